@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+CLIENTS := tests/e2e/node_modules/.ready
+
+.PHONY: demo test lint bench soak docs
+
+demo: $(READY)
+	@$(BIN)/agentstate demo
+
+test: $(READY) $(CLIENTS)
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m tests.faults $(ARGS)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+# The real clients. Without them the end-to-end tests skip, and say why.
+$(CLIENTS): tests/e2e/package.json
+	@if command -v npm >/dev/null; then \
+		npm install --prefix tests/e2e --no-package-lock --no-audit --no-fund --loglevel error && touch $@; \
+	else echo "npm is not installed, so the end-to-end tests will be skipped."; fi

@@ -1,0 +1,13 @@
+"""The errors that people are meant to read."""
+
+
+class AgentStateError(Exception):
+    """Something the user can put right. The message is one line: the cause, then the fix."""
+
+
+class InputError(AgentStateError, ValueError):
+    """An argument or a file that cannot be accepted. Nothing was stored."""
+
+
+class StoreError(AgentStateError):
+    """The database is locked, full, damaged or from a newer release."""

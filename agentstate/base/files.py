@@ -1,0 +1,121 @@
+"""Reading files as people save them, and remembering what was read."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import stat
+import time
+
+from agentstate import __version__
+from agentstate.base.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+
+MAX_FILE_BYTES = 1 << 20
+_SETTLE_NS = 20_000_000
+_MARKS = (
+    (b"\xef\xbb\xbf", "utf-8-sig"),
+    (b"\xff\xfe\0\0", "utf-32"),
+    (b"\0\0\xfe\xff", "utf-32"),
+    (b"\xff\xfe", "utf-16"),
+    (b"\xfe\xff", "utf-16"),
+)
+
+
+def encoding_of(data: bytes) -> str:
+    """The Unicode encoding that a byte-order mark, or the place of a zero byte, gives away."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if len(data) % 2 == 0 and data[:2].count(0) == 1:
+        return "utf-16-le" if data[0] else "utf-16-be"
+    return "utf-8"
+
+
+def decode(data: bytes, name: str) -> str:
+    """Text with LF line ends and no byte-order mark. Legacy code pages are refused, not guessed."""
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}: line {line} is not valid Unicode; save it as UTF-8") from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A regular file of at most `limit` bytes. A pipe or a device is refused, never waited on."""
+    flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+    descriptor = os.open(path, flags)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is not a regular file")
+        if status.st_size > limit:
+            raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+        with open(descriptor, "rb", buffering=0, closefd=False) as file:
+            return file.readall()
+    finally:
+        os.close(descriptor)
+
+
+def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
+    """Replace a file whole or not at all. A symlink is written through, and the mode is kept."""
+    path = os.path.realpath(path)
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    temporary = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        if os.path.exists(path):
+            os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+        os.replace(temporary, path)
+    finally:
+        if os.path.exists(temporary):
+            os.unlink(temporary)
+
+
+def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
+    """`parse(path)`, run again only when the file changes; None when there is no such file.
+
+    This is how a hook avoids importing a parser. The result must be plain data, and is kept in a
+    file and not the database, so that rules still load when the database does not.
+    """
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    name = f"{parse.__module__}.{parse.__name__} {path}"
+    stamp = (__version__, name, status.st_ino, status.st_size, status.st_ctime_ns)
+    slot = os.path.join(home, "cache", f"{int.from_bytes(os.fsencode(name)) % (2**61 - 1):x}")
+    result: T
+    try:
+        with open(slot, "rb", buffering=0) as file:
+            stored, result = marshal.loads(file.readall())
+        if stored == stamp:
+            return result
+    except (OSError, EOFError, ValueError, TypeError):
+        pass
+    # A file written within the clock's last tick could change again and keep its stamp.
+    settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLE_NS
+    result = parse(path)
+    if settled and os.path.isdir(home):
+        plain: Any = (stamp, result)
+        try:
+            write_atomically(slot, marshal.dumps(plain), durable=False)
+        except OSError:
+            pass
+    return result

@@ -1,0 +1,46 @@
+"""Durations and instants. An instant is seconds since the epoch, and is shown in UTC."""
+
+from __future__ import annotations
+
+import time
+
+from agentstate.base.errors import InputError
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+LONGEST_TTL = 3650 * DAY
+_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
+
+
+def parse_ttl(ttl: str | float) -> float | None:
+    """Seconds from `90`, `30s`, `15m`, `2h` or `1d`; None from `never`."""
+    text = str(ttl).strip().lower()
+    if text == "never":
+        return None
+    number, unit = (text[:-1], _UNITS[text[-1]]) if text[-1:] in _UNITS else (text, 1)
+    digits = number.rstrip().replace(".", "", 1)
+    if digits.isascii() and digits.isdigit() and 0 < float(number) * unit <= LONGEST_TTL:
+        return float(number) * unit
+    raise InputError(
+        f"unknown TTL {str(ttl)[:40]!r}: use 30s, 15m, 2h, 1d, a number of seconds"
+        " (above 0, up to 3650d) or never"
+    )
+
+
+def iso(instant: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
+
+
+def until(expires_at: float | None, now: float) -> str:
+    """`until 18:30 UTC`, with the date when that is not today."""
+    if expires_at is None:
+        return "until retracted"
+    pattern = "%H:%M" if expires_at // DAY == now // DAY else "%Y-%m-%d %H:%M"
+    return time.strftime(f"until {pattern} UTC", time.gmtime(expires_at))
+
+
+def span(seconds: float) -> str:
+    """A duration rounded to its largest unit: `45s`, `15m`, `2h`, `3d`."""
+    for suffix in "dhm":
+        if seconds >= 1.5 * _UNITS[suffix]:
+            return f"{round(seconds / _UNITS[suffix])}{suffix}"
+    return f"{max(round(seconds), 0)}s"

@@ -1,0 +1,197 @@
+"""What a hook is told and what it may reply, in terms that belong to no one client."""
+
+from __future__ import annotations
+
+from agentstate.base.record import FrozenDict, Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+    from typing import Any, Protocol
+
+    from agentstate.base.text import Room
+
+# Events go by Claude Code's names. Other clients translate theirs.
+SESSION_START = "SessionStart"
+SESSION_END = "SessionEnd"
+SUBAGENT_START = "SubagentStart"
+SUBAGENT_STOP = "SubagentStop"
+PROMPT = "UserPromptSubmit"
+PRE_TOOL = "PreToolUse"
+POST_TOOL = "PostToolUse"
+TOOL_BATCH = "PostToolBatch"
+STOP = "Stop"
+STOP_FAILURE = "StopFailure"
+TEAMMATE_IDLE = "TeammateIdle"
+FILE_CHANGED = "FileChanged"
+CWD_CHANGED = "CwdChanged"
+
+
+class ToolCall(Record):
+    """A call that a model makes, with the parts that guards judge already picked out."""
+
+    name: str
+    input: Mapping[str, Any] = FrozenDict({})
+    id: str | None = None
+    command: str | None = None
+    """The shell text it would run."""
+    writes: tuple[str, ...] = ()
+    """Files it would write without a shell, absolute or relative to the event's `cwd`."""
+    reads: tuple[str, ...] = ()
+
+
+class Agent(Record):
+    """One conversation: a main agent, a subagent or a teammate."""
+
+    session_id: str
+    agent_id: str | None = None
+    """None for an agent with a session of its own."""
+    kind: str = "main"
+    """`main`, `subagent` or `teammate`."""
+    agent_type: str | None = None
+    name: str | None = None
+    team: str | None = None
+    declared: bool = False
+    """The name and team are the agent's own word, from `team register`, and grant nothing."""
+    parent: str | None = None
+    """The key of the agent that started it."""
+    project: str | None = None
+    repository: str | None = None
+    """The project's `origin` remote, which names it on other machines too."""
+    client: str = "claude"
+    host: str | None = None
+    """None on this machine."""
+    status: str = "working"
+    """`working`, `idle`, `stopped` (a subagent, which may be resumed) or `ended`."""
+    running_since: float = 0.0
+    last_seen_at: float = 0.0
+
+    @property
+    def key(self) -> str:
+        """The id that `--to agent:` takes."""
+        return self.agent_id or self.session_id
+
+    @property
+    def is_running(self) -> bool:
+        return self.status in ("working", "idle")
+
+    @property
+    def acts_as_main(self) -> bool:
+        """Whether rules treat it as the main agent. Calling oneself a teammate changes nothing."""
+        return self.kind == "main" or self.declared
+
+
+class Event(Record):
+    """One hook call. It is immutable all the way down."""
+
+    name: str
+    session_id: str
+    cwd: str
+    client: str = "claude"
+    agent_id: str | None = None
+    agent_type: str | None = None
+    transcript_path: str | None = None
+    source: str | None = None
+    """Why a session started (`startup`, `resume`, `clear`, `compact`, `fork`) or ended."""
+    tool: ToolCall | None = None
+    background: tuple[str, ...] | None = None
+    """On a stop: the ids of the session's tasks that are still running, if the client says."""
+    payload: Mapping[str, Any] = FrozenDict({})
+    """Everything the client sent."""
+    caller: Agent | None = None
+    """Who is calling. Set before any handler runs."""
+
+
+class Reply(Record):
+    """What a hook answers. There is no `allow`: that would skip the user's own prompt."""
+
+    context: str = ""
+    verdict: str | None = None
+    """`ask` or `deny`."""
+    reason: str = ""
+    updated_input: Mapping[str, Any] | None = None
+    warning: str = ""
+    """Shown to the person, not the model."""
+    watch_paths: tuple[str, ...] = ()
+    wake: str = ""
+    """Text with which to wake an idle session."""
+
+
+class Member(Record):
+    name: str
+    agent_type: str | None = None
+    pane: str | None = None
+
+
+class Team(Record):
+    """A team as its client describes it."""
+
+    name: str
+    lead_session_id: str | None = None
+    lead_pid: int | None = None
+    lead_name: str | None = None
+    members: tuple[Member, ...] = ()
+
+
+class Origin(Record):
+    """What a client's files and process say about an agent, beyond its payloads."""
+
+    parent: str | None = None
+    name: str | None = None
+    """Set only for a teammate, as is `team`."""
+    team: str | None = None
+    agent_type: str | None = None
+
+
+class Line(Record):
+    """A transcript line that bears on whether injected text arrived."""
+
+    kind: str
+    """`context` (accepted from a hook), `prompt`, `assistant` or `blocked` (a refused prompt)."""
+    at: float = 0.0
+    text: str = ""
+
+
+if TYPE_CHECKING:
+
+    class Roster(Protocol):
+        """A client's records of who its agents are."""
+
+        def pid(self) -> int | None:
+            """The client process that this hook or command runs under."""
+
+        def team(self, name: str) -> Team | None:
+            """None when the name is unsafe or the team's file cannot be understood."""
+
+        def teams(self) -> Iterator[Team]: ...
+
+        def origin(self, event: Event) -> Origin | None:
+            """None when the client has no record of the caller, or none yet."""
+
+        def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
+            """Which of these subagents made the event's tool call, by their transcripts."""
+
+    class Transcripts(Protocol):
+        """A client's logs of what reached each conversation."""
+
+        def path(self, event: Event) -> str | None:
+            """The caller's own transcript, which need not exist yet."""
+
+        def lines(self, path: str, offset: int) -> Iterator[Line]:
+            """The whole lines from a byte offset on, for a bounded distance."""
+
+    class Client(Protocol):
+        """One module in `clients`."""
+
+        NAME: str
+        CAP: Room
+        """The most context that the client passes on whole."""
+
+        def parse(self, payload: Mapping[str, Any]) -> Sequence[Event]:
+            """The events that a payload stands for: usually one, and none if it is not ours."""
+
+        def tool_call(self, name: str, tool_input: Mapping[str, Any], id: str | None) -> ToolCall:
+            """Describe a call, such as one whose input a handler has rewritten."""
+
+        def render(self, event: Event, reply: Reply) -> dict[str, Any]:
+            """The object to print; empty to print nothing."""

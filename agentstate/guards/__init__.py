@@ -1,0 +1,1 @@
+"""Judging a tool call: no objection, ask or deny."""

@@ -1,0 +1,264 @@
+"""Every setting, with its type, default and meaning.
+
+The process environment beats `.env`, which beats the default. A bad value counts as unset, and
+`problems` names it.
+"""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base import toml
+from agentstate.base.errors import InputError
+from agentstate.base.files import cached, read_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Generic, TypeVar
+
+    T = TypeVar("T")
+else:
+    Generic, T = {None: object}, None
+
+SEVERITIES = ("nuclear", "critical", "alert", "warning", "info", "resolved")
+"""Most serious first."""
+MIN_BUDGET = 512
+PROJECT_FILE = ".agentstate.toml"
+_SECRETS = ("BRAIN_HTTP_TOKEN", "KB_ROUTER_TOKEN", "AGENTSTATE_RELAY_TOKEN")
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("use true or false")
+    return text.lower() in ("1", "true", "yes", "on")
+
+
+def _number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 13):
+        raise ValueError("use a whole number, 0 or more")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    from agentstate.base.times import parse_ttl
+
+    try:
+        if (seconds := 0.0 if text == "0" else parse_ttl(text)) is not None:
+            return seconds
+    except InputError:
+        pass
+    raise ValueError("use a number of seconds, or a duration such as 30s or 15m")
+
+
+def _budget(text: str) -> int:
+    if 0 < _number(text) < MIN_BUDGET:
+        raise ValueError(f"use {MIN_BUDGET} bytes or more, or 0 for the client's cap")
+    return int(text)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name for part in text.split(",") if (name := part.strip()))
+
+
+def _path(text: str) -> str:
+    return os.path.expanduser(text)
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def choose(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"use one of {', '.join(choices)}")
+        return text.lower()
+
+    return choose
+
+
+class Setting(Generic[T]):
+    """A variable that is parsed when it is read."""
+
+    def __init__(self, name: str, parse: Callable[[str], T], default: T, meaning: str) -> None:
+        self.name, self.parse, self.default, self.meaning = name, parse, default, meaning
+
+    def __get__(self, settings: Settings, owner: object) -> T:
+        text = settings.raw(self.name)
+        try:
+            return self.parse(text) if text else self.default
+        except ValueError:
+            return self.default
+
+
+class Settings:
+    """The settings of one home, as one process sees them."""
+
+    # fmt: off
+    disabled = Setting("AGENTSTATE_DISABLE", _flag, False,
+        "Hooks do nothing, guards included. For scripts that run an agent.")
+    host = Setting("AGENTSTATE_HOST", str, "",
+        "This machine's name in a fleet. Default: its host name.")
+    channels = Setting("AGENTSTATE_CHANNELS", _names, _names(""),
+        "Channels to subscribe to, separated by commas. `*` is all of them.")
+    retention_days = Setting("AGENTSTATE_RETENTION_DAYS", _number, 30,
+        "How long ended broadcasts, their receipts, ended agents and decisions are kept.")
+
+    broadcasts_enabled = Setting("BROADCAST_ENABLED", _flag, True,
+        "Inject broadcasts. While this is off they stay pending.")
+    prompt_budget = Setting("BROADCAST_MAX_BYTES_PROMPT", _budget, 8192,
+        "Bytes injected at a prompt: 512 or more, or 0 for the client's cap.")
+    pretool_budget = Setting("BROADCAST_MAX_BYTES_PRETOOL", _budget, 4096,
+        "Bytes injected before a tool call: 512 or more, or 0 for the client's cap.")
+    reminder_interval = Setting("BROADCAST_MIN_INTERVAL_SEC", _seconds, 120.0,
+        "Seconds between reminders of a persistent entry.")
+    critical_on_pretool = Setting("BROADCAST_CRITICAL_ON_PRETOOL", _flag, False,
+        "Repeat serious persistent entries at every tool call until they are acknowledged.")
+    pretool_min_severity = Setting("BROADCAST_PRETOOL_MIN_SEVERITY", _one_of(*SEVERITIES),
+        "critical", "The least severity that is repeated at tool calls.")
+
+    brain_enabled = Setting("BRAIN_ENABLED", _flag, True,
+        "Publish the brain feed, if there is one.")
+    brain_path = Setting("BRAIN_SOURCE_PATH", _path, "",
+        "The directory of Markdown feed files. Default: `brain-feed` in the home.")
+    brain_url = Setting("BRAIN_URL", str, "",
+        "Read `/feed` and `/signal` from this server, in place of files.")
+    brain_token = Setting("BRAIN_HTTP_TOKEN", str, "",
+        "The server's bearer token. `KB_ROUTER_TOKEN` is read if this is unset.")
+    brain_timeout = Setting("BRAIN_HTTP_TIMEOUT", _seconds, 3.0,
+        "Seconds allowed for one request.")
+    brain_channel = Setting("BRAIN_CHANNEL", str, "brain",
+        "The channel that the feed is published on.")
+    brain_hot_arcs = Setting("BRAIN_HOT_ARCS_TOP_N", _number, 10,
+        "Rows kept in the hot-arcs table. 0 keeps all.")
+    brain_payload_bytes = Setting("BRAIN_PAYLOAD_MAX_BYTES", _number, 1536,
+        "Bytes kept of each feed entry's body. 0 keeps all.")
+    brain_interval = Setting("AGENTSTATE_BRAIN_INTERVAL", _seconds, 60.0,
+        "Seconds after which a source is due to be read again.")
+    brain_rewrite = Setting("AGENTSTATE_BRAIN_REWRITE", _flag, True,
+        "Soften the four phrases in a feed that make an agent halt.")
+    feed_allowance = Setting("AGENTSTATE_FEED_MAX_BYTES", _number, 16384,
+        "Bytes of feed that one conversation gets between compactions. 0 lifts the limit.")
+    amygdala_enabled = Setting("AMYGDALA_ENABLED", _flag, False,
+        "Publish the emergency signal.")
+    amygdala_path = Setting("AMYGDALA_SIGNAL_PATH", _path, "",
+        "The signal's Markdown file, when there is no `BRAIN_URL`.")
+    manifesto_enabled = Setting("CI_MANIFESTO_ENABLED", _flag, True,
+        "Use the manifesto, if there is one.")
+    manifesto_path = Setting("CI_MANIFESTO_PATH", _path, "",
+        "A Markdown file of standing doctrine, which `install` keeps in `CLAUDE.md`.")
+    manifesto_inject = Setting("CI_MANIFESTO_RUNTIME_INJECT", _flag, False,
+        "Also inject the manifesto when an agent starts.")
+    manifesto_bytes = Setting("CI_MANIFESTO_MAX_BYTES", _number, 0,
+        "Bytes of manifesto to inject. 0 is whatever the event's budget allows.")
+
+    guard_block = Setting("AGENTSTATE_GUARD_BLOCK", _flag, True,
+        "Obey `.block` and `.block.local` files.")
+    guard_tiers = Setting("AGENTSTATE_GUARD_TIERS", _flag, True,
+        "Apply tiers: the user's own and, if they are on, the defaults.")
+    guard_defaults = Setting("AGENTSTATE_GUARD_DEFAULTS", _flag, False,
+        "Apply the default tiers and protected branches. `install --guards` sets this.")
+    guard_injection = Setting("AGENTSTATE_GUARD_INJECTION", _flag, True,
+        "Look for prompt injection in the gated tools' fields.")
+    guard_holds = Setting("AGENTSTATE_GUARD_HOLDS", _flag, True,
+        "Enforce the holds of live broadcasts.")
+    guard_claims = Setting("AGENTSTATE_GUARD_CLAIMS", _flag, True,
+        "Ask before an agent writes to a file that another has claimed.")
+    guard_self = Setting("AGENTSTATE_GUARD_SELF", _flag, True,
+        "Ask before an agent changes agentstate's own files or rules.")
+    deny_compound = Setting("AGENTSTATE_BASH_DENY_COMPOUND", _flag, False,
+        "Deny shell lists, pipelines and control flow.")
+    security_mode = Setting("AGENTSTATE_SECURITY_MODE", _one_of("standard", "paranoid"), "standard",
+        "`paranoid` adds the strict shell findings, text rules and secret paths.")
+
+    relay_url = Setting("AGENTSTATE_RELAY_URL", str, "",
+        "The NATS server, for `relay` without `--url`.")
+    relay_token = Setting("AGENTSTATE_RELAY_TOKEN", str, "",
+        "The NATS server's token.")
+    # fmt: on
+
+    def __init__(self, home: str | None = None, environ: Mapping[str, str] | None = None) -> None:
+        self.environ = os.environ if environ is None else environ
+        chosen = home or self.environ.get("AGENTSTATE_HOME", "").strip() or "~/.agentstate"
+        self.home = os.path.abspath(os.path.expanduser(chosen))
+        self._file: dict[str, str] | None = None
+        self._documents: dict[str, toml.Document] = {}
+
+    def path(self, *parts: str) -> str:
+        """A path in the home."""
+        return os.path.join(self.home, *parts)
+
+    def raw(self, name: str) -> str:
+        """A variable's text, or "" if it is unset."""
+        if text := self.environ.get(name, "").strip():
+            return text
+        if name in _SECRETS:
+            return _read_dotenv(self.path(".env"))[0].get(name, "")
+        if self._file is None:
+            self._file = cached(self.home, self.path(".env"), _without_secrets) or {}
+        return self._file.get(name, "")
+
+    @property
+    def host_name(self) -> str:
+        name = os.uname().nodename if hasattr(os, "uname") else os.environ["COMPUTERNAME"]
+        return (self.host or name.partition(".")[0]).lower()
+
+    def document(self, path: str) -> toml.Document:
+        if path not in self._documents:
+            self._documents[path] = toml.load(self.home, path)
+        return self._documents[path]
+
+    @property
+    def config(self) -> toml.Document:
+        """The user's `config.toml`."""
+        return self.document(self.path("config.toml"))
+
+    def project_config(self, project: str | None) -> toml.Document:
+        """A project's own file. Anyone may have written it, so it must never loosen a rule."""
+        if project is None:
+            return toml.Document("", {})
+        return self.document(os.path.join(project, PROJECT_FILE))
+
+    @classmethod
+    def known(cls) -> list[Setting[object]]:
+        return [value for value in vars(cls).values() if isinstance(value, Setting)]
+
+    def problems(self) -> list[str]:
+        """What is wrong in `.env` and the environment, a line each."""
+        values, problems = _read_dotenv(self.path(".env"))
+        for setting in self.known():
+            try:
+                if text := self.raw(setting.name):
+                    setting.parse(text)
+            except ValueError as error:
+                problems.append(f"{setting.name}={text[:60]!r} is ignored: {error}")
+        names = {setting.name for setting in self.known()} | set(_SECRETS)
+        problems += (
+            f"{name} in {self.path('.env')} is not a setting that the file can hold"
+            for name in values
+            if name.startswith("AGENTSTATE_") and name not in names
+        )
+        return problems
+
+
+def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
+    """The file's variables, of which the last definition wins, and its faults."""
+    if not os.path.exists(path):
+        return {}, []
+    from io import StringIO
+
+    from dotenv.parser import parse_stream
+
+    try:
+        bindings = list(parse_stream(StringIO(read_text(path))))
+    except (OSError, InputError) as error:
+        return {}, [str(error)]
+    values = {line.key.upper(): line.value.strip() for line in bindings if line.key and line.value}
+    faults = [
+        f"{path}: line {line.original.line} is not NAME=value"
+        for line in bindings
+        if line.error or (line.key and line.value is None)
+    ]
+    return values, faults
+
+
+def _without_secrets(path: str) -> dict[str, str]:
+    """What may be copied to the cache."""
+    return {name: text for name, text in _read_dotenv(path)[0].items() if name not in _SECRETS}
