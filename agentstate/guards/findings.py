@@ -1,0 +1,74 @@
+"""What guards report, and the one verdict that their reports add up to."""
+
+from __future__ import annotations
+
+from agentstate.base.errors import InputError
+from agentstate.base.record import Record
+from agentstate.base.text import count, one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.events import Agent
+
+LOW, MEDIUM, HIGH, CRITICAL = SEVERITIES = ("LOW", "MEDIUM", "HIGH", "CRITICAL")
+ALLOW, ASK, DENY = "allow", "ask", "deny"
+
+_SHOWN = 5
+_MESSAGE_BYTES = 1500
+_HAND_OVER = "If this is refused, do not retry: hand the matter to your parent agent."
+
+
+class Finding(Record):
+    """One thing that a guard has to say about a call."""
+
+    rule_id: str
+    severity: str
+    """`LOW`, `MEDIUM`, `HIGH` or `CRITICAL`. `LOW` is only a note, and never stops a call."""
+    message: str
+    """What is wrong, where the rule comes from, and what to do instead."""
+    ask: bool = False
+    """A person may approve the call. Otherwise it is denied."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            if self.severity not in SEVERITIES:
+                raise InputError(f"unknown severity {self.severity!r}: use {', '.join(SEVERITIES)}")
+
+
+class Decision(Record):
+    verdict: str
+    """`allow`, `ask` or `deny`. `allow` means no objection, and is never sent as a grant."""
+    safe: bool
+    """Nothing above `LOW` was found."""
+
+
+def decide(findings: Iterable[Finding]) -> Decision:
+    serious = [finding for finding in findings if finding.severity != LOW]
+    if not serious:
+        return Decision(ALLOW, True)
+    return Decision(ASK if all(finding.ask for finding in serious) else DENY, False)
+
+
+def deciding(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings that the verdict rests on, most serious first. A denial makes asks moot."""
+    serious = [finding for finding in dict.fromkeys(findings) if finding.severity != LOW]
+    chosen = [finding for finding in serious if not finding.ask] or serious
+    return sorted(chosen, key=lambda finding: -SEVERITIES.index(finding.severity))
+
+
+def reason(findings: Iterable[Finding], caller: Agent) -> str:
+    """What the agent and its user are told: a line for each finding, inert and bounded."""
+    chosen = deciding(findings)
+    lines = [
+        one_line(f"{finding.rule_id}: {finding.message}", _MESSAGE_BYTES)
+        for finding in chosen[:_SHOWN]
+    ]
+    if len(chosen) > _SHOWN:
+        lines.append(f"And {count(len(chosen) - _SHOWN, 'more finding')}.")
+    if chosen and chosen[0].ask and not caller.acts_as_main:
+        lines.append(_HAND_OVER)
+    return "\n".join(lines)
