@@ -1,3 +1,26 @@
-"""State and broadcasts for coding-agent hooks, in one SQLite file."""
+"""State and broadcasts for coding-agent hooks, in one SQLite file.
+
+Only the names in `__all__` are public. They load on first use, since every hook imports this.
+"""
 
 __version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.base.errors import AgentStateError, InputError, StoreError
+    from agentstate.state import State
+
+__all__ = ["AgentStateError", "InputError", "State", "StoreError"]
+
+_MODULES = {
+    "AgentStateError": "base.errors",
+    "InputError": "base.errors",
+    "State": "state",
+    "StoreError": "base.errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'agentstate' has no attribute {name!r}")
+    return getattr(__import__(f"agentstate.{_MODULES[name]}", fromlist=[name]), name)

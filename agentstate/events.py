@@ -110,6 +110,8 @@ class Reply(Record):
     """`ask` or `deny`."""
     reason: str = ""
     updated_input: Mapping[str, Any] | None = None
+    feedback: str = ""
+    """What was wrong with a tool call that has already run."""
     warning: str = ""
     """Shown to the person, not the model."""
     watch_paths: tuple[str, ...] = ()
@@ -152,6 +154,14 @@ class Line(Record):
     text: str = ""
 
 
+class Launch(Record):
+    """How a client is to start the hook."""
+
+    shell: str
+    argv: tuple[str, ...] | None = None
+    """The same with no shell. None for a file that may be committed, which can hold no path."""
+
+
 if TYPE_CHECKING:
 
     class Roster(Protocol):
@@ -160,10 +170,17 @@ if TYPE_CHECKING:
         def pid(self) -> int | None:
             """The client process that this hook or command runs under."""
 
+        def session_id(self) -> str | None:
+            """The session that this command runs in."""
+
+        def start_directory(self) -> str | None:
+            """Where that session started, wherever it has moved since."""
+
+        def can_be_woken(self) -> bool:
+            """Whether that session waits for prompts, and can watch a file while it does."""
+
         def team(self, name: str) -> Team | None:
             """None when the name is unsafe or the team's file cannot be understood."""
-
-        def teams(self) -> Iterator[Team]: ...
 
         def origin(self, event: Event) -> Origin | None:
             """None when the client has no record of the caller, or none yet."""
@@ -186,12 +203,28 @@ if TYPE_CHECKING:
         NAME: str
         CAP: Room
         """The most context that the client passes on whole."""
+        MID_TURN: str
+        """The event that carries messages to a working agent."""
 
-        def parse(self, payload: Mapping[str, Any]) -> Sequence[Event]:
-            """The events that a payload stands for: usually one, and none if it is not ours."""
+        def parse(self, payload: Mapping[str, Any]) -> Event | None:
+            """None for a payload that is not this client's."""
 
         def tool_call(self, name: str, tool_input: Mapping[str, Any], id: str | None) -> ToolCall:
             """Describe a call, such as one whose input a handler has rewritten."""
 
         def render(self, event: Event, reply: Reply) -> dict[str, Any]:
             """The object to print; empty to print nothing."""
+
+        def roster(self, environ: Mapping[str, str]) -> Roster: ...
+
+        def transcripts(self) -> Transcripts | None:
+            """None if delivery cannot be confirmed, so that receipts end at `sent`."""
+
+        def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
+            """The JSON file that holds the client's hooks."""
+
+        def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
+            """Our entry in that file for each of the client's own events that needs one.
+
+            `extra` has the seconds that users' handlers may take, by our event names.
+            """

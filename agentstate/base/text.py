@@ -63,6 +63,13 @@ def one_line(text: str, limit: int) -> str:
     return clip(line, limit - 3).rstrip() + "…"
 
 
+def safe_name(name: str) -> str:
+    """A name that a model chose, fit to appear in our framing."""
+    return "".join(
+        char if char.isprintable() and char not in "()[]<>,:`" else "_" for char in name[:64]
+    )
+
+
 def size(text: str) -> int:
     """Length in UTF-8 bytes."""
     return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))

@@ -44,3 +44,17 @@ def span(seconds: float) -> str:
         if seconds >= 1.5 * _UNITS[suffix]:
             return f"{round(seconds / _UNITS[suffix])}{suffix}"
     return f"{max(round(seconds), 0)}s"
+
+
+def parse_iso(stamp: str) -> float:
+    """An ISO 8601 time as an instant. `Z` times, which transcripts hold, need no `datetime`."""
+    if not stamp.endswith("Z"):
+        from datetime import UTC, datetime
+
+        moment = datetime.fromisoformat(stamp)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    year, month, day = map(int, stamp[:10].split("-"))
+    hour, minute, second = map(float, stamp[11:-1].split(":"))
+    year, month = divmod(year * 12 + month - 3, 12)  # From March, so that leap days come last.
+    days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day
+    return (days - 719469) * DAY + hour * HOUR + minute * MINUTE + second

@@ -1,1 +1,73 @@
-def main() -> None: ...
+"""The command line. Each module whose name has no leading underscore is one command."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import click
+
+from agentstate import __version__
+from agentstate.base.errors import AgentStateError
+from agentstate.base.text import printable
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = (module.name for module in pkgutil.iter_modules(__path__))
+        return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module in pkgutil.iter_modules(__path__):
+            if module.name.rstrip("_") == cmd_name and not cmd_name.startswith("_"):
+                command: click.Command = importlib.import_module(
+                    f".{module.name}", __name__
+                ).command
+                return command
+        return None
+
+
+@click.group("agentstate", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="agentstate")
+def cli() -> None:
+    """See which coding agents are running, tell them things, and prove it arrived.
+
+    \b
+    Examples:
+      agentstate install
+      agentstate broadcast -s critical "Deploy freeze"
+      agentstate receipts
+    """
+
+
+def main() -> None:
+    """The one error boundary: a failure is one line on stderr and a status that is not 0."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = cli.main(prog_name="agentstate", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        status = 0
+    except click.UsageError as error:
+        hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        status = _fail(error.format_message() + hint, 2)
+    except click.Abort:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except (AgentStateError, click.ClickException) as error:
+        status = _fail(str(error), 1)
+    except OSError as error:
+        status = _fail(f"{error.filename or 'error'}: {error.strerror or error}", 1)
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"agentstate: {' '.join(printable(message).split())}", err=True)
+    return status

@@ -1,0 +1,86 @@
+"""Whether an entry is meant for an agent.
+
+An agent answers to a set of addresses, and an entry names a set of targets. Publishing, late
+joining and holds all come down to whether the two meet.
+"""
+
+from __future__ import annotations
+
+from agentstate.base.record import Record
+from agentstate.broadcasts.entries import lines
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any
+
+    from agentstate.events import Agent
+    from agentstate.settings import Settings
+    from agentstate.store.connection import Store
+
+EVERYONES_CHANNELS = ("brain", "amygdala")
+COLUMNS = "audience, channel, sender, fixed_at"
+"""The columns of `broadcasts` that `Recipient.is_reached_by` takes."""
+
+
+class Recipient(Record):
+    key: str
+    addresses: frozenset[str]
+    channels: frozenset[str]
+    running_since: float
+
+    def is_named_by(self, audience: str, channel: str | None, sender: str) -> bool:
+        return (
+            not self.addresses.isdisjoint(lines(audience))
+            and (channel is None or channel in self.channels or "*" in self.channels)
+            and sender != f"agent:{self.key}"
+        )
+
+    def is_reached_by(self, columns: Sequence[Any]) -> bool:
+        audience, channel, sender, fixed_at = columns
+        in_time = fixed_at is None or self.running_since < fixed_at
+        return in_time and self.is_named_by(audience, channel, sender)
+
+
+def addresses(agent: Agent, this_host: str) -> frozenset[str]:
+    """Every target that names the agent."""
+    qualified = {
+        "agent": agent.key,
+        "session": agent.session_id,
+        "type": agent.agent_type,
+        "team": agent.team,
+        "project": agent.project,
+        "repository": agent.repository,
+        "host": agent.host or this_host,
+    }
+    found = {f"{kind}:{value}" for kind, value in qualified.items() if value}
+    found.update(("all", "main" if agent.kind == "main" else "subagents"))
+    if agent.kind == "teammate":
+        found.add("teammates")
+    if agent.name and agent.team:
+        found.add(f"{agent.name}@{agent.team}")
+    return frozenset(found)
+
+
+def configured_channels(settings: Settings, agent: Agent) -> tuple[str, ...]:
+    """The channels that the agent's environment, the user's file and its project's file name."""
+    channels = {*settings.channels, settings.brain_channel}
+    for document in (settings.config, settings.project_config(agent.project)):
+        listed = document.data.get("channels", ())
+        listed = listed if isinstance(listed, (list, tuple)) else (listed,)
+        channels.update(name.strip() for name in listed if isinstance(name, str))
+    return tuple(sorted(name for name in channels if name.isprintable()))
+
+
+def recipients(
+    store: Store, agents: Iterable[tuple[Agent, Iterable[str]]], this_host: str
+) -> list[Recipient]:
+    """Agents, each with its configured channels, and now with its subscriptions too."""
+    subscriptions = store.rows("SELECT channel, target FROM subscriptions")
+    found = []
+    for agent, configured in agents:
+        names = addresses(agent, this_host)
+        subscribed = (channel for channel, target in subscriptions if target in names)
+        channels = frozenset((*EVERYONES_CHANNELS, *configured, *subscribed))
+        found.append(Recipient(agent.key, names, channels, agent.running_since))
+    return found

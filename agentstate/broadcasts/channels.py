@@ -1,0 +1,55 @@
+"""Subscriptions made from the command line."""
+
+from __future__ import annotations
+
+from agentstate.base.errors import InputError
+from agentstate.broadcasts import fanout
+from agentstate.broadcasts.drafts import check_channel
+from agentstate.broadcasts.entries import lines
+from agentstate.identity import conversations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from agentstate.settings import Settings
+    from agentstate.store.connection import Store
+
+
+def subscribe(
+    store: Store, settings: Settings, channel: str, targets: Sequence[str], now: float
+) -> None:
+    """Agents that are already running get the channel's live entries too."""
+    with store.write():
+        rows = [(_name(channel), target) for target in targets]
+        store.execute_many("INSERT OR IGNORE INTO subscriptions VALUES (?, ?)", rows)
+        _readdress(store, settings, now)
+
+
+def unsubscribe(
+    store: Store, settings: Settings, channel: str, targets: Sequence[str], now: float
+) -> int:
+    """Remove these targets' subscriptions or, given none, everyone's. Returns how many."""
+    statement = "DELETE FROM subscriptions WHERE channel = ?1 AND (?2 IS NULL OR target = ?2)"
+    with store.write():
+        removed = store.execute_many(statement, [(_name(channel), t) for t in targets or [None]])
+        _readdress(store, settings, now)
+    return removed
+
+
+def subscriptions(store: Store) -> list[tuple[str, str]]:
+    """Each channel and target."""
+    return store.rows("SELECT channel, target FROM subscriptions")
+
+
+def _name(channel: str) -> str:
+    name = "*" if channel.strip() == "*" else check_channel(channel)
+    if name is None:
+        raise InputError("the channel name is blank: give a name, or * for all channels")
+    return name
+
+
+def _readdress(store: Store, settings: Settings, now: float) -> None:
+    for agent in conversations.select(store, f"{conversations.RUNNING} AND host IS NULL"):
+        configured = store.value("SELECT channels FROM inboxes WHERE agent = ?", agent.key)
+        fanout.catch_up(store, agent, lines(configured), settings.host_name, now)

@@ -1,0 +1,124 @@
+"""Checking what a publisher asks for, before anything is stored."""
+
+from __future__ import annotations
+
+from agentstate.base.errors import InputError
+from agentstate.base.record import Record
+from agentstate.base.text import clip, inert, size
+from agentstate.base.times import HOUR, MINUTE
+from agentstate.settings import SEVERITIES
+
+MAX_BODY_BYTES = 1 << 20
+MAX_INJECTED_BYTES = 32 << 10
+MAX_LABEL = 200
+MAX_CHANNEL = 64
+DEFAULT_TTLS = {
+    "nuclear": 30 * MINUTE,
+    "critical": 30 * MINUTE,
+    "alert": HOUR,
+    "warning": HOUR,
+    "info": 4 * HOUR,
+    "resolved": 30 * MINUTE,
+}
+PERSISTENT = ("nuclear", "critical", "alert", "warning")
+_NO_SIGNAL = ("", "no active signals.", "no inject blocks.", "no data.", "none.")
+
+
+class Sender(Record):
+    id: str
+    """Who may replace and retract: `operator`, `feed:NAME`, `agent:KEY` or `session:ID`."""
+    kind: str
+    name: str
+    project: str | None = None
+    session_id: str | None = None
+
+
+OPERATOR = Sender("operator", "operator", "the operator")
+
+
+class Draft(Record):
+    """An entry that is ready to store."""
+
+    message: str
+    sender: Sender = OPERATOR
+    severity: str = "info"
+    channel: str | None = None
+    to: tuple[str, ...] = ("all",)
+    expires_at: float | None = None
+    fixed_at: float | None = None
+    """If set, the audience is only those who were running then."""
+    persistent: bool = False
+    priority: int = 0
+    key: str | None = None
+    source: str | None = None
+    holds: tuple[str, ...] = ()
+    wake: bool = False
+    metered: bool = False
+    """Whether it counts toward each conversation's feed allowance."""
+    silent: bool = False
+    """Stored and listed, but never injected."""
+    local: bool = False
+    origin: str | None = None
+
+    @property
+    def content_hash(self) -> str:
+        from hashlib import sha256
+
+        content = f"{self.channel or ''}|{self.severity}|{self.message}"
+        return sha256(content.encode()).hexdigest()[:16]
+
+    def text(self, entry_id: str) -> str:
+        """What recipients read."""
+        if self.silent:
+            return ""
+        text = inert(self.message)
+        if size(text) <= MAX_INJECTED_BYTES:
+            return text
+        pointer = f"\n(Cut here. For all of it, run: agentstate show {entry_id})"
+        return clip(text, MAX_INJECTED_BYTES) + pointer
+
+
+def is_no_signal(message: str) -> bool:
+    """Whether a body, less any `[Title]` line, only says that there is nothing to say."""
+    first, newline, rest = message.strip().partition("\n")
+    titled = newline and first.startswith("[") and first.rstrip().endswith("]")
+    return (rest if titled else message).strip().lower() in _NO_SIGNAL
+
+
+def check_message(message: str) -> str:
+    if len(message) > MAX_BODY_BYTES or size(message) > MAX_BODY_BYTES:
+        raise InputError("the message is over 1 MiB: put it in a file and broadcast the path")
+    message = _unicode(message, "the message").strip()
+    if not inert(message).strip():
+        raise InputError("the message is blank: give some text")
+    return message
+
+
+def check_severity(severity: str) -> str:
+    if severity.strip().lower() not in SEVERITIES:
+        raise InputError(f"unknown severity {severity[:40]!r}: use one of {', '.join(SEVERITIES)}")
+    return severity.strip().lower()
+
+
+def check_channel(channel: str | None) -> str | None:
+    name = (channel or "").strip()
+    if len(name) > MAX_CHANNEL or not all(char.isalnum() or char in "._-/:" for char in name):
+        raise InputError(
+            f"bad channel name {name[:80]!r}: use up to {MAX_CHANNEL} letters, digits and ._-/:"
+        )
+    return name or None
+
+
+def check_label(label: str | None, what: str) -> str | None:
+    text = (label or "").strip()
+    if len(text) > MAX_LABEL or not text.isprintable():
+        raise InputError(f"bad {what} {text[:40]!r}: use one line of up to {MAX_LABEL} characters")
+    return text or None
+
+
+def _unicode(text: str, what: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{what} is not valid Unicode: pass it as UTF-8") from None
+    return text

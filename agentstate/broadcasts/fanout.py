@@ -1,0 +1,116 @@
+"""Giving each agent a `deliveries` row for each entry that is meant for it.
+
+Addressing happens here, when an entry is published or an agent appears. What is left for every
+other hook is one index lookup, however much is live.
+"""
+
+from __future__ import annotations
+
+from agentstate.broadcasts import audience
+from agentstate.broadcasts.entries import lines
+from agentstate.identity import conversations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.broadcasts.audience import Recipient
+    from agentstate.events import Agent
+    from agentstate.settings import Settings
+    from agentstate.store.connection import Store
+
+
+def running(store: Store, settings: Settings) -> list[Recipient]:
+    """The agents running on this machine, with the channels they had at their last hook."""
+    agents = conversations.select(store, f"{conversations.RUNNING} AND host IS NULL")
+    channels = dict(
+        store.rows(
+            "SELECT agent, channels FROM conversations JOIN inboxes ON agent = key"
+            f" WHERE {conversations.RUNNING}"
+        )
+    )
+    pairs = ((agent, lines(channels.get(agent.key))) for agent in agents)
+    return audience.recipients(store, pairs, settings.host_name)
+
+
+def spread(store: Store, entry_id: str, recipients: Iterable[Recipient], now: float) -> list[str]:
+    """Address an entry to those it names, and return their keys. Repeating it changes nothing."""
+    named, channel, sender, fixed_at, length = store.row(
+        f"SELECT {audience.COLUMNS}, length FROM broadcasts WHERE id = ?", entry_id
+    )
+    keys = [
+        recipient.key
+        for recipient in recipients
+        if length
+        and recipient.is_named_by(named, channel, sender)
+        and (fixed_at is None or recipient.running_since <= fixed_at)
+    ]
+    add(store, [(key, entry_id) for key in keys], now)
+    return keys
+
+
+def catch_up(store: Store, agent: Agent, channels: Iterable[str], host: str, now: float) -> None:
+    """Bring an agent's deliveries in line with who it is now."""
+    (recipient,) = audience.recipients(store, [(agent, channels)], host)
+    due, misaddressed = [], []
+    for entry_id, state, *columns in store.rows(
+        f"SELECT id, state, {audience.COLUMNS} FROM broadcasts b"
+        " LEFT JOIN deliveries ON agent = ? AND broadcast = id WHERE live_until > ? AND length",
+        *(agent.key, now),
+    ):
+        if state in (None, "expired") and recipient.is_reached_by(columns):
+            due.append((agent.key, entry_id))
+        elif state == "pending" and not recipient.is_named_by(*columns[:3]):
+            misaddressed.append((agent.key, entry_id))
+    add(store, due, now)
+    store.execute_many(
+        "DELETE FROM deliveries WHERE agent = ? AND broadcast = ? AND sent_at IS NULL", misaddressed
+    )
+
+
+def add(store: Store, pairs: list[tuple[str, str]], now: float) -> None:
+    """Make each (agent, entry) pending, unless that agent has had it already."""
+    fresh = [
+        pair
+        for pair in pairs
+        if store.execute(
+            "INSERT INTO deliveries (agent, broadcast) VALUES (?, ?) ON CONFLICT (agent, broadcast)"
+            " DO UPDATE SET state = 'pending' WHERE state = 'expired'",
+            *pair,
+        )
+    ]
+    twins: dict[str, list[str]] = {}
+    for key, entry_id in fresh:
+        if entry_id not in twins:
+            twins[entry_id] = twins_of(store, entry_id, now)
+        for twin in twins[entry_id]:
+            _take_over(store, key, entry_id, twin)
+
+
+def twins_of(store: Store, entry_id: str, now: float) -> list[str]:
+    """The other live entries in which the same sender says the same thing."""
+    return store.column(
+        "SELECT twin.id FROM broadcasts b JOIN broadcasts twin USING (content_hash, sender)"
+        " WHERE b.id = ? AND twin.live_until > ? AND twin.id != b.id",
+        *(entry_id, now),
+    )
+
+
+def _take_over(store: Store, key: str, entry_id: str, twin: str) -> None:
+    """Count what an agent was sent of one entry toward its twin, so that it reads them once."""
+    earlier = store.row(
+        "SELECT state, allowance, sent_at, shown_at, acked_at FROM deliveries"
+        " WHERE agent = ? AND broadcast = ? AND shown_at NOT NULL AND state != 'lost'",
+        *(key, twin),
+    )
+    if earlier:
+        store.execute(
+            "UPDATE deliveries SET state = ?, allowance = ?, sent_at = ?, shown_at = ?,"
+            " acked_at = ? WHERE agent = ? AND broadcast = ?",
+            *(*earlier, key, entry_id),
+        )
+        store.execute(
+            "INSERT OR IGNORE INTO pieces SELECT agent, ?, token, start, stop FROM pieces"
+            " WHERE agent = ? AND broadcast = ?",
+            *(entry_id, key, twin),
+        )

@@ -1,0 +1,28 @@
+"""Who is publishing: the operator, or the agent that ran the command."""
+
+from __future__ import annotations
+
+from agentstate.broadcasts.drafts import OPERATOR, Sender
+from agentstate.events import Agent
+from agentstate.identity import calls, conversations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.store.connection import Store
+
+
+def of_agent(agent: Agent) -> Sender:
+    name = conversations.label(agent)
+    return Sender(f"agent:{agent.key}", "agent", name, agent.project, agent.session_id)
+
+
+def of_command(store: Store, session_id: str | None, argument: str, now: float) -> Sender:
+    """The sender of a command run in this session, or in none. `argument` is one that it got."""
+    if session_id is None:
+        return OPERATOR
+    suspects = calls.suspects(store, session_id, argument, now)
+    session = conversations.get(store, session_id) or Agent(session_id)
+    if len(suspects) > 1:
+        name = f"an agent in session {session_id[:8]}"
+        return Sender(f"session:{session_id}", "agent", name, session.project, session_id)
+    return of_agent((conversations.get(store, suspects[0]) if suspects else None) or session)

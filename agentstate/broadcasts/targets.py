@@ -1,0 +1,77 @@
+"""Reading the targets that a publisher types."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.errors import InputError
+from agentstate.base.repository import origin_of, project_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.store.connection import Store
+
+MAX_TARGETS = 1000
+MAX_LENGTH = 4096
+_WORDS = ("all", "main", "subagents", "teammates")
+_KINDS = ("type", "session", "agent", "project", "repository", "team", "host")
+_ID_COLUMNS = {"agent": "key", "session": "session_id"}
+
+
+def parse(store: Store, targets: Iterable[str]) -> tuple[str, ...]:
+    """The targets in the form that agents' addresses have, sorted, so that equal sets are equal."""
+    typed = list(targets)
+    if len(typed) > MAX_TARGETS:
+        raise InputError(f"more than {MAX_TARGETS} targets: use a team, a type or a channel")
+    found: set[str] = set()
+    for target in map(check, typed):
+        kind, _, value = target.partition(":")
+        if kind == "project":
+            found.update(of_project(os.path.expanduser(value)))
+        elif kind in _ID_COLUMNS:
+            found.add(f"{kind}:{_whole_id(store, _ID_COLUMNS[kind], value)}")
+        else:
+            found.add(target)
+    return tuple(sorted(found))
+
+
+def check(target: str) -> str:
+    """One target with its spelling evened out. Nothing is looked up."""
+    text = target.strip()
+    if text.isprintable() and len(text) <= MAX_LENGTH:
+        kind, _, value = (part.strip() for part in text.partition(":"))
+        name, _, team = text.partition("@")
+        if text.lower() in _WORDS:
+            return text.lower()
+        if kind.lower() in _KINDS and value:
+            return f"{kind.lower()}:{value.lower() if kind.lower() == 'host' else value}"
+        if name and team and ":" not in name:
+            return text
+    raise InputError(
+        f"unknown target {target[:60]!r}: use {', '.join(_WORDS)}, type:NAME, session:ID,"
+        " agent:ID, project:PATH, team:NAME, host:NAME or NAME@TEAM"
+    )
+
+
+def of_project(directory: str) -> tuple[str, ...]:
+    """The project at a path and, through its remote, the same one checked out anywhere else."""
+    if not os.path.isdir(directory):
+        return (f"project:{os.path.realpath(directory)}",)
+    origin = origin_of(directory)
+    return (f"project:{project_of(directory)}", *((f"repository:{origin}",) if origin else ()))
+
+
+def _whole_id(store: Store, column: str, start: str) -> str:
+    """Injections and `agents` show the first eight characters of an id, so those are enough."""
+    matches: list[str] = store.column(
+        f"SELECT DISTINCT {column} FROM conversations"
+        f" WHERE {column} >= ?1 AND {column} < ?1 || '~' ORDER BY 1 LIMIT 2",
+        start,
+    )
+    if len(start) != 8 or not matches or matches[0] == start:
+        return start
+    if len(matches) > 1:
+        raise InputError(f"several ids start with {start!r}: see `agentstate agents --json`")
+    return matches[0]

@@ -1,0 +1,76 @@
+"""What the commands share: `--json`, tables, and the shapes that they print."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from agentstate.base.text import printable
+from agentstate.base.times import iso
+from agentstate.broadcasts.entries import Entry
+from agentstate.events import Agent
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_STYLES = {
+    **dict.fromkeys(("nuclear", "critical", "lost", "deny"), "bold red"),
+    **dict.fromkeys(("alert", "warning", "pending", "ask"), "yellow"),
+    **dict.fromkeys(("resolved", "seen", "acked", "working"), "green"),
+    **dict.fromkeys(("gone", "expired", "stopped", "ended"), "dim"),
+}
+
+
+def say(text: str = "") -> None:
+    """Print text that may hold anyone's words."""
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    click.echo(f"warning: {printable(text)}", err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns. On a terminal they are coloured, and the widest is cut to fit."""
+    cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    if not sys.stdout.isatty():
+        for row in (headings, *cells):
+            click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console()
+    widest = widths.index(max(widths))
+    others = sum(widths) - widths[widest] + 2 * (len(widths) - 1)
+    table = Table(box=None, pad_edge=False)
+    for place, heading in enumerate(headings):
+        limit = max(console.width - others, 12) if place == widest else None
+        table.add_column(heading, no_wrap=True, overflow="ellipsis", max_width=limit)
+    for row in cells:
+        table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
+    console.print(table)
+
+
+def moment(instant: float | None) -> str | None:
+    return None if instant is None else iso(instant)
+
+
+def entry_json(entry: Entry) -> dict[str, Any]:
+    times = ("created_at", "expires_at", "withdrawn_at")
+    return {**entry.as_dict(), **{name: moment(getattr(entry, name)) for name in times}}
+
+
+def agent_json(agent: Agent) -> dict[str, Any]:
+    names = ("session_id", "agent_id", "agent_type", "kind", "name", "team", "status", "parent")
+    return {
+        **{name: getattr(agent, name) for name in (*names, "project", "client", "host")},
+        "last_seen_at": iso(agent.last_seen_at),
+    }

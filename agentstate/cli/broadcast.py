@@ -1,0 +1,114 @@
+import sys
+import time
+from typing import Any
+
+import click
+
+from agentstate.base.errors import InputError
+from agentstate.base.files import decode
+from agentstate.base.text import count, inert, size
+from agentstate.base.times import until
+from agentstate.broadcasts import drafts, wake
+from agentstate.broadcasts.publishing import Published
+from agentstate.cli._output import entry_json, json_option, print_json, say, warn
+from agentstate.identity.conversations import label
+from agentstate.runtime.desk import Desk
+from agentstate.settings import SEVERITIES
+
+
+@click.command("broadcast")
+@click.argument("words", metavar="MESSAGE|-", nargs=-1, required=True)
+@click.option(
+    "-s",
+    "--severity",
+    default="info",
+    metavar="SEVERITY",
+    help=f"One of {', '.join(SEVERITIES)}. Default: info.",
+    shell_complete=lambda _, __, start: [name for name in SEVERITIES if name.startswith(start)],
+)
+@click.option("-t", "--ttl", metavar="TTL", help="30s, 15m, 2h, 1d, seconds or never.")
+@click.option("-c", "--channel", metavar="NAME", help="Only for this channel's subscribers.")
+@click.option(
+    "--to",
+    metavar="TARGET",
+    multiple=True,
+    help="all, main, subagents, teammates, type:NAME, session:ID, agent:ID, project:PATH,"
+    " team:NAME, host:NAME or NAME@TEAM. Repeat it to add more.",
+)
+@click.option(
+    "--now/--late-joiners", default=None, help="Only agents that are running now, or not."
+)
+@click.option("--again", is_flag=True, help="If it is already live, tell everyone again.")
+@click.option("--key", metavar="KEY", help="Replace your live entry with this key.")
+@click.option("--persistent/--once", default=None, help="Remind until acknowledged, or do not.")
+@click.option("--source", metavar="LABEL", help="A label to show beside the sender.")
+@click.option(
+    "--hold",
+    metavar="RULE",
+    multiple=True,
+    help="Deny a command prefix, path:GLOB or tool:NAME while this is live. Repeatable.",
+)
+@click.option("--wake", is_flag=True, help="Also wake idle sessions. That costs tokens.")
+@click.option("--local", is_flag=True, help="Do not relay it to other machines.")
+@json_option
+def command(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Tell running agents something. Each reads it once, at its next event.
+
+    \b
+    Examples:
+      agentstate broadcast -s critical --hold 'git push' "Deploy freeze"
+      agentstate broadcast --to project:. --to type:Explore -t 2h "Schema v7 is live"
+      git log -3 | agentstate broadcast --key news -
+    """
+    with Desk() as desk:
+        entry = desk.publish(_read_stdin() if words == ("-",) else " ".join(words), **options)
+        if as_json:
+            print_json(entry_json(entry))
+        else:
+            say(_summary(entry, options["again"]))
+        _warn_of_limits(entry)
+        if options["wake"]:
+            _warn_of_sleepers(desk, entry)
+
+
+def _read_stdin() -> str:
+    limit = 4 * drafts.MAX_BODY_BYTES  # UTF-16 and CRLF shrink when they are read.
+    data = sys.stdin.buffer.read(limit + 1)
+    if len(data) > limit:
+        raise InputError("the message is over 1 MiB: put it in a file and broadcast the path")
+    return decode(data, "the message")
+
+
+def _summary(entry: Published, again: bool) -> str:
+    matches = count(entry.recipients, "running agent matches", "running agents match")
+    life = until(entry.expires_at, time.time())
+    if not entry.duplicate:
+        return f"Published {entry.id} ({entry.severity}), {life}. {matches}."
+    told = "Everyone is told again" if again else "Nobody is told again (--again tells them)"
+    return f"{entry.id} is already live, now {life}. {matches}. {told}."
+
+
+def _warn_of_limits(entry: Published) -> None:
+    if not entry.recipients and drafts.is_no_signal(entry.message):
+        warn("this only says that there is nothing to say, so it is never injected")
+    elif not entry.recipients:
+        hint = f"; is anyone subscribed to {entry.channel}?" if entry.channel else ""
+        warn(f"no running agent matches{hint} (see `agentstate agents`)")
+    if size(inert(entry.message)) > drafts.MAX_INJECTED_BYTES:
+        warn(f"it is cut at 32 KB; agents are pointed to `agentstate show {entry.id}` for the rest")
+
+
+def _warn_of_sleepers(desk: Desk, entry: Published) -> None:
+    asleep = [
+        label(receipt.agent)
+        for receipt in desk.receipts(entry.id)
+        if receipt.state == "pending"
+        and receipt.agent.status == "idle"
+        and receipt.agent.host is None
+        and not wake.has_bell(desk.settings.home, receipt.agent)
+    ]
+    if asleep:
+        warn(
+            f"cannot wake {', '.join(asleep[:5])}{' and more' if asleep[5:] else ''}: only"
+            " interactive Claude Code sessions and tmux teammates can be woken"
+        )

@@ -1,0 +1,76 @@
+import os
+
+import click
+
+from agentstate.base.errors import InputError
+from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._place import client_option, dry_run_option, scope_option
+from agentstate.settings import Settings
+from agentstate.setup import installing
+
+
+@click.command("install")
+@scope_option
+@client_option
+@click.option("--guards", is_flag=True, help="Also turn on the default tiers.")
+@click.option("--permissions", is_flag=True, help="Let agents run `ack` and `show` unprompted.")
+@click.option("--launcher-only", is_flag=True, hidden=True)
+@dry_run_option
+@json_option
+def command(
+    scope: str,
+    client: str,
+    guards: bool,
+    permissions: bool,
+    launcher_only: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Add the hooks to a client's settings, and create the database. It is safe to run again.
+
+    \b
+    Examples:
+      agentstate install
+      agentstate install --guards --permissions
+      agentstate install --client codex
+    """
+    settings = Settings()
+    if launcher_only:
+        installing.prepare_home(settings)
+        return
+    if permissions and client != "claude":
+        raise InputError("--permissions is for Claude Code only: leave it out")
+    place = installing.Place(client, scope)
+    file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
+    if guards and not dry_run:
+        installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
+    active = _guards_on(Settings(), guards)
+    if as_json:
+        facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
+        print_json({**facts, "home": settings.home, "guards": active})
+        return
+    done = "Would install the hooks in" if dry_run else "Installed the hooks in"
+    say(f"{done if file.has_changed else 'The hooks are already in'} {file.path}")
+    say(f"State: {settings.path('state.db')}")
+    say(f"Guards on: {', '.join(active) or 'none'}.")
+    if "default tiers" not in active:
+        say("Add --guards to have pushes to main ask first, and forced ones denied.")
+    if client == "claude" and installing.PERMISSIONS[0] not in str(file.data.get("permissions")):
+        say("Add --permissions to let agents run `agentstate ack` and `show` without asking you.")
+    if settings.home != os.path.expanduser("~/.agentstate"):
+        say("Start the client with the same AGENTSTATE_HOME, or its hooks will use another home.")
+
+
+def _guards_on(settings: Settings, defaults: bool) -> list[str]:
+    switches = {
+        ".block files": settings.guard_block,
+        "holds": settings.guard_holds,
+        "claims": settings.guard_claims,
+        "your tiers": settings.guard_tiers,
+        "default tiers": settings.guard_tiers and (defaults or settings.guard_defaults),
+        "injection gates": settings.guard_injection,
+        "self-protection": settings.guard_self,
+        "no compound commands": settings.deny_compound,
+        "paranoid mode": settings.security_mode == "paranoid",
+    }
+    return [name for name, is_on in switches.items() if is_on]

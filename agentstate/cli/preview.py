@@ -1,0 +1,44 @@
+import click
+
+from agentstate import events
+from agentstate.base.text import size
+from agentstate.cli._output import json_option, print_json, say
+from agentstate.runtime.desk import Desk
+
+_EVENTS = (
+    events.SESSION_START,
+    events.SUBAGENT_START,
+    events.PROMPT,
+    events.TOOL_BATCH,
+    events.PRE_TOOL,
+    events.STOP,
+    events.SUBAGENT_STOP,
+)
+
+
+@click.command("preview")
+@click.option("--agent", metavar="ID", help="An id or NAME@TEAM. Default: a new session here.")
+@click.option(
+    "--event",
+    type=click.Choice(_EVENTS, case_sensitive=False),
+    metavar="EVENT",
+    help="SessionStart, UserPromptSubmit, PostToolBatch and so on. Default: its likely next.",
+)
+@json_option
+def command(agent: str | None, event: str | None, as_json: bool) -> None:
+    """Print the next injection as the model would read it, and consume nothing.
+
+    The token in it is made up, and cannot be acknowledged.
+
+    \b
+    Example:
+      agentstate preview --agent 37d97916 --event PostToolBatch
+    """
+    with Desk() as desk:
+        text = desk.preview(desk.find_agent(agent) if agent else None, event)
+    if as_json:
+        print_json({"text": text, "bytes": size(text)})
+    elif text:
+        say(text)
+    else:
+        click.echo("Nothing is due.", err=True)

@@ -1,0 +1,94 @@
+import time
+from collections import Counter
+
+import click
+
+from agentstate.base.errors import InputError
+from agentstate.base.text import one_line
+from agentstate.base.times import parse_ttl, span
+from agentstate.broadcasts import entries
+from agentstate.broadcasts.receipts import READ, Receipt
+from agentstate.cli._output import agent_json, json_option, moment, print_json, print_table, say
+from agentstate.identity.conversations import label
+from agentstate.runtime.desk import Desk
+from agentstate.runtime.waiting import Progress, watch_receipts
+
+TIMED_OUT = 3
+
+
+@click.command("receipts")
+@click.argument("entry_id", metavar="[ID]", required=False)
+@click.option("--wait", is_flag=True, help="Wait until every working agent has read it or ended.")
+@click.option("--timeout", default="5m", metavar="TTL", help="How long to wait. Default: 5m.")
+@json_option
+def command(entry_id: str | None, wait: bool, timeout: str, as_json: bool) -> int:
+    """Show who has read an entry, or else the latest one.
+
+    With --wait the status is 3 if someone still has not. Idle agents are not waited for: they read
+    it before they do anything more.
+
+    \b
+    Examples:
+      agentstate receipts
+      agentstate receipts 4f7k2m9x0a --wait --timeout 2m && ./deploy
+    """
+    limit = parse_ttl(timeout)
+    with Desk() as desk:
+        entry = entries.get(desk.store, entry_id) if entry_id else entries.latest(desk.store)
+        if entry is None:
+            raise InputError("nothing has been published yet: see `agentstate broadcast --help`")
+        progress = _wait(desk, entry.id, limit) if wait else None
+        receipts = desk.receipts(entry.id)
+    if as_json:
+        print_json([_as_json(receipt) for receipt in receipts])
+    else:
+        say(f"{entry.id} ({entry.severity}): {one_line(entry.message, 80)}")
+        _print(receipts)
+    if progress and progress.idle:
+        click.echo(f"Idle, so not waited for: {_names(progress.idle)}.", err=True)
+    if progress and progress.awaited:
+        click.echo(f"agentstate: gave up waiting for {_names(progress.awaited)}", err=True)
+        return TIMED_OUT
+    return 0
+
+
+def _wait(desk: Desk, entry_id: str, limit: float | None) -> Progress:
+    shown = ""
+    for progress in watch_receipts(desk, entry_id, limit):
+        line = f"{progress.done} of {progress.done + len(progress.awaited)} done"
+        if progress.awaited and line != shown:
+            click.echo(f"{line}; waiting for {_names(progress.awaited)}", err=True)
+        shown = line
+    return progress
+
+
+def _names(receipts: list[Receipt]) -> str:
+    names = ", ".join(one_line(label(receipt.agent), 80) for receipt in receipts[:5])
+    return names + (f" and {len(receipts) - 5} more" if receipts[5:] else "")
+
+
+def _as_json(receipt: Receipt) -> dict[str, object]:
+    times = {"sent_at": moment(receipt.sent_at), "acked_at": moment(receipt.acked_at)}
+    return {**agent_json(receipt.agent), "state": receipt.state, **times}
+
+
+def _print(receipts: list[Receipt]) -> None:
+    if not receipts:
+        say("No agent has matched it.")
+        return
+    print_table(
+        ("STATE", "AGENT", "STATUS", "SENT", "PROJECT"),
+        (
+            (
+                receipt.state,
+                label(receipt.agent) + (f" on {receipt.agent.host}" if receipt.agent.host else ""),
+                receipt.agent.status,
+                f"{span(time.time() - receipt.sent_at)} ago" if receipt.sent_at else "-",
+                receipt.agent.project or "-",
+            )
+            for receipt in receipts
+        ),
+    )
+    others = Counter(receipt.state for receipt in receipts if receipt.state not in READ)
+    rest = "".join(f", {number} {state}" for state, number in others.items())
+    say(f"Read by {len(receipts) - others.total()} of {len(receipts)}{rest}.")

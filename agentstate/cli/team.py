@@ -1,0 +1,74 @@
+import time
+
+import click
+
+from agentstate.base.errors import InputError
+from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.identity import teammates
+from agentstate.runtime.desk import Desk
+
+
+@click.group("team")
+def command() -> None:
+    """Map sessions to teammates. Most are recognised without being registered.
+
+    \b
+    Examples:
+      agentstate team list
+      agentstate team register alice@session-5ddb018e
+    """
+
+
+@command.command()
+@click.argument("address", metavar="NAME@TEAM")
+def register(address: str) -> None:
+    """Name the calling session as a teammate. In the team lead's session this does nothing."""
+    with Desk() as desk:
+        session_id = desk.roster.session_id()
+        if session_id is None:
+            raise InputError(
+                "CLAUDE_CODE_SESSION_ID is not set: run this in the teammate's session"
+            )
+        teammates.register(desk.store, address, session_id, desk.roster, time.time())
+
+
+@command.command()
+@click.argument("session_id")
+@json_option
+def resolve(session_id: str, as_json: bool) -> None:
+    """Print the NAME@TEAM that has this session to itself, or exit 1."""
+    with Desk() as desk:
+        mate = teammates.resolve(desk.store, session_id, desk.roster)
+    if mate is None:
+        raise InputError(
+            f"session {session_id[:60]!r} is no teammate's: see `agentstate team list`"
+        )
+    if as_json:
+        print_json(mate.as_dict())
+    else:
+        say(f"{mate.name}@{mate.team}")
+
+
+@command.command("list")
+@json_option
+def list_teammates(as_json: bool) -> None:
+    """List the teammates that their teams still list."""
+    with Desk() as desk:
+        desk.reap()
+        mates = teammates.listed(desk.store, desk.roster)
+    if as_json:
+        print_json([mate.as_dict() for mate in mates])
+    elif not mates:
+        say("No teammate is running.")
+    else:
+        print_table(
+            ("TEAMMATE", "SESSION", "KNOWN FROM"),
+            (
+                (
+                    f"{mate.name}@{mate.team}",
+                    mate.session_id,
+                    "itself" if mate.declared else "client",
+                )
+                for mate in mates
+            ),
+        )

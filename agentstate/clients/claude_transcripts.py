@@ -1,0 +1,59 @@
+"""Claude Code's transcripts, read for proof of delivery. This is an `events.Transcripts`."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.startup import load_json
+from agentstate.base.times import parse_iso
+from agentstate.clients import fields
+from agentstate.clients.claude_roster import subagent_file
+from agentstate.events import Line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from agentstate.events import Event
+
+MAX_SCAN_BYTES = 32 << 20
+_MAX_LINE_BYTES = 1 << 20
+
+
+def path(event: Event) -> str | None:
+    if event.agent_id:
+        return subagent_file(event, event.agent_id, ".jsonl")
+    return event.transcript_path
+
+
+def lines(path: str, offset: int) -> Iterator[Line]:
+    if not os.path.isfile(path):
+        return
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            while file.tell() - offset < MAX_SCAN_BYTES and (raw := file.readline(_MAX_LINE_BYTES)):
+                if raw.endswith(b"\n") and (line := _classify(raw)):
+                    yield line
+    except OSError:
+        return
+
+
+def _classify(raw: bytes) -> Line | None:
+    """Searching the raw text would mislead: the output of dropped hooks is logged too."""
+    try:
+        entry = load_json(raw.decode("utf-8", "replace"))
+        kind, attachment = entry.get("type"), fields.mapping(entry, "attachment")
+        if attachment.get("type") == "hook_additional_context":
+            return Line("context", text=str(attachment.get("content")))
+        if attachment.get("type") == "queued_command":
+            return Line("prompt")
+        if kind == "user" and "toolUseResult" not in entry and not entry.get("isMeta"):
+            return Line("prompt")
+        if kind == "assistant":
+            return Line("assistant", parse_iso(entry["timestamp"]))
+        if kind == "system" and entry.get("preventContinuation"):
+            return Line("blocked", parse_iso(entry["timestamp"]))
+    except (ValueError, KeyError, AttributeError, TypeError):
+        pass  # The end of a line that began before the offset, or a shape that is new to us.
+    return None

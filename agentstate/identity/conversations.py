@@ -1,0 +1,79 @@
+"""The `conversations` table, read and written as `Agent` records."""
+
+from __future__ import annotations
+
+from agentstate.events import Agent
+from agentstate.store.connection import PRUNE_STEP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.store.connection import Store
+
+RUNNING = "status IN ('working', 'idle')"
+_COLUMNS = ", ".join(Agent._fields)
+
+
+def select(store: Store, condition: str, *parameters: object) -> list[Agent]:
+    rows = store.rows(f"SELECT {_COLUMNS} FROM conversations WHERE {condition}", *parameters)
+    return [Agent(*row[:6], bool(row[6]), *row[7:]) for row in rows]
+
+
+def get(store: Store, key: str) -> Agent | None:
+    return next(iter(select(store, "key = ?", key)), None)
+
+
+def running(store: Store) -> list[Agent]:
+    """On every machine, oldest first."""
+    return select(store, f"{RUNNING} ORDER BY running_since")
+
+
+def everyone(store: Store) -> list[Agent]:
+    return select(store, "1 ORDER BY running_since")
+
+
+def in_session(store: Store, session_id: str) -> list[Agent]:
+    """The running agents that share a session with its main agent."""
+    return select(store, f"session_id = ? AND agent_id NOT NULL AND +{RUNNING}", session_id)
+
+
+def save(store: Store, agent: Agent) -> None:
+    updates = ", ".join(f"{name} = excluded.{name}" for name in Agent._fields)
+    store.execute(
+        f"INSERT INTO conversations (key, {_COLUMNS}) VALUES (?{', ?' * len(Agent._fields)})"
+        f" ON CONFLICT (key) DO UPDATE SET {updates}",
+        agent.key,
+        *agent.as_dict().values(),
+    )
+
+
+def set_status(store: Store, keys: Iterable[str], status: str) -> None:
+    rows = [(status, key) for key in keys]
+    if rows:
+        store.execute_many("UPDATE conversations SET status = ? WHERE key = ?", rows)
+
+
+def label(agent: Agent) -> str:
+    """How an agent is named to people and to other agents. `--to` takes the last word."""
+    if agent.name and agent.team:
+        return f"teammate {agent.name}@{agent.team}"
+    short = agent.key if agent.kind == "teammate" else agent.key[:8]
+    role = "main agent" if agent.kind == "main" else agent.kind
+    return f"{agent.agent_type} {role} {short}" if agent.agent_type else f"{role} {short}"
+
+
+def prune(store: Store, before: float, still_needed: str) -> None:
+    """Forget agents that ended long ago. `still_needed` is a SQL condition on their `key`."""
+    store.execute(
+        "DELETE FROM conversations WHERE key IN (SELECT key FROM conversations"
+        " WHERE status IN ('stopped', 'ended') AND last_seen_at < ?"
+        f" AND NOT {still_needed} LIMIT {PRUNE_STEP})",
+        before,
+    )
+    store.execute(
+        "DELETE FROM registrations WHERE registered_at < ?"
+        " AND session_id NOT IN (SELECT key FROM conversations)",
+        before,
+    )
+    store.execute("DELETE FROM calls WHERE noted_at < ?", before)

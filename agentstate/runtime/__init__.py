@@ -1,0 +1,1 @@
+"""One hook run: an event goes through the registered handlers and becomes one reply."""

@@ -1,0 +1,165 @@
+"""A home as the operator's tools use it: the CLI, `State`, the MCP server and the relay."""
+
+import os
+import time
+from collections.abc import Iterable
+
+from agentstate import clients, events
+from agentstate.base.errors import InputError
+from agentstate.base.repository import origin_of, project_of
+from agentstate.base.times import parse_ttl
+from agentstate.broadcasts import (
+    arrival,
+    audience,
+    claiming,
+    confirming,
+    drafts,
+    entries,
+    holds,
+    publishing,
+    receipts,
+    senders,
+    targets,
+)
+from agentstate.broadcasts.drafts import Draft, Sender
+from agentstate.broadcasts.publishing import Published
+from agentstate.broadcasts.receipts import Receipt
+from agentstate.events import Agent
+from agentstate.identity import conversations, processes
+from agentstate.runtime import upkeep
+from agentstate.runtime.delivering import request_for
+from agentstate.runtime.home import Home
+from agentstate.runtime.run import budget_of
+from agentstate.settings import Settings
+
+
+class Desk(Home):
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__(settings or Settings())
+        self.roster = clients.load("claude").roster(self.settings.environ)
+
+    def sender(self, argument: str = "") -> Sender:
+        """Who is running this process. One of its arguments tells parallel agents apart."""
+        return senders.of_command(self.store, self._session_id(), argument, time.time())
+
+    def publish(
+        self,
+        message: str,
+        *,
+        severity: str = "info",
+        ttl: str | float | None = None,
+        channel: str | None = None,
+        to: Iterable[str] = (),
+        now: bool | None = None,
+        again: bool = False,
+        key: str | None = None,
+        persistent: bool | None = None,
+        source: str | None = None,
+        hold: Iterable[str] = (),
+        wake: bool = False,
+        local: bool = False,
+        sender: Sender | None = None,
+    ) -> Published:
+        """See `State.publish`."""
+        message, severity = drafts.check_message(message), drafts.check_severity(severity)
+        rules, typed = holds.check(hold), [targets.check(target) for target in to]
+        default_life = None if rules else drafts.DEFAULT_TTLS[severity]
+        life = default_life if ttl is None else parse_ttl(ttl)
+        draft = Draft(
+            message,
+            severity=severity,
+            channel=drafts.check_channel(channel),
+            key=drafts.check_label(key, "key"),
+            source=drafts.check_label(source, "source"),
+            persistent=severity in drafts.PERSISTENT if persistent is None else persistent,
+            holds=rules,
+            wake=wake,
+            local=local,
+        )
+        sender = sender or self.sender(message)
+        from_agent = sender.kind == "agent"
+        if from_agent and not typed:
+            typed = [f"project:{sender.project or os.getcwd()}"]
+        given = {
+            "expires_at": ttl is not None,
+            "fixed_at": from_agent or now is not None,
+            "persistent": persistent is not None,
+            **{name: bool(getattr(draft, name)) for name in ("holds", "key", "source", "wake")},
+        }
+        self.reap()
+        with self.store.write():
+            instant = time.time()
+            draft = draft.replace(
+                sender=sender,
+                to=targets.parse(self.store, typed) or ("all",),
+                expires_at=life and instant + life,
+                fixed_at=instant if (from_agent if now is None else now) else None,
+                silent=drafts.is_no_signal(message) and not from_agent,
+            )
+            upkeep.prune(self.store, self.settings, instant)
+            defaulted = [name for name, is_given in given.items() if not is_given]
+            return publishing.publish(
+                self.store, self.settings, draft, instant, again=again, defaulted=defaulted
+            )
+
+    def retract(self, entry_id: str) -> bool:
+        return publishing.retract(self.store, entry_id, self.sender(entry_id), time.time())
+
+    def agents(self, *, ended: bool = False) -> list[Agent]:
+        self.reap()
+        return (conversations.everyone if ended else conversations.running)(self.store)
+
+    def receipts(self, entry_id: str) -> list[Receipt]:
+        entry = entries.get(self.store, entry_id)
+        self.reap()
+        self.confirm(entry.id)
+        return receipts.of_entry(self.store, entry, time.time())
+
+    def reap(self) -> None:
+        processes.reap(self.store, self.roster, time.time())
+
+    def confirm(self, entry_id: str | None = None) -> None:
+        """Look in transcripts for proof of an entry's delivery, or of any to a running agent."""
+        for key, client in receipts.unconfirmed(self.store, entry_id):
+            confirming.confirm(self.store, key, clients.load(client).transcripts(), time.time())
+
+    def find_agent(self, name: str) -> Agent:
+        """The agent with this id, the first eight characters of it, or this NAME@TEAM."""
+        (target,) = targets.parse(self.store, [name if "@" in name else f"agent:{name}"])
+        host = self.settings.host_name
+        named = [agent for agent in self.agents() if target in audience.addresses(agent, host)]
+        found = named[-1] if named else conversations.get(self.store, target.partition(":")[2])
+        if found is None:
+            raise InputError(f"no agent is known as {name[:60]!r}: see `agentstate agents`")
+        return found
+
+    def preview(self, agent: Agent | None, event: str | None) -> str:
+        """What a hook would inject now, to an agent or else to a new session in this directory."""
+        now, settings = time.time(), self.settings
+        self.confirm()
+        with self.store.write(commit=False):
+            if agent is None:
+                agent, event = self._imagine_session(now), event or events.SESSION_START
+            client = clients.load(agent.client)
+            event = event or (events.PROMPT if agent.kind == "main" else client.MID_TURN)
+            silent = event in (events.STOP, events.SUBAGENT_STOP) or (
+                event == events.PRE_TOOL and not settings.critical_on_pretool
+            )
+            if silent or not settings.broadcasts_enabled:
+                return ""
+            request = request_for(agent.key, event, budget_of(event, settings, client), settings)
+            claim = claiming.claim(self.store, request, now)
+        return claim.text if claim else ""
+
+    def _imagine_session(self, now: float) -> Agent:
+        here = os.getcwd()
+        agent = Agent(
+            "(preview)", project=project_of(here), repository=origin_of(here), running_since=now
+        )
+        conversations.save(self.store, agent)
+        channels = audience.configured_channels(self.settings, agent)
+        arrival.address(self.store, agent, channels, self.settings.host_name, self.roster, now)
+        return agent
+
+    def _session_id(self) -> str | None:
+        return self.roster.session_id()

@@ -1,0 +1,1 @@
+"""Putting agentstate into a client's settings, and taking it out again."""

@@ -1,0 +1,75 @@
+"""Creating the database and bringing it up to date. One process does it; the others wait."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from agentstate.base import shipped
+from agentstate.base.errors import StoreError
+from agentstate.store.connection import connect, explain
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+_WAIT = 20.0
+
+
+def scripts() -> list[Path]:
+    return sorted(Path(shipped.directory("migrations")).glob("[0-9]*.sql"))
+
+
+def upgrade(path: str) -> None:
+    """Apply every missing migration, or none. A file with data is first copied to a backup."""
+    try:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        with FileLock(f"{path}.lock", timeout=_WAIT), closing(connect(path, _WAIT)) as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version < len(scripts()):
+                if version:
+                    _back_up(connection, f"{path}.v{version}.bak")
+                migrate(connection, scripts())
+    except Timeout:
+        raise StoreError(f"another process is still upgrading {path}; try again") from None
+    except OSError as error:
+        raise StoreError(f"cannot create {path}: {error.strerror}; check AGENTSTATE_HOME") from None
+    except sqlite3.Error as error:
+        raise explain(path, error) from error
+
+
+def migrate(connection: sqlite3.Connection, files: list[Path]) -> None:
+    # Imported here so that the processes that only waited for the lock never pay for it.
+    from sqlite_utils import Database, Migrations
+
+    migrations = Migrations("agentstate")
+    for file in files:
+        migrations(name=file.stem)(_runner(file))
+    (mode,) = connection.execute("PRAGMA journal_mode = WAL").fetchone()
+    if mode != "wal":
+        raise StoreError(
+            "this filesystem cannot hold a WAL file; set AGENTSTATE_HOME to a local disk"
+        )
+    database = Database(connection, execute_plugins=False)
+    connection.execute("BEGIN IMMEDIATE")
+    migrations.apply(database)
+    connection.execute(f"PRAGMA user_version = {len(files)}")
+    connection.execute("COMMIT")
+
+
+def _runner(file: Path) -> Callable[["Database"], None]:
+    def run(database: "Database") -> None:
+        database.executescript(file.read_text(encoding="utf-8"))
+
+    return run
+
+
+def _back_up(connection: sqlite3.Connection, target: str) -> None:
+    partial = Path(f"{target}.tmp")
+    partial.unlink(missing_ok=True)
+    with closing(sqlite3.connect(partial)) as copy:
+        connection.backup(copy)
+    partial.replace(target)

@@ -1,0 +1,128 @@
+"""Runs the real Claude Code in a sandbox, with a dummy key, against the scripted model."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from tests.e2e.model import Model
+
+MODULES = Path(__file__).with_name("node_modules")
+API_KEY = "sk-ant-dummy-key-for-the-local-mock"
+
+
+def find_client():
+    """The binary in the package for this platform, which needs no install script."""
+    return next(MODULES.glob("@anthropic-ai/claude-code-*/claude"), None)
+
+
+def wait_for(condition, what="", timeout=60):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out: {what() if callable(what) else what}"
+        time.sleep(0.05)
+    return result
+
+
+class Claude:
+    def __init__(self, box):
+        self.box, self.model, self.binary = box, Model(), str(find_client())
+        self.env = {
+            **box.env,
+            "SHELL": "/bin/bash",
+            "ANTHROPIC_API_KEY": API_KEY,
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "HTTPS_PROXY": self.model.url,
+            "NO_PROXY": "127.0.0.1",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        self._terminals = []
+        onboarded = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [API_KEY[-20:]], "rejected": []},
+            "projects": {str(box.project): {"hasTrustDialogAccepted": True}},
+        }
+        box.write(box.config / ".claude.json", onboarded)
+
+    def close(self):
+        for terminal in self._terminals:
+            terminal.close()
+        self.model.close()
+
+    def configure(self, **keys):
+        """Add keys to the settings file, and `hooks` beside the ones that are there."""
+        path = self.box.config / "settings.json"
+        settings = json.loads(path.read_text()) if path.exists() else {}
+        for event, command in keys.pop("hooks", {}).items():
+            group = {"hooks": [{"type": "command", "command": command}]}
+            settings.setdefault("hooks", {}).setdefault(event, []).append(group)
+        self.box.write(path, {**settings, **keys})
+
+    def run(self, prompt, *arguments, env=None, **scripts):
+        """Run `claude -p` to its end, with scripts by name, and return its JSON result."""
+        self.model.scripts.update(scripts)
+        process = subprocess.Popen(
+            [self.binary, "-p", prompt, "--output-format", "json", *arguments],
+            cwd=self.box.project,
+            env={**self.env, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        try:
+            stdout, stderr = process.communicate(timeout=120)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        assert stdout, stderr.decode()
+        return json.loads(stdout)
+
+    def open(self, *arguments, env=None, **scripts):
+        """Start the interactive client in a tmux server of its own, and wait for its prompt."""
+        self.model.scripts.update(scripts)
+        socket = self.box.root / f"tmux-{len(self._terminals)}"
+        terminal = Terminal(socket, {**self.env, **(env or {})}, self.box.project)
+        self._terminals.append(terminal)
+        # The default mode, auto, needs the real API.
+        terminal.start([self.binary, "--permission-mode", "manual", *arguments])
+        terminal.wait("❯")
+        return terminal
+
+
+class Terminal:
+    def __init__(self, socket, env, cwd):
+        self._socket, self._env, self._cwd = socket, env, cwd
+
+    def tmux(self, *arguments):
+        command = ["tmux", "-u", "-f", "/dev/null", "-S", str(self._socket), *arguments]
+        done = subprocess.run(command, cwd=self._cwd, env=self._env, capture_output=True, text=True)
+        return done.stdout
+
+    def start(self, argv, width=200, height=50):
+        self.tmux("new-session", "-d", "-x", str(width), "-y", str(height), shlex.join(argv))
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p", "-t", "%0")
+
+    def wait(self, text):
+        wait_for(lambda: text in self.screen(), lambda: f"{text!r} is not on\n{self.screen()}")
+
+    def key(self, name):
+        self.tmux("send-keys", "-t", "%0", name)
+
+    def type(self, line):
+        self.tmux("send-keys", "-t", "%0", "-l", line)
+        self.wait(line[:30])
+        time.sleep(0.3)  # An Enter that comes sooner is taken for part of a paste.
+        self.key("Enter")
+
+    def close(self):
+        for pid in self.tmux("list-panes", "-a", "-F", "#{pane_pid}").split():
+            with suppress(ProcessLookupError):
+                os.killpg(int(pid), signal.SIGKILL)
+        self.tmux("kill-server")

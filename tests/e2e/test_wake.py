@@ -1,0 +1,33 @@
+"""Waking the real client while it waits for a prompt."""
+
+import time
+
+import pytest
+
+from tests.e2e.claude import wait_for
+from tests.e2e.model import bash
+
+
+@pytest.mark.parametrize("first_turn", [[], [bash("cd sub")]], ids=["in place", "after a cd"])
+def test_an_idle_session_is_woken_once_and_its_neighbour_is_not(box, claude, state, first_turn):
+    (box.project / "sub").mkdir()
+    sleeper = claude.open("--allowedTools", "Bash", main=[*first_turn, "now resting", "now awake"])
+    sleeper.type("one")
+    sleeper.wait("now resting")
+    (target,) = state.agents()
+    neighbour = claude.open(NEIGHBOUR=["also resting"])
+    neighbour.type("NEIGHBOUR")
+    neighbour.wait("also resting")
+
+    for _ in range(2):
+        published = time.time()
+        state.publish("Rise and shine", to=f"session:{target.session_id}", wake=True)
+        sleeper.wait("now awake")
+        print(f"The model had it after {claude.model.to()[-1].at - published:.2f} s")
+    wait_for(lambda: all(agent.status == "idle" for agent in state.agents()))
+    time.sleep(2)  # Long enough for a second wake to show.
+
+    assert len(claude.model.to()) == len(first_turn) + 2
+    assert claude.model.seen().count("Rise and shine") == 1
+    assert len(claude.model.to("NEIGHBOUR")) == 1
+    assert box.errors() == []

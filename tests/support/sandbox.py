@@ -1,0 +1,255 @@
+"""A scratch machine, and agents that play the client's part on it."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from agentstate import State, clients
+from agentstate.base.record import freeze
+from agentstate.base.startup import dump_json
+from agentstate.runtime.dispatch import dispatch, finish
+from agentstate.runtime.home import Home
+from agentstate.runtime.registry import Registry
+from agentstate.runtime.run import Run
+from agentstate.settings import Settings
+from agentstate.setup import launcher
+
+
+@dataclass
+class Answer:
+    """What a hook did."""
+
+    returncode: int
+    stdout: bytes
+    stderr: bytes = b""
+
+    @property
+    def output(self):
+        return json.loads(self.stdout or "{}")
+
+    @property
+    def specific(self):
+        return self.output.get("hookSpecificOutput", {})
+
+    @property
+    def context(self):
+        return self.specific.get("additionalContext", "")
+
+    @property
+    def verdict(self):
+        return self.specific.get("permissionDecision")
+
+    @property
+    def reason(self):
+        return self.specific.get("permissionDecisionReason", "")
+
+
+class Sandbox:
+    def __init__(self, root):
+        self.root = Path(root).resolve()
+        self.home = self.root / "home"
+        self.config = self.home / ".claude"
+        self.state_home = self.home / ".agentstate"
+        self.database = self.state_home / "state.db"
+        self.project = self.home / "project"
+        for directory in (self.config, self.project, self.root / "tmp"):
+            directory.mkdir(parents=True, exist_ok=True)
+        self.env = {
+            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "CLAUDE_CONFIG_DIR": str(self.config),
+            "AGENTSTATE_HOME": str(self.state_home),
+            "TMPDIR": str(self.root / "tmp"),
+            "LANG": "C.UTF-8",
+        }
+
+    @cached_property
+    def state(self):
+        return State(self.state_home)
+
+    def close(self):
+        if "state" in vars(self):
+            vars(self).pop("state").close()
+
+    def write(self, path, content):
+        """Make a file; a relative path is in the project. A dict or a list is written as JSON."""
+        path = self.project / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = json.dumps(content) if isinstance(content, (dict, list)) else content
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    def cli(self, *arguments, stdin=b"", env=None, cwd=None, check=True):
+        done = subprocess.run(
+            [sys.executable, "-m", "agentstate", *map(str, arguments)],
+            input=stdin,
+            env={**self.env, **(env or {})},
+            cwd=cwd or self.project,
+            capture_output=True,
+            timeout=120,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert not (check and done.returncode), done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def sql(self, query, *parameters):
+        with closing(sqlite3.connect(self.database, timeout=30, isolation_level=None)) as database:
+            database.execute("PRAGMA wal_autocheckpoint = 0")
+            return database.execute(query, parameters).fetchall()
+
+    def errors(self):
+        """What hooks have logged."""
+        path = self.state_home / "errors.log"
+        return path.read_text().splitlines() if path.exists() else []
+
+    def spawn_hook(self, *, env=None, client="claude"):
+        """The installed command, waiting on its stdin."""
+        return subprocess.Popen(
+            launcher.argv(client),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**self.env, **(env or {})},
+            cwd=self.project,
+        )
+
+    def hook(self, payload, *, env=None, client="claude"):
+        """Run the hook as a real process."""
+        process = self.spawn_hook(env=env, client=client)
+        data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        stdout, stderr = process.communicate(data, timeout=120)
+        return Answer(process.returncode, stdout, stderr)
+
+    def race(self, payloads, *, env=None):
+        """Start a hook for each payload, and only then give them their input."""
+        processes = [self.spawn_hook(env=env) for _ in payloads]
+        for process, payload in zip(processes, payloads, strict=True):
+            process.stdin.write(json.dumps(payload).encode())
+        for process in processes:
+            process.stdin.close()
+            process.stdin = None
+        outputs = [process.communicate(timeout=120) for process in processes]
+        return [Answer(p.returncode, *output) for p, output in zip(processes, outputs, strict=True)]
+
+    def inline_hook(self, payload, *, env=None, client="claude", printed=True):
+        """Run the hook in this process, where time can be frozen."""
+        adapter = clients.load(client)
+        with Home(Settings(environ={**self.env, **(env or {})}), for_hook=True) as home:
+            run = Run(home, adapter, adapter.parse(freeze(payload)))
+            output = adapter.render(run.event, reply := dispatch(run, Registry()))
+            if printed:
+                finish(run)
+        return Answer(2 if reply.wake else 0, dump_json(output).encode(), reply.wake.encode())
+
+    def session(self, session_id=None, *, start=True, inline=False, cwd=None, env=None, **fields):
+        """A main agent that, unless `start` is false, has had its SessionStart."""
+        session_id = session_id or str(uuid.uuid4())
+        base = {
+            "session_id": session_id,
+            "cwd": str(cwd or self.project),
+            "transcript_path": str(self.config / "projects" / "p" / f"{session_id}.jsonl"),
+            **fields,
+        }
+        agent = FakeAgent(self, base, env or {}, inline)
+        if start:
+            agent.start()
+        return agent
+
+    def team(self, name, lead_session_id, members, *, lead_pid=None):
+        """Write a team's file. `members` maps each name to any more fields."""
+        listed = [{"name": "team-lead"}, *({"name": n, **more} for n, more in members.items())]
+        config = {
+            "name": name,
+            "leadAgentId": f"team-lead@{name}",
+            "leadSessionId": lead_session_id,
+            "leadProcess": {"pid": lead_pid},
+            "members": listed,
+        }
+        return self.write(self.config / "teams" / name / "config.json", config)
+
+
+class FakeAgent:
+    """Sends one agent's events, and logs accepted context in its transcript as the client does."""
+
+    def __init__(self, box, base, env, inline):
+        self.box, self.base, self.env, self.inline = box, base, env, inline
+        self.session_id, self.agent_id = base["session_id"], base.get("agent_id")
+        self.key = self.agent_id or self.session_id
+        self.transcript = Path(base["transcript_path"])
+        if self.agent_id:
+            folder = self.transcript.with_suffix("") / "subagents"
+            self.transcript = folder / f"agent-{self.agent_id}.jsonl"
+        self.read = []
+
+    @property
+    def everything(self):
+        return "\n".join(self.read)
+
+    def payload(self, name, **fields):
+        return {**self.base, "hook_event_name": name, **fields}
+
+    def event(self, name, /, *, accepted=True, **fields):
+        run = self.box.inline_hook if self.inline else self.box.hook
+        answer = run(self.payload(name, **fields), env=self.env)
+        if answer.context and accepted:
+            self.read.append(answer.context)
+            attachment = {"type": "hook_additional_context", "content": [answer.context]}
+            self.log("attachment", attachment=attachment)
+        return answer
+
+    def log(self, kind, *, at=None, **fields):
+        stamp = datetime.fromtimestamp(at or time.time() + 0.001, UTC)
+        line = {"type": kind, "timestamp": f"{stamp:%Y-%m-%dT%H:%M:%S.%f}Z", **fields}
+        self.transcript.parent.mkdir(parents=True, exist_ok=True)
+        with self.transcript.open("a") as file:
+            file.write(json.dumps(line) + "\n")
+
+    def start(self, source="startup", **options):
+        if self.agent_id and source == "startup":
+            return self.event("SubagentStart", **options).context
+        return self.event("SessionStart", source=source, **options).context
+
+    def prompt(self, **options):
+        return self.event("UserPromptSubmit", prompt="go", **options).context
+
+    def batch(self, **options):
+        return self.event("PostToolBatch", tool_calls=[], **options).context
+
+    def stop(self, **fields):
+        return self.event("SubagentStop" if self.agent_id else "Stop", **fields)
+
+    def end(self, reason="other"):
+        return self.event("SessionEnd", reason=reason)
+
+    def tool(self, name, /, **tool_input):
+        call_id = f"toolu_{uuid.uuid4().hex}"
+        return self.event("PreToolUse", tool_name=name, tool_input=tool_input, tool_use_id=call_id)
+
+    def run(self, *arguments, **options):
+        """Run an agentstate command as the Bash tool would: announced by PreToolUse."""
+        self.tool("Bash", command=" ".join(("agentstate", *arguments)))
+        env = {**self.env, "CLAUDE_CODE_SESSION_ID": self.session_id}
+        return self.box.cli(*arguments, env=env, **options)
+
+    def subagent(self, agent_type="Explore", agent_id=None, *, start=True):
+        agent_id = agent_id or f"a{uuid.uuid4().hex[:16]}"
+        base = {**self.base, "agent_id": agent_id, "agent_type": agent_type}
+        agent = FakeAgent(self.box, base, self.env, self.inline)
+        if start:
+            agent.start()
+        return agent
+
+    def teammate(self, name, **options):
+        """An in-process teammate."""
+        return self.subagent(name, f"a{name}-{uuid.uuid4().hex[:16]}", **options)
