@@ -30,9 +30,10 @@ def unsubscribe(
     store: Store, settings: Settings, channel: str, targets: Sequence[str], now: float
 ) -> int:
     """Remove these targets' subscriptions or, given none, everyone's. Returns how many."""
-    statement = "DELETE FROM subscriptions WHERE channel = ?1 AND (?2 IS NULL OR target = ?2)"
+    statement = "DELETE FROM subscriptions WHERE channel = ?1 AND ?2 IN (target, '')"
+    rows = [(_name(channel), target) for target in targets or ("",)]
     with store.write():
-        removed = store.execute_many(statement, [(_name(channel), t) for t in targets or [None]])
+        removed = store.execute_many(statement, rows)
         _readdress(store, settings, now)
     return removed
 

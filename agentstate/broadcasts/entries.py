@@ -55,10 +55,11 @@ def select(store: Store, condition: str, *parameters: object) -> list[Entry]:
         f" FROM broadcasts b WHERE sender_kind != 'notice' AND {condition}",
         *parameters,
     )
-    return [
-        Entry(*(*rest, bool(persistent), lines(audience), lines(holds)))
-        for persistent, audience, holds, *rest in rows
-    ]
+    found = []
+    for persistent, audience, holds, *fields in rows:
+        fields += (bool(persistent), lines(audience), lines(holds))
+        found.append(Entry(*fields))
+    return found
 
 
 def live(store: Store, now: float, channel: str | None = None) -> list[Entry]:

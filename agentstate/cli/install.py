@@ -6,7 +6,7 @@ from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli._place import client_option, dry_run_option, scope_option
 from agentstate.settings import Settings
-from agentstate.setup import installing
+from agentstate.setup import installing, manifesto, mcp
 
 
 @click.command("install")
@@ -14,6 +14,7 @@ from agentstate.setup import installing
 @client_option
 @click.option("--guards", is_flag=True, help="Also turn on the default tiers.")
 @click.option("--permissions", is_flag=True, help="Let agents run `ack` and `show` unprompted.")
+@click.option("--mcp", "with_mcp", is_flag=True, help="Also register the MCP server.")
 @click.option("--launcher-only", is_flag=True, hidden=True)
 @dry_run_option
 @json_option
@@ -22,6 +23,7 @@ def command(
     client: str,
     guards: bool,
     permissions: bool,
+    with_mcp: bool,
     launcher_only: bool,
     dry_run: bool,
     as_json: bool,
@@ -38,19 +40,24 @@ def command(
     if launcher_only:
         installing.prepare_home(settings)
         return
-    if permissions and client != "claude":
-        raise InputError("--permissions is for Claude Code only: leave it out")
+    if (permissions or with_mcp) and client != "claude":
+        raise InputError("--permissions and --mcp are for Claude Code only: leave them out")
     place = installing.Place(client, scope)
     file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
     if guards and not dry_run:
         installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
+    notes = mcp.install(settings, place, dry_run=dry_run) if with_mcp else []
+    if place.is_users_own:
+        notes += manifesto.install(settings, dry_run=dry_run)
     active = _guards_on(Settings(), guards)
     if as_json:
         facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
-        print_json({**facts, "home": settings.home, "guards": active})
+        print_json({**facts, "home": settings.home, "guards": active, "notes": notes})
         return
     done = "Would install the hooks in" if dry_run else "Installed the hooks in"
     say(f"{done if file.has_changed else 'The hooks are already in'} {file.path}")
+    for note in notes:
+        say(note)
     say(f"State: {settings.path('state.db')}")
     say(f"Guards on: {', '.join(active) or 'none'}.")
     if "default tiers" not in active:

@@ -3,7 +3,7 @@ import click
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli._place import client_option, dry_run_option, scope_option
 from agentstate.settings import Settings
-from agentstate.setup import installing
+from agentstate.setup import installing, manifesto, mcp
 
 
 @click.command("uninstall")
@@ -19,11 +19,18 @@ def command(scope: str, client: str, dry_run: bool, as_json: bool) -> None:
       agentstate uninstall --scope project
     """
     settings = Settings()
-    file = installing.uninstall(settings, installing.Place(client, scope), dry_run=dry_run)
+    place = installing.Place(client, scope)
+    file = installing.uninstall(settings, place, dry_run=dry_run)
+    notes = mcp.uninstall(settings, place, dry_run=dry_run) if client == "claude" else []
+    if place.is_users_own:
+        notes += manifesto.uninstall(settings, dry_run=dry_run)
     if as_json:
-        print_json({"settings": file.path, "changed": file.has_changed, "dry_run": dry_run})
-    elif file.has_changed:
-        say(f"{'Would remove' if dry_run else 'Removed'} the hooks from {file.path}")
+        facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
+        print_json({**facts, "notes": notes})
+        return
+    done = "Would remove the hooks from" if dry_run else "Removed the hooks from"
+    say(f"{done if file.has_changed else 'There is no agentstate hook in'} {file.path}")
+    for note in notes:
+        say(note)
+    if file.has_changed:
         say(f"Your state is still in {settings.home}")
-    else:
-        say(f"There is no agentstate hook in {file.path}")

@@ -146,8 +146,8 @@ class ClaudeRoster:
         types = (
             (member.agent_type for member in team.members if member.name == name) if team else ()
         )
-        parent = parent or (team and team.lead_session_id) if team_name else None
-        return Origin(parent, name, team_name, next(iter(types), None))
+        lead = parent or (team.lead_session_id if team else None)
+        return Origin(lead if team_name else None, name, team_name, next(iter(types), None))
 
     def _team_led_by(self, event: Event) -> str | None:
         from agentstate.identity.teammates import is_lead

@@ -8,16 +8,23 @@ from agentstate.store.connection import PRUNE_STEP
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from agentstate.store.connection import Store
 
 RUNNING = "status IN ('working', 'idle')"
 _COLUMNS = ", ".join(Agent._fields)
+_DECLARED = Agent._fields.index("declared")
 
 
 def select(store: Store, condition: str, *parameters: object) -> list[Agent]:
     rows = store.rows(f"SELECT {_COLUMNS} FROM conversations WHERE {condition}", *parameters)
-    return [Agent(*row[:6], bool(row[6]), *row[7:]) for row in rows]
+    return [Agent(*_typed(list(row))) for row in rows]
+
+
+def _typed(row: list[Any]) -> list[Any]:
+    row[_DECLARED] = bool(row[_DECLARED])
+    return row
 
 
 def get(store: Store, key: str) -> Agent | None:

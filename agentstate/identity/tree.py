@@ -9,8 +9,8 @@ from agentstate.events import Agent
 def by_project(agents: Sequence[Agent]) -> dict[str, list[tuple[int, Agent]]]:
     """Each project's agents with their depths, every one after the agent that started it."""
     keys = {agent.key for agent in agents}
-    children = defaultdict(list)
-    roots = []
+    children: dict[str, list[Agent]] = defaultdict(list)
+    roots: list[Agent] = []
     for agent in agents:
         parents = [
             key for key in (agent.parent, agent.session_id) if key in keys and key != agent.key

@@ -27,6 +27,11 @@ class Place:
     scope: str = "user"
     project: str = field(default_factory=lambda: checkout_of(os.getcwd()))
 
+    @property
+    def is_users_own(self) -> bool:
+        """Whether this is Claude Code's user scope, beside which `CLAUDE.md` lies."""
+        return (self.client, self.scope) == ("claude", "user")
+
     def file(self, settings: Settings) -> SettingsFile:
         client = clients.load(self.client)
         return SettingsFile(client.settings_path(self.scope, self.project, settings.environ))

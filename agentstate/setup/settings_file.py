@@ -27,7 +27,7 @@ class SettingsFile:
         self._text = decode(self._bytes, path)
         try:
             self.data: dict[str, Any] = json.loads(self._text if self._text.strip() else "{}")
-            self._original = copy.deepcopy(self.data)
+            self._original: dict[str, Any] = copy.deepcopy(self.data)
         except ValueError as error:
             raise self._refusal(f"is not valid JSON ({error})") from None
         except RecursionError:

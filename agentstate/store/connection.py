@@ -76,7 +76,7 @@ class Store:
             raise explain(self.path, error) from error
         current = False
         try:
-            version = self.value("PRAGMA user_version")
+            version: int = self.value("PRAGMA user_version")
             if version > SCHEMA_VERSION:
                 raise StoreError(
                     f"{self.path} was written by a newer agentstate (format {version}; this one"

@@ -19,11 +19,10 @@ def test_an_idle_session_is_woken_once_and_its_neighbour_is_not(box, claude, sta
     neighbour.type("NEIGHBOUR")
     neighbour.wait("also resting")
 
-    for _ in range(2):
-        published = time.time()
-        state.publish("Rise and shine", to=f"session:{target.session_id}", wake=True)
-        sleeper.wait("now awake")
-        print(f"The model had it after {claude.model.to()[-1].at - published:.2f} s")
+    entry = state.publish("Rise and shine", to=f"session:{target.session_id}", wake=True)
+    sleeper.wait("now awake")
+    print(f"The model had it after {claude.model.to()[-1].at - entry.created_at:.2f} s")
+    assert state.publish("Rise and shine", to=f"session:{target.session_id}", wake=True).duplicate
     wait_for(lambda: all(agent.status == "idle" for agent in state.agents()))
     time.sleep(2)  # Long enough for a second wake to show.
 

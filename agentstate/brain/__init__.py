@@ -1,0 +1,1 @@
+"""Turning an outside memory system's feed into broadcasts."""
