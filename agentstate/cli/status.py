@@ -1,0 +1,87 @@
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from agentstate.base import log
+from agentstate.base.text import count
+from agentstate.base.times import DAY, iso
+from agentstate.broadcasts import entries, receipts
+from agentstate.cli._output import json_option, print_json, say
+from agentstate.doctor import deliveries
+from agentstate.extensions import breakers
+from agentstate.runtime.desk import Desk
+
+
+@click.command("status")
+@json_option
+def command(as_json: bool) -> None:
+    """Sum up the home: agents, live broadcasts, deliveries and anything that is failing.
+
+    \b
+    Example:
+      agentstate status --json
+    """
+    with Desk() as desk:
+        facts = _facts(desk)
+    if as_json:
+        print_json(facts)
+        return
+    for heading, text in _lines(facts):
+        say(f"{heading:<12}{text}")
+
+
+def _facts(desk: Desk) -> dict[str, Any]:
+    agents = desk.agents()
+    desk.confirm()
+    store, now = desk.store, time.time()
+    unread = receipts.unread(store, now)
+    statuses = Counter(agent.status for agent in agents)
+    files = (store.path, f"{store.path}-wal")
+    return {
+        "home": store.home,
+        "database": {
+            "path": store.path,
+            "bytes": sum(os.path.getsize(path) for path in files if os.path.exists(path)),
+            "schema": store.value("PRAGMA user_version"),
+        },
+        "agents": {
+            "running": len(agents),
+            "working": statuses["working"],
+            "idle": statuses["idle"],
+        },
+        "live_entries": len(entries.live(store, now)),
+        "deliveries": {
+            "pending": sum(unread.get(agent.key, 0) for agent in agents),
+            "lost": sum(deliveries.lost(store, now).values()),
+        },
+        "open_breakers": [
+            {
+                "name": breaker.name,
+                "source": breaker.source,
+                "project": breaker.project,
+                "failures": breaker.failures,
+                "last_error": breaker.last_error,
+                "retry_at": iso(breaker.open_until),
+            }
+            for breaker in breakers.open_now(store, now)
+        ],
+        "recent_errors": len(log.recent(store.home, now - DAY)),
+    }
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    database = facts["database"]
+    yield "Home", facts["home"]
+    yield "Database", f"{database['path']} ({database['bytes'] // 1024:,} KB)"
+    yield "Agents", "{running} running: {working} working, {idle} idle".format(**facts["agents"])
+    yield "Broadcasts", f"{facts['live_entries']} live"
+    yield "Deliveries", "{pending} pending, {lost} lost".format(**facts["deliveries"])
+    for breaker in facts["open_breakers"]:
+        paused = "{name} is paused in {project} until {retry_at}: it {last_error}"
+        yield "Breaker", paused.format(**breaker)
+    if errors := facts["recent_errors"]:
+        yield "Errors", f"{count(errors, 'hook error')} in the last day: run `agentstate doctor`"

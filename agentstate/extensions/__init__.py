@@ -1,0 +1,1 @@
+"""Users' own handlers: declaring, trusting, running and containing them."""
