@@ -72,6 +72,7 @@ CREATE TABLE injections (        -- one hook's output
   state TEXT NOT NULL CHECK (state IN ('claimed', 'sent', 'seen', 'dropped', 'abandoned')),
   open INTEGER NOT NULL,         -- 1 while its state may still change
   claimed_at REAL NOT NULL,
+  claimed_tick REAL NOT NULL DEFAULT 0, -- the same by the monotonic clock, which cannot jump
   transcript TEXT,               -- where the client will log it,
   offset INTEGER NOT NULL        -- somewhere after this byte
 ) WITHOUT ROWID;

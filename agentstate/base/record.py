@@ -19,10 +19,12 @@ class Record:
     """Subclasses declare fields as annotations, with optional immutable defaults."""
 
     _fields: ClassVar[tuple[str, ...]] = ()
+    _names: ClassVar[set[str]] = set()
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
         cls._fields = (*cls._fields, *cls.__annotations__)
+        cls._names = set(cls._fields)
         cls._defaults = {name: getattr(cls, name) for name in cls._fields if hasattr(cls, name)}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -30,7 +32,8 @@ class Record:
         values.update(self._defaults)
         values.update(zip(self._fields, args, strict=False))
         values.update(kwargs)
-        if values.keys() != set(self._fields) or len(args) + len(kwargs) > len(values):
+        repeated = kwargs and not kwargs.keys().isdisjoint(self._fields[: len(args)])
+        if repeated or len(args) > len(self._fields) or values.keys() != self._names:
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}")
 
     def replace(self, **changes: Any) -> Self:

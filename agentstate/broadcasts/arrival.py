@@ -54,4 +54,4 @@ def _greet(store: Store, agent: Agent, roster: Roster, now: float) -> None:
         named += f" and {len(peers) - _PEERS_NAMED} more"
     team = safe_name(agent.team or "")
     text = f"You are {agent.name} in team {team}. Live peers: {named}."
-    writing.notify(store, [agent.key], text, now + DAY, now)
+    writing.notify(store, [agent.key], text, now + DAY, now, f"{agent.name}@{agent.team}")

@@ -11,16 +11,15 @@ from agentstate.broadcasts.entries import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from typing import Any
+    from collections.abc import Iterable
 
     from agentstate.events import Agent
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
 EVERYONES_CHANNELS = ("brain", "amygdala")
-COLUMNS = "audience, channel, sender, fixed_at"
-"""The columns of `broadcasts` that `Recipient.is_reached_by` takes."""
+COLUMNS = "audience, channel, sender"
+"""The columns of `broadcasts` that `Recipient.is_named_by` takes."""
 
 
 class Recipient(Record):
@@ -35,11 +34,6 @@ class Recipient(Record):
             and (channel is None or channel in self.channels or "*" in self.channels)
             and sender != f"agent:{self.key}"
         )
-
-    def is_reached_by(self, columns: Sequence[Any]) -> bool:
-        audience, channel, sender, fixed_at = columns
-        in_time = fixed_at is None or self.running_since < fixed_at
-        return in_time and self.is_named_by(audience, channel, sender)
 
 
 def addresses(agent: Agent, this_host: str) -> frozenset[str]:

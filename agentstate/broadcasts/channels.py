@@ -5,7 +5,6 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import fanout
 from agentstate.broadcasts.drafts import check_channel
-from agentstate.broadcasts.entries import lines
 from agentstate.identity import conversations
 
 TYPE_CHECKING = False
@@ -52,5 +51,5 @@ def _name(channel: str) -> str:
 
 def _readdress(store: Store, settings: Settings, now: float) -> None:
     for agent in conversations.select(store, f"{conversations.RUNNING} AND host IS NULL"):
-        configured = store.value("SELECT channels FROM inboxes WHERE agent = ?", agent.key)
-        fanout.catch_up(store, agent, lines(configured), settings.host_name, now)
+        configured = fanout.last_channels(store, agent.key)
+        fanout.catch_up(store, agent, configured, settings.host_name, now)

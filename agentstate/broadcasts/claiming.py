@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate.base.record import Record
 from agentstate.broadcasts import inbox, ledger
@@ -53,8 +54,8 @@ def claim(store: Store, request: Request, now: float) -> Claim | None:
         if not carried:
             return None
         store.execute(
-            "INSERT INTO injections VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?)",
-            *(token, request.key, request.event, now, request.transcript),
+            "INSERT INTO injections VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?, ?)",
+            *(token, request.key, request.event, now, time.monotonic(), request.transcript),
             _size_of(request.transcript),
         )
         for item in carried:

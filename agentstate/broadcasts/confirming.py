@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate import events
 from agentstate.broadcasts import ledger
@@ -38,16 +39,16 @@ def outcome(lines: Iterable[Line], token: str, event: str, claimed_at: float) ->
     return "dropped" if dropped else None
 
 
-def confirm(store: Store, key: str, transcripts: Transcripts | None, now: float) -> None:
+def confirm(store: Store, key: str, transcripts: Transcripts | None) -> None:
     """Settle an agent's open injections where possible. Files are read with no lock held."""
     changes = []
-    for token, state, event, claimed_at, path, offset in store.rows(
-        "SELECT token, state, event, claimed_at, transcript, offset FROM injections"
+    for token, state, event, claimed_at, tick, path, offset in store.rows(
+        "SELECT token, state, event, claimed_at, claimed_tick, transcript, offset FROM injections"
         f" WHERE agent = ? AND open = 1 ORDER BY state, claimed_at DESC LIMIT {_AT_ONCE}",
         key,
     ):
         printed = state == "sent" or os.path.exists(ledger.sent_marker(store, token))
-        if not printed and abs(now - claimed_at) <= CLAIM_TIMEOUT:
+        if not printed and abs(time.monotonic() - tick) <= CLAIM_TIMEOUT:
             continue
         lines = transcripts.lines(path, offset) if transcripts and path else ()
         found = outcome(lines, token, event, claimed_at)

@@ -33,17 +33,25 @@ def running(store: Store, settings: Settings) -> list[Recipient]:
     return audience.recipients(store, pairs, settings.host_name)
 
 
+def last_channels(store: Store, key: str) -> tuple[str, ...]:
+    """The channels that an agent's own settings named at its last hook."""
+    return lines(store.value("SELECT channels FROM inboxes WHERE agent = ?", key))
+
+
 def spread(store: Store, entry_id: str, recipients: Iterable[Recipient], now: float) -> list[str]:
     """Address an entry to those it names, and return their keys. Repeating it changes nothing."""
-    named, channel, sender, fixed_at, length = store.row(
-        f"SELECT {audience.COLUMNS}, length FROM broadcasts WHERE id = ?", entry_id
+    # `--now` means whoever is running, but an entry from another machine may have been on its way.
+    length, started_by, *columns = store.row(
+        f"SELECT length, CASE WHEN origin NOT NULL THEN fixed_at END, {audience.COLUMNS}"
+        " FROM broadcasts WHERE id = ?",
+        entry_id,
     )
     keys = [
         recipient.key
         for recipient in recipients
         if length
-        and recipient.is_named_by(named, channel, sender)
-        and (fixed_at is None or recipient.running_since <= fixed_at)
+        and recipient.is_named_by(*columns)
+        and (started_by is None or recipient.running_since <= started_by)
     ]
     add(store, [(key, entry_id) for key in keys], now)
     return keys
@@ -53,14 +61,14 @@ def catch_up(store: Store, agent: Agent, channels: Iterable[str], host: str, now
     """Bring an agent's deliveries in line with who it is now."""
     (recipient,) = audience.recipients(store, [(agent, channels)], host)
     due, misaddressed = [], []
-    for entry_id, state, *columns in store.rows(
-        f"SELECT id, state, {audience.COLUMNS} FROM broadcasts b"
+    for entry_id, state, is_open, *columns in store.rows(
+        f"SELECT id, state, fixed_at IS NULL, {audience.COLUMNS} FROM broadcasts b"
         " LEFT JOIN deliveries ON agent = ? AND broadcast = id WHERE live_until > ? AND length",
         *(agent.key, now),
     ):
-        if state in (None, "expired") and recipient.is_reached_by(columns):
+        if state in (None, "expired") and is_open and recipient.is_named_by(*columns):
             due.append((agent.key, entry_id))
-        elif state == "pending" and not recipient.is_named_by(*columns[:3]):
+        elif state == "pending" and not recipient.is_named_by(*columns):
             misaddressed.append((agent.key, entry_id))
     add(store, due, now)
     store.execute_many(

@@ -61,8 +61,9 @@ def binding(store: Store, settings: Settings, caller: Agent, now: float) -> list
     """The live holds whose audience includes the caller. No write lock is taken."""
     rows = store.rows(
         "SELECT holds, id, severity, sender_name || ifnull(' on ' || origin, ''),"
-        " CASE WHEN length THEN text ELSE '' END, expires_at,"
-        " EXISTS (SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = id),"
+        " text, expires_at,"
+        " fixed_at IS NULL"
+        " OR EXISTS (SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = id),"
         f" {audience.COLUMNS} FROM broadcasts WHERE holds NOT NULL AND live_until > ?",
         *(caller.key, now),
     )
@@ -75,6 +76,6 @@ def binding(store: Store, settings: Settings, caller: Agent, now: float) -> list
     return [
         Hold(*split(rule), *row[1:6])
         for row in rows
-        if recipient.is_reached_by(row[7:]) or (row[6] and recipient.is_named_by(*row[7:10]))
+        if row[6] and recipient.is_named_by(*row[7:])
         for rule in lines(row[0])
     ]

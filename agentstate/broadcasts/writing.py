@@ -73,10 +73,17 @@ def withdraw(store: Store, entry_id: str, how: str, now: float) -> None:
     update(store, entry_id, withdrawn_at=now, withdrawn_as=how)
 
 
-def notify(store: Store, keys: Sequence[str], text: str, expires_at: float, now: float) -> None:
-    """Tell agents something in our own voice. A notice travels like any entry, but is unlisted."""
+def notify(
+    store: Store, keys: Sequence[str], text: str, expires_at: float, now: float, to: str = "all"
+) -> None:
+    """Tell agents something in our own voice, provided that they still answer to `to`.
+
+    A notice travels like any entry, but is not listed.
+    """
     if keys:
-        draft = Draft(text, _AGENTSTATE, expires_at=expires_at, fixed_at=0, priority=1, local=True)
+        draft = Draft(
+            text, _AGENTSTATE, to=(to,), expires_at=expires_at, fixed_at=0, priority=1, local=True
+        )
         entry_id = insert(store, draft, now)
         store.execute_many(
             "INSERT INTO deliveries (agent, broadcast) VALUES (?, ?)",

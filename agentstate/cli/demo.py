@@ -21,6 +21,10 @@ def command() -> None:
     """Watch a broadcast reach two agents, through real hook processes on a scratch home.
 
     It needs no client and no key, and changes nothing of yours.
+
+    \b
+    Example:
+      agentstate demo
     """
     with tempfile.TemporaryDirectory(prefix="agentstate-demo-") as directory:
         stage = _Stage(Path(directory).resolve())

@@ -1,5 +1,3 @@
-import time
-
 import click
 
 from agentstate.base.errors import InputError
@@ -24,12 +22,7 @@ def command() -> None:
 def register(address: str) -> None:
     """Name the calling session as a teammate. In the team lead's session this does nothing."""
     with Desk() as desk:
-        session_id = desk.roster.session_id()
-        if session_id is None:
-            raise InputError(
-                "CLAUDE_CODE_SESSION_ID is not set: run this in the teammate's session"
-            )
-        teammates.register(desk.store, address, session_id, desk.roster, time.time())
+        desk.register_teammate(address)
 
 
 @command.command()

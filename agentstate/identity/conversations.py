@@ -64,7 +64,7 @@ def set_status(store: Store, keys: Iterable[str], status: str) -> None:
 def label(agent: Agent) -> str:
     """How an agent is named to people and to other agents. `--to` takes the last word."""
     if agent.name and agent.team:
-        return f"teammate {agent.name}@{agent.team}"
+        return f"{'lead' if agent.kind == 'main' else 'teammate'} {agent.name}@{agent.team}"
     short = agent.key if agent.kind == "teammate" else agent.key[:8]
     role = "main agent" if agent.kind == "main" else agent.kind
     return f"{agent.agent_type} {role} {short}" if agent.agent_type else f"{role} {short}"

@@ -35,20 +35,24 @@ def is_lead(team: Team | None, session_id: str, pid: int | None) -> bool:
     return session_id == team.lead_session_id or (pid is not None and pid == team.lead_pid)
 
 
-def register(store: Store, address: str, session_id: str, roster: Roster, now: float) -> bool:
-    """Map a session to `NAME@TEAM`. Returns False, having done nothing, for the team's lead."""
+def register(
+    store: Store, address: str, session_id: str, roster: Roster, now: float
+) -> Agent | None:
+    """Map a session to `NAME@TEAM`, unless it is the lead's. Returns its agent if that changed."""
     name, _, team = (part.strip() for part in address.partition("@"))
     if not name or not team or len(address) > MAX_ADDRESS:
         raise InputError(
             f"{address[:60]!r} is not NAME@TEAM: give both, in {MAX_ADDRESS} characters or fewer"
         )
     if is_lead(roster.team(team), session_id, roster.pid()):
-        return False
+        return None
     with store.write():
         _declare(store, session_id, safe_name(name), _storable(team), roster.pid(), now)
-        if agent := conversations.get(store, session_id):
-            conversations.save(store, apply_declaration(store, agent, roster))
-    return True
+        before = conversations.get(store, session_id)
+        if before is None or (agent := apply_declaration(store, before, roster)) == before:
+            return None
+        conversations.save(store, agent)
+    return agent
 
 
 def resolve(store: Store, session_id: str, roster: Roster) -> Teammate | None:

@@ -20,7 +20,7 @@ def deliver(run: Run) -> None:
     if inbox.has_open_injections(store, caller.key):
         from agentstate.broadcasts.confirming import confirm
 
-        confirm(store, caller.key, run.client.transcripts(), run.now)
+        confirm(store, caller.key, run.client.transcripts())
     if run.event.name == events.SESSION_START and run.event.source == "compact":
         from agentstate.broadcasts.arrival import compacted
 

@@ -15,6 +15,7 @@ from agentstate.broadcasts import (
     confirming,
     drafts,
     entries,
+    fanout,
     holds,
     publishing,
     receipts,
@@ -25,7 +26,7 @@ from agentstate.broadcasts.drafts import Draft, Sender
 from agentstate.broadcasts.publishing import Published
 from agentstate.broadcasts.receipts import Receipt
 from agentstate.events import Agent
-from agentstate.identity import conversations, processes
+from agentstate.identity import conversations, processes, teammates
 from agentstate.runtime import upkeep
 from agentstate.runtime.delivering import request_for
 from agentstate.runtime.home import Home
@@ -40,7 +41,7 @@ class Desk(Home):
 
     def sender(self, argument: str = "") -> Sender:
         """Who is running this process. One of its arguments tells parallel agents apart."""
-        return senders.of_command(self.store, self._session_id(), argument, time.time())
+        return senders.of_command(self.store, self.roster.session_id(), argument, time.time())
 
     def publish(
         self,
@@ -94,7 +95,7 @@ class Desk(Home):
                 to=targets.parse(self.store, typed) or ("all",),
                 expires_at=life and instant + life,
                 fixed_at=instant if (from_agent if now is None else now) else None,
-                silent=drafts.is_no_signal(message) and not from_agent,
+                silent=drafts.is_no_signal(message) and not (from_agent or rules),
             )
             upkeep.prune(self.store, self.settings, instant)
             defaulted = [name for name, is_given in given.items() if not is_given]
@@ -115,13 +116,24 @@ class Desk(Home):
         self.confirm(entry.id)
         return receipts.of_entry(self.store, entry, time.time())
 
+    def register_teammate(self, address: str) -> None:
+        """Name the calling session `NAME@TEAM`, unless it is the lead's."""
+        session_id, now = self.roster.session_id(), time.time()
+        if session_id is None:
+            raise InputError("CLAUDE_CODE_SESSION_ID is not set: run this in a teammate's session")
+        with self.store.write():
+            if agent := teammates.register(self.store, address, session_id, self.roster, now):
+                channels = fanout.last_channels(self.store, agent.key)
+                host = self.settings.host_name
+                arrival.address(self.store, agent, channels, host, self.roster, now)
+
     def reap(self) -> None:
         processes.reap(self.store, self.roster, time.time())
 
     def confirm(self, entry_id: str | None = None) -> None:
         """Look in transcripts for proof of an entry's delivery, or of any to a running agent."""
         for key, client in receipts.unconfirmed(self.store, entry_id):
-            confirming.confirm(self.store, key, clients.load(client).transcripts(), time.time())
+            confirming.confirm(self.store, key, clients.load(client).transcripts())
 
     def find_agent(self, name: str) -> Agent:
         """The agent with this id, the first eight characters of it, or this NAME@TEAM."""
@@ -160,6 +172,3 @@ class Desk(Home):
         channels = audience.configured_channels(self.settings, agent)
         arrival.address(self.store, agent, channels, self.settings.host_name, self.roster, now)
         return agent
-
-    def _session_id(self) -> str | None:
-        return self.roster.session_id()

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.e2e.model import Model
+from tests.support import wait_for
 
 MODULES = Path(__file__).with_name("node_modules")
 API_KEY = "sk-ant-dummy-key-for-the-local-mock"
@@ -18,14 +19,6 @@ API_KEY = "sk-ant-dummy-key-for-the-local-mock"
 def find_client():
     """The binary in the package for this platform, which needs no install script."""
     return next(MODULES.glob("@anthropic-ai/claude-code-*/claude"), None)
-
-
-def wait_for(condition, what="", timeout=60):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out: {what() if callable(what) else what}"
-        time.sleep(0.05)
-    return result
 
 
 class Claude:

@@ -4,8 +4,8 @@ import re
 import threading
 
 from agentstate import State
-from tests.e2e.claude import wait_for
 from tests.e2e.model import bash, spawn, usage
+from tests.support import wait_for
 
 
 def then(turn, message, **options):

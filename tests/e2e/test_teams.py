@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from tests.e2e.claude import wait_for
 from tests.e2e.model import bash, tool
+from tests.support import wait_for
 
 TEAMS = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from tests.e2e.claude import wait_for
 from tests.e2e.model import bash
+from tests.support import wait_for
 
 
 @pytest.mark.parametrize("first_turn", [[], [bash("cd sub")]], ids=["in place", "after a cd"])

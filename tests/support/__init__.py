@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,12 @@ def missing(reason):
     if OUTER_ENVIRONMENT.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def wait_for(condition, what="", timeout=60):
+    """Poll until the condition gives something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out: {what() if callable(what) else what}"
+        time.sleep(0.05)
+    return result

@@ -113,12 +113,12 @@ class Sandbox:
         path = self.state_home / "errors.log"
         return path.read_text().splitlines() if path.exists() else []
 
-    def spawn_hook(self, *, env=None, client="claude"):
+    def spawn_hook(self, *, env=None, client="claude", stdout=subprocess.PIPE):
         """The installed command, waiting on its stdin."""
         return subprocess.Popen(
             launcher.argv(client),
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=subprocess.PIPE,
             env={**self.env, **(env or {})},
             cwd=self.project,
@@ -131,14 +131,17 @@ class Sandbox:
         stdout, stderr = process.communicate(data, timeout=120)
         return Answer(process.returncode, stdout, stderr)
 
+    def feed(self, process, payload):
+        """Give a spawned hook its input, and do not wait for it."""
+        process.stdin.write(json.dumps(payload).encode())
+        process.stdin.close()
+        process.stdin = None
+
     def race(self, payloads, *, env=None):
         """Start a hook for each payload, and only then give them their input."""
         processes = [self.spawn_hook(env=env) for _ in payloads]
         for process, payload in zip(processes, payloads, strict=True):
-            process.stdin.write(json.dumps(payload).encode())
-        for process in processes:
-            process.stdin.close()
-            process.stdin = None
+            self.feed(process, payload)
         outputs = [process.communicate(timeout=120) for process in processes]
         return [Answer(p.returncode, *output) for p, output in zip(processes, outputs, strict=True)]
 

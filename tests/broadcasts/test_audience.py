@@ -1,0 +1,109 @@
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def fleet(box):
+    box.team("t", "lead", {"alice": {"agentType": "reviewer"}, "Explore": {}})
+    lead = box.session("lead", inline=True)
+    (box.home / "other").mkdir()
+    return {
+        "lead": lead,
+        "explore": lead.subagent("Explore", "a" + "1" * 16),
+        "alice": lead.teammate("alice"),
+        "named Explore": lead.teammate("Explore"),
+        "other": box.session("other", inline=True, cwd=box.home / "other", agent_type="reviewer"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("to", "expected"),
+    [
+        (["all"], {"lead", "explore", "alice", "named Explore", "other"}),
+        (["Main"], {"lead", "other"}),
+        (["subagents"], {"explore", "alice", "named Explore"}),
+        (["teammates"], {"alice", "named Explore"}),
+        (["type:Explore"], {"explore"}),
+        (["type:reviewer"], {"alice", "other"}),
+        (["session:lead"], {"lead", "explore", "alice", "named Explore"}),
+        (["agent:lead"], {"lead"}),
+        (["agent:a1111111"], {"explore"}),
+        (["project:../other"], {"other"}),
+        (["team:t"], {"lead", "alice", "named Explore"}),
+        (["alice@t"], {"alice"}),
+        (["alice@t", "main", "type:reviewer"], {"alice", "lead", "other"}),
+        (["alice@u", "host:elsewhere"], set()),
+    ],
+)
+def test_a_target_reaches_just_those_agents(state, fleet, to, expected):
+    assert state.publish("For some", to=to).recipients == len(expected)
+    assert {name for name, agent in fleet.items() if "For some" in agent.batch()} == expected
+
+
+def test_late_joiners_get_what_is_live_unless_the_audience_was_fixed(box, state, agent):
+    state.publish("Standing")
+    state.publish("Just now", now=True)
+    assert "Just now" in agent.batch()
+    for late in (box.session(inline=True), agent.subagent()):
+        assert "Standing" in late.everything
+        assert "Just now" not in late.everything + late.batch()
+
+
+def git(*arguments):
+    subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@t", *arguments], check=True)
+
+
+def test_a_project_is_its_repository_with_worktrees_and_does_not_follow_cd(box, state):
+    git("init", "-q")
+    git("commit", "-q", "--allow-empty", "-m", "x")
+    git("worktree", "add", "-q", "../tree")
+    (box.project / "src").mkdir()
+    places = (box.project / "src", box.home / "tree", box.home)
+    inside, in_worktree, outside = (box.session(inline=True, cwd=place) for place in places)
+    inside.base["cwd"], outside.base["cwd"] = str(box.home), str(box.project)
+    state.publish("Ours", to="project:.")
+    assert ["Ours" in agent.batch() for agent in (inside, in_worktree, outside)] == [1, 1, 0]
+
+
+def test_a_project_is_also_another_clone_of_the_same_remote(box, state):
+    for name, url in (("a", "git@example.org:o/r.git"), ("b", "https://me:pw@example.org/o/r")):
+        git("init", "-q", name)
+        git("-C", name, "remote", "add", "origin", url)
+    clone = box.session(inline=True, cwd=box.project / "b")
+    state.publish("Ours", to="project:a")
+    assert "Ours" in clone.batch()
+    assert box.sql("SELECT repository FROM conversations") == [("example.org/o/r",)]
+
+
+@pytest.mark.parametrize("how", ["command", "everything", "config", "project", "environment"])
+def test_a_channel_needs_a_subscription(box, state, agent, how):
+    state.publish("Ops news", channel="ops")
+    state.publish("Common knowledge", channel="brain")
+    assert agent.batch().split("\n")[1:-1] == ["Common knowledge"]
+    if how == "command":
+        box.cli("channel", "subscribe", "ops", "--to", "project:.")
+    elif how == "everything":
+        box.cli("channel", "subscribe", "*")
+    elif how == "environment":
+        agent.env["AGENTSTATE_CHANNELS"] = "web, ops"
+    else:
+        path = box.state_home / "config.toml" if how == "config" else ".agentstate.toml"
+        box.write(path, '\ufeffchannels = ["ops"]\r\n')
+    assert "in #ops" in agent.batch()
+    assert agent.batch() == ""
+
+
+def test_unsubscribing_takes_back_what_was_not_yet_sent(box, state):
+    agent = box.session()
+    box.cli("channel", "subscribe", "ops")
+    assert state.publish("Ops news", channel="ops").recipients == 1
+    listed = {row["channel"]: row for row in box.json("channel", "list")}
+    assert listed["ops"] == {
+        "channel": "ops",
+        "live": 1,
+        "subscribers": 1,
+        "subscriptions": ["all"],
+    }
+    box.cli("channel", "unsubscribe", "ops")
+    assert agent.batch() == ""

@@ -1,0 +1,67 @@
+import os
+import time
+
+import pytest
+
+from agentstate.settings import Settings
+
+
+def test_the_environment_beats_the_file_which_beats_the_default(box):
+    assert Settings().prompt_budget == 8192
+    box.write(box.state_home / ".env", "BROADCAST_MAX_BYTES_PROMPT=2000\n")
+    assert Settings().prompt_budget == 2000
+    os.environ["BROADCAST_MAX_BYTES_PROMPT"] = "3000"
+    assert Settings().prompt_budget == 3000
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbfBROADCAST_MAX_BYTES_PROMPT=2000",
+        "BROADCAST_MAX_BYTES_PROMPT=2000\r\n".encode("utf-16"),
+        "BROADCAST_MAX_BYTES_PROMPT=2000\r\n".encode("utf-16-le"),
+        b"\n\n# caf\xc3\xa9\r\nexport BROADCAST_MAX_BYTES_PROMPT = '2000' # small\r\n",
+        b'broadcast_max_bytes_prompt="2000"',
+    ],
+)
+def test_the_file_is_read_as_people_save_it(box, content):
+    box.write(box.state_home / ".env", content)
+    assert (Settings().prompt_budget, Settings().problems()) == (2000, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (b"BROADCAST_MAX_BYTES_PROMPT=lots", "'lots' is ignored: use a whole number"),
+        (b"BROADCAST_MAX_BYTES_PROMPT=511", "512 bytes or more"),
+        (b"A=1\nBROADCAST_MAX_BYTES_PROMPT 2000", "line 2 is not NAME=value"),
+        (b"AGENTSTATE_CHANELS=ops", "AGENTSTATE_CHANELS"),
+        (b"A=1\nB=caf\xe9", "line 2 is not valid Unicode"),
+        (b"#" * (2 << 20), "larger than the limit"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_value_gives_the_default_and_is_named(box, content, named):
+    box.write(box.state_home / ".env", content)
+    assert Settings().prompt_budget == 8192
+    (problem,) = Settings().problems()
+    assert named in problem
+
+
+def test_a_change_is_seen_even_if_the_size_and_mtime_are_the_same(box):
+    path = box.write(box.state_home / ".env", "BROADCAST_MAX_BYTES_PROMPT=2000")
+    time.sleep(0.05)
+    before = path.stat()
+    assert Settings().prompt_budget == 2000
+    path.write_text("BROADCAST_MAX_BYTES_PROMPT=3000")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert Settings().prompt_budget == 3000
+
+
+def test_a_token_is_never_copied_to_the_cache(box):
+    box.write(box.state_home / ".env", "BRAIN_HTTP_TOKEN=s3cret\nBRAIN_CHANNEL=mind")
+    time.sleep(0.05)
+    assert (Settings().brain_token, Settings().brain_channel) == ("s3cret", "mind")
+    (slot,) = (box.state_home / "cache").iterdir()
+    assert b"mind" in slot.read_bytes()
+    assert b"s3cret" not in slot.read_bytes()
