@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 from agentstate.broadcasts import entries, ledger
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.publishing import Published
 from agentstate.broadcasts.receipts import Receipt
 from agentstate.events import Agent
+from agentstate.runtime import upkeep
 from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 
@@ -63,6 +64,20 @@ class State:
             wake=wake,
             local=local,
         )
+
+    def sync(self, channel: str, entries: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """Make these the channel's feed, so that agents read only what is new or has changed.
+
+        Each entry has `content` and an `id` or a `title`, and may have `severity`, `priority`,
+        `ttl` and `to`. What an earlier call gave and this one does not is withdrawn. Returns what
+        `agentstate brain sync --json` prints.
+        """
+        from agentstate.brain import syncing  # Slow to import, and most callers never sync.
+
+        store, settings = self._desk.store, self._desk.settings
+        outcome = syncing.sync_entries(store, settings, channel, entries)
+        upkeep.prune(store, settings, time.time())
+        return outcome.as_dict()
 
     def retract(self, entry_id: str) -> bool:
         """End an entry. Returns False if it had already ended."""

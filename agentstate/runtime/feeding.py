@@ -2,14 +2,69 @@
 
 from __future__ import annotations
 
+from agentstate import events
+from agentstate.brain import schedule
+from agentstate.runtime.run import Result
+from agentstate.settings import Settings
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.runtime.run import Result, Run
+    from agentstate.brain.schedule import Source
+    from agentstate.runtime.run import Run
+
+INLINE_SECONDS = 0.5
 
 
 def refresh(run: Run) -> None:
-    """Sync a source that changed or is due."""
+    """Sync a local source that changed, so that this event carries it, or start a sync if due."""
+    # A project can set its hooks' environment, and must not redirect the feed or its token.
+    settings = Settings(run.settings.home, environ={})
+    sources = schedule.configured(settings)
+    if run.event.name in (events.SESSION_START, events.PROMPT):
+        local = (source for source in sources if source.is_local)
+        if stale := [s for s in local if schedule.is_stale(run.store, settings, s, run.now)]:
+            _sync_inline(run, settings, stale)
+            return
+    if any(schedule.is_due(run.store, settings, source, run.now) for source in sources):
+        run.after_reply.append(lambda: _start_if_first(run, settings, sources))
 
 
 def manifesto(run: Run) -> Result | None:
-    return None
+    """The manifesto, for a conversation that does not hold it yet."""
+    if not (run.settings.manifesto_inject and _starts_afresh(run)):
+        return None
+    from agentstate.base.text import clip, inert, size
+    from agentstate.brain.manifesto import path_of, read
+
+    if (path := path_of(run.settings)) is None:
+        return None
+    pointer = f"(Cut here.) Read the whole manifesto in {path}"
+    limit = run.settings.manifesto_bytes or run.budget.bytes
+    text = inert(read(path)[: limit + 1])
+    if size(text) > limit:
+        text = f"{clip(text, limit - size(pointer) - 1)}\n{pointer}".lstrip()
+    return Result(context=text, if_cut=pointer)
+
+
+def _starts_afresh(run: Run) -> bool:
+    if run.event.name == events.SUBAGENT_START:
+        return run.is_new
+    return run.event.source not in ("resume", "fork")
+
+
+def _sync_inline(run: Run, settings: Settings, stale: list[Source]) -> None:
+    from agentstate.brain import background, syncing
+
+    try:
+        syncing.sync_within(run.store, settings, stale, INLINE_SECONDS)
+    except syncing.BusyError:
+        pass
+    except syncing.OutOfTimeError:
+        run.after_reply.append(lambda: background.start_sync(settings.home))
+
+
+def _start_if_first(run: Run, settings: Settings, sources: list[Source]) -> None:
+    if schedule.take_turn(run.store, settings, sources):
+        from agentstate.brain import background
+
+        background.start_sync(settings.home)

@@ -1,0 +1,158 @@
+"""Bringing a source's entries in line with what it holds now. Callers hold the transaction.
+
+An entry is known by its content, so a file that is renamed or rewritten tells nobody again.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+
+from agentstate.brain import sources
+from agentstate.brain.offers import Offer
+from agentstate.broadcasts import fanout, writing
+from agentstate.broadcasts.audience import Recipient
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+
+@dataclass(frozen=True)
+class _Known:
+    """An item of the last sync."""
+
+    entry_id: str
+    key: str | None
+    audience: str
+    is_live: bool
+    part: str | None
+    ttl: float | None
+    retracted: bool
+
+
+def publish(
+    store: Store,
+    settings: Settings,
+    source: str,
+    offers: Iterable[Offer],
+    now: float,
+    *,
+    unreadable: Collection[str] = (),
+    check_time: Callable[[], None] = lambda: None,
+) -> Counter[str]:
+    """Counts the entries that were `added`, `kept`, `removed`, or left `retracted`."""
+    known, wanted = _known(store, source, now), _by_content(offers)
+    recipients = fanout.running(store, settings)
+    counts: Counter[str] = Counter()
+    for content_hash, offer in wanted.items():
+        check_time()
+        before = known.pop(content_hash, None)
+        if before is None:
+            fanout.spread(store, add(store, source, offer, now), recipients, now)
+            counts["added"] += 1
+            continue
+        if not before.retracted:
+            _renew(store, before, offer, recipients, now)
+        _remember(store, source, offer, before.entry_id, retracted=before.retracted)
+        counts["retracted" if before.retracted else "kept"] += 1
+    keys = {offer.draft.key for offer in wanted.values()}
+    for content_hash, before in known.items():
+        check_time()
+        if before.part not in unreadable:
+            _forget(store, source, content_hash)
+            if not before.retracted:
+                how = "replaced" if before.key in keys else "removed"
+                writing.withdraw(store, before.entry_id, how, now)
+                counts["removed"] += 1
+        elif not before.retracted:
+            writing.update(store, before.entry_id, expires_at=before.ttl and now + before.ttl)
+            if not before.is_live:
+                fanout.spread(store, before.entry_id, recipients, now)
+            counts["kept"] += 1
+    return counts
+
+
+def add(store: Store, source: str, offer: Offer, now: float, entry_id: str | None = None) -> str:
+    """Store an entry as the source's own, addressed to nobody yet."""
+    draft = offer.draft
+    if draft.expires_at is None:
+        draft = draft.replace(expires_at=offer.ttl and now + offer.ttl)
+    entry_id = writing.insert(store, draft, now, entry_id)
+    sources.enrol(store, source)
+    _remember(store, source, offer, entry_id, retracted=False)
+    return entry_id
+
+
+def entry_for(store: Store, source: str, content_hash: str) -> str | None:
+    found: str | None = store.value(
+        "SELECT broadcast FROM feed_items WHERE source = ? AND content_hash = ?",
+        *(source, content_hash),
+    )
+    return found
+
+
+def withdraw_unowned(store: Store, now: float) -> None:
+    """End the copies of what a source here already holds, which no sync would ever withdraw."""
+    for entry_id in store.column(
+        "SELECT id FROM broadcasts WHERE live_until > ? AND sender_kind = 'feed' AND origin IS NULL"
+        " AND NOT EXISTS (SELECT 1 FROM feed_items WHERE broadcast = id)",
+        now,
+    ):
+        writing.withdraw(store, entry_id, "replaced", now)
+
+
+def _known(store: Store, source: str, now: float) -> dict[str, _Known]:
+    # A retraction is noted here because it must outlast the entry, which is pruned in time.
+    store.execute(
+        "UPDATE feed_items SET retracted = 1 WHERE source = ? AND NOT retracted"
+        " AND (SELECT withdrawn_as FROM broadcasts WHERE id = broadcast) = 'retracted'",
+        source,
+    )
+    store.execute(
+        "DELETE FROM feed_items WHERE source = ? AND NOT retracted"
+        " AND NOT EXISTS (SELECT 1 FROM broadcasts WHERE id = broadcast AND withdrawn_at IS NULL)",
+        source,
+    )
+    rows = store.rows(
+        "SELECT i.content_hash, broadcast, key, audience, live_until > ?, part, ttl, retracted"
+        " FROM feed_items i LEFT JOIN broadcasts ON id = broadcast WHERE i.source = ?",
+        *(now, source),
+    )
+    return {content_hash: _Known(*rest) for content_hash, *rest in rows}
+
+
+def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
+    """Items that say the same thing are one entry, for all their audiences."""
+    found: dict[str, Offer] = {}
+    for offer in sorted(offers, key=lambda offer: -offer.draft.priority):
+        content_hash = offer.draft.content_hash
+        first = found.setdefault(content_hash, offer)
+        if first is not offer:
+            to = tuple(sorted({*first.draft.to, *offer.draft.to}))
+            found[content_hash] = replace(first, draft=first.draft.replace(to=to))
+    return found
+
+
+def _renew(
+    store: Store, before: _Known, offer: Offer, recipients: list[Recipient], now: float
+) -> None:
+    options = writing.options(offer.draft.replace(expires_at=offer.ttl and now + offer.ttl))
+    writing.update(store, before.entry_id, **options)
+    if options["audience"] != before.audience:
+        store.execute(
+            "DELETE FROM deliveries WHERE broadcast = ? AND shown_at IS NULL", before.entry_id
+        )
+    elif before.is_live:
+        return
+    fanout.spread(store, before.entry_id, recipients, now)
+
+
+def _remember(store: Store, source: str, offer: Offer, entry_id: str, *, retracted: bool) -> None:
+    store.execute(
+        "INSERT OR REPLACE INTO feed_items VALUES (?, ?, ?, ?, ?, ?)",
+        *(source, offer.draft.content_hash, entry_id, offer.part, offer.ttl, retracted),
+    )
+
+
+def _forget(store: Store, source: str, content_hash: str) -> None:
+    store.execute(
+        "DELETE FROM feed_items WHERE source = ? AND content_hash = ?", source, content_hash
+    )

@@ -1,0 +1,132 @@
+"""One thing that a feed says, checked, whichever kind of source it came from."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentstate.base.errors import InputError
+from agentstate.base.text import printable
+from agentstate.base.times import HOUR, LONGEST_TTL, parse_ttl
+from agentstate.brain.schedule import MAX_ENTRIES
+from agentstate.broadcasts import drafts, targets
+
+DEFAULT_PRIORITY = 5
+SIGNAL_DEFAULTS = {"id": "signal", "title": "AMYGDALA ALERT", "severity": "critical", "ttl": 0}
+_MAX_PRIORITY = 10**9
+
+
+@dataclass(frozen=True)
+class Item:
+    part: str
+    """The file, or the id in a list, that it came from."""
+    id: str
+    title: str
+    body: str
+    severity: str
+    priority: int
+    ttl: float | None
+    to: tuple[str, ...]
+    """Empty for the source's usual audience."""
+
+
+@dataclass
+class Reading:
+    """Everything that a source holds."""
+
+    items: list[Item] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    unreadable: set[str] = field(default_factory=set)
+    """The parts that keep their last good entry."""
+
+    def add(self, part: str, where: str, fields: Mapping[str, Any], body: str) -> None:
+        """Take an item, or note why not. `where` names it in a fault."""
+        try:
+            drafts.check_severity(_text(fields, "severity") or "info")
+        except InputError as error:
+            # As in agentihooks: a feed that says "high" is better heard than dropped.
+            self.faults.append(f"{where}: {error}; it is published as an alert")
+            fields = {**fields, "severity": "alert"}
+        try:
+            self.items.append(build(part, fields, body))
+        except InputError as error:
+            self.refuse(part, f"{where}: {error}")
+
+    def refuse(self, part: str, fault: str) -> None:
+        self.unreadable.add(part)
+        self.faults.append(fault)
+
+
+def build(part: str, fields: Mapping[str, Any], body: str) -> Item:
+    name = name_of(fields)
+    severity = drafts.check_severity(_text(fields, "severity") or "info")
+    return Item(
+        part,
+        name,
+        _text(fields, "title") or name,
+        body and drafts.check_message(body),
+        severity,
+        priority_of(fields),
+        ttl_of(fields, severity),
+        _audience(fields.get("to")),
+    )
+
+
+def from_mappings(entries: Iterable[Mapping[str, Any]]) -> Reading:
+    """What a program passes. Unlike a feed it can be told of a mistake, so any is refused."""
+    found: dict[str, Item] = {}
+    for number, fields in enumerate(entries, 1):
+        if number > MAX_ENTRIES:
+            raise InputError(f"there are more than {MAX_ENTRIES:,} entries: send fewer")
+        try:
+            if not isinstance(fields, Mapping) or not isinstance(fields.get("content"), str):
+                raise InputError('use a mapping with an "id" or a "title", and text as "content"')
+            if not (name := name_of(fields)):
+                raise InputError('it has neither an "id" nor a "title": give one')
+            if name in found:
+                raise InputError(f"the id {name!r} is repeated: give each its own")
+            found[name] = build(name, fields, fields["content"].strip())
+        except InputError as error:
+            raise InputError(f"entry {number}: {error}") from None
+    return Reading([item for item in found.values() if item.body])
+
+
+def name_of(fields: Mapping[str, Any]) -> str:
+    return _text(fields, "id") or _text(fields, "title")
+
+
+def priority_of(fields: Mapping[str, Any]) -> int:
+    text = _text(fields, "priority") or str(DEFAULT_PRIORITY)
+    if not re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text):
+        raise InputError(f"priority {text[:40]!r} is not a whole number: use one such as 5")
+    return max(-_MAX_PRIORITY, min(int(text.partition(".")[0]), _MAX_PRIORITY))
+
+
+def ttl_of(fields: Mapping[str, Any], severity: str) -> float | None:
+    text = _text(fields, "ttl") or str(HOUR)
+    if not re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text):
+        return parse_ttl(text)
+    seconds = float(text)
+    return min(seconds, LONGEST_TTL) if seconds > 0 else drafts.DEFAULT_TTLS[severity]
+
+
+def _text(fields: Mapping[str, Any], name: str) -> str:
+    """A field as one short line."""
+    value = fields.get(name)
+    text = "" if value is None else str(value).strip()[: drafts.MAX_LABEL]
+    return " ".join(printable(text).split())
+
+
+def _audience(value: object) -> tuple[str, ...]:
+    if isinstance(value, str):
+        value = [name.strip(" \"'") for name in value.strip("[]").split(",")]
+    if not isinstance(value, list | tuple | None):
+        raise InputError("`to` is neither a target nor a list of targets: use one such as main")
+    found = tuple(targets.check(str(name)) for name in value or () if name != "")
+    if len(found) > targets.MAX_TARGETS:
+        raise InputError(f"more than {targets.MAX_TARGETS} targets: use a team or a type")
+    for kind, _, path in (target.partition(":") for target in found):
+        if kind == "project" and not os.path.isabs(os.path.expanduser(path)):
+            raise InputError(f"project:{path} is relative, and a feed has no directory: use /…")
+    return found

@@ -1,0 +1,118 @@
+"""Which sources there are, and whether one needs a sync. Most hooks ask, so this stays light."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from agentstate.base.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.settings import Settings
+    from agentstate.store.connection import Store
+
+BRAIN, AMYGDALA = "brain", "amygdala"
+MAX_ENTRIES = 10_000
+_SETTLE_NS = 20_000_000
+
+
+class Source(Record):
+    name: str
+    place: str
+    """A path, or the server's base URL."""
+    is_local: bool = True
+
+
+def configured(settings: Settings, *, expected: bool = False) -> list[Source]:
+    """The sources that are on, the urgent one first.
+
+    The default directory counts only if it is there or is `expected` to be.
+    """
+    found = []
+    url = settings.brain_url
+    if settings.amygdala_enabled:
+        if url:
+            found.append(Source(AMYGDALA, url, is_local=False))
+        elif path := settings.amygdala_path:
+            found.append(Source(AMYGDALA, locate(settings, "AMYGDALA_SIGNAL_PATH", path)))
+    if settings.brain_enabled:
+        if url:
+            found.append(Source(BRAIN, url, is_local=False))
+        elif path := settings.brain_path:
+            found.append(Source(BRAIN, locate(settings, "BRAIN_SOURCE_PATH", path)))
+        elif expected or os.path.isdir(default_directory(settings)):
+            found.append(Source(BRAIN, default_directory(settings)))
+    return found
+
+
+def default_directory(settings: Settings) -> str:
+    return settings.path("brain-feed")
+
+
+def locate(settings: Settings, variable: str, path: str) -> str:
+    """A relative path in `.env` starts at the home, so that it is the same in every project."""
+    from_environment = settings.environ.get(variable, "").strip()
+    return os.path.abspath(path if from_environment else settings.path(path))
+
+
+def markdown_in(directory: str) -> list[str]:
+    """Editors' lock files and macOS's `._` companions start with a dot, and are left out."""
+    return [name for name in os.listdir(directory) if name[-3:].lower() == ".md" and name[0] != "."]
+
+
+def stamp(settings: Settings, source: Source) -> str | None:
+    """Text that changes when a local source or the settings do. None if that cannot be told."""
+    paths = [settings.path(".env"), source.place]
+    if source.name == BRAIN:
+        try:
+            names = markdown_in(source.place)
+        except (OSError, ValueError):
+            names = []
+        # A file that is edited in place leaves its directory's times alone.
+        paths += [f"{source.place}{os.sep}{name}" for name in names[:MAX_ENTRIES]]
+    total = newest = 0
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            continue
+        total += hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        newest = max(newest, status.st_ctime_ns)
+    # A file written within the clock's last tick could change again and keep its times.
+    return f"{total:x}" if abs(time.time_ns() - newest) > _SETTLE_NS else None
+
+
+def is_stale(store: Store, settings: Settings, source: Source, now: float) -> bool:
+    """Whether a local source has changed, or an entry that it still holds has expired."""
+    row = store.row(
+        "SELECT stamp, last_success_at + shortest_ttl FROM feed_sources WHERE name = ?", source.name
+    )
+    known, lapses_at = row or (None, None)
+    if known is None or (lapses_at is not None and lapses_at <= now):
+        return True
+    return bool(known != stamp(settings, source))
+
+
+def is_due(store: Store, settings: Settings, source: Source, now: float) -> bool:
+    """After the interval or, so that nothing lapses, half-way through the shortest life."""
+    row = store.row(
+        "SELECT attempted_at, shortest_ttl FROM feed_sources WHERE name = ?", source.name
+    )
+    attempted_at, shortest_ttl = row or (0.0, None)
+    wait = min(settings.brain_interval, (shortest_ttl or float("inf")) / 2)
+    return bool(abs(now - attempted_at) >= wait)
+
+
+def take_turn(store: Store, settings: Settings, sources: list[Source]) -> bool:
+    """Of any number of hooks that found a source due, one is told to start the sync."""
+    with store.write():
+        now = time.time()
+        if not any(is_due(store, settings, source, now) for source in sources):
+            return False
+        store.execute_many(
+            "INSERT INTO feed_sources (name, attempted_at) VALUES (?1, ?2)"
+            " ON CONFLICT (name) DO UPDATE SET attempted_at = ?2",
+            [(source.name, now) for source in sources],
+        )
+    return True

@@ -1,0 +1,170 @@
+"""One sync: read each source, publish the difference, and record how it went."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from agentstate.base.errors import AgentStateError, InputError
+from agentstate.base.text import printable
+from agentstate.brain import diff, files, items, offers, schedule, sources
+from agentstate.brain.items import Reading
+from agentstate.brain.schedule import AMYGDALA, BRAIN, Source
+from agentstate.broadcasts.drafts import check_channel
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+_PATIENCE = 30.0
+
+
+class BusyError(AgentStateError):
+    """Another process is syncing."""
+
+
+class OutOfTimeError(AgentStateError):
+    """A sync reached its time limit, and the source that it was on is as it was."""
+
+
+@dataclass
+class Outcome:
+    counts: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ("added", "kept", "removed", "retracted")
+        return {**{name: self.counts[name] for name in names}, "errors": self.errors}
+
+
+def sync_all(store: Store, settings: Settings) -> Outcome:
+    """What the operator asks for. It also withdraws the entries of a source that is now off."""
+    outcome = Outcome()
+    with _only_sync(settings, _PATIENCE):
+        wanted = schedule.configured(settings, expected=sources.is_known(store, BRAIN))
+        for name in {BRAIN, AMYGDALA} - {source.name for source in wanted}:
+            if sources.is_known(store, name):
+                with store.write():
+                    outcome.counts += diff.publish(store, settings, name, (), time.time())
+                    sources.forget(store, name)
+        for source in wanted:
+            _sync(store, settings, source, outcome)
+    if not wanted and not outcome.counts:
+        outcome.errors.append(_why_no_feed(settings))
+    return outcome
+
+
+def sync_unless_busy(store: Store, settings: Settings) -> None:
+    """What a hook starts and leaves running."""
+    with _only_sync(settings, 0):
+        for source in schedule.configured(settings):
+            _sync(store, settings, source, Outcome())
+
+
+def sync_within(store: Store, settings: Settings, stale: list[Source], seconds: float) -> None:
+    """What a hook does itself. It waits for one that is ahead of it, to carry the same news."""
+    deadline = time.monotonic() + seconds
+
+    def check_time() -> None:
+        if time.monotonic() >= deadline:
+            raise OutOfTimeError(f"the sync took more than {seconds:g} s")
+
+    with _only_sync(settings, seconds):
+        for source in stale:
+            if schedule.is_stale(store, settings, source, time.time()):
+                _sync(store, settings, source, Outcome(), check_time)
+
+
+def sync_entries(
+    store: Store, settings: Settings, channel: str, entries: Iterable[Mapping[str, Any]]
+) -> Outcome:
+    """See `State.sync`."""
+    name = check_channel(channel)
+    if name is None:
+        raise InputError("the channel name is blank: give a name")
+    source, reading = f"sync:{name}", items.from_mappings(entries)
+    offered = [offers.offer(store, settings, source, name, item) for item in reading.items]
+    with store.write():
+        now = time.time()
+        sources.record_attempt(store, source, None, None, (), now)
+        counts = diff.publish(store, settings, source, offered, now)
+        sources.record_success(store, source, now)
+    return Outcome(counts)
+
+
+@contextmanager
+def _only_sync(settings: Settings, wait: float) -> Iterator[None]:
+    """Held from the reading to the commit, so that an older reading never undoes a newer."""
+    try:
+        with FileLock(settings.path("brain.lock")).acquire(wait, poll_interval=0.01):
+            yield
+    except Timeout:
+        raise BusyError("another sync is still running: try again") from None
+
+
+def _sync(
+    store: Store,
+    settings: Settings,
+    source: Source,
+    outcome: Outcome,
+    check_time: Callable[[], None] = lambda: None,
+) -> None:
+    # Taken first, so that a file which changes during the reading is read again.
+    stamp = schedule.stamp(settings, source) if source.is_local else None
+    offered = None
+    try:
+        channel = AMYGDALA if source.name == AMYGDALA else check_channel(settings.brain_channel)
+        reading = _read(source, settings, check_time)
+        offered = [
+            offers.offer(store, settings, source.name, channel, item)
+            for item in _timed(reading.items, check_time)
+        ]
+    except InputError as error:
+        reading = Reading(faults=[str(error)])
+    faults = [printable(fault).replace("\n", " ") for fault in reading.faults]
+    with store.write():
+        now = time.time()
+        sources.record_attempt(store, source.name, _place(source), stamp, faults, now)
+        if offered is not None:
+            outcome.counts += diff.publish(
+                *(store, settings, source.name, offered, now),
+                unreadable=reading.unreadable,
+                check_time=check_time,
+            )
+            sources.record_success(store, source.name, now)
+    outcome.errors += faults
+
+
+def _timed(pending: list[items.Item], check_time: Callable[[], None]) -> Iterator[items.Item]:
+    for item in pending:
+        check_time()
+        yield item
+
+
+def _read(source: Source, settings: Settings, check_time: Callable[[], None]) -> Reading:
+    if not source.is_local:
+        from agentstate.brain import server  # A hook that reads files need not load TLS.
+
+        return server.read(source, settings)
+    if source.name == AMYGDALA:
+        return files.read_signal(source.place)
+    return files.read_feed(source.place, check_time)
+
+
+def _place(source: Source) -> str | None:
+    if source.is_local:
+        return printable(source.place)
+    from agentstate.brain import server
+
+    return server.place_of(source)
+
+
+def _why_no_feed(settings: Settings) -> str:
+    if not settings.brain_enabled:
+        return "the feed is switched off: unset BRAIN_ENABLED"
+    return (
+        f"there is no feed: put Markdown files in {schedule.default_directory(settings)},"
+        f" or set BRAIN_SOURCE_PATH or BRAIN_URL in {settings.path('.env')}"
+    )

@@ -1,0 +1,149 @@
+import json
+import time
+
+import click
+
+from agentstate.base import log
+from agentstate.base.errors import AgentStateError
+from agentstate.base.times import span
+from agentstate.brain import schedule, sources, syncing
+from agentstate.cli._output import json_option, moment, print_json, print_table, say, warn
+from agentstate.runtime import upkeep
+from agentstate.runtime.home import Home
+from agentstate.settings import Settings
+
+_POLL_SECONDS = 1.0
+
+
+@click.group("brain")
+def command() -> None:
+    """Publish a memory system's feed. Hooks do this unasked once a feed exists.
+
+    \b
+    Examples:
+      agentstate brain sync
+      agentstate brain status
+    """
+
+
+@command.command()
+@click.option("--watch", is_flag=True, help="Keep syncing, and print a line for each change.")
+@click.option("--detached", is_flag=True, hidden=True)
+@json_option
+def sync(watch: bool, detached: bool, as_json: bool) -> int:
+    """Read the feed and the signal, and publish what changed. Exits 1 if any of it has a fault.
+
+    \b
+    Examples:
+      agentstate brain sync --json
+      agentstate brain sync --watch
+    """
+    with Home(Settings()) as home:
+        if detached:
+            _sync_for_hook(home)
+            return 0
+        _warn_if_hooks_differ(home.settings)
+        if watch:
+            _watch(home, as_json)
+        outcome = _sync(home)
+    if as_json:
+        print_json(outcome.as_dict())
+    else:
+        _report(outcome)
+    return 1 if outcome.errors else 0
+
+
+@command.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show each source with its last success, its last error and its live entries.
+
+    \b
+    Example:
+      agentstate brain status --json
+    """
+    with Home(Settings()) as home:
+        _warn_if_hooks_differ(home.settings)
+        found = sources.statuses(home.store)
+    if as_json:
+        times = ("last_success_at", "last_error_at")
+        print_json([{**s.as_dict(), **{t: moment(getattr(s, t)) for t in times}} for s in found])
+        return
+    if not found:
+        say("No source has been synced. Run `agentstate brain sync`.")
+        return
+    print_table(
+        ("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM"),
+        (
+            (s.name, s.entries, _ago(s.last_success_at), _ago(s.last_error_at), s.place or "-")
+            for s in found
+        ),
+    )
+    for source in found:
+        for line in (source.last_error or "").splitlines():
+            say(f"{source.name}: {line}")
+
+
+def _sync(home: Home) -> syncing.Outcome:
+    outcome = syncing.sync_all(home.store, home.settings)
+    upkeep.prune(home.store, home.settings, time.time())
+    return outcome
+
+
+def _sync_for_hook(home: Home) -> None:
+    try:
+        syncing.sync_unless_busy(home.store, home.settings)
+        upkeep.prune(home.store, home.settings, time.time())
+    except syncing.BusyError:
+        pass
+    except Exception as error:  # noqa: BLE001 - nobody reads this process's stderr.
+        log.record(home.settings.home, "brain sync", error)
+
+
+def _watch(home: Home, as_json: bool) -> None:
+    """Runs until it is interrupted. A fault is reported when it begins and when it ends."""
+    errors = None
+    while True:
+        try:
+            outcome = _sync(home) if errors is None or _needs_sync(home) else None
+        except AgentStateError as error:
+            outcome = syncing.Outcome(errors=[str(error)])
+        if outcome:
+            if outcome.counts["added"] or outcome.counts["removed"] or outcome.errors != errors:
+                if as_json:
+                    click.echo(json.dumps(outcome.as_dict()))
+                else:
+                    _report(outcome)
+            errors = outcome.errors
+        time.sleep(_POLL_SECONDS)
+        home.settings = Settings()
+
+
+def _needs_sync(home: Home) -> bool:
+    store, settings, now = home.store, home.settings, time.time()
+    return any(
+        schedule.is_due(store, settings, source, now)
+        or (source.is_local and schedule.is_stale(store, settings, source, now))
+        for source in schedule.configured(settings)
+    )
+
+
+def _report(outcome: syncing.Outcome) -> None:
+    counts = outcome.counts
+    if counts or not outcome.errors:
+        names = ["added", "kept", "removed", *(["retracted"] if counts["retracted"] else [])]
+        say(", ".join(f"{counts[name]} {name}" for name in names) + ".")
+    for error in outcome.errors:
+        click.echo(f"agentstate: {error}", err=True)
+
+
+def _warn_if_hooks_differ(settings: Settings) -> None:
+    if schedule.configured(settings) != schedule.configured(Settings(settings.home, environ={})):
+        warn(
+            "your environment changes the sources, but hooks sync by"
+            f" {settings.path('.env')} alone: put the BRAIN_ and AMYGDALA_ settings there"
+        )
+
+
+def _ago(instant: float | None) -> str:
+    return "-" if instant is None else f"{span(time.time() - instant)} ago"
