@@ -23,6 +23,9 @@ bench: $(READY)
 soak: $(READY)
 	$(BIN)/python -m tests.faults $(ARGS)
 
+docs: $(READY)
+	$(BIN)/python docs/reference.py
+
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'

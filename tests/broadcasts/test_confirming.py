@@ -9,6 +9,7 @@ from agentstate.base.errors import StoreError
 from agentstate.broadcasts import ledger
 from agentstate.store.connection import Store
 from tests.support import wait_for
+from tests.support.sandbox import full_pipe
 
 ASSISTANT = ("assistant", {})
 PROMPT = ("user", {"message": {"content": "hi"}})
@@ -83,12 +84,7 @@ def test_claims_that_were_never_printed_are_not_counted_as_sends(box, state, age
 def test_a_hook_killed_between_claim_and_print_loses_nothing(box, state, states):
     agent = box.session()
     entry = state.publish("Survivor")
-    unread, stdout = os.pipe()
-    os.set_blocking(stdout, False)
-    with pytest.raises(BlockingIOError):  # With the pipe full, the hook stops at its print.
-        while True:
-            os.write(stdout, b"x")
-    os.set_blocking(stdout, True)
+    unread, stdout = full_pipe()
     process = box.spawn_hook(stdout=stdout)
     box.feed(process, agent.payload("PostToolBatch"))
     wait_for(lambda: box.sql("SELECT state FROM receipts") == [("claimed",)])

@@ -100,7 +100,7 @@ def test_reminders_come_on_prompts_after_the_interval_until_acknowledged(box, st
     clock.tick(30)
     assert agent.batch() == ""
     state.publish("News")
-    header, news, reminder, _ = (text := agent.prompt()).split("\n")
+    _, news, reminder, _ = (text := agent.prompt()).split("\n")
     assert (news, "reminder, ALERT" in reminder, "Freeze details" in reminder) == ("News", 1, 1)
     assert agent.prompt() == ""
     state.ack(token_in(text))

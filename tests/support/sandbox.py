@@ -1,12 +1,13 @@
 """A scratch machine, and agents that play the client's part on it."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -21,6 +22,17 @@ from agentstate.runtime.registry import Registry
 from agentstate.runtime.run import Run
 from agentstate.settings import Settings
 from agentstate.setup import launcher
+
+
+def full_pipe():
+    """Both ends of a pipe with no room in it. A hook given this as stdout stops at its print."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, b"x")
+    os.set_blocking(writer, True)
+    return reader, writer
 
 
 @dataclass

@@ -1,0 +1,39 @@
+"""The soak. Prints its figures and whatever the checker found, and exits 1 if that is anything."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from tests.faults.machine import Machine
+from tests.faults.soak import Soak
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--runs", type=int, default=10_000, help="hook runs while faults last")
+    parser.add_argument("--recipients", type=int, default=200)
+    parser.add_argument("--weaken", action="store_true", help="claim with no transaction")
+    parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not options.unshared:
+        again = [sys.executable, "-m", __package__, *sys.argv[1:], "--unshared"]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
+
+    with ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="as-soak-")))
+        machines = [stack.enter_context(closing(Machine(root, "a", weakened=options.weaken)))]
+        soak = Soak(machines, options.seed, options.runs, options.recipients)
+        soak.run()
+        soak.drain()
+        problems, figures = list(soak.problems()), soak.figures()
+    for name, number in figures.items():
+        print(f"{name}: {number}")
+    print(*problems[:30], f"violations: {len(problems)}", sep="\n")
+    sys.exit(bool(problems))
+
+
+main()
