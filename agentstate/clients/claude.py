@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 NAME = "claude"
 CAP = Room(bytes=30_000, units=10_000)
 MID_TURN = events.TOOL_BATCH
+HEARS_BEFORE_TOOL = True
+INSTALL_NOTE = ""
 
 _TIMEOUT = 30
 """Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
@@ -37,6 +39,9 @@ _ALWAYS_HOOKED = (
     events.CWD_CHANGED,
     events.FILE_CHANGED,
 )
+_FOR_COPILOT = {"bash": "exit 0", "powershell": "exit 0"}
+"""Copilot prefers these keys, which Claude Code ignores. It would run `command` without `args`,
+and deny the call when a bare Python failed to run the payload as a program."""
 _WRITTEN = {
     "Edit": "file_path",
     "MultiEdit": "file_path",
@@ -49,7 +54,7 @@ _SHELLS = ("Bash", "Monitor")
 
 def parse(payload: Mapping[str, Any]) -> Event | None:
     name, session_id = fields.word(payload, "hook_event_name"), fields.word(payload, "session_id")
-    if not name or not session_id:
+    if not name or not session_id or _is_uninvited(payload):
         return None
     tool = fields.word(payload, "tool_name")
     tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
@@ -66,6 +71,16 @@ def parse(payload: Mapping[str, Any]) -> Event | None:
         background=tuple(tasks) if "background_tasks" in payload else None,
         payload=payload,
     )
+
+
+def _is_uninvited(payload: Mapping[str, Any]) -> bool:
+    """Whether it is from Cursor or Copilot, which load Claude Code's settings.
+
+    Only Copilot stamps its payloads. Claude Code may come to, so a stamp alone does not decide.
+    """
+    if "cursor_version" in payload:
+        return True
+    return "timestamp" in payload and not ("transcript_path" in payload and os.getenv("CLAUDECODE"))
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None) -> ToolCall:
@@ -124,7 +139,7 @@ def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
     for name in dict.fromkeys((*_ALWAYS_HOOKED, *extra)):
         hook: dict[str, Any] = {"type": "command", "command": launch.shell}
         if launch.argv:
-            hook.update(command=launch.argv[0], args=list(launch.argv[1:]))
+            hook.update(command=launch.argv[0], args=list(launch.argv[1:]), **_FOR_COPILOT)
         hook["timeout"] = _TIMEOUT + round(extra.get(name, 0))
         if name == events.FILE_CHANGED:
             hook["asyncRewake"] = True

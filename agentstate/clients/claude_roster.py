@@ -92,13 +92,15 @@ class ClaudeRoster:
         return self._teammate(name, team, None)
 
     def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
+        from agentstate.clients import logs
+
         assert event.tool
         beside = os.path.join(os.path.dirname(event.transcript_path or ""), "subagents")
         quoted = f'"{event.tool.id}"'.encode()
         for agent_id in agent_ids:
             if current := subagent_file(event, agent_id, ".jsonl"):
                 path = current if os.path.isfile(current) else f"{beside}/{agent_id}.jsonl"
-                if quoted in _tail(path):
+                if quoted in logs.tail(path, _TAIL_BYTES):
                     return agent_id
         return None
 
@@ -170,17 +172,6 @@ def _object(path: str | None) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return value if isinstance(value, dict) else None
-
-
-def _tail(path: str) -> bytes:
-    if not os.path.isfile(path):
-        return b""
-    try:
-        with open(path, "rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            return file.read(_TAIL_BYTES)
-    except OSError:
-        return b""
 
 
 def _command_line(pid: int | None) -> list[str]:

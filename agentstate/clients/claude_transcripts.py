@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-
 from agentstate.base.startup import load_json
 from agentstate.base.times import parse_iso
-from agentstate.clients import fields
+from agentstate.clients import fields, logs
 from agentstate.clients.claude_roster import subagent_file
 from agentstate.events import Line
 
@@ -16,9 +14,6 @@ if TYPE_CHECKING:
 
     from agentstate.events import Event
 
-MAX_SCAN_BYTES = 32 << 20
-_MAX_LINE_BYTES = 1 << 20
-
 
 def path(event: Event) -> str | None:
     if event.agent_id:
@@ -27,16 +22,7 @@ def path(event: Event) -> str | None:
 
 
 def lines(path: str, offset: int) -> Iterator[Line]:
-    if not os.path.isfile(path):
-        return
-    try:
-        with open(path, "rb") as file:
-            file.seek(offset)
-            while file.tell() - offset < MAX_SCAN_BYTES and (raw := file.readline(_MAX_LINE_BYTES)):
-                if raw.endswith(b"\n") and (line := _classify(raw)):
-                    yield line
-    except OSError:
-        return
+    return filter(None, map(_classify, logs.lines_from(path, offset)))
 
 
 def _classify(raw: bytes) -> Line | None:

@@ -1,0 +1,124 @@
+"""Runs the real Codex and Gemini CLIs in a sandbox, against the scripted model."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+
+from tests.e2e.claude import MODULES, Terminal
+from tests.e2e.dialects import GenerateContent, OtherModel, Responses
+from tests.support import OUTER_ENVIRONMENT, missing
+
+
+class Client:
+    def __init__(self, box, name, dialect):
+        node = shutil.which("node", path=OUTER_ENVIRONMENT.get("PATH"))
+        script = MODULES / ".bin" / name
+        if not (node and script.exists()):
+            missing(f"{name} is not in tests/e2e/node_modules: install Node, then run `make test`")
+        self.box, self.model, self.command = box, OtherModel(dialect), [node, str(script.resolve())]
+        proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), self.model.url)
+        self.env = {**box.env, **proxies, "NO_PROXY": "127.0.0.1", "SHELL": "/bin/bash"}
+        self.process, self._terminal = None, None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self._terminal:
+            self._terminal.close()
+        self.model.close()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
+    def _run(self, arguments, scripts):
+        self.model.scripts.update(scripts)
+        self.process = subprocess.Popen(
+            [*self.command, *arguments],
+            cwd=self.box.project,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        try:
+            output = self.process.communicate(timeout=180)[0].decode()
+        finally:
+            self.kill()
+        assert self.model.requests, output
+        return output
+
+    def open(self, *arguments, **scripts):
+        """Start the interactive client in a tmux server of its own."""
+        if not shutil.which("tmux"):
+            missing("tmux is not installed")
+        self.model.scripts.update(scripts)
+        self._terminal = Terminal(self.box.root / "tmux", self.env, self.box.project)
+        self._terminal.start([*self.command, *arguments])
+        return self._terminal
+
+
+class Codex(Client):
+    def __init__(self, box):
+        super().__init__(box, "codex", Responses)
+        self.config = box.write(
+            box.home / ".codex" / "config.toml",
+            f"""
+            model = "gpt-5.5"
+            model_provider = "mock"
+            approval_policy = "never"
+            sandbox_mode = "danger-full-access"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            feedback.enabled = false
+            otel.metrics_exporter = "none"
+            projects.{json.dumps(str(box.project))}.trust_level = "trusted"
+
+            [features]
+            apps = false
+            plugins = false
+            daemon_auto_start = false
+            daemon_updates = false
+            shell_snapshot = false
+
+            [model_providers.mock]
+            name = "mock"
+            base_url = "{self.model.url}/v1"
+            wire_api = "responses"
+            env_key = "MOCK_API_KEY"
+            """,
+        )
+        self.env["MOCK_API_KEY"] = "dummy-key-for-the-local-mock"
+
+    def run(self, *arguments, trusted=True, **scripts):
+        """Run `codex exec` to its end. The flag stands in for the user's review of the hooks."""
+        trust = ["--dangerously-bypass-hook-trust"] if trusted else []
+        return self._run(["exec", "--skip-git-repo-check", *trust, *arguments, "go"], scripts)
+
+
+class Gemini(Client):
+    def __init__(self, box):
+        super().__init__(box, "gemini", GenerateContent)
+        settings = {
+            "model": {"name": "gemini-2.5-flash"},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+        }
+        self.config = box.write(box.home / ".gemini" / "settings.json", settings)
+        box.write(box.home / ".gemini" / "trustedFolders.json", {str(box.project): "TRUST_FOLDER"})
+        self.env.update(
+            GEMINI_API_KEY="dummy-key-for-the-local-mock",
+            GOOGLE_GEMINI_BASE_URL=self.model.url,
+            GEMINI_CLI_NO_RELAUNCH="1",  # It would start Node twice, to get a larger heap.
+        )
+
+    def run(self, *arguments, **scripts):
+        """Run `gemini -p` to its end, with every tool allowed."""
+        return self._run(["--yolo", *arguments, "-p", "go"], scripts)
