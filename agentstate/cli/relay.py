@@ -1,0 +1,77 @@
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import click
+from filelock import Timeout
+
+from agentstate.base.errors import AgentStateError
+from agentstate.base.text import printable
+from agentstate.base.times import iso
+from agentstate.cli._output import say
+from agentstate.relay import membership, status
+from agentstate.runtime.desk import Desk
+
+_LEFT = "Left the fleet. Other machines' entries and agents have ended here."
+_LOCK_WAIT = 1.0
+"""`status` holds the lock for an instant, to see whether a relay does."""
+
+
+@click.command("relay")
+@click.option(
+    "--url",
+    metavar="URL",
+    help="tls://HOST:PORT or nats://HOST:PORT; for a cluster, several with commas between."
+    " Default: AGENTSTATE_RELAY_URL.",
+)
+@click.option("--creds", metavar="FILE", help="A NATS .creds file, or a file with an NKey seed.")
+@click.option("--tls-ca", metavar="FILE", help="Trust this authority, and not the system's.")
+@click.option("--tls-cert", metavar="FILE", help="A client certificate.")
+@click.option("--tls-key", metavar="FILE", help="Its key, unless that is in the same file.")
+@click.option("--allow-plaintext", is_flag=True, help="Accept a remote server without TLS.")
+@click.option("--leave", is_flag=True, help="Take this machine out of the fleet, and exit.")
+def command(url: str | None, leave: bool, **access: Any) -> None:
+    """Share broadcasts, agents and receipts with other machines, through a NATS server.
+
+    Run one on each machine, and leave it running. Whoever can publish to the server can instruct
+    every agent in the fleet. A token is read from AGENTSTATE_RELAY_TOKEN.
+
+    \b
+    Examples:
+      agentstate relay --url nats://127.0.0.1:4222
+      agentstate relay --url tls://nats.example.com --creds ~/fleet.creds
+    """
+    with Desk() as desk:
+        if leave:
+            with _only_relay(desk):
+                had_joined = membership.leave(desk.store, time.time())
+            say(_LEFT if had_joined else "This machine is not in a fleet.")
+            return
+        if not (find_spec("nats") and find_spec("nkeys")):
+            raise AgentStateError(
+                "the relay needs its extra: in a checkout of agentstate, run"
+                " `pipx install --force '.[relay]'`"
+            )
+        from agentstate.relay import endpoint, service
+
+        given = endpoint.Access(desk.settings.relay_token, **access)
+        endpoints = endpoint.parse(url or desk.settings.relay_url, given)
+        with _only_relay(desk):
+            service.run(desk, endpoints, _log)
+        _log("Stopped.")
+
+
+@contextmanager
+def _only_relay(desk: Desk) -> Iterator[None]:
+    home = desk.store.home
+    try:
+        with status.lock(home).acquire(timeout=_LOCK_WAIT):
+            yield
+    except Timeout:
+        raise AgentStateError(f"a relay is already running for {home}: stop it first") from None
+
+
+def _log(text: str) -> None:
+    click.echo(f"{iso(time.time())} {printable(text)}", err=True)

@@ -1,0 +1,44 @@
+"""The `relay_records` table: the latest version of each record, and those that came too early."""
+
+from agentstate.relay import records
+from agentstate.relay.records import Record
+from agentstate.store.connection import Store
+
+
+def is_news(store: Store, record: Record) -> bool:
+    query = "SELECT 1 FROM relay_records WHERE name = ? AND version >= ?"
+    return not store.value(query, record.name, record.version)
+
+
+def has(store: Store, name: str) -> bool:
+    return bool(store.value("SELECT 1 FROM relay_records WHERE name = ?", name))
+
+
+def note(store: Store, record: Record, sent_at: float) -> None:
+    """Make this the latest word on its subject, in place of any that was parked."""
+    store.execute(
+        "INSERT OR REPLACE INTO relay_records VALUES (?, ?, ?, ?, ?, NULL, NULL)",
+        *(record.name, record.machine, record.host, record.version, sent_at),
+    )
+
+
+def park(store: Store, record: Record, awaits: str) -> None:
+    """Keep a noted record until `release` is called with `awaits`."""
+    store.execute(
+        "UPDATE relay_records SET awaits = ?, body = ? WHERE name = ?",
+        *(awaits, records.encode(record), record.name),
+    )
+
+
+def count_parked(store: Store, awaits: str) -> int:
+    number: int = store.value("SELECT count(*) FROM relay_records WHERE awaits = ?", awaits)
+    return number
+
+
+def release(store: Store, awaits: str) -> list[Record]:
+    bodies = store.column("SELECT body FROM relay_records WHERE awaits = ?", awaits)
+    if bodies:
+        store.execute(
+            "UPDATE relay_records SET awaits = NULL, body = NULL WHERE awaits = ?", awaits
+        )
+    return [record for record in map(records.decode, bodies) if record]

@@ -1,0 +1,86 @@
+"""Real homes whose messages the test carries, so that it chooses their order and their timing."""
+
+import json
+import time
+from functools import cached_property
+
+from agentstate.relay import intake, membership, outbox, records
+from agentstate.runtime.desk import Desk
+from agentstate.settings import Settings
+from tests.support.nats import Machine
+
+
+class Node(Machine):
+    @cached_property
+    def desk(self):
+        return Desk(Settings(environ=self.env))
+
+    @property
+    def store(self):
+        return self.desk.store
+
+    def join(self):
+        membership.join(self.store, self.host)
+        outbox.queue_everything(self.store, time.time())
+        return self
+
+    def agent(self, **options):
+        return self.session(inline=True, **options)
+
+    def send(self, limit=1 << 20):
+        """Empty the outbox."""
+        messages = []
+        while not outbox.is_empty(self.store):
+            batch = outbox.take(self.store, limit, time.time())
+            messages += batch.messages
+            outbox.mark_sent(self.store, batch)
+        return messages
+
+    def beat(self):
+        record = outbox.heartbeat(self.store, time.time())
+        return [(records.subject(record.name), records.encode(record))]
+
+    def receive(self, messages, stored_at=None):
+        """Returns what was wrong with the bad ones."""
+        read_to = membership.this_machine(self.store).read_to or 0
+        stored_at = stored_at or max(time.time(), read_to + 1e-5)
+        stamped = [intake.Message(*message, stored_at) for message in messages]
+        return intake.apply(self.store, self.desk.settings, stamped, time.time()) if stamped else []
+
+    def states(self, entry):
+        return {receipt.agent.key: receipt.state for receipt in self.state.receipts(entry.id)}
+
+    def close(self):
+        super().close()
+        self.desk.close()
+
+
+class Wire:
+    def __init__(self, root):
+        self.root, self.nodes = root, []
+
+    def node(self, host, *, join=True):
+        self.nodes.append(node := Node(self.root / f"n{len(self.nodes)}", host))
+        return node.join() if join else node
+
+    def sync(self):
+        """Carry everything to everyone, its sender included, until nobody has more to say."""
+        carried = []
+        while messages := [message for node in self.nodes for message in node.send()]:
+            carried += messages
+            assert len(carried) < 5000, "the machines are echoing each other"
+            for node in self.nodes:
+                assert node.receive(messages) == []
+        return carried
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes:
+            node.close()
+
+
+def altered(message, **changes):
+    subject, payload = message
+    return subject, json.dumps({**json.loads(payload), **changes}).encode()
