@@ -20,6 +20,9 @@ def main() -> None:
             while len(payload) <= MAX_INPUT_BYTES and (more := stdin.read(len(payload) + 65536)):
                 payload += more
 
+        from agentstate.base.startup import hurry
+
+        hurry()
         from agentstate.runtime.hook import serve
 
         status = serve(sys.argv[1] if sys.argv[1:] else "claude", payload, stdout)

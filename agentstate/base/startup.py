@@ -7,6 +7,8 @@ that do the work. This module goes to those directly.
 
 from __future__ import annotations
 
+import marshal
+import os
 import sys
 
 from agentstate.base.record import FrozenDict
@@ -14,9 +16,55 @@ from agentstate.base.record import FrozenDict
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import sqlite3 as sqlite
+    from collections.abc import Sequence
+    from types import ModuleType
     from typing import Any
 
-__all__ = ["dump_json", "load_json", "sqlite"]
+__all__ = ["dump_json", "hurry", "load_json", "sqlite"]
+
+
+def hurry() -> None:
+    """Tune a process that is about to answer one event and exit."""
+    __import__("gc").disable()
+    if hasattr(sys.modules.get("_frozen_importlib_external"), "MAGIC_NUMBER"):
+        sys.meta_path.insert(0, _OwnBytecode())
+
+
+class _OwnBytecode:
+    """Imports our modules straight from their bytecode, in half the general machinery's time.
+
+    Unless the bytecode is there and current, it stands aside for that machinery.
+    """
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> Any:
+        if not (path and name.startswith("agentstate.")):
+            return None
+        leaf = name.rpartition(".")[2]
+        for directory, stem in ((path[0], leaf), (f"{path[0]}{os.sep}{leaf}", "__init__")):
+            source = f"{directory}{os.sep}{stem}.py"
+            compiled = f"{directory}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
+            try:
+                status = os.stat(source)
+                with open(compiled, "rb", buffering=0) as file:
+                    data = file.readall()
+            except OSError:
+                continue
+            magic = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
+            stamp = (int(status.st_mtime) & 0xFFFFFFFF) << 32 | status.st_size << 64
+            if data[:16] == magic + stamp.to_bytes(12, "little"):  # The header of PEP 552.
+                spec_type: Any = type(__spec__)
+                spec = spec_type(name, self, origin=source, loader_state=data)
+                spec.submodule_search_locations = [directory] if stem == "__init__" else None
+                return spec
+        return None
+
+    def create_module(self, spec: object) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        spec: Any = module.__spec__
+        module.__file__ = spec.origin
+        exec(marshal.loads(spec.loader_state[16:]), vars(module))
 
 
 def _import_sqlite() -> Any:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -63,3 +64,27 @@ def test_a_record_is_an_immutable_value():
 def test_a_record_refuses_the_wrong_fields(args, kwargs):
     with pytest.raises(TypeError, match="takes x, y"):
         Point(*args, **kwargs)
+
+
+def test_the_quick_importer_never_runs_stale_or_damaged_bytecode(box):
+    copy = box.root / "agentstate"
+    shutil.copytree(REPOSITORY / "agentstate" / "base", copy / "base")
+    (copy / "__init__.py").touch()
+    code = f"""
+import sys
+sys.path.append({str(box.root)!r})
+from agentstate.base.startup import hurry
+hurry()
+import agentstate.sample as sample
+print(sample.value, type(sample.__loader__).__name__)
+"""
+
+    def load():
+        return subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True).split()
+
+    (copy / "sample.py").write_text("value = 1")
+    assert [load(), load()] == [["1", "SourceFileLoader"], ["1", "_OwnBytecode"]]
+    (copy / "sample.py").write_text("value = 22")
+    assert load() == ["22", "SourceFileLoader"]
+    next((copy / "__pycache__").glob("sample.*")).write_bytes(b"junk")
+    assert load() == ["22", "SourceFileLoader"]
