@@ -27,8 +27,8 @@ INSERT INTO broadcasts (id, severity, audience, persistent, priority, sender, se
   sender_name, content_hash, holds, wake, metered, local, created_at, told_at, expires_at, length,
   text, message)
 SELECT printf('p%09d', i), 'alert', 'all', 1, 0, 'operator', 'operator', 'the operator',
-  printf('%016x', i), CASE WHEN i % 10 = 0 THEN 'git push' END, 0, 0, 0, {then}, {then}, {then} + 60,
-  200, printf('%200d', i), printf('%200d', i) FROM n;
+  printf('%016x', i), CASE WHEN i % 10 = 0 THEN 'git push' END, 0, 0, 0, {then}, {then},
+  {then} + 60, 200, printf('%200d', i), printf('%200d', i) FROM n;
 {_COUNT.format(receipts)}
 INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at)
 SELECT printf('past-%08d', i / {receipts // sessions}), printf('p%09d', i % {broadcasts}),

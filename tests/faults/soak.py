@@ -30,7 +30,9 @@ class Recipient:
         self.key, self.busy = agent.key, threading.Lock()
         kind = "subagents" if agent.agent_id else "main"
         self.targets = {"all", kind, f"session:{agent.session_id}", f"agent:{agent.key}"}
-        self.targets |= {f"type:{agent.base.get('agent_type')}", f"host:{machine.name}"}
+        self.targets.add(f"host:{machine.name}")
+        if agent.agent_id:
+            self.targets.add(f"type:{agent.base['agent_type']}")
 
     def step(self, event, hooks=1, kill=None, drop=False):
         """Run hooks at once for one event, and then let the model take its turn.

@@ -1,0 +1,85 @@
+"""Failures that users of tools like this one report.
+
+The rest are tested beside the code that prevents them: a locked database on first use and a WAL
+that only grows in tests/store; a wiped settings file, a replaced symlink and a space in the path in
+tests/setup; a legacy locale in tests/runtime; a network filesystem in tests/doctor.
+"""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from agentstate.setup import launcher
+
+
+def test_context_never_passes_the_cap_where_it_would_become_a_file_path(box, state):
+    agent = box.session(env={"BROADCAST_MAX_BYTES_PROMPT": "1000000"})
+    for number in range(8):
+        state.publish(f"{number} " + "🚫x" * 3000)
+    lengths = [len(agent.prompt().encode("utf-16-le")) // 2 for _ in range(3)]
+    assert all(9000 < length <= 10_000 for length in lengths)
+
+
+def test_a_hook_that_is_registered_twice_gives_one_copy(box, state):
+    agent = box.session(env={"BROADCAST_MIN_INTERVAL_SEC": "60"})
+    state.publish("Freeze", severity="critical")
+    answers = box.race([agent.payload("UserPromptSubmit")] * 2, env=agent.env)
+    assert sorted(answer.context.count("Freeze") for answer in answers) == [0, 1]
+
+
+def test_a_stop_with_an_unknown_id_does_not_leave_the_real_agent_active_for_ever(box, state):
+    main = box.session()
+    main.subagent("Explore")
+    main.subagent("", start=False).stop()
+    main.stop(background_tasks=[])
+    assert [agent.status for agent in state.agents(ended=True)] == ["idle", "stopped"]
+
+
+def test_a_hook_that_is_switched_off_loads_no_library_and_opens_nothing(box):
+    command = launcher.argv("claude")
+    done = subprocess.run(
+        [command[0], "-Ximporttime", *command[1:]],
+        input=json.dumps(box.session(start=False).payload("SessionStart")),
+        env={**box.env, "AGENTSTATE_DISABLE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "agentstate.settings" in loaded
+    assert not loaded & {"json", "re", "filelock", "sqlite_utils", "dotenv"}
+    assert not box.state_home.exists()
+
+
+@pytest.mark.parametrize("gone", ["the package", "the interpreter"])
+def test_a_leftover_hook_blocks_nothing_and_doctor_names_it(box, gone):
+    box.cli("install")
+    path = box.config / "settings.json"
+    settings = json.loads(path.read_text())
+    os.symlink("/nowhere/python", dangling := box.root / "python")
+    for (group,) in settings["hooks"].values():
+        (hook,) = group["hooks"]
+        if gone == "the package":
+            hook["args"][hook["args"].index("claude") + 1 :] = ["/nowhere"]
+        else:
+            hook["command"] = str(dangling)
+    box.write(path, settings)
+    done = subprocess.run(["env", hook["command"], *hook["args"]], input=b"{}", capture_output=True)
+    assert (done.returncode != 2, done.stdout) == (True, b"")  # Only status 2 blocks.
+    assert not box.json("doctor", check=False)["ok"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -m 'never git push --force origin main, or rm -rf /'",
+        "rm -f scratch.txt && git push origin feature",
+        "git push origin feature; tail -f main",
+    ],
+)
+def test_a_guard_does_not_fire_on_a_message_or_a_neighbours_flag(box, command):
+    box.write(".git/HEAD", "ref: refs/heads/feature\n")
+    agent = box.session(env={"AGENTSTATE_GUARD_DEFAULTS": "true"})
+    assert agent.tool("Bash", command=command).verdict is None
+    assert agent.tool("Bash", command=f"{command}\ngit push -f origin main").verdict == "deny"
