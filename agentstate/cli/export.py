@@ -1,0 +1,36 @@
+import os
+import sys
+import time
+
+import click
+
+from agentstate.base.errors import InputError
+from agentstate.base.files import write_atomically
+from agentstate.cli._output import say
+from agentstate.runtime.desk import Desk
+from agentstate.transfer import exporting
+
+
+@click.command("export")
+@click.argument("file", default="-", metavar="[FILE]")
+@click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: it is JSON.")
+def command(file: str) -> None:
+    """Write the whole database as JSON that `import` reads back, to FILE or to standard output.
+
+    \b
+    Examples:
+      agentstate export backup.json
+      agentstate export | jq '.tables.broadcasts[].message'
+    """
+    with Desk() as desk:
+        desk.confirm()
+        lines = exporting.lines(desk.store, time.time())
+        if file == "-":
+            sys.stdout.writelines(lines)
+            return
+        if os.path.exists(file) and not os.path.isfile(file):
+            raise InputError(f"{file} is not a regular file: name one, or use standard output")
+        if os.path.realpath(file).startswith(os.path.realpath(desk.store.path)):
+            raise InputError(f"{file} would overwrite the database: name another file")
+        write_atomically(file, "".join(lines).encode())
+    say(f"Exported to {file}")

@@ -1,0 +1,53 @@
+from collections import Counter
+from dataclasses import asdict
+
+import click
+
+from agentstate.base.text import printable
+from agentstate.cli._output import json_option, print_json, say
+from agentstate.settings import Settings
+from agentstate.transfer import finding, importing
+from agentstate.transfer.report import Report
+
+
+@click.command("import")
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--dry-run", is_flag=True, help="Say what would be imported, and change nothing.")
+@json_option
+def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
+    """Bring in state from agentihooks, PACT, block or an export. It is safe to run again.
+
+    A PATH is a file or a directory. With none, the three tools' usual places are searched.
+
+    \b
+    Examples:
+      agentstate import --dry-run
+      agentstate import ~/.agentihooks
+      agentstate import backup.json
+    """
+    settings = Settings()
+    found = finding.at(paths) if paths else finding.in_usual_places(settings.environ)
+    report = importing.run(settings, found, dry_run=dry_run)
+    if as_json:
+        skipped = [asdict(skip) for skip in report.skipped]
+        print_json({"dry_run": dry_run, **vars(report), "skipped": skipped})
+    else:
+        _tell(report, dry_run)
+    return 1 if report.errors else 0
+
+
+def _tell(report: Report, dry_run: bool) -> None:
+    by_file: dict[str, list[str]] = {path: [] for path in report.files}
+    for skip in report.skipped:
+        by_file[skip.file].append(f"  skipped {skip.record}: {skip.reason}")
+    for path, lines in by_file.items():
+        say("\n".join((path, *lines)))
+    say(f"{'Would import' if dry_run else 'Imported'}: {_counts(report.imported) or 'nothing'}.")
+    if report.present:
+        say(f"Already here: {_counts(report.present)}.")
+    for error in report.errors:
+        click.echo(f"agentstate: {printable(error)}; mend it and import again", err=True)
+
+
+def _counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{kind} {number}" for kind, number in counts.items())

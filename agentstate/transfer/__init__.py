@@ -1,0 +1,1 @@
+"""Moving state in and out: `agentstate import` and `agentstate export`."""

@@ -1,0 +1,204 @@
+"""agentihooks' broadcasts, sessions and delivery state, as versions 1.11 and 2.17 write them."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from agentstate.base.errors import InputError
+from agentstate.base.repository import origin_of, project_of
+from agentstate.base.times import LONGEST_TTL, iso
+from agentstate.brain import cleanup, diff, items, offers
+from agentstate.brain.schedule import AMYGDALA, BRAIN
+from agentstate.broadcasts import drafts, writing
+from agentstate.broadcasts.drafts import Draft
+from agentstate.events import Agent
+from agentstate.identity import conversations, processes
+from agentstate.settings import SEVERITIES
+from agentstate.store.connection import Store
+from agentstate.transfer import records
+from agentstate.transfer.report import Report
+
+BROADCASTS = "broadcast.json"
+SESSIONS = "active-sessions.json"
+DELIVERIES = "broadcast_delivery_state.json"
+_FEEDS = {"brain-adapter": BRAIN, "amygdala-hook": AMYGDALA}
+_ENTRY_ID = re.compile(r"[0-9a-z-]{1,40}")
+_AGENT_ID = re.compile(r"a(.+-)?[0-9a-f]{16}")
+"""agentihooks files a subagent as a session, under its agent id."""
+
+
+@dataclass(frozen=True)
+class Files:
+    """One installation. They are read together, or those who read an entry would be told again."""
+
+    paths: dict[str, str]
+    entries: list[Any]
+    sessions: dict[str, Any]
+    deliveries: dict[str, Any]
+
+    @classmethod
+    def read(cls, paths: dict[str, str]) -> "Files":
+        def load(name: str, kind: type, shape: str) -> Any:
+            value = records.load(paths[name]) if name in paths else kind()
+            if not isinstance(value, kind):
+                raise InputError(f"{paths[name]} does not hold a JSON {shape}")
+            return value
+
+        objects = (load(name, dict, "object") for name in (SESSIONS, DELIVERIES))
+        return cls(paths, load(BROADCASTS, list, "array"), *objects)
+
+    @property
+    def is_version_1(self) -> bool:
+        """Version 1 hashes content as we do, and version 2 does not."""
+        for entry in self.entries:
+            try:
+                if _draft(entry).content_hash == entry.get("content_hash"):
+                    return True
+            except InputError:
+                continue
+        return False
+
+
+def bring_in(store: Store, files: Files, report: Report, now: float) -> None:
+    for key, record in files.sessions.items():
+        try:
+            report.count("agents", new=_add_session(store, records.check_id(key), record, now))
+        except InputError as error:
+            report.skip(files.paths[SESSIONS], f"session {key}", error)
+    shown = _shown(files, report)
+    for number, entry in enumerate(files.entries, 1):
+        their_id = records.text(entry, "id") if isinstance(entry, dict) else ""
+        times = shown.pop(their_id, {})
+        try:
+            entry_id, new = _add_entry(store, entry, now)
+        except InputError as error:
+            report.skip(files.paths[BROADCASTS], f"entry {their_id or number}", error)
+            continue
+        report.count("broadcasts", new=new)
+        acked = _ids(entry, "acknowledged_by")
+        for key in dict.fromkeys((*times, *_ids(entry, "delivered_to"), *acked)):
+            new = _add_receipt(store, key, entry_id, times.get(key), key in acked, now)
+            report.count("receipts", new=new)
+    for their_id, times in shown.items():
+        record = f"deliveries of {their_id} ({len(times)})"
+        report.skip(files.paths[DELIVERIES], record, f"that entry is not in {BROADCASTS}")
+
+
+def _add_session(store: Store, key: str, record: object, now: float) -> bool:
+    if not isinstance(record, dict):
+        raise InputError("it is not an object")
+    if conversations.get(store, key):
+        return False
+    cwd, pid = records.text(record, "cwd"), record.get("pid")
+    last_seen_at = records.instant(record.get("last_seen")) or now
+    agent = _agent(key, last_seen_at).replace(
+        running_since=records.instant(record.get("started_at")) or last_seen_at
+    )
+    if os.path.isabs(cwd) and cwd.isprintable():
+        agent = agent.replace(project=project_of(cwd), repository=origin_of(cwd))
+    conversations.save(store, agent)
+    has_pid = isinstance(pid, int) and 0 < pid < 2**31
+    if record.get("status") == "alive" and has_pid and not agent.agent_id:
+        # Its registry says "alive" until a heartbeat notices otherwise, which may be never.
+        processes.attach(store, key, pid)
+        if store.value("SELECT process FROM conversations WHERE key = ?", key):
+            conversations.set_status(store, [key], "idle")
+    return True
+
+
+def _agent(key: str, last_seen_at: float) -> Agent:
+    """An agent that is not running. Its next event sets that, and its session, right."""
+    agent = Agent(key, status="ended", running_since=last_seen_at, last_seen_at=last_seen_at)
+    if _AGENT_ID.fullmatch(key):
+        return agent.replace(session_id="unknown", agent_id=key, kind="subagent", status="stopped")
+    return agent
+
+
+def _shown(files: Files, report: Report) -> dict[str, dict[str, float | None]]:
+    """When each entry was last shown to each session."""
+    found: dict[str, dict[str, float | None]] = defaultdict(dict)
+    for key, by_entry in files.deliveries.items():
+        try:
+            records.check_id(key)
+            if not isinstance(by_entry, dict):
+                raise InputError("it is not an object")
+        except InputError as error:
+            report.skip(files.paths[DELIVERIES], f"session {key}", error)
+            continue
+        for their_id, record in by_entry.items():
+            found[their_id][key] = records.instant(isinstance(record, dict) and record.get("ts"))
+    return found
+
+
+def _ids(entry: dict[str, Any], name: str) -> dict[str, None]:
+    listed = entry.get(name)
+    keys = listed if isinstance(listed, list) else [listed]
+    return dict.fromkeys(key for key in keys if isinstance(key, str) and key and key.isprintable())
+
+
+def _draft(entry: object) -> Draft:
+    if not isinstance(entry, dict):
+        raise InputError("it is not an object")
+    message = drafts.check_message(records.text(entry, "message"))
+    severity = records.text(entry, "severity").strip().lower()
+    severity = severity if severity in SEVERITIES else "alert"
+    persistent = entry.get("persistent")
+    return Draft(
+        message,
+        severity=severity,
+        channel=drafts.check_channel(records.text(entry, "channel")),
+        expires_at=records.instant(entry.get("expires_at")),
+        persistent=persistent if isinstance(persistent, bool) else severity in drafts.PERSISTENT,
+        silent=drafts.is_no_signal(message),
+    )
+
+
+def _add_entry(store: Store, entry: Any, now: float) -> tuple[str, bool]:
+    """The entry's id here, which is normally the one it had, and whether it is new."""
+    draft, entry_id = _draft(entry), records.text(entry, "id").lower()
+    if not _ENTRY_ID.fullmatch(entry_id):
+        raise InputError("its id is not 1 to 40 letters, digits and dashes")
+    if store.value("SELECT 1 FROM broadcasts WHERE id = ?", entry_id):
+        return entry_id, False
+    if entry.get("target_session"):
+        raise InputError("it has a target_session, and agentihooks delivers those to nobody")
+    source = records.text(entry, "source")
+    created_at = records.instant(entry.get("created_at")) or now
+    if source in _FEEDS:
+        return _add_to_feed(store, _FEEDS[source], draft, entry_id, created_at)
+    if draft.expires_at is not None and draft.expires_at <= now:
+        raise InputError(f"it expired at {iso(draft.expires_at)}")
+    label = None if source == "operator" else drafts.check_label(source, "source")
+    return writing.insert(store, draft.replace(source=label), created_at, entry_id), True
+
+
+def _add_to_feed(
+    store: Store, source: str, theirs: Draft, entry_id: str, created_at: float
+) -> tuple[str, bool]:
+    """Make it our source's own, expired or not, so that the first sync finds it unchanged."""
+    message = theirs.message.replace(f"]\n{cleanup.OTHER_FRAMING}", f"]\n{cleanup.FRAMING}", 1)
+    draft = offers.draft_for(source, theirs.channel, message, theirs.severity).replace(
+        expires_at=theirs.expires_at, priority=items.DEFAULT_PRIORITY
+    )
+    if existing := diff.entry_for(store, source, draft.content_hash):
+        return existing, False
+    ttl = theirs.expires_at and min(max(theirs.expires_at - created_at, 1), LONGEST_TTL)
+    return diff.add(store, source, offers.Offer(draft, ttl), created_at, entry_id), True
+
+
+def _add_receipt(
+    store: Store, key: str, entry_id: str, sent_at: float | None, acked: bool, now: float
+) -> bool:
+    """It is `sent` and not `seen`, since agentihooks never learns whether its text arrived."""
+    if not conversations.get(store, key):
+        conversations.save(store, _agent(key, sent_at or now))
+    changed = store.execute(
+        "INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at, acked_at)"
+        " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (agent, broadcast) DO UPDATE"
+        " SET state = ?3, sent_at = ?4, shown_at = ?5, acked_at = ?6"
+        " WHERE state IN ('pending', 'expired') OR (?3 = 'acked' AND state != 'acked')",
+        *(key, entry_id, "acked" if acked else "sent", sent_at or now, now, now if acked else None),
+    )
+    return bool(changed)

@@ -1,0 +1,92 @@
+"""One import: everything that was found, in one transaction."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from tempfile import TemporaryDirectory
+
+from agentstate import clients
+from agentstate.base.errors import InputError
+from agentstate.brain import diff, sources
+from agentstate.broadcasts import fanout
+from agentstate.settings import Settings
+from agentstate.store.connection import FILE_NAME, Store
+from agentstate.transfer import agentihooks, records, registries, restoring, variables
+from agentstate.transfer.finding import Found
+from agentstate.transfer.report import Report
+
+
+def run(settings: Settings, found: Found, *, dry_run: bool) -> Report:
+    """A file that cannot be read is an error in the report, and the others still come in."""
+    report = Report(found.paths)
+    # The large files are parsed before the write lock is taken, since hooks wait on it.
+    exports, installations = {}, []
+    for path in found.exports:
+        with _noting_failure(report):
+            exports[path] = records.load(path, records.MAX_EXPORT_BYTES)
+    for paths in found.agentihooks:
+        with _noting_failure(report):
+            installations.append(agentihooks.Files.read(paths))
+    first_wins = any(files.is_version_1 for files in installations)
+    chosen = _choose_settings(settings.home, found, report, first_wins=first_wins)
+    # The registrations are not this process's, so its own client's pid says nothing of them.
+    roster = clients.load("claude").roster({**settings.environ, "CLAUDE_PID": ""})
+    with _store(settings, dry_run) as store, store.write(commit=not dry_run):
+        now = time.time()
+        for path, export in exports.items():
+            with _noting_failure(report):
+                restoring.restore(store, path, export, report)
+        for files in installations:
+            agentihooks.bring_in(store, files, report, now)
+        for path in found.pact:
+            with _noting_failure(report):
+                registries.bring_in_pact(store, path, roster, report, now)
+        for path in found.block:
+            with _noting_failure(report):
+                registries.bring_in_block(store, path, report, now)
+        if report.imported:
+            _settle(store, settings, now)
+    if not dry_run:
+        with _noting_failure(report):
+            variables.append(settings.home, chosen)
+    return report
+
+
+@contextmanager
+def _noting_failure(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        report.errors.append(str(error))
+    except OSError as error:
+        report.errors.append(f"{error.filename}: {error.strerror}")
+
+
+@contextmanager
+def _store(settings: Settings, dry_run: bool) -> Iterator[Store]:
+    """A dry run does not even create the home."""
+    with ExitStack() as stack:
+        imagined = dry_run and not os.path.exists(settings.path(FILE_NAME))
+        home = stack.enter_context(TemporaryDirectory()) if imagined else settings.home
+        yield stack.enter_context(closing(Store(home)))
+
+
+def _choose_settings(
+    home: str, found: Found, report: Report, *, first_wins: bool
+) -> dict[str, str]:
+    """Between files, agentihooks 1 takes the first definition and agentihooks 2 the last."""
+    defined = []
+    for path in reversed(found.dotenvs) if first_wins else found.dotenvs:
+        with _noting_failure(report):
+            defined += variables.read(path, report)
+    return variables.choose(home, defined, found.feed, report)
+
+
+def _settle(store: Store, settings: Settings, now: float) -> None:
+    """Address what is live to those running, now that it is known who has read what."""
+    recipients = fanout.running(store, settings)
+    for entry_id in store.column("SELECT id FROM broadcasts WHERE live_until > ?", now):
+        fanout.spread(store, entry_id, recipients, now)
+    diff.withdraw_unowned(store, now)
+    sources.make_due(store)

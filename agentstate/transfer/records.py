@@ -1,0 +1,50 @@
+"""Reading other programs' JSON, in which any field may be missing or of the wrong type."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from agentstate.base.errors import InputError
+from agentstate.base.files import read_text
+
+MAX_FOREIGN_BYTES = 64 << 20
+MAX_EXPORT_BYTES = 1 << 30
+_MAX_ID = 200
+
+
+def load(path: str, limit: int = MAX_FOREIGN_BYTES) -> Any:
+    return parse(read_text(path, limit), path)
+
+
+def parse(text: str, where: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise InputError(f"{where} is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{where} is not valid JSON ({error})") from None
+
+
+def text(fields: Mapping[str, Any], name: str) -> str:
+    value = fields.get(name)
+    return value if isinstance(value, str) else ""
+
+
+def check_id(value: object) -> str:
+    if not (isinstance(value, str) and 0 < len(value) <= _MAX_ID and value.isprintable()):
+        raise InputError(f"its id is not one line of 1 to {_MAX_ID} characters")
+    return value
+
+
+def instant(value: object) -> float | None:
+    """An ISO 8601 time, in UTC unless it says otherwise, or seconds since the epoch."""
+    try:
+        if isinstance(value, str):
+            moment = datetime.fromisoformat(value.strip())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return datetime.fromtimestamp(value, UTC).timestamp()
+    except (ValueError, OverflowError, OSError):
+        pass
+    return None

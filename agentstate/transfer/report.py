@@ -1,0 +1,30 @@
+"""What an import did, or would do."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from agentstate.base.text import one_line
+
+
+@dataclass(frozen=True)
+class Skip:
+    file: str
+    record: str
+    reason: str
+
+
+@dataclass
+class Report:
+    files: list[str] = field(default_factory=list)
+    imported: Counter[str] = field(default_factory=Counter)
+    present: Counter[str] = field(default_factory=Counter)
+    """What was here already, and is as it was."""
+    skipped: list[Skip] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """Files that could not be read at all."""
+
+    def count(self, kind: str, *, new: bool) -> None:
+        (self.imported if new else self.present)[kind] += 1
+
+    def skip(self, file: str, record: str, reason: object) -> None:
+        self.skipped.append(Skip(file, one_line(record, 100), str(reason)))

@@ -1,0 +1,103 @@
+"""Carrying settings over from agentihooks' `.env` files into ours."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from io import StringIO
+
+from dotenv.parser import parse_stream
+
+from agentstate.base.errors import InputError
+from agentstate.base.files import read_text, write_atomically
+from agentstate.brain.schedule import default_directory
+from agentstate.settings import Settings
+from agentstate.transfer.report import Report
+
+_RENAMED = {"AGENTIHOOKS_BASE_CHANNELS": "AGENTSTATE_CHANNELS"}
+_STAND_INS = {"KB_ROUTER_TOKEN": "BRAIN_HTTP_TOKEN", "MANIFESTOS_DIR": "CI_MANIFESTO_PATH"}
+"""Read only where the setting itself is unset."""
+_SHARED = ("BROADCAST_", "BRAIN_", "AMYGDALA_", "CI_MANIFESTO_")
+_SWITCHED_ON = ("true", "1", "yes")
+
+
+@dataclass(frozen=True)
+class Variable:
+    file: str
+    name: str
+    value: str
+
+
+def read(path: str, report: Report) -> list[Variable]:
+    """Within a file the first definition wins, as in agentihooks."""
+    found: dict[str, Variable] = {}
+    for line in parse_stream(StringIO(read_text(path))):
+        text = line.original.string
+        number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+        if line.error or (line.key and line.value is None):
+            report.skip(path, f"line {number}", "it is not NAME=value")
+        elif line.key and line.key.upper() in found:
+            report.skip(path, f"line {number}", f"an earlier line sets {line.key.upper()}")
+        elif line.key:
+            found[line.key.upper()] = Variable(path, line.key.upper(), (line.value or "").strip())
+    return [variable for variable in found.values() if variable.value]
+
+
+def choose(
+    home: str, variables: Sequence[Variable], feed: str | None, report: Report
+) -> dict[str, str]:
+    """What to add to our `.env`. The last of a name wins. Values may be secret, so none is told."""
+    ours = Settings(home, environ={})
+    winners: dict[str, Variable] = {}
+    for variable in sorted(variables, key=lambda each: each.name not in _STAND_INS):
+        name = {**_RENAMED, **_STAND_INS}.get(variable.name, variable.name)
+        if (loser := winners.get(name)) and loser.value != variable.value:
+            report.skip(loser.file, loser.name, f"{variable.name} in {variable.file} overrides it")
+        winners[name] = variable
+    if feed and not os.path.isdir(default_directory(ours)):
+        winners.setdefault("BRAIN_SOURCE_PATH", Variable(feed, "BRAIN_SOURCE_PATH", feed))
+    chosen = {}
+    for name, variable in winners.items():
+        try:
+            value = _checked(name, variable.value)
+            if ours.raw(name) not in ("", value):
+                raise InputError(f"{ours.path('.env')} already has another value for it")
+        except InputError as error:
+            report.skip(variable.file, variable.name, error)
+            continue
+        report.count("settings", new=not ours.raw(name))
+        if not ours.raw(name):
+            chosen[name] = value
+    return chosen
+
+
+def append(home: str, chosen: dict[str, str]) -> None:
+    if not chosen:
+        return
+    path = os.path.join(home, ".env")
+    kept = read_text(path).rstrip("\n") if os.path.exists(path) else ""
+    if "BRAIN_HTTP_TOKEN" in chosen and os.path.exists(path):
+        os.chmod(path, 0o600)
+    lines = [kept, "", "# Imported from agentihooks", *_assignments(chosen), ""]
+    write_atomically(path, "\n".join(lines).lstrip("\n").encode("utf-8", "surrogateescape"))
+
+
+def _checked(name: str, value: str) -> str:
+    setting = next((known for known in Settings.known() if known.name == name), None)
+    if setting is None or not (name.startswith(_SHARED) or name in _RENAMED.values()):
+        raise InputError("agentstate has no such setting")
+    if isinstance(setting.default, bool):
+        # What agentihooks did with it, which for "on" is not what we would.
+        return "true" if value.lower() in _SWITCHED_ON else "false"
+    try:
+        setting.parse(value)
+    except ValueError as error:
+        raise InputError(f"its value is not valid here: {error}") from None
+    return value
+
+
+def _assignments(chosen: dict[str, str]) -> Iterator[str]:
+    for name, value in chosen.items():
+        plain = re.fullmatch(r"[\w./:,~@+*-]+", value)
+        escaped = value.replace("\\", "\\\\").replace("'", "\\'")
+        yield f"{name}={value}" if plain else f"{name}='{escaped}'"
