@@ -8,13 +8,19 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.base.errors import AgentStateError, InputError, StoreError
+    from agentstate.events import Event
+    from agentstate.extensions.result import Result
+    from agentstate.runner import Runner
     from agentstate.state import State
 
-__all__ = ["AgentStateError", "InputError", "State", "StoreError"]
+__all__ = ["AgentStateError", "Event", "InputError", "Result", "Runner", "State", "StoreError"]
 
 _MODULES = {
     "AgentStateError": "base.errors",
+    "Event": "events",
     "InputError": "base.errors",
+    "Result": "extensions.result",
+    "Runner": "runner",
     "State": "state",
     "StoreError": "base.errors",
 }

@@ -8,11 +8,13 @@ import click
 
 from agentstate.base import log
 from agentstate.base.text import count
-from agentstate.base.times import DAY, iso
+from agentstate.base.times import iso, span
+from agentstate.brain import sources
 from agentstate.broadcasts import entries, receipts
-from agentstate.cli._output import json_option, print_json, say
-from agentstate.doctor import deliveries
+from agentstate.cli._output import json_option, moment, print_json, say
+from agentstate.doctor import activity
 from agentstate.extensions import breakers
+from agentstate.relay import status as relay
 from agentstate.runtime.desk import Desk
 
 
@@ -56,7 +58,7 @@ def _facts(desk: Desk) -> dict[str, Any]:
         "live_entries": len(entries.live(store, now)),
         "deliveries": {
             "pending": sum(unread.get(agent.key, 0) for agent in agents),
-            "lost": sum(deliveries.lost(store, now).values()),
+            "lost": sum(activity.lost(store, now).values()),
         },
         "open_breakers": [
             {
@@ -69,8 +71,34 @@ def _facts(desk: Desk) -> dict[str, Any]:
             }
             for breaker in breakers.open_now(store, now)
         ],
-        "recent_errors": len(log.recent(store.home, now - DAY)),
+        "feeds": [
+            {
+                "name": source.name,
+                "entries": source.entries,
+                "last_success_at": moment(source.last_success_at),
+                "last_error": source.last_error,
+            }
+            for source in sources.statuses(store, now)
+        ],
+        "relay": _relay_facts(relay.read(store, now)),
+        "recent_errors": len(log.recent(store.home, now - activity.RECENT)),
     }
+
+
+def _relay_facts(status: relay.Status | None) -> dict[str, Any] | None:
+    if status is None:
+        return None
+    peers = [{**peer.as_dict(), "last_heard": iso(peer.last_heard)} for peer in status.peers]
+    return {**status.as_dict(), "last_contact": moment(status.last_contact), "peers": peers}
+
+
+def _relay_line(facts: dict[str, Any]) -> str:
+    state = "connected" if facts["connected"] else "not connected"
+    return (
+        f"{state if facts['running'] else 'not running'}: {facts['outbox']} in the outbox,"
+        f" lag {span(facts['lag'])}, last contact {facts['last_contact'] or 'never'},"
+        f" {count(len(facts['peers']), 'peer')}, {facts['skipped']} skipped"
+    )
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -80,6 +108,12 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Agents", "{running} running: {working} working, {idle} idle".format(**facts["agents"])
     yield "Broadcasts", f"{facts['live_entries']} live"
     yield "Deliveries", "{pending} pending, {lost} lost".format(**facts["deliveries"])
+    for feed in facts["feeds"]:
+        fault = "; the last sync had a fault" if feed["last_error"] else ""
+        synced = feed["last_success_at"] or "never"
+        yield "Feed", f"{feed['name']}: {feed['entries']} live, synced {synced}{fault}"
+    if facts["relay"]:
+        yield "Relay", _relay_line(facts["relay"])
     for breaker in facts["open_breakers"]:
         paused = "{name} is paused in {project} until {retry_at}: it {last_error}"
         yield "Breaker", paused.format(**breaker)

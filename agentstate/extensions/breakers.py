@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from zlib import crc32
+
 from agentstate.base.record import Record
 from agentstate.base.times import MINUTE, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agentstate.extensions.declared import Declared
     from agentstate.store.connection import Store
 
 FAILURES_TO_OPEN = 3
@@ -45,6 +48,15 @@ class Breaker(Record):
 
 
 _COLUMNS = ", ".join(Breaker._fields)
+
+
+def of(handler: Declared, project: str | None) -> Breaker:
+    """A handler's breaker as it starts, which is also the key to its stored state."""
+    what = handler.argument
+    if callable(what):
+        what = getattr(what, "__qualname__", "")
+    definition = f"{crc32(ascii((what, handler.timeout)).encode()):08x}"
+    return Breaker(handler.source, handler.name, project or "", definition)
 
 
 def admit(store: Store, blank: Breaker, max_per_minute: int, now: float) -> str | None:

@@ -42,9 +42,12 @@ class Registry:
                 )
             self.handlers = tuple(sorted((*self.handlers, handler), key=lambda each: each.stage))
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str) -> bool:
+        """Whether there was such a handler. The built-in ones stay."""
         with self._lock:
-            self.handlers = tuple(each for each in self.handlers if each.name != name)
+            before = self.handlers
+            self.handlers = tuple(each for each in before if each.name != name or each in _BUILT_IN)
+            return len(self.handlers) < len(before)
 
 
 def _lazy(module: str, function: str) -> Callable[[Run], Result | None]:
@@ -63,8 +66,10 @@ def _on(*names: str) -> Callable[[Run], bool]:
 
 
 def _has_extensions(run: Run) -> bool:
-    documents = (run.settings.config, run.settings.project_config(run.caller.project))
-    return any(document.data.keys() - {"channels"} or document.error for document in documents)
+    for document in (run.settings.config, run.settings.project_config(run.caller.project)):
+        if document.error or not _EXTENSION_TABLES.isdisjoint(map(str.lower, document.data)):
+            return True
+    return False
 
 
 def _has_feed(run: Run) -> bool:
@@ -79,6 +84,7 @@ def _has_mail(run: Run) -> bool:
     return run.is_recipient and not idle
 
 
+_EXTENSION_TABLES = {"handlers", "after_edit", "tools", "mcp", "tool_defaults", "context_files"}
 _STARTS = _on(events.SESSION_START, events.SUBAGENT_START)
 _SESSION_EDGES = _on(events.SESSION_START, events.SESSION_END)
 _BELL = _on(events.SESSION_START, events.SESSION_END, events.CWD_CHANGED, events.FILE_CHANGED)

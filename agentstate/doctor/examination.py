@@ -1,0 +1,99 @@
+"""Every check, in order, and the loop that runs them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agentstate.base.errors import AgentStateError
+from agentstate.base.log import describe
+from agentstate.doctor import (
+    activity,
+    client_settings,
+    configuration,
+    database,
+    installation,
+    storage,
+)
+from agentstate.doctor.findings import Finding, Patient, Skipped
+from agentstate.doctor.rehearsal import Probe, Rehearsal
+
+Check = Callable[[Patient], Iterable[Finding]]
+
+# A repair may need those before it: the home first, then the database, then what uses them.
+CHECKS: dict[str, Check] = {
+    "permissions": storage.permissions,
+    "filesystem": storage.filesystem,
+    "integrity": database.integrity,
+    "wal": database.wal,
+    "schema": database.schema,
+    "write-lock": database.write_lock,
+    "hooks": installation.hooks,
+    "interpreter": installation.interpreter,
+    "switches": client_settings.switches,
+    "replaced-tools": client_settings.replaced_tools,
+    "settings": configuration.settings,
+    "rules": configuration.rules,
+    "extensions": configuration.extensions,
+    "breakers": activity.open_breakers,
+    "deliveries": activity.lost_deliveries,
+    "brain": activity.brain,
+    "relay": activity.relay,
+    "errors": activity.hook_errors,
+}
+
+
+@dataclass
+class Outcome:
+    name: str
+    findings: list[Finding] = field(default_factory=list)
+    """What is wrong now, after any repairs."""
+    cured: list[Finding] = field(default_factory=list)
+    skipped: str | None = None
+
+
+@dataclass
+class Report:
+    outcomes: list[Outcome] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not any(outcome.findings for outcome in self.outcomes)
+
+
+def examine(patient: Patient, *, fix: bool = False, debug_hook: bool = False) -> Report:
+    rehearsal = Rehearsal()
+    checks = {**CHECKS, "debug-hook": rehearsal.check} if debug_hook else CHECKS
+    report = Report(probes=rehearsal.probes)
+    for name, check in checks.items():
+        outcome = _run(name, check, patient)
+        if fix and (repairs := [finding.fix for finding in outcome.findings if finding.fix]):
+            report.repairs += dict.fromkeys(map(_attempt, repairs))
+            before, outcome = outcome, _run(name, check, patient)
+            outcome.cured = [each for each in before.findings if each not in outcome.findings]
+        report.outcomes.append(outcome)
+    if fix:
+        with suppress(Skipped):
+            report.repairs += storage.clear_leftovers(patient)
+    return report
+
+
+def _run(name: str, check: Check, patient: Patient) -> Outcome:
+    outcome = Outcome(name)
+    try:
+        outcome.findings.extend(check(patient))
+    except Skipped as reason:
+        outcome.skipped = str(reason)
+    except Exception as error:  # noqa: BLE001 - on a broken machine, the other checks matter most.
+        problem = f"This check could not finish: {describe(error)}"
+        outcome.findings.append(Finding(problem, "Mend the other findings, and try again."))
+    outcome.findings = list(dict.fromkeys(outcome.findings))
+    return outcome
+
+
+def _attempt(repair: Callable[[], str]) -> str:
+    try:
+        return repair()
+    except (AgentStateError, Skipped, OSError) as error:
+        return f"A repair failed: {error}"

@@ -1,0 +1,118 @@
+"""Setting a damaged database aside, and carrying what can be read into a new one."""
+
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from filelock import FileLock
+
+from agentstate.base.text import count
+from agentstate.store import upgrade
+
+_COMPANIONS = ("-wal", "-shm")
+_MAX_LOOKUPS = 200_000
+"""For one table, which bounds the time that one with no readable page can take."""
+
+
+def rebuild(path: str) -> str:
+    """Nothing is moved until the new file is whole, and the old one is kept byte for byte."""
+    aside = f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
+    with FileLock(f"{path}.lock"), TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
+        old, new = os.path.join(scratch, "old.db"), os.path.join(scratch, "new.db")
+        shutil.copyfile(path, old)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{path}-wal", f"{old}-wal")
+        upgrade.upgrade(new)
+        rows, entries = _carry(old, new)
+        for suffix in ("", *_COMPANIONS):
+            with suppress(FileNotFoundError):
+                os.rename(path + suffix, aside + suffix)
+        os.replace(new, path)
+    return (
+        f"Set the database aside as {aside}, and carried {count(rows, 'row')} into a new one, with"
+        f" {count(entries, 'broadcast')}. Restart any relay, `watch` or MCP server"
+    )
+
+
+def _carry(old_path: str, new_path: str) -> tuple[int, int]:
+    """Returns how many rows were kept, and how many of them are broadcasts."""
+    with closing(sqlite3.connect(old_path)) as old, closing(sqlite3.connect(new_path)) as new:
+        old.text_factory = lambda data: data.decode("utf-8", "replace")
+        with suppress(sqlite3.Error):
+            old.execute("PRAGMA writable_schema = ON")  # Lets a file that was cut short be read.
+        listed = new.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        tables = [name for (name,) in listed if not name.startswith(("_", "sqlite_"))]
+        for table in tables:
+            _copy(old, new, table)
+        _drop_orphans(new, tables)
+        # Each agent is addressed afresh, so a receipt that was lost means a repeat, not a miss.
+        new.execute("UPDATE inboxes SET addressed_as = ''")
+        new.commit()
+        kept = {name: new.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables}
+    return sum(kept.values()), kept["broadcasts"]
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:
+    info = f"SELECT name, pk FROM pragma_table_info('{table}') ORDER BY pk"
+    surviving = {name for name, _ in _until_damage(old, info)}
+    columns = [(f'"{name}"', in_key) for name, in_key in new.execute(info) if name in surviving]
+    if not columns:
+        return
+    names, marks = ", ".join(name for name, _ in columns), ", ".join("?" * len(columns))
+    (sql,) = new.execute("SELECT sql FROM sqlite_master WHERE name = ?", (table,)).fetchone()
+    if sql.endswith("WITHOUT ROWID"):
+        rows = _by_key(old, table, names, [name for name, in_key in columns if in_key])
+    else:
+        rows, names, marks = _by_rowid(old, table, names), f"rowid, {names}", f"?, {marks}"
+    for row in rows:
+        with suppress(sqlite3.IntegrityError):
+            new.execute(f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({marks})", row)
+
+
+def _by_key(old: sqlite3.Connection, table: str, names: str, key: list[str]) -> Iterator[Any]:
+    """From each end, as far as the damage."""
+    for direction in ("ASC", "DESC"):
+        order = ", ".join(f"{name} {direction}" for name in key)
+        yield from _until_damage(old, f"SELECT {names} FROM {table} ORDER BY {order}")
+
+
+def _by_rowid(old: sqlite3.Connection, table: str, names: str) -> Iterator[Any]:
+    """In order, stepping over each stretch that cannot be read."""
+    query, last = f"SELECT rowid, {names} FROM {table} WHERE rowid > ? ORDER BY rowid", 0
+    for _ in range(_MAX_LOOKUPS):
+        try:
+            # A cursor reads one row ahead, so the last good one is fetched on its own.
+            for limit in (" LIMIT 1", ""):
+                for row in old.execute(query + limit, (last,)):
+                    yield row
+                    last = max(last, row[0])
+            return
+        except sqlite3.Error:
+            if not any(_until_damage(old, f"{query} LIMIT 1", last)):
+                last += 1
+
+
+def _until_damage(old: sqlite3.Connection, query: str, *parameters: object) -> Iterator[Any]:
+    with suppress(sqlite3.Error):
+        yield from old.execute(query, parameters)
+
+
+def _drop_orphans(new: sqlite3.Connection, tables: list[str]) -> None:
+    """Tables are in the order of their creation, so a parent is done before its children."""
+    for table in tables:
+        links: dict[tuple[int, str], list[str]] = {}
+        for link, _, parent, column, *_ in new.execute(f"PRAGMA foreign_key_list({table})"):
+            links.setdefault((link, parent), []).append(column)
+        for (_, parent), columns in links.items():
+            info = f"SELECT name FROM pragma_table_info('{parent}') WHERE pk ORDER BY pk"
+            key = ", ".join(name for (name,) in new.execute(info))
+            present = " AND ".join(f"{column} NOT NULL" for column in columns)
+            new.execute(
+                f"DELETE FROM {table} WHERE {present}"
+                f" AND ({', '.join(columns)}) NOT IN (SELECT {key} FROM {parent})"
+            )

@@ -1,0 +1,95 @@
+"""A handler as its user declared it, and whether an event concerns it."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from agentstate.events import Agent, Event
+
+REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
+    "rewrite",
+    "guard",
+    "feedback",
+    "context",
+    "observer",
+)
+"""In the order that they run, so that every guard judges the call as it was rewritten."""
+COMMAND, CALLABLE, LISTS, DEFAULTS, FILE, REFUSED = range(6)
+
+
+class Declared(Record):
+    name: str
+    kind: str
+    events: tuple[str, ...]
+    source: str
+    """The file that declares it."""
+    action: int
+    argument: Any
+    """By action: the argv, the function, the lists, the default input, the path or the fault."""
+    tools: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    timeout: float = 0.0
+    on_error: str = "ask"
+    max_per_minute: int = 0
+    side_effects: bool = True
+    only_tightens: bool = False
+    """It can do nothing but object to a call, so a project needs no trust to declare it."""
+
+    @property
+    def asks_when_broken(self) -> bool:
+        return self.kind == GUARD and self.on_error == "ask"
+
+    def is_for(self, event: Event) -> bool:
+        return event.name in self.events and (
+            not self.tools or bool(event.tool and first_match(self.tools, event.tool.name))
+        )
+
+    def is_for_agent(self, agent: Agent) -> bool:
+        """Roles are those that guards see, so a name that an agent gave itself changes nothing."""
+        names = ["all", "main" if agent.acts_as_main else "subagents", f"type:{agent.agent_type}"]
+        if agent.kind == "teammate" and not agent.declared:
+            names.append("teammates")
+        return any(first_match(self.agents, name) for name in names)
+
+    def files_in(self, event: Event, root: str) -> list[str]:
+        """The absolute paths that the call writes and that `files` names."""
+        written = event.tool.writes if event.tool else ()
+        paths = (os.path.realpath(os.path.join(event.cwd, path)) for path in written)
+        return [path for path in paths if any(_names(glob, path, root) for glob in self.files)]
+
+
+def first_match(patterns: Iterable[str], name: str) -> str | None:
+    """The first pattern that matches a name in any letter case. `*` is any run of characters."""
+    name = name.lower()
+    return next((pattern for pattern in patterns if _matches(pattern.lower(), name)), None)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    if "*" not in pattern:
+        return pattern == name
+    head, *middle, tail = pattern.split("*")
+    place = len(head)
+    for piece in middle:
+        if (found := name.find(piece, place)) < 0:
+            return False
+        place = found + len(piece)
+    return name.startswith(head) and name[place:].endswith(tail)
+
+
+def _names(pattern: str, path: str, root: str) -> bool:
+    from agentstate.guards.globs import Glob
+
+    if "/" not in pattern:
+        return Glob(pattern).matches(os.path.basename(path))
+    if os.path.isabs(pattern := os.path.expanduser(pattern)):
+        return Glob(pattern).matches(path.replace(os.sep, "/").lstrip("/"))
+    inside = path.removeprefix(os.path.join(root, ""))
+    return inside != path and Glob(pattern).matches(inside.replace(os.sep, "/"))

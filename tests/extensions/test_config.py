@@ -1,0 +1,116 @@
+"""What is accepted, what is refused, and whom a handler applies to."""
+
+import pytest
+
+from agentstate.extensions.config import read
+
+GUARD = {"name": "g", "kind": "guard", "events": ["PreToolUse"], "run": ["true"]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "why"),
+    [
+        ({"events": ["PostToolUse"]}, "the kind guard has no effect at PostToolUse"),
+        ({"kind": "feedback"}, "the kind feedback has no effect at PreToolUse"),
+        ({"kind": "rewrite", "events": ["Stop"]}, "the kind rewrite has no effect at Stop"),
+        ({"kind": "context", "events": ["Stop"]}, "the kind context has no effect at Stop"),
+        ({"kind": "context", "events": "SessionStart", "tools": "Bash"}, "has no tool call"),
+        ({"kind": "observer", "on_error": "ask"}, "`on_error` is for guards"),
+        ({"events": []}, "it needs `events`"),
+        ({"events": ["PreTool"]}, "did you mean PreToolUse?"),
+        ({"tool": "Bash"}, "did you mean tools?"),
+        ({"tools": "mcp__.*"}, "only * is special"),
+        ({"tools": "Bash(git *)"}, "[[tiers]]"),
+        ({"agents": "Explore"}, "type:NAME"),
+        ({"files": "*.{js,ts}"}, "must be one pattern"),
+        ({"timeout": "10"}, "`timeout` must be a number"),
+        ({"timeout": 601}, "up to 600"),
+        ({"timeout": True}, "`timeout` must be a number"),
+        ({"max_per_minute": -1}, "whole number"),
+        ({"run": []}, "it needs `run`"),
+        ({"run": "lint && test"}, "not given to a shell"),
+        ({"run": "lint 'a"}, "never closed"),
+        ({"run": ["sh", "-c", "lint {file}"]}, "an argument of its own"),
+        ({"run": ["bash", "-lc", "{file}"]}, "an argument of its own"),
+        ({"run": ["a\0b"]}, "NUL"),
+        ({"run": ["x" * 5000]}, "limit of 4,096"),
+        ({"tools": ["a"] * 501}, "limit of 500"),
+    ],
+)
+def test_a_wrong_declaration_is_refused_when_loaded_with_its_cause(config, changes, why):
+    config.add("handlers", **{**GUARD, **changes})
+    config.add("after_edit", run="ruff check {file}")
+    _, handlers, (fault,) = read(str(config.path))
+    assert f"{config.path}: [[handlers]] record 1 is refused" in fault and why in fault
+    assert [handler.name for handler in handlers if handler.timeout] == ["ruff"]
+
+
+def test_two_commands_cannot_share_a_name(config):
+    config.add("after_edit", run="ruff check")
+    config.add("after_edit", run="ruff format")
+    assert "another command is named 'ruff'" in read(str(config.path))[2][0]
+
+
+def test_a_table_with_too_many_records_is_refused_whole(box, config):
+    box.write(config.path, '[[tools]]\ndeny = ["Bash"]\n' * 65)
+    assert "more than 64 records" in box.session(inline=True).tool("Read").reason
+
+
+def test_a_refused_guard_asks_for_its_tools_and_the_user_is_told(box, config):
+    config.add("handlers", **GUARD, tools="Bash", timeuot=5)
+    agent = box.session(inline=True, start=False)
+    assert "timeuot" in agent.event("SessionStart").output["systemMessage"]
+    assert agent.tool("Bash", command="ls").verdict == "ask"
+    assert agent.tool("Read", file_path="a").verdict is None
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"), [('[tools]\ndeny = ["Bash"', "ask"), ('[[after_edit]]\nrun = "a', None)]
+)
+def test_a_file_that_does_not_parse_asks_only_if_it_held_a_guard(box, config, text, verdict):
+    box.write(config.path, text)
+    agent = box.session(inline=True)
+    assert agent.tool("Read", file_path="a").verdict == verdict
+    assert str(config.path) in agent.event("UserPromptSubmit").output["systemMessage"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_reads_the_same_as_windows_saves_it(box, config, encoding):
+    box.write(config.path, '[Tools]\r\nDeny = "webfetch | Bash"\r\n'.encode(encoding))
+    assert box.session(inline=True).tool("WebFetch").verdict == "deny"
+
+
+@pytest.mark.parametrize(
+    ("agents", "denied"),
+    [
+        ("main", {"main"}),
+        ("subagents", {"Explore", "Plan", "alice"}),
+        ("teammates", {"alice"}),
+        (["main", "type:Expl*"], {"main", "Explore"}),
+    ],
+)
+def test_the_agent_filter_goes_by_resolved_identity(box, config, agents, denied):
+    config.add("tools", deny="WebFetch", agents=agents)
+    main = box.session(inline=True)
+    box.team("crew", main.session_id, {"alice": {}})
+    callers = {"main": main, "alice": main.teammate("alice")}
+    callers |= {name: main.subagent(name) for name in ("Explore", "Plan")}
+    assert {name for name, each in callers.items() if each.tool("WebFetch").verdict} == denied
+
+
+@pytest.mark.parametrize(
+    ("files", "checked"),
+    [
+        ([], {"a.py", "src/b.py", "src/c.md"}),
+        (["*.py"], {"a.py", "src/b.py", "../d.py"}),
+        (["src/"], {"src/b.py", "src/c.md"}),
+        (["./*.py", "**/*.md"], {"a.py", "src/c.md"}),
+        (["~/*.py"], {"../d.py"}),
+    ],
+)
+def test_a_check_runs_for_the_files_that_it_names(box, config, edit, files, checked):
+    config.add("after_edit", run="false", files=files)
+    agent = box.session(inline=True)
+    paths = ("a.py", "src/b.py", "src/c.md", "../d.py")
+    assert {path for path in paths if edit(agent, path).output} == checked
+    assert edit(agent, tool="Read").output == {}
