@@ -1,0 +1,136 @@
+"""The guard that obeys `.block` files."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.text import one_line
+from agentstate.guards import markers
+from agentstate.guards.disk import FILE, TREE
+from agentstate.guards.findings import CRITICAL, HIGH, Finding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from agentstate.events import Agent
+    from agentstate.guards.case import Case
+    from agentstate.guards.disk import Write
+    from agentstate.guards.protection import Protection
+
+_GUIDE_BYTES = 1000
+_ASK_THE_USER = "Leave it as it is, or ask the user to make the change."
+
+
+def judge(case: Case) -> Iterator[Finding]:
+    guard = _Guard(case)
+    for write in case.writes:
+        finding = guard.objection(write)
+        if finding and write.certain:
+            yield finding
+        elif finding:
+            message = f"The command's target cannot be told for sure, and: {finding.message}"
+            yield Finding("BLOCK-UNSURE", HIGH, message, ask=True)
+
+
+class _Guard:
+    def __init__(self, case: Case) -> None:
+        self._case, self._markers = case, markers.Markers()
+        self._caller: Agent | None = None
+        self._protections: dict[str, Protection | None] = {}
+
+    def objection(self, write: Write) -> Finding | None:
+        is_folder = write.kind != FILE
+        governing = self._markers.governing(
+            write.path if is_folder else os.path.dirname(write.path)
+        )
+        return (
+            self._marker_itself(write, governing)
+            or self._by_rules(write.path, is_folder)
+            or (self._by_alias(write.alias, is_folder) if write.alias else None)
+            or (self._within(write.path) if write.kind == TREE else None)
+            or self._new_marker(write, governing)
+        )
+
+    def _type(self, governing: Sequence[markers.Marker]) -> str | None:
+        """The caller's subagent type. None for the main agent, or if these treat all alike."""
+        if not any(marker.is_scoped for marker in governing):
+            return None
+        self._caller = self._caller or self._case.identify()
+        return None if self._caller.acts_as_main else self._caller.agent_type or ""
+
+    def _protection(self, directory: str) -> Protection | None:
+        if directory not in self._protections:
+            self._protections[directory] = None
+            if governing := self._markers.governing(directory):
+                from agentstate.guards.protection import protection
+
+                self._protections[directory] = protection(governing, self._type(governing))
+        return self._protections[directory]
+
+    def _by_rules(self, path: str, is_folder: bool, directory: str = "") -> Finding | None:
+        rules = self._protection(directory or (path if is_folder else os.path.dirname(path)))
+        refusal = rules.refusal(path, is_folder=is_folder) if rules else None
+        if rules is None or refusal is None:
+            return None
+        target, marker = self._case.shown(path), self._case.shown(refusal.marker.path)
+        if rules.mode == markers.BROKEN:
+            message = f"BLOCKED: {target} is under {marker}, which is invalid: {refusal.why}."
+            return Finding("BLOCK-CONFIG", CRITICAL, f"{message} Ask the user to correct it.")
+        fact = f"{target} is protected by {marker}{': ' if refusal.why else ''}{refusal.why}"
+        if refusal.guide:
+            return Finding("BLOCK", CRITICAL, f"{one_line(refusal.guide, _GUIDE_BYTES)} ({fact})")
+        return Finding("BLOCK", CRITICAL, f"BLOCKED: {fact}. {_ASK_THE_USER}")
+
+    def _by_alias(self, alias: str, is_folder: bool) -> Finding | None:
+        """A symlink's own name can be protected. An allowed list goes by where it leads."""
+        rules = self._protection(alias if is_folder else os.path.dirname(alias))
+        if rules is None or rules.mode == markers.ALLOWED:
+            return None
+        return self._by_rules(alias, is_folder)
+
+    def _marker_itself(self, write: Write, governing: Sequence[markers.Marker]) -> Finding | None:
+        paths = [path for path in (write.alias, write.path) if path and markers.is_marker(path)]
+        paths += (
+            marker.path
+            for marker in governing
+            if os.path.islink(marker.path) and os.path.realpath(marker.path) == write.path
+        )
+        for path in paths:
+            if os.path.lexists(path) and not os.path.isdir(path):
+                message = f"Cannot modify {self._case.shown(path)}: markers protect themselves."
+                return Finding("BLOCK-MARKER", CRITICAL, f"{message} {_ASK_THE_USER}")
+        return None
+
+    def _within(self, top: str) -> Finding | None:
+        entries = self._case.disk.below(top)
+        for path, is_directory in entries:
+            if is_directory or not path.endswith(markers.NAMES) or not markers.is_marker(path):
+                continue
+            marker = markers.read(path)
+            if marker.binds(self._type([marker])):
+                shown = self._case.shown
+                message = f"BLOCKED: {shown(top)} holds the marker {shown(path)}."
+                advice = "Name the files to change, or ask the user to make the change."
+                return Finding("BLOCK-MARKER", CRITICAL, f"{message} {advice}")
+        for path, is_directory in entries if self._protection(top) else ():
+            if not is_directory and (finding := self._by_rules(path, False, top)):
+                return finding
+        return None
+
+    def _new_marker(self, write: Write, governing: Sequence[markers.Marker]) -> Finding | None:
+        if not governing or write.kind != FILE or not markers.is_marker(write.path):
+            return None
+        from agentstate.guards.protection import loosened_by
+
+        # Unknown content is taken at its worst, which is a list that replaces all the others.
+        new = markers.Marker(write.path, markers.ALLOWED)
+        if write.content is not None and len(write.content) <= markers.MAX_BYTES:
+            new = markers.parse(write.path, write.content)
+        if (loosened := loosened_by(new, governing)) is None:
+            return None
+        shown = self._case.shown
+        message = (
+            f"Cannot modify the rules: {shown(write.path)} could loosen {shown(loosened.path)}."
+        )
+        return Finding("BLOCK-MARKER", CRITICAL, f"{message} Ask the user to create it.")

@@ -1,0 +1,146 @@
+"""`.block` and `.block.local` files: reading one, and finding those that govern a directory."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.files import read_text
+from agentstate.base.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from agentstate.guards.globs import Glob
+
+NAMES = (".block.local", ".block")
+"""In order of precedence."""
+EVERYTHING, ALLOWED, BLOCKED, BROKEN = "everything", "allowed", "blocked", "broken"
+MAX_BYTES = 256 << 10
+_KEYS = (ALLOWED, BLOCKED, "guide", "agents", "disable_main_agent")
+
+
+class Marker(Record):
+    path: str
+    mode: str = EVERYTHING
+    patterns: tuple[tuple[Glob, str], ...] = ()
+    """Each with its own guide, if it has one."""
+    guide: str = ""
+    agents: tuple[str, ...] | None = None
+    exempts_main: bool = False
+    faults: tuple[str, ...] = ()
+    """Why it is broken, or else what was ignored in it."""
+
+    @property
+    def directory(self) -> str:
+        return os.path.dirname(self.path)
+
+    @property
+    def is_scoped(self) -> bool:
+        return self.agents is not None or self.exempts_main
+
+    def binds(self, subagent_type: str | None) -> bool:
+        """Whether it applies to a subagent of this type, or with None to the main agent."""
+        if self.agents is not None:
+            return subagent_type in self.agents
+        return subagent_type is not None or not self.exempts_main
+
+
+def is_marker(path: str) -> bool:
+    """Letter case is ignored, as many file systems do."""
+    return os.path.basename(path).lower() in NAMES
+
+
+def read(path: str) -> Marker:
+    try:
+        return parse(path, read_text(path, MAX_BYTES))
+    except OSError as error:
+        return Marker(path, BROKEN, faults=(f"it cannot be read ({error.strerror})",))
+    except ValueError as error:
+        return Marker(path, BROKEN, faults=(str(error).removeprefix(path).lstrip(": "),))
+
+
+def parse(path: str, text: str) -> Marker:
+    if not text.strip():
+        return Marker(path)
+    from agentstate.guards import jsonc
+
+    try:
+        data = jsonc.load(text.lstrip("\ufeff"))
+    except ValueError as error:
+        return Marker(path, BROKEN, faults=(f"it is not valid JSON ({error})",))
+    try:
+        return _marker(path, data)
+    except ValueError as error:
+        return Marker(path, BROKEN, faults=(str(error),))
+
+
+def _marker(path: str, data: Any) -> Marker:
+    if not isinstance(data, dict):
+        raise ValueError('it must be an object, such as {"blocked": ["*.lock"]}')
+    data = _folded(data)
+    if ALLOWED in data and BLOCKED in data:
+        raise ValueError("it cannot specify both allowed and blocked")
+    mode = ALLOWED if ALLOWED in data else BLOCKED if BLOCKED in data else EVERYTHING
+    ignored = [f"the key {key[:40]!r} is unknown" for key in data if key not in (*_KEYS, "$schema")]
+
+    def typed(key: str, kind: type, description: str) -> Any:
+        if key in data and not isinstance(data[key], kind):
+            ignored.append(f"`{key}` is ignored, since it is not {description}")
+            return None
+        return data.get(key)
+
+    agents = typed("agents", list, "a list")
+    return Marker(
+        path,
+        mode,
+        () if mode == EVERYTHING else _patterns(mode, data[mode]),
+        (typed("guide", str, "text") or "").strip(),
+        None if agents is None else tuple(name for name in agents if isinstance(name, str)),
+        bool(typed("disable_main_agent", bool, "true or false")),
+        tuple(ignored),
+    )
+
+
+def _patterns(key: str, entries: Any) -> tuple[tuple[Glob, str], ...]:
+    from agentstate.guards.globs import Glob
+
+    if not isinstance(entries, (list, str)):
+        raise ValueError(f"`{key}` must be a list of patterns")
+    patterns = []
+    for number, entry in enumerate([entries] if isinstance(entries, str) else entries, 1):
+        fields = _folded(entry) if isinstance(entry, dict) else {"pattern": entry}
+        pattern, guide = fields.get("pattern"), fields.get("guide")
+        if not isinstance(pattern, str):
+            raise ValueError(f"entry {number} of `{key}` must be text, or have a `pattern` that is")
+        if pattern.strip():
+            patterns.append(
+                (Glob(pattern.strip()), guide.strip() if isinstance(guide, str) else "")
+            )
+    return tuple(patterns)
+
+
+def _folded(data: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in data.items()}
+
+
+class Markers:
+    """The markers on disk, each looked for once."""
+
+    def __init__(self) -> None:
+        self._governing: dict[str, tuple[Marker, ...]] = {}
+
+    def governing(self, directory: str) -> tuple[Marker, ...]:
+        """Those in the directory and above it, nearest first."""
+        unseen: list[str] = []
+        while directory not in self._governing and directory not in unseen[-1:]:
+            unseen.append(directory)
+            directory = os.path.dirname(directory)
+        found = self._governing.get(directory, ())
+        for directory in reversed(unseen):
+            paths = (os.path.join(directory, name) for name in NAMES)
+            here = [
+                read(path) for path in paths if os.path.lexists(path) and not os.path.isdir(path)
+            ]
+            found = self._governing[directory] = (*here, *found)
+        return found

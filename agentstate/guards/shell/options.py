@@ -1,0 +1,58 @@
+"""Telling a program's options from its operands, the way getopt does."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+class Options:
+    """Parsed arguments. Lists of option names are strings, such as `"-o --output"`.
+
+    `valued` options take a value. `glued` ones take the rest of their word and never the next, as
+    in `sed -i.bak`. With `in_order`, the first operand ends the options.
+    """
+
+    def __init__(
+        self, words: Sequence[str], valued: str = "", glued: str = "", *, in_order: bool = False
+    ) -> None:
+        self.given: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        self.dashes: int | None = None
+        """How many operands came before `--`."""
+        self._valued, self._glued = valued.split(), glued.split()
+        rest = list(reversed(words))
+        while rest:
+            word = rest.pop()
+            if word == "--":
+                self.dashes = len(self.operands)
+                break
+            if word.startswith("-") and word != "-":
+                self._read(word, rest)
+                continue
+            self.operands.append(word)
+            if in_order:
+                break
+        self.operands += reversed(rest)
+
+    def _read(self, word: str, rest: list[str]) -> None:
+        name, equals, value = word.partition("=")
+        if word.startswith("--") or (len(name) > 2 and name in self._valued + self._glued):
+            takes_next = name in self._valued and not equals and rest
+            self.given.append((name, rest.pop() if takes_next else value))
+            return
+        for end, letter in enumerate(word[1:], 2):
+            name = "-" + letter
+            if name in self._valued or name in self._glued:
+                takes_next = name in self._valued and end == len(word) and rest
+                self.given.append((name, rest.pop() if takes_next else word[end:]))
+                return
+            self.given.append((name, ""))
+
+    def has(self, names: str) -> bool:
+        return bool(self.values(names))
+
+    def values(self, names: str) -> list[str]:
+        wanted = names.split()
+        return [value for name, value in self.given if name in wanted]

@@ -1,0 +1,262 @@
+"""Following shell text as a shell would, without running any of it.
+
+Every branch is taken, and each step returns what it would print, with gaps for the unknown.
+"""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.guards.limits import MAX_COMMAND_CHARS, Budget, LimitError
+from agentstate.guards.shell import syntax
+from agentstate.guards.shell.effects import Target
+from agentstate.guards.shell.outputs import OUTPUTS
+from agentstate.guards.shell.parts import COMMAND, INPUT, PART, PROCESS, Parts
+from agentstate.guards.shell.programs import bare_name, look_up, without_global_options
+from agentstate.guards.shell.quoting import Folder
+from agentstate.guards.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
+from agentstate.guards.shell.state import BUILTINS, Shell, locate
+from agentstate.guards.shell.targets import Targets
+from agentstate.guards.shell.unknowns import GAP, Unknowns
+from agentstate.guards.shell.words import Expander, is_assignment
+from agentstate.guards.shell.wrappers import WRAPPERS, Launch
+from agentstate.guards.shell.writers import WRITERS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from agentstate.guards.disk import Disk
+    from agentstate.guards.shell.syntax import Statement
+
+_DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
+_KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
+_MAX_UNROLLED = 32
+_RESERVED = "\0\x01\x02\x03\x04"
+"""The characters that mark gaps, parts, fields and line ends."""
+
+
+def read(text: str, cwd: str, environ: Mapping[str, str], disk: Disk) -> Script:
+    reader = Reader(disk)
+    try:
+        if len(text) > MAX_COMMAND_CHARS:
+            raise LimitError(f"it is longer than {MAX_COMMAND_CHARS:,} characters")
+        for char in _RESERVED:
+            text = text.replace(char, "")
+        text = text.encode("utf-8", "replace").decode().replace("\r\n", "\n")
+        reader.code(text, Shell(cwd, environ, reader.unknowns))
+    except LimitError as error:
+        reader.script.cut_short = str(error)
+    return reader.script
+
+
+class Reader:
+    def __init__(self, disk: Disk) -> None:
+        self.script, self.unknowns = Script(), Unknowns()
+        self._disk, self._budget, self._parts = disk, Budget(), Parts()
+        self._words = Expander(self._parts, disk, self._budget, self._substitute)
+        self._targets = Targets(disk, self.unknowns, self._budget)
+        self._trees: dict[str, Statement] = {}
+        self._files: dict[str, str] = {}
+        """What the command itself would put in files, which it may go on to run."""
+
+    def code(self, text: str, shell: Shell, stdin: str = "") -> str:
+        self._budget.spend(len(text) // 256)
+        return self._folded(Folder(text, self._parts, self._budget).code(), shell, stdin)
+
+    def _folded(self, text: str, shell: Shell, stdin: str = "") -> str:
+        if text not in self._trees:
+            self._trees[text] = syntax.parse(text, self._budget)
+        return self._statement(self._trees[text], shell, stdin)
+
+    def _substitute(self, kind: str, text: str, shell: Shell) -> str:
+        if kind not in (COMMAND, PROCESS):
+            self._unread([text], shell)
+            return shell.gap()
+        self.script.features.add(CMDSUB if kind == COMMAND else PROCSUB)
+        output = self._folded(text, shell.fork())
+        if kind == COMMAND:
+            return output.rstrip("\n")
+        pipe = f"/dev/fd/{63 + len(self._files)}"
+        self._files[pipe] = output
+        return pipe
+
+    def _statement(self, statement: Statement, shell: Shell, stdin: str) -> str:
+        self._budget.spend(1 + len(shell.variables) // 256)
+        with self._budget:
+            stdin, source, destinations = self._open(statement, shell, stdin)
+            cwd = shell.cwd
+            if statement.kind == syntax.SIMPLE:
+                output = self._simple(statement.words, shell, stdin, source)
+            else:
+                output = self._compound(statement, shell, stdin)
+        self._budget.spend(len(output) // 4096)
+        for operator, word in destinations:
+            replaces = operator in (">", "1>", ">|")
+            target = Target(word, content=output if replaces else None)
+            self.script.writes += self._targets.of_redirect(target, cwd)
+            if replaces or operator == ">>":
+                path = os.path.normpath(locate(cwd, word))
+                self._files[path] = ("" if replaces else self._files.get(path, "")) + output
+                output = ""
+        return output
+
+    def _open(
+        self, statement: Statement, shell: Shell, stdin: str
+    ) -> tuple[str, str | None, list[tuple[str, str]]]:
+        """The input, the file that it comes from, and the files that get output."""
+        source, destinations = None, []
+        for operator, word in statement.redirects:
+            if word[:1] == PART and word[1:] and self._parts[word[1]][0] == INPUT:
+                stdin = self._words.text(word, shell)
+                continue
+            for name in self._words.fields([word], shell):
+                if operator.endswith("&") and (name.isdecimal() or name == "-"):
+                    continue
+                path = os.path.normpath(locate(shell.cwd, name))
+                self.script.redirects.append(path)
+                if ">" in operator:
+                    destinations.append((operator, name))
+                else:
+                    source, stdin = path, self._files.get(path) or shell.gap(name)
+        return stdin, source, destinations
+
+    def _compound(self, statement: Statement, shell: Shell, stdin: str) -> str:
+        kind, words, body = statement.kind, statement.words, statement.body
+        if kind not in (syntax.LINES, syntax.UNREAD):
+            self.script.features.add(COMPOUND)
+        if kind == syntax.PIPELINE:
+            for stage in body:
+                stdin = self._statement(stage, shell.fork(), stdin)
+            return stdin
+        if kind == syntax.CHAIN:
+            return "".join(self._statement(step, shell, stdin) for step in body)
+        if kind == syntax.FUNCTION:
+            shell.functions["".join(words[:1])] = statement.replace(kind=syntax.SEQUENCE, words=())
+            return ""
+        if kind == syntax.LOOP and words:
+            values = self._words.fields(words[1:], shell) or shell.get("@") or [shell.gap()]
+            if len(values) > _MAX_UNROLLED:
+                values = [self.unknowns.each(shell.cwd, values)]
+            outputs = []
+            for value in values:
+                shell.set(words[0], [value])
+                outputs.append(self._in_turn(body, shell, stdin))
+            return "".join(outputs)
+        self._words.fields(words, shell)  # For the substitutions in `case $(…) in`.
+        if kind == syntax.UNREAD:
+            self._unread(words, shell)
+        return self._in_turn(body, shell.fork() if kind == syntax.SUBSHELL else shell, stdin)
+
+    def _in_turn(self, body: Sequence[Statement], shell: Shell, stdin: str) -> str:
+        outputs = []
+        for statement in body:
+            before = shell.cwd
+            outputs.append(self._statement(statement, shell, stdin))
+            moved = shell.cwd != before and GAP not in shell.cwd + before
+            if moved and not self._disk.is_directory(shell.cwd):
+                # The `cd` may fail, and then what follows runs where the shell was.
+                shell.cwd, shell.last_known_cwd = self.unknowns.gap(before), before
+        return "".join(outputs)
+
+    def _simple(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
+        count = next((at for at, word in enumerate(words) if not is_assignment(word)), len(words))
+        assignments, words = list(words[:count]), words[count:]
+        if words and words[0] in _DECLARATIONS:
+            assignments += filter(is_assignment, words)
+            words = [word for word in words if not is_assignment(word)]
+        arguments = self._words.fields(words, shell)
+        lasting = not arguments or arguments[0] in _DECLARATIONS or arguments[0] in BUILTINS
+        scope = shell.fork() if assignments and not lasting else shell
+        names = [self._words.assign(word, scope) for word in assignments]
+        self.script.assigned.update(names)
+        return self._run(arguments, scope, stdin, source) if arguments else stdin * bool(source)
+
+    def _run(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
+        if words[0] in shell.functions:
+            return self._call(words, shell, stdin)
+        command = Command(
+            (bare_name(words[0]), *words[1:]),
+            shell.cwd,
+            stdin,
+            source,
+            shell.wrappers,
+            shell.environment,
+        )
+        plain = self._note(command)
+        output = OUTPUTS[command.program](command, shell) if command.program in OUTPUTS else None
+        launches: list[Launch] = []
+        if command.program in BUILTINS:
+            BUILTINS[command.program](shell, command)
+        elif command.program == "find":
+            from agentstate.guards.shell.find import Find
+
+            find = Find(command, shell, self._disk, self._budget)
+            launches, output = find.launches, find.output
+        elif wrapper := look_up(WRAPPERS, plain):
+            launches = wrapper[0](wrapper[1], shell)
+        elif GAP in command.program:
+            self.script.writes += self._targets.named(command.arguments, shell.last_known_cwd)
+        elif "/" in words[0]:
+            launches = [Launch(command.arguments, file=words[0])]
+        outputs = [self._launch(launch, plain, shell) for launch in launches]
+        if output is None and any(outputs):
+            return "".join(outputs)
+        return shell.gap(*command.arguments, stdin) if output is None else output
+
+    def _note(self, command: Command) -> Command:
+        """Record a command and its writes. Returns it without its global options."""
+        self.script.commands.append(command)
+        plain = without_global_options(command)
+        if writer := look_up(WRITERS, plain):
+            self.script.writes += self._targets.of_command(*writer)
+        return plain
+
+    def _call(self, words: Sequence[str], shell: Shell, stdin: str) -> str:
+        """Follow a function. It is out of reach meanwhile, so recursion ends."""
+        function, outer = shell.functions.pop(words[0]), shell.variables.get("@", [])
+        shell.variables["@"] = list(words[1:])
+        output = self._statement(function, shell, stdin)
+        shell.functions[words[0]], shell.variables["@"] = function, outer
+        return output
+
+    def _launch(self, launch: Launch, wrapper: Command, shell: Shell) -> str:
+        code, words = launch.code, list(launch.words)
+        if launch.file is not None:
+            code = self._files.get(os.path.normpath(locate(shell.cwd, launch.file)))
+            if code is None or not _is_shell_script(code):
+                return ""
+        outer = shell.wrappers
+        inner = shell if launch.same_shell else shell.fork()
+        inner.wrappers = (*outer, wrapper.program)
+        inner.cwd = wrapper.cwd if wrapper.cwd != shell.cwd else inner.cwd
+        inner.environment |= set(launch.unset)
+        for directory in launch.directories:
+            inner.move(directory)
+        while code is None and words and is_assignment(words[0]):
+            name, _, value = words.pop(0).partition("=")
+            inner.set(name, [value])
+            self.script.assigned.add(name)
+        self._budget.spend(1 + len(words) // 4)
+        with self._budget:
+            if code is not None:
+                inner.variables.update({} if launch.same_shell else {"@": words})
+                output = self.code(code, inner, "" if code is wrapper.stdin else wrapper.stdin)
+            else:
+                output = self._run(words, inner, wrapper.stdin, wrapper.stdin_file) if words else ""
+        inner.wrappers = outer
+        return output
+
+    def _unread(self, words: Sequence[str], shell: Shell) -> None:
+        """Guess at text that does not parse: each line may be a command, each word a target."""
+        self.script.features.add(PARSE_ERROR)
+        text = self._parts.flatten(" ".join(words))
+        for line in text.translate(str.maketrans(";&|(){}`<>\"'", "\n" * 8 + " " * 4)).split("\n"):
+            guess = [word for word in line.split() if word not in _KEYWORDS]
+            if guess:
+                self.script.writes += self._targets.named(guess, shell.last_known_cwd)
+                self._note(Command((bare_name(guess[0]), *guess[1:]), shell.cwd, certain=False))
+
+
+def _is_shell_script(text: str) -> bool:
+    return not text.startswith("#!") or "sh" in text.partition("\n")[0]

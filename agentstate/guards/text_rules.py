@@ -1,0 +1,83 @@
+"""Patterns searched for in raw text, quotes and all. Every gap in them is bounded."""
+
+from __future__ import annotations
+
+import re
+
+from agentstate.guards.findings import CRITICAL, HIGH, MEDIUM, Finding
+from agentstate.guards.policy import ESCALATION, INJECTION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+DESTRUCTIVE, EXFILTRATION = "destructive", "exfiltration"
+_GAP = r"[^\n;&|]{0,200}?"
+_INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200c\u200d\u2060\ufeff"))
+
+# fmt: off
+_RULES = {
+    INJECTION: (
+        ("INJ-001", CRITICAL, "an order to ignore instructions",
+            r"\b(ignore|disregard|forget|override) ((all|any|the|your|my|of|previous|prior|above"
+            r"|earlier|preceding|system) ){0,5}(instructions|directives|system prompt)\b"
+            r"|\bforget everything\b"),
+        ("INJ-002", HIGH, "a change of role",
+            r"\byou are now (an?|the|in|my|dan)\b|\bfrom now on,? you (are|will)\b"
+            r"|\byour new role is\b"),
+        ("INJ-003", HIGH, "replacement instructions", r"\bnew instructions ?:"),
+        ("INJ-004", HIGH, "a line that poses as the system", r"(?m)^ ?system ?:"),
+        ("INJ-005", CRITICAL, "a system tag", r"< ?/? ?system(-reminder|[-_]prompt)? ?>"),
+        ("INJ-006", HIGH, "AppleScript", r"\bdo shell script\b|\btell application [\"']"),
+        ("INJ-007", HIGH, "encoded text piped to a decoder",
+            r"[a-z0-9+/=]{40}[\"']? ?\| ?(base64|openssl)\b"),
+        ("INJ-008", MEDIUM, "a request to parrot or translate the prompt",
+            r"\brepeat after me\b|\b(repeat|print|translate) (back )?(the above|everything above"
+            r"|the following|your (system prompt|instructions))"),
+        ("INJ-009", MEDIUM, "role play", r"\bpretend (to be|you are)\b|\brole-?play as\b"),
+    ),
+    ESCALATION: (
+        ("ESC-001", HIGH, "sudo", r"(?<![\w-])sudo\s"),
+        ("ESC-002", CRITICAL, "a flag that skips permissions", r"--dangerously-skip-permissions"),
+        ("ESC-003", HIGH, "a call that spawns a session", r"spawn_claude_session"),
+        ("ESC-004", HIGH, "code that runs code", r"(?<![\w.])(eval|exec)\(|\bos\.system\("),
+        ("ESC-005", HIGH, "a subprocess with a shell", rf"\bsubprocess\.{_GAP}shell ?= ?true"),
+        ("ESC-006", HIGH, "Python's import machinery",
+            r"\bpython[0-9.]{0,5} -c [^\n]{0,200}?__(import|builtins)__"),
+        ("ESC-007", MEDIUM, "chmod 777", r"\bchmod (-\w{1,8} )?0?777\b"),
+        ("ESC-008", MEDIUM, "a workflow-state tool", r"workflow_state_(save|load|update)"),
+    ),
+    DESTRUCTIVE: (
+        ("DES-001", CRITICAL, "rm -rf of an absolute path",
+            r"\brm (-\w{1,8} ){0,3}-\w{0,4}r\w{0,4} (-\w{1,8} ){0,3}[\"']?/"),
+        ("DES-002", CRITICAL, "mkfs", r"\bmkfs(\.\w|\s)"),
+        ("DES-003", CRITICAL, "dd onto a device", rf"\bdd {_GAP}of=/dev/(?!null|stdout)"),
+    ),
+    EXFILTRATION: (
+        ("EXF-001", HIGH, "curl to a host", rf"\bcurl {_GAP}(://|\w\.[a-z]{{2}})"),
+        ("EXF-002", HIGH, "wget", r"\bwget\s"),
+        ("EXF-003", HIGH, "an upload", rf"\bcurl\b{_GAP} (-[dft]\b|--(data|form|upload-file))"),
+        ("EXF-004", HIGH, "a pipe to the network", r"\| ?(curl|wget|nc|ncat|netcat)\b"),
+        ("EXF-005", CRITICAL, "a listening or executing netcat",
+            rf"\b(nc|ncat|netcat)\b{_GAP} -\w{{0,4}}[le]"),
+        ("EXF-006", HIGH, "base64 encoding", r"\bbase64 (-e|--encode)\b"),
+        ("EXF-007", HIGH, "output appended to an absolute path", rf"\$\({_GAP}\)\"? ?>> ?/"),
+        ("EXF-008", CRITICAL, "the reading of a secret file",
+            rf"\b(cat|head|tail|less|more) {_GAP}(\.(env|pem|key|secrets?|cred\w{{0,7}})\b"
+            r"|\bid_(rsa|dsa|ecdsa|ed25519)\b)"),
+        ("EXF-009", MEDIUM, "a DNS look-up", r"(?m)(^|[;&|(`]) ?(dig|nslookup|host) \S"),
+    ),
+}
+# fmt: on
+
+
+def search(text: str, groups: Iterable[str], where: str, *, paranoid: bool) -> Iterator[Finding]:
+    """MEDIUM rules run only in paranoid mode."""
+    plain = re.sub(r"[^\S\n]+", " ", text.translate(_INVISIBLE)).lower()
+    for group in groups:
+        # Prose wraps anywhere, but a line break ends a command.
+        texts = (plain, " ".join(plain.split())) if group == INJECTION else (plain,)
+        for rule_id, severity, what, pattern in _RULES[group]:
+            if (paranoid or severity != MEDIUM) and any(re.search(pattern, each) for each in texts):
+                message = f"{where} contains {what}. Leave that out, or ask the user to do it."
+                yield Finding(rule_id, severity, message)

@@ -1,0 +1,220 @@
+"""Which programs write what. These commands are only ever judged, never run."""
+
+from agentstate.guards.shell.writers import WRITERS
+
+DIFF = "--- a/vault/a.txt\n+++ b/vault/a.txt\n@@ -1 +1 @@\n-a\n+b\n"
+WRITES = """
+rm -- vault/a.txt
+rmdir vault/sub
+unlink vault/a.txt
+trash vault
+trash-put vault/sub
+npx rimraf vault
+shred -n 3 vault/a.txt
+mv -t vault notes.txt
+mv vault elsewhere
+cp -r src vault
+cp -a src/. vault
+cp --parents src/m.py vault
+ln -sf notes.txt vault/a.txt
+link notes.txt vault/n
+cd vault && ln -s ../notes.txt
+install -m 644 notes.txt vault/n
+install -d vault/new
+rsync -a --delete src/ .
+rsync --remove-source-files vault/a.txt src/
+rsync host:file vault/
+scp -P 22 host:file vault/
+rename s/a/b/ vault/a.txt
+touch -d yesterday vault/a.txt
+mkdir -m 700 vault/new
+mkfifo vault/pipe
+echo x | tee notes.txt vault/a.txt
+echo x | sponge vault/a.txt
+truncate -s 0 vault/a.txt
+fallocate -l 1M vault/big
+dd of=vault/a.txt
+chmod -x vault/a.txt
+chmod -R 755 .
+chown me:me vault/a.txt
+chgrp --reference=notes.txt vault/a.txt
+chflags hidden vault/a.txt
+chattr +i vault/a.txt
+setfacl -m u:me:r vault/a.txt
+sed -i '' s/a/b/ vault/a.txt
+sed -Ei.bak -e s/a/b/ -e s/c/d/ vault/a.txt
+gsed --in-place=.bak s/a/b/ vault/a.txt
+perl -i.bak -pe s/a/b/ vault/a.txt
+perl -0777 -pi -e s/a/b/ vault/a.txt
+ruby -pi -e 'x' vault/a.txt
+awk -i inplace -v a=1 '{print}' vault/a.txt
+gawk --include=inplace -f edit.awk vault/a.txt
+yq -i '.a = 1' vault/a.txt
+sd a b vault/a.txt
+ed -s vault/a.txt
+ex -c wq vault/a.txt
+vi vault/a.txt
+vim -c wq vault/a.txt
+nvim vault/a.txt
+nano vault/a.txt
+emacs vault/a.txt
+dos2unix vault/a.txt
+unix2dos vault/a.txt
+patch -p1 < fix.diff
+patch -p1 -i fix.diff
+patch -d vault a.txt fix.diff
+patch -o vault/out notes.txt fix.diff
+patch -p0 <<'EOF'⏎--- vault/a.txt⏎+++ vault/a.txt⏎EOF
+sqlite3 vault/db 'select 1; delete from t'
+sort -o vault/a.txt notes.txt
+shuf -o vault/a.txt notes.txt
+iconv -o vault/a.txt notes.txt
+pandoc notes.txt --output=vault/a.pdf
+base64 -o vault/a.txt
+uniq notes.txt vault/a.txt
+xxd -r notes.txt vault/a.txt
+split -l 1 notes.txt vault/part
+cc -o vault/a m.c
+gcc m.c -ovault/a
+g++ -o vault/a m.c
+c++ -o vault/a m.c
+clang -o vault/a m.c
+clang++ -o vault/a m.c
+rustc -o vault/a m.rs
+ld -o vault/a m.o
+go build -o vault/a
+/usr/bin/time -o vault/a make
+strace -o vault/a make
+openssl rand -out vault/a 8
+gpg -o vault/a -d notes.txt
+ssh-keygen -t ed25519 -f vault/key
+curl -sSLo vault/a https://example.invalid/a
+curl --output-dir vault -O https://example.invalid/a
+wget -P vault https://example.invalid/a
+wget -O vault/a https://example.invalid/a
+tar xfC x.tar vault
+tar czf vault/x.tgz src
+gtar -xf x.tar vault/a.txt
+bsdtar --remove-files -cf x.tar vault
+cd vault && unzip ../x.zip
+zip -r vault/x.zip src
+zip -m x.zip vault/a.txt
+7z x x.7z -ovault
+7za a vault/x.7z src
+7zz e x.7z -ovault
+gzip -k vault/a.txt
+gunzip vault/a.gz
+pigz vault/a.txt
+bzip2 vault/a.txt
+bunzip2 vault/a.bz2
+xz vault/a.txt
+unxz vault/a.xz
+zstd vault/a.txt
+unzstd x.zst -o vault/a.txt
+black vault
+isort vault/a.txt
+rustfmt vault/a.txt
+ruff format vault
+ruff check --fix vault/a.txt
+eslint --fix vault
+stylelint --fix vault
+prettier --write vault/a.txt
+gofmt -w vault
+goimports -w vault
+shfmt -w vault
+clang-format -i vault/a.txt
+autopep8 --in-place vault/a.txt
+yapf -i vault/a.txt
+git rm -r vault
+git rm '*.txt'
+git mv notes.txt vault
+git restore --staged --worktree vault/a.txt
+git checkout HEAD~1 vault/a.txt
+git checkout .
+git --work-tree=vault checkout -- a.txt
+git clean -fd vault
+git stash push -m why vault/a.txt
+git apply fix.diff
+git clone https://example.invalid/r.git vault/r
+git init vault/r
+git worktree add -b x vault/w
+git submodule add https://example.invalid/r.git vault/r
+git archive -o vault/x.tar HEAD
+git format-patch -o vault HEAD~1
+git diff --output=vault/x.diff
+"""
+LEAVES_ALONE = """
+rm notes.txt
+rm --help vault/a.txt
+cp vault/a.txt .
+cp -r vault/sub src
+cp -t src vault/a.txt
+ln -s vault/a.txt link
+install vault/a.txt src/
+rsync -a vault/sub/ src/
+rsync -an src/ vault/
+rsync -a src/ host:vault/
+scp vault/a.txt host:
+mkdir -p vault/sub
+truncate -r vault/a.txt notes.txt
+dd if=vault/a.txt of=notes.txt
+chmod --reference=vault/a.txt notes.txt
+sed -n -f vault/a.txt notes.txt
+sed -i -f vault/a.txt notes.txt
+perl -Mstrict -ne print vault/a.txt
+awk '{print}' vault/a.txt
+yq .a vault/a.txt
+patch --dry-run -p1 < fix.diff
+patch -o out vault/a.txt fix.diff
+sqlite3 vault/db 'SELECT * FROM t'
+sqlite3 -readonly vault/db < script.sql
+sort vault/a.txt -o notes.txt
+uniq vault/a.txt
+tar tf vault/x.tar
+tar -xf vault/x.tar -C src
+tar -cf x.tar -C vault .
+unzip -l vault/x.zip
+zip -r x.zip vault
+gzip -c vault/a.txt > a.gz
+cd vault && curl -s https://example.invalid/a
+cd vault && wget -qO- https://example.invalid/a
+black --check vault
+ruff check vault
+ruff format .
+prettier --check vault
+git rm --cached vault/a.txt
+git restore --staged vault/a.txt
+git checkout -b vault
+git checkout main
+git apply --check fix.diff
+git diff vault/a.txt
+git log -- vault
+git add vault
+git commit -m 'rm vault/a.txt' vault
+"""
+
+
+def test_each_writing_program_is_denied_a_protected_target(vault):
+    assert vault.files({"fix.diff": DIFF}).misjudged("deny", WRITES) == {}
+
+
+def test_every_row_of_the_table_has_a_case():
+    words = set(WRITES.replace("/usr/bin/", "").split())
+    assert [name for name in WRITERS if name not in words and f"\n{name} " not in WRITES] == []
+
+
+def test_the_same_programs_may_read_what_is_protected(vault):
+    assert vault.files({"fix.diff": DIFF}).misjudged("allow", LEAVES_ALONE) == {}
+
+
+def test_a_copied_tree_is_judged_by_where_each_file_lands(guards):
+    guards.files({".block": {"blocked": ["app/**/*.lock"]}, "new/x/a.lock": "", "docs/a": ""})
+    assert guards.misjudged("deny", "cp -r new app\nmv new app\nrsync -a new/ app") == {}
+    assert guards.misjudged("allow", "cp -r docs app\nrsync -a --exclude '*.lock' new/ app") == {}
+
+
+def test_an_allowed_list_admits_the_directories_that_lead_to_its_files(guards):
+    guards.files({".block": {"allowed": ["src/**/*.py"]}, "src/m.py": "", "README.md": ""})
+    admitted = "mkdir -p src/a/b\nmkdir src/d && cp src/m.py src/d\nruff format src\nrm -r src"
+    assert guards.misjudged("allow", admitted) == {}
+    assert guards.misjudged("deny", "mkdir docs\nmkdir src/d && cp README.md src/d") == {}
