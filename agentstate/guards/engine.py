@@ -27,6 +27,7 @@ def _guards(case: Case) -> dict[str, object]:
         "block": writes and settings.guard_block,
         "tiers": (has_default_tier or has_rule_files) and settings.guard_tiers,
         "holds": settings.guard_holds,
+        "claims": writes and settings.guard_claims,
         "own": (writes or "agentstate" in tool) and settings.guard_self,
         "compound": shell and (paranoid or settings.deny_compound),
         "paranoid": paranoid,

@@ -1,0 +1,116 @@
+import os
+import time
+
+import click
+
+from agentstate.base.errors import InputError
+from agentstate.base.text import inert
+from agentstate.base.times import iso, span, until
+from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.events import Agent
+from agentstate.guards import claims_table
+from agentstate.guards.claims_leasing import DEFAULT_TTL, Claimant
+from agentstate.guards.claims_table import Claim
+from agentstate.identity import conversations
+from agentstate.runtime.desk import Desk
+
+
+@click.command("claim")
+@click.argument("patterns", metavar="[PATTERN]...", nargs=-1, type=click.Path(readable=False))
+@click.option("-t", "--ttl", metavar="TTL", help=f"Up to 1d. Default: {DEFAULT_TTL}.")
+@click.option("-r", "--reason", metavar="TEXT", help="What others are told when they are stopped.")
+@click.option("--release", is_flag=True, help="End these patterns or ids, or else all your own.")
+@click.option("--list", "listing", is_flag=True, help="List the live claims. This is the default.")
+@json_option
+def command(
+    patterns: tuple[str, ...],
+    ttl: str | None,
+    reason: str | None,
+    release: bool,
+    listing: bool,
+    as_json: bool,
+) -> None:
+    """Claim files for a while, so that another agent's write to them asks first.
+
+    A claim that overlaps someone else's is refused. Claim a pattern again to renew it.
+
+    \b
+    Examples:
+      agentstate claim 'src/auth/**' --ttl 20m --reason "Moving to OAuth"
+      agentstate claim --list
+      agentstate claim --release 'src/auth/**'
+    """
+    claiming = bool(patterns) and not release
+    if listing and (patterns or release):
+        raise click.UsageError("--list takes no pattern and no --release.")
+    if not claiming and (ttl, reason) != (None, None):
+        raise click.UsageError("--ttl and --reason go with a pattern to claim.")
+    here = os.path.realpath(os.getcwd())
+    with Desk() as desk:
+        desk.reap()
+        now = time.time()
+        if claiming:
+            claimant = Claimant(desk.store, _caller(desk, reason, *patterns), here)
+            claims = claimant.claim(patterns, DEFAULT_TTL if ttl is None else ttl, reason, now)
+        elif release:
+            claimant = Claimant(desk.store, _caller(desk, *patterns, "--release"), here)
+            claims = claimant.release(patterns, now)
+        else:
+            claims = claims_table.live(desk.store, now)
+        if claiming and not desk.settings.guard_claims:
+            warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
+    if as_json:
+        print_json([claim_json(claim) for claim in claims])
+    elif not claims:
+        say("You hold no claim." if release else "Nothing is claimed.")
+    elif claiming or release:
+        for claim in claims:
+            life = "" if release else f" {until(claim.expires_at, now)}"
+            say(f"{'Released' if release else 'Claimed'} {claim.shown_from(here)}{life}.")
+    else:
+        _print(claims, here, now)
+
+
+def _caller(desk: Desk, *arguments: str | None) -> Agent | None:
+    """None for the operator. A guess could tell two agents that each has won, so none is made."""
+    for argument in list(filter(None, arguments)) or [""]:
+        sender = desk.sender(argument)
+        if sender.kind == "operator":
+            return None
+        kind, _, key = sender.id.partition(":")
+        if kind == "agent":
+            if agent := conversations.get(desk.store, key):
+                return agent
+            raise InputError("the hooks have not seen this session: run `agentstate doctor`")
+    raise InputError(
+        "several agents in this session are running this command, and it cannot tell which you"
+        " are: run it again, and when claiming give a --reason of your own"
+    )
+
+
+def claim_json(claim: Claim) -> dict[str, object]:
+    return {
+        "id": claim.id,
+        "pattern": claim.pattern,
+        "holder": claim.holder_name,
+        "agent": claim.holder,
+        "reason": claim.reason,
+        "claimed_at": iso(claim.claimed_at),
+        "expires_at": iso(claim.expires_at),
+    }
+
+
+def _print(claims: list[Claim], here: str, now: float) -> None:
+    print_table(
+        ("ID", "PATTERN", "HOLDER", "LEFT", "REASON"),
+        (
+            (
+                claim.id,
+                inert(claim.shown_from(here)),  # Agents read this too.
+                claim.holder_name,
+                span(claim.expires_at - now),
+                inert(claim.reason or "-"),
+            )
+            for claim in claims
+        ),
+    )

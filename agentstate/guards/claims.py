@@ -1,0 +1,90 @@
+"""The guard that asks before an agent writes to what another has claimed."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.errors import StoreError
+from agentstate.guards import claims_table
+from agentstate.guards.findings import MEDIUM, Finding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from agentstate.guards.case import Case
+    from agentstate.guards.claims_table import Claim
+    from agentstate.guards.disk import Disk, Write
+    from agentstate.store.connection import Store
+
+
+def judge(case: Case) -> Iterator[Finding]:
+    try:
+        store = case.store()
+        if not (claims := claims_table.live(store, case.now)):
+            return
+        shared = claims_table.lineage(store, case.caller)
+        for claim in claims:
+            write = None if claim.holder in shared else _first_touch(claim, case)
+            if write is None or _holder_was_killed(store, claim):
+                continue
+            if claim.holder not in claims_table.lineage(store, case.identify()):
+                yield _finding(claim, write, case)
+    except StoreError as error:
+        case.warnings.append(f"claims are not being enforced: {error}")
+
+
+def _first_touch(claim: Claim, case: Case) -> Write | None:
+    from agentstate.guards.disk import relative
+    from agentstate.guards.globs import Glob
+
+    parts = claims_table.globs_of(claim.glob)
+    globs = [Glob(part) for part in parts if part]
+    for write in case.writes:
+        for path, is_folder in _places(write, claim.base, case.disk):
+            name = relative(path, claim.base)
+            if name is None:
+                continue
+            if is_folder and any(glob.covers(name) for glob in globs):
+                return write
+            if any(glob.matches(name) for glob in globs) if name else "" in parts:
+                return write
+    return None
+
+
+def _places(write: Write, base: str, disk: Disk) -> Iterator[tuple[str, bool]]:
+    """The paths that a write changes, and which are folders. Only `base` is searched."""
+    from agentstate.guards.disk import FILE, TREE, relative
+
+    yield from ((path, write.kind != FILE) for path in (write.path, write.alias) if path)
+    if write.kind != TREE:
+        return
+    if relative(write.path, base) is not None:
+        yield from disk.below(write.path)
+    elif relative(base, write.path) is not None and os.path.lexists(base):
+        yield base, os.path.isdir(base)
+        yield from disk.below(base)
+
+
+def _holder_was_killed(store: Store, claim: Claim) -> bool:
+    """A killed client says nothing, and is recorded as ended only when someone next reaps."""
+    from agentstate.identity.processes import _is_alive, _place
+
+    row = store.row(
+        "SELECT pid, process FROM conversations WHERE key = ? AND process NOT NULL", claim.holder
+    )
+    return row is not None and _is_alive(row[0], row[1], _place()) is False
+
+
+def _finding(claim: Claim, write: Write, case: Case) -> Finding:
+    advice = (
+        f"ask for it: agentstate broadcast --to agent:{claim.holder} MESSAGE"
+        if claim.holder
+        else "ask the user to release it"
+    )
+    message = (
+        f"This {'changes' if write.certain else 'may change'} {case.shown(write.path)}, and"
+        f" {claim.describe(os.path.realpath(case.cwd), case.now)}."
+        f" Work on something else, or {advice}"
+    )
+    return Finding("CLAIMED", MEDIUM, message, ask=True)
