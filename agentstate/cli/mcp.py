@@ -1,0 +1,20 @@
+import sys
+
+import click
+
+
+@click.command("mcp")
+def command() -> None:
+    """Serve agents' tools over MCP, on stdin and stdout. The client starts this, not you.
+
+    The tools are send, inbox, show, acknowledge, who, claim and release.
+
+    \b
+    Example:
+      agentstate install --mcp
+    """
+    from agentstate.mcp.server import build
+
+    if sys.stdin.isatty():
+        click.echo("Waiting for a client. To register one: agentstate install --mcp", err=True)
+    build().run()

@@ -1,0 +1,1 @@
+"""The MCP server, through which agents talk to each other and claim files."""

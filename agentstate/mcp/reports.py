@@ -1,0 +1,109 @@
+"""What the tools that only read have to say. Each answer is inert text of a bounded size."""
+
+from agentstate.base.errors import InputError
+from agentstate.base.text import count, inert, one_line
+from agentstate.base.times import until
+from agentstate.broadcasts import entries
+from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.inbox import DUE
+from agentstate.events import Agent
+from agentstate.guards import claims_table
+from agentstate.identity import tree
+from agentstate.identity.conversations import label
+from agentstate.runtime.desk import Desk
+
+MAX_LINES = 50
+PAGE_CHARACTERS = 16_000
+_EXCERPT_BYTES = 80
+_LINE_LENGTH = 600
+
+
+def inbox(desk: Desk, agent: Agent, now: float) -> str:
+    """Unread entries are counted, not quoted.
+
+    The hook that follows this very call delivers them, and can prove that it did. Quoting them
+    here would make a second copy, and consuming them here would lose them if the result is dropped.
+    """
+    rows = desk.store.rows(
+        f"SELECT id, {DUE}, state, (SELECT token FROM pieces p JOIN injections i USING (token)"
+        "   WHERE p.agent = d.agent AND broadcast = b.id AND i.state IN ('sent', 'seen')"
+        "   ORDER BY claimed_at DESC LIMIT 1)"
+        " FROM broadcasts b CROSS JOIN deliveries d ON agent = ? AND broadcast = id"
+        " WHERE live_until > ?",
+        *(agent.key, now),
+    )
+    earlier = {entry_id: (state, token) for entry_id, due, state, token in rows if not due}
+    unread = len(rows) - len(earlier)
+    if not unread:
+        news = "No unread messages. New ones reach you by themselves, so there is no need to poll."
+    elif desk.settings.broadcasts_enabled:
+        news = f"{count(unread, 'unread message follows', 'unread messages follow')} this result."
+    else:
+        news = f"{unread} unread, but the user has turned delivery off."
+    lines = [
+        _inbox_line(entry, *earlier[entry.id], now)
+        for entry in entries.live(desk.store, now)
+        if entry.id in earlier
+    ]
+    return "\n".join((news, *_section("Earlier messages that still apply:", lines)))
+
+
+def _inbox_line(entry: Entry, state: str, token: str | None, now: float) -> str:
+    if state in ("pending", "lost"):
+        remark = " (never delivered: read it with show)"
+    elif entry.persistent and state != "acked" and token:
+        remark = f" (to acknowledge: token {token})"
+    else:
+        remark = ""
+    return f"{_heading(entry, now)}: {one_line(entry.message, _EXCERPT_BYTES)}{remark}"
+
+
+def show(entry: Entry, offset: int, now: float) -> str:
+    text = inert(entry.message)
+    if not 0 <= offset < len(text):
+        raise InputError(f"the message has {len(text)} characters: use an offset below that")
+    lines = [one_line(_heading(entry, now), _LINE_LENGTH) + ":"]
+    lines.append(text[offset : (stop := offset + PAGE_CHARACTERS)])
+    if stop < len(text):
+        lines.append(f"(Cut at {stop} of {len(text)} characters. For more, use offset={stop}.)")
+    if entry.holds and entry.is_live(now):
+        lines.append(f"(It holds: {one_line(', '.join(entry.holds), 2000)})")
+    return "\n".join(lines)
+
+
+def _heading(entry: Entry, now: float) -> str:
+    sender = entry.sender + (f" on {entry.origin}" if entry.origin else "")
+    life = until(entry.expires_at, now) if entry.is_live(now) else "no longer in force"
+    return f"{entry.id}, {entry.severity} from {sender}, {life}"
+
+
+def who(desk: Desk, caller: Agent | None, everywhere: bool, directory: str, now: float) -> str:
+    running = desk.agents()
+    listed = [each for each in running if everywhere or not caller or _are_near(each, caller)]
+    lines = []
+    for project, members in tree.by_project(listed).items():
+        lines.append(f"In {project}:")
+        for depth, agent in members:
+            is_caller = caller is not None and agent.key == caller.key
+            note = "this is you" if is_caller else f"address agent:{agent.key}"
+            indent = "  " * (depth + 1)
+            lines.append(f"{indent}{label(agent)}{tree.remark(agent)}, {agent.status}, {note}")
+    report = _section("Running agents:", lines) or ["No agent is running."]
+    if elsewhere := len(running) - len(listed):
+        report.append(f"{elsewhere} more in other projects: set everywhere=true to see them.")
+    keys = {None, *(agent.key for agent in listed)}
+    claims = claims_table.live(desk.store, now)
+    relevant = [each for each in claims if each.holder in keys or each.base.startswith(directory)]
+    report += _section("Claims:", [claim.describe(directory, now) for claim in relevant])
+    return "\n".join(report)
+
+
+def _are_near(one: Agent, other: Agent) -> bool:
+    same_remote = one.repository is not None and one.repository == other.repository
+    return same_remote or (one.project, one.host) == (other.project, other.host)
+
+
+def _section(heading: str, lines: list[str]) -> list[str]:
+    shown = [inert(line).replace("\n", " ")[:_LINE_LENGTH] for line in lines[:MAX_LINES]]
+    more = [f"And {len(lines) - MAX_LINES} more."] if len(lines) > MAX_LINES else []
+    return [heading, *shown, *more] if lines else []
