@@ -17,6 +17,11 @@ def receipt_states(machine, entry_id):
     return {(each.agent.host, each.state) for each in machine.state.receipts(entry_id)}
 
 
+def back_up(database, target):
+    with closing(sqlite3.connect(database)) as live, closing(sqlite3.connect(target)) as copy:
+        live.backup(copy)
+
+
 def read_everything(agent):
     while agent.prompt():
         pass
@@ -131,8 +136,7 @@ def test_a_home_restored_from_backup_learns_what_it_did_since(fleet):
     lifted = a.state.publish("lifted", ttl="never")
     a.state.publish("extended", ttl="1h")
     fleet.settle()
-    with closing(sqlite3.connect(a.database)) as live, closing(sqlite3.connect("backup")) as copy:
-        live.backup(copy)
+    back_up(a.database, "backup")
     a.state.retract(lifted.id)
     extended = a.state.publish("extended", ttl="9h")
     own = a.state.publish("ours")
@@ -154,9 +158,7 @@ def test_a_home_restored_from_backup_learns_what_it_did_since(fleet):
 
 def test_a_running_copy_of_a_home_becomes_a_machine_of_its_own(fleet):
     first, second = fleet.machine("same"), fleet.machine("same", start=False)
-    with closing(sqlite3.connect(first.database)) as live:
-        with closing(sqlite3.connect(second.database)) as copy:
-            live.backup(copy)
+    back_up(first.database, second.database)
     second.relay.start()
     first.state.publish("one", to="host:same")
     second.state.publish("two")

@@ -81,6 +81,6 @@ class Wire:
             node.close()
 
 
-def altered(message, **changes):
+def altered(message, /, **changes):
     subject, payload = message
     return subject, json.dumps({**json.loads(payload), **changes}).encode()

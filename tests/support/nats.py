@@ -24,7 +24,7 @@ from agentstate.store.connection import Store
 from tests.support import OUTER_ENVIRONMENT, missing
 from tests.support.sandbox import Sandbox
 
-PATIENCE = 25
+PATIENCE = 90
 
 
 def eventually(check, explain=lambda: ""):

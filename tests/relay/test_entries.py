@@ -1,0 +1,253 @@
+"""What publishing, repeating, replacing and retracting on one machine do on another."""
+
+import time
+
+import pytest
+from freezegun import freeze_time
+
+from agentstate.base.times import DAY, iso
+from agentstate.broadcasts import wake
+from agentstate.relay import outbox
+from agentstate.runtime import upkeep
+
+
+@pytest.fixture
+def pair(wire):
+    return wire.node("a"), wire.node("b")
+
+
+def test_a_home_that_never_ran_a_relay_has_no_triggers_and_queues_nothing(wire):
+    alone = wire.node("alone", join=False)
+    alone.agent()
+    alone.state.publish("hello")
+    assert (
+        alone.sql("SELECT name FROM sqlite_master WHERE name GLOB 'relay_*' AND type = 'trigger'")
+        == []
+    )
+    assert alone.sql("SELECT * FROM relay_outbox") == []
+
+
+def test_the_outbox_commits_and_rolls_back_with_the_publisher(wire):
+    a = wire.node("a")
+    with a.store.write(commit=False):
+        a.desk.publish("never committed")
+        assert not outbox.is_empty(a.store)
+    assert outbox.is_empty(a.store)
+
+
+def test_an_entry_arrives_whole_and_is_not_echoed(pair):
+    a, b = pair
+    options = {"channel": "ops", "key": "k", "source": "ci", "hold": ["git push", "path:db/**"]}
+    entry = a.state.publish("Frieren 日本\nline two", severity="alert", ttl="2h", **options)
+    messages = a.send()
+    for node in pair:
+        node.receive(messages)
+    assert b.state.entry(entry.id) == a.state.entry(entry.id).replace(origin="a")
+    assert a.send() == b.send() == []
+
+
+def test_local_entries_and_notices_never_leave(wire, pair):
+    a, _ = pair
+    agent = a.agent()
+    shared = a.state.publish("shared", severity="alert")
+    private = a.state.publish("private", severity="alert", local=True)
+    agent.prompt()
+    carried = wire.sync()
+    a.state.retract(shared.id), a.state.retract(private.id)
+    assert agent.prompt().count("retracted") == 2
+    outbox.queue_everything(a.store, time.time())
+    everything = b"".join(payload for _, payload in carried + wire.sync()).decode()
+    kept_home = [entry_id for (entry_id,) in a.sql("SELECT id FROM broadcasts WHERE local")]
+    assert len(kept_home) == 3 and not any(each in everything for each in ("private", *kept_home))
+
+
+def test_an_entry_that_has_left_can_be_retracted_after_it_is_repeated_as_local(wire, pair):
+    a, b = pair
+    entry = a.state.publish("freeze", hold="git push")
+    wire.sync()
+    a.state.publish("freeze", local=True)
+    a.state.retract(entry.id)
+    wire.sync()
+    assert b.live() == []
+
+
+def test_a_duplicate_extends_everywhere_and_only_again_tells_again(wire, pair):
+    a, b = pair
+    agent = b.agent()
+    entry = a.state.publish("news", ttl="1h")
+    wire.sync()
+    assert "news" in agent.prompt()
+    extended = a.state.publish("news", ttl="5h")
+    wire.sync()
+    assert b.state.entry(entry.id).expires_at == extended.expires_at > entry.expires_at
+    assert agent.prompt() == ""
+    a.state.publish("news", again=True)
+    wire.sync()
+    assert a.states(entry) == {agent.key: "pending"}
+    assert "news" in agent.prompt()
+    outbox.queue_everything(a.store, time.time())
+    wire.sync()
+    assert agent.prompt() == ""
+
+
+def test_a_change_made_while_a_batch_is_on_its_way_is_sent_too(pair):
+    a, b = pair
+    a.state.publish("news", ttl="1h")
+    batch = outbox.take(a.store, 1 << 20, time.time())
+    extended = a.state.publish("news", ttl="5h")
+    outbox.mark_sent(a.store, batch)
+    b.receive(batch.messages + a.send())
+    assert b.state.entry(extended.id).expires_at == extended.expires_at
+
+
+@pytest.mark.parametrize("read_between", [False, True])
+def test_the_same_words_from_two_machines_are_read_once(wire, pair, read_between):
+    a, b = pair
+    agent = wire.node("c").agent()
+    a.state.publish("same words")
+    if read_between:
+        wire.sync()
+        agent.prompt()
+    b.state.publish("same words")
+    wire.sync()
+    agent.prompt(), agent.prompt()
+    assert agent.everything.count("same words") == 1
+
+
+def test_a_retraction_that_overtakes_its_entry_still_wins(pair):
+    a, b = pair
+    agent = b.agent()
+    entry = a.state.publish("freeze", severity="critical", hold="git push", wake=True)
+    published = a.send()
+    a.state.retract(entry.id)
+    b.receive(a.send())
+    b.receive(published)
+    assert (b.live(), agent.prompt(), b.states(entry)) == ([], "", {})
+
+
+def test_b_can_retract_what_a_published_and_readers_everywhere_are_told_once(wire, pair):
+    a, b = pair
+    agents = [node.agent() for node in (a, b, wire.node("c"))]
+    entry = a.state.publish("freeze", severity="critical")
+    wire.sync()
+    assert all("freeze" in agent.prompt() for agent in agents)
+    b.state.retract(entry.id)
+    wire.sync()
+    for node in wire.nodes:
+        outbox.queue_everything(node.store, time.time())
+    wire.sync()
+    assert [node.live() for node in wire.nodes] == [[], [], []]
+    assert [agent.prompt().count("retracted") for agent in agents] == [1, 1, 1]
+
+
+def test_a_key_replaces_across_machines_with_no_gap_and_no_notice(wire, pair):
+    a, b = pair
+    agent = a.agent()
+    a.state.publish("red", key="build", severity="alert")
+    wire.sync()
+    agent.prompt()
+    with freeze_time(iso(time.time() - 60)):  # Its clock must not decide.
+        b.state.publish("green", key="build", severity="alert")
+    a.receive(b.send()[:1])
+    assert a.live() == ["green"]
+    assert "retracted" not in agent.prompt()
+
+
+def test_the_same_words_under_the_same_key_from_another_machine_are_not_read_again(wire, pair):
+    a, b = pair
+    agent = a.agent()
+    a.state.publish("green", key="build")
+    wire.sync()
+    agent.prompt()
+    b.state.publish("green", key="build")
+    wire.sync()
+    assert (a.live(), agent.prompt()) == (["green"], "")
+
+
+def test_of_two_entries_that_take_one_key_at_once_the_later_stays(wire, pair):
+    a, b = pair
+    wire.node("c")
+    a.state.publish("earlier", key="build")
+    time.sleep(0.005)
+    b.state.publish("later", key="build")
+    wire.sync()
+    assert [node.live() for node in wire.nodes] == [["later"]] * 3
+
+
+def test_one_emergency_signal_read_by_two_machines_is_told_once(wire, pair):
+    agent = pair[0].agent()
+    for node in pair:
+        signal = node.write("signal.md", "---\nseverity: critical\ntitle: Down\n---\nOutage\n")
+        env = {"AMYGDALA_ENABLED": "true", "AMYGDALA_SIGNAL_PATH": str(signal)}
+        node.cli("brain", "sync", env=env)
+    wire.sync()
+    assert [len(node.live()) for node in pair] == [2, 2]
+    assert agent.prompt().count("Outage") == 1
+
+
+def test_host_reaches_only_that_machine(wire, pair):
+    a, b = pair
+    agents = [node.agent() for node in (a, b, wire.node("c"))]
+    wire.sync()
+    assert a.state.publish("for b", to="host:B").recipients == 1
+    wire.sync()
+    assert ["for b" in agent.prompt() for agent in agents] == [False, True, False]
+
+
+def test_project_follows_the_repository_and_not_the_path(wire, pair):
+    a, b = pair
+
+    def checkout(path, url):
+        return a.write(f"{path}/.git/config", f'[remote "origin"]\nurl = {url}\n').parents[1]
+
+    clone = b.agent(cwd=checkout("elsewhere", "https://example.com/acme/shop"))
+    stranger = b.agent(cwd=checkout("workspace", "git@example.com:acme/other.git"))
+    a.state.publish(
+        "shop news", to=f"project:{checkout('workspace', 'git@example.com:acme/shop.git')}"
+    )
+    wire.sync()
+    assert ("shop news" in clone.prompt(), stranger.prompt()) == (True, "")
+
+
+def test_now_leaves_out_an_agent_that_started_while_the_entry_was_on_its_way(wire, pair):
+    a, b = pair
+    early = b.agent()
+    a.state.publish("only those running", now=True)
+    late = b.agent()
+    wire.sync()
+    assert ("only those running" in early.prompt(), late.prompt()) == (True, "")
+
+
+def test_an_agents_entry_names_it_and_its_machine(wire, pair):
+    a, b = pair
+    speaker, listener = a.agent(), b.agent()
+    speaker.run("broadcast", "--to", "all", "done")
+    wire.sync()
+    assert f"from main agent {speaker.key[:8]} on a," in listener.prompt()
+
+
+def test_wake_rings_a_session_on_another_machine(wire, pair):
+    a, b = pair
+    bell = wake.hang_bell(str(b.state_home), b.agent().session_id)
+    entry = a.state.publish("get up", wake=True)
+    wire.sync()
+    with open(bell) as file:
+        assert file.read() == entry.id
+
+
+def test_the_outbox_of_a_relay_that_is_off_is_bounded_by_what_the_home_keeps(wire, pair):
+    a, b = pair
+    freeze = a.state.publish("freeze", ttl="never")
+    wire.sync()
+    a.state.retract(freeze.id)
+    agent = a.agent()
+    for number in range(30):
+        a.state.publish(f"build {number}", key="build")
+        agent.prompt()
+    agent.end()
+    assert a.status().outbox == 1 + 1 + 30 + 30
+    for _ in range(3):
+        upkeep.prune(a.store, a.desk.settings, time.time() + 40 * DAY)
+    assert a.status().outbox == 1
+    wire.sync()
+    assert b.live() == []

@@ -1,0 +1,102 @@
+"""Other machines' agents and receipts, and what follows when a machine falls silent."""
+
+import time
+
+from freezegun import freeze_time
+
+from agentstate.base.times import DAY, iso
+from agentstate.relay import absence, outbox, status
+
+
+def roll_call(node, after=0):
+    absence.call_roll(node.store, node.desk.settings, time.time() + after)
+    return [(agent.host, agent.status) for agent in node.state.agents()]
+
+
+def test_agents_shows_the_fleet(wire):
+    a, b = wire.node("a"), wire.node("b")
+    main = b.agent()
+    helper = main.subagent("Explore")
+    wire.sync()
+    assert a.state.agents() == [agent.replace(host="b") for agent in b.state.agents()]
+    assert f"b:{b.project}" in a.cli("agents").stdout
+    helper.stop()
+    wire.sync()
+    assert [agent.key for agent in a.state.agents()] == [main.key]
+
+
+def test_a_receipt_moves_with_its_agent_and_every_machine_sees_it(wire):
+    a, b, c = (wire.node(name) for name in "abc")
+    agent = b.agent()
+    wire.sync()
+    entry = a.state.publish("freeze", severity="critical")
+    published = a.send()
+    assert a.states(entry) == {agent.key: "pending"}
+    b.receive(published), c.receive(published)
+    token = agent.prompt().split()[-1]
+    wire.sync()
+    assert a.states(entry) == c.states(entry) == {agent.key: "sent"}
+    b.state.ack(token)
+    wire.sync()
+    assert a.states(entry) == c.states(entry) == {agent.key: "acked"}
+
+
+def test_a_receipt_is_taken_back_when_the_entry_is_no_longer_for_that_agent(wire):
+    a, b = wire.node("a"), wire.node("b")
+    agent = b.agent()
+    b.cli("channel", "subscribe", "ops")
+    entry = a.state.publish("news", channel="ops")
+    wire.sync()
+    assert a.states(entry) == {agent.key: "pending"}
+    b.cli("channel", "unsubscribe", "ops")
+    wire.sync()
+    assert a.states(entry) == {}
+
+
+def test_the_agents_of_a_silent_machine_end_and_come_back_with_it(wire):
+    a, b = wire.node("a"), wire.node("b")
+    b.agent().prompt()
+    a.receive(b.beat() + b.send())
+    assert roll_call(a) == [("b", "working")]
+    assert roll_call(a, status.SILENCE + 1) == []
+    assert status.read(a.store, time.time() + status.SILENCE + 1).peers[0].away
+    a.receive(b.beat())
+    assert roll_call(a) == [("b", "working")]
+    assert a.send() == []
+
+
+def test_an_agent_that_ended_during_a_silence_does_not_come_back(wire):
+    a, b = wire.node("a"), wire.node("b")
+    agent = b.agent()
+    a.receive(b.beat() + b.send())
+    roll_call(a, status.SILENCE + 1)
+    agent.end()
+    a.receive(b.beat() + b.send())
+    assert roll_call(a) == []
+
+
+def test_a_session_that_is_resumed_here_becomes_ours(wire):
+    a, b = wire.node("a"), wire.node("b")
+    there = b.agent()
+    there.end()
+    wire.sync()
+    here = a.agent(session_id=there.session_id)
+    assert roll_call(a) == [(None, "idle")]
+    a.state.publish("news")
+    assert "news" in here.prompt()
+
+
+def test_an_entry_that_nobody_repeats_for_30_days_lapses_until_it_is_repeated(wire):
+    a, b = wire.node("a"), wire.node("b")
+    a.state.publish("freeze", ttl="never")
+    b.state.publish("ours", ttl="never")
+    b.receive(a.send())
+    absence.prune(b.store, time.time() + 29 * DAY)
+    with freeze_time(iso(time.time() + 29.5 * DAY)):
+        assert b.live() == ["freeze", "ours"]
+    with freeze_time(iso(time.time() + 31 * DAY)):
+        absence.prune(b.store, time.time())
+        assert (b.live(), b.sql("SELECT * FROM relay_records")) == (["ours"], [])
+        outbox.queue_everything(a.store, time.time())
+        b.receive(a.send())
+        assert b.live() == ["freeze", "ours"]
