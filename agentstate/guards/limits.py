@@ -31,7 +31,7 @@ class Budget:
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
-            raise LimitError(f"it expands to more than {MAX_STEPS:,} commands and words")
+            raise LimitError(f"it expands to more than {MAX_STEPS:,} steps")
 
     def __enter__(self) -> None:
         self.depth += 1

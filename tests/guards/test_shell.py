@@ -179,6 +179,7 @@ rm -rf "$tmp/build" $(cat list)
 cat vault/a.txt > "$out"; rm "$out"
 t=$(mktemp); cp vault/a.txt $t; rm $t
 cd "$elsewhere" && rm a.txt
+mkdir -p new && cd new⏎rm -r vault
 git clone url new && cd new && rm -r vault
 echo 'unclosed
 cat vault/a.txt; if then (
@@ -195,6 +196,8 @@ f=$(ls vault/a.txt); echo x > "$f"
 cd vault; rm "a$suffix"
 cd "$root"; rm vault/a.txt
 cd missing; rm vault/a.txt
+if [ -d src ]; then cd src; fi; echo x > vault/a.txt
+f=vault/a.txt; [ -n "$X" ] && f=notes.txt; rm $f
 $EDITOR vault/a.txt
 rm 'vault/a.txt
 echo "oops; rm vault/a.txt

@@ -30,6 +30,7 @@ def test_pushes_from_a_feature_branch(guards):
         git checkout main && git merge feature && git push
         git switch main; git push origin "$(git branch --show-current)"
         cd other && git push
+        b=main; if [ -n "$X" ]; then b=x; fi; git push -f origin $b
         cd "$somewhere" && git push
     """
     denied = """

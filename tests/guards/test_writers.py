@@ -134,6 +134,9 @@ git checkout .
 git --work-tree=vault checkout -- a.txt
 git clean -fd vault
 git stash push -m why vault/a.txt
+git stash -- vault/a.txt
+git worktree remove vault
+cd vault && git clean -fd
 git apply fix.diff
 git clone https://example.invalid/r.git vault/r
 git init vault/r

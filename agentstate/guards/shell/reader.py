@@ -5,15 +5,13 @@ Every branch is taken, and each step returns what it would print, with gaps for 
 
 from __future__ import annotations
 
-import os
-
 from agentstate.guards.limits import MAX_COMMAND_CHARS, Budget, LimitError
 from agentstate.guards.shell import syntax
-from agentstate.guards.shell.effects import Target
 from agentstate.guards.shell.outputs import OUTPUTS
-from agentstate.guards.shell.parts import COMMAND, INPUT, PART, PROCESS, Parts
+from agentstate.guards.shell.parts import COMMAND, PROCESS, Parts
 from agentstate.guards.shell.programs import bare_name, look_up, without_global_options
 from agentstate.guards.shell.quoting import Folder
+from agentstate.guards.shell.redirects import Files
 from agentstate.guards.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
 from agentstate.guards.shell.state import BUILTINS, Shell, locate
 from agentstate.guards.shell.targets import Targets
@@ -32,6 +30,7 @@ if TYPE_CHECKING:
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
 _MAX_UNROLLED = 32
+_MAX_GUESSES = 3
 _RESERVED = "\0\x01\x02\x03\x04"
 """The characters that mark gaps, parts, fields and line ends."""
 
@@ -57,8 +56,7 @@ class Reader:
         self._words = Expander(self._parts, disk, self._budget, self._substitute)
         self._targets = Targets(disk, self.unknowns, self._budget)
         self._trees: dict[str, Statement] = {}
-        self._files: dict[str, str] = {}
-        """What the command itself would put in files, which it may go on to run."""
+        self._files = Files(self.script, self._parts, self._words, self._targets)
 
     def code(self, text: str, shell: Shell, stdin: str = "") -> str:
         self._budget.spend(len(text) // 256)
@@ -75,51 +73,18 @@ class Reader:
             return shell.gap()
         self.script.features.add(CMDSUB if kind == COMMAND else PROCSUB)
         output = self._folded(text, shell.fork())
-        if kind == COMMAND:
-            return output.rstrip("\n")
-        pipe = f"/dev/fd/{63 + len(self._files)}"
-        self._files[pipe] = output
-        return pipe
+        return output.rstrip("\n") if kind == COMMAND else self._files.pipe(output)
 
     def _statement(self, statement: Statement, shell: Shell, stdin: str) -> str:
         self._budget.spend(1 + len(shell.variables) // 256)
         with self._budget:
-            stdin, source, destinations = self._open(statement, shell, stdin)
-            cwd = shell.cwd
+            streams = self._files.open(statement.redirects, shell, stdin)
             if statement.kind == syntax.SIMPLE:
-                output = self._simple(statement.words, shell, stdin, source)
+                output = self._simple(statement.words, shell, streams.stdin, streams.source)
             else:
-                output = self._compound(statement, shell, stdin)
+                output = self._compound(statement, shell, streams.stdin)
         self._budget.spend(len(output) // 4096)
-        for operator, word in destinations:
-            replaces = operator in (">", "1>", ">|")
-            target = Target(word, content=output if replaces else None)
-            self.script.writes += self._targets.of_redirect(target, cwd)
-            if replaces or operator == ">>":
-                path = os.path.normpath(locate(cwd, word))
-                self._files[path] = ("" if replaces else self._files.get(path, "")) + output
-                output = ""
-        return output
-
-    def _open(
-        self, statement: Statement, shell: Shell, stdin: str
-    ) -> tuple[str, str | None, list[tuple[str, str]]]:
-        """The input, the file that it comes from, and the files that get output."""
-        source, destinations = None, []
-        for operator, word in statement.redirects:
-            if word[:1] == PART and word[1:] and self._parts[word[1]][0] == INPUT:
-                stdin = self._words.text(word, shell)
-                continue
-            for name in self._words.fields([word], shell):
-                if operator.endswith("&") and (name.isdecimal() or name == "-"):
-                    continue
-                path = os.path.normpath(locate(shell.cwd, name))
-                self.script.redirects.append(path)
-                if ">" in operator:
-                    destinations.append((operator, name))
-                else:
-                    source, stdin = path, self._files.get(path) or shell.gap(name)
-        return stdin, source, destinations
+        return self._files.close(streams, output)
 
     def _compound(self, statement: Statement, shell: Shell, stdin: str) -> str:
         kind, words, body = statement.kind, statement.words, statement.body
@@ -149,14 +114,22 @@ class Reader:
         return self._in_turn(body, shell.fork() if kind == syntax.SUBSHELL else shell, stdin)
 
     def _in_turn(self, body: Sequence[Statement], shell: Shell, stdin: str) -> str:
-        outputs = []
+        """After a change that may not happen, the rest is also followed, as a guess, without it."""
+        outputs: list[str] = []
+        others: list[Shell] = []
         for statement in body:
-            before = shell.cwd
+            for other in others:
+                self._statement(statement, other, stdin)
+            before, cwd = shell.fork() if statement.is_conditional else None, shell.cwd
             outputs.append(self._statement(statement, shell, stdin))
-            moved = shell.cwd != before and GAP not in shell.cwd + before
-            if moved and not self._disk.is_directory(shell.cwd):
-                # The `cd` may fail, and then what follows runs where the shell was.
-                shell.cwd, shell.last_known_cwd = self.unknowns.gap(before), before
+            if not shell.certain or len(others) == _MAX_GUESSES:
+                continue
+            if before and before.is_superseded_by(shell):
+                others.append(before.guess(cwd))
+            elif (
+                shell.cwd != cwd and GAP not in shell.cwd and not self._disk.is_directory(shell.cwd)
+            ):
+                others.append(shell.guess(cwd))
         return "".join(outputs)
 
     def _simple(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
@@ -182,6 +155,7 @@ class Reader:
             source,
             shell.wrappers,
             shell.environment,
+            shell.certain,
         )
         plain = self._note(command)
         output = OUTPUTS[command.program](command, shell) if command.program in OUTPUTS else None
@@ -223,7 +197,7 @@ class Reader:
     def _launch(self, launch: Launch, wrapper: Command, shell: Shell) -> str:
         code, words = launch.code, list(launch.words)
         if launch.file is not None:
-            code = self._files.get(os.path.normpath(locate(shell.cwd, launch.file)))
+            code = self._files.content(locate(shell.cwd, launch.file))
             if code is None or not _is_shell_script(code):
                 return ""
         outer = shell.wrappers

@@ -35,6 +35,7 @@ class Shell:
         self.functions: dict[str, Statement] = {}
         self.environment: frozenset[str] = frozenset()
         self.wrappers: tuple[str, ...] = ()
+        self.certain = True
         self._pushed: tuple[str, ...] = ()
 
     def fork(self) -> Shell:
@@ -42,6 +43,17 @@ class Shell:
         vars(child).update(vars(self))
         child.variables, child.functions = dict(self.variables), dict(self.functions)
         return child
+
+    def guess(self, cwd: str) -> Shell:
+        """A copy in another directory, whose commands are only ever asked about."""
+        other = self.fork()
+        other.certain = False
+        other.move(cwd)
+        return other
+
+    def is_superseded_by(self, later: Shell) -> bool:
+        changed = (values != later.variables.get(name) for name, values in self.variables.items())
+        return later.cwd != self.cwd or any(changed)
 
     def gap(self, *clues: str) -> str:
         return self.unknowns.gap(self.last_known_cwd, clues)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agentstate.guards.limits import Budget
 
 SIMPLE, LINES, SEQUENCE, CHAIN, PIPELINE = "simple", "lines", "sequence", "chain", "pipeline"
-SUBSHELL, LOOP, FUNCTION, UNREAD = "subshell", "loop", "function", "unread"
+SUBSHELL, BRANCH, LOOP, FUNCTION, UNREAD = "subshell", "branch", "loop", "function", "unread"
 
 _SIMPLE = frozenset(("command", "declaration_command", "unset_command", "variable_assignment",
     "variable_assignments"))  # fmt: skip
@@ -24,6 +24,9 @@ _JOINED = frozenset(("list", "pipeline", "redirected_statement", "negated_comman
 _BLOCKS = frozenset(("program", "compound_statement", "do_group", "if_statement", "elif_clause",
     "else_clause", "while_statement", "case_statement", "case_item", "subshell", "for_statement",
     "function_definition", "ERROR"))  # fmt: skip
+_KINDS = {"subshell": SUBSHELL, "for_statement": LOOP, "function_definition": FUNCTION,
+    "if_statement": BRANCH, "case_statement": BRANCH}  # fmt: skip
+_TESTS = (("[",), ("[[",), ("test",))
 _KEPT = b" \t\n;&|<>()=!{}-+./"
 _SHAPE = bytes(code if code in _KEPT or bytes([code]).isalnum() else 95 for code in range(256))
 
@@ -35,6 +38,11 @@ class Statement(Record):
     body: tuple[Statement, ...] = ()
     redirects: tuple[tuple[str, str], ...] = ()
     """Each is an operator with its descriptor, such as `2>`, and a word."""
+
+    @property
+    def is_conditional(self) -> bool:
+        starts_with_test = self.kind == CHAIN and self.body[0].words[:1] in _TESTS
+        return self.kind == BRANCH or starts_with_test
 
 
 def parse(text: str, budget: Budget) -> Statement:
@@ -104,8 +112,7 @@ class _Converter:
             return Statement(SEQUENCE if on_one_line else LINES, words, tuple(body))
         if node.type == "for_statement" and all(child.type != "in" for child in node.children):
             words = words[:1]
-        kinds = {"subshell": SUBSHELL, "for_statement": LOOP, "function_definition": FUNCTION}
-        return Statement(kinds.get(node.type, SEQUENCE), words, tuple(body))
+        return Statement(_KINDS.get(node.type, SEQUENCE), words, tuple(body))
 
     def _chain(self, node: Node) -> Statement:
         """Regroup by the shell's precedence. The grammar gives `a && b > f` to the whole list."""

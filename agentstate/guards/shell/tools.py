@@ -154,6 +154,10 @@ def pathspecs(run: Run) -> Iterator[Target]:
                 yield Target(path, follow=False)
 
 
+def git_clean(run: Run) -> Iterator[Target]:
+    return pathspecs(run) if run.operands else iter([Target(".", FOLDER)])
+
+
 def git_restore(run: Run) -> Iterator[Target]:
     if run.options.has("-W --worktree") or not run.options.has("-S --staged"):
         yield from pathspecs(run)
