@@ -1,0 +1,1 @@
+"""`agentstate watch`: the fleet on one live screen."""

@@ -1,0 +1,154 @@
+"""What opens over the panels: a form to publish, a question before retracting, and details."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Grid, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, Label, Select, Static
+
+from agentstate.base.errors import AgentStateError
+from agentstate.base.text import printable
+from agentstate.base.times import until
+from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.publishing import Published
+from agentstate.guards.claims_table import Claim
+from agentstate.runtime.desk import Desk
+from agentstate.settings import SEVERITIES
+from agentstate.watch.rows import plain
+from agentstate.watch.snapshot import Decision
+
+_LONGEST_BODY = 20_000
+_WAKING = (("no", False), ("idle sessions too, which costs tokens", True))
+
+Submit = Callable[[Callable[[Desk], Published]], Awaitable[Published]]
+
+
+class Publish(ModalScreen[Published]):
+    """It stays open, with what was typed, until the entry is stored."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
+
+    def __init__(self, submit: Submit, to: str = "") -> None:
+        super().__init__()
+        self._submit, self._to, self._is_busy = submit, to, False
+
+    def compose(self) -> ComposeResult:
+        severities = [(name, name) for name in SEVERITIES]
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = "Publish"
+            dialog.border_subtitle = "enter publish · tab next · esc cancel"
+            with Grid():
+                yield Label("Message")
+                yield Input(id="message", compact=True)
+                yield Label("Severity")
+                yield Select(
+                    severities, value="info", allow_blank=False, id="severity", compact=True
+                )
+                yield Label("To")
+                yield Input(self._to, "all; or main, type:Explore, …", id="to", compact=True)
+                yield Label("TTL")
+                yield Input(placeholder="by severity; or 15m, 2h, never", id="ttl", compact=True)
+                yield Label("Hold")
+                yield Input(placeholder="none; or git push, path:db/**", id="hold", compact=True)
+                yield Label("Wake")
+                yield Select(_WAKING, allow_blank=False, id="wake", compact=True)
+            yield Static(id="fault")
+
+    def action_cancel(self) -> None:
+        if not self._is_busy:  # A write that is waiting for the lock cannot be called back.
+            self.dismiss()
+
+    def on_input_submitted(self) -> None:
+        if not self._is_busy:
+            self._is_busy = True
+            self.query_one("#fault", Static).update("Publishing…")
+            self.run_worker(self._publish())
+
+    async def _publish(self) -> None:
+        typed = {field.id: field.value.strip() for field in self.query(Input)}
+        chosen = {field.id: field.value for field in self.query(Select)}
+
+        def publish(desk: Desk) -> Published:
+            return desk.publish(
+                typed["message"],
+                severity=str(chosen["severity"]),
+                to=_items(typed["to"]),
+                ttl=typed["ttl"] or None,
+                hold=_items(typed["hold"]),
+                wake=chosen["wake"] is True,
+            )
+
+        try:
+            self.dismiss(await self._submit(publish))
+        except AgentStateError as error:
+            self.query_one("#fault", Static).update(plain(str(error)))
+            self._is_busy = False
+
+
+def _items(text: str) -> list[str]:
+    return [item for part in text.split(",") if (item := part.strip())]
+
+
+class ConfirmRetraction(ModalScreen[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)", "Retract"),
+        Binding("n,escape", "dismiss(False)", "Keep"),
+    ]
+
+    def __init__(self, entry: Entry) -> None:
+        super().__init__()
+        self._entry = entry
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = f"Retract {self._entry.id}?"
+            dialog.border_subtitle = "y retract · n keep"
+            yield Static(plain(self._entry.message[:300]))
+            if self._entry.holds:
+                yield Static(plain(f"This lifts: {', '.join(self._entry.holds)}"), id="fault")
+
+
+class Details(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,q", "dismiss", "Close")]
+
+    def __init__(self, subject: Entry | Decision | Claim) -> None:
+        super().__init__()
+        self._subject = subject
+
+    def compose(self) -> ComposeResult:
+        facts, body = _describe(self._subject, time.time())
+        text = Text()
+        for name, value in facts.items():
+            if value:
+                text += Text.assemble((f"{name:10}", "dim"), plain(value), "\n")
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_subtitle = "esc close"
+            yield Static(text + Text(f"\n{printable(body)}"))
+
+
+def _describe(subject: Entry | Decision | Claim, now: float) -> tuple[dict[str, str | None], str]:
+    if isinstance(subject, Decision):
+        names = {"Verdict": "verdict", "At": "decided_at", "Tool": "tool", "Call": "call"}
+        facts = {name: subject.facts[column] for name, column in names.items()}
+        facts |= {"Agent": subject.caller, "In": subject.facts["cwd"]}
+        return {**facts, "Rules": subject.facts["rules"]}, subject.facts["reason"]
+    if isinstance(subject, Claim):
+        facts = {"Id": subject.id, "Pattern": subject.pattern, "Holder": subject.holder_name}
+        return {**facts, "Held": until(subject.expires_at, now)}, subject.reason or "No reason."
+    body = subject.message
+    if len(body) > _LONGEST_BODY:
+        body = f"{body[:_LONGEST_BODY]}\n\n(For the rest, run: agentstate show {subject.id})"
+    return {
+        "Id": subject.id,
+        "Severity": subject.severity,
+        "From": subject.sender + (f" on {subject.origin}" if subject.origin else ""),
+        "To": ", ".join(subject.to),
+        "Channel": subject.channel,
+        "Holds": ", ".join(subject.holds),
+        "Live": until(subject.expires_at, now),
+    }, body

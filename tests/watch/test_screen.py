@@ -1,0 +1,208 @@
+"""The real screen on a real home, driven by Textual's pilot."""
+
+import asyncio
+import functools
+import shutil
+import sqlite3
+import sys
+import time
+from contextlib import asynccontextmanager, closing
+
+import pytest
+
+from agentstate.events import Agent
+from agentstate.identity import conversations
+from agentstate.runtime.desk import Desk
+from agentstate.settings import Settings
+from agentstate.watch.app import Watch
+from tests.e2e.claude import Terminal, wait_for
+from tests.support import missing
+
+
+def on_a_loop(test):
+    @functools.wraps(test)
+    def run(**fixtures):
+        asyncio.run(test(**fixtures))
+
+    return run
+
+
+class Viewer:
+    def __init__(self, pilot):
+        self.pilot, self.press = pilot, pilot.press
+
+    @property
+    def text(self):
+        """What is on the screen, top dialog included."""
+        screen = self.pilot.app.screen
+        return "\n".join(strip.text for strip in screen._compositor.render_strips())
+
+    async def sees(self, *texts, without=None):
+        deadline = time.monotonic() + 60
+        while not all(text in self.text for text in texts) or (without and without in self.text):
+            assert time.monotonic() < deadline, self.text
+            await asyncio.sleep(0.02)
+
+    def line(self, text):
+        return next(line for line in self.text.splitlines() if text in line)
+
+
+@asynccontextmanager
+async def watching(size=(160, 50)):
+    async with Watch(Settings(), interval=0.1).run_test(size=size) as pilot:
+        yield Viewer(pilot)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 50)])
+@on_a_loop
+async def test_it_follows_agents_broadcasts_receipts_and_denials(box, state, size):
+    async with watching(size) as viewer:
+        await viewer.sees("No agent is running.", "Nothing is live.")
+        main = box.session("11111111-main", inline=True)
+        helper = main.subagent("Explore", "a2222222222222222")
+        state.publish("Deploy freeze", severity="critical", ttl="3h", hold="git push")
+        unread = "1 new" if size[0] < 100 else "1 unread"
+        await viewer.sees("Deploy freeze", "3h", "0/2", "pending main agent 11111111", unread)
+        assert "  ● Explore subagent a2222222" in viewer.text
+        helper.batch()
+        await viewer.sees("1/2", "seen    Explore subagent a2222222")
+        helper.tool("Bash", command="git push origin")
+        await viewer.sees("deny Bash git push origin", "HOLD")
+        main.end()
+        await viewer.sees("No agent is running.", "gone    main agent")
+
+
+@on_a_loop
+async def test_the_selection_stays_on_its_entry_when_another_comes_before_it(box, state):
+    box.session(inline=True)
+    state.publish("First")
+    second = state.publish("Second")
+    async with watching() as viewer:
+        await viewer.sees("Second")
+        await viewer.press("down")
+        await viewer.sees(f"Receipts of {second.id}")
+        state.publish("Urgent", severity="critical")
+        await viewer.sees("Urgent", f"Receipts of {second.id}")
+        assert "▌" in viewer.line("Second")
+        await viewer.pilot.click("#broadcasts", offset=(5, 1))
+        await viewer.sees("▌critical", without=second.id)
+
+
+@on_a_loop
+async def test_the_form_publishes_and_keeps_what_was_typed_after_a_mistake(box, state):
+    agent = box.session(inline=True)
+    async with watching((80, 24)) as viewer:
+        await viewer.press("p", *"quip", "tab", "tab", "tab", "m", "enter")
+        await viewer.sees("unknown TTL 'm'", "quip")
+        assert state.entries() == []
+        await viewer.press("home", "5", "tab", *"rm", "enter")
+        await viewer.sees("1 running agent matches", without="esc cancel")
+    (entry,) = state.entries()
+    assert (entry.message, entry.sender, entry.holds) == ("quip", "the operator", ("rm",))
+    assert entry.expires_at - entry.created_at == pytest.approx(300)
+    assert "quip" in agent.prompt()
+
+
+@on_a_loop
+async def test_opening_an_agent_addresses_the_form_to_it(box, state):
+    first, _ = box.session(inline=True), box.session(inline=True)
+    async with watching() as viewer:
+        await viewer.sees("Agents (2)")
+        await viewer.press("tab", "down", "enter")
+        await viewer.sees("esc cancel")
+        await viewer.press("x", "tab", "enter", "up", "enter", "tab", "enter")
+        await viewer.sees("Published")
+    (entry,) = state.entries()
+    assert (entry.to, entry.severity) == ((f"agent:{first.key}",), "warning")
+
+
+@on_a_loop
+async def test_retracting_asks_first_and_takes_the_entry_that_was_asked_about(state):
+    state.publish("Deploy freeze", hold="git push")
+    async with watching() as viewer:
+        await viewer.sees("Deploy freeze")
+        await viewer.press("r", "n", "r")
+        await viewer.sees("This lifts: git push")
+        urgent = state.publish("Urgent", severity="critical")
+        assert len(state.entries()) == 2
+        await viewer.press("y")
+        await viewer.sees("Retracted", without="Deploy freeze")
+    assert [entry.id for entry in state.entries()] == [urgent.id]
+
+
+@on_a_loop
+async def test_markup_and_control_codes_stay_text_everywhere(box, state):
+    box.session(inline=True).subagent("[red]x\x1b[2J")
+    state.publish("[bold]a[/] [/oops] \x1b[31m\nsecond line")
+    shown = r"[bold]a[/] [/oops] \x1b[31m"
+    async with watching() as viewer:
+        await viewer.sees(shown, "red")
+        for key, hint in (("enter", "esc close"), ("r", "y retract")):
+            await viewer.press(key)
+            await viewer.sees(hint, shown, "second line")
+            assert "\x1b" not in viewer.text
+            await viewer.press("escape")
+
+
+@on_a_loop
+async def test_it_holds_no_transaction_and_keeps_moving_while_a_write_waits(box, state):
+    state.publish("First")
+    second = state.publish("Second")
+    async with watching() as viewer:
+        await viewer.sees("Second")
+        with closing(sqlite3.connect(box.database, timeout=30, isolation_level=None)) as other:
+            assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+            other.execute("BEGIN IMMEDIATE")
+            await viewer.press("r", "y", "down")
+            await viewer.sees(f"Receipts of {second.id}", "First")
+        await viewer.sees("Retracted", without="First")
+
+
+@on_a_loop
+async def test_it_says_when_it_cannot_read_and_recovers(box, state):
+    state.publish("Still here")
+    async with watching() as viewer:
+        await viewer.sees("Still here")
+        box.sql("ALTER TABLE leases RENAME TO aside")
+        await viewer.sees("Not updating", "Still here")
+        box.sql("ALTER TABLE aside RENAME TO leases")
+        await viewer.sees("0 working", without="Not updating")
+
+
+@on_a_loop
+async def test_the_last_of_a_thousand_agents_can_be_reached(state):
+    with Desk() as desk, desk.store.write():
+        for number in range(1000):
+            agent = Agent(f"{number:08}", running_since=number, last_seen_at=time.time())
+            conversations.save(desk.store, agent)
+    state.publish("To everyone")
+    async with watching((80, 24)) as viewer:
+        await viewer.sees("Agents (1000)", "0/1000")
+        await viewer.press("tab", "end")
+        await viewer.sees("▌● main agent 00000999")
+
+
+def test_in_a_real_terminal_it_draws_without_colour_and_quits(box, state):
+    if not shutil.which("tmux"):
+        missing("tmux is not installed")
+    state.publish("Deploy freeze")
+    terminal = Terminal(box.root / "tmux", {**box.env, "NO_COLOR": "1"}, box.project)
+    try:
+        script = f'"$0" -m agentstate watch; echo $? > {box.root}/status'
+        terminal.start(["sh", "-c", script, sys.executable], 80, 24)
+        terminal.wait("▌info     Deploy freeze")
+        terminal.key("q")
+        status = box.root / "status"
+        assert wait_for(lambda: status.exists() and status.read_text()) == "0\n"
+    finally:
+        terminal.close()
+
+
+def test_without_a_terminal_it_points_to_json(box, state):
+    agent = box.session(inline=True)
+    state.publish("Deploy freeze")
+    agent.prompt()
+    assert "watch --json" in box.cli("watch", check=False).stderr
+    view = box.json("watch")
+    assert view["broadcasts"][0]["receipts"] == {"read": 1, "sent": 0, "total": 1}
+    assert view["agents"][0]["session_id"] == agent.session_id
