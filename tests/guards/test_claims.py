@@ -113,6 +113,15 @@ def test_a_subagents_claim_binds_its_sibling_and_its_parent(ann):
     claim(ann, "src/**", ttl="1h")
 
 
+def test_a_nested_subagent_shares_the_claims_of_all_above_it(box, ann):
+    child, other = ann.subagent(), ann.subagent()
+    grandchild = ann.subagent(start=False)
+    box.write(grandchild.transcript.with_suffix(".meta.json"), {"parentAgentId": child.key})
+    for holder, pattern in ((ann, "a"), (child, "b"), (other, "c")):
+        claim(holder, pattern)
+    assert [edit(grandchild, f"{name}/x").verdict for name in "abc"] == [None, None, "ask"]
+
+
 def test_a_claim_ends_with_its_ttl(ann, ben):
     (lease,) = claim(ann, "src/**")
     with freeze_time("2100-01-01") as clock:
