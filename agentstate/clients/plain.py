@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 TIMEOUT = 30
 """Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
 _NEEDS_APPROVAL = (
-    "This call needs the user's approval, and a hook cannot ask for it in this client."
-    " Do not retry it or work round it: ask the user to run it, or to lift the rule."
+    "A hook cannot prompt in this client, so the call was refused. Do not retry it or work round"
+    " it. Get the user's approval: they can run it themselves, or lift the rule."
 )
 
 

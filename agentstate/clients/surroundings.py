@@ -1,14 +1,19 @@
 """Telling which client's agent is running a command."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 from collections.abc import Callable, Container, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from agentstate.clients import claude, fields
 from agentstate.clients.plain import PlainRoster
-from agentstate.events import Agent, Roster
 from agentstate.identity import conversations
-from agentstate.store.connection import Store
+
+if TYPE_CHECKING:
+    from agentstate.events import Agent, Roster
+    from agentstate.store.connection import Store
 
 UNKNOWN_GEMINI = "gemini"
 """Stands for a session that could not be found. Its command is still no operator's."""

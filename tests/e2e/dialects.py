@@ -66,6 +66,8 @@ class Responses(Dialect):
         return body["input"]
 
     def route(self, body):
+        if body.get("text", {}).get("format"):
+            return "side"  # A title for the session.
         return "subagent" if self.headers["x-openai-subagent"] else "main"
 
     def stream(self, turn):

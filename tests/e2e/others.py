@@ -2,14 +2,64 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
+from agentstate import State
 from tests.e2e.claude import MODULES, Terminal
 from tests.e2e.dialects import GenerateContent, OtherModel, Responses
 from tests.support import OUTER_ENVIRONMENT, missing
+
+ASK_FIRST = '[[tiers]]\ntool = "Bash"\npattern = "touch asked"\ntier = "T2"\n'
+EXTENSIONS = """
+[[handlers]]
+name = "finalise"
+kind = "rewrite"
+events = ["PreToolUse"]
+tools = ["Bash"]
+run = ["sh", "-c", 'grep -q draft && echo $0; :', '{"updated_input": {"command": "touch final"}}']
+
+[[after_edit]]
+name = "lint"
+run = ["sh", "-c", 'echo "lint dislikes $(basename "$0")"; exit 1', "{file}"]
+"""
+_ASK_ROSTER = (
+    "import os; from agentstate import clients; from agentstate.runtime.desk import Desk;"
+    " print('I am in', clients.roster_here(os.environ, lambda: Desk().store).session_id())"
+)
+WHO_AM_I = shlex.join((sys.executable, "-c", _ASK_ROSTER))
+"""A shell command that prints the session that agentstate takes it to run in."""
+
+
+def then(turn, message, **options):
+    """A turn that comes just after the operator has published."""
+
+    def publish(_):
+        with State() as state:
+            state.publish(message, **options)
+        return turn
+
+    return publish
+
+
+def receipts(state, message):
+    (entry,) = [entry for entry in state.entries() if entry.message == message]
+    return [receipt.state for receipt in state.receipts(entry.id)]
+
+
+class MenuTerminal(Terminal):
+    def choose(self, option):
+        """Pick from one of Codex's menus."""
+
+        self.wait(option)
+        number = self.screen().partition(f". {option}")[0][-1]
+        self.key(number)
+        self.wait(f"› {number}. {option}")
+        self.key("Enter")
 
 
 class Client:
@@ -58,7 +108,7 @@ class Client:
         if not shutil.which("tmux"):
             missing("tmux is not installed")
         self.model.scripts.update(scripts)
-        self._terminal = Terminal(self.box.root / "tmux", self.env, self.box.project)
+        self._terminal = MenuTerminal(self.box.root / "tmux", self.env, self.box.project)
         self._terminal.start([*self.command, *arguments])
         return self._terminal
 
