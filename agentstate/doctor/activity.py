@@ -87,7 +87,8 @@ def relay(patient: Patient) -> Iterator[Finding]:
         return
     backlog = f"{count(status.outbox, 'change')} to send, {span(status.lag)} behind"
     if not status.running:
-        yield Finding(f"The relay is not running ({backlog})", "Start `agentstate relay`.")
+        remedy = "Start `agentstate relay`, or leave the fleet with `agentstate relay --leave`."
+        yield Finding(f"The relay is not running ({backlog})", remedy)
     elif not status.connected:
         why = status.last_error or "it has not been heard from"
         problem = f"The relay is not connected to {status.server}: {why} ({backlog})"

@@ -72,6 +72,11 @@ def switches(patient: Patient) -> Iterator[Finding]:
             yield Finding(
                 f'{file.path} sets "disableAllHooks", so no hook runs', "Remove that key."
             )
+    for place, file in readable(patient):
+        if place.client == "gemini" and any(is_ours(hook) for _, hook in file.hooks()):
+            options = _table(file, "hooksConfig")
+            if options.get("enabled") is False or "'agentstate'" in repr(options.get("disabled")):
+                yield Finding(f'{file.path} turns our hooks off in "hooksConfig"', "Turn them on.")
     if settings.disabled:
         remedy = f"Unset it in your shell and in {settings.path('.env')}."
         yield Finding("AGENTSTATE_DISABLE is on, so the hooks do nothing", remedy)

@@ -1,5 +1,6 @@
 """Every check, in order, and the loop that runs them."""
 
+import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,10 +69,9 @@ def examine(patient: Patient, *, fix: bool = False, debug_hook: bool = False) ->
     report = Report(probes=rehearsal.probes)
     for name, check in checks.items():
         outcome = _run(name, check, patient)
-        if fix and (repairs := [finding.fix for finding in outcome.findings if finding.fix]):
-            report.repairs += dict.fromkeys(map(_attempt, repairs))
-            before, outcome = outcome, _run(name, check, patient)
-            outcome.cured = [each for each in before.findings if each not in outcome.findings]
+        if fix and (repaired := _repair(outcome.findings, report)):
+            outcome = _run(name, check, patient)
+            outcome.cured = [each for each in repaired if each not in outcome.findings]
         report.outcomes.append(outcome)
     if fix:
         with suppress(Skipped):
@@ -92,8 +92,16 @@ def _run(name: str, check: Check, patient: Patient) -> Outcome:
     return outcome
 
 
-def _attempt(repair: Callable[[], str]) -> str:
-    try:
-        return repair()
-    except (AgentStateError, Skipped, OSError) as error:
-        return f"A repair failed: {error}"
+def _repair(findings: list[Finding], report: Report) -> list[Finding]:
+    """Make each finding's repair, and return those whose repair went through."""
+    repaired = []
+    for finding in findings:
+        if finding.fix:
+            try:
+                note = finding.fix()
+                repaired.append(finding)
+            except (AgentStateError, Skipped, OSError, sqlite3.Error) as error:
+                note = f"A repair failed: {error}"
+            if note not in report.repairs:
+                report.repairs.append(note)
+    return repaired

@@ -15,8 +15,7 @@ from agentstate.base.text import count
 from agentstate.store import upgrade
 
 _COMPANIONS = ("-wal", "-shm")
-_MAX_LOOKUPS = 200_000
-"""For one table, which bounds the time that one with no readable page can take."""
+_WIDEST_GAP = 1 << 32
 
 
 def rebuild(path: str) -> str:
@@ -52,6 +51,9 @@ def _carry(old_path: str, new_path: str) -> tuple[int, int]:
         _drop_orphans(new, tables)
         # Each agent is addressed afresh, so a receipt that was lost means a repeat, not a miss.
         new.execute("UPDATE inboxes SET addressed_as = ''")
+        # The relay's, without which changes would not reach its outbox.
+        for (sql,) in _until_damage(old, "SELECT sql FROM sqlite_master WHERE type = 'trigger'"):
+            new.execute(sql)
         new.commit()
         kept = {name: new.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables}
     return sum(kept.values()), kept["broadcasts"]
@@ -82,19 +84,19 @@ def _by_key(old: sqlite3.Connection, table: str, names: str, key: list[str]) -> 
 
 
 def _by_rowid(old: sqlite3.Connection, table: str, names: str) -> Iterator[Any]:
-    """In order, stepping over each stretch that cannot be read."""
-    query, last = f"SELECT rowid, {names} FROM {table} WHERE rowid > ? ORDER BY rowid", 0
-    for _ in range(_MAX_LOOKUPS):
+    """In order, stepping over each stretch that cannot be read: row by row, then in strides."""
+    query = f"SELECT rowid, {names} FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
+    rowid = unreadable = 0
+    while unreadable < _WIDEST_GAP:
         try:
-            # A cursor reads one row ahead, so the last good one is fetched on its own.
-            for limit in (" LIMIT 1", ""):
-                for row in old.execute(query + limit, (last,)):
-                    yield row
-                    last = max(last, row[0])
-            return
+            row = old.execute(query, (rowid + unreadable,)).fetchone()
         except sqlite3.Error:
-            if not any(_until_damage(old, f"{query} LIMIT 1", last)):
-                last += 1
+            unreadable += 1 + unreadable // 100
+            continue
+        if row is None:
+            return
+        yield row
+        rowid, unreadable = max(rowid + unreadable, row[0]) + 1, 0
 
 
 def _until_damage(old: sqlite3.Connection, query: str, *parameters: object) -> Iterator[Any]:

@@ -11,6 +11,7 @@ from typing import Any
 from agentstate import events
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, read_bytes
+from agentstate.base.toml import MAX_DEPTH
 from agentstate.extensions import declared
 from agentstate.extensions.declared import Declared
 from agentstate.extensions.fields import FILE, Fields
@@ -31,6 +32,7 @@ def read(path: str) -> tuple[str, list[Declared], list[str]]:
         data = read_bytes(path)
         digest, text = hashlib.sha256(data).hexdigest(), decode(data, path)
         document = tomllib.loads(text)
+        _check_depth(document, MAX_DEPTH)
     except (OSError, ValueError, RecursionError) as error:
         fault = _unreadable(path, error)
         stand_in = _refused(os.path.basename(path), path, fault)
@@ -63,11 +65,19 @@ def handler(fields: Fields, source: str, action: int, argument: Any) -> Declared
     )
 
 
+def _check_depth(value: object, allowed: int) -> None:
+    if allowed < 0:
+        raise RecursionError
+    if isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, allowed - 1)
+
+
 def _unreadable(path: str, error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, RecursionError):
-        return f"{path}: nested too deeply"
+        return f"{path}: nested more than {MAX_DEPTH} levels deep"
     return f"{path}: {getattr(error, 'strerror', None) or error}"
 
 
@@ -184,7 +194,8 @@ def _stand_in(table: str, record: Any, path: str, fault: str) -> Declared | None
         return None
     fields = Fields(record)
     kind, on_error = (str(fields.values.get(key)).strip().lower() for key in ("kind", "on_error"))
-    if kind != declared.GUARD or on_error == "skip":
+    may_guard = kind not in declared.KINDS and events.PRE_TOOL in str(fields.values.get("events"))
+    if not (kind == declared.GUARD or may_guard) or on_error == "skip":
         return None
     guard = _refused(table, path, fault).replace(only_tightens=False)
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.record import Record
+from agentstate.events import POST_TOOL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Declared(Record):
         """The absolute paths that the call writes and that `files` names."""
         written = event.tool.writes if event.tool else ()
         paths = (os.path.realpath(os.path.join(event.cwd, path)) for path in written)
+        if event.name == POST_TOOL:  # A patch may have deleted some.
+            paths = (path for path in paths if os.path.exists(path))
         return [path for path in paths if any(_names(glob, path, root) for glob in self.files)]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from agentstate import events
 from agentstate.base.errors import InputError
+from agentstate.base.text import printable
 from agentstate.extensions import declared
 
 FILE = "{file}"
@@ -70,7 +71,7 @@ class Fields:
 
     def name(self, default: str = "") -> str:
         name = self.text("name", default)
-        if len(name) > 64 or not name.isprintable():
+        if len(name) > 64 or "\n" in name or printable(name) != name:
             raise InputError("`name` must be one line of at most 64 characters")
         return name
 

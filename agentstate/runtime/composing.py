@@ -73,7 +73,7 @@ def _with_verdict(run: Run, reply: Reply) -> Reply:
 
 def _share(texts: list[tuple[str, str]], room: Room) -> str:
     """Join texts, each with the line that ends it if it is cut. Short ones are kept whole first."""
-    wanted = [(inert(text), inert(if_cut) or _CUT) for text, if_cut in texts if text]
+    wanted = [(inert(text), inert(if_cut) or _CUT) for text, if_cut in dict.fromkeys(texts) if text]
     fitted = [""] * len(wanted)
     by_length = sorted(range(len(wanted)), key=lambda place: len(wanted[place][0]))
     for done, place in enumerate(by_length):

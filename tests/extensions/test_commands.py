@@ -151,6 +151,17 @@ def test_a_path_is_one_argument_and_never_shell_text(box, config, agent, edit):
     assert not (box.project / "made").exists()
 
 
+def test_what_two_handlers_both_say_is_heard_once(config, agent, edit):
+    for name in ("one", "two"):
+        config.handler("context", "PostToolUse", "echo Hello", name=name)
+    assert edit(agent).context == "Hello"
+
+
+def test_a_file_that_the_call_deleted_is_not_checked(config, agent):
+    config.add("after_edit", run="cat {file}")
+    assert agent.event("PostToolUse", tool_name="Edit", tool_input={"file_path": "a"}).output == {}
+
+
 def test_a_formatter_changes_the_file_and_says_nothing(box, config, agent, edit):
     config.add("after_edit", run="ruff format --no-cache {file}", files="*.py")
     path = box.write("app.py", "x=( 1 )\n")

@@ -56,8 +56,20 @@ def test_a_table_with_too_many_records_is_refused_whole(box, config):
     assert "more than 64 records" in box.session(inline=True).tool("Read").reason
 
 
-def test_a_refused_guard_asks_for_its_tools_and_the_user_is_told(box, config):
-    config.add("handlers", **GUARD, tools="Bash", timeuot=5)
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [("a = " + "[" * 40 + "]" * 40, "32 levels deep"), ("#" * (2 << 20), "larger than the limit")],
+    ids=["deep", "large"],
+)
+def test_a_file_past_a_limit_is_refused(box, config, text, why):
+    box.write(config.path, f'{text}\n[[after_edit]]\nrun = "true"')
+    _, handlers, (fault,) = read(str(config.path))
+    assert handlers == [] and why in fault
+
+
+@pytest.mark.parametrize("typo", [{"timeuot": 5}, {"kind": "timeuot"}])
+def test_a_refused_guard_asks_for_its_tools_and_the_user_is_told(box, config, typo):
+    config.add("handlers", **GUARD | typo, tools="Bash")
     agent = box.session(inline=True, start=False)
     assert "timeuot" in agent.event("SessionStart").output["systemMessage"]
     assert agent.tool("Bash", command="ls").verdict == "ask"

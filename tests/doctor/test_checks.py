@@ -1,0 +1,254 @@
+"""Each test breaks one thing and sees it named."""
+
+import json
+import os
+import sys
+import time
+
+import pytest
+
+from agentstate.broadcasts import wake
+from agentstate.doctor import storage
+from agentstate.relay import status as relay_status
+
+GUARD = '[[handlers]]\nname = "mine"\nkind = "guard"\nevents = "PreToolUse"\nrun = "{}"\n'
+
+
+def test_a_healthy_installation_in_use_has_no_finding(box, state):
+    box.write(box.state_home / "config.toml", 'channels = ["ops"]\n' + GUARD.format("true"))
+    box.cli("install", "--guards")
+    state.publish("Deploy freeze", severity="critical")
+    box.session().tool("Bash", command="ls")
+    report = box.json("doctor", "--debug-hook")
+    assert report["ok"] and len(report["probes"]) == 12
+    assert [check for check in report["checks"] if check["findings"] or check["skipped"]] == []
+    assert box.cli("doctor").stdout.endswith("No problems found.\n")
+
+
+def test_with_nothing_installed_it_exits_1_and_creates_nothing(box):
+    done = box.cli("doctor", check=False)
+    assert done.returncode == 1
+    assert "not installed" in done.stdout and "Run `agentstate install`." in done.stdout
+    assert not box.state_home.exists()
+
+
+@pytest.mark.parametrize(
+    ("client", "scope"),
+    [("claude", "project"), ("claude", "local"), ("codex", "user"), ("gemini", "user")],
+)
+def test_any_one_installation_is_enough(uninstalled, client, scope):
+    uninstalled.install(client, scope)
+    report = uninstalled.examine(debug_hook=True)
+    assert report.ok and {probe.client for probe in report.probes} == {client}
+
+
+def test_the_plugin_is_an_installation_but_lacks_the_hooks_of_handlers(box, state, uninstalled):
+    box.write(box.config / "settings.json", {"enabledPlugins": {"agentstate@agentstate": True}})
+    box.cli("install", "--launcher-only")
+    report = uninstalled.examine(debug_hook=True)
+    assert report.ok and report.probes
+    box.write(box.state_home / "config.toml", '[[after_edit]]\nrun = "true"')
+    uninstalled.names("hooks", "plugin has no hook for PostToolUse")
+    uninstalled.install()
+    assert uninstalled.problems() == {}
+
+
+def test_a_missing_event(doctor):
+    with doctor.client_settings() as data:
+        del data["hooks"]["PostToolBatch"]
+    doctor.names("hooks", "has no hook for PostToolBatch", fixes=True)
+
+
+def test_a_missing_event_in_another_client(doctor):
+    with doctor.client_settings(doctor.install("gemini")) as data:
+        del data["hooks"]["BeforeTool"]
+    doctor.names("hooks", "BeforeTool. Run `agentstate install --client gemini`", fixes=True)
+
+
+def test_a_hook_narrowed_to_some_tools(doctor):
+    with doctor.client_settings() as data:
+        data["hooks"]["PreToolUse"][0]["matcher"] = "Bash"
+    doctor.names("hooks", 'changed "matcher" on the hook for PreToolUse', fixes=True)
+
+
+def test_a_handler_added_since_install(box, doctor):
+    box.write(box.state_home / "config.toml", GUARD.format("true") + "timeout = 60")
+    doctor.names("hooks", "too little time for the handlers at PreToolUse", fixes=True)
+
+
+def test_a_hook_listed_twice(doctor):
+    with doctor.client_settings() as data:
+        data["hooks"]["Stop"] *= 2
+    doctor.names("hooks", "more than one of our hooks for Stop", fixes=True)
+
+
+def test_hooks_in_two_scopes(doctor):
+    doctor.install(scope="project")
+    doctor.names("hooks", "`agentstate uninstall --scope project`")
+
+
+def test_a_settings_file_that_is_not_json(box, doctor):
+    box.write(".claude/settings.local.json", "{,}")
+    doctor.names("hooks", "settings.local.json is not valid JSON")
+
+
+def test_an_interpreter_that_dangles(box, doctor):
+    (box.root / "python").symlink_to(box.root / "gone")
+    doctor.change_hooks(lambda hook: hook.update(command=str(box.root / "python")))
+    doctor.names("interpreter", f"run {box.root}/python, which is gone", fixes=True)
+
+
+def test_a_package_that_is_gone(doctor):
+    doctor.change_hooks(lambda hook: hook.update(args=[*hook["args"][:6], "/gone"]))
+    doctor.names("interpreter", "package that is gone", fixes=True)
+
+
+def test_a_dead_interpreter_behind_a_shared_file(box, uninstalled):
+    uninstalled.install(scope="project")
+    script = box.state_home / "agentstate_hook.sh"
+    script.write_text(script.read_text().replace(sys.executable, "/gone/python"))
+    uninstalled.names("interpreter", "/gone/python", fixes=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "tool"),
+    [
+        ("cd /app && /opt/venv/bin/python3 -m hooks", "agentihooks"),
+        ("python3 ~/block/hooks/protect_directories.py", "block"),
+        ("$SPELLBOOK_DIR/hooks/spellbook_hook.py", "spellbook"),
+    ],
+)
+def test_the_hooks_of_a_tool_that_we_replace(doctor, command, tool):
+    with doctor.client_settings() as data:
+        data["hooks"]["Stop"].append({"hooks": [{"command": "python3 -m hooks.mine --block"}]})
+    assert doctor.problems() == {}
+    with doctor.client_settings() as data:
+        data["hooks"]["Stop"].append({"hooks": [{"command": command}]})
+    doctor.names("replaced-tools", f"the hooks of {tool}")
+
+
+@pytest.mark.parametrize(
+    ("keys", "check", "text"),
+    [
+        ({"enabledPlugins": {"PACT@pact-plugin": True}}, "replaced-tools", "disable PACT@"),
+        ({"disableAllHooks": True}, "switches", "disableAllHooks"),
+        ({"env": {"AGENTSTATE_DISABLE": "1"}}, "switches", "sets AGENTSTATE_DISABLE"),
+        ({"env": {"AGENTSTATE_HOME": "/elsewhere"}}, "switches", "the home /elsewhere"),
+    ],
+)
+def test_a_key_in_the_clients_settings(box, doctor, keys, check, text):
+    box.write(".claude/settings.local.json", keys)
+    doctor.names(check, text)
+
+
+def test_hooks_turned_off_in_gemini(doctor):
+    with doctor.client_settings(doctor.install("gemini")) as data:
+        data["hooksConfig"] = {"disabled": ["agentstate"]}
+    doctor.names("switches", "hooksConfig")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "check", "text"),
+    [
+        (".env", "AGENTSTATE_DISABLE=1", "switches", "AGENTSTATE_DISABLE is on"),
+        (".env", "BROADCAST_MAX_BYTES_PROMPT=lots", "settings", "'lots' is ignored"),
+        ("config.toml", "channels = [", "settings", "nothing in it applies"),
+        ("config.toml", "[[handler]]", "settings", "'handler': did you mean handlers?"),
+        ("tiers.toml", '[[tiers]]\ntool = "Read"\ntier = "T9"', "rules", "T9"),
+        ("../project/src/.block", "{oops", "rules", ".block"),
+        ("config.toml", '[[after_edit]]\nrun = "a | b"', "extensions", "not given to a shell"),
+        ("config.toml", GUARD.format("no-such"), "extensions", "runs no-such, which is not there"),
+        ("config.toml", '[[context_files]]\npath = "/gone.md"', "extensions", "/gone.md"),
+        ("../project/.agentstate.toml", GUARD.format("true"), "extensions", "agentstate trust"),
+    ],
+)
+def test_a_fault_in_a_users_file(box, doctor, name, content, check, text):
+    box.write(box.state_home / name, content)
+    doctor.install()
+    doctor.names(check, text)
+
+
+def test_a_home_that_others_can_read(box, doctor):
+    box.state_home.chmod(0o755)
+    doctor.names("permissions", "open to other users (mode 755)", fixes=True)
+
+
+def test_a_database_that_its_owner_cannot_write(box, doctor):
+    box.database.chmod(0o400)
+    assert "closed to its owner" in doctor.problems()["permissions"]
+    assert doctor.examine(fix=True).ok
+
+
+def test_a_home_of_another_user(doctor, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    doctor.names("permissions", "belongs to another user")
+
+
+def test_a_network_filesystem(box, doctor, monkeypatch):
+    mounts = f"/dev/a / ext4 rw 0 0\nfiler:/x {box.home} nfs4 rw 0 0\n"
+    monkeypatch.setattr(storage, "MOUNTS", box.write("mounts", mounts))
+    doctor.names("filesystem", "(nfs4)")
+    box.write("mounts", f"{mounts}/dev/b {box.state_home} ext4 rw 0 0\n")
+    assert doctor.problems() == {}
+
+
+def test_a_recent_hook_error(box, doctor):
+    old = {"at": time.time() - 2 * 86400, "where": "hook", "error": "long ago"}
+    box.write(box.state_home / "errors.log", json.dumps(old) + "\n")
+    assert doctor.problems() == {}
+    box.hook(b"{broken")
+    doctor.names("errors", "hook failed 1 time", fixes=True)
+    assert "long ago" in (box.state_home / "errors.log.seen").read_text()
+
+
+def test_a_lost_delivery(box, doctor, state):
+    agent = box.session(inline=True)
+    entry = state.publish("Deploy freeze")
+    for _ in range(4):
+        agent.batch(accepted=False)
+        agent.log("assistant")
+    doctor.names("deliveries", f"{entry.id} did not reach 1 agent")
+
+
+def test_an_open_breaker(box, doctor):
+    box.write(box.state_home / "config.toml", GUARD.format("false"))
+    doctor.install()
+    agent = box.session(inline=True)
+    for _ in range(3):
+        agent.tool("Read")
+    (box.state_home / "errors.log").unlink()
+    doctor.names("breakers", "after 3 failures in a row", fixes=True)
+
+
+def test_the_brains_last_error(box, doctor):
+    box.write(box.state_home / ".env", f"BRAIN_SOURCE_PATH={box.root}/gone")
+    box.cli("brain", "sync", check=False)
+    assert f"{box.root}/gone" in doctor.problems()["brain"]
+    assert "the last sync had a fault" in box.cli("status").stdout
+
+
+def test_a_relay_that_is_stopped_or_cut_off_or_behind(box, doctor):
+    now = time.time()
+    box.sql("INSERT INTO relay (machine, host, server) VALUES ('m', 'here', 'nats://127.0.0.1')")
+    box.sql("INSERT INTO relay_outbox VALUES ('agent', '', 'a', ?, 1)", now - 7200)
+    doctor.names("relay", "not running (1 change to send, 2h behind)")
+    assert "not running: 1 in the outbox, lag 2h" in box.cli("status").stdout
+    with relay_status.lock(str(box.state_home)):
+        box.sql("UPDATE relay SET error = 'refused'")
+        doctor.names("relay", "not connected to nats://127.0.0.1: refused")
+        box.sql("UPDATE relay SET error = NULL, contact_at = ?", now + 600)
+        doctor.names("relay", "is lagging")
+        box.sql("DELETE FROM relay_outbox")
+        box.sql("UPDATE relay SET skipped = 2, last_skipped = 'too large'")
+        doctor.names("relay", "skipped 2 bad records: too large", fixes=True)
+
+
+def test_fix_clears_only_stale_markers_and_bells(box, doctor):
+    home, running = str(box.state_home), box.session(inline=True)
+    stale = [box.write(box.state_home / "old.sent", ""), wake.hang_bell(home, "ended")]
+    kept = [wake.hang_bell(home, running.session_id)]
+    for path in (*stale, *kept):
+        os.utime(path, (0, 0))
+    kept.append(box.write(box.state_home / "new.sent", ""))
+    assert doctor.examine(fix=True).repairs == ["Removed 2 stale markers and bells"]
+    assert all(map(os.path.exists, kept)) and not any(map(os.path.exists, stale))
