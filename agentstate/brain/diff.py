@@ -89,14 +89,23 @@ def entry_for(store: Store, source: str, content_hash: str) -> str | None:
     return found
 
 
-def withdraw_unowned(store: Store, now: float) -> None:
-    """End the copies of what a source here already holds, which no sync would ever withdraw."""
-    for entry_id in store.column(
-        "SELECT id FROM broadcasts WHERE live_until > ? AND sender_kind = 'feed' AND origin IS NULL"
-        " AND NOT EXISTS (SELECT 1 FROM feed_items WHERE broadcast = id)",
-        now,
+def merge_copies(store: Store, now: float) -> None:
+    """Fold each imported copy of a source's entry into that entry, along with who has read it."""
+    for copy, original in store.rows(
+        "SELECT id, broadcast FROM feed_items i JOIN broadcasts b"
+        " ON b.content_hash = i.content_hash AND sender = 'feed:' || i.source"
+        " WHERE id IS NOT broadcast AND withdrawn_at IS NULL AND origin IS NULL"
     ):
-        writing.withdraw(store, entry_id, "replaced", now)
+        writing.withdraw(store, copy, "replaced", now)
+        store.execute(
+            "INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at, acked_at)"
+            " SELECT agent, ?2, state, sent_at, shown_at, acked_at FROM deliveries"
+            " WHERE broadcast = ?1 AND ?2 NOT NULL AND state IN ('sent', 'seen', 'acked')"
+            " ON CONFLICT (agent, broadcast) DO UPDATE SET state = excluded.state,"
+            " sent_at = excluded.sent_at, shown_at = excluded.shown_at"
+            " WHERE state IN ('pending', 'expired')",
+            *(copy, original),
+        )
 
 
 def _known(store: Store, source: str, now: float) -> dict[str, _Known]:

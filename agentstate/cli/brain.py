@@ -138,10 +138,12 @@ def _report(outcome: syncing.Outcome) -> None:
 
 
 def _warn_if_hooks_differ(settings: Settings) -> None:
-    if schedule.configured(settings) != schedule.configured(Settings(settings.home, environ={})):
+    hooks = Settings(settings.home, environ={})
+    names = (s.name for s in Settings.known() if "BRAIN_" in s.name or "AMYGDALA_" in s.name)
+    if differing := [name for name in names if settings.raw(name) != hooks.raw(name)]:
         warn(
-            "your environment changes the sources, but hooks sync by"
-            f" {settings.path('.env')} alone: put the BRAIN_ and AMYGDALA_ settings there"
+            f"your environment sets {', '.join(differing)}, but hooks sync by"
+            f" {settings.path('.env')} alone: put the same there"
         )
 
 

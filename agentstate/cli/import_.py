@@ -46,7 +46,7 @@ def _tell(report: Report, dry_run: bool) -> None:
     if report.present:
         say(f"Already here: {_counts(report.present)}.")
     for error in report.errors:
-        click.echo(f"agentstate: {printable(error)}; mend it and import again", err=True)
+        click.echo(f"agentstate: not imported: {printable(error)}", err=True)
 
 
 def _counts(counts: Counter[str]) -> str:

@@ -85,8 +85,8 @@ def _choose_settings(
 
 def _settle(store: Store, settings: Settings, now: float) -> None:
     """Address what is live to those running, now that it is known who has read what."""
+    diff.merge_copies(store, now)
     recipients = fanout.running(store, settings)
     for entry_id in store.column("SELECT id FROM broadcasts WHERE live_until > ?", now):
         fanout.spread(store, entry_id, recipients, now)
-    diff.withdraw_unowned(store, now)
     sources.make_due(store)

@@ -37,8 +37,10 @@ def bring_in_pact(store: Store, path: str, roster: "Roster", report: Report, now
     for session_id, (number, address) in latest.items():
         known = store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id)
         try:
-            if not known and not teammates.register(store, address, session_id, roster, now):
+            if teammates.is_lead(roster.team(address.partition("@")[2].strip()), session_id, None):
                 raise InputError(f"{session_id} is the session of the team's lead")
+            if not known:
+                teammates.register(store, address, session_id, roster, now)
             report.count("teammates", new=not known)
         except InputError as error:
             report.skip(path, f"line {number}", error)
@@ -69,8 +71,8 @@ def bring_in_block(store: Store, path: str, report: Report, now: float) -> None:
             continue
         known = conversations.get(store, agent_id)
         agent = known or _subagent(store, agent_id, sessions.get(agent_id), written_at, now)
-        if agent.agent_type is None and agent_type not in ("", "unknown"):
-            agent = agent.replace(agent_type=agent_type)
+        if agent.agent_type is None and agent_type.strip() not in ("", "unknown"):
+            agent = agent.replace(agent_type=agent_type.strip())
         conversations.save(store, agent)
         report.count("agents", new=agent != known)
 
