@@ -27,6 +27,9 @@ class _Automaton:
         self._runs = self._bits.get(_RUN, 0)
         self._all_runs = self._runs | self._bits.get(_NAME_RUN, 0)
         self._forks = self._bits.get(_MAYBE_DIRECTORIES, 0)
+        wild = [index for index, token in enumerate(tokens) if token[1:]]
+        self._head = "".join(tokens[: min(wild, default=len(tokens))])
+        self._tail = "".join(tokens[max(wild, default=-1) + 1 :]).lstrip("/")
 
     def _skip_empty(self, state: int) -> int:
         optional = self._all_runs | self._forks
@@ -46,7 +49,8 @@ class _Automaton:
         return state
 
     def matches(self, text: str) -> bool:
-        return bool(self.after(text) >> len(self._tokens))
+        plausible = text.startswith(self._head) and text.endswith(self._tail)
+        return plausible and bool(self.after(text) >> len(self._tokens))
 
 
 class Glob:
