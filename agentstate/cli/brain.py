@@ -42,7 +42,7 @@ def sync(watch: bool, detached: bool, as_json: bool) -> int:
         if detached:
             _sync_for_hook(home)
             return 0
-        _warn_if_hooks_differ(home.settings)
+        _warn_of_settings(home.settings)
         if watch:
             _watch(home, as_json)
         outcome = _sync(home)
@@ -63,7 +63,7 @@ def status(as_json: bool) -> None:
       agentstate brain status --json
     """
     with Home(Settings()) as home:
-        _warn_if_hooks_differ(home.settings)
+        _warn_of_settings(home.settings)
         found = sources.statuses(home.store)
     if as_json:
         times = ("last_success_at", "last_error_at")
@@ -137,7 +137,9 @@ def _report(outcome: syncing.Outcome) -> None:
         click.echo(f"agentstate: {error}", err=True)
 
 
-def _warn_if_hooks_differ(settings: Settings) -> None:
+def _warn_of_settings(settings: Settings) -> None:
+    if settings.amygdala_enabled and not (settings.amygdala_path or settings.brain_url):
+        warn("AMYGDALA_ENABLED is on, but no signal is read: set AMYGDALA_SIGNAL_PATH or BRAIN_URL")
     hooks = Settings(settings.home, environ={})
     names = (s.name for s in Settings.known() if "BRAIN_" in s.name or "AMYGDALA_" in s.name)
     if differing := [name for name in names if settings.raw(name) != hooks.raw(name)]:

@@ -3,6 +3,8 @@ import signal
 import subprocess
 import sys
 
+from filelock import FileLock
+
 from tests.brain.support import counts
 
 
@@ -29,6 +31,19 @@ def test_a_source_named_only_in_the_environment_is_synced_with_a_warning(box, fe
     box.write("notes/a.md", "Note")
     done = box.cli("brain", "sync", env={"BRAIN_SOURCE_PATH": "notes"})
     assert "hooks sync by" in done.stderr and feed.messages == ["[a]\nNote"]
+
+
+def test_a_signal_that_is_on_with_nowhere_to_read_it_is_a_warning(box, feed):
+    feed.configure(AMYGDALA_ENABLED="true")
+    assert "no signal is read" in box.cli("brain", "status").stderr
+
+
+def test_a_hooks_sync_fetches_nothing_while_another_is_running(box, server):
+    with FileLock(box.state_home / "brain.lock"):
+        box.cli("brain", "sync", "--detached")
+    assert server.requests == box.errors() == []
+    box.cli("brain", "sync", "--detached")
+    assert len(server.requests) == 1
 
 
 def test_watch_prints_a_line_for_each_change_until_interrupted(box, feed):
