@@ -91,8 +91,7 @@ class Intake:
         return parts.join([each for each in gathered if isinstance(each, Part)])
 
     def _broadcast(self, record: Broadcast, sent_at: float) -> None:
-        origin = None if record.machine == self.this.machine else record.host
-        if not mirroring.save(self.store, record, origin):
+        if not mirroring.save(self.store, record, is_own=record.machine == self.this.machine):
             return
         known.note(self.store, record, sent_at)
         self.release(record.name)

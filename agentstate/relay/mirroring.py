@@ -12,28 +12,32 @@ from agentstate.store.connection import Store
 _SENDERS = {"operator": ("operator",), "agent": ("agent", "session"), "feed": ("feed",)}
 
 
-def save(store: Store, record: Broadcast, origin: str | None) -> bool:
+def save(store: Store, record: Broadcast, *, is_own: bool) -> bool:
     """Insert an entry or bring it up to date. False if this machine has the say over it.
 
-    `origin` is None for an entry of our own, which a restore from backup made us forget.
+    A record of our own is one that a restore from backup made us forget. If the whole entry was
+    forgotten it still gets an origin, since any peer can claim to be us.
     """
-    draft = _draft(record, origin)
+    draft = _draft(record)
     stored = store.row(
-        "SELECT origin, content_hash, sender, told_at FROM broadcasts WHERE id = ?", record.id
+        "SELECT origin, local, content_hash, sender, told_at FROM broadcasts WHERE id = ?",
+        record.id,
     )
     if stored is None:
         writing.insert(store, draft, record.created_at, record.id)
         writing.update(store, record.id, told_at=record.told)
         return True
-    stored_origin, content_hash, sender, told = stored
-    if stored_origin is None and (origin or outbox.is_queued(store, record.id)):
+    origin, is_local, content_hash, sender, told = stored
+    if origin is None and (is_local or not is_own or outbox.is_queued(store, record.id)):
         return False
     if (content_hash, sender) != (draft.content_hash, draft.sender.id):
         raise InputError(f"entry {record.id} is already known, with other words")
-    options = writing.options(draft)
-    if stored_origin is None:
-        del options["audience"]  # Ours has the paths that do not travel.
-    writing.update(store, record.id, **options, origin=origin, told_at=max(told, record.told))
+    changes = {**writing.options(draft), "told_at": max(told, record.told)}
+    if origin is None:
+        del changes["audience"]  # Ours has the paths that do not travel.
+    else:
+        changes["origin"] = record.host
+    writing.update(store, record.id, **changes)
     if record.told > told:
         here = "agent IN (SELECT key FROM conversations WHERE host IS NULL)"
         ledger.start_over(store, f"broadcast = ? AND {here}", record.id)
@@ -81,7 +85,7 @@ def _is_live(store: Store, entry_id: str, now: float) -> bool:
     return bool(store.value("SELECT live_until > ? FROM broadcasts WHERE id = ?", now, entry_id))
 
 
-def _draft(record: Broadcast, origin: str | None) -> Draft:
+def _draft(record: Broadcast) -> Draft:
     if record.sender.partition(":")[0] not in _SENDERS[record.sender_kind]:
         raise InputError(f"the sender of entry {record.id} is no {record.sender_kind}")
     sender = Sender(record.sender, record.sender_kind, one_line(record.sender_name, MAX_LABEL))
@@ -101,5 +105,5 @@ def _draft(record: Broadcast, origin: str | None) -> Draft:
         wake=record.wake,
         metered=record.metered,
         silent=record.silent,
-        origin=origin,
+        origin=record.host,
     )

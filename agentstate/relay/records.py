@@ -5,9 +5,11 @@ records may come in any order and any number of times, and only the latest need 
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, replace
+from functools import cache
 from hashlib import sha256
-from typing import Annotated, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line, safe_name
@@ -36,6 +38,8 @@ class Record:
 
     def shifted(self, seconds: float) -> Self:
         """As another clock would tell it. Between machines, times are by the server's clock."""
+        if not seconds:
+            return self
         times = (each.name for each in fields(self) if each.type in (checks.Time, checks.MaybeTime))
         given = {name: vars(self)[name] for name in times if vars(self)[name] is not None}
         return replace(self, **{name: value + seconds for name, value in given.items()})
@@ -207,12 +211,17 @@ def decode(data: bytes) -> Record | None:
     if kind is None:
         return None
     values = {}
-    for field in fields(kind):
-        if field.name in document:
+    for name, check, is_required in _schema(kind):
+        if name in document:
             try:
-                values[field.name] = get_args(field.type)[1](document[field.name])
+                values[name] = check(document[name])
             except InputError as error:
-                raise InputError(f"bad `{field.name}` in a {kind.KIND} record: {error}") from None
-        elif field.default is MISSING:
-            raise InputError(f"no `{field.name}` in a {kind.KIND} record")
+                raise InputError(f"bad `{name}` in a record of kind {kind.KIND}: {error}") from None
+        elif is_required:
+            raise InputError(f"no `{name}` in a record of kind {kind.KIND}")
     return kind(**values)
+
+
+@cache
+def _schema(kind: type[Record]) -> list[tuple[str, Callable[[object], Any], bool]]:
+    return [(each.name, get_args(each.type)[1], each.default is MISSING) for each in fields(kind)]

@@ -24,6 +24,7 @@ _LONGEST_PAUSE = 5.0
 def run(desk: Desk, endpoints: Sequence[Endpoint], say: Callable[[str], None]) -> None:
     """Returns on SIGINT or SIGTERM. The caller holds the home's relay lock."""
     membership.join(desk.store, desk.settings.host_name)
+    membership.update(desk.store, server=endpoints[0].url, error="it is still connecting")
     # A power cut can then undo our last commits, which are only done again. Hooks wait less.
     desk.store.rows("PRAGMA synchronous = NORMAL")
     try:
@@ -61,13 +62,16 @@ class _Service:
                 # At the start someone is there to read the error. Later, the server may mend.
                 if isinstance(error, stream.RefusedError) and not self._has_connected:
                     raise AgentStateError(f"cannot use {endpoint.url}: {error}") from error
+                if self._said.get(endpoint.url) != str(error):
+                    self._said[endpoint.url] = str(error)
+                    self.say(f"Will try {endpoint.url} again: {error}")
             await asyncio.sleep(self._pause * random.uniform(0.5, 1))
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     async def _serve(self, endpoint: Endpoint) -> None:
         host = self.desk.settings.host_name
-        membership.update(self.store, server=endpoint.url)
         async with stream.connect(endpoint, host) as connection:
+            membership.update(self.store, server=endpoint.url, error=None)
             session = Session(self.desk, connection, self.say)
             await session.start()
             self._has_connected, self._said = True, {}
@@ -80,13 +84,8 @@ class _Service:
                     self._pause = _FIRST_PAUSE
 
     def _note_failure(self, endpoint: Endpoint, error: AgentStateError) -> None:
-        text = f"{endpoint.url}: {error}" if isinstance(error, stream.LinkError) else str(error)
-        is_final = isinstance(error, stream.RefusedError) and not self._has_connected
-        if self._said.get(endpoint.url) != text and not is_final:
-            self._said[endpoint.url] = text
-            self.say(f"Will try again. {text}")
         with suppress(StoreError), self.store.write():
-            membership.update(self.store, error=text)
+            membership.update(self.store, server=endpoint.url, error=str(error))
             if isinstance(error, stream.ClonedError):
                 membership.update(self.store, machine=new_id())
             absence.call_roll(self.store, self.desk.settings, time.time())

@@ -26,11 +26,7 @@ class Session:
         read_to = this.read_to if this.stream == self.stream.created else None
         self._adjust_clock(await self.stream.follow(this.machine, read_to))
         membership.update(
-            self.store,
-            stream=self.stream.created,
-            read_to=read_to,
-            contact_at=time.time(),
-            error=None,
+            self.store, stream=self.stream.created, read_to=read_to, contact_at=time.time()
         )
         while self.stream.is_behind:
             await self._receive_batch()

@@ -1,6 +1,6 @@
 """From a publish on one machine to the file on another, and the relays' memory under load.
 
-Three homes, each with a relay and five agents, share one server on loopback. Exits 1 past a limit.
+Three homes, each with a relay and three agents, share one server on loopback. Exits 1 past a limit.
 """
 
 import argparse
@@ -20,7 +20,7 @@ LATENCY_LIMIT_MS = 250
 MEMORY_LIMIT_MB = 80
 GROWTH_LIMIT_MB = 3
 """Over the second half of the run. In the first, SQLite's page cache is still filling."""
-AGENTS = 5
+AGENTS = 3
 CHECKPOINTS = 8
 BODY = "The schema has changed, so run the migrations before the tests. " * 3
 

@@ -44,6 +44,9 @@ def test_an_entry_arrives_whole_and_is_not_echoed(pair):
         node.receive(messages)
     assert b.state.entry(entry.id) == a.state.entry(entry.id).replace(origin="a")
     assert a.send() == b.send() == []
+    a.state.retract(entry.id)
+    b.receive(a.send())
+    assert (b.live(), b.send()) == ([], [])
 
 
 def test_local_entries_and_notices_never_leave(wire, pair):

@@ -139,7 +139,7 @@ def test_a_home_restored_from_backup_learns_what_it_did_since(fleet):
     back_up(a.database, "backup")
     a.state.retract(lifted.id)
     extended = a.state.publish("extended", ttl="9h")
-    own = a.state.publish("ours")
+    a.state.publish("ours")
     b.state.publish("theirs")
     fleet.settle()
     a.relay.kill()
@@ -152,7 +152,6 @@ def test_a_home_restored_from_backup_learns_what_it_did_since(fleet):
     a.state.publish("after")
     fleet.settle()
     assert a.live() == b.live() == ["after", "extended", "ours", "theirs"]
-    assert a.state.entry(own.id).origin is None
     assert b.state.entry(extended.id).expires_at == extended.expires_at
 
 
@@ -213,7 +212,8 @@ def test_status_shows_an_outage_and_the_recovery(fleet):
     assert a.status() is None
     fleet.server.kill()
     a.relay.start(wait=False)
-    fleet.eventually(lambda: "is nats-server running" in a.relay.log and a.status().last_error)
+    fleet.eventually(lambda: "is nats-server running" in a.relay.log)
+    assert "refused" in a.status().last_error
     a.state.publish("waiting")
     down = fleet.eventually(lambda: (now := a.status()).lag > 0 and now)
     assert (down.running, down.connected, down.outbox, down.last_contact) == (True, False, 1, None)

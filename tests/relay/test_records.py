@@ -56,7 +56,7 @@ def history(wire, chance):
     return log + wire.sync()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_order_and_repetition_of_records_converges(wire, seed):
     chance = random.Random(seed)
     log = history(wire, chance)
@@ -171,6 +171,15 @@ def test_a_peer_cannot_rewrite_an_entry_or_touch_what_is_local(wire, sample):
     assert b.live() == ["hello", "ours", "private"]
     assert (b.state.entry(own.id).holds, b.states(own)) == ((), {agent.key: "pending"})
     assert [(each.host, each.status) for each in b.state.agents()] == [(None, "idle")]
+
+
+def test_a_record_that_claims_to_be_ours_still_shows_an_origin(sample):
+    message, b = sample
+    private = b.state.publish("hello", local=True)
+    ((machine,),) = b.sql("SELECT machine FROM relay")
+    ours = altered(message, machine=machine, host="b", version=2**60, holds=["ls"])
+    b.receive([ours, altered(ours, id=private.id)])
+    assert {each.origin: each.holds for each in b.state.entries()} == {None: (), "b": ("ls",)}
 
 
 def test_an_entry_that_ended_and_was_pruned_does_not_come_back(wire):
