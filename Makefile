@@ -25,6 +25,7 @@ soak: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/reference.py
+	$(BIN)/python -m docs.screenshot
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -205,6 +205,10 @@ if TYPE_CHECKING:
         """The most context that the client passes on whole."""
         MID_TURN: str
         """The event that carries messages to a working agent."""
+        HEARS_BEFORE_TOOL: bool
+        """Whether context from before a tool call reaches the model."""
+        INSTALL_NOTE: str
+        """What the user must still do before the hooks run, if anything."""
 
         def parse(self, payload: Mapping[str, Any]) -> Event | None:
             """None for a payload that is not this client's."""

@@ -6,18 +6,14 @@ import os
 import sys
 
 from agentstate import clients
-from agentstate.base import log
 from agentstate.base.errors import InputError
-from agentstate.base.record import freeze
-from agentstate.base.startup import dump_json, load_json
+from agentstate.base.startup import load_json
 from agentstate.extensions import config, declared
 from agentstate.extensions.fields import Fields
-from agentstate.runtime.dispatch import dispatch, finish
+from agentstate.runtime import hook
 from agentstate.runtime.extending import as_handler
 from agentstate.runtime.home import Home
-from agentstate.runtime.hook import WAKE_STATUS
 from agentstate.runtime.registry import Registry
-from agentstate.runtime.run import Run
 from agentstate.settings import Settings
 
 TYPE_CHECKING = False
@@ -78,39 +74,16 @@ class Runner:
 
         Broadcasts in it count as sent, so the caller must pass it on.
         """
-        replies: list[dict[str, Any]] = []
-        self._answer(payload, lambda text: replies.append(load_json(text)))
-        return replies[0] if replies else {}
+        replies: list[str] = []
+        with Home(Settings(self._home), for_hook=True) as home:
+            if not home.settings.disabled:
+                hook.answer(home, self._client, self._registry, dict(payload), replies.append)
+        return dict(load_json(replies[0])) if replies else {}
 
     def main(self) -> NoReturn:
         """Be the hook: answer the payload on stdin, and exit."""
         # One stray line would void a deny, so stdout is put out of every handler's reach.
         stdout = os.dup(1)
         os.dup2(2, 1)
-
-        def send(text: str) -> None:
-            with open(stdout, "wb") as stream:
-                stream.write(f"{text}\n".encode())
-
-        wake = ""
-        try:
-            text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-            wake = self._answer(load_json(text), send) if text.strip() else ""
-        except Exception as error:  # noqa: BLE001 - the one boundary of this entry point.
-            log.record(Settings(self._home).home, "runner", error)
-        sys.stderr.write(wake)
-        sys.exit(WAKE_STATUS if wake else 0)
-
-    def _answer(self, payload: Mapping[str, Any], send: Callable[[str], None]) -> str:
-        """Send the reply, if there is one. Returns the text with which to wake the session."""
-        settings = Settings(self._home)
-        event = None if settings.disabled else self._client.parse(freeze(dict(payload)))
-        if event is None:
-            return ""
-        with Home(settings, for_hook=True) as home:
-            run = Run(home, self._client, event)
-            reply = dispatch(run, self._registry)
-            if output := self._client.render(run.event, reply):
-                send(dump_json(output))
-            finish(run)
-        return reply.wake
+        payload = sys.stdin.buffer.read()
+        sys.exit(hook.serve(self._client.NAME, payload, stdout, self._registry, self._home))

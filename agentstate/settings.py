@@ -163,6 +163,12 @@ class Settings:
         "Ask before an agent writes to a file that another has claimed.")
     guard_self = Setting("AGENTSTATE_GUARD_SELF", _flag, True,
         "Ask before an agent changes agentstate's own files or rules.")
+    protected_branches = Setting("SPELLBOOK_PROTECTED_BRANCHES", _names, _names(""),
+        "Globs, separated by commas, that replace your protected branches.")
+    protected_remotes = Setting("SPELLBOOK_PROTECTED_REMOTES", _names, _names(""),
+        "Names, separated by commas, that replace your protected remotes.")
+    push_autonomous = Setting("SPELLBOOK_GIT_PUSH_AUTONOMOUS", _flag, False,
+        "Do not ask about a push whose branch cannot be told.")
     deny_compound = Setting("AGENTSTATE_BASH_DENY_COMPOUND", _flag, False,
         "Deny shell lists, pipelines and control flow.")
     security_mode = Setting("AGENTSTATE_SECURITY_MODE", _one_of("standard", "paranoid"), "standard",

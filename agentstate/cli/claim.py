@@ -8,9 +8,9 @@ from agentstate.base.text import inert
 from agentstate.base.times import iso, span, until
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 from agentstate.events import Agent
-from agentstate.guards import claims_table
-from agentstate.guards.claims_leasing import DEFAULT_TTL, Claimant
-from agentstate.guards.claims_table import Claim
+from agentstate.guards.leases import table as leases
+from agentstate.guards.leases.claimant import DEFAULT_TTL, Claimant
+from agentstate.guards.leases.table import Claim
 from agentstate.identity import conversations
 from agentstate.runtime.desk import Desk
 
@@ -56,7 +56,7 @@ def command(
             claimant = Claimant(desk.store, _caller(desk, *patterns, "--release"), here)
             claims = claimant.release(patterns, now)
         else:
-            claims = claims_table.live(desk.store, now)
+            claims = leases.live(desk.store, now)
         if claiming and not desk.settings.guard_claims:
             warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
     if as_json:

@@ -2,6 +2,7 @@ import os
 
 import click
 
+from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli._place import client_option, dry_run_option, scope_option
@@ -49,6 +50,8 @@ def command(
     notes = mcp.install(settings, place, dry_run=dry_run) if with_mcp else []
     if place.is_users_own:
         notes += manifesto.install(settings, dry_run=dry_run)
+    if note := clients.load(client).INSTALL_NOTE:
+        notes.append(note)
     active = _guards_on(Settings(), guards)
     if as_json:
         facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}

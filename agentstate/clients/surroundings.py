@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from agentstate.clients import claude, fields
@@ -20,7 +20,8 @@ UNKNOWN_GEMINI = "gemini"
 _MAX_DEPTH = 64
 
 
-def roster(environ: Mapping[str, str], store: Callable[[], Store]) -> Roster:
+def roster(environ: Mapping[str, str], store: Store) -> Roster:
+    """The roster of the client whose agent is running this command. The operator gets Claude's."""
     of_claude = claude.roster(environ)
     codex = fields.word(environ, "CODEX_SESSION_ID") or fields.word(environ, "CODEX_THREAD_ID")
     gemini = UNKNOWN_GEMINI if fields.word(environ, "GEMINI_CLI") else None
@@ -28,7 +29,7 @@ def roster(environ: Mapping[str, str], store: Callable[[], Store]) -> Roster:
     sessions = {client: session_id for client, session_id in named.items() if session_id}
     client = next(iter(sessions), "claude")
     # Gemini names no session, and a client that another one started has the variables of both.
-    if (gemini or len(sessions) > 1) and (nearest := _nearest(store(), sessions)):
+    if (gemini or len(sessions) > 1) and (nearest := _nearest(store, sessions)):
         client = nearest.client
         if client == "gemini":
             sessions[client] = nearest.session_id

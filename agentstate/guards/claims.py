@@ -5,30 +5,31 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
-from agentstate.guards import claims_table
 from agentstate.guards.findings import MEDIUM, Finding
+from agentstate.guards.leases import table as leases
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from agentstate.guards.case import Case
-    from agentstate.guards.claims_table import Claim
     from agentstate.guards.disk import Disk, Write
-    from agentstate.store.connection import Store
+    from agentstate.guards.leases.table import Claim
 
 
 def judge(case: Case) -> Iterator[Finding]:
     try:
         store = case.store()
-        if not (claims := claims_table.live(store, case.now)):
+        if not (claims := leases.live(store, case.now)):
             return
-        shared = claims_table.lineage(store, case.caller)
+        from agentstate.identity import processes
+
+        shared = leases.lineage(store, case.caller)
         for claim in claims:
             write = None if claim.holder in shared else _first_touch(claim, case)
-            if write is None or _holder_was_killed(store, claim):
+            if write is None or (claim.holder and processes.was_killed(store, claim.holder)):
                 continue
-            if claim.holder not in claims_table.lineage(store, case.identify()):
+            if claim.holder not in leases.lineage(store, case.identify()):
                 yield _finding(claim, write, case)
     except StoreError as error:
         case.warnings.append(f"claims are not being enforced: {error}")
@@ -38,7 +39,7 @@ def _first_touch(claim: Claim, case: Case) -> Write | None:
     from agentstate.guards.disk import relative
     from agentstate.guards.globs import Glob
 
-    parts = claims_table.globs_of(claim.glob)
+    parts = leases.globs_of(claim.glob)
     globs = [Glob(part) for part in parts if part]
     for write in case.writes:
         for path, is_folder in _places(write, claim.base, case.disk):
@@ -64,16 +65,6 @@ def _places(write: Write, base: str, disk: Disk) -> Iterator[tuple[str, bool]]:
     elif relative(base, write.path) is not None and os.path.lexists(base):
         yield base, os.path.isdir(base)
         yield from disk.below(base)
-
-
-def _holder_was_killed(store: Store, claim: Claim) -> bool:
-    """A killed client says nothing, and is recorded as ended only when someone next reaps."""
-    from agentstate.identity.processes import _is_alive, _place
-
-    row = store.row(
-        "SELECT pid, process FROM conversations WHERE key = ? AND process NOT NULL", claim.holder
-    )
-    return row is not None and _is_alive(row[0], row[1], _place()) is False
 
 
 def _finding(claim: Claim, write: Write, case: Case) -> Finding:

@@ -23,7 +23,9 @@ _FOR_THE_USER = {
     "uninstall": "removes the hooks, and every guard with them",
 }
 _AS_SENDER = ("broadcast", "retract", "claim", "channel")
-_IDENTITY = frozenset(("CLAUDE_CODE_SESSION_ID", "*"))
+_IDENTITY = frozenset(
+    ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "*")
+)
 
 
 def judge(case: Case) -> Iterator[Finding]:
@@ -71,5 +73,5 @@ def _by_command(command: Command) -> Iterator[tuple[str, str]]:
     if subcommand == "broadcast" and options.has("--hold"):
         yield "SELF-HOLD", "A hold stops other agents' calls"
     if subcommand in _AS_SENDER and _IDENTITY & command.environment:
-        what = f"Without its own CLAUDE_CODE_SESSION_ID, `agentstate {subcommand}`"
+        what = f"Without the variables that name its session, `agentstate {subcommand}`"
         yield "SELF-IDENTITY", f"{what} would act as the operator or as another agent"

@@ -70,11 +70,13 @@ class Policy:
         self._check_keys(_folded(tiers.data), _TABLES, tiers.path)
         self._add(config.path, config.data, may_loosen=True)
         self._add(tiers.path, tiers.data, may_loosen=True)
-        for key, names in self._protected.items():
-            variable = f"SPELLBOOK_PROTECTED_{key.upper()}"
-            if listed := settings.raw(variable).replace(",", " ").split():
+        for names, listed, variable in (
+            (self.branches, settings.protected_branches, "SPELLBOOK_PROTECTED_BRANCHES"),
+            (self.remotes, settings.protected_remotes, "SPELLBOOK_PROTECTED_REMOTES"),
+        ):
+            if listed:
                 names.clear()
-                self._protect(names, listed, variable, may_loosen=True)
+                self._protect(names, list(listed), variable, may_loosen=True)
         self._add(project_file.path, project_file.data, may_loosen=False)
 
     @property

@@ -71,8 +71,7 @@ def _tiers(case: Case, options: Options, current: str | None) -> Iterator[Tier]:
         forced = refspec.startswith("+") or options.has("-f --force")
         branch = _destination(refspec, current)
         if branch is None:
-            autonomous = case.settings.raw("SPELLBOOK_GIT_PUSH_AUTONOMOUS").lower()
-            if protected and autonomous not in ("1", "true", "yes"):
+            if protected and not case.settings.push_autonomous:
                 yield _UNKNOWN_BRANCH
         elif forced and not options.has("-n --dry-run") and (rule := _rule(branch, unforceable)):
             why = "It would rewrite a protected branch; push to another and open a pull request"

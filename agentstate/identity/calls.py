@@ -17,7 +17,7 @@ _LIFETIME = 900.0
 _COMMAND_CHARACTERS = 8192
 
 
-def track(store: Store, event: Event, caller: Agent, now: float) -> None:
+def track(store: Store, event: Event, caller: Agent, mid_turn: str, now: float) -> None:
     """Note a call that may reach agentstate, and drop the notes once the agent has moved on."""
     call = event.tool
     if event.name == events.PRE_TOOL and call and "agentstate" in (call.command or call.name):
@@ -26,7 +26,7 @@ def track(store: Store, event: Event, caller: Agent, now: float) -> None:
             "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, 0)",
             *(caller.key, call.id or "", event.session_id, command, now),
         )
-    elif event.name in (events.TOOL_BATCH, events.STOP, events.SUBAGENT_STOP) and store.value(
+    elif event.name in (mid_turn, events.STOP, events.SUBAGENT_STOP) and store.value(
         "SELECT 1 FROM calls WHERE agent = ?", caller.key
     ):
         store.execute("DELETE FROM calls WHERE agent = ?", caller.key)

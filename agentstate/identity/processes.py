@@ -51,6 +51,14 @@ def reap(store: Store, roster: Roster, now: float) -> None:
         )
 
 
+def was_killed(store: Store, key: str) -> bool:
+    """Whether an agent's process is known to be dead, even if nobody has reaped it yet."""
+    row = store.row(
+        "SELECT pid, process FROM conversations WHERE key = ? AND process NOT NULL", key
+    )
+    return row is not None and _is_alive(row[0], row[1], _place()) is False
+
+
 def _is_alive(pid: int, process: str, place: tuple[str, str]) -> bool | None:
     boot, namespace, started = process.split(" ")
     if boot != place[0]:

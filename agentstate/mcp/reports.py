@@ -7,7 +7,7 @@ from agentstate.broadcasts import entries
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.inbox import DUE
 from agentstate.events import Agent
-from agentstate.guards import claims_table
+from agentstate.guards.leases import table as leases
 from agentstate.identity import tree
 from agentstate.identity.conversations import label
 from agentstate.runtime.desk import Desk
@@ -92,7 +92,7 @@ def who(desk: Desk, caller: Agent | None, everywhere: bool, directory: str, now:
     if elsewhere := len(running) - len(listed):
         report.append(f"{elsewhere} more in other projects: set everywhere=true to see them.")
     keys = {None, *(agent.key for agent in listed)}
-    claims = claims_table.live(desk.store, now)
+    claims = leases.live(desk.store, now)
     relevant = [each for each in claims if each.holder in keys or each.base.startswith(directory)]
     report += _section("Claims:", [claim.describe(directory, now) for claim in relevant])
     return "\n".join(report)

@@ -17,7 +17,7 @@ from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import count, inert, one_line, size
 from agentstate.base.times import until
 from agentstate.broadcasts import drafts, entries, ledger
-from agentstate.guards.claims_leasing import DEFAULT_TTL, Claimant
+from agentstate.guards.leases.claimant import DEFAULT_TTL, Claimant
 from agentstate.mcp import callers, reports
 from agentstate.mcp.callers import Caller
 from agentstate.runtime.desk import Desk

@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.base.text import Room
     from agentstate.broadcasts.claiming import Request
+    from agentstate.events import Client
     from agentstate.runtime.run import Run
     from agentstate.settings import Settings
 
@@ -27,6 +28,10 @@ def deliver(run: Run) -> None:
         compacted(store, caller.key, run.now)
     if run.settings.broadcasts_enabled and _is_due(run):
         _claim(run)
+
+
+def repeats_before_tools(settings: Settings, client: Client) -> bool:
+    return settings.critical_on_pretool and client.HEARS_BEFORE_TOOL
 
 
 def request_for(key: str, event: str, room: Room, settings: Settings) -> Request:
@@ -56,7 +61,7 @@ def _is_due(run: Run) -> bool:
     if name == events.PROMPT:
         interval = settings.reminder_interval
         return inbox.has_unseen(store, key) or inbox.has_reminders(store, key, interval, run.now)
-    if name == events.PRE_TOOL and settings.critical_on_pretool:
+    if name == events.PRE_TOOL and repeats_before_tools(settings, run.client):
         from agentstate.broadcasts.claiming import has_repeats
 
         return has_repeats(store, key, settings.pretool_min_severity, run.now)

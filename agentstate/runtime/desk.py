@@ -25,10 +25,11 @@ from agentstate.broadcasts import (
 from agentstate.broadcasts.drafts import Draft, Sender
 from agentstate.broadcasts.publishing import Published
 from agentstate.broadcasts.receipts import Receipt
+from agentstate.clients import surroundings
 from agentstate.events import Agent
 from agentstate.identity import conversations, processes, teammates
 from agentstate.runtime import upkeep
-from agentstate.runtime.delivering import request_for
+from agentstate.runtime.delivering import repeats_before_tools, request_for
 from agentstate.runtime.home import Home
 from agentstate.runtime.run import budget_of
 from agentstate.settings import Settings
@@ -41,7 +42,8 @@ class Desk(Home):
 
     def sender(self, argument: str = "") -> Sender:
         """Who is running this process. One of its arguments tells parallel agents apart."""
-        return senders.of_command(self.store, self.roster.session_id(), argument, time.time())
+        roster = surroundings.roster(self.settings.environ, self.store)
+        return senders.of_command(self.store, roster.session_id(), argument, time.time())
 
     def publish(
         self,
@@ -155,7 +157,7 @@ class Desk(Home):
             client = clients.load(agent.client)
             event = event or (events.PROMPT if agent.kind == "main" else client.MID_TURN)
             silent = event in (events.STOP, events.SUBAGENT_STOP) or (
-                event == events.PRE_TOOL and not settings.critical_on_pretool
+                event == events.PRE_TOOL and not repeats_before_tools(settings, client)
             )
             if silent or not settings.broadcasts_enabled:
                 return ""

@@ -84,4 +84,4 @@ def _record_caller(run: Run) -> None:
         run.event = event.replace(caller=agent)
         run.is_recipient = run.has_changed = True
         run.is_new = known is None
-    calls.track(store, event, agent, run.now)
+    calls.track(store, event, agent, run.client.MID_TURN, run.now)

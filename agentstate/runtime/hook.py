@@ -1,4 +1,4 @@
-"""From a payload's bytes to a reply's, for the installed hook."""
+"""From a payload's bytes to a reply's."""
 
 from __future__ import annotations
 
@@ -13,37 +13,63 @@ from agentstate.runtime.registry import Registry
 from agentstate.runtime.run import Run
 from agentstate.settings import Settings
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+    from agentstate.events import Client
+
 WAKE_STATUS = 2
+_kept: list[Home] = []
+"""Keeps the connection open until the process ends, because closing it would sync the disk."""
 
 
-def serve(client_name: str, payload: bytes, stdout: int) -> int:
+def serve(
+    client: str,
+    payload: bytes,
+    stdout: int,
+    registry: Registry | None = None,
+    home_path: str | None = None,
+) -> int:
     """Answer one payload on a file descriptor, and return the exit status."""
-    settings = Settings()
+    _kept.append(home := Home(Settings(home_path), for_hook=True))
     try:
-        if settings.disabled or not payload.strip():
+        if home.settings.disabled or not payload.strip():
             return 0
-        client = clients.load(client_name)
         fields = load_json(payload.decode("utf-8", "replace").lstrip("\ufeff"))
-        event = client.parse(freeze(fields)) if isinstance(fields, dict) else None
-        if event is None:
+        if not isinstance(fields, dict):
             return 0
-        run = Run(Home(settings, for_hook=True), client, event)
-        reply = dispatch(run, Registry())
-        if output := client.render(run.event, reply):
-            _write(stdout, dump_json(output) + "\n")
-        finish(run)
-        _kept.append(run)
-        _write(2, reply.wake)
+        wake = answer(
+            *(home, clients.load(client), registry or Registry(), fields),
+            send=lambda text: _write(stdout, f"{text}\n"),
+        )
+        _write(2, wake)
     except Exception as error:  # noqa: BLE001 - the one boundary of this entry point.
         from agentstate.base import log
 
-        log.record(settings.home, "hook", error)
+        log.record(home.settings.home, "hook", error)
         return 0
-    return WAKE_STATUS if reply.wake else 0
+    return WAKE_STATUS if wake else 0
 
 
-_kept: list[Run] = []
-"""Keeps the connection open until the process ends, because closing it would sync the disk."""
+def answer(
+    home: Home,
+    client: Client,
+    registry: Registry,
+    payload: Mapping[str, Any],
+    send: Callable[[str], object],
+) -> str:
+    """Send the reply as JSON, if there is one. Returns any text with which to wake the session."""
+    event = client.parse(freeze(payload))
+    if event is None:
+        return ""
+    run = Run(home, client, event)
+    reply = dispatch(run, registry)
+    if output := client.render(run.event, reply):
+        send(dump_json(output))
+    finish(run)
+    return reply.wake
 
 
 def _write(descriptor: int, text: str) -> None:

@@ -22,7 +22,11 @@ def schedule(run: Run) -> None:
 def prune(store: Store, settings: Settings, now: float) -> None:
     """One step of retention for every table."""
     from agentstate.broadcasts import retention
+    from agentstate.extensions import breakers
+    from agentstate.guards import decisions
+    from agentstate.guards.leases import table as leases
 
     before = now - settings.retention_days * DAY
     with store.write():
-        retention.prune(store, before)
+        for owner in (decisions, leases, breakers, retention):
+            owner.prune(store, before)

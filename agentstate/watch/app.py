@@ -16,7 +16,7 @@ from agentstate.base.text import count
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Agent
-from agentstate.guards.claims_table import Claim
+from agentstate.guards.leases.table import Claim
 from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from agentstate.watch import dialogs, rows, snapshot

@@ -16,7 +16,7 @@ from agentstate.base.text import printable
 from agentstate.base.times import until
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.publishing import Published
-from agentstate.guards.claims_table import Claim
+from agentstate.guards.leases.table import Claim
 from agentstate.runtime.desk import Desk
 from agentstate.settings import SEVERITIES
 from agentstate.watch.rows import plain

@@ -10,7 +10,7 @@ from agentstate.base.times import parse_iso, span
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.receipts import Receipt
 from agentstate.events import Agent
-from agentstate.guards.claims_table import Claim
+from agentstate.guards.leases.table import Claim
 from agentstate.identity import tree
 from agentstate.identity.conversations import label
 from agentstate.watch.panel import Row

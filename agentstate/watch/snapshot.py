@@ -9,8 +9,9 @@ from agentstate.broadcasts import entries, receipts
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.receipts import READ, Receipt
 from agentstate.events import Agent
-from agentstate.guards import claims_table, decisions
-from agentstate.guards.claims_table import Claim
+from agentstate.guards import decisions
+from agentstate.guards.leases import table as leases
+from agentstate.guards.leases.table import Claim
 from agentstate.identity import conversations
 from agentstate.store.connection import Store
 
@@ -65,7 +66,7 @@ def take(store: Store, selected_id: str | None) -> Snapshot:
         selected,
         sorted(of_selected, key=lambda receipt: _ATTENTION.index(receipt.state)),
         [_decision(store, facts) for facts in decisions.recent(store, DECISIONS_SHOWN)],
-        claims_table.live(store, now),
+        leases.live(store, now),
     )
 
 

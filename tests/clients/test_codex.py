@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentstate import clients
 from agentstate.clients import codex as adapter
 from agentstate.clients import codex_scripts
 from agentstate.events import Reply
 from agentstate.runtime.desk import Desk
+from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
 
 LATER = "2999-01-01T00:00:00.000Z"
@@ -158,8 +158,8 @@ def test_there_is_no_local_scope(box):
 
 def test_a_command_belongs_to_the_innermost_client_that_runs_it(box):
     def session(**environ):
-        with Desk() as desk:
-            return clients.roster_here(environ, lambda: desk.store).session_id()
+        with Desk(Settings(box.state_home, environ)) as desk:
+            return desk.sender().session_id
 
     assert session() is None
     assert session(CODEX_THREAD_ID="child", CODEX_SESSION_ID="root") == "root"

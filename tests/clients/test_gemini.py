@@ -1,11 +1,12 @@
 import json
+import os
 
 import pytest
 
-from agentstate import clients
 from agentstate.clients import gemini as adapter
 from agentstate.events import Reply
 from agentstate.runtime.desk import Desk
+from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
 
 LATER = "2999-01-01T00:00:00.000Z"
@@ -113,8 +114,8 @@ def test_fields_of_the_wrong_type_do_no_harm(gemini):
 
 
 def test_a_command_is_no_operators_even_if_its_session_cannot_be_found():
-    with Desk() as desk:
-        assert clients.roster_here({"GEMINI_CLI": "1"}, lambda: desk.store).session_id()
+    with Desk(Settings(environ={**os.environ, "GEMINI_CLI": "1"})) as desk:
+        assert desk.sender().kind == "agent"
 
 
 def test_install_keeps_the_users_settings_and_counts_in_milliseconds(box):
@@ -126,3 +127,11 @@ def test_install_keeps_the_users_settings_and_counts_in_milliseconds(box):
     assert group["hooks"][0]["timeout"] == 30_000
     box.cli("uninstall", "--client", "gemini", env=env)
     assert json.loads(file.read_text()) == theirs
+
+
+def test_nothing_is_spent_on_the_event_whose_context_gemini_drops(box, state):
+    agent = box.session(start=False)
+    state.publish("Freeze", severity="critical")
+    call = agent.payload("BeforeTool", tool_name="read_file", tool_input={"file_path": "a"})
+    box.hook(call, client="gemini", env={"BROADCAST_CRITICAL_ON_PRETOOL": "true"})
+    assert box.sql("SELECT state FROM receipts") == [("pending",)]

@@ -28,8 +28,7 @@ name = "lint"
 run = ["sh", "-c", 'echo "lint dislikes $(basename "$0")"; exit 1', "{file}"]
 """
 _ASK_ROSTER = (
-    "import os; from agentstate import clients; from agentstate.runtime.desk import Desk;"
-    " print('I am in', clients.roster_here(os.environ, lambda: Desk().store).session_id())"
+    "from agentstate.runtime.desk import Desk; print('I am in', Desk().sender().session_id)"
 )
 WHO_AM_I = shlex.join((sys.executable, "-c", _ASK_ROSTER))
 """A shell command that prints the session that agentstate takes it to run in."""

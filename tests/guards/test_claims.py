@@ -16,10 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentstate import InputError
-from agentstate.guards import claims_table
-from agentstate.guards.claims_leasing import MAX_CLAIMS, Claimant
-from agentstate.guards.claims_patterns import Pattern, overlap, parse
 from agentstate.guards.globs import Glob
+from agentstate.guards.leases import table as leases
+from agentstate.guards.leases.claimant import MAX_CLAIMS, Claimant
+from agentstate.guards.leases.patterns import Pattern, overlap, parse
 from agentstate.identity import conversations
 from agentstate.runtime.desk import Desk
 
@@ -226,7 +226,7 @@ def test_pruning_takes_only_what_ended_before_the_time(box, ann):
     claim(ann, "old", ttl="1s")
     (kept,) = claim(ann, "new")
     with Desk() as desk:
-        claims_table.prune(desk.store, time.time() + 2)
+        leases.prune(desk.store, time.time() + 2)
     assert box.sql("SELECT id FROM leases") == [(kept.id,)]
 
 
@@ -280,7 +280,7 @@ PATTERNS = st.lists(NAMES, min_size=1, max_size=3).map("/".join)
 
 def files_under(pattern: Pattern):
     """By the matcher that judges writes."""
-    whole = (f"{pattern.base}/{glob}".strip("/") for glob in claims_table.globs_of(pattern.glob))
+    whole = (f"{pattern.base}/{glob}".strip("/") for glob in leases.globs_of(pattern.glob))
     globs = [Glob(each) for each in whole if each]
     return {path for path in PATHS if any(glob.matches(f"top/{path}") for glob in globs)}
 

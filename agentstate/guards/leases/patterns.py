@@ -9,8 +9,8 @@ from itertools import product, takewhile
 from typing import NamedTuple
 
 from agentstate.base.errors import InputError
-from agentstate.guards.claims_table import globs_of
 from agentstate.guards.disk import relative
+from agentstate.guards.leases.table import globs_of
 
 MAX_LENGTH = 1000
 MAX_GLOB_LENGTH = 200

@@ -7,9 +7,9 @@ from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.drafts import OPERATOR, check_label
 from agentstate.broadcasts.ids import new_id
 from agentstate.events import Agent
-from agentstate.guards import claims_table
-from agentstate.guards.claims_patterns import Pattern, overlap, parse
-from agentstate.guards.claims_table import Claim
+from agentstate.guards.leases import table as leases
+from agentstate.guards.leases.patterns import Pattern, overlap, parse
+from agentstate.guards.leases.table import Claim
 from agentstate.identity import conversations
 from agentstate.store.connection import Store
 
@@ -54,7 +54,7 @@ class Claimant:
     def release(self, names: Sequence[str], now: float) -> list[Claim]:
         """End the claims with these ids or patterns or, given none, all of one's own."""
         with self._store.write():
-            live = claims_table.live(self._store, now)
+            live = leases.live(self._store, now)
             named = [claim for name in names for claim in self._releasable(name, live)]
             ending = list(dict.fromkeys(named)) if names else self._own(live)
             self._store.execute_many(
@@ -75,12 +75,12 @@ class Claimant:
         current = self._agent and conversations.get(self._store, self._agent.key)
         if self._agent and not (current and current.is_running):
             raise InputError(f"{self._name} is not running, so it can hold no claim")
-        live = claims_table.live(self._store, now)
+        live = leases.live(self._store, now)
         held = {_pattern(claim): claim for claim in self._own(live)}
         fresh = [pattern for pattern in patterns if pattern not in held]
         if len(held) + len(fresh) > MAX_CLAIMS:
             raise InputError(f"more than {MAX_CLAIMS} claims: release some, or use a wider glob")
-        shared = claims_table.lineage(self._store, self._agent) if self._agent else {None}
+        shared = leases.lineage(self._store, self._agent) if self._agent else {None}
         for claim in live:
             if claim.holder not in shared and any(overlap(_pattern(claim), new) for new in fresh):
                 raise InputError(
