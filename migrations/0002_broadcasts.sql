@@ -19,7 +19,7 @@ CREATE TABLE broadcasts (
   local INTEGER NOT NULL,        -- 1 if it stays on this machine
   origin TEXT,                   -- the machine it came from; NULL for this one
   created_at REAL NOT NULL,
-  told_at REAL NOT NULL,         -- created_at, or the last --again
+  retold INTEGER NOT NULL DEFAULT 0, -- how many times it was published with --again
   expires_at REAL,               -- NULL for never
   withdrawn_at REAL,
   withdrawn_as TEXT CHECK (withdrawn_as IN ('retracted', 'replaced', 'removed')),

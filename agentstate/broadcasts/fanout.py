@@ -51,7 +51,8 @@ def spread(store: Store, entry_id: str, recipients: Iterable[Recipient], now: fl
         for recipient in recipients
         if length
         and recipient.is_named_by(*columns)
-        and (started_by is None or recipient.running_since <= started_by)
+        # A start that lies in the future was stamped before the clock was set back.
+        and (started_by is None or not started_by < recipient.running_since <= now)
     ]
     add(store, [(key, entry_id) for key in keys], now)
     return keys

@@ -47,7 +47,7 @@ def publish(
             entry_id = duplicate.id
             _extend(store, duplicate, draft, defaulted)
             if again:
-                writing.update(store, entry_id, told_at=now)
+                store.execute("UPDATE broadcasts SET retold = retold + 1 WHERE id = ?", entry_id)
                 ledger.start_over(store, "broadcast = ?", entry_id)
         else:
             entry_id = writing.insert(store, draft, now)

@@ -31,7 +31,6 @@ def insert(store: Store, draft: Draft, now: float, entry_id: str | None = None) 
         "content_hash": draft.content_hash,
         "origin": draft.origin,
         "created_at": now,
-        "told_at": now,
         "length": len(text),
         "text": text,
         "message": draft.message,

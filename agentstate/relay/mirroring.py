@@ -20,25 +20,25 @@ def save(store: Store, record: Broadcast, *, is_own: bool) -> bool:
     """
     draft = _draft(record)
     stored = store.row(
-        "SELECT origin, local, content_hash, sender, told_at FROM broadcasts WHERE id = ?",
+        "SELECT origin, local, content_hash, sender, retold FROM broadcasts WHERE id = ?",
         record.id,
     )
     if stored is None:
         writing.insert(store, draft, record.created_at, record.id)
-        writing.update(store, record.id, told_at=record.told)
+        writing.update(store, record.id, retold=record.retold)
         return True
-    origin, is_local, content_hash, sender, told = stored
+    origin, is_local, content_hash, sender, retold = stored
     if origin is None and (is_local or not is_own or outbox.is_queued(store, record.id)):
         return False
     if (content_hash, sender) != (draft.content_hash, draft.sender.id):
         raise InputError(f"entry {record.id} is already known, with other words")
-    changes = {**writing.options(draft), "told_at": max(told, record.told)}
+    changes = {**writing.options(draft), "retold": max(retold, record.retold)}
     if origin is None:
         del changes["audience"]  # Ours has the paths that do not travel.
     else:
         changes["origin"] = record.host
     writing.update(store, record.id, **changes)
-    if record.told > told:
+    if record.retold > retold:
         here = "agent IN (SELECT key FROM conversations WHERE host IS NULL)"
         ledger.start_over(store, f"broadcast = ? AND {here}", record.id)
     return True

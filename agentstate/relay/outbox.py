@@ -143,8 +143,8 @@ def _broadcast(store: Store, entry_id: str, signature: Signature) -> Broadcast |
     if not found:
         return None
     (entry,) = found
-    sender, sender_kind, told, fixed_at, priority, wake, metered, length = store.row(
-        "SELECT sender, sender_kind, told_at, fixed_at, priority, wake, metered, length"
+    sender, sender_kind, retold, fixed_at, priority, wake, metered, length = store.row(
+        "SELECT sender, sender_kind, retold, fixed_at, priority, wake, metered, length"
         " FROM broadcasts WHERE id = ?",
         entry_id,
     )
@@ -164,7 +164,7 @@ def _broadcast(store: Store, entry_id: str, signature: Signature) -> Broadcast |
         sender_name=entry.sender,
         to=tuple(target for target in entry.to if _travels(target, entry.to)),
         created_at=entry.created_at,
-        told=told,
+        retold=retold,
         channel=entry.channel,
         expires_at=entry.expires_at,
         fixed_at=fixed_at,

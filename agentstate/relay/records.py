@@ -57,8 +57,8 @@ class Broadcast(Record):
     sender_name: checks.Word
     to: checks.Targets
     created_at: checks.Time
-    told: Annotated[float, checks.instant]
-    """Grows at each `--again`. It is only compared with itself, so it is never shifted."""
+    retold: checks.Integer = 0
+    """Grows at each `--again`."""
     channel: checks.Channel = None
     expires_at: checks.MaybeTime = None
     fixed_at: checks.MaybeTime = None

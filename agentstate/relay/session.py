@@ -7,7 +7,7 @@ from collections.abc import Callable
 from agentstate.base.text import count
 from agentstate.base.times import DAY, HOUR, span
 from agentstate.relay import absence, intake, membership, outbox, status
-from agentstate.relay.stream import Stream
+from agentstate.relay.stream import LinkError, Stream
 from agentstate.runtime import upkeep
 from agentstate.runtime.desk import Desk
 
@@ -19,6 +19,7 @@ _SKEW_TOLERANCE = 2.0
 class Session:
     def __init__(self, desk: Desk, stream: Stream, say: Callable[[str], None]) -> None:
         self.desk, self.store, self.stream, self.say = desk, desk.store, stream, say
+        self._clock_base = time.time() - time.monotonic()
 
     async def start(self) -> None:
         """Read what was missed. Nothing is sent before, since it may undo what we would say."""
@@ -49,6 +50,7 @@ class Session:
         async with self.stream.batch() as messages:
             if not messages:
                 return
+            self._mind_clock()
             if faults := intake.apply(self.store, self.desk.settings, messages, time.time()):
                 self.say(f"Skipped {count(len(faults), 'bad record')}: {faults[-1]}")
 
@@ -57,6 +59,7 @@ class Session:
             if outbox.is_empty(self.store):
                 await asyncio.sleep(_POLL)
                 continue
+            self._mind_clock()
             batch = outbox.take(self.store, self.stream.limit, time.time())
             await self.stream.publish(batch.messages)
             outbox.mark_sent(self.store, batch)
@@ -91,6 +94,11 @@ class Session:
                 if this.host in present and this.host not in before:
                     self.say(f"Another is named {this.host} too; set AGENTSTATE_HOST on one.")
             await asyncio.sleep(_CHORES)
+
+    def _mind_clock(self) -> None:
+        """After a step of the clock the skew is wrong, until a new connection measures it."""
+        if abs(time.time() - time.monotonic() - self._clock_base) > _SKEW_TOLERANCE:
+            raise LinkError("this machine's clock has jumped")
 
     def _adjust_clock(self, measured: float | None) -> None:
         """Small differences are left alone, so that a fleet on NTP shows the same times."""

@@ -24,10 +24,10 @@ SELECT printf('past-%08d', i), printf('past-%08d', i), 'main', 0, 'claude', 'end
   i FROM n;
 {_COUNT.format(broadcasts)}
 INSERT INTO broadcasts (id, severity, audience, persistent, priority, sender, sender_kind,
-  sender_name, content_hash, holds, wake, metered, local, created_at, told_at, expires_at, length,
+  sender_name, content_hash, holds, wake, metered, local, created_at, expires_at, length,
   text, message)
 SELECT printf('p%09d', i), 'alert', 'all', 1, 0, 'operator', 'operator', 'the operator',
-  printf('%016x', i), CASE WHEN i % 10 = 0 THEN 'git push' END, 0, 0, 0, {then}, {then},
+  printf('%016x', i), CASE WHEN i % 10 = 0 THEN 'git push' END, 0, 0, 0, {then},
   {then} + 60, 200, printf('%200d', i), printf('%200d', i) FROM n;
 {_COUNT.format(receipts)}
 INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at)

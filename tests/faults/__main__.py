@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from tests.faults.machine import Machine
+from tests.faults.network import Network
 from tests.faults.soak import Soak
 
 
@@ -16,6 +17,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=10_000, help="hook runs while faults last")
     parser.add_argument("--recipients", type=int, default=200)
+    parser.add_argument("--machines", type=int, default=2, help="more than one need a relay each")
     parser.add_argument("--weaken", action="store_true", help="claim with no transaction")
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -25,8 +27,14 @@ def main():
 
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="as-soak-")))
-        machines = [stack.enter_context(closing(Machine(root, "a", weakened=options.weaken)))]
-        soak = Soak(machines, options.seed, options.runs, options.recipients)
+        machines = [
+            stack.enter_context(closing(Machine(root, f"m{number}", weakened=options.weaken)))
+            for number in range(options.machines)
+        ]
+        network = stack.enter_context(Network(root)) if len(machines) > 1 else None
+        for machine in machines if network else ():
+            network.join(machine)
+        soak = Soak(machines, network, options.seed, options.runs, options.recipients)
         soak.run()
         soak.drain()
         problems, figures = list(soak.problems()), soak.figures()

@@ -4,6 +4,7 @@ Every word of every message is unique, such as `m12w3`, so loss and repetition c
 by word, however a message was split.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -29,7 +30,8 @@ class Message:
     owed: bool = False
     """Its publish returned, and it neither expires nor was retracted or replaced."""
     entry_id: str | None = None
-    retracted_at: float | None = None
+    retracted_at: dict = field(default_factory=dict)
+    """For each recipient on the machine where it was retracted."""
 
     @property
     def text(self):
@@ -69,7 +71,7 @@ def violations(journal):
             message = journal.messages[tag]
             if run.recipient not in message.audience:
                 yield f"wrongly reached: {tag} went to {run.recipient}"
-            if message.retracted_at and run.started_at > message.retracted_at:
+            if run.started_at > message.retracted_at.get(run.recipient, math.inf):
                 yield f"sent after its retraction: {tag}"
         for word in (*words, *(("notice", entry_id) for entry_id in _NOTICE.findall(run.text))):
             (read if run.accepted else refused)[run.recipient, *word] += 1

@@ -28,7 +28,7 @@ class Machine:
 
     def __init__(self, root, name, *, weakened=False):
         self.name, self.box, self.skew = name, Sandbox(root / name), 0.0
-        self.home = self.box.state_home
+        self.home, self.sql = self.box.state_home, self.box.sql
         self.home.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", self.home], check=True)
         self.feed = self.box.root / "feed"
@@ -41,14 +41,15 @@ class Machine:
         self.set_skew(0)
         _, self.full_pipe = full_pipe()
         self._clock = _SKEWED_CLOCK.format(path=str(self.box.root / "skew"))
-        self._hook = list(launcher.argv("claude"))
+        self._hook = [*_WITHOUT_ROOTS_POWERS, *launcher.argv("claude")]
         code = self._hook.index("-c") + 1
         call = f"{launcher.MARKER}.main()"
         weakening = _UNLOCKED_CLAIM if weakened else ""
         self._hook[code] = self._clock + self._hook[code].replace(call, weakening + call)
 
     def close(self):
-        subprocess.run(["umount", "--lazy", self.home], check=True)
+        if self.home.is_mount():
+            subprocess.run(["umount", "--lazy", self.home], check=True)
 
     def now(self):
         return time.time() + self.skew
@@ -58,10 +59,13 @@ class Machine:
         self.box.feed(process, payload)
         return process
 
+    def argv(self, *arguments):
+        code = f"{self._clock}from agentstate.cli import main\nmain()"
+        return [*_WITHOUT_ROOTS_POWERS, sys.executable, "-c", code, *arguments]
+
     def command(self, *arguments, kill_after=None):
         """Its JSON, or None if it failed or was killed."""
-        code = f"{self._clock}from agentstate.cli import main\nmain()"
-        process = self._start([sys.executable, "-c", code, *arguments, "--json"])
+        process = self._start(self.argv(*arguments, "--json"))
         if kill_after:
             time.sleep(kill_after)
             process.kill()
@@ -71,7 +75,7 @@ class Machine:
 
     def _start(self, command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE):
         return subprocess.Popen(
-            [*_WITHOUT_ROOTS_POWERS, *command],
+            command,
             stdin=stdin,
             stdout=stdout,
             stderr=subprocess.PIPE,

@@ -71,11 +71,12 @@ class Recipient:
 
 
 class Soak:
-    def __init__(self, machines, seed, hook_runs, recipients):
-        self.machines, self.seed, self.hook_runs = machines, seed, hook_runs
+    def __init__(self, machines, network, seed, hook_runs, recipients):
+        self.machines, self.network = machines, network
+        self.seed, self.hook_runs = seed, hook_runs
         self.journal, self.faults = Journal(), Counter()
         self.recipients = []
-        self._feed, self._tags = {}, itertools.count()
+        self._feed, self._homes, self._tags = {}, {}, itertools.count()
         self._done = threading.Event()
         for number in range(recipients // (1 + len(TYPES))):
             machine = machines[number % len(machines)]
@@ -88,12 +89,14 @@ class Soak:
             event = "SubagentStart" if recipient.agent.agent_id else "SessionStart"
             self.journal.runs += recipient.step(event)
 
-    def run(self, more_actors=()):
+    def run(self):
         actors = [self._client] * 3 + [self._publisher] * 2 + [self._brain, self._saboteur]
-        with ThreadPoolExecutor(len(actors) + len(more_actors)) as pool:
+        if self.network:
+            actors.append(lambda random: self.network.sabotage(random, self._done, self.faults))
+        with ThreadPoolExecutor(len(actors)) as pool:
             jobs = [
                 pool.submit(self._repeat, actor, Random(f"{self.seed} {number}"))
-                for number, actor in enumerate((*actors, *more_actors))
+                for number, actor in enumerate(actors)
             ]
         for job in jobs:
             job.result()
@@ -114,7 +117,8 @@ class Soak:
         with recipient.busy:
             event = "UserPromptSubmit" if is_prompt else "PostToolBatch"
             self.journal.runs += recipient.step(event, hooks, kill, random.random() < DROP_RATE)
-        if len(self.journal.runs) >= self.hook_runs and len(self.faults) >= len(FAULTS):
+        kinds = len(FAULTS) + (2 if self.network else 0)
+        if len(self.journal.runs) >= self.hook_runs and len(self.faults) == kinds:
             self._done.set()
 
     def _message(self, words, audience):
@@ -125,20 +129,25 @@ class Soak:
     def _publisher(self, random):
         machine = random.choice(self.machines)
         to = [random.choice(sorted(random.choice(self.recipients).targets)) for _ in range(2)]
+        here = {each.key for each in self.recipients if each.machine is machine}
+        is_local = random.random() < 0.25
         audience = [each for each in self.recipients if not each.targets.isdisjoint(to)]
+        audience = [each for each in audience if each.key in here or not is_local]
         message = self._message(random.choice((1, 3, 3, 10, 10, 40, 40, 600)), audience)
         ttl = random.choice(("never", "1d", "1d", "1d", "2s"))
         options = ["-s", random.choice(SEVERITIES), "-t", ttl, *(f"--to={each}" for each in to)]
-        if len(self.machines) == 1 and random.random() < 0.3:
-            options.append("--now")
+        if is_local:  # Between machines, `--now` rests on clocks, and these ones jump.
+            options += random.choice((["--local"], ["--local", "--now"]))
         kill_after = random.uniform(0.1, 0.8) if random.random() < 0.15 else None
         if entry := machine.command("broadcast", message.text, *options, kill_after=kill_after):
             message.entry_id, message.owed = entry["id"], ttl != "2s"
+            self._homes[entry["id"]] = [machine] if is_local else self.machines
             if random.random() < 0.2:
                 self._done.wait(random.uniform(0, 1.5))
                 message.owed = False
-                if machine.command("retract", entry["id"]) and len(self.machines) == 1:
-                    message.retracted_at = time.monotonic()
+                if machine.command("retract", entry["id"]):
+                    # Other machines hear of it a moment later, or when the network is back.
+                    message.retracted_at = dict.fromkeys(here, time.monotonic())
         self._done.wait(random.uniform(0, 1))
 
     def _brain(self, random):
@@ -167,6 +176,8 @@ class Soak:
         for message in self._feed.values():
             message.owed = True
         time.sleep(5.1)  # Until the claims of killed hooks lapse.
+        if self.network:
+            self.network.settle()
 
         def empty(recipient):
             quiet = 0
@@ -180,30 +191,33 @@ class Soak:
 
     def problems(self):
         yield from violations(self.journal)
-        acknowledged = {
-            message.entry_id for message in self.journal.messages.values() if message.owed
-        }
+        owed = {each.entry_id for each in self.journal.messages.values() if each.owed} - {None}
+        if self.network:
+            self.network.settle()
         for machine in self.machines:
             assert machine.command("broadcast", "--local", "--to=type:none", "One last write")
             wal = machine.home / "state.db-wal"
             if wal.exists() and wal.stat().st_size > WAL_BOUND:
                 yield f"the WAL is still {wal.stat().st_size} bytes"
-            stored = {entry_id for (entry_id,) in machine.box.sql("SELECT id FROM broadcasts")}
-            for entry_id in acknowledged - stored - {None}:
-                yield f"an acknowledged publish is not on {machine.name}: {entry_id}"
+            stored = {entry_id for (entry_id,) in machine.sql("SELECT id FROM broadcasts")}
+            for entry_id in owed:
+                if (entry_id in stored) != (machine in self._homes[entry_id]):
+                    where = "wrongly on" if entry_id in stored else "not on"
+                    yield f"an acknowledged publish is {where} {machine.name}: {entry_id}"
             for check, expected in (("integrity_check", [("ok",)]), ("foreign_key_check", [])):
-                if (result := machine.box.sql(f"PRAGMA {check}")) != expected:
+                if (result := machine.sql(f"PRAGMA {check}")) != expected:
                     yield f"{check}: {result}"
 
     def figures(self):
         runs, messages = self.journal.runs, self.journal.messages.values()
         return {
+            "machines": len(self.machines),
             "recipients": len(self.recipients),
             "hook runs": len(runs),
             "hooks killed": sum(run.killed for run in runs),
             "of those, after printing": sum(run.killed and bool(run.text) for run in runs),
             "claims left by killed hooks and sent anew": sum(
-                machine.box.sql("SELECT count(*) FROM injections WHERE state = 'abandoned'")[0][0]
+                machine.sql("SELECT count(*) FROM injections WHERE state = 'abandoned'")[0][0]
                 for machine in self.machines
             ),
             "injections": sum(bool(run.text) for run in runs),

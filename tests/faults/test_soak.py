@@ -46,5 +46,5 @@ def run(text, recipient="r", status=0, started_at=1.0):
     ],
 )
 def test_the_checker_names_each_kind_of_violation(runs, found):
-    journal = Journal({"m1": Message("m1", 2, {"r"}, owed=True, retracted_at=2.0)}, runs)
+    journal = Journal({"m1": Message("m1", 2, {"r"}, owed=True, retracted_at={"r": 2.0})}, runs)
     assert [line.partition(":")[0] for line in violations(journal)] == found

@@ -7,7 +7,7 @@ from freezegun import freeze_time
 
 from agentstate.base.times import DAY, iso
 from agentstate.broadcasts import wake
-from agentstate.relay import outbox
+from agentstate.relay import membership, outbox
 from agentstate.runtime import upkeep
 
 
@@ -91,6 +91,23 @@ def test_a_duplicate_extends_everywhere_and_only_again_tells_again(wire, pair):
     outbox.queue_everything(a.store, time.time())
     wire.sync()
     assert agent.prompt() == ""
+
+
+@pytest.mark.parametrize("step", [3600, -3600])
+def test_a_step_of_the_clock_neither_repeats_an_entry_nor_swallows_again(wire, pair, step):
+    a, b = pair
+    agent = b.agent()
+    a.state.publish("news", ttl="1d")
+    wire.sync()
+    agent.prompt()
+    membership.update(a.store, skew=step)
+    outbox.queue_everything(a.store, time.time())
+    wire.sync()
+    assert agent.prompt() == ""
+    with freeze_time(iso(time.time() - step)):
+        a.state.publish("news", again=True)
+    wire.sync()
+    assert "news" in agent.prompt()
 
 
 def test_a_change_made_while_a_batch_is_on_its_way_is_sent_too(pair):

@@ -12,7 +12,7 @@ from agentstate.relay import outbox
 from tests.relay.wire import altered
 
 TABLES = (
-    "SELECT id, message, origin, expires_at, told_at, holds, withdrawn_at NOT NULL"
+    "SELECT id, message, origin, expires_at, retold, holds, withdrawn_at NOT NULL"
     " FROM broadcasts ORDER BY id",
     "SELECT key, host, status, last_seen_at FROM conversations ORDER BY key",
     "SELECT agent, broadcast, state, sent_at FROM deliveries ORDER BY agent, broadcast",
