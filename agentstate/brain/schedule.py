@@ -94,6 +94,12 @@ def is_stale(store: Store, settings: Settings, source: Source, now: float) -> bo
     return bool(known != stamp(settings, source))
 
 
+def stale_files(
+    store: Store, settings: Settings, sources: list[Source], now: float
+) -> list[Source]:
+    return [each for each in sources if each.is_local and is_stale(store, settings, each, now)]
+
+
 def is_due(store: Store, settings: Settings, source: Source, now: float) -> bool:
     """After the interval or, so that nothing lapses, half-way through the shortest life."""
     row = store.row(

@@ -28,7 +28,7 @@ from agentstate.broadcasts.receipts import Receipt
 from agentstate.clients import surroundings
 from agentstate.events import Agent
 from agentstate.identity import conversations, processes, teammates
-from agentstate.runtime import upkeep
+from agentstate.runtime import feeding, upkeep
 from agentstate.runtime.delivering import repeats_before_tools, request_for
 from agentstate.runtime.home import Home
 from agentstate.runtime.run import budget_of
@@ -149,13 +149,17 @@ class Desk(Home):
 
     def preview(self, agent: Agent | None, event: str | None) -> str:
         """What a hook would inject now, to an agent or else to a new session in this directory."""
-        now, settings = time.time(), self.settings
+        settings, client = self.settings, clients.load(agent.client if agent else "claude")
+        if agent is None:
+            event = event or events.SESSION_START
+        else:
+            event = event or (events.PROMPT if agent.kind == "main" else client.MID_TURN)
+        if event in feeding.INLINE_EVENTS:
+            feeding.catch_up(self.store, settings, time.time())
         self.confirm()
         with self.store.write(commit=False):
-            if agent is None:
-                agent, event = self._imagine_session(now), event or events.SESSION_START
-            client = clients.load(agent.client)
-            event = event or (events.PROMPT if agent.kind == "main" else client.MID_TURN)
+            now = time.time()
+            agent = agent or self._imagine_session(now)
             silent = event in (events.STOP, events.SUBAGENT_STOP) or (
                 event == events.PRE_TOOL and not repeats_before_tools(settings, client)
             )

@@ -11,22 +11,31 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.brain.schedule import Source
     from agentstate.runtime.run import Run
+    from agentstate.store.connection import Store
 
+INLINE_EVENTS = (events.SESSION_START, events.PROMPT)
 INLINE_SECONDS = 0.5
+_PREVIEW_SECONDS = 30.0
 
 
 def refresh(run: Run) -> None:
     """Sync a local source that changed, so that this event carries it, or start a sync if due."""
-    # A project can set its hooks' environment, and must not redirect the feed or its token.
-    settings = Settings(run.settings.home, environ={})
+    settings = _of_home_alone(run.settings)
     sources = schedule.configured(settings)
-    if run.event.name in (events.SESSION_START, events.PROMPT):
-        local = (source for source in sources if source.is_local)
-        if stale := [s for s in local if schedule.is_stale(run.store, settings, s, run.now)]:
-            _sync_inline(run, settings, stale)
-            return
-    if any(schedule.is_due(run.store, settings, source, run.now) for source in sources):
+    is_inline = run.event.name in INLINE_EVENTS
+    if is_inline and (stale := schedule.stale_files(run.store, settings, sources, run.now)):
+        _sync_inline(run, settings, stale)
+    elif any(schedule.is_due(run.store, settings, source, run.now) for source in sources):
         run.after_reply.append(lambda: _start_if_first(run, settings, sources))
+
+
+def catch_up(store: Store, settings: Settings, now: float) -> None:
+    """Sync what the next session start or prompt would, for a preview of that event."""
+    settings = _of_home_alone(settings)
+    if stale := schedule.stale_files(store, settings, schedule.configured(settings), now):
+        from agentstate.brain import syncing
+
+        syncing.sync_within(store, settings, stale, _PREVIEW_SECONDS)
 
 
 def manifesto(run: Run) -> Result | None:
@@ -44,6 +53,11 @@ def manifesto(run: Run) -> Result | None:
     if size(text) > limit:
         text = f"{clip(text, limit - size(pointer) - 1)}\n{pointer}".lstrip()
     return Result(context=text, if_cut=pointer)
+
+
+def _of_home_alone(settings: Settings) -> Settings:
+    """A project can set its hooks' environment, and must not redirect the feed or its token."""
+    return Settings(settings.home, environ={})
 
 
 def _starts_afresh(run: Run) -> bool:

@@ -9,7 +9,6 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from agentstate import State
 from tests.e2e.claude import MODULES, Terminal
 from tests.e2e.dialects import GenerateContent, OtherModel, Responses
 from tests.support import OUTER_ENVIRONMENT, missing
@@ -32,22 +31,6 @@ _ASK_ROSTER = (
 )
 WHO_AM_I = shlex.join((sys.executable, "-c", _ASK_ROSTER))
 """A shell command that prints the session that agentstate takes it to run in."""
-
-
-def then(turn, message, **options):
-    """A turn that comes just after the operator has published."""
-
-    def publish(_):
-        with State() as state:
-            state.publish(message, **options)
-        return turn
-
-    return publish
-
-
-def receipts(state, message):
-    (entry,) = [entry for entry in state.entries() if entry.message == message]
-    return [receipt.state for receipt in state.receipts(entry.id)]
 
 
 class MenuTerminal(Terminal):

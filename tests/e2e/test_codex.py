@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from tests.e2e.acts import receipts, then
 from tests.e2e.model import tool, usage
-from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Codex, receipts, then
+from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Codex
 from tests.support import wait_for
 
 CODE_MODE = ("-m", "gpt-6.2-sol")

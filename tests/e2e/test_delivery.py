@@ -3,25 +3,9 @@
 import re
 import threading
 
-from agentstate import State
+from tests.e2e.acts import receipts, then
 from tests.e2e.model import bash, spawn, usage
 from tests.support import wait_for
-
-
-def then(turn, message, **options):
-    """A turn that comes just after the operator has published."""
-
-    def publish(_):
-        with State() as state:
-            state.publish(message, **options)
-        return turn
-
-    return publish
-
-
-def receipts(state, message):
-    (entry,) = [entry for entry in state.entries() if entry.message == message]
-    return [receipt.state for receipt in state.receipts(entry.id)]
 
 
 def test_a_session_starts_with_what_is_live(box, claude, state):

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.e2e.acts import receipts, then
 from tests.e2e.model import tool
-from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Gemini, receipts, then
+from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Gemini
 from tests.support import wait_for
 
 

@@ -1,0 +1,98 @@
+"""The manual's examples are run, and its generated page and its links are checked."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from docs import reference
+from tests.relay.wire import Wire
+from tests.release import scene
+from tests.support import REPOSITORY, missing
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+_ID = re.compile(r"\b(?=[a-z]*\d)[0-9a-z]{10}\b")
+
+
+def blocks(page, language):
+    text = (REPOSITORY / page).read_text(encoding="utf-8")
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert found
+    return found
+
+
+def shell(script):
+    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def _sqlite3():
+    if not shutil.which("sqlite3"):
+        missing("the sqlite3 shell is not installed")
+
+
+def test_the_reference_is_what_the_code_says():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.render(), "run `make docs`"
+
+
+def test_the_readmes_session_prints_what_it_shows(box):
+    def general(text):
+        text = _ID.sub("ID", text.replace(str(box.project), "/srv/api"))
+        return re.sub(r"\d+s ago", "ago", text).split()
+
+    main = box.session("5ddb018e-0000")
+    agents, entry_id = (main, main.subagent("Explore", "a97af5e2000000000")), ""
+    main.prompt()
+    (session,) = blocks("README.md", "console")
+    for step in session.split("$ ")[1:]:
+        command, _, shown = step.partition("\n")
+        printed = shell(_ID.sub(entry_id, command))
+        entry_id = entry_id or "".join(entry.id for entry in box.state.entries())
+        assert general(printed.replace(entry_id or "ID", "ID")) == general(shown)
+        for agent in agents:
+            agent.batch()
+
+
+@pytest.mark.usefixtures("_sqlite3")
+def test_the_readmes_other_commands_work(box):
+    setting_up, tour = blocks("README.md", "sh")
+    shell(setting_up.splitlines()[-1])
+    box.session()
+    printed = shell(tour)
+    assert all(text in printed for text in ("deny", "Staging is rebuilt", "│ main"))
+    assert "agentstate" not in (box.config / "settings.json").read_text()
+
+
+@pytest.mark.usefixtures("_sqlite3")
+def test_every_sql_recipe_finds_rows_in_the_sqlite3_shell(box):
+    with Wire(box.root) as wire:
+        database = scene.play(wire).home.database
+        for recipe in blocks("docs/schema.md", "sql"):
+            assert subprocess.check_output(["sqlite3", "-readonly", "-bail", database, recipe])
+
+
+@pytest.mark.parametrize("page", ["docs/broadcasts.md", "docs/brain.md"])
+def test_the_examples_publish_what_they_say(box, page):
+    shell(blocks(page, "sh")[0])
+    (program,) = blocks(page, "python")
+    subprocess.run([sys.executable, "-c", program], check=True)
+    stored = [message for (message,) in box.sql("SELECT message FROM broadcasts")]
+    text = (REPOSITORY / page).read_text(encoding="utf-8")
+    assert len(stored) > 1 and all(message.splitlines()[-1] in text for message in stored)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
