@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_DEPTH = 32
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")[ \t]*+"""
+_DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_DEPTH + 1}}}"
 
 
 class Document(Record):
@@ -27,10 +29,14 @@ def load(home: str, path: str) -> Document:
 
 
 def _parse(path: str) -> tuple[dict[str, Any], str | None]:
+    import re
     import tomllib
 
     try:
-        return _plain(tomllib.loads(read_text(path)), MAX_DEPTH), None
+        text = read_text(path)
+        if re.search(_DEEP_KEY, text):  # tomllib's time grows with the square of a key's parts.
+            raise RecursionError
+        return _plain(tomllib.loads(text), MAX_DEPTH), None
     except InputError as error:
         return {}, str(error)
     except RecursionError:

@@ -103,7 +103,7 @@ class Policy:
 
     def _add_tier(self, record: dict[str, Any], path: str, place: str) -> None:
         self._check_keys(record, ("tool", "pattern", "tier", "description", "mcp_qualifier"), place)
-        tool, tier = _text(record, "tool"), _text(record, "tier").upper()
+        tool, tier = _tool(record), _text(record, "tier").upper()
         if tier not in ("T0", "T1", "T2", "T3"):
             raise ValueError(f"the tier {tier[:20]!r} is not T0, T1, T2 or T3")
         description = str(record.get("description", "")).strip()
@@ -118,7 +118,7 @@ class Policy:
         rules = tuple(name.lower() for name in _names(record, "rules")) or (INJECTION,)
         if not set(rules) <= {INJECTION, ESCALATION}:
             raise ValueError(f"`rules` may hold only {INJECTION} and {ESCALATION}")
-        self.gates.append(Gate(_text(record, "tool"), tuple(_names(record, "fields")), rules, path))
+        self.gates.append(Gate(_tool(record), tuple(_names(record, "fields")), rules, path))
 
     def _protect(
         self, names: dict[str, str], listed: list[str], source: str, *, may_loosen: bool
@@ -153,6 +153,14 @@ def _text(record: dict[str, Any], key: str) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"it needs `{key}`, as text")
     return value.strip()
+
+
+def _tool(record: dict[str, Any]) -> str:
+    """A name that no tool can have would leave the record matching nothing, unnoticed."""
+    name = _text(record, "tool")
+    if not (name.isascii() and (name[-1].isalnum() or name[-1] in "*_") and " " not in name):
+        raise ValueError(f"{name[:40]!r} is not a tool's name, such as Bash or mcp__db__*")
+    return name
 
 
 def _names(record: dict[str, Any], key: str) -> list[str]:
