@@ -1,13 +1,13 @@
 """Sources on disk: a directory of Markdown files, and the signal's one file."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text
 from agentstate.base.text import printable, size
-from agentstate.brain import frontmatter
-from agentstate.brain.items import SIGNAL_DEFAULTS, Reading
+from agentstate.brain import frontmatter, items
+from agentstate.brain.items import Reading
 from agentstate.brain.schedule import MAX_ENTRIES, markdown_in
 
 MAX_TOTAL_BYTES = 32 << 20
@@ -23,8 +23,7 @@ def read_feed(directory: str, check_time: Callable[[], None]) -> Reading:
     reading, total = Reading(), 0
     for name in names:
         check_time()
-        defaults = dict.fromkeys(("id", "title"), name[: -len(".md")])
-        total += _read_file(reading, os.path.join(directory, name), defaults)
+        total += _read_file(reading, os.path.join(directory, name))
         if total > MAX_TOTAL_BYTES:
             raise InputError(f"{directory} holds over {MAX_TOTAL_BYTES >> 20} MiB: remove some")
     return reading
@@ -34,15 +33,16 @@ def read_signal(path: str) -> Reading:
     """Deleting the file is how a signal ends. A missing directory proves nothing."""
     reading = Reading()
     if os.path.lexists(path):
-        _read_file(reading, path, SIGNAL_DEFAULTS)
+        _read_file(reading, path, is_signal=True)
     elif not os.path.isdir(os.path.dirname(path)):
         raise InputError(f"{os.path.dirname(path)}: no such directory; check AMYGDALA_SIGNAL_PATH")
     return reading
 
 
-def _read_file(reading: Reading, path: str, defaults: Mapping[str, object]) -> int:
+def _read_file(reading: Reading, path: str, *, is_signal: bool = False) -> int:
     """Returns how many bytes of text it held."""
-    part = printable(os.path.basename(path))
+    name = os.path.basename(path)
+    part = printable(name)
     try:
         text = read_text(path)
         if "\0" in text:
@@ -53,7 +53,9 @@ def _read_file(reading: Reading, path: str, defaults: Mapping[str, object]) -> i
         reading.refuse(part, cause if cause.startswith(path) else f"{path}: {cause}")
         return 0
     if body:
-        reading.add(part, path, {**defaults, **fields}, body)
+        stem = name[: -len(".md")]
+        given = items.of_signal(fields) if is_signal else {"id": stem, "title": stem, **fields}
+        reading.add(part, path, given, body)
     return size(text)
 
 

@@ -13,7 +13,7 @@ from agentstate.brain.schedule import MAX_ENTRIES
 from agentstate.broadcasts import drafts, targets
 
 DEFAULT_PRIORITY = 5
-SIGNAL_DEFAULTS = {"id": "signal", "title": "AMYGDALA ALERT", "severity": "critical", "ttl": 0}
+_SIGNAL_DEFAULTS = {"id": "signal", "title": "AMYGDALA ALERT", "severity": "critical", "ttl": 0}
 _MAX_PRIORITY = 10**9
 
 
@@ -90,6 +90,12 @@ def from_mappings(entries: Iterable[Mapping[str, Any]]) -> Reading:
         except InputError as error:
             raise InputError(f"entry {number}: {error}") from None
     return Reading([item for item in found.values() if item.body])
+
+
+def of_signal(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Only these two keys are read, so that no other can narrow an emergency or spoil it."""
+    given = {name: fields[name] for name in ("title", "severity") if fields.get(name)}
+    return {**_SIGNAL_DEFAULTS, **given}
 
 
 def name_of(fields: Mapping[str, Any]) -> str:

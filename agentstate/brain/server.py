@@ -6,7 +6,7 @@ from typing import Any
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.brain import fetching, items
-from agentstate.brain.items import SIGNAL_DEFAULTS, Reading
+from agentstate.brain.items import Reading
 from agentstate.brain.schedule import BRAIN, MAX_ENTRIES, Source
 from agentstate.settings import Settings
 
@@ -100,6 +100,5 @@ def _signal(reply: dict[str, Any], where: str) -> Reading:
         raise InputError(f'{where}: the reply is not a signal; it needs "active": true or false')
     reading = Reading()
     if reply["active"]:
-        given = {name: reply[name] for name in ("title", "severity") if reply.get(name)}
-        reading.add("signal", where, {**SIGNAL_DEFAULTS, **given}, content.strip())
+        reading.add("signal", where, items.of_signal(reply), content.strip())
     return reading

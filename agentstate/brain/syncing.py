@@ -113,21 +113,20 @@ def _sync(
 ) -> None:
     # Taken first, so that a file which changes during the reading is read again.
     stamp = schedule.stamp(settings, source) if source.is_local else None
-    offered = None
+    offered, has_failed = [], False
     try:
         channel = AMYGDALA if source.name == AMYGDALA else check_channel(settings.brain_channel)
         reading = _read(source, settings, check_time)
-        offered = [
-            offers.offer(store, settings, source.name, channel, item)
-            for item in _timed(reading.items, check_time)
-        ]
+        for item in reading.items:
+            check_time()
+            offered.append(offers.offer(store, settings, source.name, channel, item))
     except InputError as error:
-        reading = Reading(faults=[str(error)])
+        reading, has_failed = Reading(faults=[str(error)]), True
     faults = [printable(fault).replace("\n", " ") for fault in reading.faults]
     with store.write():
         now = time.time()
         sources.record_attempt(store, source.name, _place(source), stamp, faults, now)
-        if offered is not None:
+        if not has_failed:
             outcome.counts += diff.publish(
                 *(store, settings, source.name, offered, now),
                 unreadable=reading.unreadable,
@@ -135,12 +134,6 @@ def _sync(
             )
             sources.record_success(store, source.name, now)
     outcome.errors += faults
-
-
-def _timed(pending: list[items.Item], check_time: Callable[[], None]) -> Iterator[items.Item]:
-    for item in pending:
-        check_time()
-        yield item
 
 
 def _read(source: Source, settings: Settings, check_time: Callable[[], None]) -> Reading:

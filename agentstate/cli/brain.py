@@ -104,8 +104,11 @@ def _watch(home: Home, as_json: bool) -> None:
     """Runs until it is interrupted. A fault is reported when it begins and when it ends."""
     errors = None
     while True:
+        outcome = None
         try:
-            outcome = _sync(home) if errors is None or _needs_sync(home) else None
+            if errors is None or _needs_sync(home):
+                home.close()  # The database may have been replaced since it was opened.
+                outcome = _sync(home)
         except AgentStateError as error:
             outcome = syncing.Outcome(errors=[str(error)])
         if outcome:
@@ -138,6 +141,8 @@ def _report(outcome: syncing.Outcome) -> None:
 
 
 def _warn_of_settings(settings: Settings) -> None:
+    for problem in settings.problems():
+        warn(problem)
     if settings.amygdala_enabled and not (settings.amygdala_path or settings.brain_url):
         warn("AMYGDALA_ENABLED is on, but no signal is read: set AMYGDALA_SIGNAL_PATH or BRAIN_URL")
     hooks = Settings(settings.home, environ={})

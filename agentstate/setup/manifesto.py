@@ -28,7 +28,7 @@ def install(settings: Settings, *, dry_run: bool) -> list[str]:
     path = _memory_file(settings)
     try:
         before, encoding = _read(path)
-        after = _with_block(before, manifesto.read(source), path)
+        after = _with_block(before, _doctrine(source, path), path)
     except InputError as error:
         return [f"The manifesto was not written: {error}"]
     if after != before and not dry_run:
@@ -60,6 +60,15 @@ def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
 
 def _memory_file(settings: Settings) -> str:
     return os.path.join(config_directory(settings.environ), "CLAUDE.md")
+
+
+def _doctrine(source: str, memory_file: str) -> str:
+    places = (memory_file, os.path.dirname(memory_file))
+    if os.path.realpath(source) in map(os.path.realpath, places):
+        raise InputError(f"{memory_file} would be copied into itself; check CI_MANIFESTO_PATH")
+    if not (text := manifesto.read(source)):
+        raise InputError(f"{source} holds no text; check CI_MANIFESTO_PATH")
+    return text
 
 
 def _read(path: str) -> tuple[str | None, str]:

@@ -38,6 +38,11 @@ def test_a_signal_that_is_on_with_nowhere_to_read_it_is_a_warning(box, feed):
     assert "no signal is read" in box.cli("brain", "status").stderr
 
 
+def test_a_settings_file_that_cannot_be_used_is_named_as_the_cause(box, feed):
+    box.write(box.state_home / ".env", "BRAIN_SOURCE_PATH: notes\n")
+    assert ".env: line 1" in box.cli("brain", "sync", check=False).stderr
+
+
 def test_a_hooks_sync_fetches_nothing_while_another_is_running(box, server):
     with FileLock(box.state_home / "brain.lock"):
         box.cli("brain", "sync", "--detached")

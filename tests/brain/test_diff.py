@@ -186,6 +186,13 @@ def test_the_signal_reaches_everyone_past_the_allowance_and_ends_with_its_file(b
     assert state.entries() == []
 
 
+def test_no_other_key_narrows_a_signal_or_spoils_it(box, feed, state):
+    path = box.write("signal.md", "---\ntitle: Down\npriority: high\nto: ops\n---\nStop.")
+    feed.configure(AMYGDALA_ENABLED=1, AMYGDALA_SIGNAL_PATH=path)
+    assert feed.sync() == counts(added=1)
+    assert state.entries()[0].to == ("all",)
+
+
 def test_a_signal_outlives_the_loss_of_its_directory(box, feed):
     path = box.write("mount/signal.md", "Down")
     feed.configure(AMYGDALA_ENABLED=1, AMYGDALA_SIGNAL_PATH=path)

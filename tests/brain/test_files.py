@@ -28,6 +28,9 @@ SAVED = {
     "indented": re.sub(r"(?m)^(\w+:)", r"  \1", CLEAN),
     "nested keys": CLEAN.replace("7200\n", "7200\nmetadata:\n  title: Other\n  ttl: 1\n"),
     "folded title": CLEAN.replace("title: Café: ", "title: >\n  Café:\n  "),
+    "a stray line": CLEAN.replace("7\n", "7\n\nreviewed by Ann\n"),
+    "a ruled comment": CLEAN.replace("7\n", "7\n# --- life ---\n"),
+    "nulls": CLEAN.replace("7\n", "7\nto: null\n"),
     "closed mid-line": CLEAN.replace("7200\n---", "7200 ---"),
 }
 
@@ -67,6 +70,9 @@ def test_an_audience_is_a_list_in_any_usual_form(feed, state, to):
         ("---\nBetween rules.\n---\nAfter.", "[a]\n---\nBetween rules.\n---\nAfter."),
         ("---\ntitle: Fix #12 --- again\n---\nA\n---\nB", "[Fix #12 --- again]\nA\n---\nB"),
         ("---\n---\nBody", "[a]\nBody"),
+        ("---\ntags: x\n---\nBody", "[a]\nBody"),
+        ("---\n\nWarning: careful.\n\n---\nB", "[a]\n---\n\nWarning: careful.\n\n---\nB"),
+        ("---\ntitle: T ---\nA\n\n---\nB", "[T]\nA\n\n---\nB"),
     ],
 )
 def test_rules_and_hashes_in_the_text_stay_text(feed, text, message):
@@ -80,6 +86,8 @@ def test_rules_and_hashes_in_the_text_stay_text(feed, text, message):
     [
         ("Déjà".encode("cp1252"), "line 1 is not valid Unicode"),
         ("---\ntitle: T\nBody", "never closed"),
+        ("---\ntitle: T\n\nBody\n\n---\nFooter", "never closed"),
+        ("---\ntitle: T\n| a |\n|---|\n| 1 |", "never closed"),
         ("---\nseverity = alert\n---\nBody", "write `key: value`"),
         ("---\nttl: soon\n---\nBody", "unknown TTL 'soon'"),
         ("---\nto: everybody\n---\nBody", "unknown target 'everybody'"),
@@ -129,10 +137,11 @@ def test_a_body_cannot_pass_for_our_framing(box, feed):
     assert told.count("[agentstate") == 2 and "\x1b" not in told
 
 
-def test_settings_saved_by_notepad_name_a_directory_beside_them(box, feed):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_saved_by_notepad_name_a_directory_beside_them(box, feed, encoding):
     box.write(box.state_home / "my notes/a.md", "Note")
     text = '\r\nexport BRAIN_SOURCE_PATH="my notes"\r\n'
-    box.write(box.state_home / ".env", text.encode("utf-16"))
+    box.write(box.state_home / ".env", text.encode(encoding))
     assert "[a]\nNote" in box.session(inline=True).everything
 
 

@@ -73,6 +73,13 @@ def test_a_linked_file_stays_a_link(box, doctrine, memory):
     assert memory.is_symlink() and "Friday" in target.read_text()
 
 
+def test_neither_the_file_itself_nor_nothing_is_a_manifesto(box, memory, monkeypatch):
+    memory.write_text("Mine\n")
+    for source, cause in ((memory, "itself"), (box.config, "itself"), (box.project, "no text")):
+        monkeypatch.setenv("CI_MANIFESTO_PATH", str(source))
+        assert cause in install()[0] and memory.read_text() == "Mine\n"
+
+
 def test_a_lone_marker_is_reported_and_nothing_is_lost(doctrine, memory):
     memory.write_text(text := f"{BEGIN}\nMy own notes\n")
     assert "one BEGIN and one END" in install()[0] and "not removed" in uninstall()[0]
