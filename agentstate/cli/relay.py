@@ -10,8 +10,8 @@ from filelock import Timeout
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import iso
-from agentstate.cli._output import say
-from agentstate.relay import membership, status
+from agentstate.cli._output import say, warn
+from agentstate.relay import membership, outbox, status
 from agentstate.runtime.desk import Desk
 
 _LEFT = "Left the fleet. Other machines' entries and agents have ended here."
@@ -45,9 +45,7 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
     """
     with Desk() as desk:
         if leave:
-            with _only_relay(desk):
-                had_joined = membership.leave(desk.store, time.time())
-            say(_LEFT if had_joined else "This machine is not in a fleet.")
+            _leave(desk)
             return
         if not (find_spec("nats") and find_spec("nkeys")):
             raise AgentStateError(
@@ -61,6 +59,18 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
         with _only_relay(desk):
             service.run(desk, endpoints, _log)
         _log("Stopped.")
+
+
+def _leave(desk: Desk) -> None:
+    with _only_relay(desk), desk.store.write():
+        unsent = outbox.unsent_endings(desk.store)
+        had_joined = membership.leave(desk.store, time.time())
+    say(_LEFT if had_joined else "This machine is not in a fleet.")
+    if unsent:
+        warn(
+            f"the fleet has not heard of the end of {', '.join(unsent)}:"
+            " retract each on another machine, or run the relay once more"
+        )
 
 
 @contextmanager

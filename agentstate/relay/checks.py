@@ -1,5 +1,6 @@
 """The types of a record's fields. Each carries the check that a peer's value must pass."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
@@ -39,9 +40,10 @@ def host(value: object) -> str:
 
 
 def identifier(value: object) -> str:
+    """Wider than the ids that we make, since an imported entry keeps the one it had."""
     found = text(value)
-    if not (len(found) <= 32 and found.isascii() and found.isalnum() and found == found.lower()):
-        raise InputError("it must be up to 32 small letters and digits")
+    if not re.fullmatch(r"[0-9a-z-]{1,40}", found):
+        raise InputError("it must be 1 to 40 small letters, digits and dashes")
     return found
 
 

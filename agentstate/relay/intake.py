@@ -9,7 +9,7 @@ from agentstate.base.text import one_line
 from agentstate.broadcasts import fanout
 from agentstate.broadcasts.audience import Recipient
 from agentstate.identity import conversations
-from agentstate.relay import known, membership, mirroring, parts, records
+from agentstate.relay import known, membership, mirroring, outbox, parts, records
 from agentstate.relay.records import Broadcast, Ending, Part, Presence, Receipt, Record
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -91,6 +91,8 @@ class Intake:
         return parts.join([each for each in gathered if isinstance(each, Part)])
 
     def _broadcast(self, record: Broadcast, sent_at: float) -> None:
+        if not known.has(self.store, f"ending {record.id}"):
+            outbox.queue_missed_ending(self.store, record.id, self.now)
         if not mirroring.save(self.store, record, is_own=record.machine == self.this.machine):
             return
         known.note(self.store, record, sent_at)

@@ -91,6 +91,19 @@ def queue_everything(store: Store, now: float) -> None:
     )
 
 
+def queue_missed_ending(store: Store, entry_id: str, now: float) -> None:
+    """Tell the fleet of an entry's end, if that came while this home was not a member."""
+    store.execute(
+        "INSERT OR IGNORE INTO relay_outbox (kind, broadcast, agent, queued_at)"
+        " SELECT 'ending', id, '', ? FROM broadcasts WHERE id = ? AND withdrawn_at NOT NULL",
+        *(now, entry_id),
+    )
+
+
+def unsent_endings(store: Store) -> list[str]:
+    return store.column("SELECT broadcast FROM relay_outbox WHERE kind = 'ending'")
+
+
 def is_queued(store: Store, entry_id: str) -> bool:
     query = "SELECT 1 FROM relay_outbox WHERE kind = 'broadcast' AND broadcast = ?"
     return bool(store.value(query, entry_id))

@@ -271,3 +271,23 @@ def test_the_outbox_of_a_relay_that_is_off_is_bounded_by_what_the_home_keeps(wir
     assert a.status().outbox == 1
     wire.sync()
     assert b.live() == []
+
+
+def test_an_imported_entry_travels_under_the_id_it_had(wire, pair):
+    a, b = pair
+    a.cli("import", a.write("broadcast.json", [{"id": "41be3ba3-3f6", "message": "Freeze"}]))
+    wire.sync()
+    assert b.state.retract("41be3ba3-3f6")
+    wire.sync()
+    assert a.live() == b.live() == []
+
+
+def test_a_retraction_that_leaving_left_unsent_is_named_and_goes_out_on_return(wire, pair):
+    a, b = pair
+    freeze = a.state.publish("Freeze", hold="git push")
+    stream = wire.sync()
+    a.state.retract(freeze.id)
+    assert freeze.id in a.cli("relay", "--leave").stderr
+    a.join().receive(stream)
+    wire.sync()
+    assert a.live() == b.live() == []
