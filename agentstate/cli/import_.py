@@ -50,4 +50,4 @@ def _tell(report: Report, dry_run: bool) -> None:
 
 
 def _counts(counts: Counter[str]) -> str:
-    return ", ".join(f"{kind} {number}" for kind, number in counts.items())
+    return ", ".join(f"{kind.replace('_', ' ')} {number}" for kind, number in counts.items())

@@ -84,9 +84,13 @@ def _choose_settings(
 
 
 def _settle(store: Store, settings: Settings, now: float) -> None:
-    """Address what is live to those running, now that it is known who has read what."""
+    """Address what is live to those running, now that it is known who has read what.
+
+    An audience that was fixed, as by `--now` or for a notice, has all its receipts already.
+    """
     diff.merge_copies(store, now)
     recipients = fanout.running(store, settings)
-    for entry_id in store.column("SELECT id FROM broadcasts WHERE live_until > ?", now):
+    query = "SELECT id FROM broadcasts WHERE live_until > ? AND fixed_at IS NULL"
+    for entry_id in store.column(query, now):
         fanout.spread(store, entry_id, recipients, now)
     sources.make_due(store)

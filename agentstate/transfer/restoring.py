@@ -21,9 +21,9 @@ RESTORED = {
     "inboxes": "inboxes",
     "deliveries": "receipts",
     "injections": "injections",
-    "pieces": "injected parts",
-    "feed_sources": "feed sources",
-    "feed_items": "feed items",
+    "pieces": "injected_parts",
+    "feed_sources": "feed_sources",
+    "feed_items": "feed_items",
     "verdicts": "decisions",
     "leases": "claims",
 }

@@ -10,7 +10,7 @@ from dotenv.parser import parse_stream
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text, write_atomically
-from agentstate.brain.schedule import default_directory
+from agentstate.brain.schedule import default_directory, markdown_in
 from agentstate.settings import Settings
 from agentstate.transfer.report import Report
 
@@ -54,8 +54,12 @@ def choose(
         if (loser := winners.get(name)) and loser.value != variable.value:
             report.skip(loser.file, loser.name, f"{variable.name} in {variable.file} overrides it")
         winners[name] = variable
-    if feed and not os.path.isdir(default_directory(ours)):
-        winners.setdefault("BRAIN_SOURCE_PATH", Variable(feed, "BRAIN_SOURCE_PATH", feed))
+    if feed and "BRAIN_SOURCE_PATH" not in winners:
+        own_feed = default_directory(ours)
+        if ours.brain_path or not _holds_a_feed(own_feed):
+            winners["BRAIN_SOURCE_PATH"] = Variable(feed, "BRAIN_SOURCE_PATH", feed)
+        elif not os.path.samefile(feed, own_feed):
+            report.skip(feed, "its files", f"{own_feed} is the feed here: copy them into it")
     chosen = {}
     for name, variable in winners.items():
         try:
@@ -80,6 +84,10 @@ def append(home: str, chosen: dict[str, str]) -> None:
         os.chmod(path, 0o600)
     lines = [kept, "", "# Imported from agentihooks", *_assignments(chosen), ""]
     write_atomically(path, "\n".join(lines).lstrip("\n").encode("utf-8", "surrogateescape"))
+
+
+def _holds_a_feed(directory: str) -> bool:
+    return os.path.isdir(directory) and bool(markdown_in(directory))
 
 
 def _checked(name: str, value: str) -> str:

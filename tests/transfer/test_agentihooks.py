@@ -83,6 +83,24 @@ def test_an_agent_that_is_already_running_gets_what_it_has_not_read(box, theirs,
     assert "Deploy freeze" in agent.prompt()
 
 
+def test_an_import_does_not_widen_an_audience_that_was_fixed(box, bring, state):
+    first = box.session(inline=True)
+    state.publish("For those running", now=True)
+    mistake = state.publish("For the first", severity="alert", to=f"session:{first.key}")
+    first.prompt()
+    state.retract(mistake.id)
+    later = box.session(inline=True)
+    bring(box.write("ah/active-sessions.json", {"theirs": {}}))
+    assert later.prompt() == "" and "retracted" in first.prompt()
+
+
+def test_their_feed_is_used_unless_we_have_one_and_then_it_is_reported(box, theirs, bring):
+    own = Feed(box).write("mine", "Note")
+    assert "copy them" in skips(bring())["its files"] and not Settings().brain_path
+    own.unlink()
+    assert bring().skipped == [] and Settings().brain_path == str(theirs / "brain-feed")
+
+
 def test_expired_entries_are_reported_but_a_feeds_stay_read(box, theirs, bring, clock):
     clock.tick(9 * 3600)
     assert [reason[:13] for reason in skips(bring()).values()] == ["it expired at"] * 3

@@ -45,6 +45,7 @@ def test_what_is_exported_comes_back_row_for_row(box, state):
     other = {"AGENTSTATE_HOME": str(box.home / "other")}
     report = box.json("import", "backup.json", env=other)
     assert (report["imported"].keys(), report["skipped"]) == (set(RESTORED.values()), [])
+    assert all(map(str.isidentifier, report["imported"]))
     first = json.loads((box.project / "backup.json").read_text())["tables"]
     first["feed_sources"][0]["attempted_at"] = 0
     assert json.loads(box.cli("export", env=other).stdout)["tables"] == first
