@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
+from agentstate import State
 from agentstate.events import Agent
 from agentstate.identity import conversations
 from agentstate.runtime.desk import Desk
@@ -167,6 +168,20 @@ async def test_it_says_when_it_cannot_read_and_recovers(box, state):
         await viewer.sees("Not updating", "Still here")
         box.sql("ALTER TABLE aside RENAME TO leases")
         await viewer.sees("0 working", without="Not updating")
+
+
+@on_a_loop
+async def test_it_follows_a_database_that_is_replaced(box):
+    box.state.publish("In the old")
+    async with watching() as viewer:
+        await viewer.sees("In the old")
+        box.close()
+        with State(other := box.home / "other") as there:
+            there.publish("In the new")
+        for leftover in box.state_home.glob("state.db-*"):
+            leftover.unlink()
+        (other / "state.db").replace(box.database)
+        await viewer.sees("In the new", without="In the old")
 
 
 @on_a_loop
