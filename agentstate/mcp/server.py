@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from agentstate import __version__
@@ -146,8 +146,22 @@ def release(
     return inert(f"Released {names}.") if claims else "You hold no claim."
 
 
+class _StrictServer(MCPServer[Any]):
+    """The SDK drops a misnamed argument, and then `send` tells everyone and `release` frees all."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Call | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                takes = ", ".join(known) or "none"
+                raise ToolError(f"{name} has no argument {unknown[0][:40]!r}: it takes {takes}")
+        return await super().call_tool(name, arguments, context)
+
+
 def build() -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer(
+    server = _StrictServer(
         "agentstate", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
     for tool in (send, inbox, show, acknowledge, who, claim, release):

@@ -145,6 +145,7 @@ def test_claims_are_exclusive_until_their_holder_releases_them(ann, ben):
         ("send", {"message": " "}, "blank"),
         ("send", {"message": "x", "to": ["everybody"]}, "unknown target"),
         ("send", {"message": "x", "ttl": "soon"}, "unknown TTL"),
+        ("send", {"message": "x", "recipient": "main"}, "no argument 'recipient'"),
         ("show", {"id": "nothing"}, "no entry has the id"),
         ("acknowledge", {"token": "nothing"}, "no injection has the token"),
         ("claim", {"patterns": []}, "1 to 100 patterns"),
