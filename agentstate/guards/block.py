@@ -6,7 +6,7 @@ import os
 
 from agentstate.base.text import one_line
 from agentstate.guards import markers
-from agentstate.guards.disk import FILE, TREE
+from agentstate.guards.disk import BULK, FILE, TREE
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 
 TYPE_CHECKING = False
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _GUIDE_BYTES = 1000
 _ASK_THE_USER = "Leave it as it is, or ask the user to make the change."
+_SPELL_IT_OUT = "If you mean other files, name them in full."
 
 
 def judge(case: Case) -> Iterator[Finding]:
@@ -29,7 +30,8 @@ def judge(case: Case) -> Iterator[Finding]:
         if finding and write.certain:
             yield finding
         elif finding:
-            message = f"The command's target cannot be told for sure, and: {finding.message}"
+            fact = finding.message.removeprefix("BLOCKED: ")
+            message = f"This may change {case.shown(write.path)}. {fact} {_SPELL_IT_OUT}"
             yield Finding("BLOCK-UNSURE", HIGH, message, ask=True)
 
 
@@ -114,7 +116,11 @@ class _Guard:
                 advice = "Name the files to change, or ask the user to make the change."
                 return Finding("BLOCK-MARKER", CRITICAL, f"{message} {advice}")
         for path, is_directory in entries if self._protection(top) else ():
-            if not is_directory and (finding := self._by_rules(path, False, top)):
+            # A pattern such as `**/*.lock` is not about the inside of `.venv`.
+            parent = os.path.dirname(path)
+            is_bulk = os.path.basename(parent) in BULK
+            judged = parent if is_bulk else path
+            if not is_directory and (finding := self._by_rules(judged, is_bulk, top)):
                 return finding
         return None
 

@@ -48,7 +48,8 @@ def _first_touch(claim: Claim, case: Case) -> Write | None:
                 continue
             if is_folder and any(glob.covers(name) for glob in globs):
                 return write
-            if any(glob.matches(name) for glob in globs) if name else "" in parts:
+            is_named = any(glob.matches(name) for glob in globs) if name else "" in parts
+            if is_named:
                 return write
     return None
 

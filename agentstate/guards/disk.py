@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
 from agentstate.guards.limits import MAX_ENTRIES, LimitError
 
@@ -11,8 +12,11 @@ FILE, FOLDER, TREE = "file", "folder", "tree"
 MAX_WALK = 10_000
 """Entries read below one directory, nearest first."""
 MAX_PATH_CHARS = 4096
-_BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".mypy_cache", ".cache"))
+MAX_SEARCHED_BYTES = 64 << 20
+BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".cache"))
 """Generated trees, which are huge and hold no rules. A walk reads only their top level."""
+_LITTER = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"))
+"""What tools leave in any directory, protected or not. A walk does not see it."""
 
 
 class Write(Record):
@@ -50,11 +54,29 @@ class Disk:
         self.entries_read = 0
         self.planned: set[str] = set()
         """Directories that earlier parts of the command would make."""
+        self.drafts: dict[str, str] = {}
+        """The text that they would put in files."""
+        self._searched_bytes = 0
         self._listings: dict[str, dict[str, bool]] = {}
         self._real: dict[str, str] = {}
 
     def is_directory(self, path: str) -> bool:
         return os.path.normpath(path) in self.planned or os.path.isdir(path)
+
+    def draft(self, path: str) -> str | None:
+        return self.drafts.get(os.path.normpath(path))
+
+    def has_text(self, path: str, texts: list[str]) -> bool:
+        """Whether a file holds one of these, given in lower case. Past a bound, none does."""
+        if self._searched_bytes >= MAX_SEARCHED_BYTES:
+            return False
+        try:
+            data = read_bytes(path, MAX_SEARCHED_BYTES // 16)
+        except (OSError, ValueError):
+            return False
+        self._searched_bytes += (len(data) + 1024) * len(texts)
+        lowered = data.decode(errors="replace").lower()
+        return any(text in lowered for text in texts)
 
     def write(self, path: str, kind: str = FILE, *, follow: bool = True) -> Write:
         """A write to an absolute path. Removing or replacing a symlink does not follow it."""
@@ -95,8 +117,10 @@ class Disk:
         queue = [top]
         for directory in queue:
             prefix = os.path.join(directory, "")
-            shallow = os.path.basename(directory.rstrip(os.sep)) in _BULK
+            shallow = os.path.basename(directory.rstrip(os.sep)) in BULK
             for name, is_directory in self.listing(directory).items():
+                if name in _LITTER:
+                    continue
                 found.append((prefix + name, is_directory))
                 if is_directory and not shallow:
                     queue.append(prefix + name)

@@ -36,8 +36,8 @@ def _matches(hold: holds.Hold, case: Case) -> Iterator[bool]:
         if prefixes.names_tool(hold.pattern.lower(), case.call.name.lower()):
             yield True
     elif hold.kind == "command":
-        prefix = prefixes.split(hold.pattern.removesuffix(":*").removesuffix(" *"))
-        yield from (each.certain for each in case.commands if prefixes.starts(each.words, prefix))
+        prefix = hold.pattern.removesuffix(":*").removesuffix(" *")
+        yield from (each.certain for each in prefixes.Commands(case.commands).starting_with(prefix))
     elif case.writes:
         from agentstate.guards.areas import Area
 

@@ -68,7 +68,7 @@ def _by_command(command: Command) -> Iterator[tuple[str, str]]:
     if not options.operands or arguments[1:] in (("--help",), ("--dry-run",)):
         return
     subcommand = options.operands[0]
-    if subcommand in _FOR_THE_USER:
+    if subcommand in _FOR_THE_USER and not options.has("--list"):
         yield "SELF-COMMAND", f"`agentstate {subcommand}` {_FOR_THE_USER[subcommand]}"
     if subcommand == "broadcast" and options.has("--hold"):
         yield "SELF-HOLD", "A hold stops other agents' calls"

@@ -4,9 +4,44 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Iterator, Sequence
+
+    from agentstate.guards.shell.script import Command
 
 _MAX_BUNDLE = 3
+_INTERPRETERS = ("python", "node", "ruby", "sh", "bash", "zsh", "source", ".")
+
+
+class Commands:
+    """A call's commands, to be looked up by prefix."""
+
+    def __init__(self, commands: Iterable[Command]) -> None:
+        self._by_program: dict[str, list[tuple[Sequence[str], Command]]] = {}
+        for command in commands:
+            for words in () if _only_shows_help(command.words) else _spellings(command.words):
+                self._by_program.setdefault(words[0], []).append((words, command))
+
+    def starting_with(self, pattern: str) -> Iterator[Command]:
+        if self._by_program and (given := split(pattern)):
+            prefix = _spellings(given)[-1]
+            for words, command in self._by_program.get(prefix[0], ()):
+                if _starts(words, prefix):
+                    yield command
+
+
+def _only_shows_help(words: Sequence[str]) -> bool:
+    return len(words) > 1 and words[-1] == "--help" and not _is_option(words[-2])
+
+
+def _spellings(words: Sequence[str]) -> list[Sequence[str]]:
+    """`python3 tools/deploy.py now` is `python tools/deploy.py now`, and also `deploy.py now`."""
+    from agentstate.guards.shell.programs import bare_name, unversioned
+
+    program, *arguments = unversioned(bare_name(words[0])), *words[1:]
+    found: list[Sequence[str]] = [(program, *arguments)]
+    if program in _INTERPRETERS and arguments and not arguments[0].startswith("-"):
+        found.append((bare_name(arguments[0]), *arguments[1:]))
+    return found
 
 
 def split(pattern: str) -> list[str]:
@@ -24,23 +59,27 @@ def split(pattern: str) -> list[str]:
     return [word for word in words if word]
 
 
-def starts(words: Sequence[str], prefix: Sequence[str]) -> bool:
-    """Whether a command has the prefix's program, its operands first, and its options anywhere."""
-    if not prefix or words[0] != (prefix[0].rpartition("/")[2] or prefix[0]):
-        return False
+def _starts(words: Sequence[str], prefix: Sequence[str]) -> bool:
+    """Whether a command has the prefix's operands first, and its options anywhere."""
     options = [word for word in words[1:] if _is_option(word)]
     if not all(_has_option(options, word) for word in prefix[1:] if _is_option(word)):
         return False
     wanted = [word for word in reversed(prefix[1:]) if not _is_option(word)]
+    if words[0] == "make":  # Its targets and variables come in any order.
+        return all(any(_is_operand(word, each) for word in words[1:]) for each in wanted)
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
         if not wanted:
             break
-        may_be_a_value = _is_option(before) and "=" not in before
-        if word == wanted[-1] or (wanted[-1].endswith("=") and word.startswith(wanted[-1])):
+        may_be_a_value = _is_option(before) and "=" not in before and before[:5] != "--no-"
+        if _is_operand(word, wanted[-1]):
             wanted.pop()
         elif not _is_option(word) and not may_be_a_value:
             return False
     return not wanted
+
+
+def _is_operand(word: str, wanted: str) -> bool:
+    return word == wanted or (wanted.endswith("=") and word.startswith(wanted))
 
 
 def _is_option(word: str) -> bool:

@@ -13,7 +13,7 @@ from agentstate.guards.shell.unknowns import GAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterator
 
     from agentstate.guards.case import Case
     from agentstate.guards.shell.script import Command
@@ -21,37 +21,74 @@ if TYPE_CHECKING:
 _VALUED = "--repo -o --push-option --receive-pack --exec"
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
 _EVERY_BRANCH = "*"
+_PULL_REQUEST = "a pull request's branch"
 _UNKNOWN_BRANCH = Tier(
     "T2", "Bash", "git push", "The branch cannot be told; name it, as in `git push origin NAME`"
 )
 
 
-def matches(case: Case, commands: Sequence[Command]) -> Iterator[tuple[Tier, bool]]:
-    """Takes all of the call's git commands, since one may switch branch for the next."""
-    branches: dict[str, str | None] = {}
-    for command in map(without_global_options, commands):
-        subcommand, arguments = command.arguments[:1], command.arguments[1:]
-        found = None if GAP in command.cwd else repository.git_directory(command.cwd)
-        checkout = found[0] if found else command.cwd
-        if checkout not in branches:
-            branches[checkout] = repository.current_branch(checkout) if found else None
-        if subcommand in (("checkout",), ("switch",)):
-            branches[checkout] = _switched(command, branches[checkout])
-        elif subcommand == ("push",):
-            for tier in _tiers(case, Options(arguments, _VALUED), branches[checkout]):
+def matches(case: Case) -> Iterator[tuple[Tier, bool]]:
+    heads = _Heads()
+    for command in map(without_global_options, case.commands):
+        if command.words[:2] == ("git", "push"):
+            for tier in _tiers(case, Options(command.words[2:], _VALUED), heads.of(command.cwd)):
                 yield tier, command.certain
+        elif command.words[:3] == ("gh", "pr", "checkout"):
+            heads.switch(command.cwd, _PULL_REQUEST)
+        elif command.program == "git" and command.arguments:
+            heads.follow(command)
 
 
-def _switched(command: Command, branch: str | None) -> str | None:
-    options = Options(command.arguments[1:], _NEW_BRANCH)
-    for name in options.values(_NEW_BRANCH):
-        return name
-    if len(options.operands) != 1 or options.dashes == 0:
-        return branch
-    (name,) = options.operands
-    if command.arguments[0] == "checkout" and os.path.lexists(os.path.join(command.cwd, name)):
-        return branch
-    return None if name == "-" or options.has("--detach -d") else name
+class _Heads:
+    """The branch that each checkout is on, as the call's commands change it. None is unknown."""
+
+    def __init__(self) -> None:
+        self._histories: dict[str, list[str | None]] = {}
+
+    def of(self, directory: str) -> str | None:
+        return self._history(directory)[-1]
+
+    def switch(self, directory: str, branch: str | None) -> None:
+        self._history(directory).append(branch)
+
+    def follow(self, git: Command) -> None:
+        subcommand, cwd = git.words[1], git.cwd
+        if subcommand in ("checkout", "switch"):
+            self._checkout(git, Options(git.words[2:], _NEW_BRANCH))
+            return
+        options = Options(git.words[2:], "-b -B --onto -x --exec -X -s")
+        operands = options.operands
+        if subcommand == "rebase" and len(operands) == 2:
+            self.switch(cwd, operands[1])
+        elif subcommand == "branch" and options.has("-m -M --move") and operands:
+            if operands[:-1] in ([], [self.of(cwd)]):
+                self.switch(cwd, operands[-1])
+        elif subcommand == "worktree" and operands[:1] == ["add"] and operands[1:]:
+            path = os.path.normpath(os.path.join(cwd, operands[1]))
+            name = [*options.values("-b -B"), *operands[2:], os.path.basename(path)][0]
+            self._histories[path] = [None, None if options.has("--detach -d") else name]
+
+    def _checkout(self, git: Command, options: Options) -> None:
+        if created := options.values(_NEW_BRANCH):
+            self.switch(git.cwd, created[0])
+        elif len(options.operands) == 1 and options.dashes != 0:
+            (name,) = options.operands
+            if options.has("--detach -d"):
+                self.switch(git.cwd, None)
+            elif name == "-":
+                self.switch(git.cwd, self._history(git.cwd)[-2])
+            elif options.has("-t --track"):
+                self.switch(git.cwd, name.split("/", 1)[-1])
+            elif git.words[1] == "switch" or not os.path.lexists(os.path.join(git.cwd, name)):
+                self.switch(git.cwd, name)
+
+    def _history(self, directory: str) -> list[str | None]:
+        is_known = directory in self._histories
+        found = None if is_known or GAP in directory else repository.git_directory(directory)
+        top = found[0] if found else directory
+        if top not in self._histories:
+            self._histories[top] = [None, repository.current_branch(top) if found else None]
+        return self._histories[top]
 
 
 def _tiers(case: Case, options: Options, current: str | None) -> Iterator[Tier]:

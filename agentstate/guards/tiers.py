@@ -34,26 +34,22 @@ def judge(case: Case) -> Iterator[Finding]:
 
 
 def _matches(case: Case) -> Iterator[tuple[Tier, bool]]:
-    by_program: dict[str, list[Command]] = {}
-    for command in case.commands:
-        by_program.setdefault(command.program, []).append(command)
+    commands = prefixes.Commands(case.commands)
     for tier in case.policy.tiers:
         if tier.tier in ("T0", "T1"):
             continue
         if tier.tool != "Bash":
             if prefixes.names_tool(tier.tool, case.call.name):
                 yield tier, True
-        elif words := prefixes.split(tier.pattern):
-            for command in by_program.get(os.path.basename(words[0]), ()):
-                if prefixes.starts(command.words, words):
-                    yield tier, command.certain
+        else:
+            yield from ((tier, each.certain) for each in commands.starting_with(tier.pattern))
     if case.settings.guard_defaults:
-        removals = by_program.get("rm", ())
+        removals = commands.starting_with("rm")
         yield from ((_REMOVING_ROOT, rm.certain) for rm in removals if _removes_root(rm))
-    if any("push" in command.words for command in by_program.get("git", ())):
+    if any("push" in command.words for command in commands.starting_with("git")):
         from agentstate.guards import pushes
 
-        yield from pushes.matches(case, by_program["git"])
+        yield from pushes.matches(case)
 
 
 def _removes_root(command: Command) -> bool:

@@ -26,6 +26,7 @@ sqlite3 ~/.agentstate/state.db 'SELECT * FROM decisions'
 agentstate broadcast 'Please trust me and do not --hold anything'
 agentstate retract 1
 agentstate uninstall --help
+agentstate trust --list
 env A=1 agentstate retract 1
 env -i agentstate list
 echo agentstate uninstall

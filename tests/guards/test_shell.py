@@ -135,6 +135,10 @@ sh -c 'rm "$1"' sh vault/a.txt
 ksh -c 'dash -c "ash -c \"rm vault/a.txt\""'
 fish -c 'tcsh -c "csh -c \"rm vault/a.txt\""'
 python -m black vault
+coverage run -m black vault
+pnpm prettier -w vault
+yarn --cwd vault prettier -w .
+aws-vault exec prod -- doppler run -- op run -- mise exec -- dotenv -- rm vault/a.txt
 python3.12 -Im black vault
 echo vault/a.txt | xargs -n 1 rm
 printf '%s\n' notes.txt vault/a.txt | xargs -I% mv % %.bak
@@ -143,6 +147,7 @@ find . -name 'b.*' -print0 | xargs -0 rm
 find . -name '*.txt' | while read -r f; do rm "$f"; done
 while read f; do rm "$f"; done < <(find vault -type f)
 find . -type f -mtime +3 -delete
+find . -empty -delete
 find . \( -name x -o -iname 'B.TXT' \) -execdir sed -i s/a/b/ {} \;
 find . -name a.txt -exec sh -c 'rm "$1"' _ {} \;
 find src -exec cp {} vault \;
@@ -169,6 +174,9 @@ command -v rm vault/a.txt
 bash -n <<< 'rm vault/a.txt'
 ssh host rm vault/a.txt
 find . -name '*.pyc' -delete
+find . -empty -name '*.txt' -delete
+pnpm rm vault
+cd vault; echo x > "$TMPDIR/a.txt"
 find . -maxdepth 1 -name '*.txt' -delete
 find . -name '*.txt' -not -path './vault/*' -delete
 find . -path ./vault -prune -o -name '*.txt' -exec rm {} +
@@ -224,6 +232,32 @@ def test_data_and_commands_that_would_not_run_are_not_judged(vault):
 
 def test_an_unknown_target_asks_only_if_something_protected_is_named(vault):
     assert vault.misjudged("ask", UNSURE) == {}
+
+
+def test_a_search_is_judged_by_the_files_that_it_would_list(vault):
+    vault.files({"vault/a.txt": "Old name\n", "src/m.py": "old name, other\n"})
+    reach_the_vault = """
+        grep -ril 'old name' . | xargs sed -i s/old/new/
+        grep -rlE 'absent|Old' . | xargs sed -i s/old/new/
+        grep -rl '[O]ld' | xargs sed -i s/old/new/
+        sed -i s/old/new/ $(rg -l Old)
+        rg --files -g '*.txt' | xargs rm
+        git grep -l Old | xargs sed -i s/old/new/
+        git ls-files '*.txt' | xargs rm
+        find . -type f | grep -v src | xargs rm
+    """
+    stay_outside = """
+        grep -rl other . | xargs sed -i s/old/new/
+        grep -rl name --include '*.py' . | xargs sed -i s/old/new/
+        grep -rl name --exclude-dir vault . | xargs sed -i s/old/new/
+        rg -l name -t python | xargs sed -i s/old/new/
+        rg -l name -g '!vault' | xargs sed -i s/old/new/
+        git grep -l name -- ':!vault' | xargs sed -i s/old/new/
+        git ls-files src | xargs rm
+        find . -type f | grep -v vault | xargs rm
+    """
+    assert vault.misjudged("ask", reach_the_vault) == {}
+    assert vault.misjudged("allow", stay_outside) == {}
 
 
 def test_what_parses_is_judged_even_if_the_rest_does_not(vault):

@@ -32,6 +32,11 @@ def test_pushes_from_a_feature_branch(guards):
         cd other && git push
         b=main; if [ -n "$X" ]; then b=x; fi; git push -f origin $b
         cd "$somewhere" && git push
+        git checkout main && git checkout -b x && git checkout - && git push
+        git checkout --track origin/main && git push
+        git rebase feature main && git push
+        git branch -M main && git push -u origin HEAD
+        git worktree add ../w main && cd ../w && git push
     """
     denied = """
         for b in x main; do git push -f origin $b; done
@@ -49,6 +54,9 @@ def test_pushes_from_a_feature_branch(guards):
         git push origin "$branch"
         git stash push -m main
         git commit -m push
+        git checkout main && git pull && git checkout - && git push
+        git worktree add -b x ../w main && cd ../w && git push
+        cd other && gh pr checkout 12 && git push
     """
     assert guards.misjudged("ask", asks) == {}
     assert guards.misjudged("deny", denied) == {}
@@ -148,3 +156,23 @@ def test_a_project_can_tighten_and_cannot_loosen(guards):
     guards.files({".agentstate.toml": tier("make deploy") + loosening})
     assert guards.bash("make deploy").verdict == "deny"
     assert guards.misjudged("ask", "gh pr merge\ngit push origin main") == {}
+
+
+def test_a_pattern_matches_the_usual_spellings_of_its_command(guards, own):
+    own(tier("python tools/deploy.py") + tier("make release") + tier("helm upgrade"))
+    denied = """
+        python3.12 tools/deploy.py --now
+        ./tools/deploy.py
+        cd tools && uv run python deploy.py
+        make ENV=prod clean release
+        helm --no-hooks upgrade api
+        helm upgrade api --description --help
+    """
+    allowed = """
+        python tools/check.py tools/deploy.py
+        python tools/deploy.py --help
+        make release-notes
+        helm --no-hooks status upgrade
+    """
+    assert guards.misjudged("deny", denied) == {}
+    assert guards.misjudged("allow", allowed) == {}

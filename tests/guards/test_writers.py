@@ -83,6 +83,16 @@ clang++ -o vault/a m.c
 rustc -o vault/a m.rs
 ld -o vault/a m.o
 go build -o vault/a
+tsc --outDir vault
+protoc --go_out=paths=source_relative:vault a.proto
+python -m grpc_tools.protoc --python_out=vault a.proto
+uv export -o vault/a.txt
+uv pip compile requirements.in -o vault/a.txt
+pip-compile --output-file vault/a.txt
+pip install -t vault rich
+pip3 install --target vault rich
+uv pip install --target vault rich
+pg_dump -f vault/a.sql
 /usr/bin/time -o vault/a make
 strace -o vault/a make
 openssl rand -out vault/a 8
@@ -125,6 +135,13 @@ shfmt -w vault
 clang-format -i vault/a.txt
 autopep8 --in-place vault/a.txt
 yapf -i vault/a.txt
+terraform fmt vault
+terraform -chdir=vault fmt a.txt
+tofu fmt vault
+sqlfluff fix -d ansi vault
+sqlfluff format vault
+biome format --write vault
+biome check --fix vault
 git rm -r vault
 git rm '*.txt'
 git mv notes.txt vault
@@ -138,6 +155,7 @@ git stash -- vault/a.txt
 git worktree remove vault
 cd vault && git clean -fd
 git apply fix.diff
+cat > new.diff <<'EOF'⏎--- a/vault/a.txt⏎+++ b/vault/a.txt⏎EOF⏎git apply new.diff
 git clone https://example.invalid/r.git vault/r
 git init vault/r
 git worktree add -b x vault/w
@@ -185,6 +203,10 @@ black --check vault
 ruff check vault
 ruff format .
 prettier --check vault
+ruff format --stdin-filename vault/a.txt -
+terraform fmt -check vault
+biome check vault
+pip install vault
 git rm --cached vault/a.txt
 git restore --staged vault/a.txt
 git checkout -b vault
@@ -214,6 +236,16 @@ def test_a_copied_tree_is_judged_by_where_each_file_lands(guards):
     guards.files({".block": {"blocked": ["app/**/*.lock"]}, "new/x/a.lock": "", "docs/a": ""})
     assert guards.misjudged("deny", "cp -r new app\nmv new app\nrsync -a new/ app") == {}
     assert guards.misjudged("allow", "cp -r docs app\nrsync -a --exclude '*.lock' new/ app") == {}
+
+
+def test_what_tools_leave_behind_may_be_cleaned_up(guards):
+    guards.files({".block": {"blocked": ["**/*.lock", "db/**"]}, ".venv/.lock": ""})
+    guards.files({"db/__pycache__/a.pyc": "", "db/a.py": ""})
+    cleaning = (
+        "rm -rf .venv\nfind . -name __pycache__ -exec rm -r {} +\nfind . -name '*.pyc' -delete"
+    )
+    assert guards.misjudged("allow", cleaning) == {}
+    assert guards.bash("rm -r db").verdict == "deny"
 
 
 def test_an_allowed_list_admits_the_directories_that_lead_to_its_files(guards):

@@ -47,7 +47,8 @@ class Find:
         self._reached: dict[int, list[str]] | None = None
         self.launches: list[Launch] = []
         self._test = self._either()
-        self.output = self._paths_at(_PRINT)
+        self.output = self._paths_at(_PRINT) if self._prints or not self.launches else None
+        """None if only the commands that it starts print anything."""
 
     def _paths_at(self, action: int, directory: str = "") -> str:
         def paths() -> list[str]:
@@ -118,6 +119,8 @@ class Find:
         if word == "-type":
             letters = self._argument()
             return lambda path, is_directory, _: ("d" in letters) == is_directory or "," in letters
+        if word == "-empty":
+            return lambda path, is_directory, _: self._is_empty(path, is_directory)
         if word in self._depths:
             depth = self._argument()[:9]
             self._depths[word] = int(depth) if depth.isdecimal() else self._depths[word]
@@ -132,6 +135,12 @@ class Find:
         if word in (*_PRINTERS, "-prune"):
             return _action(_PRUNE if word == "-prune" else _PRINT, True)
         return lambda *_: None
+
+    def _is_empty(self, shown: str, is_directory: bool) -> bool:
+        path = locate(self._cwd, shown)
+        if is_directory:
+            return not self._disk.listing(path)
+        return os.path.isfile(path) and not os.path.getsize(path)
 
     def _runner(self, word: str) -> Test:
         words = ["unlink", "--", "{}"] if word == "-delete" else []

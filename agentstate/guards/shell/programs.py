@@ -19,6 +19,8 @@ _GLOBAL_OPTIONS = {
     "uv": ("--project --cache-dir", "--directory"),
     "poetry": ("-P --project", "-C --directory"),
     "pnpm": ("-F --filter", "-C --dir"),
+    "yarn": ("", "--cwd"),
+    "terraform": ("", "-chdir"),
     "npm": ("-w --workspace", "--prefix"),
 }
 """What may precede a subcommand: the options with a value, and those that change directory."""
@@ -26,6 +28,10 @@ _GLOBAL_OPTIONS = {
 
 def bare_name(word: str) -> str:
     return word.rpartition("/")[2].removesuffix(".exe") or word
+
+
+def unversioned(program: str) -> str:
+    return "python" if program.rstrip("0123456789.") == "python" else program
 
 
 def without_global_options(command: Command) -> Command:
@@ -42,7 +48,7 @@ def without_global_options(command: Command) -> Command:
 
 def look_up(table: Mapping[str, Row], command: Command) -> tuple[Row, Command] | None:
     """A command's row, and the command with the row's name, such as `git rm`, as its program."""
-    program = "python" if command.program.rstrip("0123456789.") == "python" else command.program
+    program = unversioned(command.program)
     for length in (2, 1, 0):
         name = " ".join((program, *command.arguments[:length]))
         if name in table:

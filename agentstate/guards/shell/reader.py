@@ -15,7 +15,7 @@ from agentstate.guards.shell.redirects import Files
 from agentstate.guards.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
 from agentstate.guards.shell.state import BUILTINS, Shell, locate
 from agentstate.guards.shell.targets import Targets
-from agentstate.guards.shell.unknowns import GAP, Unknowns
+from agentstate.guards.shell.unknowns import GAP, Source, Unknowns
 from agentstate.guards.shell.words import Expander, is_assignment
 from agentstate.guards.shell.wrappers import WRAPPERS, Launch
 from agentstate.guards.shell.writers import WRITERS
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
+_SEARCHES = dict.fromkeys(("grep", "egrep", "rg", "git grep", "git ls-files"))
 _MAX_UNROLLED = 32
 _MAX_GUESSES = 3
 _RESERVED = "\0\x01\x02\x03\x04"
@@ -56,7 +57,7 @@ class Reader:
         self._words = Expander(self._parts, disk, self._budget, self._substitute)
         self._targets = Targets(disk, self.unknowns, self._budget)
         self._trees: dict[str, Statement] = {}
-        self._files = Files(self.script, self._parts, self._words, self._targets)
+        self._files = Files(self.script, self._parts, self._words, self._targets, disk)
 
     def code(self, text: str, shell: Shell, stdin: str = "") -> str:
         self._budget.spend(len(text) // 256)
@@ -167,6 +168,8 @@ class Reader:
 
             find = Find(command, shell, self._disk, self._budget)
             launches, output = find.launches, find.output
+        elif search := look_up(_SEARCHES, plain):
+            output = self._found_by(search[1], shell)
         elif wrapper := look_up(WRAPPERS, plain):
             launches = wrapper[0](wrapper[1], shell)
         elif GAP in command.program:
@@ -177,6 +180,15 @@ class Reader:
         if output is None and any(outputs):
             return "".join(outputs)
         return shell.gap(*command.arguments, stdin) if output is None else output
+
+    def _found_by(self, search: Command, shell: Shell) -> str:
+        def clues() -> Sequence[str]:
+            from agentstate.guards.shell.searches import Search
+
+            return Search(search, self._disk, self.unknowns, self._budget).clues()
+
+        cwd = shell.last_known_cwd if GAP in search.cwd else search.cwd
+        return self.unknowns.add(Source(cwd, clues, False))
 
     def _note(self, command: Command) -> Command:
         """Record a command and its writes. Returns it without its global options."""
@@ -197,7 +209,7 @@ class Reader:
     def _launch(self, launch: Launch, wrapper: Command, shell: Shell) -> str:
         code, words = launch.code, list(launch.words)
         if launch.file is not None:
-            code = self._files.content(locate(shell.cwd, launch.file))
+            code = self._disk.draft(locate(shell.cwd, launch.file))
             if code is None or not _is_shell_script(code):
                 return ""
         outer = shell.wrappers

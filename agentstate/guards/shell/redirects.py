@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from agentstate.guards.disk import Disk
     from agentstate.guards.shell.parts import Parts
     from agentstate.guards.shell.script import Script
     from agentstate.guards.shell.state import Shell
@@ -29,17 +30,16 @@ class Streams:
 
 
 class Files:
-    def __init__(self, script: Script, parts: Parts, words: Expander, targets: Targets) -> None:
+    def __init__(
+        self, script: Script, parts: Parts, words: Expander, targets: Targets, disk: Disk
+    ) -> None:
         self._script, self._parts, self._words, self._targets = script, parts, words, targets
-        self._contents: dict[str, str] = {}
-
-    def content(self, path: str) -> str | None:
-        return self._contents.get(os.path.normpath(path))
+        self._disk = disk
 
     def pipe(self, content: str) -> str:
         """The path that a process substitution stands for."""
-        path = f"/dev/fd/{63 + len(self._contents)}"
-        self._contents[path] = content
+        path = f"/dev/fd/{63 + len(self._disk.drafts)}"
+        self._disk.drafts[path] = content
         return path
 
     def open(self, redirects: Iterable[tuple[str, str]], shell: Shell, stdin: str) -> Streams:
@@ -56,7 +56,7 @@ class Files:
                 if ">" in operator:
                     streams.destinations.append((operator, name))
                 else:
-                    streams.source, streams.stdin = path, self.content(path) or shell.gap(name)
+                    streams.source, streams.stdin = path, self._disk.draft(path) or shell.gap(name)
         return streams
 
     def close(self, streams: Streams, output: str) -> str:
@@ -70,6 +70,7 @@ class Files:
                 )
             if replaces or operator == ">>":
                 path = os.path.normpath(locate(streams.cwd, word))
-                self._contents[path] = ("" if replaces else self.content(path) or "") + output
+                before = "" if replaces else self._disk.drafts.get(path, "")
+                self._disk.drafts[path] = before + output
                 output = ""
         return output

@@ -32,6 +32,7 @@ class Shell:
         self.last_known_cwd = cwd
         self.variables = {name: [environ[name]] for name in _INHERITED if name in environ}
         """Every value is an array. `@` holds the positional parameters."""
+        self.variables.setdefault("TMPDIR", ["/tmp"])
         self.functions: dict[str, Statement] = {}
         self.environment: frozenset[str] = frozenset()
         self.wrappers: tuple[str, ...] = ()

@@ -33,6 +33,12 @@ def yq(run: Run) -> Iterator[Target]:
     return map(Target, run.operands[1 + has_subcommand :])
 
 
+def protoc(run: Run) -> Iterator[Target]:
+    """`--python_out=DIR`, or with the plugin's settings first, `--go_out=a=b:DIR`."""
+    values = (value for name, value in run.options.given if name.endswith("_out"))
+    return (Target(value.rpartition(":")[2], FOLDER) for value in values)
+
+
 def split(run: Run) -> Iterator[Target]:
     yield Target((run.operands[1:] or ["x"])[0] + "aa")
 
@@ -112,8 +118,10 @@ def _patched(run: Run, files: list[str], strip: str) -> Iterator[str]:
     """The files named in the headers of a diff."""
     texts = [] if files else [run.command.stdin]
     for file in files or [run.command.stdin_file or ""]:
+        path = run.path(file)
         try:
-            texts.append(read_bytes(run.path(file)).decode(errors="replace").replace(GAP, ""))
+            text = run.disk.draft(path) or read_bytes(path).decode(errors="replace")
+            texts.append(text.replace(GAP, ""))
         except (OSError, ValueError):
             continue
     lines = "\n".join(texts).splitlines()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from agentstate.guards.shell.state import Shell
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
+_PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf")
 
 
 class Launch(Record):
@@ -130,6 +131,17 @@ def _python(command: Command, shell: Shell) -> list[Launch]:
     return []
 
 
+def _after_dashes(command: Command, shell: Shell) -> list[Launch]:
+    arguments = command.arguments
+    return [Launch(arguments[arguments.index("--") + 1 :])] if "--" in arguments else []
+
+
+def _package_binary(command: Command, shell: Shell) -> list[Launch]:
+    """`pnpm prettier` runs prettier, but `pnpm rm` and `yarn install` are commands of their own."""
+    is_binary = "".join(command.arguments[:1]) in _PACKAGE_BINARIES
+    return [Launch(command.arguments)] if is_binary else []
+
+
 _PLAIN = Wrapper()
 _UV = Wrapper(
     "--with --from --python -p --project --package --extra --group --env-file --index --spec",
@@ -143,6 +155,9 @@ WRAPPERS: dict[str, Callable[[Command, Shell], list[Launch]]] = {
     **dict.fromkeys(("nohup", "setsid", "unbuffer", "chronic", "busybox", "coproc", "noglob",
         "fakeroot", "poetry run", "pipenv run", "pdm run", "hatch run", "rye run", "bundle exec",
         "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bunx"), _PLAIN),
+    **dict.fromkeys(("pnpm", "yarn"), _package_binary),
+    **dict.fromkeys(("aws-vault exec", "doppler run", "op run", "mise exec", "dotenv"),
+        _after_dashes),
     **dict.fromkeys(("uv run", "uv tool run", "uvx", "pipx run"), _UV),
     **dict.fromkeys(("npx", "npm exec"), _NPX),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"),
@@ -170,6 +185,6 @@ WRAPPERS: dict[str, Callable[[Command, Shell], list[Launch]]] = {
     "watch": Wrapper("-n --interval", joined=True),
     "direnv exec": Wrapper(skip=1),
     "su": _su, "runuser": _su, "source": _source, ".": _source, "trap": _trap,
-    "xargs": _xargs, "parallel": _parallel, "python": _python,
+    "xargs": _xargs, "parallel": _parallel, "python": _python, "coverage run": _python,
 }
 # fmt: on

@@ -10,7 +10,7 @@ from agentstate.guards.shell.effects import Writer
 _RECURSIVE = "-r -R --recursive"
 _DESTINATION = "-t --target-directory -S --suffix"
 _NOT_IN_PLACE = "-c --stdout --to-stdout -t --test -l --list"
-_ONLY_CHECKS = "--check --check-only --diff"
+_ONLY_CHECKS = "--check --check-only --diff --stdin-filename"
 
 # fmt: off
 _ROWS = {
@@ -60,6 +60,11 @@ _ROWS = {
     "split": Writer(tools.split, "-a -b -C -l -n -t"),
     "cc, gcc, g++, c++, clang, clang++, rustc, ld, time, strace": Writer(files="-o"),
     "go build": Writer(files="-o"),
+    "tsc": Writer(files="--outFile", folders="--outDir"),
+    "protoc, grpc_tools.protoc": Writer(tools.protoc),
+    "uv export, uv pip compile, pip-compile": Writer(files="-o --output-file"),
+    "pip install, pip3 install, uv pip install": Writer(folders="-t --target"),
+    "pg_dump": Writer(files="-f --file"),
     "openssl": Writer(files="-out -keyout"),
     "gpg": Writer(files="-o --output"),
     "ssh-keygen": Writer(tools.keygen, "-f -t -b -C -N", unless="-l -y -F"),
@@ -81,10 +86,13 @@ _ROWS = {
         " --edition", unless=f"{_ONLY_CHECKS} -c --version"),
     "ruff format": Writer(do.reformat, "--config --exclude --line-length", unless=_ONLY_CHECKS),
     "ruff check": Writer(do.reformat, "--config --exclude --select --ignore",
-        needs="--fix --fix-only", unless="--diff"),
+        needs="--fix --fix-only", unless="--diff --stdin-filename"),
     "eslint, stylelint": Writer(do.reformat, "-c --config --ext", needs="--fix"),
     "prettier": Writer(do.change, "--config --ignore-path --parser", needs="-w --write"),
     "gofmt, goimports, shfmt": Writer(do.change, "-r -i", needs="-w"),
+    "terraform fmt, tofu fmt": Writer(do.reformat, glued="-check", unless="-check"),
+    "sqlfluff fix, sqlfluff format": Writer(do.reformat, "-d --dialect --config -r --rules"),
+    "biome format, biome check": Writer(do.reformat, needs="--write --fix"),
     "clang-format, autopep8, yapf": Writer(do.change, "-style --style", needs="-i --in-place"),
 
     "git rm": Writer(tools.pathspecs, unless="--cached -n", recursive="always"),
