@@ -31,8 +31,9 @@ def address(
             _greet(store, agent, roster, now)
 
 
-def compacted(store: Store, key: str, now: float) -> None:
+def compacted(store: Store, agent: Agent, host: str, now: float) -> None:
     """A summary may have lost what still applies, so persistent and feed entries are unseen."""
+    key = agent.key
     with store.write():
         ledger.start_over(
             store,
@@ -40,6 +41,7 @@ def compacted(store: Store, key: str, now: float) -> None:
             " WHERE live_until > ? AND (persistent OR sender_kind = 'feed'))",
             *(key, now),
         )
+        fanout.catch_up(store, agent, fanout.last_channels(store, key), host, now)
         store.execute("UPDATE inboxes SET feed_bytes = 0, feed_cut = 0 WHERE agent = ?", key)
 
 

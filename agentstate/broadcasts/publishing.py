@@ -46,12 +46,11 @@ def publish(
         if duplicate:
             entry_id = duplicate.id
             _extend(store, duplicate, draft, defaulted)
-            if again:
-                store.execute("UPDATE broadcasts SET retold = retold + 1 WHERE id = ?", entry_id)
-                ledger.start_over(store, "broadcast = ?", entry_id)
         else:
             entry_id = writing.insert(store, draft, now)
         keys = fanout.spread(store, entry_id, fanout.running(store, settings), now)
+        if again:
+            _retell(store, entry_id, keys)
         if draft.key:
             _replace_others(store, draft, entry_id, now)
         if draft.wake:
@@ -100,7 +99,8 @@ def announce_retraction(store: Store, entry: Entry, now: float) -> None:
     )
     # An idle agent may come back believing the entry for as long as it would have lasted.
     expires_at = max(entry.expires_at or now + 30 * DAY, now + DAY)
-    writing.notify(store, sorted(readers), text, expires_at, now)
+    # At the entry's severity it is read before the same words published anew, not after them.
+    writing.notify(store, sorted(readers), text, expires_at, now, severity=entry.severity)
 
 
 def _duplicate(store: Store, draft: Draft, now: float) -> Entry | None:
@@ -121,6 +121,18 @@ def _extend(store: Store, entry: Entry, draft: Draft, defaulted: Collection[str]
     if "expires_at" in defaulted and entry.expires_at is not None:
         changes["expires_at"] = draft.expires_at and max(draft.expires_at, entry.expires_at)
     writing.update(store, entry.id, **changes)
+
+
+def _retell(store: Store, entry_id: str, matched: list[str]) -> None:
+    """Make an entry unseen, except by those running here whom it no longer matches."""
+    store.execute("UPDATE broadcasts SET retold = retold + 1 WHERE id = ?", entry_id)
+    absent = store.column(
+        "SELECT agent FROM deliveries JOIN conversations ON key = agent"
+        f" WHERE broadcast = ? AND NOT ({conversations.RUNNING} AND host IS NULL)",
+        entry_id,
+    )
+    for key in (*matched, *absent):
+        ledger.start_over(store, "agent = ? AND broadcast = ?", key, entry_id)
 
 
 def _replace_others(store: Store, draft: Draft, entry_id: str, now: float) -> None:

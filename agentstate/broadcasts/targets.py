@@ -46,7 +46,8 @@ def check(target: str) -> str:
         if text.lower() in _WORDS:
             return text.lower()
         if kind.lower() in _KINDS and value:
-            return f"{kind.lower()}:{value.lower() if kind.lower() == 'host' else value}"
+            caseless = kind.lower() in ("host", "repository") and not os.path.isabs(value)
+            return f"{kind.lower()}:{value.lower() if caseless else value}"
         if name and team and ":" not in name:
             return text
     raise InputError(
@@ -70,7 +71,7 @@ def _whole_id(store: Store, column: str, start: str) -> str:
         f" WHERE {column} >= ?1 AND {column} < ?1 || '~' ORDER BY 1 LIMIT 2",
         start,
     )
-    if len(start) != 8 or not matches or matches[0] == start:
+    if len(start) < 8 or not matches or matches[0] == start:
         return start
     if len(matches) > 1:
         raise InputError(f"several ids start with {start!r}: see `agentstate agents --json`")

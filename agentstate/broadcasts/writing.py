@@ -73,7 +73,13 @@ def withdraw(store: Store, entry_id: str, how: str, now: float) -> None:
 
 
 def notify(
-    store: Store, keys: Sequence[str], text: str, expires_at: float, now: float, to: str = "all"
+    store: Store,
+    keys: Sequence[str],
+    text: str,
+    expires_at: float,
+    now: float,
+    to: str = "all",
+    severity: str = "info",
 ) -> None:
     """Tell agents something in our own voice, provided that they still answer to `to`.
 
@@ -81,7 +87,14 @@ def notify(
     """
     if keys:
         draft = Draft(
-            text, _AGENTSTATE, to=(to,), expires_at=expires_at, fixed_at=0, priority=1, local=True
+            text,
+            _AGENTSTATE,
+            severity,
+            to=(to,),
+            expires_at=expires_at,
+            fixed_at=0,
+            priority=1,
+            local=True,
         )
         entry_id = insert(store, draft, now)
         store.execute_many(

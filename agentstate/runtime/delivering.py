@@ -25,7 +25,7 @@ def deliver(run: Run) -> None:
     if run.event.name == events.SESSION_START and run.event.source == "compact":
         from agentstate.broadcasts.arrival import compacted
 
-        compacted(store, caller.key, run.now)
+        compacted(store, caller, run.settings.host_name, run.now)
     if run.settings.broadcasts_enabled and _is_due(run):
         _claim(run)
 

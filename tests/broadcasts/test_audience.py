@@ -107,3 +107,31 @@ def test_unsubscribing_takes_back_what_was_not_yet_sent(box, state):
     }
     box.cli("channel", "unsubscribe", "ops")
     assert agent.batch() == ""
+
+
+@pytest.mark.parametrize(("length", "matched"), [(7, 0), (8, 1), (13, 1), (36, 1)])
+def test_eight_or_more_characters_of_an_id_are_enough(agent, state, length, matched):
+    for kind in ("agent", "session"):
+        assert state.publish("x", to=f"{kind}:{agent.key[:length]}").recipients == matched
+
+
+@pytest.mark.parametrize(
+    ("url", "target"),
+    [("git@github.com:Acme/API.git", "github.com/Acme/API"), ("/srv/Acme.git", "/srv/Acme")],
+)
+def test_a_repository_can_be_named_as_its_remote_spells_it(box, state, url, target):
+    box.write(".git/config", f'[remote "origin"]\nurl = {url}\n')
+    box.session(inline=True)
+    assert state.publish("x", to=f"repository:{target}").recipients == 1
+
+
+def test_an_agent_that_unsubscribed_is_not_told_anew(box, state):
+    agent = box.session(inline=True)
+    box.cli("channel", "subscribe", "ops")
+    entry = state.publish("Freeze", severity="alert", channel="ops")
+    assert "Freeze" in agent.batch()
+    box.cli("channel", "unsubscribe", "ops")
+    state.publish("Freeze", severity="alert", channel="ops", again=True)
+    assert agent.batch() == ""
+    assert [receipt.state for receipt in state.receipts(entry.id)] == ["seen"]
+    assert agent.start("compact") == ""

@@ -140,3 +140,29 @@ def test_old_rows_go_but_not_the_receipts_of_a_live_entry(box, state, agent, clo
     assert states(lasting) == ["seen"]
     assert [each.key for each in state.agents(ended=True)] == [agent.key]
     assert box.sql("SELECT * FROM injections WHERE agent = ?", helper.key) == []
+
+
+def test_again_retells_those_who_read_it_under_another_audience(agent, state):
+    state.publish("Freeze", to="main")
+    agent.batch()
+    state.publish("Freeze", again=True)
+    assert agent.batch().count("Freeze") == 1
+    assert agent.batch() == ""
+
+
+def test_again_retells_an_agent_that_resumes(agent, state):
+    state.publish("Freeze")
+    subagent = agent.subagent()
+    subagent.stop()
+    state.publish("Freeze", again=True)
+    assert subagent.batch().count("Freeze") == 1
+
+
+def test_a_retraction_is_read_before_the_same_words_published_anew(agent, state):
+    first = state.publish("Freeze", severity="critical")
+    agent.batch()
+    state.retract(first.id)
+    second = state.publish("Freeze", severity="critical")
+    text = agent.batch()
+    assert text.index("no longer applies") < text.index(second.id)
+    assert text.count("CRITICAL") == 1
