@@ -11,7 +11,7 @@ LONGEST_TTL = 3650 * DAY
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 
 
-def parse_ttl(ttl: str | float) -> float | None:
+def parse_ttl(ttl: str | float, what: str = "TTL") -> float | None:
     """Seconds from `90`, `30s`, `15m`, `2h` or `1d`; None from `never`."""
     text = str(ttl).strip().lower()
     if text == "never":
@@ -21,7 +21,7 @@ def parse_ttl(ttl: str | float) -> float | None:
     if digits.isascii() and digits.isdigit() and 0 < float(number) * unit <= LONGEST_TTL:
         return float(number) * unit
     raise InputError(
-        f"unknown TTL {str(ttl)[:40]!r}: use 30s, 15m, 2h, 1d, a number of seconds"
+        f"unknown {what} {str(ttl)[:40]!r}: use 30s, 15m, 2h, 1d, a number of seconds"
         " (above 0, up to 3650d) or never"
     )
 

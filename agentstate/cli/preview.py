@@ -35,7 +35,7 @@ def command(agent: str | None, event: str | None, as_json: bool) -> None:
       agentstate preview --agent 37d97916 --event PostToolBatch
     """
     with Desk() as desk:
-        text = desk.preview(desk.find_agent(agent) if agent else None, event)
+        text = desk.preview(None if agent is None else desk.find_agent(agent), event)
     if as_json:
         print_json({"text": text, "bytes": size(text)})
     elif text:

@@ -19,9 +19,9 @@ TIMED_OUT = 3
 @click.command("receipts")
 @click.argument("entry_id", metavar="[ID]", required=False)
 @click.option("--wait", is_flag=True, help="Wait until every working agent has read it or ended.")
-@click.option("--timeout", default="5m", metavar="TTL", help="How long to wait. Default: 5m.")
+@click.option("--timeout", metavar="TTL", help="How long to wait. Default: 5m.")
 @json_option
-def command(entry_id: str | None, wait: bool, timeout: str, as_json: bool) -> int:
+def command(entry_id: str | None, wait: bool, timeout: str | None, as_json: bool) -> int:
     """Show who has read an entry, or else the latest one.
 
     With --wait the status is 3 if someone still has not. Idle agents are not waited for: they read
@@ -32,9 +32,12 @@ def command(entry_id: str | None, wait: bool, timeout: str, as_json: bool) -> in
       agentstate receipts
       agentstate receipts 4f7k2m9x0a --wait --timeout 2m && ./deploy
     """
-    limit = parse_ttl(timeout)
+    if timeout is not None and not wait:
+        raise InputError("--timeout does nothing by itself: add --wait")
+    limit = parse_ttl("5m" if timeout is None else timeout, "timeout")
     with Desk() as desk:
-        entry = entries.get(desk.store, entry_id) if entry_id else entries.latest(desk.store)
+        store = desk.store
+        entry = entries.latest(store) if entry_id is None else entries.get(store, entry_id)
         if entry is None:
             raise InputError("nothing has been published yet: see `agentstate broadcast --help`")
         progress = _wait(desk, entry.id, limit) if wait else None

@@ -139,6 +139,8 @@ class Desk(Home):
 
     def find_agent(self, name: str) -> Agent:
         """The agent with this id, the first eight characters of it, or this NAME@TEAM."""
+        if not name.strip():
+            raise InputError("the agent's name is blank: see `agentstate agents`")
         (target,) = targets.parse(self.store, [name if "@" in name else f"agent:{name}"])
         host = self.settings.host_name
         named = [agent for agent in self.agents() if target in audience.addresses(agent, host)]
@@ -159,7 +161,11 @@ class Desk(Home):
         self.confirm()
         with self.store.write(commit=False):
             now = time.time()
-            agent = agent or self._imagine_session(now)
+            if agent is None:
+                agent = self._imagine_session(now)
+            elif agent.host is None:  # One that resumes is first given what it has missed.
+                channels = fanout.last_channels(self.store, agent.key)
+                fanout.catch_up(self.store, agent, channels, settings.host_name, now)
             silent = event in (events.STOP, events.SUBAGENT_STOP) or (
                 event == events.PRE_TOOL and not repeats_before_tools(settings, client)
             )

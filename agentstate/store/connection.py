@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.base.errors import StoreError
+from agentstate.base.errors import InputError, StoreError
 from agentstate.base.startup import sqlite
 
 TYPE_CHECKING = False
@@ -46,6 +46,10 @@ def connect(path: str, timeout: float) -> sqlite.Connection:
 def explain(path: str, error: Exception) -> StoreError:
     code = "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
     return StoreError(f"{path}: {error}; {_REMEDIES.get(code, 'run `agentstate doctor`')}")
+
+
+def _not_unicode(error: UnicodeEncodeError) -> InputError:
+    return InputError(f"{error.object[:200]!r} is not valid Unicode: use a name that is UTF-8")
 
 
 class Store:
@@ -97,6 +101,8 @@ class Store:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite.Error as error:
             raise explain(self.path, error) from error
+        except UnicodeEncodeError as error:
+            raise _not_unicode(error) from None
 
     def row(self, sql: str, *parameters: object) -> Any:
         """The first row, or None."""
@@ -119,6 +125,8 @@ class Store:
                 return self._connection.executemany(sql, rows).rowcount
             except sqlite.Error as error:
                 raise explain(self.path, error) from error
+            except UnicodeEncodeError as error:
+                raise _not_unicode(error) from None
 
     def write(self, *, commit: bool = True) -> Transaction:
         """A `BEGIN IMMEDIATE` transaction, or a part of the one that is open.

@@ -21,6 +21,12 @@ from agentstate.cli import cli
         (["receipts", "nonesuch"], "no entry has the id"),
         (["ack", "nonesuch"], "no injection has the token"),
         (["preview", "--agent", "nonesuch"], "no agent is known"),
+        (["preview", "--agent", ""], "blank"),
+        (["receipts", "", "--wait"], "no entry has the id"),
+        (["receipts", "--timeout", "2m"], "add --wait"),
+        (["receipts", "--wait", "--timeout", "soon"], "unknown timeout"),
+        (["list", "-c", "\udcff"], "not valid Unicode"),
+        (["team", "resolve", "\udcff"], "not valid Unicode"),
         (["nonesuch"], "No such command"),
     ],
     ids=str,
@@ -155,3 +161,12 @@ def test_the_demo_shows_delivery_receipts_and_a_hold_and_touches_no_real_home(bo
     assert output.count("(nothing)") == 1
     assert not box.state_home.exists()
     assert list(box.config.iterdir()) == []
+
+
+def test_a_preview_for_a_stopped_agent_shows_what_it_reads_on_resuming(box, state):
+    subagent = box.session(inline=True).subagent()
+    subagent.stop()
+    entry = state.publish("Schema v7")
+    assert "Schema v7" in box.cli("preview", "--agent", subagent.key).stdout
+    assert subagent.key not in [receipt.agent_id for receipt in state.receipts(entry.id)]
+    assert "Schema v7" in subagent.batch()
