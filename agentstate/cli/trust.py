@@ -31,6 +31,8 @@ def command(directory: str, yes: bool, revoke: bool, listing: bool, as_json: boo
       agentstate trust
       agentstate trust --revoke ~/src/app
     """
+    if listing and revoke:
+        raise click.UsageError("Give --list or --revoke, not both.")
     settings = Settings()
     project = project_of(directory)
     path = os.path.join(project, PROJECT_FILE)

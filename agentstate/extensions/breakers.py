@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from zlib import crc32
 
 from agentstate.base.record import Record
 from agentstate.base.times import MINUTE, span
+from agentstate.extensions import plans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -95,7 +97,18 @@ def failed(store: Store, blank: Breaker, error: str, now: float) -> None:
 
 def open_now(store: Store, now: float) -> list[Breaker]:
     rows = store.rows(f"SELECT {_COLUMNS} FROM breakers WHERE open_until > ? ORDER BY name", now)
-    return [breaker for row in rows if (breaker := Breaker(*row)).is_open(now)]
+    paused = (breaker for row in rows if (breaker := Breaker(*row)).is_open(now))
+    return [breaker for breaker in paused if _still_applies(store.home, breaker)]
+
+
+def _still_applies(home: str, breaker: Breaker) -> bool:
+    """False once its command has been changed or removed. A function has no file to look in."""
+    if not os.path.isabs(breaker.source):
+        return True
+    return any(
+        (handler.name, of(handler, None).definition) == (breaker.name, breaker.definition)
+        for handler in plans.load(home, breaker.source).handlers()
+    )
 
 
 def close(store: Store, breaker: Breaker) -> None:

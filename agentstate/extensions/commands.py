@@ -65,15 +65,20 @@ def _describe(event: Event) -> bytes:
 
 
 def _answer(stdout: str) -> dict[str, object]:
-    """The JSON object that is all of the output or starts a line of it. Other lines are chatter."""
+    """The last JSON object that starts a line, and any earlier objection. The rest is chatter."""
     text = stdout.strip()
-    start = text.rfind("\n{") + 1
-    if not text.startswith("{", start):
+    last = text.rfind("\n{") + 1
+    if not text.startswith("{", last):
         return {}
-    try:
-        answer: dict[str, object] = json.JSONDecoder().raw_decode(text, start)[0]
-    except (ValueError, RecursionError):
-        raise Broken(f"printed something that is not JSON: {one_line(text[start:], 80)}") from None
+    answer: dict[str, object] = {}
+    objections = re.finditer(r'(?m)^\{\s*"(deny|ask)"', text[:last])
+    for start in (*(found.start() for found in objections), last):
+        try:
+            fields = json.JSONDecoder().raw_decode(text, start)[0]
+        except (ValueError, RecursionError):
+            shown = one_line(text[start:], 80)
+            raise Broken(f"printed something that is not JSON: {shown}") from None
+        answer |= {name: value for name, value in fields.items() if value is not None}
     return answer
 
 

@@ -90,6 +90,9 @@ def _matches(pattern: str, name: str) -> bool:
 def _names(pattern: str, path: str, root: str) -> bool:
     from agentstate.guards.globs import Glob
 
+    may_be_directory = "*" not in pattern.rpartition("/")[2] and not pattern.endswith("/")
+    if may_be_directory and _names(f"{pattern}/", path, root):
+        return True
     if "/" not in pattern:
         return Glob(pattern).matches(os.path.basename(path))
     if os.path.isabs(pattern := os.path.expanduser(pattern)):

@@ -137,7 +137,7 @@ class Fields:
     def files(self) -> tuple[str, ...]:
         patterns = tuple(filter(None, map(str.strip, self._strings("files"))))
         for pattern in patterns:
-            if re.search(r"\{.*,.*\}|^!|[,|] ?\*", pattern):
+            if re.search(r"\{.*,.*\}|^!|[,|] ?\*|\.\w*\[[\w-]+\]\w*$", pattern):
                 raise InputError(
                     f"{pattern[:60]!r} in `files` must be one pattern: only *, ** and ? are special"
                 )

@@ -66,7 +66,15 @@ def test_editing_the_command_closes_its_breaker(box, config):
     agent = box.session(inline=True)
     call(agent, 3)
     box.write(config.path, config.text.replace("exit 1", "exit 0"))
+    assert box.json("status")["open_breakers"] == []
     assert call(agent).verdict is None
+
+
+def test_a_removed_handler_is_not_listed_as_paused(box, config):
+    config.guard("exit 1")
+    call(box.session(inline=True), 3)
+    config.path.unlink()
+    assert box.json("status")["open_breakers"] == []
 
 
 def test_any_other_paused_handler_is_skipped_in_that_project_alone(box, config):

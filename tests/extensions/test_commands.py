@@ -243,3 +243,10 @@ def test_ready_made_handlers_import_nothing_slow(box, config, agent):
     loaded = loaded_by(box, agent.payload("PreToolUse", tool_name="mcp__x__y", tool_input={}))
     assert "agentstate.extensions.ready_made" in loaded
     assert not loaded & {"re", "json", "typing", "subprocess", "tomllib", "collections"}
+
+
+@pytest.mark.parametrize("later", ['{"warning": "slow"}', '{"deny": null}', "{}"])
+def test_a_later_line_of_json_does_not_cancel_an_objection(config, agent, later):
+    config.guard(f"""echo '{{"deny": "Not there."}}'; echo '{later}'""")
+    answer = agent.tool("Bash", command="ls")
+    assert answer.verdict == "deny" and "Not there." in answer.reason

@@ -81,3 +81,8 @@ def test_installing_from_elsewhere_keeps_a_trusted_projects_hooks(box, project_f
     assert "no hook for PostToolUse. Run `agentstate install`" in box.cli("trust", "-y").stdout
     box.cli("install", cwd=box.root)
     assert "PostToolUse" in json.loads((box.config / "settings.json").read_text())["hooks"]
+
+
+def test_listing_does_not_swallow_a_revocation(box):
+    refused = box.cli("trust", "--list", "--revoke", check=False)
+    assert refused.returncode and "not both" in refused.stderr
