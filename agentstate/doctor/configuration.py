@@ -1,19 +1,21 @@
 """What is wrong in the files that the user writes."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agentstate.base.repository import project_of
 from agentstate.doctor.findings import Finding, Patient
 from agentstate.extensions import config, declared, plans, ready_made
 from agentstate.extensions.declared import Declared
-from agentstate.extensions.fields import unknown
+from agentstate.extensions.fields import FILE, unknown
 from agentstate.extensions.result import Broken
 from agentstate.guards import diagnosis
 
 KNOWN_KEYS = ("channels", "tiers", "protected", "gates", *config.TABLES)
 _SHOWN = 20
+_INTERPRETER = r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl"
 
 
 def settings(patient: Patient) -> Iterator[Finding]:
@@ -61,9 +63,20 @@ def _missing_part(patient: Patient, handler: Declared, root: str) -> str | None:
         path = os.path.join(root, program) if os.path.dirname(program) else program
         if not shutil.which(path, path=patient.settings.environ.get("PATH")):
             return f"runs {path}, which is not there or cannot be run"
+        if script := _script(handler.argument):
+            path = os.path.join(root, os.path.expanduser(script))
+            if not os.path.exists(path):
+                return f"runs {path}, which is not there"
     elif handler.action == declared.FILE:
         try:
             ready_made.read_context(handler, root, 1)
         except Broken as error:
             return str(error)
     return None
+
+
+def _script(argv: Sequence[str]) -> str | None:
+    """What an interpreter is given to run. Another argument may name a file that is yet to be."""
+    is_interpreter = re.fullmatch(_INTERPRETER, os.path.basename(argv[0]))
+    script = argv[1] if is_interpreter and argv[1:] else None
+    return script if script and script != FILE and script[0] != "-" else None

@@ -252,3 +252,11 @@ def test_fix_clears_only_stale_markers_and_bells(box, doctor):
     kept.append(box.write(box.state_home / "new.sent", ""))
     assert doctor.examine(fix=True).repairs == ["Removed 2 stale markers and bells"]
     assert all(map(os.path.exists, kept)) and not any(map(os.path.exists, stale))
+
+
+def test_a_script_that_an_interpreter_would_not_find(box, doctor):
+    box.write(box.state_home / "config.toml", GUARD.format("python3 ~/bin/guard.py ~/guard.log"))
+    doctor.install()
+    doctor.names("extensions", f"runs {box.home}/bin/guard.py, which is not there")
+    box.write(box.home / "bin/guard.py", "")
+    assert doctor.problems() == {}
