@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 _MAX_BUNDLE = 3
 _INTERPRETERS = ("python", "node", "ruby", "sh", "bash", "zsh", "source", ".")
+_STILL_RUNS_IT = ("-u", "-B", "-O", "-I", "-x", "-eu", "-ex", "-eux")
+"""An interpreter's options that take no value and leave the next word a script."""
 
 
 class Commands:
@@ -39,8 +41,12 @@ def _spellings(words: Sequence[str]) -> list[Sequence[str]]:
 
     program, *arguments = unversioned(bare_name(words[0])), *words[1:]
     found: list[Sequence[str]] = [(program, *arguments)]
-    if program in _INTERPRETERS and arguments and not arguments[0].startswith("-"):
-        found.append((bare_name(arguments[0]), *arguments[1:]))
+    if program in _INTERPRETERS:
+        for place, word in enumerate(arguments):
+            if not word.startswith("-"):
+                found.append((bare_name(word), *arguments[place + 1 :]))
+            if word not in _STILL_RUNS_IT:
+                break
     return found
 
 
@@ -66,7 +72,9 @@ def _starts(words: Sequence[str], prefix: Sequence[str]) -> bool:
         return False
     wanted = [word for word in reversed(prefix[1:]) if not _is_option(word)]
     if words[0] == "make":  # Its targets and variables come in any order.
-        return all(any(_is_operand(word, each) for word in words[1:]) for each in wanted)
+        pairs = zip(words, words[1:], strict=False)  # noqa: RUF007
+        targets = [word for before, word in pairs if before not in ("-C", "-f") or before in prefix]
+        return all(any(_is_operand(word, each) for word in targets) for each in wanted)
     for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
         if not wanted:
             break

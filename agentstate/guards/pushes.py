@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from agentstate.guards.case import Case
     from agentstate.guards.shell.script import Command
 
-_VALUED = "--repo -o --push-option --receive-pack --exec"
+_VALUED = "--repo -o --push-option --receive-pack --exec --recurse-submodules"
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
 _EVERY_BRANCH = "*"
 _PULL_REQUEST = "a pull request's branch"
@@ -49,14 +49,18 @@ class _Heads:
         return self._history(directory)[-1]
 
     def switch(self, directory: str, branch: str | None) -> None:
-        self._history(directory).append(branch)
+        if branch not in ("HEAD", "@"):
+            is_unknown = branch and any(sign in branch for sign in (GAP, "~", "^", "@{"))
+            self._history(directory).append(None if is_unknown else branch)
 
     def follow(self, git: Command) -> None:
         subcommand, cwd = git.words[1], git.cwd
         if subcommand in ("checkout", "switch"):
             self._checkout(git, Options(git.words[2:], _NEW_BRANCH))
             return
-        options = Options(git.words[2:], "-b -B --onto -x --exec -X -s")
+        options = Options(
+            git.words[2:], "-b -B --onto -x --exec -X --strategy-option -s --strategy"
+        )
         operands = options.operands
         if subcommand == "rebase" and len(operands) == 2:
             self.switch(cwd, operands[1])
@@ -79,7 +83,7 @@ class _Heads:
                 self.switch(git.cwd, self._history(git.cwd)[-2])
             elif options.has("-t --track"):
                 self.switch(git.cwd, name.split("/", 1)[-1])
-            elif git.words[1] == "switch" or not os.path.lexists(os.path.join(git.cwd, name)):
+            elif git.words[1] == "switch" or options.dashes or not _is_path(git.cwd, name):
                 self.switch(git.cwd, name)
 
     def _history(self, directory: str) -> list[str | None]:
@@ -89,6 +93,10 @@ class _Heads:
         if top not in self._histories:
             self._histories[top] = [None, repository.current_branch(top) if found else None]
         return self._histories[top]
+
+
+def _is_path(cwd: str, name: str) -> bool:
+    return "*" in name or os.path.lexists(os.path.join(cwd, name))
 
 
 def _tiers(case: Case, options: Options, current: str | None) -> Iterator[Tier]:

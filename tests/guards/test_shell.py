@@ -245,6 +245,14 @@ def test_a_search_is_judged_by_the_files_that_it_would_list(vault):
         git grep -l Old | xargs sed -i s/old/new/
         git ls-files '*.txt' | xargs rm
         find . -type f | grep -v src | xargs rm
+        rg -l Old -g '*.{md,txt}' | xargs rm
+        grep -rl Old --include '*.[st]xt' . | xargs rm
+        rg -l --color never --max-depth 3 --type-not py -j 4 Old | xargs rm
+        grep -rl --color --max-count 1 Old | xargs rm
+        grep -rL other . | xargs rm
+        rg --files-without-match other | xargs rm
+        git grep -l Old -- vault '*.md' | xargs rm
+        git ls-files src '*.txt' | xargs rm
     """
     stay_outside = """
         grep -rl other . | xargs sed -i s/old/new/
@@ -254,6 +262,11 @@ def test_a_search_is_judged_by_the_files_that_it_would_list(vault):
         rg -l name -g '!vault' | xargs sed -i s/old/new/
         git grep -l name -- ':!vault' | xargs sed -i s/old/new/
         git ls-files src | xargs rm
+        git ls-files src '*.md' | xargs rm
+        git grep -l name -- ':(exclude)vault' | xargs rm
+        rg -l name -g '*.{md,py}' | xargs rm
+        rg -lL other | xargs rm
+        grep -rL other src | xargs rm
         find . -type f | grep -v vault | xargs rm
     """
     assert vault.misjudged("ask", reach_the_vault) == {}

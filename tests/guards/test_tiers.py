@@ -35,6 +35,9 @@ def test_pushes_from_a_feature_branch(guards):
         git checkout main && git checkout -b x && git checkout - && git push
         git checkout --track origin/main && git push
         git rebase feature main && git push
+        git checkout "$branch" && git push
+        git checkout @{-1} && git push
+        git push --recurse-submodules check origin main
         git branch -M main && git push -u origin HEAD
         git worktree add ../w main && cd ../w && git push
     """
@@ -53,6 +56,8 @@ def test_pushes_from_a_feature_branch(guards):
         git push origin +feature Main refs/tags/main
         git push origin "$branch"
         git stash push -m main
+        git rebase --strategy-option theirs main && git push -f
+        git rebase --strategy ort main && git push -f
         git commit -m push
         git checkout main && git pull && git checkout - && git push
         git worktree add -b x ../w main && cd ../w && git push
@@ -67,7 +72,9 @@ def test_leaving_main_in_the_same_command_frees_the_push(guards):
     guards.on_branch("main").files({"a.py": ""})
     assert guards.misjudged("allow", "git checkout -b x && git push -u origin HEAD") == {}
     assert guards.misjudged("allow", "git push --tags") == {}
-    assert guards.misjudged("ask", "git checkout a.py && git push") == {}
+    assert guards.misjudged("allow", "git checkout a.py -- && git push") == {}
+    for staying in ("checkout a.py", "checkout '*.md'", "checkout HEAD"):
+        assert guards.bash(f"git {staying} && git push -f").verdict == "deny", staying
 
 
 def test_an_unknown_branch_asks_unless_the_session_is_autonomous(guards):
@@ -159,10 +166,17 @@ def test_a_project_can_tighten_and_cannot_loosen(guards):
 
 
 def test_a_pattern_matches_the_usual_spellings_of_its_command(guards, own):
-    own(tier("python tools/deploy.py") + tier("make release") + tier("helm upgrade"))
+    own(
+        "".join(
+            map(tier, ("python tools/deploy.py", "make release", "helm upgrade", "pip install"))
+        )
+    )
     denied = """
         python3.12 tools/deploy.py --now
         ./tools/deploy.py
+        python3 -u tools/deploy.py
+        pip3 install x
+        make -C api release
         cd tools && uv run python deploy.py
         make ENV=prod clean release
         helm --no-hooks upgrade api
@@ -172,6 +186,7 @@ def test_a_pattern_matches_the_usual_spellings_of_its_command(guards, own):
         python tools/check.py tools/deploy.py
         python tools/deploy.py --help
         make release-notes
+        make -C release build
         helm --no-hooks status upgrade
     """
     assert guards.misjudged("deny", denied) == {}

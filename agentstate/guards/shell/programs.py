@@ -31,7 +31,8 @@ def bare_name(word: str) -> str:
 
 
 def unversioned(program: str) -> str:
-    return "python" if program.rstrip("0123456789.") == "python" else program
+    name = program.rstrip("0123456789.")
+    return name if name in ("python", "pip") else program
 
 
 def without_global_options(command: Command) -> Command:

@@ -22,9 +22,25 @@ if TYPE_CHECKING:
     from agentstate.guards.shell.unknowns import Unknowns
 
 _VALUED = (
-    "-e --regexp -f --file -m -A -B -C -g --glob -t --type -T --include --exclude --exclude-dir"
+    "-e --regexp -f --file -m --max-count -A -B -C --context --max-depth --threads --include"
+    " --exclude --exclude-dir"
 )
-_TYPES = {"python": "py", "rust": "rs", "ruby": "rb", "markdown": "md", "yaml": "y*ml"}
+_VALUED_BY = {
+    "rg": f"{_VALUED} -g --glob --iglob -t --type -T --type-not -d -j -E --encoding --color --sort"
+    " --sortr --max-filesize --ignore-file",
+    "git ls-files": "-x --exclude -X --exclude-from",
+}
+_TYPES = {
+    "python": "py",
+    "rust": "rs",
+    "ruby": "rb",
+    "markdown": "md",
+    "yaml": "y*ml",
+    "typescript": "ts",
+    "js": "{*js,vue}",
+    "c": "{c,h}",
+    "cpp": "{c,h}",
+}
 _LITERAL_START = re.compile(r"(?:\^|\\[b<])*((?:(?:[\w /:=,'\"@#<>-]|\\\.)(?![*?{]|\\[?{]))*)")
 
 
@@ -33,7 +49,8 @@ class Search:
 
     def __init__(self, command: Command, disk: Disk, unknowns: Unknowns, budget: Budget) -> None:
         self._command, self._disk, self._unknowns, self._budget = command, disk, unknowns, budget
-        self._options = options = Options(command.arguments, _VALUED)
+        valued = _VALUED_BY.get(command.program, _VALUED)
+        self._options = options = Options(command.arguments, valued)
         self._lists_all = command.program == "git ls-files" or options.has("--files")
         self._patterns, self._roots = options.values("-e --regexp"), options.operands
         if not (self._patterns or self._lists_all or options.has("-f --file")):
@@ -45,6 +62,8 @@ class Search:
         only_changed = options.has("-o --others -m --modified -d --deleted") and self._lists_all
         if GAP in command.cwd or only_changed:
             return command.arguments
+        if options.has("--files-without-match") or (options.has("-L") and command.program != "rg"):
+            return list(self._files())
         if self._lists_all or options.has("-l --files-with-matches --name-only"):
             texts = self._required_texts()
             return [
@@ -90,19 +109,31 @@ class Search:
             unwanted.append(".?*")
         roots = self._known(self._roots)
         if by_git:
+            roots = [root.replace(":(exclude)", ":!") for root in roots]
             unwanted += (root[2:] for root in roots if root[:2] in (":!", ":^"))
             roots = [root for root in roots if root[:1] != ":"]
             wanted += (root for root in roots if "*" in root)
-            roots = [root for root in roots if "*" not in root]
+            roots = list(dict.fromkeys("" if "*" in root else root for root in roots))
+        wanted = [plain for glob in wanted for plain in _widened(glob)]
         included, excluded = _Names(wanted), _Names(unwanted)
         for root in roots or ([] if self._roots and not by_git else [""]):
             top = os.path.join(self._command.cwd, root)
             entries = self._disk.below(top) if os.path.isdir(top) else [(top, False)]
             self._budget.spend(len(entries) * (4 + len(wanted + unwanted)) // 64)
+            takes_all = not wanted or (by_git and root)  # git's pathspecs add up.
             for path, is_directory in entries:
                 name = root + path[len(top) :]
-                if not is_directory and (not wanted or name in included) and name not in excluded:
+                if not is_directory and (takes_all or name in included) and name not in excluded:
                     yield name
+
+
+def _widened(glob: str) -> list[str]:
+    """Globs without braces or brackets, which between them match all that this one does."""
+    head, _, rest = glob[:256].partition("{")
+    choices, _, tail = rest.partition("}")
+    if len(glob) > 256 or "{" in choices:
+        return ["*"]
+    return [re.sub(r"\[.*\]|\{.*\}", "**", head + each + tail) for each in choices.split(",")]
 
 
 class _Names:

@@ -63,7 +63,7 @@ _ROWS = {
     "tsc": Writer(files="--outFile", folders="--outDir"),
     "protoc, grpc_tools.protoc": Writer(tools.protoc),
     "uv export, uv pip compile, pip-compile": Writer(files="-o --output-file"),
-    "pip install, pip3 install, uv pip install": Writer(folders="-t --target"),
+    "pip install, uv pip install": Writer(folders="-t --target"),
     "pg_dump": Writer(files="-f --file"),
     "openssl": Writer(files="-out -keyout"),
     "gpg": Writer(files="-o --output"),
