@@ -1,6 +1,7 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -11,12 +12,15 @@ from agentstate.base.files import decode
 from agentstate.base.repository import origin_of, project_of
 from agentstate.base.startup import load_json
 from agentstate.cli._output import json_option, print_json, say, warn
-from agentstate.events import Agent, ToolCall
+from agentstate.events import PRE_TOOL, Agent, ToolCall
+from agentstate.extensions import declared, plans, ready_made
 from agentstate.guards import engine
 from agentstate.guards.case import Case
-from agentstate.guards.findings import decide
+from agentstate.guards.findings import Finding, decide
 from agentstate.guards.limits import MAX_COMMAND_CHARS
 from agentstate.runtime.desk import Desk
+from agentstate.runtime.extending import findings_of
+from agentstate.settings import Settings
 
 _NOBODY = "check"
 """The id of an agent that has just started, and so is in no audience that was fixed earlier."""
@@ -60,7 +64,7 @@ def command(
     with Desk() as desk:
         caller = desk.find_agent(agent) if agent else _newcomer(agent_type, cwd)
         case = Case(call, caller, cwd, desk.settings, time.time(), lambda: desk.store)
-        findings = engine.judge(case)
+        findings = [*engine.judge(case), *_by_lists(desk.settings, call, caller)]
     decision, warnings = decide(findings), list(dict.fromkeys(case.warnings))
     if as_json:
         listed = [finding.as_dict() for finding in findings]
@@ -71,6 +75,16 @@ def command(
     say(decision.verdict)
     for finding in findings:
         say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
+
+
+def _by_lists(settings: Settings, call: ToolCall, caller: Agent) -> Iterator[Finding]:
+    """Of users' handlers, only `[tools]` and `[mcp]` can be asked without running anything."""
+    for plan in plans.in_force(settings, caller.project):
+        for handler in plan.handlers(PRE_TOOL):
+            applies = handler.is_for_tool(call) and handler.is_for_agent(caller)
+            if applies and handler.action == declared.LISTS:
+                answer = ready_made.judge_by_lists(handler, call)
+                yield from findings_of(handler, answer) if answer else ()
 
 
 def _call(shell_command: str | None, tool: str | None, tool_input: str | None) -> ToolCall:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from agentstate.events import Agent, Event
+    from agentstate.events import Agent, Event, ToolCall
 
 REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
     "rewrite",
@@ -49,16 +49,17 @@ class Declared(Record):
         return self.kind == GUARD and self.on_error == "ask"
 
     def is_for(self, event: Event) -> bool:
-        return event.name in self.events and (
-            not self.tools or bool(event.tool and first_match(self.tools, event.tool.name))
-        )
+        return event.name in self.events and self.is_for_tool(event.tool)
+
+    def is_for_tool(self, call: ToolCall | None) -> bool:
+        return not self.tools or bool(call and first_match(self.tools, call.name))
 
     def is_for_agent(self, agent: Agent) -> bool:
         """Roles are those that guards see, so a name that an agent gave itself changes nothing."""
         names = ["all", "main" if agent.acts_as_main else "subagents", f"type:{agent.agent_type}"]
         if agent.kind == "teammate" and not agent.declared:
             names.append("teammates")
-        return any(first_match(self.agents, name) for name in names)
+        return not self.agents or any(first_match(self.agents, name) for name in names)
 
     def files_in(self, event: Event, root: str) -> list[str]:
         """The absolute paths that the call writes and that `files` names."""

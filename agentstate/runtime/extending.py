@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agentstate.extensions.declared import Declared
     from agentstate.extensions.plans import Plan
     from agentstate.extensions.result import Result as Answer
+    from agentstate.guards.findings import Finding
     from agentstate.runtime.run import Run
     from agentstate.settings import Settings
 
@@ -43,6 +44,17 @@ def as_handler(handler: Declared) -> Handler:
         applies,
         lambda run: _Call(run, handler).result(),
         guards=handler.asks_when_broken,
+    )
+
+
+def findings_of(handler: Declared, answer: Answer) -> tuple[Finding, ...]:
+    from agentstate.guards.findings import HIGH, Finding
+
+    objections = ((answer.deny, False), (answer.ask, True))
+    return tuple(
+        Finding(handler.name, HIGH, reason or "It gave no reason.", ask)
+        for reason, ask in objections
+        if reason is not None
     )
 
 
@@ -161,15 +173,8 @@ class _Call:
     def _translated(self, answer: Answer | None) -> Result | None:
         if answer is None:
             return None
-        from agentstate.guards.findings import HIGH, Finding
-
-        objections = ((answer.deny, False), (answer.ask, True))
         return Result(
-            findings=tuple(
-                Finding(self.handler.name, HIGH, reason or "It gave no reason.", ask)
-                for reason, ask in objections
-                if reason is not None
-            ),
+            findings=findings_of(self.handler, answer),
             updated_input=answer.updated_input,
             feedback=answer.feedback or "",
             context=answer.context or "",

@@ -17,6 +17,13 @@ def test_deny_beats_ask_and_an_allow_list_only_narrows(config, agent):
     assert agent.tool("Read").output == {}
 
 
+def test_check_agrees_with_the_hook_about_lists_and_runs_no_command(box, config):
+    config.add("tools", deny=["WebFetch"], agents=["subagents"])
+    config.guard("exit 1")
+    assert box.json("check", "--tool", "WebFetch")["verdict"] == "allow"
+    assert box.json("check", "--tool", "WebFetch", "--agent-type", "Plan")["verdict"] == "deny"
+
+
 def test_mcp_lists_name_servers_or_their_tools_and_leave_other_tools_alone(config, agent):
     config.add("mcp", allow=["github", "db/query"], ask="github/merge_*", deny="mcp__*__delete_*")
     expected = {
