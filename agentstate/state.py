@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+from agentstate.base.errors import InputError
 from agentstate.broadcasts import entries, ledger
 from agentstate.broadcasts.entries import Entry
 from agentstate.broadcasts.publishing import Published
@@ -34,7 +35,7 @@ class State:
         severity: str = "info",
         ttl: str | float | None = None,
         channel: str | None = None,
-        to: str | Iterable[str] = (),
+        to: str | Iterable[str] | None = None,
         now: bool | None = None,
         again: bool = False,
         key: str | None = None,
@@ -49,12 +50,15 @@ class State:
         The arguments are the options of `agentstate broadcast`. `ttl` is seconds, a duration such
         as "15m", or "never". None means the default.
         """
+        targets = [] if to is None else [to] if isinstance(to, str) else list(to)
+        if to is not None and not targets:
+            raise InputError("`to` is empty: name a target, or leave it out for the default")
         return self._desk.publish(
             message,
             severity=severity,
             ttl=ttl,
             channel=channel,
-            to=[to] if isinstance(to, str) else to,
+            to=targets,
             now=now,
             again=again,
             key=key,

@@ -6,7 +6,7 @@ other hook is one index lookup, however much is live.
 
 from __future__ import annotations
 
-from agentstate.broadcasts import audience
+from agentstate.broadcasts import audience, ledger
 from agentstate.broadcasts.entries import lines
 from agentstate.identity import conversations
 
@@ -56,6 +56,17 @@ def spread(store: Store, entry_id: str, recipients: Iterable[Recipient], now: fl
     ]
     add(store, [(key, entry_id) for key in keys], now)
     return keys
+
+
+def tell_again(store: Store, entry_id: str, matched: list[str]) -> None:
+    """Make an entry unseen on this machine, except by running agents that it no longer matches."""
+    absent = store.column(
+        "SELECT agent FROM deliveries JOIN conversations ON key = agent"
+        f" WHERE broadcast = ? AND host IS NULL AND NOT ({conversations.RUNNING})",
+        entry_id,
+    )
+    for key in (*matched, *absent):
+        ledger.start_over(store, "agent = ? AND broadcast = ?", key, entry_id)
 
 
 def catch_up(store: Store, agent: Agent, channels: Iterable[str], host: str, now: float) -> None:

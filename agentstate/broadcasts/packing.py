@@ -94,7 +94,10 @@ def _header(item: Item, now: float) -> str:
         words = "note"
     else:
         severity = item.severity.upper() if item.severity in _URGENT else item.severity
-        words = f"{severity} from {_speaker(item)}, {until(item.expires_at, now)}"
+        # Each sync extends a feed's entry, and its readers would not hear of the new time.
+        is_fed = item.sender_kind == "feed"
+        life = "until it changes" if is_fed else until(item.expires_at, now)
+        words = f"{severity} from {_speaker(item)}, {life}"
     if item.is_reminder:
         words = f"reminder, {words}"
     elif item.stop - item.start < len(item.text):

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
-from agentstate.base.text import one_line
-from agentstate.base.times import DAY
-from agentstate.broadcasts import audience, entries, fanout, ledger, wake, writing
+from agentstate.broadcasts import audience, entries, fanout, ledger, retractions, wake, writing
 from agentstate.broadcasts.entries import Entry
 from agentstate.identity import conversations
 
@@ -76,31 +74,8 @@ def retract(store: Store, entry_id: str, sender: Sender, now: float) -> bool:
             store, entry.id, "retracted" if sender.kind == "operator" else "removed", now
         )
         if sender.kind == "operator":
-            announce_retraction(store, entry, now)
+            retractions.announce(store, entry, now)
     return True
-
-
-def announce_retraction(store: Store, entry: Entry, now: float) -> None:
-    """Tell those on this machine who read a persistent entry, unless a twin still says it."""
-    if not entry.persistent:
-        return
-    query = (
-        "SELECT agent FROM deliveries JOIN conversations ON key = agent"
-        " WHERE broadcast = ? AND host IS NULL"
-    )
-    readers = set(
-        store.column(f"{query} AND (sent_at NOT NULL OR state IN ('claimed', 'seen'))", entry.id)
-    )
-    for twin in fanout.twins_of(store, entry.id, now):
-        readers.difference_update(store.column(query, twin))
-    text = (
-        f"The operator retracted {entry.severity} entry {entry.id}, so it no longer applies:"
-        f' "{one_line(entry.message, 120)}"'
-    )
-    # An idle agent may come back believing the entry for as long as it would have lasted.
-    expires_at = max(entry.expires_at or now + 30 * DAY, now + DAY)
-    # At the entry's severity it is read before the same words published anew, not after them.
-    writing.notify(store, sorted(readers), text, expires_at, now, severity=entry.severity)
 
 
 def _duplicate(store: Store, draft: Draft, now: float) -> Entry | None:
@@ -124,15 +99,10 @@ def _extend(store: Store, entry: Entry, draft: Draft, defaulted: Collection[str]
 
 
 def _retell(store: Store, entry_id: str, matched: list[str]) -> None:
-    """Make an entry unseen, except by those running here whom it no longer matches."""
     store.execute("UPDATE broadcasts SET retold = retold + 1 WHERE id = ?", entry_id)
-    absent = store.column(
-        "SELECT agent FROM deliveries JOIN conversations ON key = agent"
-        f" WHERE broadcast = ? AND NOT ({conversations.RUNNING} AND host IS NULL)",
-        entry_id,
-    )
-    for key in (*matched, *absent):
-        ledger.start_over(store, "agent = ? AND broadcast = ?", key, entry_id)
+    fanout.tell_again(store, entry_id, matched)
+    elsewhere = "agent IN (SELECT key FROM conversations WHERE host NOT NULL)"
+    ledger.start_over(store, f"broadcast = ? AND {elsewhere}", entry_id)
 
 
 def _replace_others(store: Store, draft: Draft, entry_id: str, now: float) -> None:

@@ -43,6 +43,8 @@ def check(target: str) -> str:
     if text.isprintable() and len(text) <= MAX_LENGTH:
         kind, _, value = (part.strip() for part in text.partition(":"))
         name, _, team = text.partition("@")
+        if "," in text and kind.lower() not in ("project", "repository"):
+            raise InputError(f"{text[:60]!r} has a comma: give each target by itself")
         if text.lower() in _WORDS:
             return text.lower()
         if kind.lower() in _KINDS and value:

@@ -8,7 +8,7 @@ from agentstate.state import State
 @click.argument("token")
 @json_option
 def command(token: str, as_json: bool) -> None:
-    """Acknowledge the messages that came with TOKEN, which ends their reminders.
+    """End the reminders of the messages that came with TOKEN.
 
     \b
     Example:

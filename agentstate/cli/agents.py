@@ -14,7 +14,7 @@ from agentstate.runtime.desk import Desk
 @click.option("--all", "ended", is_flag=True, help="Include those that have stopped or ended.")
 @json_option
 def command(ended: bool, as_json: bool) -> None:
-    """Show who is running: sessions by project, with their subagents and teammates.
+    """Show the running sessions, subagents and teammates.
 
     \b
     Example:

@@ -82,6 +82,8 @@ def _read_stdin() -> str:
 def _summary(entry: Published, again: bool) -> str:
     matches = count(entry.recipients, "running agent matches", "running agents match")
     life = until(entry.expires_at, time.time())
+    if entry.holds:
+        life += f", holding {', '.join(f'`{rule}`' for rule in entry.holds)}"
     if not entry.duplicate:
         return f"Published {entry.id} ({entry.severity}), {life}. {matches}."
     told = "Everyone is told again" if again else "Nobody is told again (--again tells them)"

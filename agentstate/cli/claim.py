@@ -30,7 +30,7 @@ def command(
     listing: bool,
     as_json: bool,
 ) -> None:
-    """Claim files for a while, so that another agent's write to them asks first.
+    """Claim files for a while. Another agent's write to them asks first.
 
     A claim that overlaps someone else's is refused. Claim a pattern again to renew it.
 

@@ -18,7 +18,7 @@ _SESSION, _SUBAGENT = "5ddb018e-demo", "a97af5e2887adbe24"
 
 @click.command("demo")
 def command() -> None:
-    """Watch a broadcast reach two agents, through real hook processes on a scratch home.
+    """Watch a broadcast reach two agents. It runs real hooks on a scratch home.
 
     It needs no client and no key, and changes nothing of yours.
 

@@ -15,7 +15,7 @@ from agentstate.transfer import exporting
 @click.argument("file", default="-", metavar="[FILE]")
 @click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: it is JSON.")
 def command(file: str) -> None:
-    """Write the whole database as JSON that `import` reads back, to FILE or to standard output.
+    """Write the whole database as JSON that `import` reads. It goes to FILE, or to stdout.
 
     \b
     Examples:

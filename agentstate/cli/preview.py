@@ -26,7 +26,7 @@ _EVENTS = (
 )
 @json_option
 def command(agent: str | None, event: str | None, as_json: bool) -> None:
-    """Print the next injection as the model would read it, and consume nothing.
+    """Print the next injection as the model would read it. Nothing is consumed.
 
     The token in it is made up, and cannot be acknowledged.
 

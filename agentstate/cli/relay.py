@@ -33,7 +33,7 @@ _LOCK_WAIT = 1.0
 @click.option("--allow-plaintext", is_flag=True, help="Accept a remote server without TLS.")
 @click.option("--leave", is_flag=True, help="Take this machine out of the fleet, and exit.")
 def command(url: str | None, leave: bool, **access: Any) -> None:
-    """Share broadcasts, agents and receipts with other machines, through a NATS server.
+    """Join this machine to others, through a NATS server. They share broadcasts and receipts.
 
     Run one on each machine, and leave it running. Whoever can publish to the server can instruct
     every agent in the fleet. A token is read from AGENTSTATE_RELAY_TOKEN.

@@ -21,7 +21,7 @@ from agentstate.runtime.desk import Desk
 @click.command("status")
 @json_option
 def command(as_json: bool) -> None:
-    """Sum up the home: agents, live broadcasts, deliveries and anything that is failing.
+    """Sum up agents, broadcasts, deliveries and faults.
 
     \b
     Example:

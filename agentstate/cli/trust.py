@@ -22,7 +22,7 @@ from agentstate.settings import PROJECT_FILE, Settings
 @click.option("--list", "listing", is_flag=True, help="Show every file that you have trusted.")
 @json_option
 def command(directory: str, yes: bool, revoke: bool, listing: bool, as_json: bool) -> None:
-    """Let a project's .agentstate.toml run commands, add context and rewrite calls.
+    """Approve a project's .agentstate.toml. It may then run commands, add context or rewrite calls.
 
     Trust is for the file's exact content, and any change to it ends that.
 

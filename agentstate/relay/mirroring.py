@@ -2,7 +2,7 @@
 
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
-from agentstate.broadcasts import entries, fanout, ledger, publishing, wake, writing
+from agentstate.broadcasts import entries, fanout, retractions, wake, writing
 from agentstate.broadcasts.audience import Recipient
 from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
 from agentstate.relay import outbox
@@ -20,33 +20,33 @@ def save(store: Store, record: Broadcast, *, is_own: bool) -> bool:
     """
     draft = _draft(record)
     stored = store.row(
-        "SELECT origin, local, content_hash, sender, retold FROM broadcasts WHERE id = ?",
-        record.id,
+        "SELECT origin, local, content_hash, sender FROM broadcasts WHERE id = ?", record.id
     )
     if stored is None:
         writing.insert(store, draft, record.created_at, record.id)
-        writing.update(store, record.id, retold=record.retold)
         return True
-    origin, is_local, content_hash, sender, retold = stored
+    origin, is_local, content_hash, sender = stored
     if origin is None and (is_local or not is_own or outbox.is_queued(store, record.id)):
         return False
     if (content_hash, sender) != (draft.content_hash, draft.sender.id):
         raise InputError(f"entry {record.id} is already known, with other words")
-    changes = {**writing.options(draft), "retold": max(retold, record.retold)}
+    changes = writing.options(draft)
     if origin is None:
         del changes["audience"]  # Ours has the paths that do not travel.
     else:
         changes["origin"] = record.host
     writing.update(store, record.id, **changes)
-    if record.retold > retold:
-        here = "agent IN (SELECT key FROM conversations WHERE host IS NULL)"
-        ledger.start_over(store, f"broadcast = ? AND {here}", record.id)
     return True
 
 
 def address(store: Store, record: Broadcast, recipients: list[Recipient], now: float) -> None:
+    is_retold = store.execute(
+        "UPDATE broadcasts SET retold = ?1 WHERE id = ?2 AND retold < ?1", record.retold, record.id
+    )
     if _is_live(store, record.id, now):
-        fanout.spread(store, record.id, recipients, now)
+        matched = fanout.spread(store, record.id, recipients, now)
+        if is_retold:
+            fanout.tell_again(store, record.id, matched)
         if record.wake:
             wake.ring(store, record.id)
 
@@ -59,7 +59,7 @@ def end(store: Store, record: Ending, now: float) -> bool:
         writing.withdraw(store, entry.id, record.how, record.ended_at)
         outbox.unqueue_ending(store, entry.id)  # The fleet has it already.
         if record.how == "retracted" and entry.is_live(now):
-            publishing.announce_retraction(store, entry, now)
+            retractions.announce(store, entry, now)
     return stored is not None
 
 

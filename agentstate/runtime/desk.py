@@ -66,6 +66,8 @@ class Desk(Home):
         """See `State.publish`."""
         message, severity = drafts.check_message(message), drafts.check_severity(severity)
         rules, typed = holds.check(hold), [targets.check(target) for target in to]
+        if channel is not None and not channel.strip():
+            raise InputError("the channel is blank: name one, or leave it out to need none")
         default_life = None if rules else drafts.DEFAULT_TTLS[severity]
         life = default_life if ttl is None else parse_ttl(ttl)
         draft = Draft(

@@ -28,6 +28,11 @@ def test_a_hundred_syncs_inject_nothing_again_and_one_edit_injects_once(box, fee
     assert "03:00" in second and second.count("from the brain feed") == 1
 
 
+def test_an_agent_is_not_told_an_end_that_the_next_sync_would_move(box, feed):
+    feed.write("a", "Note")
+    assert "info from the brain feed, until it changes:" in box.session(inline=True).everything
+
+
 def test_a_sync_extends_the_life_of_what_is_unchanged(feed, state, clock):
     feed.write("a", "Note", ttl="1h")
     feed.sync()

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from agentstate import InputError
@@ -37,6 +39,9 @@ def test_the_content_hash_is_agentihooks_own(state, channel, severity, message, 
         ({"to": ["all", "planet:earth"]}, "unknown target 'planet:earth'"),
         ({"to": "type:"}, "unknown target"),
         ({"to": "alice@"}, "unknown target"),
+        ({"to": []}, "`to` is empty"),
+        ({"to": "type:Explore,type:Plan"}, "has a comma"),
+        ({"channel": " "}, "the channel is blank"),
         ({"channel": "a|b"}, "bad channel"),
         ({"key": "a\nb"}, "bad key"),
         ({"hold": "path:"}, "bad hold"),
@@ -166,3 +171,18 @@ def test_a_retraction_is_read_before_the_same_words_published_anew(agent, state)
     text = agent.batch()
     assert text.index("no longer applies") < text.index(second.id)
     assert text.count("CRITICAL") == 1
+
+
+def test_a_retraction_ends_the_last_version_that_each_agent_read(box, state):
+    behind, relieved, current = (box.session(inline=True) for _ in range(3))
+    state.publish("Freeze all", severity="critical", key="deploys")
+    assert all("Freeze all" in each.batch() for each in (behind, relieved, current))
+    state.publish("Thawed", severity="resolved", key="deploys")
+    relieved.batch()
+    last = state.publish("Freeze the API", severity="critical", key="deploys")
+    current.batch()
+    state.retract(last.id)
+    told = [re.findall('applies: "(.*)"', each.batch()) for each in (behind, relieved, current)]
+    assert told == [["Freeze all"], [], ["Freeze the API"]]
+    state.retract(state.publish("Freeze once more", severity="critical", key="deploys").id)
+    assert behind.batch() == ""

@@ -170,3 +170,11 @@ def test_a_preview_for_a_stopped_agent_shows_what_it_reads_on_resuming(box, stat
     assert "Schema v7" in box.cli("preview", "--agent", subagent.key).stdout
     assert subagent.key not in [receipt.agent_id for receipt in state.receipts(entry.id)]
     assert "Schema v7" in subagent.batch()
+
+
+def test_publishing_names_the_holds_so_that_forgotten_quotes_show(box):
+    assert "holding `git`." in box.cli("broadcast", "--hold", "git", "push", "Freeze").stdout
+
+
+def test_no_summary_in_the_list_of_commands_is_cut_short(box):
+    assert "..." not in box.cli("--help").stdout.partition("Commands:")[2]

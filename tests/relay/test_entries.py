@@ -93,6 +93,16 @@ def test_a_duplicate_extends_everywhere_and_only_again_tells_again(wire, pair):
     assert agent.prompt() == ""
 
 
+def test_again_retells_those_elsewhere_who_read_it_under_another_audience(wire, pair):
+    a, b = pair
+    agent = b.agent()
+    for options in ({"to": "main"}, {"again": True}):
+        a.state.publish("news", **options)
+        wire.sync()
+        assert agent.prompt().count("news") == 1
+    assert agent.prompt() == ""
+
+
 @pytest.mark.parametrize("step", [3600, -3600])
 def test_a_step_of_the_clock_neither_repeats_an_entry_nor_swallows_again(wire, pair, step):
     a, b = pair

@@ -7,13 +7,13 @@ CREATE TABLE "_sqlite_migrations" (
    "name" TEXT,
    "applied_at" TEXT
 );
-INSERT INTO "_sqlite_migrations" VALUES(1,'agentstate','0001_identity','2026-12-25 07:27:35.751214+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(2,'agentstate','0002_broadcasts','2026-12-25 07:27:35.771667+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(3,'agentstate','0003_brain','2026-12-25 07:27:35.775073+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(4,'agentstate','0004_guards','2026-12-25 07:27:35.777304+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(5,'agentstate','0005_extensions','2026-12-25 07:27:35.779876+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(6,'agentstate','0006_claims','2026-12-25 07:27:35.783401+00:00');
-INSERT INTO "_sqlite_migrations" VALUES(7,'agentstate','0007_relay','2026-12-25 07:27:35.787370+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(1,'agentstate','0001_identity','2026-12-25 08:45:07.708747+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(2,'agentstate','0002_broadcasts','2026-12-25 08:45:07.730233+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(3,'agentstate','0003_brain','2026-12-25 08:45:07.733760+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(4,'agentstate','0004_guards','2026-12-25 08:45:07.736027+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(5,'agentstate','0005_extensions','2026-12-25 08:45:07.738665+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(6,'agentstate','0006_claims','2026-12-25 08:45:07.742284+00:00');
+INSERT INTO "_sqlite_migrations" VALUES(7,'agentstate','0007_relay','2026-12-25 08:45:07.746490+00:00');
 CREATE TABLE breakers (          -- users' handlers that have failed or have a rate limit
   source TEXT NOT NULL,          -- the file that declares it, or 'python' for a callable
   name TEXT NOT NULL,
@@ -27,7 +27,7 @@ CREATE TABLE breakers (          -- users' handlers that have failed or have a r
   updated_at REAL NOT NULL,
   PRIMARY KEY (source, name, project)
 ) WITHOUT ROWID;
-INSERT INTO "breakers" VALUES('/scratch/n0/home/.agentstate/config.toml','broken','/scratch/n0/home/project','7bf038d7',3,'exited 1',1.79818371660022497176e+09,0.0,0,1.79818365660022497177e+09);
+INSERT INTO "breakers" VALUES('/scratch/n0/home/.agentstate/config.toml','broken','/scratch/n0/home/project','7bf038d7',3,'exited 1',1.79818836839425325391e+09,0.0,0,1.79818830839425325396e+09);
 CREATE TABLE broadcasts (
   id TEXT PRIMARY KEY NOT NULL,
   severity TEXT NOT NULL
@@ -58,14 +58,14 @@ CREATE TABLE broadcasts (
   text TEXT NOT NULL,            -- what is injected: the message, made inert and cut at 32 KB
   message TEXT NOT NULL
 );
-INSERT INTO "broadcasts" VALUES('67wwthyc1v','info','brain','main
-teammates',NULL,1,5,'feed:brain','feed','the brain feed',NULL,'note','29d912224e1203b9',NULL,0,1,1,NULL,1.79818365637777948374e+09,0,NULL,NULL,NULL,13,'[note]
+INSERT INTO "broadcasts" VALUES('b775k0r09n','info','brain','main
+teammates',NULL,1,5,'feed:brain','feed','the brain feed',NULL,'note','29d912224e1203b9',NULL,0,1,1,NULL,1.79818830819676280016e+09,0,NULL,NULL,NULL,13,'[note]
 A note','[note]
 A note');
-INSERT INTO "broadcasts" VALUES('7dtkzpvea8','info',NULL,'alice@crew',0.0,0,1,'agentstate','notice','agentstate',NULL,NULL,'8cd1920d535040b9',NULL,0,0,1,NULL,1.79818365649168300634e+09,0,1.79827005649168300627e+09,NULL,NULL,50,'You are alice in team crew. Live peers: team-lead.','You are alice in team crew. Live peers: team-lead.');
-INSERT INTO "broadcasts" VALUES('h8q26v4yaz','critical',NULL,'all',NULL,1,0,'operator','operator','the operator',NULL,NULL,'fc30b281d504c468','git push',0,0,0,NULL,1.79818365654572105412e+09,0,NULL,NULL,NULL,36,'Deploy freeze: 凍結, until it''s lifted','Deploy freeze: 凍結, until it''s lifted');
-INSERT INTO "broadcasts" VALUES('c5xtcesjjn','info','ops','all',NULL,0,0,'operator','operator','the operator',NULL,NULL,'f11aa7875e81b9a6',NULL,0,0,0,NULL,1.79818365654957461352e+09,0,1.79819805654957461356e+09,1.79818365655104398731e+09,'retracted',9,'Withdrawn','Withdrawn');
-INSERT INTO "broadcasts" VALUES('n7fr5b2m78','info',NULL,'all',NULL,0,0,'operator','operator','the operator',NULL,NULL,'fa78df74ad763593',NULL,0,0,0,'there',1.79818365653927922246e+09,0,NULL,NULL,NULL,20,'From another machine','From another machine');
+INSERT INTO "broadcasts" VALUES('fxsjnfv3db','info',NULL,'alice@crew',0.0,0,1,'agentstate','notice','agentstate',NULL,NULL,'8cd1920d535040b9',NULL,0,0,1,NULL,1.79818830828927469253e+09,0,1.79827470828927469259e+09,NULL,NULL,50,'You are alice in team crew. Live peers: team-lead.','You are alice in team crew. Live peers: team-lead.');
+INSERT INTO "broadcasts" VALUES('m6kbp32xjt','critical',NULL,'all',NULL,1,0,'operator','operator','the operator',NULL,NULL,'fc30b281d504c468','git push',0,0,0,NULL,1.79818830834438967702e+09,0,NULL,NULL,NULL,36,'Deploy freeze: 凍結, until it''s lifted','Deploy freeze: 凍結, until it''s lifted');
+INSERT INTO "broadcasts" VALUES('203jvxncqr','info','ops','all',NULL,0,0,'operator','operator','the operator',NULL,NULL,'f11aa7875e81b9a6',NULL,0,0,0,NULL,1.79818830834797286979e+09,0,1.79820270834797286984e+09,1.79818830834928870205e+09,'retracted',9,'Withdrawn','Withdrawn');
+INSERT INTO "broadcasts" VALUES('7kevnpmzxn','info',NULL,'all',NULL,0,0,'operator','operator','the operator',NULL,NULL,'fa78df74ad763593',NULL,0,0,0,'there',1.79818830833728599549e+09,0,NULL,NULL,NULL,20,'From another machine','From another machine');
 CREATE TABLE calls (             -- tool calls in progress that mention agentstate
   agent TEXT NOT NULL,
   tool_use_id TEXT NOT NULL,
@@ -75,7 +75,7 @@ CREATE TABLE calls (             -- tool calls in progress that mention agentsta
   used INTEGER NOT NULL DEFAULT 0, -- 1 once a command was attributed to it
   PRIMARY KEY (agent, tool_use_id)
 ) WITHOUT ROWID;
-INSERT INTO "calls" VALUES('reader','toolu_9ce0db5a52a24e788ab2ef92077af78d','reader','agentstate claim src/** --reason Refactoring',1.79818365662163972855e+09,1);
+INSERT INTO "calls" VALUES('reader','toolu_9a6f7325ee6843818e129e04c04d49ca','reader','agentstate claim src/** --reason Refactoring',1.79818830841514205928e+09,1);
 CREATE TABLE conversations (
   key TEXT PRIMARY KEY NOT NULL, -- agent_id, or else session_id
   session_id TEXT NOT NULL,      -- the session it runs in now
@@ -97,10 +97,10 @@ CREATE TABLE conversations (
   process TEXT,                  -- boot, pid namespace and start time, since pids are reused
   made_calls INTEGER NOT NULL DEFAULT 0 -- 1 once a tool event has carried its agent_id
 ) WITHOUT ROWID;
-INSERT INTO "conversations" VALUES('ahelper','reader','ahelper','subagent','Explore',NULL,NULL,0,NULL,'/scratch/n0/home/project',NULL,'claude',NULL,'working',1.79818365652696561811e+09,1.79818365652696561811e+09,NULL,NULL,0);
-INSERT INTO "conversations" VALUES('late','late',NULL,'teammate',NULL,'alice','crew',1,NULL,'/scratch/n0/home/project',NULL,'claude',NULL,'idle',1.79818365638920974729e+09,1.79818365638920974729e+09,NULL,NULL,0);
-INSERT INTO "conversations" VALUES('reader','reader',NULL,'main',NULL,NULL,NULL,0,NULL,'/scratch/n0/home/project',NULL,'claude',NULL,'working',1.79818365636535811426e+09,1.79818365660200214384e+09,NULL,NULL,0);
-INSERT INTO "conversations" VALUES('remote','remote',NULL,'main',NULL,NULL,NULL,0,NULL,'/scratch/n1/home/project',NULL,'claude','there','idle',1.79818365653073835371e+09,1.79818365653073835371e+09,NULL,NULL,0);
+INSERT INTO "conversations" VALUES('ahelper','reader','ahelper','subagent','Explore',NULL,NULL,0,NULL,'/scratch/n0/home/project',NULL,'claude',NULL,'working',1.7981883083234171867e+09,1.7981883083234171867e+09,NULL,NULL,0);
+INSERT INTO "conversations" VALUES('late','late',NULL,'teammate',NULL,'alice','crew',1,NULL,'/scratch/n0/home/project',NULL,'claude',NULL,'idle',1.79818830820871901517e+09,1.79818830820871901517e+09,NULL,NULL,0);
+INSERT INTO "conversations" VALUES('reader','reader',NULL,'main',NULL,NULL,NULL,0,NULL,'/scratch/n0/home/project',NULL,'claude',NULL,'working',1.79818830818266272545e+09,1.79818830839610123636e+09,NULL,NULL,0);
+INSERT INTO "conversations" VALUES('remote','remote',NULL,'main',NULL,NULL,NULL,0,NULL,'/scratch/n1/home/project',NULL,'claude','there','idle',1.79818830832812523844e+09,1.79818830832812523844e+09,NULL,NULL,0);
 CREATE TABLE deliveries (        -- one row for each entry and each agent that it is meant for
   agent TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
   broadcast TEXT NOT NULL REFERENCES broadcasts ON DELETE CASCADE,
@@ -113,20 +113,20 @@ CREATE TABLE deliveries (        -- one row for each entry and each agent that i
   woken_at REAL,
   PRIMARY KEY (agent, broadcast)
 ) WITHOUT ROWID;
-INSERT INTO "deliveries" VALUES('ahelper','c5xtcesjjn','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('ahelper','h8q26v4yaz','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('ahelper','n7fr5b2m78','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('late','67wwthyc1v','sent','within',1.79818365639160108572e+09,1.79818365639160108572e+09,NULL,NULL);
-INSERT INTO "deliveries" VALUES('late','7dtkzpvea8','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('late','c5xtcesjjn','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('late','h8q26v4yaz','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('late','n7fr5b2m78','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('reader','67wwthyc1v','seen','within',1.79818365638401389127e+09,1.79818365638401389127e+09,NULL,NULL);
-INSERT INTO "deliveries" VALUES('reader','c5xtcesjjn','expired',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('reader','h8q26v4yaz','seen',NULL,1.79818365657303357125e+09,1.79818365657303357125e+09,NULL,NULL);
-INSERT INTO "deliveries" VALUES('reader','n7fr5b2m78','seen',NULL,1.79818365657303357125e+09,1.79818365657303357125e+09,NULL,NULL);
-INSERT INTO "deliveries" VALUES('remote','h8q26v4yaz','pending',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "deliveries" VALUES('remote','n7fr5b2m78','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('ahelper','203jvxncqr','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('ahelper','7kevnpmzxn','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('ahelper','m6kbp32xjt','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('late','203jvxncqr','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('late','7kevnpmzxn','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('late','b775k0r09n','sent','within',1.79818830821141266819e+09,1.79818830821141266819e+09,NULL,NULL);
+INSERT INTO "deliveries" VALUES('late','fxsjnfv3db','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('late','m6kbp32xjt','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('reader','203jvxncqr','expired',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('reader','7kevnpmzxn','seen',NULL,1.79818830837049651143e+09,1.79818830837049651143e+09,NULL,NULL);
+INSERT INTO "deliveries" VALUES('reader','b775k0r09n','seen','within',1.79818830820288610462e+09,1.79818830820288610462e+09,NULL,NULL);
+INSERT INTO "deliveries" VALUES('reader','m6kbp32xjt','seen',NULL,1.79818830837049651143e+09,1.79818830837049651143e+09,NULL,NULL);
+INSERT INTO "deliveries" VALUES('remote','7kevnpmzxn','pending',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "deliveries" VALUES('remote','m6kbp32xjt','pending',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE feed_items (        -- what each source held at its last good sync
   source TEXT NOT NULL REFERENCES feed_sources ON DELETE CASCADE,
   content_hash TEXT NOT NULL,
@@ -136,7 +136,7 @@ CREATE TABLE feed_items (        -- what each source held at its last good sync
   retracted INTEGER NOT NULL DEFAULT 0, -- 1 while the operator's retraction keeps it out
   PRIMARY KEY (source, content_hash)
 ) WITHOUT ROWID;
-INSERT INTO "feed_items" VALUES('brain','29d912224e1203b9','67wwthyc1v','note.md',NULL,0);
+INSERT INTO "feed_items" VALUES('brain','29d912224e1203b9','b775k0r09n','note.md',NULL,0);
 CREATE TABLE feed_sources (
   name TEXT PRIMARY KEY NOT NULL, -- brain, amygdala, or sync:CHANNEL for State.sync
   place TEXT,                    -- the directory, file or URL that was last read
@@ -147,7 +147,7 @@ CREATE TABLE feed_sources (
   last_error TEXT,               -- a line for each fault of the last sync; NULL if it had none
   last_error_at REAL
 ) WITHOUT ROWID;
-INSERT INTO "feed_sources" VALUES('brain','/scratch/n0/home/.agentstate/brain-feed','4f3e9cf619abb3df',1.79818365637777948374e+09,NULL,1.79818365637777948374e+09,NULL,NULL);
+INSERT INTO "feed_sources" VALUES('brain','/scratch/n0/home/.agentstate/brain-feed','-42b45660cf3a15e6',1.79818830819676280016e+09,NULL,1.79818830819676280016e+09,NULL,NULL);
 CREATE TABLE inboxes (
   agent TEXT PRIMARY KEY NOT NULL REFERENCES conversations ON DELETE CASCADE,
   addressed_as TEXT NOT NULL,    -- who it was when its deliveries were last worked out
@@ -156,11 +156,11 @@ CREATE TABLE inboxes (
   feed_cut INTEGER NOT NULL DEFAULT 0    -- 1 once it was told that some were left out
 ) WITHOUT ROWID;
 INSERT INTO "inboxes" VALUES('ahelper','
-subagent (''reader'', ''Explore'', None, 1798183656.5269656, (''brain'',), ''here'')','brain',0,0);
+subagent (''reader'', ''Explore'', None, 1798188308.3234172, (''brain'',), ''here'')','brain',0,0);
 INSERT INTO "inboxes" VALUES('late','alice@crew
-teammate (''late'', None, ''crew'', 1798183656.3892097, (''brain'',), ''here'')','brain',113,0);
+teammate (''late'', None, ''crew'', 1798188308.208719, (''brain'',), ''here'')','brain',113,0);
 INSERT INTO "inboxes" VALUES('reader','
-main (''reader'', None, None, 1798183656.365358, (''brain'',), ''here'')','brain',113,0);
+main (''reader'', None, None, 1798188308.1826627, (''brain'',), ''here'')','brain',113,0);
 CREATE TABLE injections (        -- one hook's output
   token TEXT PRIMARY KEY NOT NULL,
   agent TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
@@ -172,9 +172,9 @@ CREATE TABLE injections (        -- one hook's output
   transcript TEXT,               -- where the client will log it,
   offset INTEGER NOT NULL        -- somewhere after this byte
 ) WITHOUT ROWID;
-INSERT INTO "injections" VALUES('1bbsm478zb','late','SessionStart','sent',1,1.79818365639160108572e+09,866.805716476,'/scratch/n0/home/.claude/projects/p/late.jsonl',0);
-INSERT INTO "injections" VALUES('ft1640rxhh','reader','SessionStart','seen',0,1.79818365638401389127e+09,866.798452197,'/scratch/n0/home/.claude/projects/p/reader.jsonl',0);
-INSERT INTO "injections" VALUES('r70j079mbv','reader','UserPromptSubmit','seen',0,1.79818365657303357125e+09,866.987214292,'/scratch/n0/home/.claude/projects/p/reader.jsonl',267);
+INSERT INTO "injections" VALUES('09sfq40qb9','late','SessionStart','sent',1,1.79818830821141266819e+09,2879.313055249,'/scratch/n0/home/.claude/projects/p/late.jsonl',0);
+INSERT INTO "injections" VALUES('3d0fjp9xe6','reader','UserPromptSubmit','seen',0,1.79818830837049651143e+09,2879.472082482,'/scratch/n0/home/.claude/projects/p/reader.jsonl',268);
+INSERT INTO "injections" VALUES('prk2x8why8','reader','SessionStart','seen',0,1.79818830820288610462e+09,2879.305077644,'/scratch/n0/home/.claude/projects/p/reader.jsonl',0);
 CREATE TABLE leases (            -- one row for each claimed pattern
   id TEXT PRIMARY KEY NOT NULL,
   base TEXT NOT NULL,            -- the pattern up to its first wildcard: a real, absolute path
@@ -186,7 +186,7 @@ CREATE TABLE leases (            -- one row for each claimed pattern
   expires_at REAL NOT NULL,      -- a release brings this forward
   released INTEGER NOT NULL DEFAULT 0 CHECK (released IN (0, 1))
 ) WITHOUT ROWID;
-INSERT INTO "leases" VALUES('jsy35f3dsa','/scratch/n0/home/project/src','**','reader','main agent reader','Refactoring',1.79818365672689199448e+09,1.7981854567268919945e+09,0);
+INSERT INTO "leases" VALUES('vj86rhsdwp','/scratch/n0/home/project/src','**','reader','main agent reader','Refactoring',1.79818830848755598075e+09,1.79819010848755598064e+09,0);
 CREATE TABLE pieces (            -- what an injection carried
   agent TEXT NOT NULL,
   broadcast TEXT NOT NULL,
@@ -196,10 +196,10 @@ CREATE TABLE pieces (            -- what an injection carried
   PRIMARY KEY (agent, broadcast, token),
   FOREIGN KEY (agent, broadcast) REFERENCES deliveries ON DELETE CASCADE
 ) WITHOUT ROWID;
-INSERT INTO "pieces" VALUES('late','67wwthyc1v','1bbsm478zb',0,13);
-INSERT INTO "pieces" VALUES('reader','67wwthyc1v','ft1640rxhh',0,13);
-INSERT INTO "pieces" VALUES('reader','h8q26v4yaz','r70j079mbv',0,36);
-INSERT INTO "pieces" VALUES('reader','n7fr5b2m78','r70j079mbv',0,20);
+INSERT INTO "pieces" VALUES('late','b775k0r09n','09sfq40qb9',0,13);
+INSERT INTO "pieces" VALUES('reader','7kevnpmzxn','3d0fjp9xe6',0,20);
+INSERT INTO "pieces" VALUES('reader','b775k0r09n','prk2x8why8',0,13);
+INSERT INTO "pieces" VALUES('reader','m6kbp32xjt','3d0fjp9xe6',0,36);
 CREATE TABLE registrations (     -- from `team register`; checked against the team at every use
   session_id TEXT PRIMARY KEY NOT NULL,
   name TEXT NOT NULL,
@@ -207,7 +207,7 @@ CREATE TABLE registrations (     -- from `team register`; checked against the te
   pid INTEGER,
   registered_at REAL NOT NULL
 ) WITHOUT ROWID;
-INSERT INTO "registrations" VALUES('late','alice','crew',NULL,1.79818365649168300634e+09);
+INSERT INTO "registrations" VALUES('late','alice','crew',NULL,1.79818830828927469253e+09);
 CREATE TABLE relay (             -- one row, once a relay has run
   machine TEXT NOT NULL,         -- a random id, since host names may repeat
   host TEXT NOT NULL,
@@ -221,7 +221,7 @@ CREATE TABLE relay (             -- one row, once a relay has run
   skipped INTEGER NOT NULL DEFAULT 0, -- bad records
   last_skipped TEXT
 );
-INSERT INTO "relay" VALUES('m9ws1mjexd','here',NULL,1798183656565758,0.0,NULL,1.79818365656735491752e+09,1.79818365656736874579e+09,NULL,0,NULL);
+INSERT INTO "relay" VALUES('azpgn3sx6p','here',NULL,1798188308363449,0.0,NULL,1.79818830836522102357e+09,1.7981883083652305603e+09,NULL,0,NULL);
 CREATE TABLE relay_outbox (      -- what has changed since it was last sent
   kind TEXT NOT NULL,            -- agent, broadcast, ending or receipt
   broadcast TEXT NOT NULL,       -- empty for an agent
@@ -230,17 +230,17 @@ CREATE TABLE relay_outbox (      -- what has changed since it was last sent
   changes INTEGER NOT NULL DEFAULT 1,
   PRIMARY KEY (kind, broadcast, agent)
 ) WITHOUT ROWID;
-INSERT INTO "relay_outbox" VALUES('agent','','ahelper',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('agent','','late',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('agent','','reader',1.7981836565710053444e+09,5);
-INSERT INTO "relay_outbox" VALUES('broadcast','h8q26v4yaz','',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('receipt','c5xtcesjjn','reader',1.79818365657301688191e+09,1);
-INSERT INTO "relay_outbox" VALUES('receipt','h8q26v4yaz','ahelper',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('receipt','h8q26v4yaz','late',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('receipt','h8q26v4yaz','reader',1.79818365657301688191e+09,3);
-INSERT INTO "relay_outbox" VALUES('receipt','n7fr5b2m78','ahelper',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('receipt','n7fr5b2m78','late',1.79818365674878168102e+09,1);
-INSERT INTO "relay_outbox" VALUES('receipt','n7fr5b2m78','reader',1.79818365657398247714e+09,3);
+INSERT INTO "relay_outbox" VALUES('agent','','ahelper',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('agent','','late',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('agent','','reader',1.79818830836798238754e+09,5);
+INSERT INTO "relay_outbox" VALUES('broadcast','m6kbp32xjt','',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('receipt','203jvxncqr','reader',1.79818830836999416344e+09,1);
+INSERT INTO "relay_outbox" VALUES('receipt','7kevnpmzxn','ahelper',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('receipt','7kevnpmzxn','late',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('receipt','7kevnpmzxn','reader',1798188308.371,3);
+INSERT INTO "relay_outbox" VALUES('receipt','m6kbp32xjt','ahelper',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('receipt','m6kbp32xjt','late',1.79818830893061137204e+09,1);
+INSERT INTO "relay_outbox" VALUES('receipt','m6kbp32xjt','reader',1798188308.371,3);
 CREATE TABLE relay_records (     -- the latest word on each thing that the fleet shares
   name TEXT PRIMARY KEY NOT NULL, -- its kind, a space and its key
   machine TEXT NOT NULL,         -- who sent it
@@ -250,12 +250,12 @@ CREATE TABLE relay_records (     -- the latest word on each thing that the fleet
   awaits TEXT,                   -- the name of what must arrive before it can apply,
   body BLOB                      -- and the record itself until then
 );
-INSERT INTO "relay_records" VALUES('heartbeat bfgs7qskyh','bfgs7qskyh','there',1798183656551741,1.79818365655233097072e+09,NULL,NULL);
-INSERT INTO "relay_records" VALUES('broadcast h8q26v4yaz','m9ws1mjexd','here',1798183656552965,1.7981836565529625416e+09,NULL,NULL);
-INSERT INTO "relay_records" VALUES('agent remote','bfgs7qskyh','there',1798183656555420,1.79818365655707025534e+09,NULL,NULL);
-INSERT INTO "relay_records" VALUES('broadcast n7fr5b2m78','bfgs7qskyh','there',1798183656555421,1.79818365655707025534e+09,NULL,NULL);
-INSERT INTO "relay_records" VALUES('receipt n7fr5b2m78 remote','bfgs7qskyh','there',1798183656555422,1.79818365655707025534e+09,NULL,NULL);
-INSERT INTO "relay_records" VALUES('receipt h8q26v4yaz remote','bfgs7qskyh','there',1798183656566721,1.79818365656735491752e+09,NULL,NULL);
+INSERT INTO "relay_records" VALUES('heartbeat 3ztxk631jm','3ztxk631jm','there',1798188308350109,1.79818830835069847105e+09,NULL,NULL);
+INSERT INTO "relay_records" VALUES('broadcast m6kbp32xjt','azpgn3sx6p','here',1798188308351608,1.79818830835160541536e+09,NULL,NULL);
+INSERT INTO "relay_records" VALUES('agent remote','3ztxk631jm','there',1798188308354137,1.79818830835578584675e+09,NULL,NULL);
+INSERT INTO "relay_records" VALUES('broadcast 7kevnpmzxn','3ztxk631jm','there',1798188308354138,1.79818830835578584675e+09,NULL,NULL);
+INSERT INTO "relay_records" VALUES('receipt 7kevnpmzxn remote','3ztxk631jm','there',1798188308354139,1.79818830835578584675e+09,NULL,NULL);
+INSERT INTO "relay_records" VALUES('receipt m6kbp32xjt remote','3ztxk631jm','there',1798188308364422,1.79818830836522102357e+09,NULL,NULL);
 CREATE TABLE subscriptions (     -- from `channel subscribe`
   channel TEXT NOT NULL,         -- * for all
   target TEXT NOT NULL,          -- who subscribes
@@ -275,7 +275,7 @@ CREATE TABLE verdicts (          -- one row for each call that was denied or put
   reason TEXT NOT NULL,          -- their messages
   cwd TEXT NOT NULL
 );
-INSERT INTO "verdicts" VALUES(1,1.79818365661973309519e+09,'deny','reader',NULL,NULL,'Bash','git push','HOLD','Deploy freeze: 凍結, until it''s lifted (broadcast h8q26v4yaz from the operator holds `git push` until retracted). Do other work until the hold is lifted.','/scratch/n0/home/project');
+INSERT INTO "verdicts" VALUES(1,1.79818830841308665278e+09,'deny','reader',NULL,NULL,'Bash','git push','HOLD','Deploy freeze: 凍結, until it''s lifted (broadcast m6kbp32xjt from the operator holds `git push` until retracted). Do other work until the hold is lifted.','/scratch/n0/home/project');
 CREATE UNIQUE INDEX "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
 CREATE INDEX conversations_session ON conversations (session_id);
