@@ -245,6 +245,8 @@ def test_a_search_is_judged_by_the_files_that_it_would_list(vault):
         git grep -l Old | xargs sed -i s/old/new/
         git ls-files '*.txt' | xargs rm
         find . -type f | grep -v src | xargs rm
+        git ls-files '*.txt' | grep -v '^t' | xargs rm
+        git ls-files '*.txt' | grep -v 'vault.*bak' | xargs rm
         rg -l Old -g '*.{md,txt}' | xargs rm
         grep -rl Old --include '*.[st]xt' . | xargs rm
         rg -l --color never --max-depth 3 --type-not py -j 4 Old | xargs rm
@@ -268,6 +270,7 @@ def test_a_search_is_judged_by_the_files_that_it_would_list(vault):
         rg -lL other | xargs rm
         grep -rL other src | xargs rm
         find . -type f | grep -v vault | xargs rm
+        find . -type f | grep -v '^\\./vault\\|x$' | xargs rm
     """
     assert vault.misjudged("ask", reach_the_vault) == {}
     assert vault.misjudged("allow", stay_outside) == {}

@@ -75,8 +75,8 @@ class Search:
             return command.arguments
         lines = self._known(command.stdin.splitlines())
         if options.has("-v --invert-match"):
-            texts = [text for text in self._alternatives() if text]
-            return [line for line in lines if not any(text in line for text in texts)]
+            texts = self._sufficient_texts()
+            return [line for line in lines if not any(text in f"^{line}$" for text in texts)]
         texts = self._required_texts()
         return [line for line in lines if not texts or any(text in line.lower() for text in texts)]
 
@@ -92,6 +92,14 @@ class Search:
         choices = (choice for pattern in self._patterns for choice in pattern.split("|"))
         starts = filter(None, map(_LITERAL_START.match, choices))
         return [start[1].replace("\\", "") for start in starts]
+
+    def _sufficient_texts(self) -> list[str]:
+        """A line matches if, written between `^` and `$`, it holds one of these."""
+        choices = (choice for pattern in self._patterns for choice in pattern.split("|"))
+        plain = (choice.rstrip("\\").replace("\\.", ".") for choice in choices)
+        return (
+            [] if self._options.has("-w --word-regexp -x --line-regexp") else [*filter(None, plain)]
+        )
 
     def _required_texts(self) -> list[str]:
         """Whatever matches holds one of these, in some letter case. Empty if none can be told."""
