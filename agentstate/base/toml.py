@@ -28,29 +28,47 @@ def load(home: str, path: str) -> Document:
     return Document(path, data, error)
 
 
-def _parse(path: str) -> tuple[dict[str, Any], str | None]:
+def parse(text: str) -> dict[str, Any]:
+    """Raises `ValueError`, which names the fault but not the file."""
     import re
     import tomllib
 
     try:
-        text = read_text(path)
         if re.search(_DEEP_KEY, text):  # tomllib's time grows with the square of a key's parts.
             raise RecursionError
-        return _plain(tomllib.loads(text), MAX_DEPTH), None
-    except InputError as error:
-        return {}, str(error)
+        document = tomllib.loads(text)
+        _check_depth(document, MAX_DEPTH)
     except RecursionError:
-        return {}, f"{path}: nested more than {MAX_DEPTH} levels deep"
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
+    return document
+
+
+def explain(path: str, error: OSError | ValueError) -> str:
+    """Why a file could not be read or parsed."""
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{path}: {getattr(error, 'strerror', None) or error}"
+
+
+def _parse(path: str) -> tuple[dict[str, Any], str | None]:
+    try:
+        return _plain(parse(read_text(path))), None
     except (OSError, ValueError) as error:
-        return {}, f"{path}: {getattr(error, 'strerror', None) or error}"
+        return {}, explain(path, error)
 
 
-def _plain(value: Any, depth: int) -> Any:
-    """The value with dates as text, which the cache can hold."""
-    if depth < 0:
+def _check_depth(value: object, allowed: int) -> None:
+    if allowed < 0:
         raise RecursionError
+    if isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, allowed - 1)
+
+
+def _plain(value: Any) -> Any:
+    """The value with dates as text, which the cache can hold."""
     if isinstance(value, dict):
-        return {key: _plain(item, depth - 1) for key, item in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item, depth - 1) for item in value]
+        return [_plain(item) for item in value]
     return value if isinstance(value, (str, int, float)) else value.isoformat()

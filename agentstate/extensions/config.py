@@ -4,14 +4,13 @@ import hashlib
 import json
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from typing import Any
 
 from agentstate import events
+from agentstate.base import toml
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, read_bytes
-from agentstate.base.toml import MAX_DEPTH
 from agentstate.extensions import declared
 from agentstate.extensions.declared import Declared
 from agentstate.extensions.fields import FILE, Fields
@@ -31,10 +30,9 @@ def read(path: str) -> tuple[str, list[Declared], list[str]]:
     try:
         data = read_bytes(path)
         digest, text = hashlib.sha256(data).hexdigest(), decode(data, path)
-        document = tomllib.loads(text)
-        _check_depth(document, MAX_DEPTH)
-    except (OSError, ValueError, RecursionError) as error:
-        fault = _unreadable(path, error)
+        document = toml.parse(text)
+    except (OSError, ValueError) as error:
+        fault = toml.explain(path, error)
         stand_in = _refused(os.path.basename(path), path, fault)
         return digest, [stand_in] if re.search(_SIGN_OF_GUARDS, text) else [], [fault]
     handlers: list[Declared] = []
@@ -63,22 +61,6 @@ def handler(fields: Fields, source: str, action: int, argument: Any) -> Declared
         on_error=fields.choice("on_error", ("ask", "skip"), "ask"),
         max_per_minute=fields.rate(),
     )
-
-
-def _check_depth(value: object, allowed: int) -> None:
-    if allowed < 0:
-        raise RecursionError
-    if isinstance(value, (dict, list)):
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, allowed - 1)
-
-
-def _unreadable(path: str, error: BaseException) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, RecursionError):
-        return f"{path}: nested more than {MAX_DEPTH} levels deep"
-    return f"{path}: {getattr(error, 'strerror', None) or error}"
 
 
 def _read_table(

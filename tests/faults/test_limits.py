@@ -45,6 +45,8 @@ def place(box, path, content):
         (".agentstate/.env", HUGE, "doctor", "limit"),
         (".agentstate/config.toml", HUGE, "doctor", "limit"),
         (".agentstate/config.toml", "a = " + "[" * _DEEP, "doctor", "nested"),
+        (".agentstate/config.toml", "a" + ".a" * _DEEP + " = 1", "doctor", "nested"),
+        ("project/.agentstate.toml", "a" + ".a" * _DEEP + " = 1", "trust", "nested"),
         (".agentstate/tiers.toml", HUGE, "check ls", "limit"),
         (".agentstate/tiers.toml", "a" + ".a" * _DEEP + " = 1", "check ls", "nested"),
         (".agentstate/brain-feed/a.md", HUGE, "brain sync", "limit"),
