@@ -19,7 +19,7 @@ home=${AGENTSTATE_HOME:-$HOME/.agentstate}
 case $home in \~/*) home=$HOME/${home#??} ;; esac
 launcher=$home/agentstate_hook.sh
 
-# The launcher replaces this shell, and returns only if its interpreter is gone.
+# The launcher replaces this shell, and returns only if its interpreter or its package is gone.
 set -- claude
 [ -r "$launcher" ] && . "$launcher"
 

@@ -52,8 +52,12 @@ def write_script(home: str) -> None:
     """What a portable command runs, with the client's name as `$1`."""
     command = argv("$1")
     words = " ".join('"$1"' if word == "$1" else shlex.quote(word) for word in command)
+    hooks = command[command.index("$1") + 1]
+    module = "python*".join(map(shlex.quote, f"{hooks}/{MARKER}.py".split("python*")))
     script = (
         "# Written by `agentstate install`. Hooks in shared settings files run this.\n"
-        f"[ -x {shlex.quote(command[0])} ] && exec {words}\n"
+        f"for module in {module}; do\n"
+        f'  [ -f "$module" ] && [ -x {shlex.quote(command[0])} ] && exec {words}\n'
+        "done\n"
     )
     write_atomically(os.path.join(home, SCRIPT_NAME), os.fsencode(script))

@@ -4,10 +4,12 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from agentstate import __version__
+from agentstate.base import shipped
 from agentstate.clients.claude import hook_groups
 from agentstate.events import Launch
 from agentstate.setup import launcher
@@ -149,6 +151,17 @@ def test_a_launcher_whose_interpreter_is_gone_is_written_anew(box, state):
     assert "pipx install ." in fire(box, "SessionStart", env=NO_PACKAGE).output["systemMessage"]
     assert fire(box, "PreToolUse", env=NO_PACKAGE).stdout == b""
     assert "Deploy freeze" in fire(box, "SessionStart").context
+
+
+def test_a_package_removed_from_under_its_interpreter_is_missed(box, state, monkeypatch):
+    hooks = box.root / "my lib" / "python{}.{}".format(*sys.version_info) / "hooks"
+    shutil.copytree(REPOSITORY / "hooks", hooks)
+    monkeypatch.setattr(shipped, "directory", lambda _: str(hooks))
+    launcher.write_script(str(box.state_home))
+    state.publish("Deploy freeze")
+    assert "Deploy freeze" in fire(box, "SessionStart", env=NO_PACKAGE).context
+    shutil.rmtree(hooks)
+    assert "pipx install ." in fire(box, "SessionStart", env=NO_PACKAGE).output["systemMessage"]
 
 
 def test_a_plugin_that_was_removed_mid_session_blocks_nothing(box):
