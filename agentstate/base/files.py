@@ -88,6 +88,19 @@ def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
             os.unlink(temporary)
 
 
+def size_of(path: str) -> int:
+    """In bytes. A file that is missing has none."""
+    try:
+        return os.stat(path).st_size
+    except (OSError, ValueError):
+        return 0
+
+
+def is_settled(changed_ns: int) -> bool:
+    """A file written within the clock's last tick could change again and keep its times."""
+    return abs(time.time_ns() - changed_ns) > _SETTLE_NS
+
+
 def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
     """`parse(path)`, run again only when the file changes; None when there is no such file.
 
@@ -109,8 +122,7 @@ def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
             return result
     except (OSError, EOFError, ValueError, TypeError):
         pass
-    # A file written within the clock's last tick could change again and keep its stamp.
-    settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLE_NS
+    settled = is_settled(status.st_ctime_ns)
     result = parse(path)
     if settled and os.path.isdir(home):
         plain: Any = (stamp, result)

@@ -70,6 +70,11 @@ def safe_name(name: str) -> str:
     )
 
 
+def encodable(text: str) -> str:
+    """Text with `?` for each lone surrogate, which SQLite and the filesystem refuse."""
+    return text.encode("utf-8", "replace").decode()
+
+
 def size(text: str) -> int:
     """Length in UTF-8 bytes."""
     return len(text) if text.isascii() else len(text.encode("utf-8", "replace"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from agentstate.base.files import is_settled
 from agentstate.base.record import Record
 
 TYPE_CHECKING = False
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 
 BRAIN, AMYGDALA = "brain", "amygdala"
 MAX_ENTRIES = 10_000
-_SETTLE_NS = 20_000_000
 
 
 class Source(Record):
@@ -79,8 +79,7 @@ def stamp(settings: Settings, source: Source) -> str | None:
             continue
         total += hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         newest = max(newest, status.st_ctime_ns)
-    # A file written within the clock's last tick could change again and keep its times.
-    return f"{total:x}" if abs(time.time_ns() - newest) > _SETTLE_NS else None
+    return f"{total:x}" if is_settled(newest) else None
 
 
 def is_stale(store: Store, settings: Settings, source: Source, now: float) -> bool:

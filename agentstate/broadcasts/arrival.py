@@ -41,7 +41,7 @@ def compacted(store: Store, agent: Agent, host: str, now: float) -> None:
             " WHERE live_until > ? AND (persistent OR sender_kind = 'feed'))",
             *(key, now),
         )
-        fanout.catch_up(store, agent, fanout.last_channels(store, key), host, now)
+        fanout.readdress(store, agent, host, now)
         store.execute("UPDATE inboxes SET feed_bytes = 0, feed_cut = 0 WHERE agent = ?", key)
 
 

@@ -51,5 +51,4 @@ def _name(channel: str) -> str:
 
 def _readdress(store: Store, settings: Settings, now: float) -> None:
     for agent in conversations.select(store, f"{conversations.RUNNING} AND host IS NULL"):
-        configured = fanout.last_channels(store, agent.key)
-        fanout.catch_up(store, agent, configured, settings.host_name, now)
+        fanout.readdress(store, agent, settings.host_name, now)

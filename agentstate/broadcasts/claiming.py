@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import time
 
+from agentstate.base.files import size_of
 from agentstate.base.record import Record
 from agentstate.broadcasts import inbox, ledger
 from agentstate.broadcasts.entries import ORDER, RANK
@@ -56,7 +56,7 @@ def claim(store: Store, request: Request, now: float) -> Claim | None:
         store.execute(
             "INSERT INTO injections VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?, ?)",
             *(token, request.key, request.event, now, time.monotonic(), request.transcript),
-            _size_of(request.transcript),
+            size_of(request.transcript or ""),
         )
         for item in carried:
             _record(store, request.key, token, item, now)
@@ -155,10 +155,3 @@ def _record(store: Store, key: str, token: str, item: Item, now: float) -> None:
             "UPDATE deliveries SET shown_at = ? WHERE agent = ? AND broadcast = ?",
             *(now, key, entry_id),
         )
-
-
-def _size_of(transcript: str | None) -> int:
-    try:
-        return os.stat(transcript or "").st_size
-    except (OSError, ValueError):
-        return 0

@@ -78,6 +78,11 @@ class Draft(Record):
         return clip(text, MAX_INJECTED_BYTES) + pointer
 
 
+def is_cut(message: str) -> bool:
+    """Whether recipients read only the start of it."""
+    return size(inert(message)) > MAX_INJECTED_BYTES
+
+
 def is_no_signal(message: str) -> bool:
     """Whether a body, less any `[Title]` line, only says that there is nothing to say."""
     first, newline, rest = message.strip().partition("\n")

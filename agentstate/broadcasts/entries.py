@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
+from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class Entry(Record):
         return self.withdrawn_at is None and (self.expires_at is None or self.expires_at > now)
 
 
+def speaker(entry: Entry) -> str:
+    """The sender, and its machine if that is another."""
+    return entry.sender + (f" on {entry.origin}" if entry.origin else "")
+
+
 def lines(text: str | None) -> tuple[str, ...]:
     """The items of a column that holds one a line."""
     return tuple(text.split("\n")) if text else ()
@@ -76,7 +82,7 @@ def latest(store: Store) -> Entry | None:
 
 def get(store: Store, entry_id: str) -> Entry:
     """The entry with this id, or the only one whose id starts with these four or more letters."""
-    wanted = entry_id.strip().lower().encode("utf-8", "replace").decode()
+    wanted = encodable(entry_id.strip().lower())
     found = select(store, "id = ?", wanted)
     if not found and len(wanted) >= 4:
         found = select(store, "id > ?1 AND id < ?1 || '~' LIMIT 2", wanted)

@@ -33,6 +33,15 @@ def running(store: Store, settings: Settings) -> list[Recipient]:
     return audience.recipients(store, pairs, settings.host_name)
 
 
+def elsewhere(store: Store) -> list[Recipient]:
+    """The agents running on other machines, with only the channels that everyone has."""
+    channels = frozenset(audience.EVERYONES_CHANNELS)
+    return [
+        audience.Recipient(agent.key, audience.addresses(agent, ""), channels, agent.running_since)
+        for agent in conversations.select(store, f"{conversations.RUNNING} AND host NOT NULL")
+    ]
+
+
 def last_channels(store: Store, key: str) -> tuple[str, ...]:
     """The channels that an agent's own settings named at its last hook."""
     return lines(store.value("SELECT channels FROM inboxes WHERE agent = ?", key))
@@ -86,6 +95,11 @@ def catch_up(store: Store, agent: Agent, channels: Iterable[str], host: str, now
     store.execute_many(
         "DELETE FROM deliveries WHERE agent = ? AND broadcast = ? AND sent_at IS NULL", misaddressed
     )
+
+
+def readdress(store: Store, agent: Agent, host: str, now: float) -> None:
+    """`catch_up` for whoever cannot read the agent's own settings."""
+    catch_up(store, agent, last_channels(store, agent.key), host, now)
 
 
 def add(store: Store, pairs: list[tuple[str, str]], now: float) -> None:

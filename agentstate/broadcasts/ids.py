@@ -2,6 +2,8 @@
 
 import os
 
+PATTERN = r"[0-9a-z-]{1,40}"
+"""Wider than the ids that we make, since an imported entry keeps the one it had."""
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def sent_marker(store: Store, token: str) -> str:
 
 def acknowledge(store: Store, token: str, now: float) -> list[str]:
     """Acknowledge what an injection carried, for its recipient alone. Returns the entries' ids."""
-    token = token.strip().lower().encode("utf-8", "replace").decode()
+    token = encodable(token.strip().lower())
     with store.write():
         key = store.value("SELECT agent FROM injections WHERE token = ?", token)
         if key is None:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import audience, entries, fanout, ledger, retractions, wake, writing
+from agentstate.broadcasts import entries, fanout, ledger, retractions, wake, writing
 from agentstate.broadcasts.entries import Entry
-from agentstate.identity import conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,8 +114,7 @@ def _replace_others(store: Store, draft: Draft, entry_id: str, now: float) -> No
 
 
 def _matched_elsewhere(store: Store, draft: Draft) -> int:
-    """Running agents on other machines. Their subscriptions are not known here."""
-    if draft.local or draft.silent or draft.channel not in (None, *audience.EVERYONES_CHANNELS):
+    if draft.local or draft.silent:
         return 0
-    remote = conversations.select(store, f"{conversations.RUNNING} AND host NOT NULL")
-    return sum(not audience.addresses(agent, "").isdisjoint(draft.to) for agent in remote)
+    columns = ("\n".join(draft.to), draft.channel, draft.sender.id)
+    return sum(recipient.is_named_by(*columns) for recipient in fanout.elsewhere(store))

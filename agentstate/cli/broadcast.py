@@ -6,7 +6,7 @@ import click
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
-from agentstate.base.text import count, inert, size
+from agentstate.base.text import count
 from agentstate.base.times import until
 from agentstate.broadcasts import drafts, wake
 from agentstate.broadcasts.publishing import Published
@@ -96,7 +96,7 @@ def _warn_of_limits(entry: Published) -> None:
     elif not entry.recipients:
         hint = f"; is anyone subscribed to {entry.channel}?" if entry.channel else ""
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
-    if size(inert(entry.message)) > drafts.MAX_INJECTED_BYTES:
+    if drafts.is_cut(entry.message):
         warn(f"it is cut at 32 KB; agents are pointed to `agentstate show {entry.id}` for the rest")
 
 

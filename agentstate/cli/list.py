@@ -4,6 +4,7 @@ import click
 
 from agentstate.base.text import one_line
 from agentstate.base.times import span
+from agentstate.broadcasts.entries import speaker
 from agentstate.cli._output import entry_json, json_option, print_json, print_table, say
 from agentstate.state import State
 
@@ -32,7 +33,7 @@ def command(channel: str | None, as_json: bool) -> None:
                     entry.id,
                     entry.severity,
                     span(entry.expires_at - time.time()) if entry.expires_at else "no end",
-                    entry.sender + (f" on {entry.origin}" if entry.origin else ""),
+                    speaker(entry),
                     entry.channel or "-",
                     ("(holds) " if entry.holds else "") + one_line(entry.message, 100),
                 )

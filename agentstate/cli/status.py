@@ -1,4 +1,3 @@
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -7,6 +6,7 @@ from typing import Any
 import click
 
 from agentstate.base import log
+from agentstate.base.files import size_of
 from agentstate.base.text import count
 from agentstate.base.times import iso, span
 from agentstate.brain import sources
@@ -47,7 +47,7 @@ def _facts(desk: Desk) -> dict[str, Any]:
         "home": store.home,
         "database": {
             "path": store.path,
-            "bytes": sum(os.path.getsize(path) for path in files if os.path.exists(path)),
+            "bytes": sum(map(size_of, files)),
             "schema": store.value("PRAGMA user_version"),
         },
         "agents": {

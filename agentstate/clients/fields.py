@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.record import FrozenDict
+from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def word(source: Mapping[str, Any], key: str) -> str | None:
     value = text(source, key)
     if value is None or (value.isascii() and "\0" not in value and len(value) <= _MAX_WORD):
         return value
-    return value[:_MAX_WORD].replace("\0", "?").encode("utf-8", "replace").decode()
+    return encodable(value[:_MAX_WORD].replace("\0", "?"))
 
 
 def mapping(source: Mapping[str, Any], key: str) -> Mapping[str, Any]:

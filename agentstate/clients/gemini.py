@@ -32,7 +32,6 @@ _EVENTS = {
     "AfterAgent": events.STOP,
 }
 _WITH_CONTEXT = (events.SESSION_START, events.PROMPT, events.POST_TOOL)
-_TOOL_FAILED = "PostToolUseFailure"
 
 
 def parse(payload: Mapping[str, Any]) -> Event | None:
@@ -57,7 +56,7 @@ def _event_name(payload: Mapping[str, Any]) -> str | None:
     """Gemini discards the context of a failed tool and of a /clear, so those must carry none."""
     name = _EVENTS.get(fields.word(payload, "hook_event_name") or "")
     if name == events.POST_TOOL and fields.mapping(payload, "tool_response").get("error"):
-        return _TOOL_FAILED
+        return events.TOOL_FAILURE
     if name == events.SESSION_START and payload.get("source") == "clear":
         return None  # Its first prompt registers the session instead.
     return name

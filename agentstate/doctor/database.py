@@ -1,12 +1,12 @@
 """Whether the database is whole, current, writable and of a sound size."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from agentstate.base.errors import StoreError
+from agentstate.base.files import size_of
 from agentstate.base.text import one_line
 from agentstate.doctor import salvage
 from agentstate.doctor.findings import Finding, Patient, Skipped
@@ -78,12 +78,12 @@ def wal(patient: Patient) -> Iterator[Finding]:
     def checkpoint() -> str:
         with opened(patient) as store, store.write():
             pass  # Any write that ends empties a WAL that has passed its limit.
-        if _size(path) > LARGE_WAL:
+        if size_of(path) > LARGE_WAL:
             raise StoreError("a reader still has a transaction open")
         return f"Emptied {path}"
 
     path = f"{patient.database}-wal"
-    if (size := _size(path)) > LARGE_WAL:
+    if (size := size_of(path)) > LARGE_WAL:
         yield Finding(
             f"{path} has grown to {size >> 20} MB, which slows every hook",
             "End any program that keeps a transaction open, such as a sqlite3 shell. Then run"
@@ -126,10 +126,3 @@ def _changed_objects(patient: Patient) -> list[str]:
             model.executescript(script.read_text(encoding="utf-8"))
         actual = dict(store.rows(query))
         return [name for name, sql in model.execute(query) if actual.get(name) != sql]
-
-
-def _size(path: str) -> int:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return 0

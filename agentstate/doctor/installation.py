@@ -18,7 +18,7 @@ from agentstate.doctor.findings import Finding, Patient
 from agentstate.settings import Settings
 from agentstate.setup import installing, launcher
 from agentstate.setup.installing import Place
-from agentstate.setup.settings_file import SettingsFile, is_ours
+from agentstate.setup.settings_file import SettingsFile, hooks_in, is_ours
 
 _OPTIONS = ("matcher", "if", "async", "asyncRewake")
 """What changes when a hook runs, or whether its reply counts."""
@@ -59,13 +59,13 @@ def find(patient: Patient) -> list[Installation]:
     found = [
         Installation(place, file.path, hooks)
         for place, file in files
-        if (hooks := [(event, hook) for event, hook in _hooks_in(file.data) if is_ours(hook)])
+        if (hooks := [(event, hook) for event, hook in file.hooks() if is_ours(hook)])
     ]
     in_settings = any(each.place.client == "claude" for each in found)
     if not in_settings and "agentstate" in client_settings.plugins(files):
         file = SettingsFile(os.path.join(shipped.directory("hooks"), "hooks.json"))
         place = Place(project=installing.checkout_of(patient.cwd))
-        found.append(Installation(place, file.path, list(_hooks_in(file.data)), is_plugin=True))
+        found.append(Installation(place, file.path, list(file.hooks()), is_plugin=True))
     return found
 
 
@@ -96,7 +96,7 @@ def coverage(patient: Patient) -> Iterator[Finding]:
         yield Finding(problem, "Run `agentstate install`.")
     for each in installations:
         groups = each.place.wanted_hooks(patient.settings)
-        wanted = dict(_hooks_in({"hooks": {event: [group] for event, group in groups.items()}}))
+        wanted = dict(hooks_in({event: [group] for event, group in groups.items()}))
         present = dict(each.hooks)
         faults = defaultdict(list)
         for event, hook in wanted.items():
@@ -114,16 +114,6 @@ def interpreter(patient: Patient) -> Iterator[Finding]:
                 yield from _launcher_faults(patient.settings)
             elif fault := _dead_part(words):
                 yield each.finding(patient.settings, f"The hooks in {each.label} {fault}")
-
-
-def _hooks_in(data: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    for event, groups in data.get("hooks", {}).items():
-        for group in groups if isinstance(groups, list) else ():
-            listed = group.get("hooks") if isinstance(group, dict) else None
-            for hook in listed if isinstance(listed, list) else ():
-                if isinstance(hook, dict):
-                    matcher = group.get("matcher")
-                    yield event, {**hook, "matcher": None if matcher in ("*", ".*") else matcher}
 
 
 def _shortfall(hook: dict[str, Any] | None, wanted: dict[str, Any]) -> str | None:

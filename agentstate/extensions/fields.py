@@ -15,8 +15,7 @@ from agentstate.extensions import declared
 FILE = "{file}"
 MAX_NAMES, MAX_CHARACTERS, MAX_TIMEOUT = 500, 4096, 600
 
-_TOOL_FAILURE = "PostToolUseFailure"
-_TOOL_EVENTS = (events.PRE_TOOL, events.POST_TOOL, _TOOL_FAILURE)
+_TOOL_EVENTS = (events.PRE_TOOL, events.POST_TOOL, events.TOOL_FAILURE)
 _HEARD = (
     events.SESSION_START,
     events.SUBAGENT_START,

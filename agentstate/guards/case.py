@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.text import encodable
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -114,4 +116,4 @@ class Case:
 
 def _usable(path: str) -> str:
     """Without the characters that the system refuses to look up."""
-    return path.replace("\0", "").encode("utf-8", "replace").decode()
+    return encodable(path.replace("\0", ""))

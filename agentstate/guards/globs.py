@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 # A token is one literal character, a bracket expression with its `[`, or one of these.
-_ONE, _NAME_RUN, _RUN, _MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"
+ONE, NAME_RUN, RUN, MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"
 _ANY_NAME = "\0any name\0"
 _CLASSES = {
     "[:alpha:]": "a-zA-Z",
@@ -24,9 +24,9 @@ class _Automaton:
         for index, token in enumerate(tokens):
             self._bits[token] = self._bits.get(token, 0) | 1 << index
         self._brackets = [token for token in self._bits if token[0] == "[" and token[1:]]
-        self._runs = self._bits.get(_RUN, 0)
-        self._all_runs = self._runs | self._bits.get(_NAME_RUN, 0)
-        self._forks = self._bits.get(_MAYBE_DIRECTORIES, 0)
+        self._runs = self._bits.get(RUN, 0)
+        self._all_runs = self._runs | self._bits.get(NAME_RUN, 0)
+        self._forks = self._bits.get(MAYBE_DIRECTORIES, 0)
         wild = [index for index, token in enumerate(tokens) if token[1:]]
         self._head = "".join(tokens[: min(wild, default=len(tokens))])
         self._tail = "".join(tokens[max(wild, default=-1) + 1 :]).lstrip("/")
@@ -38,7 +38,7 @@ class _Automaton:
         return state
 
     def after(self, text: str) -> int:
-        state, one = self._skip_empty(1), self._bits.get(_ONE, 0)
+        state, one = self._skip_empty(1), self._bits.get(ONE, 0)
         for char in text:
             takers = one | self._bits.get(char, 0)
             for bracket in self._brackets:
@@ -73,7 +73,7 @@ class Glob:
     @property
     def _automaton(self) -> _Automaton:
         if self._compiled is None:
-            self._compiled = _Automaton(_path_tokens(self._text))
+            self._compiled = _Automaton(path_tokens(self._text))
         return self._compiled
 
     def matches(self, path: str) -> bool:
@@ -107,20 +107,20 @@ class Wildcard(_Automaton):
                 end = pattern.index("]", first + 1)
                 token, index = pattern[index - 1 : end], end + 1
             elif token in "*?":
-                token = _RUN if token == "*" else _ONE
-            if token != _RUN or tokens[-1:] != [_RUN]:
+                token = RUN if token == "*" else ONE
+            if token != RUN or tokens[-1:] != [RUN]:
                 tokens.append(token)
         super().__init__(tokens)
 
 
-def _path_tokens(pattern: str) -> list[str]:
+def path_tokens(pattern: str) -> list[str]:
     tokens: list[str] = []
     previous = ""
     for name in pattern.split("/")[:-1]:
         if name != "**":
             tokens += (*_name_tokens(name), "/")
         elif previous != "**":
-            tokens += (_MAYBE_DIRECTORIES, _RUN, "/")
+            tokens += (MAYBE_DIRECTORIES, RUN, "/")
         previous = name
     return tokens + _name_tokens(pattern.rpartition("/")[2])
 
@@ -128,10 +128,10 @@ def _path_tokens(pattern: str) -> list[str]:
 def _name_tokens(name: str) -> list[str]:
     tokens: list[str] = []
     for char in name:
-        if char == "*" and tokens and tokens[-1] in (_NAME_RUN, _RUN):
-            tokens[-1] = _RUN
+        if char == "*" and tokens and tokens[-1] in (NAME_RUN, RUN):
+            tokens[-1] = RUN
         else:
-            tokens.append({"*": _NAME_RUN, "?": _ONE}.get(char, char))
+            tokens.append({"*": NAME_RUN, "?": ONE}.get(char, char))
     return tokens
 
 

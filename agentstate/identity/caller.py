@@ -97,7 +97,7 @@ def _with_own_session(
         agent = agent.replace(agent_type=event.agent_type)
     asks_client = starting or event.name in (events.SESSION_START, events.TEAMMATE_IDLE)
     unclaimed = agent.acts_as_main and (
-        agent.declared or (store and store.value(_REGISTERED, agent.session_id))
+        agent.declared or (store and conversations.is_registered(store, agent.session_id))
     )
     if not (asks_client or unclaimed):
         return agent
@@ -108,9 +108,6 @@ def _with_own_session(
     if asks_client:
         agent = teammates.recognise(agent, event, roster)
     return teammates.apply_declaration(store, agent, roster) if store else agent
-
-
-_REGISTERED = "SELECT 1 FROM registrations WHERE session_id = ?"
 
 
 def _status(agent: Agent, event: Event) -> str:

@@ -6,6 +6,7 @@ A command can learn its session but not its agent. PreToolUse knows, and leaves 
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.base.text import encodable
 from agentstate.identity import conversations
 
 TYPE_CHECKING = False
@@ -21,7 +22,7 @@ def track(store: Store, event: Event, caller: Agent, mid_turn: str, now: float) 
     """Note a call that may reach agentstate, and drop the notes once the agent has moved on."""
     call = event.tool
     if event.name == events.PRE_TOOL and call and "agentstate" in (call.command or call.name):
-        command = (call.command or "")[:_COMMAND_CHARACTERS].encode("utf-8", "replace").decode()
+        command = encodable((call.command or "")[:_COMMAND_CHARACTERS])
         store.execute(
             "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?, 0)",
             *(caller.key, call.id or "", event.session_id, command, now),

@@ -45,6 +45,11 @@ def in_session(store: Store, session_id: str) -> list[Agent]:
     return select(store, f"session_id = ? AND agent_id NOT NULL AND +{RUNNING}", session_id)
 
 
+def is_registered(store: Store, session_id: str) -> bool:
+    """Whether the session has given itself a name in a team."""
+    return bool(store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id))
+
+
 def save(store: Store, agent: Agent) -> None:
     updates = ", ".join(f"{name} = excluded.{name}" for name in Agent._fields)
     store.execute(

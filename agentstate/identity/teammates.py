@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
-from agentstate.base.text import safe_name
+from agentstate.base.text import encodable, safe_name
 from agentstate.events import Agent
 from agentstate.identity import conversations
 
@@ -47,7 +47,7 @@ def register(
     if is_lead(roster.team(team), session_id, roster.pid()):
         return None
     with store.write():
-        _declare(store, session_id, safe_name(name), _storable(team), roster.pid(), now)
+        _declare(store, session_id, safe_name(name), encodable(team), roster.pid(), now)
         before = conversations.get(store, session_id)
         if before is None or (agent := apply_declaration(store, before, roster)) == before:
             return None
@@ -99,7 +99,7 @@ def apply_declaration(store: Store, agent: Agent, roster: Roster) -> Agent:
     if not agent.acts_as_main:
         return agent
     mate = _declared(store, agent.session_id, roster)
-    if mate is None and agent.declared and not _has_registration(store, agent.session_id):
+    if mate is None and agent.declared and not conversations.is_registered(store, agent.session_id):
         mate = _checked(agent.name or "", agent.team or "", agent.session_id, roster.pid(), roster)
     if mate:
         return agent.replace(kind="teammate", name=mate.name, team=mate.team, declared=True)
@@ -151,14 +151,6 @@ def _declare(
         "INSERT OR REPLACE INTO registrations VALUES (?, ?, ?, ?, ?)",
         *(session_id, name, team, pid, now),
     )
-
-
-def _storable(text: str) -> str:
-    return text.encode("utf-8", "replace").decode()
-
-
-def _has_registration(store: Store, session_id: str) -> bool:
-    return bool(store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id))
 
 
 def _declared(store: Store, session_id: str, roster: Roster) -> Teammate | None:

@@ -4,7 +4,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
 from agentstate.broadcasts import entries
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.entries import Entry, speaker
 from agentstate.broadcasts.inbox import DUE
 from agentstate.events import Agent
 from agentstate.guards.leases import table as leases
@@ -72,7 +72,7 @@ def show(entry: Entry, offset: int, now: float) -> str:
 
 
 def _heading(entry: Entry, now: float) -> str:
-    sender = entry.sender + (f" on {entry.origin}" if entry.origin else "")
+    sender = speaker(entry)
     life = until(entry.expires_at, now) if entry.is_live(now) else "no longer in force"
     return f"{entry.id}, {entry.severity} from {sender}, {life}"
 

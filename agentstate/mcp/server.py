@@ -14,7 +14,7 @@ from pydantic import Field
 
 from agentstate import __version__
 from agentstate.base.errors import AgentStateError, InputError
-from agentstate.base.text import count, inert, one_line, size
+from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
 from agentstate.broadcasts import drafts, entries, ledger
 from agentstate.guards.leases.claimant import DEFAULT_TTL, Claimant
@@ -70,7 +70,7 @@ def send(
     readers, life = count(entry.recipients, "agent"), until(entry.expires_at, time.time())
     if entry.duplicate:
         return f"You had sent this as {entry.id}, now {life}. Nobody who has read it is told again."
-    is_cut = size(inert(entry.message)) > drafts.MAX_INJECTED_BYTES
+    is_cut = drafts.is_cut(entry.message)
     return f"Sent {entry.id} to {readers}, {life}." + (" It is cut at 32 KB." if is_cut else "")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, TypeVar
 
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import drafts, holds, targets
+from agentstate.broadcasts import drafts, holds, ids, targets
 
 T = TypeVar("T")
 
@@ -40,9 +40,8 @@ def host(value: object) -> str:
 
 
 def identifier(value: object) -> str:
-    """Wider than the ids that we make, since an imported entry keeps the one it had."""
     found = text(value)
-    if not re.fullmatch(r"[0-9a-z-]{1,40}", found):
+    if not re.fullmatch(ids.PATTERN, found):
         raise InputError("it must be 1 to 40 small letters, digits and dashes")
     return found
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from agentstate.base.repository import origin_of
-from agentstate.broadcasts import audience, entries
-from agentstate.events import Agent
+from agentstate.broadcasts import entries, fanout
 from agentstate.identity import conversations
 from agentstate.relay import known, membership, parts, records
 from agentstate.relay.records import Broadcast, Ending, Heartbeat, Presence, Receipt, Record
@@ -203,23 +202,14 @@ def _expect_receipts(store: Store, record: Broadcast, now: float) -> None:
     """List remote agents as pending at once, so that `receipts --wait` waits for their word."""
     if record.silent or (record.expires_at or float("inf")) <= now:
         return
-    remote = conversations.select(store, f"{conversations.RUNNING} AND host NOT NULL")
     columns = ("\n".join(record.to), record.channel, record.sender)
     store.execute_many(
         "INSERT OR IGNORE INTO deliveries (agent, broadcast) VALUES (?, ?)",
         [
             (agent.key, record.id)
-            for agent in remote
-            if _as_recipient(agent).is_named_by(*columns)
+            for agent in fanout.elsewhere(store)
+            if agent.is_named_by(*columns)
             and agent.running_since <= (record.fixed_at or float("inf"))
             and not known.has(store, f"receipt {record.id} {agent.key}")
         ],
-    )
-
-
-def _as_recipient(agent: Agent) -> audience.Recipient:
-    """Subscriptions are each machine's own, so only the channels that everyone has are counted."""
-    channels = frozenset(audience.EVERYONES_CHANNELS)
-    return audience.Recipient(
-        agent.key, audience.addresses(agent, ""), channels, agent.running_since
     )

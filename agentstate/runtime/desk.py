@@ -166,8 +166,7 @@ class Desk(Home):
             if agent is None:
                 agent = self._imagine_session(now)
             elif agent.host is None:  # One that resumes is first given what it has missed.
-                channels = fanout.last_channels(self.store, agent.key)
-                fanout.catch_up(self.store, agent, channels, settings.host_name, now)
+                fanout.readdress(self.store, agent, settings.host_name, now)
             silent = event in (events.STOP, events.SUBAGENT_STOP) or (
                 event == events.PRE_TOOL and not repeats_before_tools(settings, client)
             )

@@ -43,10 +43,7 @@ class SettingsFile:
         return self.data != self._original
 
     def hooks(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each hook, whoever's it is, with its event."""
-        for event, groups in self.data.get("hooks", {}).items():
-            for group in groups if isinstance(groups, list) else ():
-                yield from ((event, hook) for hook in _hooks_of(group) if isinstance(hook, dict))
+        return hooks_in(self.data.get("hooks", {}))
 
     def set_hooks(self, wanted: dict[str, Any]) -> None:
         """Make these our only hooks, a group for each event. One already in place stays there."""
@@ -96,6 +93,16 @@ class SettingsFile:
 
     def _refusal(self, fault: str) -> InputError:
         return InputError(f"{os.path.normpath(self.path)} {fault}, so it was left alone: mend it")
+
+
+def hooks_in(table: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each hook, whoever's it is, with its event. It is given its group's matcher, if narrow."""
+    for event, groups in table.items():
+        for group in groups if isinstance(groups, list) else ():
+            for hook in _hooks_of(group):
+                if isinstance(hook, dict):
+                    matcher = group.get("matcher")
+                    yield event, {**hook, "matcher": None if matcher in ("*", ".*") else matcher}
 
 
 def is_ours(hook: object) -> bool:

@@ -11,7 +11,7 @@ from agentstate.base.repository import origin_of, project_of
 from agentstate.base.times import LONGEST_TTL, iso
 from agentstate.brain import cleanup, diff, items, offers
 from agentstate.brain.schedule import AMYGDALA, BRAIN
-from agentstate.broadcasts import drafts, writing
+from agentstate.broadcasts import drafts, ids, writing
 from agentstate.broadcasts.drafts import Draft
 from agentstate.events import Agent
 from agentstate.identity import conversations, processes
@@ -24,7 +24,6 @@ BROADCASTS = "broadcast.json"
 SESSIONS = "active-sessions.json"
 DELIVERIES = "broadcast_delivery_state.json"
 _FEEDS = {"brain-adapter": BRAIN, "amygdala-hook": AMYGDALA}
-_ENTRY_ID = re.compile(r"[0-9a-z-]{1,40}")
 _AGENT_ID = re.compile(r"a(.+-)?[0-9a-f]{16}")
 """agentihooks files a subagent as a session, under its agent id."""
 
@@ -158,7 +157,7 @@ def _draft(entry: object) -> Draft:
 def _add_entry(store: Store, entry: Any, now: float) -> tuple[str, bool]:
     """The entry's id here, which is normally the one it had, and whether it is new."""
     draft, entry_id = _draft(entry), records.text(entry, "id").lower()
-    if not _ENTRY_ID.fullmatch(entry_id):
+    if not re.fullmatch(ids.PATTERN, entry_id):
         raise InputError("its id is not 1 to 40 letters, digits and dashes")
     if store.value("SELECT 1 FROM broadcasts WHERE id = ?", entry_id):
         return entry_id, False

@@ -35,7 +35,7 @@ def bring_in_pact(store: Store, path: str, roster: "Roster", report: Report, now
         except InputError as error:
             report.skip(path, f"line {number}", error)
     for session_id, (number, address) in latest.items():
-        known = store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id)
+        known = conversations.is_registered(store, session_id)
         try:
             if teammates.is_lead(roster.team(address.partition("@")[2].strip()), session_id, None):
                 raise InputError(f"{session_id} is the session of the team's lead")

@@ -5,7 +5,7 @@ import sqlite3
 from typing import Any
 
 from agentstate.base.errors import InputError, StoreError
-from agentstate.base.text import count, inert
+from agentstate.base.text import count, encodable, inert
 from agentstate.broadcasts import ledger
 from agentstate.store.connection import SCHEMA_VERSION, Store
 from agentstate.transfer import schema
@@ -88,7 +88,7 @@ def _checked(table: Table, row: object) -> dict[str, Any]:
 
 def _fits(value: object, declared: str) -> bool:
     if isinstance(value, str):
-        return declared == "TEXT" and value.encode("utf-8", "replace").decode() == value
+        return declared == "TEXT" and encodable(value) == value
     if isinstance(value, int):
         return declared in ("INTEGER", "REAL") and abs(value) < 2**63
     return isinstance(value, float) and declared == "REAL" and math.isfinite(value)

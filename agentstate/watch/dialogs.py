@@ -14,7 +14,7 @@ from textual.widgets import Input, Label, Select, Static
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import until
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.entries import Entry, speaker
 from agentstate.broadcasts.publishing import Published
 from agentstate.guards.leases.table import Claim
 from agentstate.runtime.desk import Desk
@@ -146,7 +146,7 @@ def _describe(subject: Entry | Decision | Claim, now: float) -> tuple[dict[str, 
     return {
         "Id": subject.id,
         "Severity": subject.severity,
-        "From": subject.sender + (f" on {subject.origin}" if subject.origin else ""),
+        "From": speaker(subject),
         "To": ", ".join(subject.to),
         "Channel": subject.channel,
         "Holds": ", ".join(subject.holds),

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from agentstate.base.text import count, printable
 from agentstate.base.times import parse_iso, span
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.entries import Entry, speaker
 from agentstate.broadcasts.receipts import Receipt
 from agentstate.events import Agent
 from agentstate.guards.leases.table import Claim
@@ -111,7 +111,7 @@ def _entry(digits: int, now: float, entry: Entry, reach: Reach, width: int) -> T
         holds = plain(f"holds {', '.join(entry.holds)}" if is_wide else "holds", _RED)
         columns.append(_cell(holds, min(holds.cell_len, 24)))
     if is_wide:
-        sender = entry.sender + (f" on {entry.origin}" if entry.origin else "")
+        sender = speaker(entry)
         columns.append(_cell(plain(sender, "dim"), 26))
     left = Text(span(entry.expires_at - now) if entry.expires_at else "no end", "dim")
     return _line(

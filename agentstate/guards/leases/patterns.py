@@ -10,16 +10,12 @@ from typing import NamedTuple
 
 from agentstate.base.errors import InputError
 from agentstate.guards.disk import relative
+from agentstate.guards.globs import MAYBE_DIRECTORIES, NAME_RUN, RUN, path_tokens
 from agentstate.guards.leases.table import globs_of
 
 MAX_LENGTH = 1000
 MAX_GLOB_LENGTH = 200
 """Of the part from the first wildcard on, since comparing two takes time in the product."""
-
-# A token is one literal character, or one of these.
-_ONE, _NAME_RUN, _RUN, _MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"
-_PIECE = re.compile(r"(?<![^/])\*\*/|\*+|.")
-_WILDCARDS = {"?": (_ONE,), "*": (_NAME_RUN,), "**/": (_MAYBE_DIRECTORIES, _RUN, "/")}
 
 
 class Pattern(NamedTuple):
@@ -74,11 +70,8 @@ def overlap(one: Pattern, other: Pattern) -> bool:
 
 
 def _tokens(literal: str, glob: str) -> list[str]:
-    """The dialect is that of `globs.Glob`, which judges the writes."""
-    tokens = list(unicodedata.normalize("NFC", f"{literal}/" if literal and glob else literal))
-    for piece in _PIECE.findall(unicodedata.normalize("NFC", glob)):
-        tokens += _WILDCARDS.get(piece) or (_RUN if piece[0] == "*" else piece,)
-    return tokens
+    start = unicodedata.normalize("NFC", f"{literal}/" if literal and glob else literal)
+    return [*start, *path_tokens(unicodedata.normalize("NFC", glob))]
 
 
 def _meet(first: Sequence[str], second: Sequence[str]) -> bool:
@@ -100,18 +93,18 @@ def _meet(first: Sequence[str], second: Sequence[str]) -> bool:
 def _skips(tokens: Sequence[str], place: int) -> Iterator[int]:
     """The places that can be reached without reading a character."""
     token = tokens[place] if place < len(tokens) else None
-    if token in (_NAME_RUN, _RUN, _MAYBE_DIRECTORIES):
+    if token in (NAME_RUN, RUN, MAYBE_DIRECTORIES):
         yield place + 1
-    if token == _MAYBE_DIRECTORIES:
+    if token == MAYBE_DIRECTORIES:
         yield place + 3
 
 
 def _after(tokens: Sequence[str], place: int) -> int:
-    return place if tokens[place] in (_NAME_RUN, _RUN) else place + 1
+    return place if tokens[place] in (NAME_RUN, RUN) else place + 1
 
 
 def _agree(one: str, other: str) -> bool:
     """Whether there is a character that both tokens accept."""
     if len(one) == len(other) == 1:
         return one == other
-    return _MAYBE_DIRECTORIES not in (one, other) and {one, other} != {_NAME_RUN, "/"}
+    return MAYBE_DIRECTORIES not in (one, other) and {one, other} != {NAME_RUN, "/"}

@@ -5,6 +5,7 @@ Every branch is taken, and each step returns what it would print, with gaps for 
 
 from __future__ import annotations
 
+from agentstate.base.text import encodable
 from agentstate.guards.limits import MAX_COMMAND_CHARS, Budget, LimitError
 from agentstate.guards.shell import syntax
 from agentstate.guards.shell.outputs import OUTPUTS
@@ -43,7 +44,7 @@ def read(text: str, cwd: str, environ: Mapping[str, str], disk: Disk) -> Script:
             raise LimitError(f"it is longer than {MAX_COMMAND_CHARS:,} characters")
         for char in _RESERVED:
             text = text.replace(char, "")
-        text = text.encode("utf-8", "replace").decode().replace("\r\n", "\n")
+        text = encodable(text).replace("\r\n", "\n")
         reader.code(text, Shell(cwd, environ, reader.unknowns))
     except LimitError as error:
         reader.script.cut_short = str(error)
