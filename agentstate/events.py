@@ -222,8 +222,7 @@ if TYPE_CHECKING:
 
         def roster(self, environ: Mapping[str, str]) -> Roster: ...
 
-        def transcripts(self) -> Transcripts | None:
-            """None if delivery cannot be confirmed, so that receipts end at `sent`."""
+        def transcripts(self) -> Transcripts: ...
 
         def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
             """The JSON file that holds the client's hooks."""

@@ -39,7 +39,7 @@ def outcome(lines: Iterable[Line], token: str, event: str, claimed_at: float) ->
     return "dropped" if dropped else None
 
 
-def confirm(store: Store, key: str, transcripts: Transcripts | None) -> None:
+def confirm(store: Store, key: str, transcripts: Transcripts) -> None:
     """Settle an agent's open injections where possible. Files are read with no lock held."""
     changes = []
     for token, state, event, claimed_at, tick, path, offset in store.rows(
@@ -50,7 +50,7 @@ def confirm(store: Store, key: str, transcripts: Transcripts | None) -> None:
         printed = state == "sent" or os.path.exists(ledger.sent_marker(store, token))
         if not printed and abs(time.monotonic() - tick) <= CLAIM_TIMEOUT:
             continue
-        lines = transcripts.lines(path, offset) if transcripts and path else ()
+        lines = transcripts.lines(path, offset) if path else ()
         found = outcome(lines, token, event, claimed_at)
         new_state = (found or "sent") if printed or found == "seen" else "abandoned"
         if new_state != state:

@@ -26,7 +26,6 @@ class Hold(Record):
     """`command`, `path` or `tool`."""
     pattern: str
     entry_id: str
-    severity: str
     sender: str
     """As recipients are told it."""
     message: str
@@ -60,7 +59,7 @@ def check(rules: Iterable[str]) -> tuple[str, ...]:
 def binding(store: Store, settings: Settings, caller: Agent, now: float) -> list[Hold]:
     """The live holds whose audience includes the caller. No write lock is taken."""
     rows = store.rows(
-        "SELECT holds, id, severity, sender_name || ifnull(' on ' || origin, ''),"
+        "SELECT holds, id, sender_name || ifnull(' on ' || origin, ''),"
         " text, expires_at,"
         " fixed_at IS NULL"
         " OR EXISTS (SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = id),"
@@ -74,8 +73,8 @@ def binding(store: Store, settings: Settings, caller: Agent, now: float) -> list
     if caller.acts_as_main:
         recipient = recipient.replace(addresses=recipient.addresses | {"main"})
     return [
-        Hold(*split(rule), *row[1:6])
+        Hold(*split(rule), *row[1:5])
         for row in rows
-        if row[6] and recipient.is_named_by(*row[7:])
+        if row[5] and recipient.is_named_by(*row[6:])
         for rule in lines(row[0])
     ]

@@ -121,7 +121,7 @@ def roster(environ: Mapping[str, str]) -> Roster:
     return ClaudeRoster(environ)
 
 
-def transcripts() -> Transcripts | None:
+def transcripts() -> Transcripts:
     from agentstate.clients import claude_transcripts
 
     return claude_transcripts

@@ -105,7 +105,7 @@ def roster(environ: Mapping[str, str]) -> Roster:
     return plain.PlainRoster(None, plain.hook_parent(), None)
 
 
-def transcripts() -> Transcripts | None:
+def transcripts() -> Transcripts:
     return codex_transcripts
 
 

@@ -100,7 +100,7 @@ def roster(environ: Mapping[str, str]) -> Roster:
     return plain.PlainRoster(session_id, plain.hook_parent(), directory)
 
 
-def transcripts() -> Transcripts | None:
+def transcripts() -> Transcripts:
     return gemini_transcripts
 
 

@@ -80,8 +80,7 @@ def _claim(run: Run) -> None:
 
         room = room_for_messages(run)
     request = request_for(run.caller.key, run.event.name, room, run.settings)
-    if transcripts := run.client.transcripts():
-        request = request.replace(transcript=transcripts.path(run.event))
+    request = request.replace(transcript=run.client.transcripts().path(run.event))
     if claim := claiming.claim(run.store, request, run.now):
         run.messages = claim.text
         run.after_reply.insert(0, lambda: ledger.mark_sent(run.store, claim.token))

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agentstate import clients
 from agentstate.broadcasts.receipts import READ, Receipt
 from agentstate.runtime.desk import Desk
 
@@ -25,7 +24,7 @@ def watch_receipts(desk: Desk, entry_id: str, limit: float | None) -> Iterator[P
     started = time.monotonic()
     while True:
         receipts = desk.receipts(entry_id)
-        unread = [each for each in receipts if each.agent.is_running and not _has_read(each)]
+        unread = [each for each in receipts if each.agent.is_running and each.state not in READ]
         awaited = [each for each in unread if each.agent.status == "working"]
         idle = [each for each in unread if each.agent.status == "idle"]
         yield Progress(len(receipts) - len(unread), awaited, idle)
@@ -34,10 +33,3 @@ def watch_receipts(desk: Desk, entry_id: str, limit: float | None) -> Iterator[P
         if limit is not None and time.monotonic() - started >= limit:
             return
         time.sleep(_POLL)
-
-
-def _has_read(receipt: Receipt) -> bool:
-    """With a client that keeps no proof, `sent` is as far as a receipt gets."""
-    if receipt.state == "sent" and receipt.agent.client in clients.NAMES:
-        return clients.load(receipt.agent.client).transcripts() is None
-    return receipt.state in READ
