@@ -8,12 +8,13 @@ from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
 
     from agentstate.base.toml import Document
     from agentstate.events import Agent, ToolCall
     from agentstate.guards.disk import Disk, Write
     from agentstate.guards.policy import Policy
+    from agentstate.guards.prefixes import Commands
     from agentstate.guards.shell.script import Command, Script
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
@@ -56,6 +57,7 @@ class Case:
         self._script: Script | None = None
         self._writes: list[Write] | None = None
         self._policy: Policy | None = None
+        self._by_prefix: Commands | None = None
 
     @property
     def has_rule_files(self) -> bool:
@@ -94,6 +96,13 @@ class Case:
     @property
     def commands(self) -> Sequence[Command]:
         return self.script.commands if self.script else ()
+
+    def starting_with(self, prefix: str) -> Iterator[Command]:
+        if self._by_prefix is None:
+            from agentstate.guards.prefixes import Commands
+
+            self._by_prefix = Commands(self.commands)
+        return self._by_prefix.starting_with(prefix)
 
     @property
     def writes(self) -> Sequence[Write]:

@@ -37,7 +37,7 @@ def _matches(hold: holds.Hold, case: Case) -> Iterator[bool]:
             yield True
     elif hold.kind == "command":
         prefix = hold.pattern.removesuffix(":*").removesuffix(" *")
-        yield from (each.certain for each in prefixes.Commands(case.commands).starting_with(prefix))
+        yield from (each.certain for each in case.starting_with(prefix))
     elif case.writes:
         from agentstate.guards.areas import Area
 

@@ -34,7 +34,6 @@ def judge(case: Case) -> Iterator[Finding]:
 
 
 def _matches(case: Case) -> Iterator[tuple[Tier, bool]]:
-    commands = prefixes.Commands(case.commands)
     for tier in case.policy.tiers:
         if tier.tier in ("T0", "T1"):
             continue
@@ -42,11 +41,11 @@ def _matches(case: Case) -> Iterator[tuple[Tier, bool]]:
             if prefixes.names_tool(tier.tool, case.call.name):
                 yield tier, True
         else:
-            yield from ((tier, each.certain) for each in commands.starting_with(tier.pattern))
+            yield from ((tier, each.certain) for each in case.starting_with(tier.pattern))
     if case.settings.guard_defaults:
-        removals = commands.starting_with("rm")
+        removals = case.starting_with("rm")
         yield from ((_REMOVING_ROOT, rm.certain) for rm in removals if _removes_root(rm))
-    if any("push" in command.words for command in commands.starting_with("git")):
+    if any("push" in command.words for command in case.starting_with("git")):
         from agentstate.guards import pushes
 
         yield from pushes.matches(case)
