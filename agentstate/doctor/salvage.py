@@ -34,7 +34,7 @@ def rebuild(path: str) -> str:
         os.replace(new, path)
     return (
         f"Set the database aside as {aside}, and carried {count(rows, 'row')} into a new one, with"
-        f" {count(entries, 'broadcast')}. Restart any relay, `watch` or MCP server"
+        f" {count(entries, 'broadcast')}. Restart any relay"
     )
 
 
