@@ -67,14 +67,14 @@ def retract(store: Store, entry_id: str, sender: Sender, now: float) -> bool:
                 f"{entry.id} was sent by {entry.sender}, and an agent may retract only its own"
                 " entries: ask the user to retract it from their own terminal"
             )
-        if not entry.is_live(now):
+        if entry.withdrawn_at is not None:
             return False
         writing.withdraw(
             store, entry.id, "retracted" if sender.kind == "operator" else "removed", now
         )
-        if sender.kind == "operator":
+        if sender.kind == "operator" and entry.is_live(now):
             retractions.announce(store, entry, now)
-    return True
+    return entry.is_live(now)
 
 
 def _duplicate(store: Store, draft: Draft, now: float) -> Entry | None:
@@ -107,8 +107,8 @@ def _retell(store: Store, entry_id: str, matched: list[str]) -> None:
 def _replace_others(store: Store, draft: Draft, entry_id: str, now: float) -> None:
     for earlier in store.column(
         "SELECT id FROM broadcasts"
-        " WHERE sender = ? AND key = ? AND live_until > ? AND channel IS ? AND id != ?",
-        *(draft.sender.id, draft.key, now, draft.channel, entry_id),
+        " WHERE sender = ? AND key = ? AND live_until > 0 AND channel IS ? AND id != ?",
+        *(draft.sender.id, draft.key, draft.channel, entry_id),
     ):
         writing.withdraw(store, earlier, "replaced", now)
 

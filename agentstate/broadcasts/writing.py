@@ -68,8 +68,16 @@ def update(store: Store, entry_id: str, **columns: object) -> None:
 
 
 def withdraw(store: Store, entry_id: str, how: str, now: float) -> None:
-    """End an entry as `retracted`, `replaced` or `removed` (from its feed). Nobody is told."""
-    update(store, entry_id, withdrawn_at=now, withdrawn_as=how)
+    """End an entry as `retracted`, `replaced` or `removed` (from its feed). Nobody is told.
+
+    One that has expired needs this too, or a clock that stepped back would revive it. It keeps the
+    end that it had.
+    """
+    store.execute(
+        "UPDATE broadcasts SET withdrawn_at = min(?1, ifnull(expires_at, ?1)), withdrawn_as = ?2"
+        " WHERE id = ?3",
+        *(now, how, entry_id),
+    )
 
 
 def notify(

@@ -46,6 +46,6 @@ def command(entry_id: str, as_json: bool) -> None:
 def _status(entry: Entry, now: float) -> str:
     if entry.is_live(now):
         return f"live {until(entry.expires_at, now)}"
-    if entry.withdrawn_at:
+    if entry.withdrawn_at and entry.withdrawn_at != entry.expires_at:
         return f"withdrawn at {iso(entry.withdrawn_at)}"
     return f"expired at {iso(entry.expires_at or now)}"

@@ -186,3 +186,22 @@ def test_a_retraction_ends_the_last_version_that_each_agent_read(box, state):
     assert told == [["Freeze all"], [], ["Freeze the API"]]
     state.retract(state.publish("Freeze once more", severity="critical", key="deploys").id)
     assert behind.batch() == ""
+
+
+def test_what_was_retracted_after_it_expired_stays_ended_when_the_clock_steps_back(
+    state, agent, clock
+):
+    entry = state.publish("Freeze", severity="critical", ttl=60, hold="git push")
+    clock.tick(61)
+    assert state.retract(entry.id) is False
+    clock.tick(-30)
+    assert (agent.batch(), state.entries()) == ("", [])
+
+
+def test_what_was_replaced_after_it_expired_stays_ended_too(state, clock):
+    first = state.publish("Build is red", ttl=60, key="build")
+    clock.tick(61)
+    second = state.publish("Build is green", key="build")
+    clock.tick(-30)
+    assert [entry.id for entry in state.entries()] == [second.id]
+    assert state.entry(first.id).withdrawn_at == first.expires_at
