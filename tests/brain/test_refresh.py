@@ -12,7 +12,7 @@ from agentstate.brain.background import start_sync
 from agentstate.runtime import feeding
 from agentstate.setup import launcher
 from tests.brain.support import TOKEN, Server, hang
-from tests.e2e.claude import wait_for
+from tests.support import wait_for
 
 
 def wait_until_idle(box, feed, condition):

@@ -2,15 +2,13 @@
 
 import json
 import os
-import shlex
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from tests.e2e.model import Model
-from tests.support import wait_for
+from tests.support.terminal import Terminal
 
 MODULES = Path(__file__).with_name("node_modules")
 API_KEY = "sk-ant-dummy-key-for-the-local-mock"
@@ -85,37 +83,3 @@ class Claude:
         terminal.start([self.binary, "--permission-mode", "manual", *arguments])
         terminal.wait("❯")
         return terminal
-
-
-class Terminal:
-    def __init__(self, socket, env, cwd):
-        self._socket, self._env, self._cwd = socket, env, cwd
-
-    def tmux(self, *arguments):
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", str(self._socket), *arguments]
-        done = subprocess.run(command, cwd=self._cwd, env=self._env, capture_output=True, text=True)
-        return done.stdout
-
-    def start(self, argv, width=200, height=50):
-        self.tmux("new-session", "-d", "-x", str(width), "-y", str(height), shlex.join(argv))
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p", "-t", "%0")
-
-    def wait(self, text):
-        wait_for(lambda: text in self.screen(), lambda: f"{text!r} is not on\n{self.screen()}")
-
-    def key(self, name):
-        self.tmux("send-keys", "-t", "%0", name)
-
-    def type(self, line):
-        self.tmux("send-keys", "-t", "%0", "-l", line)
-        self.wait(line[:30])
-        time.sleep(0.3)  # An Enter that comes sooner is taken for part of a paste.
-        self.key("Enter")
-
-    def close(self):
-        for pid in self.tmux("list-panes", "-a", "-F", "#{pane_pid}").split():
-            with suppress(ProcessLookupError):
-                os.killpg(int(pid), signal.SIGKILL)
-        self.tmux("kill-server")

@@ -9,9 +9,10 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from tests.e2e.claude import MODULES, Terminal
+from tests.e2e.claude import MODULES
 from tests.e2e.dialects import GenerateContent, OtherModel, Responses
 from tests.support import OUTER_ENVIRONMENT, missing
+from tests.support.terminal import Terminal
 
 ASK_FIRST = '[[tiers]]\ntool = "Bash"\npattern = "touch asked"\ntier = "T2"\n'
 EXTENSIONS = """
@@ -31,17 +32,6 @@ _ASK_ROSTER = (
 )
 WHO_AM_I = shlex.join((sys.executable, "-c", _ASK_ROSTER))
 """A shell command that prints the session that agentstate takes it to run in."""
-
-
-class MenuTerminal(Terminal):
-    def choose(self, option):
-        """Pick from one of Codex's menus."""
-
-        self.wait(option)
-        number = self.screen().partition(f". {option}")[0][-1]
-        self.key(number)
-        self.wait(f"› {number}. {option}")
-        self.key("Enter")
 
 
 class Client:
@@ -90,7 +80,7 @@ class Client:
         if not shutil.which("tmux"):
             missing("tmux is not installed")
         self.model.scripts.update(scripts)
-        self._terminal = MenuTerminal(self.box.root / "tmux", self.env, self.box.project)
+        self._terminal = Terminal(self.box.root / "tmux", self.env, self.box.project)
         self._terminal.start([*self.command, *arguments])
         return self._terminal
 

@@ -74,7 +74,7 @@ def test_context_dropped_with_a_blocked_prompt_arrives_later(claude, state):
     terminal.type("forbidden")
     terminal.wait("blocked by hook")
     wait_for(lambda: receipts(state, "Nearly lost") == ["pending"])
-    terminal.key("C-u")  # The client puts the blocked prompt back in the box.
+    terminal.dismiss("❯\N{NO-BREAK SPACE}forbidden", "C-u")  # The client put it back in the box.
     terminal.type("two")
     terminal.wait("second answer")
     assert claude.model.seen().count("Nearly lost") == 1

@@ -6,7 +6,6 @@ import pytest
 
 from agentstate import State
 from tests.e2e.model import bash, spawn, tool
-from tests.support import wait_for
 
 
 def git(box, *arguments):
@@ -51,12 +50,7 @@ def test_an_ask_shows_the_native_prompt_and_approval_lets_the_call_run(box, clau
     terminal.wait("Do you want to proceed?")
     assert "The branch is protected" in terminal.screen()
     assert pushed() == []
-
-    def approve():
-        terminal.key("Enter")  # A prompt ignores keys for a moment after it appears.
-        return pushed()
-
-    assert wait_for(approve, terminal.screen) == ["refs/heads/main"]
+    assert terminal.press("Enter", until=pushed) == ["refs/heads/main"]
 
 
 def test_a_hold_stops_git_push_until_it_is_retracted(box, claude, pushed):

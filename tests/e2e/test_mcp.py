@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.e2e.claude import wait_for
 from tests.e2e.model import spawn, tool
+from tests.support import wait_for
 
 ALLOWED = ("--allowedTools", "mcp__agentstate")
 
@@ -59,9 +59,7 @@ def test_after_clear_the_caller_is_the_new_session(box, bare_claude, state):
     terminal = bare_claude.open(*ALLOWED)
     (before,) = wait_for(state.agents)
     terminal.type("/mcp")
-    terminal.wait("7 tools")
-    terminal.key("Escape")
-    wait_for(lambda: "7 tools" not in terminal.screen())
+    terminal.dismiss("7 tools")
     terminal.type("/clear")
     (after,) = wait_for(lambda: [agent for agent in state.agents() if agent.key != before.key])
     bare_claude.model.scripts["main"] = [use("claim", patterns=["src"]), "all claimed"]

@@ -16,8 +16,8 @@ from agentstate.identity import conversations
 from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from agentstate.watch.app import Watch
-from tests.e2e.claude import Terminal, wait_for
 from tests.support import missing
+from tests.support.terminal import Terminal
 
 
 def on_a_loop(test):
@@ -206,9 +206,8 @@ def test_in_a_real_terminal_it_draws_without_colour_and_quits(box, state):
         script = f'"$0" -m agentstate watch; echo $? > {box.root}/status'
         terminal.start(["sh", "-c", script, sys.executable], 80, 24)
         terminal.wait("▌info     Deploy freeze")
-        terminal.key("q")
         status = box.root / "status"
-        assert wait_for(lambda: status.exists() and status.read_text()) == "0\n"
+        assert terminal.press("q", until=lambda: status.exists() and status.read_text()) == "0\n"
     finally:
         terminal.close()
 
