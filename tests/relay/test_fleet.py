@@ -6,6 +6,7 @@ import sqlite3
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -81,6 +82,20 @@ def test_a_freeze_on_a_stops_a_push_on_b_and_a_sees_the_receipt(fleet):
     fleet.eventually(lambda: not b.live())
     assert agent.tool("Bash", command="git push origin topic").verdict is None
     assert "retracted" in agent.batch()
+
+
+def test_a_hook_that_is_locked_out_leaves_relayed_mail_for_the_next_event(fleet):
+    a, b = fleet.machine("a"), fleet.machine("b")
+    agent = b.session()
+    a.state.publish("from afar")
+    fleet.eventually(b.live)
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(b.database, timeout=60)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        reading = pool.submit(agent.prompt)
+        fleet.eventually(b.lockouts)
+        rival.rollback()
+        assert reading.result().count("from afar") == 1
+    assert agent.prompt() == ""
 
 
 def test_a_machine_that_was_away_gets_only_what_is_still_live(fleet):

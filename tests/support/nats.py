@@ -25,6 +25,7 @@ from tests.support import OUTER_ENVIRONMENT, missing
 from tests.support.sandbox import Sandbox
 
 PATIENCE = 90
+_LOCKED_OUT = "database is locked"
 
 
 def eventually(check, explain=lambda: ""):
@@ -135,7 +136,11 @@ class Relay(Process):
 
 
 class Machine(Sandbox):
-    """A scratch machine with a name."""
+    """A scratch machine with a name.
+
+    On a slow disk the relay's commits can outlast a hook's wait for the lock. The hook then leaves
+    its mail for the next event, so here that event follows at once.
+    """
 
     relay = None
 
@@ -150,6 +155,26 @@ class Machine(Sandbox):
 
     def live(self):
         return sorted(entry.message for entry in self.state.entries())
+
+    def hook(self, payload, **options):
+        return self._until_served(super().hook, payload, options)
+
+    def inline_hook(self, payload, **options):
+        return self._until_served(super().inline_hook, payload, options)
+
+    def errors(self):
+        return [line for line in super().errors() if _LOCKED_OUT not in line]
+
+    def lockouts(self):
+        return sum(_LOCKED_OUT in line for line in super().errors())
+
+    def _until_served(self, run, payload, options):
+        def served():
+            before = self.lockouts()
+            answer = run(payload, **options)
+            return (answer.context or self.lockouts() == before) and answer
+
+        return eventually(served, lambda: "the database stays locked")
 
 
 class Fleet:
