@@ -9,15 +9,9 @@ import time
 import pytest
 
 from agentstate.setup import launcher
+from tests.support import wait_for
 
 DENY = """echo '{"deny": "Not on Fridays"}'"""
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_running(pid):
@@ -90,17 +84,17 @@ def test_a_timeout_ends_the_whole_process_group_and_is_reported(box, config, age
     answer = agent.tool("Bash", command="ls")
     assert answer.verdict == "ask" and "timed out after 2 s" in answer.reason
     assert "timed out" in box.errors()[0]
-    eventually(lambda: not is_running((box.project / "child").read_text().strip()))
+    wait_for(lambda: not is_running((box.project / "child").read_text().strip()), timeout=30)
 
 
 def test_a_cancelled_hook_takes_its_command_with_it(box, config, agent):
     config.guard("sleep 0.3; echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600", timeout=600)
     hook = box.spawn_hook()
     box.feed(hook, agent.payload("PreToolUse", tool_name="Read", tool_input={}))
-    eventually((box.project / "pid").exists)
+    wait_for((box.project / "pid").exists, timeout=30)
     hook.terminate()
     hook.communicate()
-    eventually(lambda: not is_running((box.project / "pid").read_text().strip()))
+    wait_for(lambda: not is_running((box.project / "pid").read_text().strip()), timeout=30)
 
 
 def test_a_child_left_behind_does_not_hold_the_hooks_streams_open(box, config, agent):

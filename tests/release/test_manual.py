@@ -10,6 +10,7 @@ import pytest
 from docs import reference
 from tests.relay.wire import Wire
 from tests.release import scene
+from tests.release.building import run
 from tests.support import REPOSITORY, missing
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -24,9 +25,7 @@ def blocks(page, language):
 
 
 def shell(script):
-    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return run("sh", "-ec", script)
 
 
 @pytest.fixture

@@ -17,10 +17,16 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def wait_for(condition, what="", timeout=60):
-    """Poll until the condition gives something true, and return that."""
+def poll(condition, timeout):
+    """What the condition gives, once that is true or the time is up."""
     deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out: {what() if callable(what) else what}"
-        time.sleep(0.05)
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(0.03)
+    return result
+
+
+def wait_for(condition, what="", timeout=60):
+    """What the condition gives, once that is true. The limit only ends a failing test."""
+    result = poll(condition, timeout)
+    assert result, f"timed out: {what() if callable(what) else what}"
     return result

@@ -15,26 +15,19 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import nats
 
 from agentstate.relay import status
 from agentstate.store.connection import Store
-from tests.support import OUTER_ENVIRONMENT, missing
+from tests.support import OUTER_ENVIRONMENT, missing, wait_for
 from tests.support.sandbox import Sandbox
 
 PATIENCE = 90
 _LOCKED_OUT = "database is locked"
-
-
-def eventually(check, explain=lambda: ""):
-    """What `check` returns once that is true. The limit is only there to end a failing test."""
-    deadline = time.monotonic() + PATIENCE
-    while not (result := check()):
-        assert time.monotonic() < deadline, f"it never happened\n{explain()}"
-        time.sleep(0.03)
-    return result
+eventually = partial(wait_for, timeout=PATIENCE)
 
 
 def find_server():

@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 
-from tests.support import wait_for
+from tests.support import poll, wait_for
 
 RESEND_AFTER = 5
 """Seconds. Long enough that a busy program does not get a key twice."""
@@ -35,10 +35,7 @@ class Terminal:
 
         def answer():
             self._send(keys)
-            deadline = time.monotonic() + RESEND_AFTER
-            while not (result := until()) and time.monotonic() < deadline:
-                time.sleep(0.05)
-            return result
+            return poll(until, RESEND_AFTER)
 
         return wait_for(answer, lambda: f"{keys!r} had no effect on\n{self.screen()}")
 
