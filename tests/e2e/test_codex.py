@@ -165,7 +165,8 @@ def test_a_rewrite_does_not_skip_the_users_approval(box, codex, state):
     terminal.choose("Trust all and continue")
     terminal.wait("Ask Codex")
     terminal.type("prompt one")
-    terminal.wait("$ touch final")
+    terminal.wait("Would you like to run")
+    assert "$ touch final" in terminal.screen()
     terminal.dismiss("Would you like to run")
     wait_for(lambda: [agent.status for agent in state.agents()] == ["idle"], terminal.screen)
     assert list(box.project.iterdir()) == []

@@ -129,13 +129,7 @@ class Relay(Process):
 
 
 class Machine(Sandbox):
-    """A scratch machine with a name.
-
-    On a slow disk the relay's commits can outlast a hook's wait for the lock. The hook then leaves
-    its mail for the next event, so here that event follows at once.
-    """
-
-    relay = None
+    """A scratch machine with a name."""
 
     def __init__(self, root, host):
         super().__init__(root)
@@ -148,6 +142,16 @@ class Machine(Sandbox):
 
     def live(self):
         return sorted(entry.message for entry in self.state.entries())
+
+
+class RelayedMachine(Machine):
+    """One whose hooks share the database with a relay process.
+
+    On a slow disk the relay's commits can outlast a hook's wait for the lock. The hook then leaves
+    its mail for the next event, so here that event follows at once.
+    """
+
+    relay = None
 
     def hook(self, payload, **options):
         return self._until_served(super().hook, payload, options)
@@ -167,7 +171,7 @@ class Machine(Sandbox):
             answer = run(payload, **options)
             return (answer.context or self.lockouts() == before) and answer
 
-        return eventually(served, lambda: "the database stays locked")
+        return eventually(served, "the database stays locked")
 
 
 class Fleet:
@@ -178,7 +182,7 @@ class Fleet:
         self.server = Server(self.root / "nats", config)
 
     def machine(self, host, *options, url=None, env=None, start=True):
-        machine = Machine(self.root / f"m{len(self.machines)}", host)
+        machine = RelayedMachine(self.root / f"m{len(self.machines)}", host)
         machine.relay = Relay(machine, url or self.server.url, *options, env=env)
         self.machines.append(machine)
         if start:
