@@ -36,6 +36,11 @@ class Recipient(Record):
         )
 
 
+def names_everyone(audience: str, channel: str | None, sender: str) -> bool:
+    """Whether `Recipient.is_named_by` is true of every agent."""
+    return "all" in lines(audience) and channel is None and not sender.startswith("agent:")
+
+
 def addresses(agent: Agent, this_host: str) -> frozenset[str]:
     """Every target that names the agent."""
     qualified = {

@@ -9,7 +9,7 @@ from agentstate.broadcasts.entries import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from agentstate.events import Agent
     from agentstate.settings import Settings
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_RULES = 100
 MAX_LENGTH = 1000
+_ADDRESSED = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
 
 
 class Hold(Record):
@@ -56,18 +57,23 @@ def check(rules: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(checked))
 
 
-def binding(store: Store, settings: Settings, caller: Agent, now: float) -> list[Hold]:
-    """The live holds whose audience includes the caller. No write lock is taken."""
+def binding(
+    store: Store, settings: Settings, caller: Agent, identify: Callable[[], Agent], now: float
+) -> list[Hold]:
+    """The live holds whose audience includes the caller. No write lock is taken.
+
+    `identify` makes surer of the caller, at a cost, and is called only if some agent is exempt.
+    """
     rows = store.rows(
-        "SELECT holds, id, sender_name || ifnull(' on ' || origin, ''),"
-        " text, expires_at,"
-        " fixed_at IS NULL"
-        " OR EXISTS (SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = id),"
-        f" {audience.COLUMNS} FROM broadcasts WHERE holds NOT NULL AND live_until > ?",
-        *(caller.key, now),
+        "SELECT holds, id, sender_name || ifnull(' on ' || origin, ''), text, expires_at,"
+        f" fixed_at IS NULL, {audience.COLUMNS} FROM broadcasts"
+        " WHERE holds NOT NULL AND live_until > ?",
+        now,
     )
     if not rows:
         return []
+    if not all(row[5] and audience.names_everyone(*row[6:]) for row in rows):
+        caller = identify()
     channels = audience.configured_channels(settings, caller)
     (recipient,) = audience.recipients(store, [(caller, channels)], settings.host_name)
     if caller.acts_as_main:
@@ -75,6 +81,7 @@ def binding(store: Store, settings: Settings, caller: Agent, now: float) -> list
     return [
         Hold(*split(rule), *row[1:5])
         for row in rows
-        if row[5] and recipient.is_named_by(*row[6:])
+        if recipient.is_named_by(*row[6:])
+        and (row[5] or store.value(_ADDRESSED, caller.key, row[1]))
         for rule in lines(row[0])
     ]

@@ -19,7 +19,7 @@ _MESSAGE_BYTES = 900
 
 def judge(case: Case) -> Iterator[Finding]:
     try:
-        binding = holds.binding(case.store(), case.settings, case.caller, case.now)
+        binding = holds.binding(case.store(), case.settings, case.caller, case.identify, case.now)
     except StoreError as error:
         case.warnings.append(f"holds are not being enforced: {error}")
         return

@@ -129,6 +129,17 @@ class TestOlderClients:
         owners = [self.owner(box, main, call_id) for call_id in ("tu_10", "tu_2", "tu_1")]
         assert owners == ["a1", "a2", "main"]
 
+    @pytest.mark.parametrize("now", [False, True])
+    @pytest.mark.parametrize(
+        ("to", "verdicts"),
+        [("type:Explore", ["deny", None]), ("main", [None, "deny"]), ("all", ["deny", "deny"])],
+    )
+    def test_a_hold_binds_whoever_made_the_call(self, box, main, state, to, now, verdicts):
+        self.log_call(box, main.subagent("Explore").transcript, "tu_1")
+        state.publish("Freeze", to=to, now=now, hold="tool:Read")
+        calls = [{"tool_name": "Read", "tool_use_id": call_id} for call_id in ("tu_1", "tu_2")]
+        assert [main.event("PreToolUse", **call).verdict for call in calls] == verdicts
+
     def test_only_the_end_of_a_running_subagents_transcript_is_read(self, box, main):
         self.log_call(box, main.subagent().transcript, "tu_1", padding=300_000)
         stopped = main.subagent()
