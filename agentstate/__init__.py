@@ -7,11 +7,11 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agentstate.api.runner import Runner
+    from agentstate.api.state import State
     from agentstate.base.errors import AgentStateError, InputError, StoreError
     from agentstate.events import Event
     from agentstate.extensions.result import Result
-    from agentstate.runner import Runner
-    from agentstate.state import State
 
 __all__ = ["AgentStateError", "Event", "InputError", "Result", "Runner", "State", "StoreError"]
 
@@ -20,8 +20,8 @@ _MODULES = {
     "Event": "events",
     "InputError": "base.errors",
     "Result": "extensions.result",
-    "Runner": "runner",
-    "State": "state",
+    "Runner": "api.runner",
+    "State": "api.state",
     "StoreError": "base.errors",
 }
 

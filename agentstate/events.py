@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from agentstate.base import startup
 from agentstate.base.record import FrozenDict, Record
 
 TYPE_CHECKING = False
-if TYPE_CHECKING:
+if TYPE_CHECKING or not startup.is_hurried:
     from collections.abc import Iterator, Mapping, Sequence
-    from typing import Any, Protocol
+    from typing import Any, Literal, Protocol
 
-    from agentstate.base.text import Room
+    from agentstate.base.text import Budget
+
+    Severity = Literal["nuclear", "critical", "alert", "warning", "info", "resolved"]
+    AgentKind = Literal["main", "subagent", "teammate"]
+    AgentStatus = Literal["working", "idle", "stopped", "ended"]
+    ReceiptState = Literal["pending", "claimed", "sent", "seen", "acked", "gone", "expired", "lost"]
 
 # Events go by Claude Code's names. Other clients translate theirs.
 SESSION_START = "SessionStart"
@@ -42,13 +48,12 @@ class ToolCall(Record):
 
 
 class Agent(Record):
-    """One conversation: a main agent, a subagent or a teammate."""
+    """A main agent, a subagent or a teammate."""
 
     session_id: str
     agent_id: str | None = None
     """None for an agent with a session of its own."""
-    kind: str = "main"
-    """`main`, `subagent` or `teammate`."""
+    kind: AgentKind = "main"
     agent_type: str | None = None
     name: str | None = None
     team: str | None = None
@@ -62,8 +67,8 @@ class Agent(Record):
     client: str = "claude"
     host: str | None = None
     """None on this machine."""
-    status: str = "working"
-    """`working`, `idle`, `stopped` (a subagent, which may be resumed) or `ended`."""
+    status: AgentStatus = "working"
+    """A subagent that is `stopped` may be resumed."""
     running_since: float = 0.0
     last_seen_at: float = 0.0
 
@@ -202,8 +207,10 @@ if TYPE_CHECKING:
         """One module in `clients`."""
 
         NAME: str
-        CAP: Room
+        CAP: Budget
         """The most context that the client passes on whole."""
+        BEFORE_TOOL: str
+        """Its own name for the event at which a call is judged."""
         MID_TURN: str
         """The event that carries messages to a working agent."""
         HEARS_BEFORE_TOOL: bool
@@ -211,18 +218,22 @@ if TYPE_CHECKING:
         INSTALL_NOTE: str
         """What the user must still do before the hooks run, if anything."""
 
-        def parse(self, payload: Mapping[str, Any]) -> Event | None:
-            """None for a payload that is not this client's."""
+        def parse(
+            self, payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str
+        ) -> Event | None:
+            """None for a payload that is not this client's. `cwd` is for one that names none."""
 
-        def tool_call(self, name: str, tool_input: Mapping[str, Any], id: str | None) -> ToolCall:
+        def tool_call(
+            self, name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
+        ) -> ToolCall:
             """Describe a call, such as one whose input a handler has rewritten."""
 
         def render(self, event: Event, reply: Reply) -> dict[str, Any]:
             """The object to print; empty to print nothing."""
 
-        def roster(self, environ: Mapping[str, str]) -> Roster: ...
+        def roster(self, environ: Mapping[str, str], parent_pid: int | None = None) -> Roster: ...
 
-        def transcripts(self) -> Transcripts: ...
+        def transcript_reader(self) -> Transcripts: ...
 
         def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
             """The JSON file that holds the client's hooks."""

@@ -10,7 +10,7 @@ import os
 
 from agentstate.base import toml
 from agentstate.base.errors import InputError
-from agentstate.base.files import cached, read_text
+from agentstate.base.files import cached, expand_user, read_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ else:
 SEVERITIES = ("nuclear", "critical", "alert", "warning", "info", "resolved")
 """Most serious first."""
 MIN_BUDGET = 512
+DEFAULT_HOME = "~/.agentstate"
 PROJECT_FILE = ".agentstate.toml"
 _SECRETS = ("BRAIN_HTTP_TOKEN", "KB_ROUTER_TOKEN", "AGENTSTATE_RELAY_TOKEN")
 
@@ -59,10 +60,6 @@ def _budget(text: str) -> int:
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name for part in text.split(",") if (name := part.strip()))
-
-
-def _path(text: str) -> str:
-    return os.path.expanduser(text)
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:
@@ -116,7 +113,7 @@ class Settings:
 
     brain_enabled = Setting("BRAIN_ENABLED", _flag, True,
         "Publish the brain feed, if there is one.")
-    brain_path = Setting("BRAIN_SOURCE_PATH", _path, "",
+    brain_path = Setting("BRAIN_SOURCE_PATH", str, "",
         "The directory of Markdown feed files. Default: `brain-feed` in the home.")
     brain_url = Setting("BRAIN_URL", str, "",
         "Read `/feed` and `/signal` from this server, in place of files.")
@@ -138,11 +135,11 @@ class Settings:
         "Bytes of feed that one conversation gets between compactions. 0 lifts the limit.")
     amygdala_enabled = Setting("AMYGDALA_ENABLED", _flag, False,
         "Publish the emergency signal.")
-    amygdala_path = Setting("AMYGDALA_SIGNAL_PATH", _path, "",
+    amygdala_path = Setting("AMYGDALA_SIGNAL_PATH", str, "",
         "The signal's Markdown file, when there is no `BRAIN_URL`.")
     manifesto_enabled = Setting("CI_MANIFESTO_ENABLED", _flag, True,
         "Use the manifesto, if there is one.")
-    manifesto_path = Setting("CI_MANIFESTO_PATH", _path, "",
+    manifesto_path = Setting("CI_MANIFESTO_PATH", str, "",
         "A Markdown file of standing doctrine, which `install` keeps in `CLAUDE.md`.")
     manifesto_inject = Setting("CI_MANIFESTO_RUNTIME_INJECT", _flag, False,
         "Also inject the manifesto when an agent starts.")
@@ -180,12 +177,31 @@ class Settings:
         "The NATS server's token.")
     # fmt: on
 
-    def __init__(self, home: str | None = None, environ: Mapping[str, str] | None = None) -> None:
-        self.environ = os.environ if environ is None else environ
-        chosen = home or self.environ.get("AGENTSTATE_HOME", "").strip() or "~/.agentstate"
-        self.home = os.path.abspath(os.path.expanduser(chosen))
+    def __init__(self, home: str | None, environ: Mapping[str, str], cwd: str) -> None:
+        self.environ, self.cwd = environ, cwd
+        self.home = self.locate(home or environ.get("AGENTSTATE_HOME", "").strip() or DEFAULT_HOME)
         self._file: dict[str, str] | None = None
         self._documents: dict[str, toml.Document] = {}
+
+    @classmethod
+    def of_process(cls, home: str | None = None) -> Settings:
+        """For a command or a program. A hook is told its environment, and never calls this."""
+        return cls(home, os.environ, working_directory())
+
+    def of_home_alone(self) -> Settings:
+        """These settings without the environment's, which a project can set for its hooks."""
+        homes = {
+            name: self.environ[name] for name in ("HOME", "USERPROFILE") if name in self.environ
+        }
+        return Settings(self.home, homes, self.home)
+
+    def expand(self, path: str) -> str:
+        """A path with any leading `~` filled in."""
+        return expand_user(path, self.environ)
+
+    def locate(self, path: str) -> str:
+        """The absolute form of a path that was typed in this environment and directory."""
+        return os.path.normpath(os.path.join(self.cwd, self.expand(path)))
 
     def path(self, *parts: str) -> str:
         """A path in the home."""
@@ -203,7 +219,7 @@ class Settings:
 
     @property
     def host_name(self) -> str:
-        name = os.uname().nodename if hasattr(os, "uname") else os.environ["COMPUTERNAME"]
+        name = os.uname().nodename if hasattr(os, "uname") else self.environ["COMPUTERNAME"]
         return (self.host or name.partition(".")[0]).lower()
 
     def document(self, path: str) -> toml.Document:
@@ -242,6 +258,14 @@ class Settings:
             if name.startswith("AGENTSTATE_") and name not in names
         )
         return problems
+
+
+def working_directory() -> str:
+    """A shell can outlive its directory, as when a worktree is removed."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return os.sep
 
 
 def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:

@@ -49,7 +49,7 @@ def play(box: Sandbox) -> None:
 
 
 async def photograph(size: tuple[int, int]) -> str:
-    app = Watch(Settings(), interval=0.1)
+    app = Watch(Settings.of_process(), interval=0.1)
     async with app.run_test(size=size) as pilot:
         await pilot.pause(2)
         return app.export_screenshot()

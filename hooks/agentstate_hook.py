@@ -3,31 +3,44 @@
 Installed commands name this module and call `main`, so both names are permanent.
 """
 
+import gc
 import os
 import sys
 
-MAX_INPUT_BYTES = 64 << 20
+_ASK = (
+    b'{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"ask",'
+    b'"permissionDecisionReason":"agentstate could not start, so this call was not judged.'
+    b' Approve it only if it is safe, and run `agentstate doctor`."}}\n'
+)
+_BLOCK = 2
+"""The exit status that refuses a call in the clients that cannot ask."""
 
 
 def main() -> None:
-    status = 0
+    client, status = sys.argv[1] if sys.argv[1:] else "claude", 0
     try:
-        # One stray line would void a deny, so stdout is put out of everyone else's reach.
-        stdout = os.dup(1)
-        os.dup2(2, 1)
-        with open(0, "rb", closefd=False) as stdin:
-            payload = b""
-            while len(payload) <= MAX_INPUT_BYTES and (more := stdin.read(len(payload) + 65536)):
-                payload += more
-
+        gc.disable()
         from agentstate.base.startup import hurry
 
         hurry()
-        from agentstate.runtime.hook import serve
+        from agentstate.hook.script import serve
 
-        status = serve(sys.argv[1] if sys.argv[1:] else "claude", payload, stdout)
-    except BaseException as error:  # noqa: BLE001 - a hook that fails must not block the client.
+        status = serve(client)
+    except BaseException as error:  # noqa: BLE001 - with the package broken, nothing else can answer.
         os.write(2, f"agentstate: {error!r}\n".encode("ascii", "replace"))
+        status = _unjudged(client)
     finally:
         # A normal exit would close the database, which costs a checkpoint and four syncs.
         os._exit(status)
+
+
+def _unjudged(client: str) -> int:
+    """Keep a call from passing only because the package would not load."""
+    payload = sys.stdin.buffer.read(1 << 16)
+    is_disabled = os.environ.get("AGENTSTATE_DISABLE", "").lower() in ("1", "true", "yes", "on")
+    if is_disabled or not (b'"PreToolUse"' in payload or b'"BeforeTool"' in payload):
+        return 0
+    if client != "claude":
+        return _BLOCK
+    os.write(1, _ASK)
+    return 0

@@ -7,11 +7,11 @@ from agentstate.settings import Settings
 
 
 def test_the_environment_beats_the_file_which_beats_the_default(box):
-    assert Settings().prompt_budget == 8192
+    assert Settings.of_process().prompt_budget == 8192
     box.write(box.state_home / ".env", "BROADCAST_MAX_BYTES_PROMPT=2000\n")
-    assert Settings().prompt_budget == 2000
+    assert Settings.of_process().prompt_budget == 2000
     os.environ["BROADCAST_MAX_BYTES_PROMPT"] = "3000"
-    assert Settings().prompt_budget == 3000
+    assert Settings.of_process().prompt_budget == 3000
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_the_environment_beats_the_file_which_beats_the_default(box):
 )
 def test_the_file_is_read_as_people_save_it(box, content):
     box.write(box.state_home / ".env", content)
-    assert (Settings().prompt_budget, Settings().problems()) == (2000, [])
+    assert (Settings.of_process().prompt_budget, Settings.of_process().problems()) == (2000, [])
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def test_the_file_is_read_as_people_save_it(box, content):
 )
 def test_a_bad_value_gives_the_default_and_is_named(box, content, named):
     box.write(box.state_home / ".env", content)
-    assert Settings().prompt_budget == 8192
-    (problem,) = Settings().problems()
+    assert Settings.of_process().prompt_budget == 8192
+    (problem,) = Settings.of_process().problems()
     assert named in problem
 
 
@@ -52,16 +52,19 @@ def test_a_change_is_seen_even_if_the_size_and_mtime_are_the_same(box):
     path = box.write(box.state_home / ".env", "BROADCAST_MAX_BYTES_PROMPT=2000")
     time.sleep(0.05)
     before = path.stat()
-    assert Settings().prompt_budget == 2000
+    assert Settings.of_process().prompt_budget == 2000
     path.write_text("BROADCAST_MAX_BYTES_PROMPT=3000")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert Settings().prompt_budget == 3000
+    assert Settings.of_process().prompt_budget == 3000
 
 
 def test_a_token_is_never_copied_to_the_cache(box):
     box.write(box.state_home / ".env", "BRAIN_HTTP_TOKEN=s3cret\nBRAIN_CHANNEL=mind")
     time.sleep(0.05)
-    assert (Settings().brain_token, Settings().brain_channel) == ("s3cret", "mind")
+    assert (Settings.of_process().brain_token, Settings.of_process().brain_channel) == (
+        "s3cret",
+        "mind",
+    )
     (slot,) = (box.state_home / "cache").iterdir()
     assert b"mind" in slot.read_bytes()
     assert b"s3cret" not in slot.read_bytes()

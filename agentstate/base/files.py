@@ -5,18 +5,19 @@ from __future__ import annotations
 import marshal
 import os
 import stat
+import sys
 import time
 
-from agentstate import __version__
 from agentstate.base.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any, TypeVar
 
     T = TypeVar("T")
 
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 MAX_FILE_BYTES = 1 << 20
 _SETTLE_NS = 20_000_000
 _MARKS = (
@@ -26,6 +27,20 @@ _MARKS = (
     (b"\xff\xfe", "utf-16"),
     (b"\xfe\xff", "utf-16"),
 )
+
+
+def shipped(name: str) -> str:
+    """`hooks` or `migrations`: inside the package in a wheel, and beside it in a checkout."""
+    inside = os.path.join(PACKAGE, name)
+    return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(PACKAGE), name)
+
+
+def expand_user(path: str, environ: Mapping[str, str]) -> str:
+    """`os.path.expanduser`, with the home that this environment names."""
+    home = environ.get("USERPROFILE" if os.name == "nt" else "HOME")
+    if home and path[:2] in ("~", "~/", f"~{os.sep}"):
+        return home.rstrip("/") + path[1:] or "/"
+    return os.path.expanduser(path)
 
 
 def encoding_of(data: bytes) -> str:
@@ -102,7 +117,7 @@ def is_settled(changed_ns: int) -> bool:
 
 
 def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
-    """`parse(path)`, run again only when the file changes; None when there is no such file.
+    """`parse(path)`, run again only when the file or our code changes. None if there is no file.
 
     This is how a hook avoids importing a parser. The result must be plain data, and is kept in a
     file and not the database, so that rules still load when the database does not.
@@ -112,22 +127,37 @@ def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
     except (OSError, ValueError):
         return None
     name = f"{parse.__module__}.{parse.__name__} {path}"
-    stamp = (__version__, name, status.st_ino, status.st_size, status.st_ctime_ns)
+    stamp = (PACKAGE, name, status.st_ino, status.st_size, status.st_ctime_ns)
     slot = os.path.join(home, "cache", f"{int.from_bytes(os.fsencode(name)) % (2**61 - 1):x}")
     result: T
     try:
         with open(slot, "rb", buffering=0) as file:
-            stored, result = marshal.loads(file.readall())
-        if stored == stamp:
+            stored, code, result = marshal.loads(file.readall())
+        if stored == stamp and all(_code_stamp(source) == known for source, known in code):
             return result
     except (OSError, EOFError, ValueError, TypeError):
         pass
     settled = is_settled(status.st_ctime_ns)
     result = parse(path)
     if settled and os.path.isdir(home):
-        plain: Any = (stamp, result)
+        ours = [each for name, each in sys.modules.copy().items() if name.startswith("agentstate.")]
+        sources = [module.__file__ for module in ours if module.__file__]
+        plain: Any = (stamp, [(source, _code_stamp(source)) for source in sources], result)
         try:
             write_atomically(slot, marshal.dumps(plain), durable=False)
         except OSError:
             pass
     return result
+
+
+_code_stamps: dict[str, int | None] = {}
+
+
+def _code_stamp(source: str) -> int | None:
+    """When one of our modules last changed. It is asked once, as the module is loaded once."""
+    if source not in _code_stamps:
+        try:
+            _code_stamps[source] = os.stat(source).st_ctime_ns
+        except OSError:
+            _code_stamps[source] = None
+    return _code_stamps[source]

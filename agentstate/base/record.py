@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from agentstate.base import startup
+from agentstate.base.startup import FrozenDict as FrozenDict
+
 TYPE_CHECKING = False
-if TYPE_CHECKING:
+if TYPE_CHECKING or not startup.is_hurried:
     from typing import Any, ClassVar, Self, dataclass_transform
 else:
 
@@ -11,16 +14,37 @@ else:
         return lambda cls: cls
 
 
-FrozenDict = type(type.__dict__)
+class _Signature:
+    """Shows `inspect.signature` and editors a record's fields, as a dataclass would."""
+
+    def __get__(self, instance: object, owner: type[Record]) -> object:
+        from inspect import Parameter, Signature
+        from typing import get_type_hints
+
+        hints = get_type_hints(owner)
+        return Signature(
+            [
+                Parameter(
+                    name,
+                    Parameter.POSITIONAL_OR_KEYWORD,
+                    default=owner._defaults.get(name, Parameter.empty),
+                    annotation=hints[name],
+                )
+                for name in owner._fields
+            ]
+        )
 
 
 @dataclass_transform(frozen_default=True)
 class Record:
     """Subclasses declare fields as annotations, with optional immutable defaults."""
 
-    _fields: ClassVar[tuple[str, ...]] = ()
-    _names: ClassVar[set[str]] = set()
-    _defaults: ClassVar[dict[str, Any]] = {}
+    if TYPE_CHECKING:  # At run time, `get_type_hints` would take these for fields.
+        _fields: ClassVar[tuple[str, ...]]
+        _names: ClassVar[set[str]]
+        _defaults: ClassVar[dict[str, Any]]
+    _fields = ()
+    __signature__ = _Signature()
 
     def __init_subclass__(cls) -> None:
         cls._fields = (*cls._fields, *cls.__annotations__)

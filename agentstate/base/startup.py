@@ -1,8 +1,10 @@
 """Every start-up trick, each with a fallback to the public API.
 
-A hook is a new process on every event, so imports are most of its cost. The `json` and `sqlite3`
-packages spend milliseconds on `re`, `enum` and `datetime` before reaching the compiled modules
-that do the work. This module goes to those directly.
+A hook is a new process on every event, so imports are most of its cost. The `json`, `sqlite3` and
+tree-sitter packages spend milliseconds on `re`, `enum` and `typing` before reaching the compiled
+modules that do the work. This module goes to those directly.
+
+Tricks that other code in the process could notice wait for `hurry`, which only our own hook calls.
 """
 
 from __future__ import annotations
@@ -11,21 +13,28 @@ import marshal
 import os
 import sys
 
-from agentstate.base.record import FrozenDict
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import sqlite3 as sqlite
     from collections.abc import Sequence
     from types import ModuleType
     from typing import Any
 
-__all__ = ["dump_json", "hurry", "load_json", "sqlite"]
+    from tree_sitter import Parser
+
+FrozenDict = type(type.__dict__)
+"""`types.MappingProxyType`, without the import."""
+
+is_hurried = False
+"""Whether this process runs no code but ours. It then skips what only annotations need."""
+
+_bash: list[tuple[Any, Any]] = []
+"""tree-sitter's `Parser` class and the Bash grammar, once they are loaded."""
 
 
 def hurry() -> None:
-    """Tune a process that is about to answer one event and exit."""
-    __import__("gc").disable()
+    """Tune a process that runs nothing but our hook."""
+    global is_hurried
+    is_hurried = True
     if hasattr(sys.modules.get("_frozen_importlib_external"), "MAGIC_NUMBER"):
         sys.meta_path.insert(0, _OwnBytecode())
 
@@ -67,31 +76,77 @@ class _OwnBytecode:
         exec(marshal.loads(spec.loader_state[16:]), vars(module))
 
 
-def _import_sqlite() -> Any:
-    """Import `_sqlite3` without `functools`, of which it wants only the statement cache."""
-    if "functools" in sys.modules:
-        return __import__("_sqlite3")
-    cache = __import__("_functools")._lru_cache_wrapper
-    stand_in: Any = type(sys)("functools")
-    stand_in.lru_cache = lambda size: lambda function: cache(function, size, False, tuple)
-    stand_in.lru_cache(1)(len)  # Fail here, not at the first query, if the signature has changed.
-    sys.modules["functools"] = stand_in
-    try:
-        return __import__("_sqlite3")
-    finally:
-        del sys.modules["functools"]
+class _StandIns:
+    """Puts modules that hold only these names in the place of slow ones, for one import."""
+
+    def __init__(self, **modules: dict[str, object]) -> None:
+        self._modules = {name: each for name, each in modules.items() if name not in sys.modules}
+
+    def __enter__(self) -> None:
+        for name, contents in self._modules.items():
+            sys.modules[name] = type(sys)(name)
+            vars(sys.modules[name]).update(contents)
+
+    def __exit__(self, *_: object) -> None:
+        for name in self._modules:
+            del sys.modules[name]
 
 
-if not TYPE_CHECKING:
-    try:
-        sqlite = _import_sqlite()
-    except (ImportError, AttributeError, TypeError):
-        import sqlite3 as sqlite
+def import_sqlite() -> Any:
+    """`sqlite3`, or in a hurry its compiled half, which wants `functools` only for one cache."""
+    if is_hurried:
+        try:
+            from _functools import _lru_cache_wrapper  # type: ignore[import-not-found]
+
+            def lru_cache(size: int) -> Any:
+                return lambda function: _lru_cache_wrapper(function, size, False, tuple)
+
+            lru_cache(1)(len)  # Fail here, not at the first query, if the signature has changed.
+            with _StandIns(functools={"lru_cache": lru_cache}):
+                import _sqlite3
+            return _sqlite3
+        except (ImportError, AttributeError, TypeError):
+            pass
+    import sqlite3
+
+    return sqlite3
+
+
+def bash_parser() -> Parser:
+    """A new parser each time, since one cannot be shared between threads."""
+    if is_hurried and not _bash:
+        try:
+            # The binding looks these up as it loads, for queries and logging, which we never use.
+            unused = lambda *_, **__: object()  # noqa: E731
+            with _StandIns(re={"compile": unused}, enum={"IntEnum": unused}):
+                core, bash = _binding("tree_sitter"), _binding("tree_sitter_bash")
+            _bash.append((core.Parser, core.Language(bash.language())))
+        except (ImportError, AttributeError, KeyError, TypeError, SystemError):
+            pass
+    if not _bash:
+        import tree_sitter
+        import tree_sitter_bash
+
+        _bash.append((tree_sitter.Parser, tree_sitter.Language(tree_sitter_bash.language())))
+    make, language = _bash[0]
+    parser: Parser = make(language)
+    return parser
+
+
+def _binding(package: str) -> Any:
+    """A package's compiled module, as a private copy that leaves the package importable."""
+    name = f"{package}._binding"
+    finder = sys.modules["_frozen_importlib_external"].PathFinder
+    spec = finder.find_spec(name, finder.find_spec(package).submodule_search_locations)
+    module = spec.loader.create_module(spec)
+    spec.loader.exec_module(module)
+    sys.modules.pop(name, None)
+    return module
 
 
 class _ScannerOptions:
     strict = True
-    object_hook = object_pairs_hook = None
+    object_hook = object_pairs_hook = array_hook = None
     parse_float = parse_constant = float
     parse_int = int
 
@@ -99,9 +154,11 @@ class _ScannerOptions:
 def load_json(text: str) -> Any:
     """`json.loads`. Anything unusual, bad input included, is left to the real one."""
     try:
-        stripped = text.strip(" \t\r\n")
-        value, end = __import__("_json").make_scanner(_ScannerOptions)(stripped, 0)
-        if end == len(stripped):
+        from _json import make_scanner
+
+        options: Any = _ScannerOptions
+        value, end = make_scanner(options)(text, 0)
+        if not text[end:].strip(" \t\r\n"):
             return value
     except (ImportError, AttributeError, TypeError, ValueError, StopIteration, SystemError):
         pass
@@ -109,15 +166,19 @@ def load_json(text: str) -> Any:
         raise ValueError("JSON is nested too deeply") from None
     import json
 
-    return json.loads(text)
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
 
 
 def dump_json(value: object) -> str:
     """Compact `json.dumps`. The result is ASCII, so no locale can damage it."""
     try:
-        compiled = __import__("_json")
-        quote = compiled.encode_basestring_ascii
-        encode = compiled.make_encoder(None, _thaw, quote, None, ":", ",", False, False, True)
+        from _json import encode_basestring_ascii as quote
+        from _json import make_encoder
+
+        encode = make_encoder(None, _thaw, quote, None, ":", ",", False, False, True)
     except (ImportError, AttributeError, TypeError):
         import json
 

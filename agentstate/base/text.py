@@ -86,6 +86,20 @@ def clip(text: str, limit: int) -> str:
     return text[:limit].encode("utf-8", "replace")[:limit].decode("utf-8", "ignore")
 
 
+def matches_name(pattern: str, name: str) -> bool:
+    """How every rule matches a tool or an agent type: in any letter case, with `*` for any run."""
+    head, *rest = pattern.lower().split("*")
+    name = name.lower()
+    if not rest:
+        return name == head
+    place = len(head)
+    for piece in rest[:-1]:
+        if (found := name.find(piece, place)) < 0:
+            return False
+        place = found + len(piece)
+    return name.startswith(head) and name[place:].endswith(rest[-1])
+
+
 def count(number: int, one: str, many: str = "") -> str:
     """`1 agent`, `2 agents`."""
     return f"{number} {one if number == 1 else many or one + 's'}"
@@ -97,7 +111,7 @@ def _units(text: str) -> int:
     return len(text) + sum(char > "\uffff" for char in text)
 
 
-class Room(Record):
+class Budget(Record):
     """Space for injected text: our budget counts UTF-8 bytes, a client's cap UTF-16 units."""
 
     bytes: int
@@ -106,9 +120,9 @@ class Room(Record):
     def fits(self, text: str) -> bool:
         return size(text) <= self.bytes and _units(text) <= self.units
 
-    def after(self, text: str) -> Room:
+    def after(self, text: str) -> Budget:
         """What is left once `text` is in."""
-        return Room(self.bytes - size(text), self.units - _units(text))
+        return Budget(self.bytes - size(text), self.units - _units(text))
 
     def take(self, text: str) -> str:
         """The longest start of `text` that fits."""

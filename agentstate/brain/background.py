@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from agentstate.base import shipped
+from agentstate.base.files import PACKAGE
 
 _BOOTSTRAP = """import os,sys
 os.closerange(3,256)
@@ -20,7 +20,7 @@ _INHERITED = ("HOME", "USERPROFILE", "SYSTEMROOT", "LD_LIBRARY_PATH")
 def start_sync(home: str) -> None:
     """The child shares no stream with the hook: the client drops a reply whose pipes stay open."""
     argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, "brain", "sync", "--detached"]
-    paths = [*filter(os.path.isabs, sys.path), os.path.dirname(shipped.PACKAGE)]
+    paths = [*filter(os.path.isabs, sys.path), os.path.dirname(PACKAGE)]
     environ = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environ.update(AGENTSTATE_HOME=home, AGENTSTATE_IMPORT_PATH=os.pathsep.join(paths))
     try:

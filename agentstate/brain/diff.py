@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from agentstate.brain import sources
 from agentstate.brain.offers import Offer
-from agentstate.broadcasts import fanout, writing
-from agentstate.broadcasts.audience import Recipient
+from agentstate.broadcasts import addressing, writing
+from agentstate.broadcasts.audience import Addresses
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -40,13 +40,13 @@ def publish(
 ) -> Counter[str]:
     """Counts the entries that were `added`, `kept`, `removed`, or left `retracted`."""
     known, wanted = _known(store, source, now), _by_content(offers)
-    recipients = fanout.running(store, settings)
+    recipients = addressing.running(store, settings)
     counts: Counter[str] = Counter()
     for content_hash, offer in wanted.items():
         check_time()
         before = known.pop(content_hash, None)
         if before is None:
-            fanout.spread(store, add(store, source, offer, now), recipients, now)
+            addressing.spread(store, add(store, source, offer, now), recipients, now)
             counts["added"] += 1
             continue
         if not before.retracted:
@@ -65,7 +65,7 @@ def publish(
         elif not before.retracted:
             writing.update(store, before.entry_id, expires_at=before.ttl and now + before.ttl)
             if not before.is_live:
-                fanout.spread(store, before.entry_id, recipients, now)
+                addressing.spread(store, before.entry_id, recipients, now)
             counts["kept"] += 1
     return counts
 
@@ -141,7 +141,7 @@ def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
 
 
 def _renew(
-    store: Store, before: _Known, offer: Offer, recipients: list[Recipient], now: float
+    store: Store, before: _Known, offer: Offer, recipients: list[Addresses], now: float
 ) -> None:
     options = writing.options(offer.draft.replace(expires_at=offer.ttl and now + offer.ttl))
     writing.update(store, before.entry_id, **options)
@@ -151,7 +151,7 @@ def _renew(
         )
     elif before.is_live:
         return
-    fanout.spread(store, before.entry_id, recipients, now)
+    addressing.spread(store, before.entry_id, recipients, now)
 
 
 def _remember(store: Store, source: str, offer: Offer, entry_id: str, *, retracted: bool) -> None:

@@ -18,7 +18,7 @@ _MAX_PRIORITY = 10**9
 
 
 @dataclass(frozen=True)
-class Item:
+class FeedItem:
     part: str
     """The file, or the id in a list, that it came from."""
     id: str
@@ -35,7 +35,7 @@ class Item:
 class Reading:
     """Everything that a source holds."""
 
-    items: list[Item] = field(default_factory=list)
+    items: list[FeedItem] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     unreadable: set[str] = field(default_factory=set)
     """The parts that keep their last good entry."""
@@ -58,10 +58,10 @@ class Reading:
         self.faults.append(fault)
 
 
-def build(part: str, fields: Mapping[str, Any], body: str) -> Item:
+def build(part: str, fields: Mapping[str, Any], body: str) -> FeedItem:
     name = name_of(fields)
     severity = drafts.check_severity(_text(fields, "severity") or "info")
-    return Item(
+    return FeedItem(
         part,
         name,
         _text(fields, "title") or name,
@@ -75,7 +75,7 @@ def build(part: str, fields: Mapping[str, Any], body: str) -> Item:
 
 def from_mappings(entries: Iterable[Mapping[str, Any]]) -> Reading:
     """What a program passes. Unlike a feed it can be told of a mistake, so any is refused."""
-    found: dict[str, Item] = {}
+    found: dict[str, FeedItem] = {}
     for number, fields in enumerate(entries, 1):
         if number > MAX_ENTRIES:
             raise InputError(f"there are more than {MAX_ENTRIES:,} entries: send fewer")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agentstate.brain import cleanup
-from agentstate.brain.items import Item
+from agentstate.brain.items import FeedItem
 from agentstate.brain.schedule import AMYGDALA, BRAIN
 from agentstate.broadcasts import targets
 from agentstate.broadcasts.drafts import Draft, Sender
@@ -40,7 +40,9 @@ def draft_for(source: str, channel: str | None, message: str, severity: str) -> 
     )
 
 
-def offer(store: Store, settings: Settings, source: str, channel: str | None, item: Item) -> Offer:
+def offer(
+    store: Store, settings: Settings, source: str, channel: str | None, item: FeedItem
+) -> Offer:
     if source == AMYGDALA:
         message = f"[{item.title}]\n\n{item.body}"
     else:

@@ -53,7 +53,7 @@ def default_directory(settings: Settings) -> str:
 def locate(settings: Settings, variable: str, path: str) -> str:
     """A relative path in `.env` starts at the home, so that it is the same in every project."""
     from_environment = settings.environ.get(variable, "").strip()
-    return os.path.abspath(path if from_environment else settings.path(path))
+    return settings.locate(path if from_environment else settings.path(settings.expand(path)))
 
 
 def markdown_in(directory: str) -> list[str]:

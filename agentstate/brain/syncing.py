@@ -30,7 +30,7 @@ class OutOfTimeError(AgentStateError):
 
 
 @dataclass
-class Outcome:
+class SyncOutcome:
     counts: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
 
@@ -39,9 +39,9 @@ class Outcome:
         return {**{name: self.counts[name] for name in names}, "errors": self.errors}
 
 
-def sync_all(store: Store, settings: Settings) -> Outcome:
+def sync_all(store: Store, settings: Settings) -> SyncOutcome:
     """What the operator asks for. It also withdraws the entries of a source that is now off."""
-    outcome = Outcome()
+    outcome = SyncOutcome()
     with _only_sync(settings, _PATIENCE):
         wanted = schedule.configured(settings, expected=sources.is_known(store, BRAIN))
         for name in {BRAIN, AMYGDALA} - {source.name for source in wanted}:
@@ -60,7 +60,7 @@ def sync_unless_busy(store: Store, settings: Settings) -> None:
     """What a hook starts and leaves running."""
     with _only_sync(settings, 0):
         for source in schedule.configured(settings):
-            _sync(store, settings, source, Outcome())
+            _sync(store, settings, source, SyncOutcome())
 
 
 def sync_within(store: Store, settings: Settings, stale: list[Source], seconds: float) -> None:
@@ -74,12 +74,12 @@ def sync_within(store: Store, settings: Settings, stale: list[Source], seconds: 
     with _only_sync(settings, seconds):
         for source in stale:
             if schedule.is_stale(store, settings, source, time.time()):
-                _sync(store, settings, source, Outcome(), check_time)
+                _sync(store, settings, source, SyncOutcome(), check_time)
 
 
 def sync_entries(
     store: Store, settings: Settings, channel: str, entries: Iterable[Mapping[str, Any]]
-) -> Outcome:
+) -> SyncOutcome:
     """See `State.sync`."""
     name = check_channel(channel)
     if name is None:
@@ -91,7 +91,7 @@ def sync_entries(
         sources.record_attempt(store, source, None, None, (), now)
         counts = diff.publish(store, settings, source, offered, now)
         sources.record_success(store, source, now)
-    return Outcome(counts)
+    return SyncOutcome(counts)
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def _sync(
     store: Store,
     settings: Settings,
     source: Source,
-    outcome: Outcome,
+    outcome: SyncOutcome,
     check_time: Callable[[], None] = lambda: None,
 ) -> None:
     # Taken first, so that a file which changes during the reading is read again.

@@ -7,7 +7,7 @@ joining and holds all come down to whether the two meet.
 from __future__ import annotations
 
 from agentstate.base.record import Record
-from agentstate.broadcasts.entries import lines
+from agentstate.broadcasts.messages import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 EVERYONES_CHANNELS = ("brain", "amygdala")
 COLUMNS = "audience, channel, sender"
-"""The columns of `broadcasts` that `Recipient.is_named_by` takes."""
+"""The columns of `broadcasts` that `Addresses.is_named_by` takes."""
 
 
-class Recipient(Record):
+class Addresses(Record):
     key: str
     addresses: frozenset[str]
     channels: frozenset[str]
@@ -37,7 +37,7 @@ class Recipient(Record):
 
 
 def names_everyone(audience: str, channel: str | None, sender: str) -> bool:
-    """Whether `Recipient.is_named_by` is true of every agent."""
+    """Whether `Addresses.is_named_by` is true of every agent."""
     return "all" in lines(audience) and channel is None and not sender.startswith("agent:")
 
 
@@ -73,7 +73,7 @@ def configured_channels(settings: Settings, agent: Agent) -> tuple[str, ...]:
 
 def recipients(
     store: Store, agents: Iterable[tuple[Agent, Iterable[str]]], this_host: str
-) -> list[Recipient]:
+) -> list[Addresses]:
     """Agents, each with its configured channels, and now with its subscriptions too."""
     subscriptions = store.rows("SELECT channel, target FROM subscriptions")
     found = []
@@ -81,5 +81,5 @@ def recipients(
         names = addresses(agent, this_host)
         subscribed = (channel for channel, target in subscriptions if target in names)
         channels = frozenset((*EVERYONES_CHANNELS, *configured, *subscribed))
-        found.append(Recipient(agent.key, names, channels, agent.running_since))
+        found.append(Addresses(agent.key, names, channels, agent.running_since))
     return found

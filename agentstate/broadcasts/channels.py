@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from agentstate.agents import registry
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import fanout
+from agentstate.broadcasts import addressing
 from agentstate.broadcasts.drafts import check_channel
-from agentstate.identity import conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,5 +50,5 @@ def _name(channel: str) -> str:
 
 
 def _readdress(store: Store, settings: Settings, now: float) -> None:
-    for agent in conversations.select(store, f"{conversations.RUNNING} AND host IS NULL"):
-        fanout.readdress(store, agent, settings.host_name, now)
+    for agent in registry.select(store, f"{registry.RUNNING} AND host IS NULL"):
+        addressing.readdress(store, agent, settings.host_name, now)

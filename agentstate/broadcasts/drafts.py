@@ -100,8 +100,10 @@ def check_message(message: str) -> str:
 
 
 def check_severity(severity: str) -> str:
-    if severity.strip().lower() not in SEVERITIES:
-        raise InputError(f"unknown severity {severity[:40]!r}: use one of {', '.join(SEVERITIES)}")
+    if not isinstance(severity, str) or severity.strip().lower() not in SEVERITIES:
+        raise InputError(
+            f"unknown severity {str(severity)[:40]!r}: use one of {', '.join(SEVERITIES)}"
+        )
     return severity.strip().lower()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.broadcasts import audience
-from agentstate.broadcasts.entries import lines
+from agentstate.broadcasts.messages import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import entries, fanout, ledger, retractions, wake, writing
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts import addressing, messages, retractions, wake, writing
+from agentstate.broadcasts.messages import Broadcast
+from agentstate.delivery import injections
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from agentstate.store.connection import Store
 
 
-class Published(Entry):
+class Published(Broadcast):
     """An entry, and what publishing it did."""
 
     duplicate: bool
@@ -45,7 +46,7 @@ def publish(
             _extend(store, duplicate, draft, defaulted)
         else:
             entry_id = writing.insert(store, draft, now)
-        keys = fanout.spread(store, entry_id, fanout.running(store, settings), now)
+        keys = addressing.spread(store, entry_id, addressing.running(store, settings), now)
         if again:
             _retell(store, entry_id, keys)
         if draft.key:
@@ -53,14 +54,14 @@ def publish(
         if draft.wake:
             wake.ring(store, entry_id)
         matched = len(keys) + _matched_elsewhere(store, draft)
-        entry = entries.get(store, entry_id)
+        entry = messages.get(store, entry_id)
     return Published(**entry.as_dict(), duplicate=bool(duplicate), recipients=matched)
 
 
 def retract(store: Store, entry_id: str, sender: Sender, now: float) -> bool:
     """End an entry. Returns False if it had already ended."""
     with store.write():
-        entry = entries.get(store, entry_id)
+        entry = messages.get(store, entry_id)
         owner = store.value("SELECT sender FROM broadcasts WHERE id = ?", entry.id)
         if sender.kind != "operator" and owner not in (sender.id, f"session:{sender.session_id}"):
             raise InputError(
@@ -77,8 +78,8 @@ def retract(store: Store, entry_id: str, sender: Sender, now: float) -> bool:
     return entry.is_live(now)
 
 
-def _duplicate(store: Store, draft: Draft, now: float) -> Entry | None:
-    found = entries.select(
+def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
+    found = messages.select(
         store,
         "content_hash = ? AND sender = ? AND live_until > ? AND audience = ? AND origin IS ?",
         *(draft.content_hash, draft.sender.id, now, "\n".join(draft.to), draft.origin),
@@ -88,7 +89,7 @@ def _duplicate(store: Store, draft: Draft, now: float) -> Entry | None:
     return next(same_key, None)
 
 
-def _extend(store: Store, entry: Entry, draft: Draft, defaulted: Collection[str]) -> None:
+def _extend(store: Store, entry: Broadcast, draft: Draft, defaulted: Collection[str]) -> None:
     changes = {
         name: value for name, value in writing.options(draft).items() if name not in defaulted
     }
@@ -99,9 +100,9 @@ def _extend(store: Store, entry: Entry, draft: Draft, defaulted: Collection[str]
 
 def _retell(store: Store, entry_id: str, matched: list[str]) -> None:
     store.execute("UPDATE broadcasts SET retold = retold + 1 WHERE id = ?", entry_id)
-    fanout.tell_again(store, entry_id, matched)
+    addressing.tell_again(store, entry_id, matched)
     elsewhere = "agent IN (SELECT key FROM conversations WHERE host NOT NULL)"
-    ledger.start_over(store, f"broadcast = ? AND {elsewhere}", entry_id)
+    injections.start_over(store, f"broadcast = ? AND {elsewhere}", entry_id)
 
 
 def _replace_others(store: Store, draft: Draft, entry_id: str, now: float) -> None:
@@ -117,4 +118,4 @@ def _matched_elsewhere(store: Store, draft: Draft) -> int:
     if draft.local or draft.silent:
         return 0
     columns = ("\n".join(draft.to), draft.channel, draft.sender.id)
-    return sum(recipient.is_named_by(*columns) for recipient in fanout.elsewhere(store))
+    return sum(recipient.is_named_by(*columns) for recipient in addressing.elsewhere(store))

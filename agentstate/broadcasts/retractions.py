@@ -6,11 +6,11 @@ from itertools import takewhile
 
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
-from agentstate.broadcasts import entries, fanout, writing
+from agentstate.broadcasts import addressing, messages, writing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.broadcasts.entries import Entry
+    from agentstate.broadcasts.messages import Broadcast
     from agentstate.store.connection import Store
 
 _ADDRESSED = (
@@ -20,14 +20,14 @@ _ADDRESSED = (
 _READ = f"{_ADDRESSED} AND (sent_at NOT NULL OR state IN ('claimed', 'seen'))"
 
 
-def announce(store: Store, entry: Entry, now: float) -> None:
+def announce(store: Store, entry: Broadcast, now: float) -> None:
     """An agent that missed a replacement still believes the last version that it read."""
     dealt_with: set[str] = set()
-    for twin in fanout.twins_of(store, entry.id, now):  # It still says the same to them.
+    for twin in addressing.twins_of(store, entry.id, now):  # It still says the same to them.
         dealt_with.update(store.column(_ADDRESSED, twin))
     for version in (entry.id, *_forerunners(store, entry.id)):
         if readers := set(store.column(_READ, version)) - dealt_with:
-            _tell(store, sorted(readers), entries.get(store, version), now)
+            _tell(store, sorted(readers), messages.get(store, version), now)
             dealt_with |= readers
 
 
@@ -42,7 +42,7 @@ def _forerunners(store: Store, entry_id: str) -> list[str]:
     return [old for old, _ in takewhile(lambda row: row[1] == "replaced", earlier)]
 
 
-def _tell(store: Store, readers: list[str], entry: Entry, now: float) -> None:
+def _tell(store: Store, readers: list[str], entry: Broadcast, now: float) -> None:
     if not entry.persistent or (entry.expires_at or now) < now:
         return
     text = (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from agentstate.agents import calls, registry
 from agentstate.broadcasts.drafts import OPERATOR, Sender
 from agentstate.events import Agent
-from agentstate.identity import calls, conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def of_agent(agent: Agent) -> Sender:
-    name = conversations.label(agent)
+    name = registry.label(agent)
     return Sender(f"agent:{agent.key}", "agent", name, agent.project, agent.session_id)
 
 
@@ -21,8 +21,8 @@ def of_command(store: Store, session_id: str | None, argument: str, now: float) 
     if session_id is None:
         return OPERATOR
     suspects = calls.suspects(store, session_id, argument, now)
-    session = conversations.get(store, session_id) or Agent(session_id)
+    session = registry.get(store, session_id) or Agent(session_id)
     if len(suspects) > 1:
         name = f"an agent in session {session_id[:8]}"
         return Sender(f"session:{session_id}", "agent", name, session.project, session_id)
-    return of_agent((conversations.get(store, suspects[0]) if suspects else None) or session)
+    return of_agent((registry.get(store, suspects[0]) if suspects else None) or session)

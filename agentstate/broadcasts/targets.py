@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import InputError
-from agentstate.base.repository import origin_of, project_of
+from agentstate.git.checkout import origin_of, project_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

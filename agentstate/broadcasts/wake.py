@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.times import HOUR, MINUTE
-from agentstate.broadcasts.inbox import DUE
+from agentstate.delivery.inbox import DUE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from agentstate.base.ids import new_id
 from agentstate.broadcasts.drafts import Draft, Sender
-from agentstate.broadcasts.ids import new_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import click
 
 from agentstate.base.text import printable
 from agentstate.base.times import iso
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.events import Agent
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -63,7 +63,7 @@ def moment(instant: float | None) -> str | None:
     return None if instant is None else iso(instant)
 
 
-def entry_json(entry: Entry) -> dict[str, Any]:
+def entry_json(entry: Broadcast) -> dict[str, Any]:
     times = ("created_at", "expires_at", "withdrawn_at")
     return {**entry.as_dict(), **{name: moment(getattr(entry, name)) for name in times}}
 

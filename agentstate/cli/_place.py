@@ -3,7 +3,7 @@
 import click
 
 from agentstate import clients
-from agentstate.setup.installing import SCOPES
+from agentstate.install.installing import SCOPES
 
 scope_option = click.option(
     "--scope",

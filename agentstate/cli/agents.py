@@ -2,12 +2,12 @@ import time
 
 import click
 
+from agentstate.agents import tree
+from agentstate.agents.registry import label
+from agentstate.api.desk import Desk
 from agentstate.base.times import span
-from agentstate.broadcasts import receipts
 from agentstate.cli._output import agent_json, json_option, print_json, print_table, say
-from agentstate.identity import tree
-from agentstate.identity.conversations import label
-from agentstate.runtime.desk import Desk
+from agentstate.delivery import receipts
 
 
 @click.command("agents")

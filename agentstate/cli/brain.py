@@ -3,13 +3,13 @@ import time
 
 import click
 
+from agentstate.api.desk import Desk as Home
 from agentstate.base import log
 from agentstate.base.errors import AgentStateError
 from agentstate.base.times import span
 from agentstate.brain import schedule, sources, syncing
 from agentstate.cli._output import json_option, moment, print_json, print_table, say, warn
-from agentstate.runtime import upkeep
-from agentstate.runtime.home import Home
+from agentstate.hook import upkeep
 from agentstate.settings import Settings
 
 _POLL_SECONDS = 1.0
@@ -38,7 +38,7 @@ def sync(watch: bool, detached: bool, as_json: bool) -> int:
       agentstate brain sync --json
       agentstate brain sync --watch
     """
-    with Home(Settings()) as home:
+    with Home(Settings.of_process()) as home:
         if detached:
             _sync_for_hook(home)
             return 0
@@ -62,7 +62,7 @@ def status(as_json: bool) -> None:
     Example:
       agentstate brain status --json
     """
-    with Home(Settings()) as home:
+    with Home(Settings.of_process()) as home:
         _warn_of_settings(home.settings)
         found = sources.statuses(home.store)
     if as_json:
@@ -84,7 +84,7 @@ def status(as_json: bool) -> None:
             say(f"{source.name}: {line}")
 
 
-def _sync(home: Home) -> syncing.Outcome:
+def _sync(home: Home) -> syncing.SyncOutcome:
     outcome = syncing.sync_all(home.store, home.settings)
     upkeep.prune(home.store, home.settings, time.time())
     return outcome
@@ -110,7 +110,7 @@ def _watch(home: Home, as_json: bool) -> None:
                 home.close()  # The database may have been replaced since it was opened.
                 outcome = _sync(home)
         except AgentStateError as error:
-            outcome = syncing.Outcome(errors=[str(error)])
+            outcome = syncing.SyncOutcome(errors=[str(error)])
         if outcome:
             if outcome.counts["added"] or outcome.counts["removed"] or outcome.errors != errors:
                 if as_json:
@@ -119,7 +119,7 @@ def _watch(home: Home, as_json: bool) -> None:
                     _report(outcome)
             errors = outcome.errors
         time.sleep(_POLL_SECONDS)
-        home.settings = Settings()
+        home.settings = Settings.of_process()
 
 
 def _needs_sync(home: Home) -> bool:
@@ -131,7 +131,7 @@ def _needs_sync(home: Home) -> bool:
     )
 
 
-def _report(outcome: syncing.Outcome) -> None:
+def _report(outcome: syncing.SyncOutcome) -> None:
     counts = outcome.counts
     if counts or not outcome.errors:
         names = ["added", "kept", "removed", *(["retracted"] if counts["retracted"] else [])]
@@ -145,7 +145,7 @@ def _warn_of_settings(settings: Settings) -> None:
         warn(problem)
     if settings.amygdala_enabled and not (settings.amygdala_path or settings.brain_url):
         warn("AMYGDALA_ENABLED is on, but no signal is read: set AMYGDALA_SIGNAL_PATH or BRAIN_URL")
-    hooks = Settings(settings.home, environ={})
+    hooks = settings.of_home_alone()
     names = (s.name for s in Settings.known() if "BRAIN_" in s.name or "AMYGDALA_" in s.name)
     if differing := [name for name in names if settings.raw(name) != hooks.raw(name)]:
         warn(

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from agentstate.agents.registry import label
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.base.text import count
@@ -11,8 +13,6 @@ from agentstate.base.times import until
 from agentstate.broadcasts import drafts, wake
 from agentstate.broadcasts.publishing import Published
 from agentstate.cli._output import entry_json, json_option, print_json, say, warn
-from agentstate.identity.conversations import label
-from agentstate.runtime.desk import Desk
 from agentstate.settings import SEVERITIES
 
 

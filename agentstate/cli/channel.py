@@ -3,11 +3,11 @@ from collections import Counter
 
 import click
 
+from agentstate.api.desk import Desk
 from agentstate.base.text import count
-from agentstate.broadcasts import channels, entries, fanout, targets
+from agentstate.broadcasts import addressing, channels, messages, targets
 from agentstate.broadcasts.audience import EVERYONES_CHANNELS
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.runtime.desk import Desk
 
 _to_option = click.option(
     "--to", metavar="TARGET", multiple=True, help="Whose subscription, as in `broadcast --to`."
@@ -31,9 +31,9 @@ def list_channels(as_json: bool) -> None:
     """List channels, with their live entries and running subscribers."""
     with Desk() as desk:
         desk.reap()
-        live = Counter(entry.channel for entry in entries.live(desk.store, time.time()))
+        live = Counter(entry.channel for entry in messages.live(desk.store, time.time()))
         subscriptions = channels.subscriptions(desk.store)
-        running = [agent.channels for agent in fanout.running(desk.store, desk.settings)]
+        running = [agent.channels for agent in addressing.running(desk.store, desk.settings)]
     names = set(EVERYONES_CHANNELS).union(filter(None, live), dict(subscriptions), *running)
     rows = [
         (

@@ -7,20 +7,20 @@ from typing import Any
 import click
 
 from agentstate import clients
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
-from agentstate.base.repository import origin_of, project_of
 from agentstate.base.startup import load_json
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.events import PRE_TOOL, Agent, ToolCall
 from agentstate.extensions import declared, plans, ready_made
+from agentstate.git.checkout import origin_of, project_of
 from agentstate.guards import engine
-from agentstate.guards.case import Case
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import Finding, decide
-from agentstate.guards.limits import MAX_COMMAND_CHARS
-from agentstate.runtime.desk import Desk
-from agentstate.runtime.extending import findings_of
+from agentstate.hook.handlers.extensions import _findings_of
 from agentstate.settings import Settings
+from agentstate.shell.limits import MAX_COMMAND_CHARS
 
 _NOBODY = "check"
 """The id of an agent that has just started, and so is in no audience that was fixed earlier."""
@@ -63,7 +63,7 @@ def command(
     call, cwd = _call(shell_command, tool, tool_input), os.path.abspath(cwd)
     with Desk() as desk:
         caller = desk.find_agent(agent) if agent else _newcomer(agent_type, cwd)
-        case = Case(call, caller, cwd, desk.settings, time.time(), lambda: desk.store)
+        case = CallContext(call, caller, cwd, desk.settings, time.time(), desk.store)
         findings = [*engine.judge(case), *_by_lists(desk.settings, call, caller)]
     decision, warnings = decide(findings), list(dict.fromkeys(case.warnings))
     if as_json:
@@ -84,15 +84,15 @@ def _by_lists(settings: Settings, call: ToolCall, caller: Agent) -> Iterator[Fin
             applies = handler.is_for_tool(call) and handler.is_for_agent(caller)
             if applies and handler.action == declared.LISTS:
                 answer = ready_made.judge_by_lists(handler, call)
-                yield from findings_of(handler, answer) if answer else ()
+                yield from _findings_of(handler, answer) if answer else ()
 
 
 def _call(shell_command: str | None, tool: str | None, tool_input: str | None) -> ToolCall:
     claude = clients.load("claude")
     if shell_command is not None and tool is None and tool_input is None:
-        return claude.tool_call("Bash", {"command": _text(shell_command)}, None)
+        return claude.tool_call("Bash", {"command": _text(shell_command)}, None, ".")
     if shell_command is None and tool:
-        return claude.tool_call(tool, _object(_text(tool_input or "{}")), None)
+        return claude.tool_call(tool, _object(_text(tool_input or "{}")), None, ".")
     raise click.UsageError("Give either a COMMAND in quotes, or --tool with its --input.")
 
 

@@ -3,16 +3,16 @@ import time
 
 import click
 
+from agentstate.agents import registry
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.base.text import inert
 from agentstate.base.times import iso, span, until
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 from agentstate.events import Agent
-from agentstate.guards.leases import table as leases
-from agentstate.guards.leases.claimant import DEFAULT_TTL, Claimant
-from agentstate.guards.leases.table import Claim
-from agentstate.identity import conversations
-from agentstate.runtime.desk import Desk
+from agentstate.workspace import claims as leases
+from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
+from agentstate.workspace.claims import Claim
 
 
 @click.command("claim")
@@ -79,7 +79,7 @@ def _caller(desk: Desk, *arguments: str | None) -> Agent | None:
             return None
         kind, _, key = sender.id.partition(":")
         if kind == "agent":
-            if agent := conversations.get(desk.store, key):
+            if agent := registry.get(desk.store, key):
                 return agent
             raise InputError("the hooks have not seen this session: run `agentstate doctor`")
     raise InputError(

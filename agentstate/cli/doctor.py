@@ -6,8 +6,8 @@ import click
 
 from agentstate.base.text import count, one_line
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.doctor.examination import Outcome, Report, examine
-from agentstate.doctor.findings import Finding, Patient
+from agentstate.doctor.checks import Outcome, Report, examine
+from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.settings import Settings
 
 _LINE_BYTES = 1500
@@ -25,7 +25,9 @@ def command(debug_hook: bool, fix: bool, as_json: bool) -> int:
       agentstate doctor
       agentstate doctor --fix --debug-hook
     """
-    report = examine(Patient(Settings(), os.getcwd()), fix=fix, debug_hook=debug_hook)
+    report = examine(
+        DoctorContext(Settings.of_process(), os.getcwd()), fix=fix, debug_hook=debug_hook
+    )
     if as_json:
         checks = [_outcome_json(outcome) for outcome in report.outcomes]
         probes = [asdict(probe) for probe in report.probes]
@@ -36,7 +38,7 @@ def command(debug_hook: bool, fix: bool, as_json: bool) -> int:
 
 
 def _outcome_json(outcome: Outcome) -> dict[str, Any]:
-    def described(finding: Finding) -> dict[str, Any]:
+    def described(finding: Problem) -> dict[str, Any]:
         return {"problem": finding.problem, "remedy": finding.remedy, "fixable": bool(finding.fix)}
 
     return {

@@ -4,10 +4,10 @@ import time
 
 import click
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
 from agentstate.cli._output import say
-from agentstate.runtime.desk import Desk
 from agentstate.transfer import exporting
 
 

@@ -7,7 +7,7 @@ from agentstate.base.text import printable
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.settings import Settings
 from agentstate.transfer import finding, importing
-from agentstate.transfer.report import Report
+from agentstate.transfer.report import ImportReport
 
 
 @click.command("import")
@@ -25,7 +25,7 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
       agentstate import ~/.agentihooks
       agentstate import backup.json
     """
-    settings = Settings()
+    settings = Settings.of_process()
     found = finding.at(paths) if paths else finding.in_usual_places(settings.environ)
     report = importing.run(settings, found, dry_run=dry_run)
     if as_json:
@@ -36,7 +36,7 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     return 1 if report.errors else 0
 
 
-def _tell(report: Report, dry_run: bool) -> None:
+def _tell(report: ImportReport, dry_run: bool) -> None:
     by_file: dict[str, list[str]] = {path: [] for path in report.files}
     for skip in report.skipped:
         by_file[skip.file].append(f"  skipped {skip.record}: {skip.reason}")

@@ -6,8 +6,8 @@ from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli._place import client_option, dry_run_option, scope_option
+from agentstate.install import installing, manifesto, mcp
 from agentstate.settings import Settings
-from agentstate.setup import installing, manifesto, mcp
 
 
 @click.command("install")
@@ -37,7 +37,7 @@ def command(
       agentstate install --guards --permissions
       agentstate install --client codex
     """
-    settings = Settings()
+    settings = Settings.of_process()
     if launcher_only:
         installing.prepare_home(settings)
         return
@@ -52,7 +52,7 @@ def command(
         notes += manifesto.install(settings, dry_run=dry_run)
     if note := clients.load(client).INSTALL_NOTE:
         notes.append(note)
-    active = _guards_on(Settings(), guards)
+    active = _guards_on(Settings.of_process(), guards)
     if as_json:
         facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
         print_json({**facts, "home": settings.home, "guards": active, "notes": notes})

@@ -2,11 +2,11 @@ import time
 
 import click
 
+from agentstate.api.state import State
 from agentstate.base.text import one_line
 from agentstate.base.times import span
-from agentstate.broadcasts.entries import speaker
+from agentstate.broadcasts.messages import speaker
 from agentstate.cli._output import entry_json, json_option, print_json, print_table, say
-from agentstate.state import State
 
 
 @click.command("list")

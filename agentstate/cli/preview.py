@@ -1,9 +1,9 @@
 import click
 
 from agentstate import events
+from agentstate.api.desk import Desk
 from agentstate.base.text import size
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.runtime.desk import Desk
 
 _EVENTS = (
     events.SESSION_START,

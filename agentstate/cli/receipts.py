@@ -3,15 +3,15 @@ from collections import Counter
 
 import click
 
+from agentstate.agents.registry import label
+from agentstate.api.desk import Desk
+from agentstate.api.waiting import Progress, watch_receipts
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 from agentstate.base.times import parse_ttl, span
-from agentstate.broadcasts import entries
-from agentstate.broadcasts.receipts import READ, Receipt
+from agentstate.broadcasts import messages
 from agentstate.cli._output import agent_json, json_option, moment, print_json, print_table, say
-from agentstate.identity.conversations import label
-from agentstate.runtime.desk import Desk
-from agentstate.runtime.waiting import Progress, watch_receipts
+from agentstate.delivery.receipts import READ, Receipt
 
 TIMED_OUT = 3
 
@@ -37,7 +37,7 @@ def command(entry_id: str | None, wait: bool, timeout: str | None, as_json: bool
     limit = parse_ttl("5m" if timeout is None else timeout, "timeout")
     with Desk() as desk:
         store = desk.store
-        entry = entries.latest(store) if entry_id is None else entries.get(store, entry_id)
+        entry = messages.latest(store) if entry_id is None else messages.get(store, entry_id)
         if entry is None:
             raise InputError("nothing has been published yet: see `agentstate broadcast --help`")
         progress = _wait(desk, entry.id, limit) if wait else None

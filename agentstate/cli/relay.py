@@ -7,12 +7,12 @@ from typing import Any
 import click
 from filelock import Timeout
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import iso
 from agentstate.cli._output import say, warn
 from agentstate.relay import membership, outbox, status
-from agentstate.runtime.desk import Desk
 
 _LEFT = "Left the fleet. Other machines' entries and agents have ended here."
 _LOCK_WAIT = 1.0

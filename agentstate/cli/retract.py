@@ -1,7 +1,7 @@
 import click
 
+from agentstate.api.state import State
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.state import State
 
 
 @click.command("retract")

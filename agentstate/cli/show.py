@@ -2,11 +2,11 @@ import time
 
 import click
 
+from agentstate.api.state import State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, until
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.cli._output import entry_json, json_option, print_json, say
-from agentstate.state import State
 
 
 @click.command("show")
@@ -43,7 +43,7 @@ def command(entry_id: str, as_json: bool) -> None:
     say(f"\n{inert(entry.message)}")  # Agents read this too.
 
 
-def _status(entry: Entry, now: float) -> str:
+def _status(entry: Broadcast, now: float) -> str:
     if entry.is_live(now):
         return f"live {until(entry.expires_at, now)}"
     if entry.withdrawn_at and entry.withdrawn_at != entry.expires_at:

@@ -5,17 +5,18 @@ from typing import Any
 
 import click
 
+from agentstate.api.desk import Desk
 from agentstate.base import log
 from agentstate.base.files import size_of
 from agentstate.base.text import count
 from agentstate.base.times import iso, span
 from agentstate.brain import sources
-from agentstate.broadcasts import entries, receipts
+from agentstate.broadcasts import messages
 from agentstate.cli._output import json_option, moment, print_json, say
+from agentstate.delivery import receipts
 from agentstate.doctor import activity
 from agentstate.extensions import breakers
 from agentstate.relay import status as relay
-from agentstate.runtime.desk import Desk
 
 
 @click.command("status")
@@ -55,7 +56,7 @@ def _facts(desk: Desk) -> dict[str, Any]:
             "working": statuses["working"],
             "idle": statuses["idle"],
         },
-        "live_entries": len(entries.live(store, now)),
+        "live_entries": len(messages.live(store, now)),
         "deliveries": {
             "pending": sum(unread.get(agent.key, 0) for agent in agents),
             "lost": sum(activity.lost(store, now).values()),
@@ -85,7 +86,7 @@ def _facts(desk: Desk) -> dict[str, Any]:
     }
 
 
-def _relay_facts(status: relay.Status | None) -> dict[str, Any] | None:
+def _relay_facts(status: relay.RelayStatus | None) -> dict[str, Any] | None:
     if status is None:
         return None
     peers = [{**peer.as_dict(), "last_heard": iso(peer.last_heard)} for peer in status.peers]

@@ -1,9 +1,9 @@
 import click
 
+from agentstate.agents import teams
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.identity import teammates
-from agentstate.runtime.desk import Desk
 
 
 @click.group("team")
@@ -31,7 +31,7 @@ def register(address: str) -> None:
 def resolve(session_id: str, as_json: bool) -> None:
     """Print the NAME@TEAM that has this session to itself, or exit 1."""
     with Desk() as desk:
-        mate = teammates.resolve(desk.store, session_id, desk.roster)
+        mate = teams.resolve(desk.store, session_id, desk.roster)
     if mate is None:
         raise InputError(
             f"session {session_id[:60]!r} is no teammate's: see `agentstate team list`"
@@ -48,7 +48,7 @@ def list_teammates(as_json: bool) -> None:
     """List the teammates that their teams still list."""
     with Desk() as desk:
         desk.reap()
-        mates = teammates.listed(desk.store, desk.roster)
+        mates = teams.listed(desk.store, desk.roster)
     if as_json:
         print_json([mate.as_dict() for mate in mates])
     elif not mates:

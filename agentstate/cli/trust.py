@@ -5,13 +5,13 @@ import sys
 import click
 
 from agentstate.base.errors import InputError
-from agentstate.base.repository import project_of
 from agentstate.base.startup import dump_json
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor import installation
-from agentstate.doctor.findings import Patient
+from agentstate.doctor.context import DoctorContext
 from agentstate.extensions import declared, plans, trust
 from agentstate.extensions.declared import Declared
+from agentstate.git.checkout import project_of
 from agentstate.settings import PROJECT_FILE, Settings
 
 
@@ -33,7 +33,7 @@ def command(directory: str, yes: bool, revoke: bool, listing: bool, as_json: boo
     """
     if listing and revoke:
         raise click.UsageError("Give --list or --revoke, not both.")
-    settings = Settings()
+    settings = Settings.of_process()
     project = project_of(directory)
     path = os.path.join(project, PROJECT_FILE)
     if listing:
@@ -73,7 +73,7 @@ def _grant(settings: Settings, path: str, yes: bool, as_json: bool) -> None:
         print_json({**facts, "sha256": plan.digest, "declares": powers})
     elif powers:
         say("Trusted, until the file changes." if changed else "It is already trusted.")
-        for finding in installation.coverage(Patient(settings, os.path.dirname(path))):
+        for finding in installation.coverage(DoctorContext(settings, os.path.dirname(path))):
             say(f"{finding.problem}. {finding.remedy}")
 
 

@@ -2,8 +2,8 @@ import click
 
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli._place import client_option, dry_run_option, scope_option
+from agentstate.install import installing, manifesto, mcp
 from agentstate.settings import Settings
-from agentstate.setup import installing, manifesto, mcp
 
 
 @click.command("uninstall")
@@ -18,7 +18,7 @@ def command(scope: str, client: str, dry_run: bool, as_json: bool) -> None:
     Example:
       agentstate uninstall --scope project
     """
-    settings = Settings()
+    settings = Settings.of_process()
     place = installing.Place(client, scope)
     file = installing.uninstall(settings, place, dry_run=dry_run)
     notes = mcp.uninstall(settings, place, dry_run=dry_run) if client == "claude" else []

@@ -2,10 +2,10 @@ import sys
 
 import click
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.cli._output import agent_json, entry_json, print_json
 from agentstate.cli.claim import claim_json
-from agentstate.runtime.desk import Desk
 from agentstate.watch import snapshot
 from agentstate.watch.snapshot import Reach, Snapshot
 
@@ -30,7 +30,7 @@ def command(as_json: bool) -> int:
             desk.confirm()
             print_json(_as_json(snapshot.take(desk.store, None)))
             return 0
-        desk.store  # noqa: B018 - fail in one line, before the screen is taken over.
+        desk.store.open()  # fail in one line, before the screen is taken over.
     from agentstate.watch.app import Watch
 
     app = Watch(desk.settings)

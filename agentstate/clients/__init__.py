@@ -12,7 +12,15 @@ NAMES = ("claude", "codex", "gemini")
 
 
 def load(name: str) -> Client:
-    if name not in NAMES:
-        raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
-    client: Client = __import__(f"{__name__}.{name}", fromlist=["NAME"])
+    """Only the client that is asked for is imported."""
+    client: Client
+    match name:
+        case "claude":
+            from agentstate.clients import claude as client
+        case "codex":
+            from agentstate.clients import codex as client
+        case "gemini":
+            from agentstate.clients import gemini as client
+        case _:
+            raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
     return client

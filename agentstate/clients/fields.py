@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.base.errors import InputError
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
 
@@ -25,6 +26,12 @@ def word(source: Mapping[str, Any], key: str) -> str | None:
     if value is None or (value.isascii() and "\0" not in value and len(value) <= _MAX_WORD):
         return value
     return encodable(value[:_MAX_WORD].replace("\0", "?"))
+
+
+def session_id(payload: Mapping[str, Any]) -> str:
+    if found := word(payload, "session_id"):
+        return found
+    raise InputError("the client's payload has no session_id")
 
 
 def mapping(source: Mapping[str, Any], key: str) -> Mapping[str, Any]:

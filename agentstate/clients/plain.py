@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from agentstate.base.errors import InputError
 from agentstate.events import Origin
 
@@ -47,11 +45,6 @@ class PlainRoster:
 
     def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
         return None
-
-
-def hook_parent() -> int:
-    """The client's pid: it starts a shell, which the installed command replaces by `exec`."""
-    return os.getppid()
 
 
 def refusal(reply: Reply) -> str:

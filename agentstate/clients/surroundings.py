@@ -7,9 +7,9 @@ import subprocess
 from collections.abc import Container, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from agentstate.agents import registry
 from agentstate.clients import claude, fields
 from agentstate.clients.plain import PlainRoster
-from agentstate.identity import conversations
 
 if TYPE_CHECKING:
     from agentstate.events import Agent, Roster
@@ -39,8 +39,8 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
 def _nearest(store: Store, clients: Container[str]) -> Agent | None:
     """The session of the closest ancestor of this process that is one of these clients."""
     for pid in _ancestors():
-        condition = f"pid = ? AND agent_id IS NULL AND {conversations.RUNNING}"
-        for agent in conversations.select(store, f"{condition} ORDER BY last_seen_at DESC", pid):
+        condition = f"pid = ? AND agent_id IS NULL AND {registry.RUNNING}"
+        for agent in registry.select(store, f"{condition} ORDER BY last_seen_at DESC", pid):
             if agent.client in clients:
                 return agent
     return None

@@ -1,1 +1,1 @@
-"""Finding what is wrong with an installation, and mending what is safe to mend."""
+"""Problem what is wrong with an installation, and mending what is safe to mend."""

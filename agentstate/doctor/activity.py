@@ -12,7 +12,7 @@ from agentstate.base.text import count
 from agentstate.base.times import DAY, span
 from agentstate.brain import sources
 from agentstate.doctor import database
-from agentstate.doctor.findings import Finding, Patient
+from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.extensions import breakers
 from agentstate.relay import status as relay_status
 from agentstate.store.connection import Store
@@ -33,8 +33,8 @@ def lost(store: Store, now: float) -> dict[str, int]:
     )
 
 
-def hook_errors(patient: Patient) -> Iterator[Finding]:
-    home, now = patient.settings.home, time.time()
+def hook_errors(context: DoctorContext) -> Iterator[Problem]:
+    home, now = context.settings.home, time.time()
     lines = log.recent(home, now - RECENT)
     times = Counter(str(line.get("error")) for line in lines)
     latest = {str(line.get("error")): line for line in lines}
@@ -43,68 +43,68 @@ def hook_errors(patient: Patient) -> Iterator[Finding]:
         line = latest[error]
         when = f"{count(times[error], 'time')}, last {span(now - line['at'])} ago"
         problem = f"{line.get('where')} failed {when}: {error}"
-        yield Finding(problem, remedy, partial(_set_log_aside, home))
+        yield Problem(problem, remedy, partial(_set_log_aside, home))
 
 
-def lost_deliveries(patient: Patient) -> Iterator[Finding]:
-    with database.opened(patient) as store:
+def lost_deliveries(context: DoctorContext) -> Iterator[Problem]:
+    with database.opened(context) as store:
         for entry_id, agents in lost(store, time.time()).items():
-            yield Finding(
+            yield Problem(
                 f"{entry_id} did not reach {count(agents, 'agent')}: the client kept dropping it",
                 f"See who with `agentstate receipts {entry_id}`. Look for another hook that blocks"
                 " prompts, then broadcast it with --again, or retract it.",
             )
 
 
-def open_breakers(patient: Patient) -> Iterator[Finding]:
+def open_breakers(context: DoctorContext) -> Iterator[Problem]:
     def close(breaker: breakers.Breaker) -> str:
-        with database.opened(patient) as store:
+        with database.opened(context) as store:
             breakers.close(store, breaker)
         return f"Closed the breaker of {breaker.name}, which runs again at its next event"
 
-    with database.opened(patient) as store:
+    with database.opened(context) as store:
         paused = breakers.open_now(store, now := time.time())
     for breaker in paused:
-        yield Finding(
+        yield Problem(
             f"{breaker.name} ({breaker.source}), in {breaker.project}, {breaker.describe(now)}",
             "Mend it. It is retried after the pause, or at once after `agentstate doctor --fix`.",
             partial(close, breaker),
         )
 
 
-def brain(patient: Patient) -> Iterator[Finding]:
-    with database.opened(patient) as store:
+def brain(context: DoctorContext) -> Iterator[Problem]:
+    with database.opened(context) as store:
         for source in sources.statuses(store):
             for fault in (source.last_error or "").splitlines():
                 problem = f"The last sync of {source.name} had a fault: {fault}"
-                yield Finding(problem, "Mend the source, then run `agentstate brain sync`.")
+                yield Problem(problem, "Mend the source, then run `agentstate brain sync`.")
 
 
-def relay(patient: Patient) -> Iterator[Finding]:
-    with database.opened(patient) as store:
+def relay(context: DoctorContext) -> Iterator[Problem]:
+    with database.opened(context) as store:
         status = relay_status.read(store, time.time())
     if status is None:
         return
     backlog = f"{count(status.outbox, 'change')} to send, {span(status.lag)} behind"
     if not status.running:
         remedy = "Start `agentstate relay`, or leave the fleet with `agentstate relay --leave`."
-        yield Finding(f"The relay is not running ({backlog})", remedy)
+        yield Problem(f"The relay is not running ({backlog})", remedy)
     elif not status.connected:
         why = status.last_error or "it has not been heard from"
         problem = f"The relay is not connected to {status.server}: {why} ({backlog})"
-        yield Finding(problem, "Check the server, the URL and the credentials.")
+        yield Problem(problem, "Check the server, the URL and the credentials.")
     elif status.lag > LONG_LAG:
-        yield Finding(f"The relay is lagging: {backlog}", "Check the server and the network.")
+        yield Problem(f"The relay is lagging: {backlog}", "Check the server and the network.")
     if status.skipped:
-        yield Finding(
+        yield Problem(
             f"The relay skipped {count(status.skipped, 'bad record')}: {status.last_skipped}",
             "Upgrade or stop their sender. `agentstate doctor --fix` resets the count.",
-            partial(_forget_skipped, patient),
+            partial(_forget_skipped, context),
         )
 
 
-def _forget_skipped(patient: Patient) -> str:
-    with database.opened(patient) as store:
+def _forget_skipped(context: DoctorContext) -> str:
+    with database.opened(context) as store:
         store.execute("UPDATE relay SET skipped = 0, last_skipped = NULL")
     return "Reset the relay's count of skipped records"
 

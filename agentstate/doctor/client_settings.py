@@ -8,11 +8,11 @@ from typing import Any
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text
-from agentstate.doctor.findings import Finding, Patient
+from agentstate.doctor.context import DoctorContext, Problem
+from agentstate.install.installing import SCOPES, Place, checkout_of
+from agentstate.install.launcher import MARKER
+from agentstate.install.settings_file import SettingsFile, is_ours
 from agentstate.settings import Settings
-from agentstate.setup.installing import SCOPES, Place, checkout_of
-from agentstate.setup.launcher import MARKER
-from agentstate.setup.settings_file import SettingsFile, is_ours
 
 Files = list[tuple[Place, SettingsFile]]
 
@@ -25,16 +25,16 @@ _REPLACED = {
 """By the name of its plugin, what gives away a tool's hook command."""
 
 
-def readable(patient: Patient) -> Files:
+def readable(context: DoctorContext) -> Files:
     """Each client's files that exist, the one that wins last."""
-    return [(place, file) for place, file in _load(patient) if isinstance(file, SettingsFile)]
+    return [(place, file) for place, file in _load(context) if isinstance(file, SettingsFile)]
 
 
-def faults(patient: Patient) -> Iterator[Finding]:
+def faults(context: DoctorContext) -> Iterator[Problem]:
     """Another client's broken file is our business only if we were in it."""
-    for place, error in _load(patient):
-        if isinstance(error, str) and (place.client == "claude" or _mentions_us(patient, place)):
-            yield Finding(error, "Mend the file: no hook in it runs until then.")
+    for place, error in _load(context):
+        if isinstance(error, str) and (place.client == "claude" or _mentions_us(context, place)):
+            yield Problem(error, "Mend the file: no hook in it runs until then.")
 
 
 def plugins(files: Files) -> dict[str, str]:
@@ -46,8 +46,8 @@ def plugins(files: Files) -> dict[str, str]:
     return {name.partition("@")[0].lower(): name for name, is_on in enabled.items() if is_on}
 
 
-def replaced_tools(patient: Patient) -> Iterator[Finding]:
-    files = readable(patient)
+def replaced_tools(context: DoctorContext) -> Iterator[Problem]:
+    files = readable(context)
     effect = "so agents may be told things twice, or judged by two sets of rules"
     for _, file in files:
         others = [hook for _, hook in file.hooks() if not is_ours(hook)]
@@ -55,49 +55,49 @@ def replaced_tools(patient: Patient) -> Iterator[Finding]:
         for tool, sign in _REPLACED.items():
             if re.search(sign, commands, re.IGNORECASE):
                 problem = f"{file.path} still has the hooks of {tool}, {effect}"
-                yield Finding(problem, f"Uninstall {tool}, or take its hooks out of that file.")
+                yield Problem(problem, f"Uninstall {tool}, or take its hooks out of that file.")
     for tool, name in plugins(files).items():
         if tool in _REPLACED:
             problem = f"The plugin {name} is still enabled, {effect}"
-            yield Finding(problem, f"Run `claude plugin disable {name}`.")
+            yield Problem(problem, f"Run `claude plugin disable {name}`.")
 
 
-def switches(patient: Patient) -> Iterator[Finding]:
+def switches(context: DoctorContext) -> Iterator[Problem]:
     """Whatever turns installed hooks off, or sends them to another home."""
-    settings = patient.settings
-    files = [file for place, file in readable(patient) if place.client == "claude"]
+    settings = context.settings
+    files = [file for place, file in readable(context) if place.client == "claude"]
     deciding = [file for file in files if "disableAllHooks" in file.data][-1:]
     for file in deciding:
         if file.data["disableAllHooks"]:
-            yield Finding(
+            yield Problem(
                 f'{file.path} sets "disableAllHooks", so no hook runs', "Remove that key."
             )
-    for place, file in readable(patient):
+    for place, file in readable(context):
         if place.client == "gemini" and any(is_ours(hook) for _, hook in file.hooks()):
             options = _table(file, "hooksConfig")
             if options.get("enabled") is False or "'agentstate'" in repr(options.get("disabled")):
-                yield Finding(f'{file.path} turns our hooks off in "hooksConfig"', "Turn them on.")
+                yield Problem(f'{file.path} turns our hooks off in "hooksConfig"', "Turn them on.")
     if settings.disabled:
         remedy = f"Unset it in your shell and in {settings.path('.env')}."
-        yield Finding("AGENTSTATE_DISABLE is on, so the hooks do nothing", remedy)
+        yield Problem("AGENTSTATE_DISABLE is on, so the hooks do nothing", remedy)
     for file in files:
         variables = {name: str(value) for name, value in _table(file, "env").items()}
-        theirs = Settings(environ={"AGENTSTATE_HOME": settings.home, **variables})
+        theirs = Settings(None, {"AGENTSTATE_HOME": settings.home, **variables}, settings.cwd)
         if os.path.realpath(theirs.home) != os.path.realpath(settings.home):
-            yield Finding(
+            yield Problem(
                 f"{file.path} gives the hooks the home {theirs.home}, not {settings.home}",
                 'Use one AGENTSTATE_HOME in that file\'s "env" and in your shell.',
             )
         elif "AGENTSTATE_DISABLE" in variables and theirs.disabled:
             problem = f"{file.path} sets AGENTSTATE_DISABLE, so the hooks do nothing"
-            yield Finding(problem, 'Remove it from "env".')
+            yield Problem(problem, 'Remove it from "env".')
 
 
-def _load(patient: Patient) -> Iterator[tuple[Place, SettingsFile | str]]:
-    project, seen = checkout_of(patient.cwd), set()
+def _load(context: DoctorContext) -> Iterator[tuple[Place, SettingsFile | str]]:
+    project, seen = checkout_of(context.cwd), set()
     for place in (Place(client, scope, project) for client in clients.NAMES for scope in SCOPES):
         try:
-            path = _path(patient, place)
+            path = _path(context, place)
         except InputError:
             continue  # The client has no such scope.
         if os.path.exists(path) and os.path.realpath(path) not in seen:
@@ -110,14 +110,14 @@ def _load(patient: Patient) -> Iterator[tuple[Place, SettingsFile | str]]:
                 yield place, f"{path} cannot be read: {error.strerror}"
 
 
-def _path(patient: Patient, place: Place) -> str:
+def _path(context: DoctorContext, place: Place) -> str:
     client = clients.load(place.client)
-    return client.settings_path(place.scope, place.project, patient.settings.environ)
+    return client.settings_path(place.scope, place.project, context.settings.environ)
 
 
-def _mentions_us(patient: Patient, place: Place) -> bool:
+def _mentions_us(context: DoctorContext, place: Place) -> bool:
     try:
-        return MARKER in read_text(_path(patient, place))
+        return MARKER in read_text(_path(context, place))
     except (OSError, InputError):
         return False
 

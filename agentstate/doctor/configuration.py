@@ -5,63 +5,63 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 
-from agentstate.base.repository import project_of
-from agentstate.doctor.findings import Finding, Patient
+from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.extensions import config, declared, plans, ready_made
 from agentstate.extensions.declared import Declared
 from agentstate.extensions.fields import FILE, unknown
 from agentstate.extensions.result import Broken
-from agentstate.guards import diagnosis
+from agentstate.git.checkout import project_of
+from agentstate.guards import faults
 
 KNOWN_KEYS = ("channels", "tiers", "protected", "gates", *config.TABLES)
 _SHOWN = 20
 _INTERPRETER = r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl"
 
 
-def settings(patient: Patient) -> Iterator[Finding]:
-    remedy = f"Mend it in your shell or in {patient.settings.path('.env')}."
-    yield from (Finding(problem, remedy) for problem in patient.settings.problems())
-    project = patient.settings.project_config(project_of(patient.cwd))
-    for document in (patient.settings.config, project):
+def settings(context: DoctorContext) -> Iterator[Problem]:
+    remedy = f"Mend it in your shell or in {context.settings.path('.env')}."
+    yield from (Problem(problem, remedy) for problem in context.settings.problems())
+    project = context.settings.project_config(project_of(context.cwd))
+    for document in (context.settings.config, project):
         if document.error:
-            yield Finding(document.error, "Mend the file: nothing in it applies until then.")
+            yield Problem(document.error, "Mend the file: nothing in it applies until then.")
         strangers = [key for key in document.data if key.lower() not in KNOWN_KEYS]
         for key in strangers[:_SHOWN]:
             problem = f"{document.path} has an {unknown('key', key, KNOWN_KEYS)}"
-            yield Finding(problem, "Rename or remove it: it has no effect.")
+            yield Problem(problem, "Rename or remove it: it has no effect.")
 
 
-def rules(patient: Patient) -> Iterator[Finding]:
-    project = patient.settings.project_config(project_of(patient.cwd))
-    reported = (patient.settings.config.error, project.error)
-    for problem in diagnosis.problems(patient.settings, patient.cwd):
+def rules(context: DoctorContext) -> Iterator[Problem]:
+    project = context.settings.project_config(project_of(context.cwd))
+    reported = (context.settings.config.error, project.error)
+    for problem in faults.problems(context.settings, context.cwd):
         if problem not in reported:
-            yield Finding(problem, "Mend it, then try a call with `agentstate check`.")
+            yield Problem(problem, "Mend it, then try a call with `agentstate check`.")
 
 
-def extensions(patient: Patient) -> Iterator[Finding]:
-    project = project_of(patient.cwd)
-    root = plans.root_of(project, patient.cwd)
-    for plan in plans.in_force(patient.settings, project):
-        if not patient.settings.document(plan.path).error:
-            yield from (Finding(fault, "Mend the record.") for fault in plan.faults)
+def extensions(context: DoctorContext) -> Iterator[Problem]:
+    project = project_of(context.cwd)
+    root = plans.root_of(project, context.cwd)
+    for plan in plans.in_force(context.settings, project):
+        if not context.settings.document(plan.path).error:
+            yield from (Problem(fault, "Mend the record.") for fault in plan.faults)
         if plan.withheld:
-            yield Finding(
+            yield Problem(
                 f"{plan.path} is not trusted as it stands, so its commands, context files and"
                 " rewrites are off",
                 "Review it with `agentstate trust`.",
             )
         for handler in plan.handlers():
-            if fault := _missing_part(patient, handler, root):
+            if fault := _missing_part(context, handler, root):
                 problem = f"{handler.name} ({plan.path}) {fault}"
-                yield Finding(problem, "Put it in place, or mend the path.")
+                yield Problem(problem, "Put it in place, or mend the path.")
 
 
-def _missing_part(patient: Patient, handler: Declared, root: str) -> str | None:
+def _missing_part(context: DoctorContext, handler: Declared, root: str) -> str | None:
     if handler.action == declared.COMMAND:
         program = os.path.expanduser(handler.argument[0])
         path = os.path.join(root, program) if os.path.dirname(program) else program
-        if not shutil.which(path, path=patient.settings.environ.get("PATH")):
+        if not shutil.which(path, path=context.settings.environ.get("PATH")):
             return f"runs {path}, which is not there or cannot be run"
         if script := _script(handler.argument):
             path = os.path.join(root, os.path.expanduser(script))

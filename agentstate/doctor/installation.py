@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentstate import clients
-from agentstate.base import shipped
 from agentstate.base.errors import InputError
-from agentstate.base.files import read_text
+from agentstate.base.files import read_text, shipped
 from agentstate.doctor import client_settings
-from agentstate.doctor.findings import Finding, Patient
+from agentstate.doctor.context import DoctorContext, Problem
+from agentstate.install import installing, launcher
+from agentstate.install.installing import Place
+from agentstate.install.settings_file import SettingsFile, hooks_in, is_ours
 from agentstate.settings import Settings
-from agentstate.setup import installing, launcher
-from agentstate.setup.installing import Place
-from agentstate.setup.settings_file import SettingsFile, hooks_in, is_ours
 
 _OPTIONS = ("matcher", "if", "async", "asyncRewake")
 """What changes when a hook runs, or whether its reply counts."""
@@ -41,7 +40,7 @@ class Installation:
         scope = "" if self.place.scope == "user" else f" --scope {self.place.scope}"
         return f"`agentstate {verb}{client}{scope}`"
 
-    def finding(self, settings: Settings, problem: str) -> Finding:
+    def finding(self, settings: Settings, problem: str) -> Problem:
         """One that installing again cures. A project's shared file is left for its owner."""
 
         def reinstall() -> str:
@@ -50,12 +49,12 @@ class Installation:
 
         is_personal = not self.is_plugin and self.place.scope != "project"
         remedy = f"Run {self.command('install')}, then restart the client."
-        return Finding(problem, remedy, reinstall if is_personal else None)
+        return Problem(problem, remedy, reinstall if is_personal else None)
 
 
-def find(patient: Patient) -> list[Installation]:
+def find(context: DoctorContext) -> list[Installation]:
     """Every installation that applies here. The plugin stands aside for any other."""
-    files = client_settings.readable(patient)
+    files = client_settings.readable(context)
     found = [
         Installation(place, file.path, hooks)
         for place, file in files
@@ -63,39 +62,39 @@ def find(patient: Patient) -> list[Installation]:
     ]
     in_settings = any(each.place.client == "claude" for each in found)
     if not in_settings and "agentstate" in client_settings.plugins(files):
-        file = SettingsFile(os.path.join(shipped.directory("hooks"), "hooks.json"))
-        place = Place(project=installing.checkout_of(patient.cwd))
+        file = SettingsFile(os.path.join(shipped("hooks"), "hooks.json"))
+        place = Place(project=installing.checkout_of(context.cwd))
         found.append(Installation(place, file.path, list(file.hooks()), is_plugin=True))
     return found
 
 
-def hooks(patient: Patient) -> Iterator[Finding]:
-    yield from client_settings.faults(patient)
-    yield from coverage(patient)
+def hooks(context: DoctorContext) -> Iterator[Problem]:
+    yield from client_settings.faults(context)
+    yield from coverage(context)
     by_client = defaultdict(list)
-    for each in find(patient):
+    for each in find(context):
         by_client[each.place.client].append(each)
         counts = Counter(event for event, _ in each.hooks)
         if twice := [event for event, number in counts.items() if number > 1]:
             problem = f"{each.label} has more than one of our hooks for {', '.join(twice)}"
-            yield each.finding(patient.settings, problem)
+            yield each.finding(context.settings, problem)
     for several in by_client.values():
         if several[1:]:
             paths = " and ".join(each.path for each in several)
-            yield Finding(
+            yield Problem(
                 f"The hooks are installed more than once: in {paths}",
                 f"Keep one: run {' or '.join(each.command('uninstall') for each in several)}.",
             )
 
 
-def coverage(patient: Patient) -> Iterator[Finding]:
+def coverage(context: DoctorContext) -> Iterator[Problem]:
     """Whether each event that is needed has a hook, with time enough for the user's handlers."""
-    installations = find(patient)
+    installations = find(context)
     if not installations:
         problem = f"The hooks are not installed for any of {', '.join(clients.NAMES)}"
-        yield Finding(problem, "Run `agentstate install`.")
+        yield Problem(problem, "Run `agentstate install`.")
     for each in installations:
-        groups = each.place.wanted_hooks(patient.settings)
+        groups = each.place.wanted_hooks(context.settings)
         wanted = dict(hooks_in({event: [group] for event, group in groups.items()}))
         present = dict(each.hooks)
         faults = defaultdict(list)
@@ -103,17 +102,17 @@ def coverage(patient: Patient) -> Iterator[Finding]:
             if fault := _shortfall(present.get(event), hook):
                 faults[fault].append(event)
         for fault, events in faults.items():
-            yield each.finding(patient.settings, f"{each.label} {fault} {', '.join(events)}")
+            yield each.finding(context.settings, f"{each.label} {fault} {', '.join(events)}")
 
 
-def interpreter(patient: Patient) -> Iterator[Finding]:
+def interpreter(context: DoctorContext) -> Iterator[Problem]:
     """A hook whose Python or package is gone fails silently, so that it blocks nobody."""
-    for each in find(patient):
+    for each in find(context):
         for words in dict.fromkeys(_words(hook) for _, hook in each.hooks):
             if each.is_plugin or any(launcher.SCRIPT_NAME in word for word in words):
-                yield from _launcher_faults(patient.settings)
+                yield from _launcher_faults(context.settings)
             elif fault := _dead_part(words):
-                yield each.finding(patient.settings, f"The hooks in {each.label} {fault}")
+                yield each.finding(context.settings, f"The hooks in {each.label} {fault}")
 
 
 def _shortfall(hook: dict[str, Any] | None, wanted: dict[str, Any]) -> str | None:
@@ -154,7 +153,7 @@ def _dead_part(words: tuple[str, ...]) -> str | None:
     return None
 
 
-def _launcher_faults(settings: Settings) -> Iterator[Finding]:
+def _launcher_faults(settings: Settings) -> Iterator[Problem]:
     def rewrite() -> str:
         launcher.write_script(settings.home)
         return f"Wrote {path} again"
@@ -171,4 +170,4 @@ def _launcher_faults(settings: Settings) -> Iterator[Finding]:
         fault = "cannot start, since it is missing or unreadable"
     if fault:
         problem = f"The hooks that go through {path} {fault}"
-        yield Finding(problem, "Run `agentstate doctor --fix`.", rewrite)
+        yield Problem(problem, "Run `agentstate doctor --fix`.", rewrite)

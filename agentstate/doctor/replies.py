@@ -2,10 +2,10 @@
 
 import json
 
-from agentstate.base.text import Room, one_line, size
+from agentstate.base.text import Budget, one_line, size
 
 
-def examine(stdout: str, event: str, budget: Room, cap: Room) -> tuple[str, list[str]]:
+def examine(stdout: str, event: str, budget: Budget, cap: Budget) -> tuple[str, list[str]]:
     """The text that the model would get, and what is wrong with the reply."""
     try:
         reply = json.loads(stdout.strip() or "{}")

@@ -12,12 +12,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from agentstate.agents import registry
 from agentstate.base.text import count
 from agentstate.base.times import DAY
 from agentstate.broadcasts import wake
 from agentstate.doctor import database
-from agentstate.doctor.findings import Finding, Patient
-from agentstate.identity import conversations
+from agentstate.doctor.context import DoctorContext, Problem
 
 MOUNTS = Path("/proc/self/mounts")
 _SHARED = re.compile(
@@ -27,10 +27,10 @@ _SHARED = re.compile(
 _WINDOWS_REMOTE_DRIVE = 4
 
 
-def permissions(patient: Patient) -> Iterator[Finding]:
-    home, path = patient.settings.home, patient.database
+def permissions(context: DoctorContext) -> Iterator[Problem]:
+    home, path = context.settings.home, context.database
     if os.path.exists(home) and not os.path.isdir(home):
-        yield Finding(f"{home} is not a directory", "Move it, or set AGENTSTATE_HOME.")
+        yield Problem(f"{home} is not a directory", "Move it, or set AGENTSTATE_HOME.")
         return
     if sys.platform == "win32":
         return
@@ -42,28 +42,28 @@ def permissions(patient: Patient) -> Iterator[Finding]:
         mode, quoted = stat.S_IMODE(status.st_mode), shlex.quote(each)
         if status.st_uid != os.geteuid():
             remedy = f"Run agentstate as its owner, or `sudo chown -R $USER {shlex.quote(home)}`."
-            yield Finding(f"{each} belongs to another user", remedy)
+            yield Problem(f"{each} belongs to another user", remedy)
         elif mode & needed != needed or (each == home and mode & 0o077):
             who = "is open to other users" if mode & needed == needed else "is closed to its owner"
             problem, remedy = f"{each} {who} (mode {mode:03o})", f"Run `chmod {needed:o} {quoted}`."
-            yield Finding(problem, remedy, partial(_change_mode, each, needed))
+            yield Problem(problem, remedy, partial(_change_mode, each, needed))
 
 
-def filesystem(patient: Patient) -> Iterator[Finding]:
-    home = os.path.realpath(patient.settings.home)
+def filesystem(context: DoctorContext) -> Iterator[Problem]:
+    home = os.path.realpath(context.settings.home)
     if kind := _shared_filesystem(home):
-        yield Finding(
+        yield Problem(
             f"{home} is on a shared filesystem ({kind}), where SQLite's WAL can be corrupted",
             "Set AGENTSTATE_HOME to a local disk. `agentstate relay` joins machines.",
         )
 
 
-def clear_leftovers(patient: Patient) -> Iterator[str]:
+def clear_leftovers(context: DoctorContext) -> Iterator[str]:
     """Remove markers and bells that nothing is waiting on. They do no harm, so are no finding."""
-    home = patient.settings.home
-    with database.opened(patient) as store:
+    home = context.settings.home
+    with database.opened(context) as store:
         claimed = store.column("SELECT token FROM injections WHERE state = 'claimed' AND open = 1")
-        hung = {wake.bell(home, agent.session_id) for agent in conversations.running(store)}
+        hung = {wake.bell(home, agent.session_id) for agent in registry.running(store)}
     markers = (path for path in Path(home).glob("*.sent") if path.stem not in claimed)
     bells = (path for path in Path(home, "wake").glob("*") if str(path) not in hung)
     removed = 0

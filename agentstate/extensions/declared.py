@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.record import Record
+from agentstate.base.text import matches_name
 from agentstate.events import POST_TOOL
 
 TYPE_CHECKING = False
@@ -71,25 +72,11 @@ class Declared(Record):
 
 
 def first_match(patterns: Iterable[str], name: str) -> str | None:
-    """The first pattern that matches a name in any letter case. `*` is any run of characters."""
-    name = name.lower()
-    return next((pattern for pattern in patterns if _matches(pattern.lower(), name)), None)
-
-
-def _matches(pattern: str, name: str) -> bool:
-    if "*" not in pattern:
-        return pattern == name
-    head, *middle, tail = pattern.split("*")
-    place = len(head)
-    for piece in middle:
-        if (found := name.find(piece, place)) < 0:
-            return False
-        place = found + len(piece)
-    return name.startswith(head) and name[place:].endswith(tail)
+    return next((pattern for pattern in patterns if matches_name(pattern, name)), None)
 
 
 def _names(pattern: str, path: str, root: str) -> bool:
-    from agentstate.guards.globs import Glob
+    from agentstate.paths.patterns import Glob
 
     may_be_directory = "*" not in pattern.rpartition("/")[2] and not pattern.endswith("/")
     if may_be_directory and _names(f"{pattern}/", path, root):

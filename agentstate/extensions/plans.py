@@ -63,7 +63,7 @@ def root_of(project: str | None, cwd: str) -> str:
 
     An agent that has moved into another repository must not get that one's scripts run.
     """
-    from agentstate.base.repository import git_directory, project_of
+    from agentstate.git.checkout import git_directory, project_of
 
     checkout = git_directory(cwd)
     if checkout and project_of(cwd) == project:

@@ -6,38 +6,38 @@ import os
 
 from agentstate.base.text import one_line
 from agentstate.guards import markers
-from agentstate.guards.disk import BULK, FILE, TREE
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
+from agentstate.paths.disk import BULK, FILE, TREE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from agentstate.events import Agent
-    from agentstate.guards.case import Case
-    from agentstate.guards.disk import Write
+    from agentstate.guards.context import CallContext
     from agentstate.guards.protection import Protection
+    from agentstate.paths.disk import Write
 
 _GUIDE_BYTES = 1000
 _ASK_THE_USER = "Leave it as it is, or ask the user to make the change."
 _SPELL_IT_OUT = "If you mean other files, name them in full."
 
 
-def judge(case: Case) -> Iterator[Finding]:
-    guard = _Guard(case)
-    for write in case.writes:
+def judge(context: CallContext) -> Iterator[Finding]:
+    guard = _Guard(context)
+    for write in context.writes:
         finding = guard.objection(write)
         if finding and write.certain:
             yield finding
         elif finding:
             fact = finding.message.removeprefix("BLOCKED: ")
-            message = f"This may change {case.shown(write.path)}. {fact} {_SPELL_IT_OUT}"
+            message = f"This may change {context.shown(write.path)}. {fact} {_SPELL_IT_OUT}"
             yield Finding("BLOCK-UNSURE", HIGH, message, ask=True)
 
 
 class _Guard:
-    def __init__(self, case: Case) -> None:
-        self._case, self._markers = case, markers.Markers()
+    def __init__(self, context: CallContext) -> None:
+        self._context, self._markers = context, markers.Markers()
         self._caller: Agent | None = None
         self._protections: dict[str, Protection | None] = {}
 
@@ -58,7 +58,7 @@ class _Guard:
         """The caller's subagent type. None for the main agent, or if these treat all alike."""
         if not any(marker.is_scoped for marker in governing):
             return None
-        self._caller = self._caller or self._case.identify()
+        self._caller = self._caller or self._context.identify()
         return None if self._caller.acts_as_main else self._caller.agent_type or ""
 
     def _protection(self, directory: str) -> Protection | None:
@@ -75,7 +75,7 @@ class _Guard:
         refusal = rules.refusal(path, is_folder=is_folder) if rules else None
         if rules is None or refusal is None:
             return None
-        target, marker = self._case.shown(path), self._case.shown(refusal.marker.path)
+        target, marker = self._context.shown(path), self._context.shown(refusal.marker.path)
         if rules.mode == markers.BROKEN:
             message = f"BLOCKED: {target} is under {marker}, which is invalid: {refusal.why}."
             return Finding("BLOCK-CONFIG", CRITICAL, f"{message} Ask the user to correct it.")
@@ -100,18 +100,18 @@ class _Guard:
         )
         for path in paths:
             if os.path.lexists(path) and not os.path.isdir(path):
-                message = f"Cannot modify {self._case.shown(path)}: markers protect themselves."
+                message = f"Cannot modify {self._context.shown(path)}: markers protect themselves."
                 return Finding("BLOCK-MARKER", CRITICAL, f"{message} {_ASK_THE_USER}")
         return None
 
     def _within(self, top: str) -> Finding | None:
-        entries = self._case.disk.below(top)
+        entries = self._context.disk.below(top)
         for path, is_directory in entries:
             if is_directory or not path.endswith(markers.NAMES) or not markers.is_marker(path):
                 continue
             marker = markers.read(path)
             if marker.binds(self._type([marker])):
-                shown = self._case.shown
+                shown = self._context.shown
                 message = f"BLOCKED: {shown(top)} holds the marker {shown(path)}."
                 advice = "Name the files to change, or ask the user to make the change."
                 return Finding("BLOCK-MARKER", CRITICAL, f"{message} {advice}")
@@ -135,7 +135,7 @@ class _Guard:
             new = markers.parse(write.path, write.content)
         if (loosened := loosened_by(new, governing)) is None:
             return None
-        shown = self._case.shown
+        shown = self._context.shown
         message = (
             f"Cannot modify the rules: {shown(write.path)} could loosen {shown(loosened.path)}."
         )

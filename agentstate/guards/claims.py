@@ -6,43 +6,43 @@ import os
 
 from agentstate.base.errors import StoreError
 from agentstate.guards.findings import MEDIUM, Finding
-from agentstate.guards.leases import table as leases
+from agentstate.workspace import claims as leases
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
-    from agentstate.guards.disk import Disk, Write
-    from agentstate.guards.leases.table import Claim
+    from agentstate.guards.context import CallContext
+    from agentstate.paths.disk import Disk, Write
+    from agentstate.workspace.claims import Claim
 
 
-def judge(case: Case) -> Iterator[Finding]:
+def judge(context: CallContext) -> Iterator[Finding]:
     try:
-        store = case.store()
-        if not (claims := leases.live(store, case.now)):
+        store = context.store
+        if not (claims := leases.live(store, context.now)):
             return
-        from agentstate.identity import processes
+        from agentstate.agents import liveness
 
-        shared = leases.lineage(store, case.caller)
+        shared = leases.lineage(store, context.caller)
         for claim in claims:
-            write = None if claim.holder in shared else _first_touch(claim, case)
-            if write is None or (claim.holder and processes.was_killed(store, claim.holder)):
+            write = None if claim.holder in shared else _first_touch(claim, context)
+            if write is None or (claim.holder and liveness.was_killed(store, claim.holder)):
                 continue
-            if claim.holder not in leases.lineage(store, case.identify()):
-                yield _finding(claim, write, case)
+            if claim.holder not in leases.lineage(store, context.identify()):
+                yield _finding(claim, write, context)
     except StoreError as error:
-        case.warnings.append(f"claims are not being enforced: {error}")
+        context.warnings.append(f"claims are not being enforced: {error}")
 
 
-def _first_touch(claim: Claim, case: Case) -> Write | None:
-    from agentstate.guards.disk import relative
-    from agentstate.guards.globs import Glob
+def _first_touch(claim: Claim, context: CallContext) -> Write | None:
+    from agentstate.paths.disk import relative
+    from agentstate.paths.patterns import Glob
 
     parts = leases.globs_of(claim.glob)
     globs = [Glob(part) for part in parts if part]
-    for write in case.writes:
-        for path, is_folder in _places(write, claim.base, case.disk):
+    for write in context.writes:
+        for path, is_folder in _places(write, claim.base, context.disk):
             name = relative(path, claim.base)
             if name is None:
                 continue
@@ -56,7 +56,7 @@ def _first_touch(claim: Claim, case: Case) -> Write | None:
 
 def _places(write: Write, base: str, disk: Disk) -> Iterator[tuple[str, bool]]:
     """The paths that a write changes, and which are folders. Only `base` is searched."""
-    from agentstate.guards.disk import FILE, TREE, relative
+    from agentstate.paths.disk import FILE, TREE, relative
 
     yield from ((path, write.kind != FILE) for path in (write.path, write.alias) if path)
     if write.kind != TREE:
@@ -68,15 +68,15 @@ def _places(write: Write, base: str, disk: Disk) -> Iterator[tuple[str, bool]]:
         yield from disk.below(base)
 
 
-def _finding(claim: Claim, write: Write, case: Case) -> Finding:
+def _finding(claim: Claim, write: Write, context: CallContext) -> Finding:
     advice = (
         f"ask for it: agentstate broadcast --to agent:{claim.holder} MESSAGE"
         if claim.holder
         else "ask the user to release it"
     )
     message = (
-        f"This {'changes' if write.certain else 'may change'} {case.shown(write.path)}, and"
-        f" {claim.describe(os.path.realpath(case.cwd), case.now)}."
+        f"This {'changes' if write.certain else 'may change'} {context.shown(write.path)}, and"
+        f" {claim.describe(os.path.realpath(context.cwd), context.now)}."
         f" Work on something else, or {advice}"
     )
     return Finding("CLAIMED", MEDIUM, message, ask=True)

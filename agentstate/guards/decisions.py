@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from agentstate.base.masking import mask
 from agentstate.base.startup import dump_json
 from agentstate.base.text import one_line
 from agentstate.guards.findings import decide, deciding
-from agentstate.guards.masking import mask
 from agentstate.store.connection import PRUNE_STEP
 
 TYPE_CHECKING = False

@@ -9,20 +9,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
+    from agentstate.guards.context import CallContext
 
 MAX_FINDINGS = 20
 """Of each verdict, from each guard."""
 
 
-def _guards(case: Case) -> dict[str, object]:
-    """Each module here that has a `judge(case)`, and whether this call is worth its import."""
-    settings, tool, shell = case.settings, case.call.name, case.call.command
-    writes = shell or case.call.writes
+def _guards(context: CallContext) -> dict[str, object]:
+    """Each module here that has a `judge(context)`, and whether this call is worth its import."""
+    settings, tool, shell = context.settings, context.call.name, context.call.command
+    writes = shell or context.call.writes
     paranoid = settings.security_mode == "paranoid"
     has_default_tier = settings.guard_defaults and (shell or tool.startswith("mcp__"))
     has_default_gate = tool.startswith(("mcp__", "spawn_"))
-    has_rule_files = case.has_rule_files
+    has_rule_files = context.has_rule_files
     return {
         "block": writes and settings.guard_block,
         "tiers": (has_default_tier or has_rule_files) and settings.guard_tiers,
@@ -36,26 +36,26 @@ def _guards(case: Case) -> dict[str, object]:
     }
 
 
-def judge(case: Case) -> list[Finding]:
+def judge(context: CallContext) -> list[Finding]:
     findings = []
-    for name, applies in _guards(case).items():
+    for name, applies in _guards(context).items():
         if applies:
-            findings += _bounded(_run(name, case))
-    if case.cut_short:
-        findings.append(_too_much(case.cut_short))
+            findings += _bounded(_run(name, context))
+    if context.cut_short:
+        findings.append(_too_much(context.cut_short))
     return list(dict.fromkeys(findings))
 
 
-def _run(name: str, case: Case) -> Iterator[Finding]:
+def _run(name: str, context: CallContext) -> Iterator[Finding]:
     """One guard's failure must not take another's denial with it."""
     try:
-        yield from __import__(f"{__package__}.{name}", fromlist=["judge"]).judge(case)
+        yield from __import__(f"{__package__}.{name}", fromlist=["judge"]).judge(context)
     except InputError as error:
         yield _too_much(str(error))
     except Exception as error:  # noqa: BLE001
         from agentstate.base import log
 
-        log.record(case.settings.home, f"guard {name}", error)
+        log.record(context.settings.home, f"guard {name}", error)
         message = f"The {name} guard failed on this call: {log.describe(error)}."
         yield Finding("GUARD-ERROR", HIGH, f"{message} Run `agentstate doctor`.", ask=True)
 

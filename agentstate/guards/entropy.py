@@ -8,13 +8,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
+    from agentstate.guards.context import CallContext
 
 _MIN_CHARS, _SAMPLE_CHARS, _MAX_BITS = 50, 4096, 5
 
 
-def judge(case: Case) -> Iterator[Finding]:
-    return examine(case.call.command or "")
+def judge(context: CallContext) -> Iterator[Finding]:
+    return examine(context.call.command or "")
 
 
 def examine(text: str) -> Iterator[Finding]:

@@ -39,18 +39,29 @@ class Finding(Record):
                 raise InputError(f"unknown severity {self.severity!r}: use {', '.join(SEVERITIES)}")
 
 
-class Decision(Record):
+class Verdict(Record):
     verdict: str
     """`allow`, `ask` or `deny`. `allow` means no objection, and is never sent as a grant."""
     safe: bool
     """Nothing above `LOW` was found."""
 
 
-def decide(findings: Iterable[Finding]) -> Decision:
+def decide(findings: Iterable[Finding]) -> Verdict:
     serious = [finding for finding in findings if finding.severity != LOW]
     if not serious:
-        return Decision(ALLOW, True)
-    return Decision(ASK if all(finding.ask for finding in serious) else DENY, False)
+        return Verdict(ALLOW, True)
+    return Verdict(ASK if all(finding.ask for finding in serious) else DENY, False)
+
+
+def crashed(name: str, error: BaseException | str) -> Finding:
+    """What stands in for a verdict that could not be reached."""
+    from agentstate.base.log import describe
+
+    message = (
+        f"agentstate could not judge this call, because {name} failed: {describe(error)}."
+        " Approve it only if it is safe, and run `agentstate doctor`."
+    )
+    return Finding("GUARD-CRASHED", HIGH, message, ask=True)
 
 
 def deciding(findings: Iterable[Finding]) -> list[Finding]:

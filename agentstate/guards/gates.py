@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from agentstate.base.record import FrozenDict
-from agentstate.guards import prefixes
+from agentstate.base.text import matches_name
 from agentstate.guards.policy import Gate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
+    from agentstate.guards.context import CallContext
     from agentstate.guards.findings import Finding
 
 _EVERY_MCP_TOOL = Gate("mcp__*", source="paranoid mode")
 
 
-def judge(case: Case) -> Iterator[Finding]:
-    case.warnings += case.policy.faults
-    paranoid = case.settings.security_mode == "paranoid"
-    for gate in [*case.policy.gates, *[_EVERY_MCP_TOOL] * paranoid]:
-        if not prefixes.names_tool(gate.tool, case.call.name):
+def judge(context: CallContext) -> Iterator[Finding]:
+    context.warnings += context.policy.faults
+    paranoid = context.settings.security_mode == "paranoid"
+    for gate in [*context.policy.gates, *[_EVERY_MCP_TOOL] * paranoid]:
+        if not matches_name(gate.tool, context.call.name):
             continue
         from agentstate.guards import entropy, text_rules
 
-        for field in gate.fields or case.call.input:
-            text = "\n".join(_strings(case.call.input.get(field)))
+        for field in gate.fields or context.call.input:
+            text = "\n".join(_strings(context.call.input.get(field)))
             where = f"`{field[:60]}`, which is checked by {gate.source},"
             yield from text_rules.search(text, gate.rules, where, paranoid=paranoid)
             yield from entropy.examine(text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
+from agentstate.base.text import matches_name
 from agentstate.broadcasts import holds
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 
@@ -12,52 +13,52 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
+    from agentstate.guards.context import CallContext
 
 _MESSAGE_BYTES = 900
 
 
-def judge(case: Case) -> Iterator[Finding]:
+def judge(context: CallContext) -> Iterator[Finding]:
     try:
-        binding = holds.binding(case.store(), case.settings, case.caller, case.identify, case.now)
+        binding = holds.binding(
+            context.store, context.settings, context.caller, context.identify, context.now
+        )
     except StoreError as error:
-        case.warnings.append(f"holds are not being enforced: {error}")
+        context.warnings.append(f"holds are not being enforced: {error}")
         return
     for hold in binding:
-        if certainties := set(_matches(hold, case)):
-            yield _finding(hold, case.now, certain=True in certainties)
+        if certainties := set(_matches(hold, context)):
+            yield _finding(hold, context.now, certain=True in certainties)
 
 
-def _matches(hold: holds.Hold, case: Case) -> Iterator[bool]:
+def _matches(hold: holds.Hold, context: CallContext) -> Iterator[bool]:
     """For each part of the call that the hold covers, whether that is certain."""
-    from agentstate.guards import prefixes
-
     if hold.kind == "tool":
-        if prefixes.names_tool(hold.pattern.lower(), case.call.name.lower()):
+        if matches_name(hold.pattern, context.call.name):
             yield True
     elif hold.kind == "command":
         prefix = hold.pattern.removesuffix(":*").removesuffix(" *")
-        yield from (each.certain for each in case.starting_with(prefix))
-    elif case.writes:
-        from agentstate.guards.areas import Area
+        yield from (each.certain for each in context.starting_with(prefix))
+    elif context.writes:
+        from agentstate.paths.areas import Area
 
-        pattern = os.path.expanduser(hold.pattern)
-        places = [(Area(pattern), root) for root in _roots(case)]
+        pattern = context.settings.expand(hold.pattern)
+        places = [(Area(pattern), root) for root in _roots(context)]
         if os.path.isabs(pattern):
             fixed = os.path.dirname(pattern.replace("?", "*").partition("*")[0])
             places.append((Area(pattern[len(fixed) :]), os.path.realpath(fixed)))
-        for write in case.writes:
-            if any(area.is_touched_by(write, root, case.disk) for area, root in places):
+        for write in context.writes:
+            if any(area.is_touched_by(write, root, context.disk) for area, root in places):
                 yield write.certain
 
 
-def _roots(case: Case) -> set[str]:
+def _roots(context: CallContext) -> set[str]:
     """Where a relative glob starts: the caller's project, and any checkout that is written to."""
-    from agentstate.base.repository import git_directory
+    from agentstate.git.checkout import git_directory
 
-    directories = {case.cwd, *(os.path.dirname(write.path) for write in case.writes)}
+    directories = {context.cwd, *(os.path.dirname(write.path) for write in context.writes)}
     checkouts = filter(None, map(git_directory, directories))
-    return {os.path.realpath(case.project), *(top for top, _ in checkouts)}
+    return {os.path.realpath(context.project), *(top for top, _ in checkouts)}
 
 
 def _finding(hold: holds.Hold, now: float, *, certain: bool) -> Finding:

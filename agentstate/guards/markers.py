@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from agentstate.guards.globs import Glob
+    from agentstate.paths.patterns import Glob
 
 NAMES = (".block.local", ".block")
 """In order of precedence."""
@@ -63,7 +63,7 @@ def read(path: str) -> Marker:
 def parse(path: str, text: str) -> Marker:
     if not text.strip():
         return Marker(path)
-    from agentstate.guards import jsonc
+    from agentstate.base import jsonc
 
     try:
         data = jsonc.load(text.lstrip("\ufeff"))
@@ -103,7 +103,7 @@ def _marker(path: str, data: Any) -> Marker:
 
 
 def _patterns(key: str, entries: Any) -> tuple[tuple[Glob, str], ...]:
-    from agentstate.guards.globs import Glob
+    from agentstate.paths.patterns import Glob
 
     if not isinstance(entries, (list, str)):
         raise ValueError(f"`{key}` must be a list of patterns")

@@ -6,8 +6,8 @@ A fault costs only the record that has it. Everything else in the file still app
 from __future__ import annotations
 
 from agentstate.base.record import Record
-from agentstate.guards import prefixes
-from agentstate.guards.case import rule_files
+from agentstate.guards.context import rule_files
+from agentstate.shell import prefixes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from agentstate.base.record import Record
-from agentstate.guards.disk import relative
 from agentstate.guards.markers import ALLOWED, BLOCKED, BROKEN, EVERYTHING
+from agentstate.paths.disk import relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base import repository
-from agentstate.guards.globs import Wildcard
+from agentstate.git import checkout
 from agentstate.guards.policy import DEFAULT_BRANCHES, DEFAULT_REMOTES, DEFAULTS, Tier
-from agentstate.guards.shell.options import Options
-from agentstate.guards.shell.programs import without_global_options
-from agentstate.guards.shell.unknowns import GAP
+from agentstate.paths.patterns import Wildcard
+from agentstate.shell.options import Options
+from agentstate.shell.programs import without_global_options
+from agentstate.shell.unknowns import GAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
-    from agentstate.guards.shell.script import Command
+    from agentstate.guards.context import CallContext
+    from agentstate.shell.script import Command
 
 _VALUED = "--repo -o --push-option --receive-pack --exec --recurse-submodules"
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
@@ -27,11 +27,11 @@ _UNKNOWN_BRANCH = Tier(
 )
 
 
-def matches(case: Case) -> Iterator[tuple[Tier, bool]]:
+def matches(context: CallContext) -> Iterator[tuple[Tier, bool]]:
     heads = _Heads()
-    for command in map(without_global_options, case.commands):
+    for command in map(without_global_options, context.commands):
         if command.words[:2] == ("git", "push"):
-            for tier in _tiers(case, Options(command.words[2:], _VALUED), heads.of(command.cwd)):
+            for tier in _tiers(context, Options(command.words[2:], _VALUED), heads.of(command.cwd)):
                 yield tier, command.certain
         elif command.words[:3] == ("gh", "pr", "checkout"):
             heads.switch(command.cwd, _PULL_REQUEST)
@@ -88,10 +88,10 @@ class _Heads:
 
     def _history(self, directory: str) -> list[str | None]:
         is_known = directory in self._histories
-        found = None if is_known or GAP in directory else repository.git_directory(directory)
+        found = None if is_known or GAP in directory else checkout.git_directory(directory)
         top = found[0] if found else directory
         if top not in self._histories:
-            self._histories[top] = [None, repository.current_branch(top) if found else None]
+            self._histories[top] = [None, checkout.current_branch(top) if found else None]
         return self._histories[top]
 
 
@@ -99,14 +99,14 @@ def _is_path(cwd: str, name: str) -> bool:
     return "*" in name or os.path.lexists(os.path.join(cwd, name))
 
 
-def _tiers(case: Case, options: Options, current: str | None) -> Iterator[Tier]:
+def _tiers(context: CallContext, options: Options, current: str | None) -> Iterator[Tier]:
     operands = options.operands or options.values("--repo")
     remote = operands[0] if operands and GAP not in operands[0] else None
-    policy = case.policy
+    policy = context.policy
     guarded = bool(policy.remotes) and (remote is None or remote in policy.remotes)
     protected = policy.branches if guarded else {}
     unforceable = dict(protected)
-    if case.settings.guard_defaults and (remote is None or remote in DEFAULT_REMOTES):
+    if context.settings.guard_defaults and (remote is None or remote in DEFAULT_REMOTES):
         unforceable.update(dict.fromkeys(DEFAULT_BRANCHES, DEFAULTS))
 
     refspecs = operands[1:] or ([] if options.has("--tags") else ["HEAD"])
@@ -116,7 +116,7 @@ def _tiers(case: Case, options: Options, current: str | None) -> Iterator[Tier]:
         forced = refspec.startswith("+") or options.has("-f --force")
         branch = _destination(refspec, current)
         if branch is None:
-            if protected and not case.settings.push_autonomous:
+            if protected and not context.settings.push_autonomous:
                 yield _UNKNOWN_BRANCH
         elif forced and not options.has("-n --dry-run") and (rule := _rule(branch, unforceable)):
             why = "It would rewrite a protected branch; push to another and open a pull request"

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from agentstate.guards.findings import CRITICAL, Finding
-from agentstate.guards.shell.options import Options
-from agentstate.guards.shell.script import CMDSUB, PARSE_ERROR, PROCSUB
-from agentstate.guards.shell.wrappers import SHELLS
+from agentstate.shell.options import Options
+from agentstate.shell.script import CMDSUB, PARSE_ERROR, PROCSUB
+from agentstate.shell.wrappers import SHELLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.shell.script import Command, Script
+    from agentstate.shell.script import Command, Script
 
 _FEATURES = {
     PARSE_ERROR: "a command that does not parse",

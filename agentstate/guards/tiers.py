@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.guards import prefixes
+from agentstate.base.text import matches_name
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 from agentstate.guards.policy import Tier
 
@@ -12,17 +12,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.case import Case
-    from agentstate.guards.shell.script import Command
+    from agentstate.guards.context import CallContext
+    from agentstate.shell.script import Command
 
 _REMOVING_ROOT = Tier("T3", "Bash", "rm -rf /", "This would erase the whole file system")
 _TOP_LEVEL = {"/bin", "/etc", "/usr"}
 """What `/*` expands to, among others."""
 
 
-def judge(case: Case) -> Iterator[Finding]:
-    case.warnings += case.policy.faults
-    for tier, certain in _matches(case):
+def judge(context: CallContext) -> Iterator[Finding]:
+    context.warnings += context.policy.faults
+    for tier, certain in _matches(context):
         name = tier.pattern if tier.tool == "Bash" else tier.tool
         rule = f"`{name}` is {tier.tier} in {tier.source}."
         rule += f" {tier.description.rstrip('.')}." if tier.description else ""
@@ -33,26 +33,26 @@ def judge(case: Case) -> Iterator[Finding]:
             yield Finding("TIER-ASK", HIGH, f"{rule} It needs the user's approval.", ask=True)
 
 
-def _matches(case: Case) -> Iterator[tuple[Tier, bool]]:
-    for tier in case.policy.tiers:
+def _matches(context: CallContext) -> Iterator[tuple[Tier, bool]]:
+    for tier in context.policy.tiers:
         if tier.tier in ("T0", "T1"):
             continue
         if tier.tool != "Bash":
-            if prefixes.names_tool(tier.tool, case.call.name):
+            if matches_name(tier.tool, context.call.name):
                 yield tier, True
         else:
-            yield from ((tier, each.certain) for each in case.starting_with(tier.pattern))
-    if case.settings.guard_defaults:
-        removals = case.starting_with("rm")
+            yield from ((tier, each.certain) for each in context.starting_with(tier.pattern))
+    if context.settings.guard_defaults:
+        removals = context.starting_with("rm")
         yield from ((_REMOVING_ROOT, rm.certain) for rm in removals if _removes_root(rm))
-    if any("push" in command.words for command in case.starting_with("git")):
+    if any("push" in command.words for command in context.starting_with("git")):
         from agentstate.guards import pushes
 
-        yield from pushes.matches(case)
+        yield from pushes.matches(context)
 
 
 def _removes_root(command: Command) -> bool:
-    from agentstate.guards.shell.options import Options
+    from agentstate.shell.options import Options
 
     options = Options(command.arguments)
     paths = {os.path.normpath(os.path.join(command.cwd, word)) for word in options.operands if word}

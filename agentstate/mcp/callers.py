@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass
 
+from agentstate.agents import calls, registry
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.events import Agent
-from agentstate.identity import calls, conversations
 from agentstate.store.connection import Store
 
 
@@ -35,8 +35,8 @@ def identify(store: Store, tool_use_id: object) -> Caller:
     if isinstance(tool_use_id, str) and tool_use_id and (agent := calls.by_id(store, tool_use_id)):
         return Caller(senders.of_agent(agent), agent)
     client = os.getppid()
-    sessions = conversations.select(
-        store, f"pid = ? AND agent_id IS NULL AND host IS NULL AND {conversations.RUNNING}", client
+    sessions = registry.select(
+        store, f"pid = ? AND agent_id IS NULL AND host IS NULL AND {registry.RUNNING}", client
     )
     if len(sessions) != 1:
         return Caller(Sender(f"session:mcp-{client}", "agent", "an MCP client"))

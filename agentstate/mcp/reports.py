@@ -1,16 +1,16 @@
 """What the tools that only read have to say. Each answer is inert text of a bounded size."""
 
+from agentstate.agents import tree
+from agentstate.agents.registry import label
+from agentstate.api.desk import Desk
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
-from agentstate.broadcasts import entries
-from agentstate.broadcasts.entries import Entry, speaker
-from agentstate.broadcasts.inbox import DUE
+from agentstate.broadcasts import messages
+from agentstate.broadcasts.messages import Broadcast, speaker
+from agentstate.delivery.inbox import DUE
 from agentstate.events import Agent
-from agentstate.guards.leases import table as leases
-from agentstate.identity import tree
-from agentstate.identity.conversations import label
-from agentstate.runtime.desk import Desk
+from agentstate.workspace import claims as leases
 
 MAX_LINES = 50
 PAGE_CHARACTERS = 16_000
@@ -42,13 +42,13 @@ def inbox(desk: Desk, agent: Agent, now: float) -> str:
         news = f"{unread} unread, but the user has turned delivery off."
     lines = [
         _inbox_line(entry, *earlier[entry.id], now)
-        for entry in entries.live(desk.store, now)
+        for entry in messages.live(desk.store, now)
         if entry.id in earlier
     ]
     return "\n".join((news, *_section("Earlier messages that still apply:", lines)))
 
 
-def _inbox_line(entry: Entry, state: str, token: str | None, now: float) -> str:
+def _inbox_line(entry: Broadcast, state: str, token: str | None, now: float) -> str:
     if state in ("pending", "lost"):
         remark = " (never delivered: read it with show)"
     elif entry.persistent and state != "acked" and token:
@@ -58,7 +58,7 @@ def _inbox_line(entry: Entry, state: str, token: str | None, now: float) -> str:
     return f"{_heading(entry, now)}: {one_line(entry.message, _EXCERPT_BYTES)}{remark}"
 
 
-def show(entry: Entry, offset: int, now: float) -> str:
+def show(entry: Broadcast, offset: int, now: float) -> str:
     text = inert(entry.message)
     if not 0 <= offset < len(text):
         raise InputError(f"the message has {len(text)} characters: use an offset below that")
@@ -71,7 +71,7 @@ def show(entry: Entry, offset: int, now: float) -> str:
     return "\n".join(lines)
 
 
-def _heading(entry: Entry, now: float) -> str:
+def _heading(entry: Broadcast, now: float) -> str:
     sender = speaker(entry)
     life = until(entry.expires_at, now) if entry.is_live(now) else "no longer in force"
     return f"{entry.id}, {entry.severity} from {sender}, {life}"

@@ -13,14 +13,15 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from agentstate import __version__
+from agentstate.api.desk import Desk
 from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
-from agentstate.broadcasts import drafts, entries, ledger
-from agentstate.guards.leases.claimant import DEFAULT_TTL, Claimant
+from agentstate.broadcasts import drafts, messages
+from agentstate.delivery import injections
 from agentstate.mcp import callers, reports
 from agentstate.mcp.callers import Caller
-from agentstate.runtime.desk import Desk
+from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
 
 TOOL_USE_ID = "claudecode/toolUseId"
 _INSTRUCTIONS = (
@@ -88,7 +89,7 @@ def show(
 ) -> str:
     """Read one message in full, such as one that was cut or that a reminder mentions."""
     with _serving(call) as (desk, _):
-        return reports.show(entries.get(desk.store, id), offset, time.time())
+        return reports.show(messages.get(desk.store, id), offset, time.time())
 
 
 def acknowledge(
@@ -103,7 +104,7 @@ def acknowledge(
         )
         if owner and caller.agent and owner != caller.agent.key:
             raise InputError("that token was given to another agent: see inbox for your own")
-        ids = ledger.acknowledge(desk.store, token, time.time())
+        ids = injections.acknowledge(desk.store, token, time.time())
     return f"Acknowledged {', '.join(ids)}." if ids else "Those messages have been sent anew."
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Annotated, TypeVar
 
+from agentstate.base import ids
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import drafts, holds, ids, targets
+from agentstate.broadcasts import drafts, holds, targets
 
 T = TypeVar("T")
 

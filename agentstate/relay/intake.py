@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
-from agentstate.broadcasts import fanout
-from agentstate.broadcasts.audience import Recipient
-from agentstate.identity import conversations
+from agentstate.broadcasts import addressing
+from agentstate.broadcasts.audience import Addresses
 from agentstate.relay import known, membership, mirroring, outbox, parts, records
-from agentstate.relay.records import Broadcast, Ending, Part, Presence, Receipt, Record
+from agentstate.relay.records import (
+    BroadcastRecord,
+    Ending,
+    FleetRecord,
+    Part,
+    Presence,
+    ReceiptRecord,
+)
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -51,10 +58,10 @@ class Intake:
         self.this = membership.this_machine(store)
 
     @cached_property
-    def _recipients(self) -> list[Recipient]:
-        return fanout.running(self.store, self.settings)
+    def _recipients(self) -> list[Addresses]:
+        return addressing.running(self.store, self.settings)
 
-    def receive(self, record: Record | None, stored_at: float) -> None:
+    def receive(self, record: FleetRecord | None, stored_at: float) -> None:
         """Raises InputError, and then no entry, agent or receipt has changed."""
         if record is None or self._is_echo(record):
             return
@@ -63,7 +70,7 @@ class Intake:
         record, sent_at = record.shifted(-self.this.skew), stored_at - self.this.skew
         if isinstance(record, Part):
             self.receive(self._assemble(record, sent_at), stored_at)
-        elif isinstance(record, Broadcast):
+        elif isinstance(record, BroadcastRecord):
             self._broadcast(record, sent_at)
         else:
             known.note(self.store, record, sent_at)
@@ -74,13 +81,13 @@ class Intake:
         for record in known.release(self.store, name):
             self._apply(record)
 
-    def _is_echo(self, record: Record) -> bool:
+    def _is_echo(self, record: FleetRecord) -> bool:
         """A record of ours is news only if this home was since restored from a backup."""
         if record.machine != self.this.machine:
             return False
-        return record.version <= self.this.version or isinstance(record, Presence | Receipt)
+        return record.version <= self.this.version or isinstance(record, Presence | ReceiptRecord)
 
-    def _assemble(self, part: Part, sent_at: float) -> Record | None:
+    def _assemble(self, part: Part, sent_at: float) -> FleetRecord | None:
         parts.check(part)
         whole = f"parts {part.of} {part.version}"
         known.note(self.store, part, sent_at)
@@ -90,7 +97,7 @@ class Intake:
         gathered = known.release(self.store, whole)
         return parts.join([each for each in gathered if isinstance(each, Part)])
 
-    def _broadcast(self, record: Broadcast, sent_at: float) -> None:
+    def _broadcast(self, record: BroadcastRecord, sent_at: float) -> None:
         if not known.has(self.store, f"ending {record.id}"):
             outbox.queue_missed_ending(self.store, record.id, self.now)
         if not mirroring.save(self.store, record, is_own=record.machine == self.this.machine):
@@ -107,20 +114,20 @@ class Intake:
                 self._apply(ending)
         mirroring.settle_key(self.store, record, self.now)
 
-    def _apply(self, record: Record) -> None:
+    def _apply(self, record: FleetRecord) -> None:
         if isinstance(record, Ending) and not mirroring.end(self.store, record, self.now):
             known.park(self.store, record, f"broadcast {record.id}")
         elif isinstance(record, Presence) and not self._runs_here(record.about):
-            conversations.save(self.store, record.as_agent())
+            registry.save(self.store, record.as_agent())
             self.release(record.name)
-        elif isinstance(record, Receipt) and not self._runs_here(record.agent):
+        elif isinstance(record, ReceiptRecord) and not self._runs_here(record.agent):
             self._receipt(record)
 
     def _runs_here(self, key: str) -> bool:
         query = "SELECT 1 FROM conversations WHERE key = ? AND host IS NULL"
         return bool(self.store.value(query, key))
 
-    def _receipt(self, record: Receipt) -> None:
+    def _receipt(self, record: ReceiptRecord) -> None:
         store, pair = self.store, (record.agent, record.id)
         is_local = store.value("SELECT local FROM broadcasts WHERE id = ?", record.id)
         if is_local is None:

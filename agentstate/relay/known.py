@@ -1,11 +1,11 @@
 """The `relay_records` table: the latest version of each record, and those that came too early."""
 
 from agentstate.relay import records
-from agentstate.relay.records import Record
+from agentstate.relay.records import FleetRecord
 from agentstate.store.connection import Store
 
 
-def is_news(store: Store, record: Record) -> bool:
+def is_news(store: Store, record: FleetRecord) -> bool:
     query = "SELECT 1 FROM relay_records WHERE name = ? AND version >= ?"
     return not store.value(query, record.name, record.version)
 
@@ -14,7 +14,7 @@ def has(store: Store, name: str) -> bool:
     return bool(store.value("SELECT 1 FROM relay_records WHERE name = ?", name))
 
 
-def note(store: Store, record: Record, sent_at: float) -> None:
+def note(store: Store, record: FleetRecord, sent_at: float) -> None:
     """Make this the latest word on its subject, in place of any that was parked."""
     store.execute(
         "INSERT OR REPLACE INTO relay_records VALUES (?, ?, ?, ?, ?, NULL, NULL)",
@@ -22,7 +22,7 @@ def note(store: Store, record: Record, sent_at: float) -> None:
     )
 
 
-def park(store: Store, record: Record, awaits: str) -> None:
+def park(store: Store, record: FleetRecord, awaits: str) -> None:
     """Keep a noted record until `release` is called with `awaits`."""
     store.execute(
         "UPDATE relay_records SET awaits = ?, body = ? WHERE name = ?",
@@ -35,7 +35,7 @@ def count_parked(store: Store, awaits: str) -> int:
     return number
 
 
-def release(store: Store, awaits: str) -> list[Record]:
+def release(store: Store, awaits: str) -> list[FleetRecord]:
     bodies = store.column("SELECT body FROM relay_records WHERE awaits = ?", awaits)
     if bodies:
         store.execute(

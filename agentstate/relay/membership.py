@@ -6,9 +6,9 @@ in a migration because every hook parses the whole schema, and most homes never 
 
 from dataclasses import dataclass
 
+from agentstate.agents import registry
 from agentstate.base.errors import InputError
-from agentstate.broadcasts.ids import new_id
-from agentstate.identity import conversations
+from agentstate.base.ids import new_id
 from agentstate.relay import checks
 from agentstate.store.connection import Store
 
@@ -62,7 +62,7 @@ _TRIGGERS = {
 
 
 @dataclass(frozen=True)
-class Member:
+class ThisMachine:
     """This machine, as the `relay` table has it."""
 
     machine: str
@@ -73,8 +73,10 @@ class Member:
     read_to: float | None
 
 
-def this_machine(store: Store) -> Member:
-    return Member(*store.row("SELECT machine, host, version, skew, stream, read_to FROM relay"))
+def this_machine(store: Store) -> ThisMachine:
+    return ThisMachine(
+        *store.row("SELECT machine, host, version, skew, stream, read_to FROM relay")
+    )
 
 
 def update(store: Store, **columns: object) -> None:
@@ -107,8 +109,7 @@ def leave(store: Store, now: float) -> bool:
             "UPDATE broadcasts SET expires_at = ?1 WHERE live_until > ?1 AND origin NOT NULL", now
         )
         store.execute(
-            "UPDATE conversations SET status = 'ended'"
-            f" WHERE {conversations.RUNNING} AND host NOT NULL"
+            f"UPDATE conversations SET status = 'ended' WHERE {registry.RUNNING} AND host NOT NULL"
         )
         store.execute("DELETE FROM relay_outbox")
         store.execute("DELETE FROM relay_records")

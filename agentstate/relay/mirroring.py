@@ -2,17 +2,17 @@
 
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
-from agentstate.broadcasts import entries, fanout, retractions, wake, writing
-from agentstate.broadcasts.audience import Recipient
+from agentstate.broadcasts import addressing, messages, retractions, wake, writing
+from agentstate.broadcasts.audience import Addresses
 from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
 from agentstate.relay import outbox
-from agentstate.relay.records import Broadcast, Ending
+from agentstate.relay.records import BroadcastRecord, Ending
 from agentstate.store.connection import Store
 
 _SENDERS = {"operator": ("operator",), "agent": ("agent", "session"), "feed": ("feed",)}
 
 
-def save(store: Store, record: Broadcast, *, is_own: bool) -> bool:
+def save(store: Store, record: BroadcastRecord, *, is_own: bool) -> bool:
     """Insert an entry or bring it up to date. False if this machine has the say over it.
 
     A record of our own is one that a restore from backup made us forget. If the whole entry was
@@ -39,14 +39,14 @@ def save(store: Store, record: Broadcast, *, is_own: bool) -> bool:
     return True
 
 
-def address(store: Store, record: Broadcast, recipients: list[Recipient], now: float) -> None:
+def address(store: Store, record: BroadcastRecord, recipients: list[Addresses], now: float) -> None:
     is_retold = store.execute(
         "UPDATE broadcasts SET retold = ?1 WHERE id = ?2 AND retold < ?1", record.retold, record.id
     )
     if _is_live(store, record.id, now):
-        matched = fanout.spread(store, record.id, recipients, now)
+        matched = addressing.spread(store, record.id, recipients, now)
         if is_retold:
-            fanout.tell_again(store, record.id, matched)
+            addressing.tell_again(store, record.id, matched)
         if record.wake:
             wake.ring(store, record.id)
 
@@ -55,7 +55,7 @@ def end(store: Store, record: Ending, now: float) -> bool:
     """Withdraw an entry. False if it has yet to arrive."""
     stored = store.row("SELECT local, withdrawn_at FROM broadcasts WHERE id = ?", record.id)
     if stored and not stored[0] and stored[1] is None:
-        entry = entries.get(store, record.id)
+        entry = messages.get(store, record.id)
         writing.withdraw(store, entry.id, record.how, record.ended_at)
         outbox.unqueue_ending(store, entry.id)  # The fleet has it already.
         if record.how == "retracted" and entry.is_live(now):
@@ -63,7 +63,7 @@ def end(store: Store, record: Ending, now: float) -> bool:
     return stored is not None
 
 
-def settle_key(store: Store, record: Broadcast, now: float) -> None:
+def settle_key(store: Store, record: BroadcastRecord, now: float) -> None:
     """Of two entries that took one key without knowing of each other, the later one stays.
 
     Only their publishers decide, and the rest of the fleet hears of it as any other ending.
@@ -85,7 +85,7 @@ def _is_live(store: Store, entry_id: str, now: float) -> bool:
     return bool(store.value("SELECT live_until > ? FROM broadcasts WHERE id = ?", now, entry_id))
 
 
-def _draft(record: Broadcast) -> Draft:
+def _draft(record: BroadcastRecord) -> Draft:
     if record.sender.partition(":")[0] not in _SENDERS[record.sender_kind]:
         raise InputError(f"the sender of entry {record.id} is no {record.sender_kind}")
     sender = Sender(record.sender, record.sender_kind, one_line(record.sender_name, MAX_LABEL))

@@ -7,11 +7,18 @@ is sent as it stands when its turn comes.
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from agentstate.base.repository import origin_of
-from agentstate.broadcasts import entries, fanout
-from agentstate.identity import conversations
+from agentstate.agents import registry
+from agentstate.broadcasts import addressing, messages
+from agentstate.git.checkout import origin_of
 from agentstate.relay import known, membership, parts, records
-from agentstate.relay.records import Broadcast, Ending, Heartbeat, Presence, Receipt, Record
+from agentstate.relay.records import (
+    BroadcastRecord,
+    Ending,
+    FleetRecord,
+    Heartbeat,
+    Presence,
+    ReceiptRecord,
+)
 from agentstate.store.connection import Store
 
 _BATCH_ROWS = 100
@@ -83,7 +90,7 @@ def queue_everything(store: Store, now: float) -> None:
         "  JOIN relay_records ON name = 'broadcast ' || id"
         "  WHERE live_until = 0 AND ifnull(expires_at, 1e18) > ?1"
         " UNION SELECT 'agent', '', key FROM conversations"
-        f"  WHERE {conversations.RUNNING} AND host IS NULL"
+        f"  WHERE {registry.RUNNING} AND host IS NULL"
         f" UNION SELECT 'agent', '', agent {receipts}"
         f" UNION SELECT 'receipt', id, agent {receipts})",
         now,
@@ -120,22 +127,22 @@ def _sign(store: Store, now: float) -> Signature:
     return Signature(machine=this.machine, host=this.host, version=version)
 
 
-def _messages(record: Record, limit: int) -> list[tuple[str, bytes]]:
+def _messages(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
     messages = parts.split(record, limit)
     if isinstance(record, Ending):  # So that whoever catches up never meets the entry as live.
         messages.append((records.subject(f"broadcast {record.id}"), records.encode(record)))
     return messages
 
 
-def _describe(store: Store, kind: str, entry_id: str, key: str, now: float) -> Record | None:
+def _describe(store: Store, kind: str, entry_id: str, key: str, now: float) -> FleetRecord | None:
     signature = _sign(store, now)
     if kind == "agent":
-        agent = conversations.get(store, key)
+        agent = registry.get(store, key)
         return Presence.of(agent, **signature) if agent and agent.host is None else None
     if kind == "receipt":
         query = "SELECT state, sent_at, acked_at FROM deliveries WHERE agent = ? AND broadcast = ?"
         state, sent_at, acked_at = store.row(query, key, entry_id) or ("unmeant", None, None)
-        return Receipt(
+        return ReceiptRecord(
             **signature, id=entry_id, agent=key, state=state, sent_at=sent_at, acked_at=acked_at
         )
     if kind == "ending":
@@ -150,8 +157,8 @@ def _describe(store: Store, kind: str, entry_id: str, key: str, now: float) -> R
     return record
 
 
-def _broadcast(store: Store, entry_id: str, signature: Signature) -> Broadcast | None:
-    found = entries.select(store, "id = ? AND NOT local AND withdrawn_at IS NULL", entry_id)
+def _broadcast(store: Store, entry_id: str, signature: Signature) -> BroadcastRecord | None:
+    found = messages.select(store, "id = ? AND NOT local AND withdrawn_at IS NULL", entry_id)
     if not found:
         return None
     (entry,) = found
@@ -166,7 +173,7 @@ def _broadcast(store: Store, entry_id: str, signature: Signature) -> Broadcast |
         f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {_REPLACED_NAMED}",
         *(sender, entry.key, entry.channel),
     )
-    return Broadcast(
+    return BroadcastRecord(
         **signature,
         id=entry.id,
         message=entry.message,
@@ -198,7 +205,7 @@ def _travels(target: str, targets: tuple[str, ...]) -> bool:
     return kind != "project" or f"repository:{origin_of(path)}" not in targets
 
 
-def _expect_receipts(store: Store, record: Broadcast, now: float) -> None:
+def _expect_receipts(store: Store, record: BroadcastRecord, now: float) -> None:
     """List remote agents as pending at once, so that `receipts --wait` waits for their word."""
     if record.silent or (record.expires_at or float("inf")) <= now:
         return
@@ -207,7 +214,7 @@ def _expect_receipts(store: Store, record: Broadcast, now: float) -> None:
         "INSERT OR IGNORE INTO deliveries (agent, broadcast) VALUES (?, ?)",
         [
             (agent.key, record.id)
-            for agent in fanout.elsewhere(store)
+            for agent in addressing.elsewhere(store)
             if agent.is_named_by(*columns)
             and agent.running_since <= (record.fixed_at or float("inf"))
             and not known.has(store, f"receipt {record.id} {agent.key}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agentstate.base.errors import InputError
 from agentstate.relay import records
-from agentstate.relay.records import Part, Record
+from agentstate.relay.records import FleetRecord, Part
 
 SMALLEST_LIMIT = 4 << 10
 LARGEST_MESSAGE = 128 << 10
@@ -14,7 +14,7 @@ MAX_RECORD_BYTES = 16 << 20
 _ENVELOPE = 1 << 10
 
 
-def split(record: Record, limit: int) -> list[tuple[str, bytes]]:
+def split(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
     """The subject and payload of each message that carries a record, all within `limit` bytes."""
     data = records.encode(record)
     room = min(limit, LARGEST_MESSAGE) - _ENVELOPE
@@ -48,7 +48,7 @@ def check(part: Part) -> None:
         )
 
 
-def join(parts: Sequence[Part]) -> Record | None:
+def join(parts: Sequence[Part]) -> FleetRecord | None:
     try:
         ordered = sorted(parts, key=lambda part: part.index)
         data = b"".join(b64decode(part.data, validate=True) for part in ordered)

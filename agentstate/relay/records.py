@@ -20,7 +20,7 @@ SUBJECT_ROOT = "agentstate.v1"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class FleetRecord:
     KIND: ClassVar[str]
 
     machine: checks.Id
@@ -46,7 +46,7 @@ class Record:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Broadcast(Record):
+class BroadcastRecord(FleetRecord):
     KIND = "broadcast"
 
     id: checks.Id
@@ -89,7 +89,7 @@ class Broadcast(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ending(Record):
+class Ending(FleetRecord):
     """An entry was withdrawn. Any machine may say so, and nothing undoes it."""
 
     KIND = "ending"
@@ -104,7 +104,7 @@ class Ending(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Presence(Record):
+class Presence(FleetRecord):
     KIND = "agent"
 
     session_id: checks.Word
@@ -142,7 +142,7 @@ class Presence(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Receipt(Record):
+class ReceiptRecord(FleetRecord):
     KIND = "receipt"
 
     id: checks.Id
@@ -161,7 +161,7 @@ class Receipt(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Heartbeat(Record):
+class Heartbeat(FleetRecord):
     KIND = "heartbeat"
 
     @property
@@ -170,7 +170,7 @@ class Heartbeat(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part(Record):
+class Part(FleetRecord):
     """A slice of a record that is too big for one NATS message. It has that record's version."""
 
     KIND = "part"
@@ -185,7 +185,9 @@ class Part(Record):
         return f"{self.index} {self.of}"
 
 
-_KINDS = {kind.KIND: kind for kind in (Broadcast, Ending, Presence, Receipt, Heartbeat, Part)}
+_KINDS = {
+    kind.KIND: kind for kind in (BroadcastRecord, Ending, Presence, ReceiptRecord, Heartbeat, Part)
+}
 
 
 def subject(name: str) -> str:
@@ -194,12 +196,12 @@ def subject(name: str) -> str:
     return f"{SUBJECT_ROOT}.{kind}.{sha256(key.encode()).hexdigest()[:24]}"
 
 
-def encode(record: Record) -> bytes:
+def encode(record: FleetRecord) -> bytes:
     document = {"record": record.KIND, **vars(record)}
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def decode(data: bytes) -> Record | None:
+def decode(data: bytes) -> FleetRecord | None:
     """Raises InputError. What only a newer release knows is ignored: a field, or a whole kind."""
     try:
         document = json.loads(data)
@@ -223,5 +225,5 @@ def decode(data: bytes) -> Record | None:
 
 
 @cache
-def _schema(kind: type[Record]) -> list[tuple[str, Callable[[object], Any], bool]]:
+def _schema(kind: type[FleetRecord]) -> list[tuple[str, Callable[[object], Any], bool]]:
     return [(each.name, get_args(each.type)[1], each.default is MISSING) for each in fields(kind)]

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import AgentStateError, StoreError
-from agentstate.broadcasts.ids import new_id
-from agentstate.relay import absence, membership, stream
+from agentstate.base.ids import new_id
+from agentstate.relay import liveness, membership, stream
 from agentstate.relay.endpoint import Endpoint
 from agentstate.relay.session import Session
-from agentstate.runtime.desk import Desk
 from agentstate.store.connection import SCHEMA_VERSION
 
 _FIRST_PAUSE = 0.25
@@ -32,7 +32,7 @@ def run(desk: Desk, endpoints: Sequence[Endpoint], say: Callable[[str], None]) -
             asyncio.run(_Service(desk, endpoints, say).run())
     finally:
         with suppress(StoreError):
-            absence.suspend(desk.store, present=[])  # Nothing will keep them up to date.
+            liveness.suspend(desk.store, present=[])  # Nothing will keep them up to date.
 
 
 class _Service:
@@ -88,7 +88,7 @@ class _Service:
             membership.update(self.store, server=endpoint.url, error=str(error))
             if isinstance(error, stream.ClonedError):
                 membership.update(self.store, machine=new_id())
-            absence.call_roll(self.store, self.desk.settings, time.time())
+            liveness.call_roll(self.store, self.desk.settings, time.time())
 
     async def _mind_file(self) -> None:
         """Stop if the database is no longer the one that hooks use, or one that we understand."""

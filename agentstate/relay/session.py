@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from agentstate.api.desk import Desk
 from agentstate.base.text import count
 from agentstate.base.times import DAY, HOUR, span
-from agentstate.relay import absence, intake, membership, outbox, status
+from agentstate.hook import upkeep
+from agentstate.relay import intake, liveness, membership, outbox, status
 from agentstate.relay.stream import LinkError, Stream
-from agentstate.runtime import upkeep
-from agentstate.runtime.desk import Desk
 
 _POLL = 0.02
 _CHORES = 1.0
@@ -74,7 +74,7 @@ class Session:
             if abs(now - repeated_at) > DAY:
                 outbox.queue_everything(self.store, repeated_at := now)
             if abs(now - pruned_at) > HOUR:
-                absence.prune(self.store, pruned_at := now)
+                liveness.prune(self.store, pruned_at := now)
             upkeep.prune(self.store, self.desk.settings, now)
             self.desk.reap()
             await asyncio.sleep(status.HEARTBEAT)
@@ -86,7 +86,7 @@ class Session:
         while True:
             now, this = time.time(), membership.this_machine(self.store)
             self.desk.confirm()
-            absence.call_roll(self.store, self.desk.settings, now)
+            liveness.call_roll(self.store, self.desk.settings, now)
             peers = status.peers(self.store, this.machine, now)
             before, present = present, [peer.host for peer in peers if not peer.away]
             if present != before:

@@ -20,7 +20,7 @@ class Peer(Record):
     away: bool
 
 
-class Status(Record):
+class RelayStatus(Record):
     """Times are seconds since the epoch."""
 
     running: bool
@@ -44,7 +44,7 @@ class Status(Record):
     peers: tuple[Peer, ...]
 
 
-def read(store: Store, now: float) -> Status | None:
+def read(store: Store, now: float) -> RelayStatus | None:
     """None if no relay has run in this home."""
     row = store.row(
         "SELECT machine, host, server, skew, read_to, contact_at, error, skipped, last_skipped"
@@ -59,7 +59,7 @@ def read(store: Store, now: float) -> Status | None:
     unread = 0.0 if read_to is None else now + skew - read_to
     if connected and unread < _LATE:  # In a quiet fleet there is nothing to read between beats.
         unread = 0.0
-    return Status(
+    return RelayStatus(
         running=running,
         connected=connected,
         host=host,

@@ -6,15 +6,21 @@ import os
 import time
 
 from agentstate.base.errors import InputError, StoreError
-from agentstate.base.startup import sqlite
+from agentstate.base.files import shipped
+from agentstate.base.startup import import_sqlite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import sqlite3 as sqlite
     from collections.abc import Callable, Iterable, Sequence
-    from typing import Any
+    from typing import Any, Self
+else:
+    sqlite = import_sqlite()
 
 FILE_NAME = "state.db"
-SCHEMA_VERSION = 7
+SCHEMA_VERSION = sum(
+    name.endswith(".sql") and name[0].isdigit() for name in os.listdir(shipped("migrations"))
+)
 """The number of the last migration, which a current file has as its `user_version`."""
 WAL_LIMIT = 256 << 10
 PRUNE_STEP = 200
@@ -52,8 +58,16 @@ def _not_unicode(error: UnicodeEncodeError) -> InputError:
     return InputError(f"{error.object[:200]!r} is not valid Unicode: use a name that is UTF-8")
 
 
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 class Store:
-    """The database of one home, created or upgraded if need be.
+    """The database of one home. It is opened at first use, and created or upgraded if need be.
 
     A hook's store waits a little over a second for locks, in all, and does not sync its commits:
     a power cut can cost a receipt. Any other store waits longer, and its commits are on disk.
@@ -66,39 +80,88 @@ class Store:
         self._patience = _HOOK_PATIENCE if for_hook else _PATIENCE
         self._after_commit: list[Callable[[], object]] = []
         self._ready_to_write = False
-        if not os.path.exists(self.path) or not self._open_if_current():
-            from agentstate.store.upgrade import upgrade
+        self._opened: sqlite.Connection | None = None
+        self._file: tuple[int, int] | None = None
+        self._failure: StoreError | None = None
 
-            upgrade(self.path)
-            if not self._open_if_current():
-                raise StoreError(f"{self.path} changed during its upgrade; try again")
+    def open(self) -> sqlite.Connection:
+        """Raises StoreError. A hook tries only once, since each try may wait for a lock."""
+        if self._failure:
+            raise self._failure
+        if self._opened is None:
+            try:
+                self._opened = self._connect_if_current() or self._connect_after_upgrade()
+            except StoreError as error:
+                self._failure = error if self._for_hook else None
+                raise
+        return self._opened
 
-    def _open_if_current(self) -> bool:
+    def _connect_if_current(self) -> sqlite.Connection | None:
+        if (file := _identity(self.path)) is None:
+            return None
         try:
-            self._connection = connect(self.path, self._patience)
+            connection = connect(self.path, self._patience)
+            try:
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+            except sqlite.Error:
+                connection.close()
+                raise
         except sqlite.Error as error:
             raise explain(self.path, error) from error
-        current = False
+        if version == SCHEMA_VERSION:
+            self._file = file
+            return connection
+        connection.close()
+        if version > SCHEMA_VERSION:
+            raise StoreError(
+                f"{self.path} was written by a newer agentstate (format {version}; this one"
+                f" reads {SCHEMA_VERSION}) and is left untouched; upgrade agentstate"
+            )
+        return None
+
+    def _connect_after_upgrade(self) -> sqlite.Connection:
+        from agentstate.store.upgrade import upgrade
+
+        upgrade(self.path)
+        if connection := self._connect_if_current():
+            return connection
+        raise StoreError(f"{self.path} changed during its upgrade; try again")
+
+    def follow(self) -> bool:
+        """Let go of a file that has been deleted, replaced or upgraded. Returns whether it had.
+
+        Such a file stays usable, but no hook reads it. Whatever outlives one command calls this
+        before each piece of work, and the next statement opens the file that is there now.
+        """
+        if self._opened is None or self._opened.in_transaction:
+            return False
         try:
-            version: int = self.value("PRAGMA user_version")
-            if version > SCHEMA_VERSION:
-                raise StoreError(
-                    f"{self.path} was written by a newer agentstate (format {version}; this one"
-                    f" reads {SCHEMA_VERSION}) and is left untouched; upgrade agentstate"
-                )
-            current = version == SCHEMA_VERSION
-        finally:
-            if not current:
-                self.close()
-        return current
+            if (_identity(self.path), self.value("PRAGMA user_version")) == (
+                self._file,
+                SCHEMA_VERSION,
+            ):
+                return False
+        except StoreError:
+            pass
+        self.close()
+        return True
 
     def close(self) -> None:
-        self._connection.close()
+        if self._opened:
+            self._opened.close()
+        self._opened = self._failure = None
+        self._ready_to_write = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         """Every row at once, so that no read is left open."""
         try:
-            return self._connection.execute(sql, parameters).fetchall()
+            return self.open().execute(sql, parameters).fetchall()
         except sqlite.Error as error:
             raise explain(self.path, error) from error
         except UnicodeEncodeError as error:
@@ -122,7 +185,7 @@ class Store:
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
         with self.write():
             try:
-                return self._connection.executemany(sql, rows).rowcount
+                return self.open().executemany(sql, rows).rowcount
             except sqlite.Error as error:
                 raise explain(self.path, error) from error
             except UnicodeEncodeError as error:
@@ -161,7 +224,7 @@ class Store:
             if commit:
                 self.rows("COMMIT")
         finally:
-            if self._connection.in_transaction:
+            if self.open().in_transaction:
                 self.rows("ROLLBACK")
         if commit:
             for action in actions:
@@ -211,10 +274,17 @@ class Transaction:
         self._store, self._commit = store, commit
 
     def __enter__(self) -> None:
-        self._outermost = not self._store._connection.in_transaction
+        self._outermost = not self._store.open().in_transaction
         if self._outermost:
             self._store._begin()
+        elif not self._commit:
+            self._earlier_actions = list(self._store._after_commit)
+            self._store.rows("SAVEPOINT dry_run")
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._outermost:
             self._store._end(commit=self._commit and kind is None)
+        elif not self._commit and self._store.open().in_transaction:
+            self._store._after_commit = self._earlier_actions
+            self._store.rows("ROLLBACK TO dry_run")
+            self._store.rows("RELEASE dry_run")

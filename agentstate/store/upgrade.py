@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from agentstate.base import shipped
 from agentstate.base.errors import StoreError
+from agentstate.base.files import shipped
 from agentstate.store.connection import connect, explain
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _WAIT = 20.0
 
 
 def scripts() -> list[Path]:
-    return sorted(Path(shipped.directory("migrations")).glob("[0-9]*.sql"))
+    return sorted(Path(shipped("migrations")).glob("[0-9]*.sql"))
 
 
 def upgrade(path: str) -> None:

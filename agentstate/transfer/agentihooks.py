@@ -6,19 +6,20 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from agentstate.agents import liveness, registry
+from agentstate.base import ids
 from agentstate.base.errors import InputError
-from agentstate.base.repository import origin_of, project_of
 from agentstate.base.times import LONGEST_TTL, iso
 from agentstate.brain import cleanup, diff, items, offers
 from agentstate.brain.schedule import AMYGDALA, BRAIN
-from agentstate.broadcasts import drafts, ids, writing
+from agentstate.broadcasts import drafts, writing
 from agentstate.broadcasts.drafts import Draft
 from agentstate.events import Agent
-from agentstate.identity import conversations, processes
+from agentstate.git.checkout import origin_of, project_of
 from agentstate.settings import SEVERITIES
 from agentstate.store.connection import Store
 from agentstate.transfer import records
-from agentstate.transfer.report import Report
+from agentstate.transfer.report import ImportReport
 
 BROADCASTS = "broadcast.json"
 SESSIONS = "active-sessions.json"
@@ -60,7 +61,7 @@ class Files:
         return False
 
 
-def bring_in(store: Store, files: Files, report: Report, now: float) -> None:
+def bring_in(store: Store, files: Files, report: ImportReport, now: float) -> None:
     for key, record in files.sessions.items():
         try:
             report.count("agents", new=_add_session(store, records.check_id(key), record, now))
@@ -88,7 +89,7 @@ def bring_in(store: Store, files: Files, report: Report, now: float) -> None:
 def _add_session(store: Store, key: str, record: object, now: float) -> bool:
     if not isinstance(record, dict):
         raise InputError("it is not an object")
-    if conversations.get(store, key):
+    if registry.get(store, key):
         return False
     cwd, pid = records.text(record, "cwd"), record.get("pid")
     last_seen_at = records.instant(record.get("last_seen")) or now
@@ -97,13 +98,13 @@ def _add_session(store: Store, key: str, record: object, now: float) -> bool:
     )
     if os.path.isabs(cwd) and cwd.isprintable():
         agent = agent.replace(project=project_of(cwd), repository=origin_of(cwd))
-    conversations.save(store, agent)
+    registry.save(store, agent)
     has_pid = isinstance(pid, int) and 0 < pid < 2**31
     if record.get("status") == "alive" and has_pid and not agent.agent_id:
         # Its registry says "alive" until a heartbeat notices otherwise, which may be never.
-        processes.attach(store, key, pid)
+        liveness.attach(store, key, pid)
         if store.value("SELECT process FROM conversations WHERE key = ?", key):
-            conversations.set_status(store, [key], "idle")
+            registry.set_status(store, [key], "idle")
     return True
 
 
@@ -115,7 +116,7 @@ def _agent(key: str, last_seen_at: float) -> Agent:
     return agent
 
 
-def _shown(files: Files, report: Report) -> dict[str, dict[str, float | None]]:
+def _shown(files: Files, report: ImportReport) -> dict[str, dict[str, float | None]]:
     """When each entry was last shown to each session."""
     found: dict[str, dict[str, float | None]] = defaultdict(dict)
     for key, by_entry in files.deliveries.items():
@@ -191,8 +192,8 @@ def _add_receipt(
     store: Store, key: str, entry_id: str, sent_at: float | None, acked: bool, now: float
 ) -> bool:
     """It is `sent` and not `seen`, since agentihooks never learns whether its text arrived."""
-    if not conversations.get(store, key):
-        conversations.save(store, _agent(key, sent_at or now))
+    if not registry.get(store, key):
+        registry.save(store, _agent(key, sent_at or now))
     changed = store.execute(
         "INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at, acked_at)"
         " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (agent, broadcast) DO UPDATE"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of
-from agentstate.clients.claude_roster import config_directory
+from agentstate.clients.claude.sessions import config_directory
 from agentstate.transfer.agentihooks import BROADCASTS, DELIVERIES, SESSIONS
 from agentstate.transfer.exporting import FORMAT
 from agentstate.transfer.registries import BLOCK, PACT

@@ -9,17 +9,17 @@ from tempfile import TemporaryDirectory
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.brain import diff, sources
-from agentstate.broadcasts import fanout
+from agentstate.broadcasts import addressing
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, Store
 from agentstate.transfer import agentihooks, records, registries, restoring, variables
 from agentstate.transfer.finding import Found
-from agentstate.transfer.report import Report
+from agentstate.transfer.report import ImportReport
 
 
-def run(settings: Settings, found: Found, *, dry_run: bool) -> Report:
+def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
     """A file that cannot be read is an error in the report, and the others still come in."""
-    report = Report(found.paths)
+    report = ImportReport(found.paths)
     # The large files are parsed before the write lock is taken, since hooks wait on it.
     exports, installations = {}, []
     for path in found.exports:
@@ -54,7 +54,7 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> Report:
 
 
 @contextmanager
-def _noting_failure(report: Report) -> Iterator[None]:
+def _noting_failure(report: ImportReport) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -73,7 +73,7 @@ def _store(settings: Settings, dry_run: bool) -> Iterator[Store]:
 
 
 def _choose_settings(
-    home: str, found: Found, report: Report, *, first_wins: bool
+    home: str, found: Found, report: ImportReport, *, first_wins: bool
 ) -> dict[str, str]:
     """Between files, agentihooks 1 takes the first definition and agentihooks 2 the last."""
     defined = []
@@ -89,8 +89,8 @@ def _settle(store: Store, settings: Settings, now: float) -> None:
     An audience that was fixed, as by `--now` or for a notice, has all its receipts already.
     """
     diff.merge_copies(store, now)
-    recipients = fanout.running(store, settings)
+    recipients = addressing.running(store, settings)
     query = "SELECT id FROM broadcasts WHERE live_until > ? AND fixed_at IS NULL"
     for entry_id in store.column(query, now):
-        fanout.spread(store, entry_id, recipients, now)
+        addressing.spread(store, entry_id, recipients, now)
     sources.make_due(store)

@@ -4,13 +4,13 @@ import glob
 import os
 from typing import TYPE_CHECKING
 
+from agentstate.agents import liveness, registry, teams
 from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of, read_bytes
 from agentstate.events import Agent
-from agentstate.identity import conversations, processes, teammates
 from agentstate.store.connection import Store
 from agentstate.transfer import records
-from agentstate.transfer.report import Report
+from agentstate.transfer.report import ImportReport
 
 if TYPE_CHECKING:
     from agentstate.events import Roster
@@ -19,7 +19,9 @@ PACT = ".teammate-registry.jsonl"
 BLOCK = ".agent_types.json"
 
 
-def bring_in_pact(store: Store, path: str, roster: "Roster", report: Report, now: float) -> None:
+def bring_in_pact(
+    store: Store, path: str, roster: "Roster", report: ImportReport, now: float
+) -> None:
     """A session's last line decides, as in PACT. The lead's own session is never named."""
     data = read_bytes(path, records.MAX_FOREIGN_BYTES)
     latest: dict[str, tuple[int, str]] = {}
@@ -35,12 +37,12 @@ def bring_in_pact(store: Store, path: str, roster: "Roster", report: Report, now
         except InputError as error:
             report.skip(path, f"line {number}", error)
     for session_id, (number, address) in latest.items():
-        known = conversations.is_registered(store, session_id)
+        known = registry.is_registered(store, session_id)
         try:
-            if teammates.is_lead(roster.team(address.partition("@")[2].strip()), session_id, None):
+            if teams.is_lead(roster.team(address.partition("@")[2].strip()), session_id, None):
                 raise InputError(f"{session_id} is the session of the team's lead")
             if not known:
-                teammates.register(store, address, session_id, roster, now)
+                teams.register(store, address, session_id, roster, now)
             report.count("teammates", new=not known)
         except InputError as error:
             report.skip(path, f"line {number}", error)
@@ -55,7 +57,7 @@ def _registration(line: str) -> tuple[str, str]:
     return records.check_id(fields.get("session_id")), fields["value"]
 
 
-def bring_in_block(store: Store, path: str, report: Report, now: float) -> None:
+def bring_in_block(store: Store, path: str, report: ImportReport, now: float) -> None:
     types = records.load(path)
     if not isinstance(types, dict):
         raise InputError(f"{path} does not hold a JSON object")
@@ -69,11 +71,11 @@ def bring_in_block(store: Store, path: str, report: Report, now: float) -> None:
         except InputError as error:
             report.skip(path, f"agent {agent_id}", error)
             continue
-        known = conversations.get(store, agent_id)
+        known = registry.get(store, agent_id)
         agent = known or _subagent(store, agent_id, sessions.get(agent_id), written_at, now)
         if agent.agent_type is None and agent_type.strip() not in ("", "unknown"):
             agent = agent.replace(agent_type=agent_type.strip())
-        conversations.save(store, agent)
+        registry.save(store, agent)
         report.count("agents", new=agent != known)
 
 
@@ -92,8 +94,8 @@ def _subagent(
     store: Store, agent_id: str, session_id: str | None, written_at: float, now: float
 ) -> Agent:
     """block lists an agent until it stops, or for ever if the stop never came."""
-    session = conversations.get(store, session_id) if session_id else None
-    running = now - written_at < processes.SILENCE and (session is None or session.is_running)
+    session = registry.get(store, session_id) if session_id else None
+    running = now - written_at < liveness.SILENCE and (session is None or session.is_running)
     return Agent(
         session_id or "unknown",
         agent_id,

@@ -14,7 +14,7 @@ class Skip:
 
 
 @dataclass
-class Report:
+class ImportReport:
     files: list[str] = field(default_factory=list)
     imported: Counter[str] = field(default_factory=Counter)
     present: Counter[str] = field(default_factory=Counter)

@@ -6,11 +6,11 @@ from typing import Any
 
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.text import count, encodable, inert
-from agentstate.broadcasts import ledger
+from agentstate.delivery import injections
 from agentstate.store.connection import SCHEMA_VERSION, Store
 from agentstate.transfer import schema
 from agentstate.transfer.exporting import FORMAT
-from agentstate.transfer.report import Report
+from agentstate.transfer.report import ImportReport
 from agentstate.transfer.schema import Table
 
 RESTORED = {
@@ -41,7 +41,7 @@ _ON_CONFLICT = {
 }
 
 
-def restore(store: Store, path: str, export: object, report: Report) -> None:
+def restore(store: Store, path: str, export: object, report: ImportReport) -> None:
     exported = _tables_of(path, export)
     here = {table.name: table for table in schema.tables(store)}
     for name, rows in exported.items():
@@ -60,7 +60,7 @@ def restore(store: Store, path: str, export: object, report: Report) -> None:
             if new and table.name == "injections" and row["state"] == "claimed":
                 unprinted.append(row["token"])
     for token in unprinted:
-        ledger.settle(store, token, "abandoned")
+        injections.settle(store, token, "abandoned")
 
 
 def _tables_of(path: str, export: object) -> dict[str, list[Any]]:

@@ -12,7 +12,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import read_text, write_atomically
 from agentstate.brain.schedule import default_directory, markdown_in
 from agentstate.settings import Settings
-from agentstate.transfer.report import Report
+from agentstate.transfer.report import ImportReport
 
 _RENAMED = {"AGENTIHOOKS_BASE_CHANNELS": "AGENTSTATE_CHANNELS"}
 _STAND_INS = {"KB_ROUTER_TOKEN": "BRAIN_HTTP_TOKEN", "MANIFESTOS_DIR": "CI_MANIFESTO_PATH"}
@@ -28,7 +28,7 @@ class Variable:
     value: str
 
 
-def read(path: str, report: Report) -> list[Variable]:
+def read(path: str, report: ImportReport) -> list[Variable]:
     """Within a file the first definition wins, as in agentihooks."""
     found: dict[str, Variable] = {}
     for line in parse_stream(StringIO(read_text(path))):
@@ -44,10 +44,10 @@ def read(path: str, report: Report) -> list[Variable]:
 
 
 def choose(
-    home: str, variables: Sequence[Variable], feed: str | None, report: Report
+    home: str, variables: Sequence[Variable], feed: str | None, report: ImportReport
 ) -> dict[str, str]:
     """What to add to our `.env`. The last of a name wins. Values may be secret, so none is told."""
-    ours = Settings(home, environ={})
+    ours = Settings(home, {}, home)
     winners: dict[str, Variable] = {}
     for variable in sorted(variables, key=lambda each: each.name not in _STAND_INS):
         name = {**_RENAMED, **_STAND_INS}.get(variable.name, variable.name)

@@ -11,18 +11,18 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import AgentStateError, StoreError
 from agentstate.base.text import count
-from agentstate.broadcasts.entries import Entry
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Agent
-from agentstate.guards.leases.table import Claim
-from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from agentstate.watch import dialogs, rows, snapshot
 from agentstate.watch.clerk import Clerk
 from agentstate.watch.panel import Panel
 from agentstate.watch.snapshot import Decision, Snapshot
+from agentstate.workspace.claims import Claim
 
 INTERVAL = 1.0
 
@@ -91,7 +91,7 @@ class Fleet(Screen[None]):
 
     async def _read(self) -> None:
         entry = self._broadcasts.selected
-        wanted = entry.id if isinstance(entry, Entry) else None
+        wanted = entry.id if isinstance(entry, Broadcast) else None
         try:
             self._show(await self._reader.do(lambda desk: snapshot.take(desk.store, wanted)))
         except StoreError as error:
@@ -115,7 +115,7 @@ class Fleet(Screen[None]):
         self._receipts.show(title, rows.receipts(view))
         self._broadcasts.border_subtitle = Text("time left · read by" if view.entries else "")
         selected = self._broadcasts.selected
-        if isinstance(selected, Entry) and view.selected and selected.id != view.selected.id:
+        if isinstance(selected, Broadcast) and view.selected and selected.id != view.selected.id:
             self._outdated.set()
 
     def on_panel_moved(self) -> None:
@@ -126,7 +126,7 @@ class Fleet(Screen[None]):
     def on_panel_opened(self, event: Panel.Opened) -> None:
         if isinstance(event.subject, Agent):
             self.action_publish(f"agent:{event.subject.key}")
-        elif isinstance(event.subject, Entry | Decision | Claim):
+        elif isinstance(event.subject, Broadcast | Decision | Claim):
             self.app.push_screen(dialogs.Details(event.subject))
 
     def action_publish(self, to: str = "") -> None:
@@ -143,7 +143,7 @@ class Fleet(Screen[None]):
 
     def action_retract(self) -> None:
         entry = self._broadcasts.selected
-        if not isinstance(entry, Entry):
+        if not isinstance(entry, Broadcast):
             return
 
         def answered(is_sure: bool | None) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import StoreError
-from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME
 

@@ -11,16 +11,16 @@ from textual.containers import Grid, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Select, Static
 
+from agentstate.api.desk import Desk
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import until
-from agentstate.broadcasts.entries import Entry, speaker
+from agentstate.broadcasts.messages import Broadcast, speaker
 from agentstate.broadcasts.publishing import Published
-from agentstate.guards.leases.table import Claim
-from agentstate.runtime.desk import Desk
 from agentstate.settings import SEVERITIES
 from agentstate.watch.rows import plain
 from agentstate.watch.snapshot import Decision
+from agentstate.workspace.claims import Claim
 
 _LONGEST_BODY = 20_000
 _WAKING = (("no", False), ("idle sessions too, which costs tokens", True))
@@ -100,7 +100,7 @@ class ConfirmRetraction(ModalScreen[bool]):
         Binding("n,escape", "dismiss(False)", "Keep"),
     ]
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Broadcast) -> None:
         super().__init__()
         self._entry = entry
 
@@ -116,7 +116,7 @@ class ConfirmRetraction(ModalScreen[bool]):
 class Details(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,q", "dismiss", "Close")]
 
-    def __init__(self, subject: Entry | Decision | Claim) -> None:
+    def __init__(self, subject: Broadcast | Decision | Claim) -> None:
         super().__init__()
         self._subject = subject
 
@@ -131,7 +131,9 @@ class Details(ModalScreen[None]):
             yield Static(text + Text(f"\n{printable(body)}"))
 
 
-def _describe(subject: Entry | Decision | Claim, now: float) -> tuple[dict[str, str | None], str]:
+def _describe(
+    subject: Broadcast | Decision | Claim, now: float
+) -> tuple[dict[str, str | None], str]:
     if isinstance(subject, Decision):
         names = {"Verdict": "verdict", "At": "decided_at", "Tool": "tool", "Call": "call"}
         facts = {name: subject.facts[column] for name, column in names.items()}

@@ -5,16 +5,16 @@ from functools import partial
 
 from rich.text import Text
 
+from agentstate.agents import tree
+from agentstate.agents.registry import label
 from agentstate.base.text import count, printable
 from agentstate.base.times import parse_iso, span
-from agentstate.broadcasts.entries import Entry, speaker
-from agentstate.broadcasts.receipts import Receipt
+from agentstate.broadcasts.messages import Broadcast, speaker
+from agentstate.delivery.receipts import Receipt
 from agentstate.events import Agent
-from agentstate.guards.leases.table import Claim
-from agentstate.identity import tree
-from agentstate.identity.conversations import label
 from agentstate.watch.panel import Row
 from agentstate.watch.snapshot import Decision, Reach, Snapshot
+from agentstate.workspace.claims import Claim
 
 _RED, _AMBER, _GREEN, _BLUE = "#f7768e", "#e0af68", "#9ece6a", "#7aa2f7"
 _STYLES = {
@@ -103,7 +103,7 @@ def _agent(agent: Agent, depth: int, unread: int, width: int) -> Text:
     return _line(width, name, _cell(news, 10, right=True), _cell(_word(agent.status), 7))
 
 
-def _entry(digits: int, now: float, entry: Entry, reach: Reach, width: int) -> Text:
+def _entry(digits: int, now: float, entry: Broadcast, reach: Reach, width: int) -> Text:
     is_wide = width >= _WIDE
     channel = plain(f"#{entry.channel}", "dim") + " " if entry.channel else ""
     columns = [Text.assemble(_cell(_word(entry.severity), 9), channel, plain(entry.message))]

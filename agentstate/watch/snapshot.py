@@ -5,15 +5,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentstate.broadcasts import entries, receipts
-from agentstate.broadcasts.entries import Entry
-from agentstate.broadcasts.receipts import READ, Receipt
+from agentstate.agents import registry
+from agentstate.broadcasts import messages
+from agentstate.broadcasts.messages import Broadcast
+from agentstate.delivery import receipts
+from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.guards import decisions
-from agentstate.guards.leases import table as leases
-from agentstate.guards.leases.table import Claim
-from agentstate.identity import conversations
 from agentstate.store.connection import Store
+from agentstate.workspace import claims as leases
+from agentstate.workspace.claims import Claim
 
 DECISIONS_SHOWN = 50
 _ATTENTION = ("lost", "pending", "claimed", "sent", "seen", "acked", "expired", "gone")
@@ -42,9 +43,9 @@ class Snapshot:
     taken_at: float
     agents: list[Agent] = field(default_factory=list)
     unread: dict[str, int] = field(default_factory=dict)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Broadcast] = field(default_factory=list)
     reach: dict[str, Reach] = field(default_factory=dict)
-    selected: Entry | None = None
+    selected: Broadcast | None = None
     receipts: list[Receipt] = field(default_factory=list)
     """Of the selected entry, with those who have not read it first."""
     decisions: list[Decision] = field(default_factory=list)
@@ -54,12 +55,12 @@ class Snapshot:
 def take(store: Store, selected_id: str | None) -> Snapshot:
     """The first entry is selected if that one is no longer live."""
     now = time.time()
-    live = entries.live(store, now)
+    live = messages.live(store, now)
     selected = next((entry for entry in live if entry.id == selected_id), live[0] if live else None)
     of_selected = receipts.of_entry(store, selected, now) if selected else []
     return Snapshot(
         now,
-        conversations.running(store),
+        registry.running(store),
         receipts.unread(store, now),
         live,
         _reach(store, now),
@@ -86,5 +87,5 @@ def _reach(store: Store, now: float) -> dict[str, Reach]:
 
 def _decision(store: Store, facts: dict[str, Any]) -> Decision:
     key = facts["agent_id"] or facts["session_id"]
-    agent = conversations.get(store, key)
-    return Decision(conversations.label(agent) if agent else key[:8], facts)
+    agent = registry.get(store, key)
+    return Decision(registry.label(agent) if agent else key[:8], facts)

@@ -36,7 +36,9 @@ def test_each_trick_falls_back_to_the_public_api(hidden):
 import sys
 sys.path.append({str(REPOSITORY)!r})
 sys.modules[{hidden!r}] = None
-from agentstate.base.startup import dump_json, load_json, sqlite
+from agentstate.base.startup import dump_json, hurry, import_sqlite, load_json
+hurry()
+sqlite = import_sqlite()
 import functools
 print(dump_json(load_json('[1]')), sqlite.connect(':memory:').execute('SELECT 2').fetchall())
 print(functools.reduce(max, [3, 4]))

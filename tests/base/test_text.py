@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentstate.base.text import Room, inert, one_line, printable, size
+from agentstate.base.text import Budget, inert, one_line, printable, size
 
 TRICKY = st.lists(
     st.sampled_from(
@@ -45,4 +45,4 @@ def test_room_takes_the_longest_start_that_fits(text, limit, units):
         return len(head.encode()) <= limit and len(head.encode("utf-16-le")) // 2 <= units
 
     longest = max((text[:n] for n in range(len(text) + 1) if fits(text[:n])), key=len, default="")
-    assert Room(limit, units).take(text) == longest
+    assert Budget(limit, units).take(text) == longest

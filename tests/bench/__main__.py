@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from tests.bench.history import add_history
 from tests.bench.scenarios import SCENARIOS, furnish
 from tests.support.sandbox import Answer, Sandbox

@@ -1,5 +1,6 @@
 """A hook's time while the brain's server is unwell, and a sync's time as the feed grows."""
 
+import os
 import statistics
 import tempfile
 import time
@@ -50,7 +51,7 @@ def first_sync_time(box, files):
     box.cli("install")
     with closing(Store(str(box.state_home))) as store:
         started = time.perf_counter()
-        outcome = syncing.sync_all(store, Settings(environ=box.env))
+        outcome = syncing.sync_all(store, Settings(None, box.env, os.getcwd()))
         seconds = time.perf_counter() - started
     assert outcome.as_dict()["added"] == files
     return seconds

@@ -33,7 +33,7 @@ class Feed:
 
     def sync(self):
         with closing(Store(str(self.box.state_home))) as store:
-            return syncing.sync_all(store, Settings()).as_dict()
+            return syncing.sync_all(store, Settings.of_process()).as_dict()
 
     def status(self, name="brain"):
         with closing(Store(str(self.box.state_home))) as store:

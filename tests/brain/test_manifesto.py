@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentstate.install import manifesto
+from agentstate.install.manifesto import BEGIN, END
 from agentstate.settings import Settings
-from agentstate.setup import manifesto
-from agentstate.setup.manifesto import BEGIN, END
 
 
 @pytest.fixture
@@ -20,11 +20,11 @@ def memory(box):
 
 
 def install(dry_run=False):
-    return manifesto.install(Settings(), dry_run=dry_run)
+    return manifesto.install(Settings.of_process(), dry_run=dry_run)
 
 
 def uninstall(dry_run=False):
-    return manifesto.uninstall(Settings(), dry_run=dry_run)
+    return manifesto.uninstall(Settings.of_process(), dry_run=dry_run)
 
 
 def test_the_commands_add_the_block_and_take_away_the_file_they_made(box, doctrine, memory):

@@ -9,8 +9,7 @@ import pytest
 from filelock import FileLock
 
 from agentstate.brain.background import start_sync
-from agentstate.runtime import feeding
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from tests.brain.support import TOKEN, Server, hang
 from tests.support import wait_for
 
@@ -75,14 +74,14 @@ def test_an_unchanged_feed_is_not_read_again_at_a_prompt(box, feed, clock, bad):
 
 
 def test_a_sync_that_runs_out_of_time_is_undone_and_handed_over(box, feed, started, monkeypatch):
-    monkeypatch.setattr(feeding, "INLINE_SECONDS", 0)
+    monkeypatch.setattr(feed, "INLINE_SECONDS", 0)
     feed.write("a", "Note")
     assert box.session(inline=True).read == []
     assert (feed.ids, started, box.errors()) == (set(), [str(box.state_home)], [])
 
 
 def test_a_hook_gives_up_on_a_sync_that_another_process_holds(box, feed, monkeypatch):
-    monkeypatch.setattr(feeding, "INLINE_SECONDS", 0.05)
+    monkeypatch.setattr(feed, "INLINE_SECONDS", 0.05)
     box.state.publish("Other mail")
     feed.write("a", "Note")
     with FileLock(box.state_home / "brain.lock"):

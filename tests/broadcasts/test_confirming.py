@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from agentstate.base.errors import StoreError
-from agentstate.broadcasts import ledger
+from agentstate.delivery import injections
 from agentstate.store.connection import Store
 from tests.support import wait_for
 from tests.support.sandbox import full_pipe
@@ -102,7 +102,7 @@ def test_a_print_that_the_database_would_not_record_is_not_repeated(box, state, 
     with closing(sqlite3.connect(box.database)) as rival:
         rival.execute("BEGIN IMMEDIATE")
         with closing(Store(str(box.state_home), for_hook=True)) as store, pytest.raises(StoreError):
-            ledger.mark_sent(store, token)
+            injections.mark_sent(store, token)
     clock.tick(6)
     assert agent.batch() == ""
     assert box.sql("SELECT state FROM deliveries") == [("sent",)]

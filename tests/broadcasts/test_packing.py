@@ -6,8 +6,8 @@ import tempfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentstate.base.text import Room, inert, size
-from agentstate.broadcasts.packing import Item, pack
+from agentstate.base.text import Budget, inert, size
+from agentstate.delivery.render import Item, pack
 from agentstate.settings import SEVERITIES
 from tests.support.sandbox import Sandbox
 
@@ -49,12 +49,12 @@ def item(text, **fields):
 def test_the_longest_framing_leaves_room_in_the_smallest_budget():
     labels = dict.fromkeys(("sender_name", "origin", "source", "channel"), "🚫" * 200)
     text, (part,) = pack(
-        [item("🚫" * 8000, expires_at=4e9, **labels)], 10**6, Room(512, 512), "t" * 10, 0
+        [item("🚫" * 8000, expires_at=4e9, **labels)], 10**6, Budget(512, 512), "t" * 10, 0
     )
     assert size(text) <= 512
     assert part.stop > 20
 
 
 def test_framing_costs_under_100_bytes_an_entry():
-    one, two = (pack([item("x")] * n, n, Room(999, 999), "t" * 10, 0)[0] for n in (1, 2))
+    one, two = (pack([item("x")] * n, n, Budget(999, 999), "t" * 10, 0)[0] for n in (1, 2))
     assert size(two) - size(one) < 100

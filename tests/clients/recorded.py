@@ -25,7 +25,7 @@ class Recorded:
         return {**self.payloads[name], **session, **changes}
 
     def parse(self, name, **changes):
-        return clients.load(self.client).parse(freeze(self.payload(name, **changes)))
+        return clients.load(self.client).parse(freeze(self.payload(name, **changes)), {}, "/")
 
     def hook(self, name, **changes):
         return self.box.hook(self.payload(name, **changes), client=self.client)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agentstate.api.desk import Desk
 from agentstate.clients import codex as adapter
-from agentstate.clients import codex_scripts
+from agentstate.clients.codex import scripts
 from agentstate.events import Reply
-from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
 
@@ -37,7 +37,7 @@ def item(**payload):
 def test_tools_go_by_claude_codes_names_even_when_rewritten(codex, recorded, name, writes):
     call = codex.parse(recorded).tool
     assert (call.name, call.writes, bool(call.command)) == (name, writes, name == "Bash")
-    assert adapter.tool_call(call.name, call.input, call.id) == call
+    assert adapter.tool_call(call.name, call.input, call.id, "/") == call
 
 
 def test_a_patch_writes_every_file_that_it_names_and_none_that_it_quotes():
@@ -45,7 +45,7 @@ def test_a_patch_writes_every_file_that_it_names_and_none_that_it_quotes():
         "*** Begin Patch\r\n  *** Add File: new \r\n+*** Delete File: quoted\n"
         "*** Update File: /old\n*** Move to: moved\n@@\n-a\n*** Delete File: gone\n*** End Patch"
     )
-    call = adapter.tool_call("apply_patch", {"command": patch}, None)
+    call = adapter.tool_call("apply_patch", {"command": patch}, None, "/")
     assert (call.name, call.writes) == ("Edit", ("new", "/old", "moved", "gone"))
 
 
@@ -67,7 +67,7 @@ def test_a_patch_from_the_shell_is_judged_in_the_shells_directory(box, codex):
     ],
 )
 def test_a_patch_inside_a_command_counts_only_if_it_is_applied(command, writes):
-    call = adapter.tool_call("Bash", {"command": command}, None)
+    call = adapter.tool_call("Bash", {"command": command}, None, "/")
     assert (call.command, call.writes) == (command, writes)
 
 
@@ -95,12 +95,12 @@ def test_a_commands_directory_comes_from_its_own_call_in_the_log(box, codex):
     ],
 )
 def test_in_code_mode_a_directory_counts_only_if_the_script_spells_it_out(script, directory):
-    assert codex_scripts.workdir(script, "ls") == directory
+    assert scripts.workdir(script, "ls") == directory
 
 
 @given(st.lists(st.sampled_from([*"{}:,=;'\"`\\/*\n$", "cmd", "workdir", "x"])).map("".join))
 def test_no_script_breaks_the_reader(script):
-    assert codex_scripts.workdir(script, "ls") != ""
+    assert scripts.workdir(script, "ls") != ""
 
 
 def test_a_denied_call_is_never_rewritten_or_left_without_a_reason(codex):
@@ -158,7 +158,7 @@ def test_there_is_no_local_scope(box):
 
 def test_a_command_belongs_to_the_innermost_client_that_runs_it(box):
     def session(**environ):
-        with Desk(Settings(box.state_home, environ)) as desk:
+        with Desk(Settings(str(box.state_home), environ, os.getcwd())) as desk:
             return desk.sender().session_id
 
     assert session() is None

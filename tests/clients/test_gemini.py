@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from agentstate.api.desk import Desk
 from agentstate.clients import gemini as adapter
 from agentstate.events import Reply
-from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
 
@@ -40,7 +40,7 @@ def said(text):
 def test_tools_go_by_claude_codes_names_even_when_rewritten(gemini, tool, name, parts):
     call = gemini.parse(f"BeforeTool.{tool}").tool
     assert (call.name, (call.command, call.writes, call.reads)) == (name, parts)
-    assert adapter.tool_call(call.name, call.input, call.id) == call
+    assert adapter.tool_call(call.name, call.input, call.id, os.getcwd()) == call
 
 
 def test_an_edit_writes_the_file_that_gemini_would_guess(box, gemini):
@@ -114,7 +114,7 @@ def test_fields_of_the_wrong_type_do_no_harm(gemini):
 
 
 def test_a_command_is_no_operators_even_if_its_session_cannot_be_found():
-    with Desk(Settings(environ={**os.environ, "GEMINI_CLI": "1"})) as desk:
+    with Desk(Settings(None, {**os.environ, "GEMINI_CLI": "1"}, os.getcwd())) as desk:
         assert desk.sender().kind == "agent"
 
 

@@ -3,10 +3,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from agentstate.doctor.examination import examine
-from agentstate.doctor.findings import Patient
+from agentstate.doctor.checks import examine
+from agentstate.doctor.context import DoctorContext
+from agentstate.install import installing
 from agentstate.settings import Settings
-from agentstate.setup import installing
 
 
 class Doctor:
@@ -15,10 +15,12 @@ class Doctor:
 
     def install(self, client="claude", scope="user"):
         place = installing.Place(client, scope)
-        return installing.install(Settings(), place, permissions=False, dry_run=False).path
+        return installing.install(
+            Settings.of_process(), place, permissions=False, dry_run=False
+        ).path
 
     def examine(self, **options):
-        return examine(Patient(Settings(), str(self.box.project)), **options)
+        return examine(DoctorContext(Settings.of_process(), str(self.box.project)), **options)
 
     def problems(self, **options):
         """What each check that fails has to say."""

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agentstate.doctor import rehearsal
+from agentstate.doctor import probe
 
 
 @pytest.fixture
@@ -93,6 +93,6 @@ def test_a_reply_that_the_client_would_mishandle_is_named(doctor, hook_is, code,
 
 
 def test_a_slow_hook_is_named(doctor, hook_is, monkeypatch):
-    monkeypatch.setattr(rehearsal, "SLOW", 0.05)
+    monkeypatch.setattr(probe, "SLOW", 0.05)
     hook_is(f"time.sleep(0.1); {prints(additionalContext='a')}")
     assert "took more than 0.05 s" in doctor.problems(debug_hook=True)["debug-hook"]

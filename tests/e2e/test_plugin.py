@@ -9,10 +9,9 @@ import sys
 import pytest
 
 from agentstate import __version__
-from agentstate.base import shipped
 from agentstate.clients.claude import hook_groups
 from agentstate.events import Launch
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from tests.e2e.model import bash, tool
 from tests.support import REPOSITORY
 from tests.support.sandbox import Answer
@@ -156,7 +155,7 @@ def test_a_launcher_whose_interpreter_is_gone_is_written_anew(box, state):
 def test_a_package_removed_from_under_its_interpreter_is_missed(box, state, monkeypatch):
     hooks = box.root / "my lib" / "python{}.{}".format(*sys.version_info) / "hooks"
     shutil.copytree(REPOSITORY / "hooks", hooks)
-    monkeypatch.setattr(shipped, "directory", lambda _: str(hooks))
+    monkeypatch.setattr("agentstate.doctor.installation.shipped", lambda _: str(hooks))
     launcher.write_script(str(box.state_home))
     state.publish("Deploy freeze")
     assert "Deploy freeze" in fire(box, "SessionStart", env=NO_PACKAGE).context

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from tests.support import wait_for
 
 DENY = """echo '{"deny": "Not on Fridays"}'"""
@@ -218,12 +218,12 @@ def test_handlers_that_do_not_match_load_almost_nothing(box, config, agent):
     payload = agent.payload("PostToolBatch", tool_calls=[])
     box.write(config.path, 'channels = ["ops"]\n')
     bare = loaded_by(box, payload)
-    assert "agentstate.runtime.hook" in bare
+    assert "agentstate.hook.script" in bare
     assert not any("extend" in name or "extensions" in name for name in bare)
     config.guard(DENY)
     config.add("after_edit", run="ruff check {file}")
     assert loaded_by(box, payload) - bare == {
-        "agentstate.runtime.extending",
+        "agentstate.hook.handlers.extensions",
         "agentstate.extensions",
         "agentstate.extensions.declared",
         "agentstate.extensions.plans",

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from tests.support.sandbox import Sandbox, full_pipe
 
 # Every process reads the clock's error afresh, so a jump also hits those that are running.

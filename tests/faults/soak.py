@@ -22,7 +22,7 @@ KILL_RATE, DROP_RATE = 0.2, 0.03
 WAL_BOUND = 256 << 10
 
 
-class Recipient:
+class Addresses:
     """Plays the client for one agent. With no transcript, nothing sent to it can be confirmed."""
 
     def __init__(self, machine, agent, has_transcript):
@@ -83,7 +83,7 @@ class Soak:
             main = machine.box.session(f"session-{number}", start=False)
             helpers = [main.subagent(name, f"a{number}{name}", start=False) for name in TYPES]
             self.recipients += (
-                Recipient(machine, each, number % 3 > 0) for each in (main, *helpers)
+                Addresses(machine, each, number % 3 > 0) for each in (main, *helpers)
             )
         for recipient in self.recipients:
             event = "SubagentStart" if recipient.agent.agent_id else "SessionStart"

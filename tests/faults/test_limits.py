@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from agentstate.transfer.exporting import FORMAT
 
 MEMORY_BYTES, CPU_SECONDS = 400 << 20, 10

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from agentstate.setup import launcher
+from agentstate.install import launcher
 
 
 def test_context_never_passes_the_cap_where_it_would_become_a_file_path(box, state):

@@ -7,7 +7,7 @@ from agentstate import clients
 from agentstate.base.record import freeze
 from agentstate.events import Agent
 from agentstate.guards import engine
-from agentstate.guards.case import Case
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import decide, reason
 from agentstate.settings import Settings
 
@@ -52,10 +52,10 @@ class Guards:
         caller = Agent("s", project=str(self.box.project))
         if agent_type is not None:
             caller = caller.replace(agent_id="a1", kind="subagent", agent_type=agent_type)
-        call = clients.load("claude").tool_call(name, freeze(tool_input), None)
-        settings = Settings(environ={**self.box.env, **self.env})
+        call = clients.load("claude").tool_call(name, freeze(tool_input), None, str(cwd))
+        settings = Settings(None, {**self.box.env, **self.env}, os.getcwd())
         cwd = os.path.normpath(self.box.project / cwd)
-        return Judgement(Case(call, caller, cwd, settings, time.time(), None))
+        return Judgement(CallContext(call, caller, cwd, settings, time.time(), None))
 
     def bash(self, command, **options):
         return self.tool("Bash", command=command, **options)

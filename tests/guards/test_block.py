@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from agentstate.guards.diagnosis import problems
+from agentstate.guards.faults import problems
 from agentstate.settings import Settings
 
 LOCKS = {"blocked": ["*.lock"]}
@@ -142,6 +142,8 @@ def test_odd_characters_in_a_path_do_not_get_it_past_the_guard(vault):
 
 def test_problems_names_each_fault_in_the_checkout(guards):
     guards.files({".block": {"blocked": ["dist"], "agents": "Plan", "giude": ""}, "dist/a": ""})
-    found = "\n".join(problems(Settings(), str(guards.files({"d/.block": "{"}).box.project)))
+    found = "\n".join(
+        problems(Settings.of_process(), str(guards.files({"d/.block": "{"}).box.project))
+    )
     for fault in ("write `dist/`", "`agents` is ignored", "'giude'", "d/.block denies every write"):
         assert found.count(fault) == 1

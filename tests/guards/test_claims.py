@@ -16,12 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentstate import InputError
-from agentstate.guards.globs import Glob
-from agentstate.guards.leases import table as leases
-from agentstate.guards.leases.claimant import MAX_CLAIMS, Claimant
-from agentstate.guards.leases.patterns import Pattern, overlap, parse
-from agentstate.identity import conversations
-from agentstate.runtime.desk import Desk
+from agentstate.agents import registry
+from agentstate.api.desk import Desk
+from agentstate.paths.patterns import Glob
+from agentstate.workspace import claims as leases
+from agentstate.workspace.claim_patterns import Pattern, overlap, parse
+from agentstate.workspace.claiming import MAX_CLAIMS, Claimant
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def ben(box):
 
 def claim(agent, *patterns, ttl="20m", reason=None):
     with Desk() as desk:
-        holder = agent and conversations.get(desk.store, agent.key)
+        holder = agent and registry.get(desk.store, agent.key)
         return Claimant(desk.store, holder, os.getcwd()).claim(patterns, ttl, reason, time.time())
 
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from agentstate.guards.disk import Disk
-from agentstate.guards.globs import Glob
-from agentstate.guards.shell.reader import read
+from agentstate.paths.disk import Disk
+from agentstate.paths.patterns import Glob
+from agentstate.shell.reader import read
 
 SETUP = "v='a b'; w=src/m.py.bak; e=; g='*.txt'; l=(x 'y z'); set -- p 'q r'\n"
 PIECES = r"""

@@ -2,7 +2,7 @@ import pytest
 
 from agentstate.base.errors import InputError
 from agentstate.events import Agent
-from agentstate.guards.findings import Decision, Finding, decide, reason
+from agentstate.guards.findings import Finding, Verdict, decide, reason
 
 NOTE = Finding("NOTE", "LOW", "noted")
 QUESTION = Finding("QUESTION", "HIGH", "sure?", ask=True)
@@ -20,7 +20,7 @@ MAIN, SUBAGENT = Agent("s"), Agent("s", "a", "subagent")
     ],
 )
 def test_a_denial_beats_an_ask_and_a_note_counts_for_nothing(findings, verdict, safe):
-    assert decide(findings) == Decision(verdict, safe)
+    assert decide(findings) == Verdict(verdict, safe)
 
 
 def test_a_reason_holds_only_what_decided_the_verdict():

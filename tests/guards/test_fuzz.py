@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from agentstate.guards import limits, markers
-from agentstate.guards.disk import Disk
-from agentstate.guards.shell.reader import read
-from agentstate.guards.shell.script import PARSE_ERROR
-from agentstate.guards.shell.wrappers import WRAPPERS
-from agentstate.guards.shell.writers import WRITERS
+from agentstate.guards import markers
+from agentstate.paths.disk import Disk
+from agentstate.shell import limits
+from agentstate.shell.reader import read
+from agentstate.shell.script import PARSE_ERROR
+from agentstate.shell.wrappers import WRAPPERS
+from agentstate.shell.writers import WRITERS
 
 NOISE = [
     *"'\"`\\$(){}[]<>|&;#*?~=!\n\t\0\x01\x02\x03\r\ud800é😀",
@@ -161,7 +162,7 @@ def test_what_was_read_before_a_limit_still_denies(vault):
 
 
 def test_a_walk_is_bounded_and_finds_the_nearest_markers_first(guards, monkeypatch):
-    monkeypatch.setattr("agentstate.guards.disk.MAX_WALK", 50)
+    monkeypatch.setattr("agentstate.paths.disk.MAX_WALK", 50)
     guards.files({f"big/{a}/{b}/f": "" for a in range(20) for b in range(20)})
     Path("big/loop").symlink_to(".")
     judged = guards.bash("rm -rf big")

@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
+from agentstate.base.masking import mask
 from agentstate.guards import decisions, tiers
-from agentstate.guards.masking import mask
-from agentstate.setup import launcher
+from agentstate.install import launcher
 from agentstate.store.connection import Store
 
 DEFAULTS = {"AGENTSTATE_GUARD_DEFAULTS": "true"}
@@ -182,10 +182,10 @@ def test_a_call_imports_only_what_it_needs(box, agent):
     slow = {"re", "json", "typing", "enum", "functools", "collections", "fnmatch", "tree_sitter"}
     read = imported_by(agent, "Read", file_path="a")
     ours = {name.rpartition(".")[2] for name in read if name.startswith("agentstate.guards.")}
-    assert ours <= {"engine", "case", "findings", "holds"}
+    assert ours <= {"engine", "context", "findings", "holds"}
     edit = imported_by(agent, "Edit", file_path="a.lock")
     assert "agentstate.guards.protection" in edit
-    assert not edit & {*slow, "agentstate.guards.shell"}
+    assert not edit & {*slow, "agentstate.shell"}
     command = "ls *.txt | wc; find . -name '*.pyc' -delete; git push origin x > log"
     bash = imported_by(agent, "Bash", command=command)
     assert "agentstate.guards.pushes" in bash

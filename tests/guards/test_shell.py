@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from agentstate.guards.shell import grammar
-from agentstate.guards.shell.wrappers import WRAPPERS
+from agentstate.base import startup
+from agentstate.shell.wrappers import WRAPPERS
 
 STRUCTURE = r"""
 true && false || rm vault/a.txt
@@ -294,18 +294,19 @@ def test_unknown_targets_do_not_trouble_an_allowed_list(guards):
 
 def test_the_quick_loader_leaves_the_public_packages_usable():
     code = (
-        "import sys; from agentstate.guards.shell import grammar;"
-        "assert grammar.parse(b'a | b').children[0].type == 'pipeline';"
+        "import sys; from agentstate.base.startup import bash_parser, hurry; hurry();"
+        "assert bash_parser().parse(b'a | b').root_node.children[0].type == 'pipeline';"
         "assert 'tree_sitter' not in sys.modules;"
         "import re, tree_sitter, tree_sitter_bash;"
         "assert re.compile('a').match('a') and tree_sitter.LogType.PARSE == 0;"
-        "assert grammar.parse(b'a && b').children[0].type == 'list'"
+        "assert bash_parser().parse(b'a && b').root_node.children[0].type == 'list'"
     )
     launch = f"import sys; sys.path += {sys.path!r}; {code}"
     subprocess.run([sys.executable, "-I", "-S", "-c", launch], check=True)
 
 
 def test_the_parser_loads_by_its_public_api_when_the_quick_way_fails(vault, monkeypatch):
-    monkeypatch.setattr(grammar, "_parsers", [])
-    monkeypatch.setattr(grammar, "_binding", lambda package: object())
+    monkeypatch.setattr(startup, "is_hurried", True)
+    monkeypatch.setattr(startup, "_bash", [])
+    monkeypatch.setattr(startup, "_binding", lambda package: object())
     assert vault.bash("ls && rm vault/a.txt").verdict == "deny"

@@ -1,6 +1,6 @@
 import pytest
 
-from agentstate.guards.diagnosis import problems
+from agentstate.guards.faults import problems
 from agentstate.settings import Settings
 
 
@@ -144,7 +144,7 @@ def test_a_bad_record_is_named_and_costs_no_other(guards, own, text, fault):
     judged = guards.bash("make deploy")
     assert judged.verdict == "deny"
     assert fault in judged.case.warnings[0]
-    assert problems(Settings(), str(guards.box.project)) == judged.case.warnings[:1]
+    assert problems(Settings.of_process(), str(guards.box.project)) == judged.case.warnings[:1]
 
 
 def test_the_user_may_change_what_is_protected_but_forcing_main_stays_denied(guards, own):

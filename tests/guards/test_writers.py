@@ -1,6 +1,6 @@
 """Which programs write what. These commands are only ever judged, never run."""
 
-from agentstate.guards.shell.writers import WRITERS
+from agentstate.shell.writers import WRITERS
 
 DIFF = "--- a/vault/a.txt\n+++ b/vault/a.txt\n@@ -1 +1 @@\n-a\n+b\n"
 WRITES = """

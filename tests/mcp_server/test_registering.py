@@ -5,17 +5,17 @@ import json
 import pytest
 
 from agentstate import InputError
+from agentstate.install import mcp
+from agentstate.install.installing import Place
 from agentstate.settings import Settings
-from agentstate.setup import mcp
-from agentstate.setup.installing import Place
 
 
 def install(scope="user", dry_run=False):
-    return mcp.install(Settings(), Place(scope=scope), dry_run=dry_run)
+    return mcp.install(Settings.of_process(), Place(scope=scope), dry_run=dry_run)
 
 
 def uninstall(scope="user"):
-    return mcp.uninstall(Settings(), Place(scope=scope), dry_run=False)
+    return mcp.uninstall(Settings.of_process(), Place(scope=scope), dry_run=False)
 
 
 def test_it_is_optional_and_uninstall_restores_the_file(box):

@@ -7,8 +7,8 @@ from freezegun import freeze_time
 
 from agentstate.base.times import DAY, iso
 from agentstate.broadcasts import wake
+from agentstate.hook import upkeep
 from agentstate.relay import membership, outbox
-from agentstate.runtime import upkeep
 
 
 @pytest.fixture

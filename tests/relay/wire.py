@@ -1,11 +1,12 @@
 """Real homes whose messages the test carries, so that it chooses their order and their timing."""
 
 import json
+import os
 import time
 from functools import cached_property
 
+from agentstate.api.desk import Desk
 from agentstate.relay import intake, membership, outbox, records
-from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from tests.support.nats import Machine
 
@@ -13,7 +14,7 @@ from tests.support.nats import Machine
 class Node(Machine):
     @cached_property
     def desk(self):
-        return Desk(Settings(environ=self.env))
+        return Desk(Settings(None, self.env, os.getcwd()))
 
     @property
     def store(self):

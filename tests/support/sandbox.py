@@ -13,15 +13,11 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from agentstate import State, clients
-from agentstate.base.record import freeze
-from agentstate.base.startup import dump_json
-from agentstate.runtime.dispatch import dispatch, finish
-from agentstate.runtime.home import Home
-from agentstate.runtime.registry import Registry
-from agentstate.runtime.run import Run
+from agentstate import State
+from agentstate.hook.handle import Invocation, handle
+from agentstate.install import launcher
 from agentstate.settings import Settings
-from agentstate.setup import launcher
+from agentstate.store.connection import Store
 
 
 def full_pipe():
@@ -86,6 +82,14 @@ class Sandbox:
     @cached_property
     def state(self):
         return State(self.state_home)
+
+    @property
+    def settings(self):
+        return Settings(None, self.env, str(self.project))
+
+    def store(self):
+        """A connection of its own, to use in a `with`."""
+        return Store(str(self.state_home))
 
     def close(self):
         if "state" in vars(self):
@@ -159,13 +163,17 @@ class Sandbox:
 
     def inline_hook(self, payload, *, env=None, client="claude", printed=True):
         """Run the hook in this process, where time can be frozen."""
-        adapter = clients.load(client)
-        with Home(Settings(environ={**self.env, **(env or {})}), for_hook=True) as home:
-            run = Run(home, adapter, adapter.parse(freeze(payload)))
-            output = adapter.render(run.event, reply := dispatch(run, Registry()))
+        environ, cwd = {**self.env, **(env or {})}, str(self.project)
+        with closing(handle(Invocation(payload, environ, cwd, client, os.getppid()))) as response:
             if printed:
-                finish(run)
-        return Answer(2 if reply.wake else 0, dump_json(output).encode(), reply.wake.encode())
+                response.finish()
+        return Answer(2 if response.wake else 0, response.text.encode(), response.wake.encode())
+
+    def pipeline(self, payload, env=None):
+        """What the handlers were given for one of Claude Code's payloads."""
+        environ = {**self.env, **(env or {})}
+        with closing(handle(Invocation(payload, environ, str(self.project)))) as response:
+            return response._run
 
     def session(self, session_id=None, *, start=True, inline=False, cwd=None, env=None, **fields):
         """A main agent that, unless `start` is false, has had its SessionStart."""

@@ -96,9 +96,9 @@ def test_an_import_does_not_widen_an_audience_that_was_fixed(box, bring, state):
 
 def test_their_feed_is_used_unless_we_have_one_and_then_it_is_reported(box, theirs, bring):
     own = Feed(box).write("mine", "Note")
-    assert "copy them" in skips(bring())["its files"] and not Settings().brain_path
+    assert "copy them" in skips(bring())["its files"] and not Settings.of_process().brain_path
     own.unlink()
-    assert bring().skipped == [] and Settings().brain_path == str(theirs / "brain-feed")
+    assert bring().skipped == [] and Settings.of_process().brain_path == str(theirs / "brain-feed")
 
 
 def test_expired_entries_are_reported_but_a_feeds_stay_read(box, theirs, bring, clock):
@@ -225,7 +225,7 @@ def test_settings_come_over_and_the_rest_are_named_without_their_values(box, bri
     ]
     box.write(box.state_home / ".env", "# Mine\nBRAIN_CHANNEL=mine\n")
     report = bring(box.write("ah/.env", "\r\n".join(lines).encode(encoding)))
-    ours = Settings()
+    ours = Settings.of_process()
     assert (ours.reminder_interval, ours.brain_token) == (300, "it's #s3cret")
     assert (ours.channels, ours.critical_on_pretool) == (("brain", "ops"), True)
     assert (ours.brain_channel, ours.guard_block, ours.problems()) == ("mine", True, [])
@@ -240,4 +240,4 @@ def test_between_settings_files_each_version_has_its_own_winner(theirs, bring):
     (theirs / "z.env").write_text("BRAIN_CHANNEL=last")
     assert "overrides it" in skips(bring())["BRAIN_CHANNEL"]
     is_version_2 = "account" in (theirs / "active-sessions.json").read_text()
-    assert Settings().brain_channel == ("last" if is_version_2 else "first")
+    assert Settings.of_process().brain_channel == ("last" if is_version_2 else "first")

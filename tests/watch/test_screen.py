@@ -11,9 +11,9 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from agentstate import State
+from agentstate.agents import registry
+from agentstate.api.desk import Desk
 from agentstate.events import Agent
-from agentstate.identity import conversations
-from agentstate.runtime.desk import Desk
 from agentstate.settings import Settings
 from agentstate.watch.app import Watch
 from tests.support import missing
@@ -50,7 +50,7 @@ class Viewer:
 
 @asynccontextmanager
 async def watching(size=(160, 50)):
-    async with Watch(Settings(), interval=0.1).run_test(size=size) as pilot:
+    async with Watch(Settings.of_process(), interval=0.1).run_test(size=size) as pilot:
         yield Viewer(pilot)
 
 
@@ -189,7 +189,7 @@ async def test_the_last_of_a_thousand_agents_can_be_reached(state):
     with Desk() as desk, desk.store.write():
         for number in range(1000):
             agent = Agent(f"{number:08}", running_since=number, last_seen_at=time.time())
-            conversations.save(desk.store, agent)
+            registry.save(desk.store, agent)
     state.publish("To everyone")
     async with watching((80, 24)) as viewer:
         await viewer.sees("Agents (1000)", "0/1000")

@@ -1,0 +1,1 @@
+"""The one service layer: `State`, `Runner` and the types that they return."""

@@ -1,0 +1,150 @@
+"""Claude Code: its payloads, its replies and where its hooks are set."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate import events
+from agentstate.base.text import Budget
+from agentstate.clients import fields
+from agentstate.clients.claude.sessions import ClaudeRoster, config_directory
+from agentstate.events import Event, ToolCall
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from agentstate.events import Launch, Reply, Roster, Transcripts
+
+NAME = "claude"
+CAP = Budget(bytes=30_000, units=10_000)
+BEFORE_TOOL = events.PRE_TOOL
+MID_TURN = events.TOOL_BATCH
+HEARS_BEFORE_TOOL = True
+INSTALL_NOTE = ""
+
+_TIMEOUT = 30
+"""Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
+_ALWAYS_HOOKED = (
+    events.SESSION_START,
+    events.SESSION_END,
+    events.SUBAGENT_START,
+    events.SUBAGENT_STOP,
+    events.PROMPT,
+    events.PRE_TOOL,
+    events.TOOL_BATCH,
+    events.STOP,
+    events.STOP_FAILURE,
+    events.TEAMMATE_IDLE,
+    events.CWD_CHANGED,
+    events.FILE_CHANGED,
+)
+_FOR_COPILOT = {"bash": "exit 0", "powershell": "exit 0"}
+"""Copilot prefers these keys, which Claude Code ignores. It would run `command` without `args`,
+and deny the call when a bare Python failed to run the payload as a program."""
+_WRITTEN = {
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "Write": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+_READ = {"Read": "file_path", "Grep": "path"}
+_SHELLS = ("Bash", "Monitor")
+
+
+def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
+    name = fields.word(payload, "hook_event_name")
+    if not name or _is_uninvited(payload, environ):
+        return None
+    tool = fields.word(payload, "tool_name")
+    tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
+    tasks = (fields.word(task, "id") or "" for task in fields.objects(payload, "background_tasks"))
+    return Event(
+        name,
+        fields.session_id(payload),
+        fields.word(payload, "cwd") or cwd,
+        agent_id=fields.word(payload, "agent_id"),
+        agent_type=fields.word(payload, "agent_type"),
+        transcript_path=fields.word(payload, "transcript_path"),
+        source=fields.word(payload, "reason" if name == events.SESSION_END else "source"),
+        tool=tool_call(tool, tool_input, call_id, cwd) if tool else None,
+        background=tuple(tasks) if "background_tasks" in payload else None,
+        payload=payload,
+    )
+
+
+def _is_uninvited(payload: Mapping[str, Any], environ: Mapping[str, str]) -> bool:
+    """Whether it is from Cursor or Copilot, which load Claude Code's settings.
+
+    Only Copilot stamps its payloads. Claude Code may come to, so a stamp alone does not decide.
+    """
+    if "cursor_version" in payload:
+        return True
+    return "timestamp" in payload and not (
+        "transcript_path" in payload and environ.get("CLAUDECODE")
+    )
+
+
+def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
+    written = fields.text(tool_input, _WRITTEN[name]) if name in _WRITTEN else None
+    read = fields.text(tool_input, _READ[name]) if name in _READ else None
+    return ToolCall(
+        name,
+        tool_input,
+        id,
+        command=fields.text(tool_input, "command") if name in _SHELLS else None,
+        writes=(written,) if written else (),
+        reads=(read,) if read else (),
+    )
+
+
+def render(event: Event, reply: Reply) -> dict[str, Any]:
+    # An empty field is left out: the client ignores a deny that comes with a null context.
+    specific = {
+        "additionalContext": reply.context,
+        "permissionDecision": reply.verdict,
+        "permissionDecisionReason": reply.reason,
+        "watchPaths": reply.watch_paths,
+    }
+    details: dict[str, Any] = {key: value for key, value in specific.items() if value}
+    if reply.updated_input is not None:
+        details["updatedInput"] = reply.updated_input
+    output: dict[str, Any] = {}
+    if details:
+        output["hookSpecificOutput"] = {"hookEventName": event.name, **details}
+    if reply.feedback:
+        output.update(decision="block", reason=reply.feedback)
+    if reply.warning:
+        output["systemMessage"] = reply.warning
+    return output
+
+
+def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
+    return ClaudeRoster(environ)
+
+
+def transcript_reader() -> Transcripts:
+    from agentstate.clients.claude import transcripts
+
+    return transcripts
+
+
+def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
+    if scope == "user":
+        return os.path.join(config_directory(environ), "settings.json")
+    name = "settings.json" if scope == "project" else "settings.local.json"
+    return os.path.join(project, ".claude", name)
+
+
+def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
+    groups = {}
+    for name in dict.fromkeys((*_ALWAYS_HOOKED, *extra)):
+        hook: dict[str, Any] = {"type": "command", "command": launch.shell}
+        if launch.argv:
+            hook.update(command=launch.argv[0], args=list(launch.argv[1:]), **_FOR_COPILOT)
+        hook["timeout"] = _TIMEOUT + round(extra.get(name, 0))
+        if name == events.FILE_CHANGED:
+            hook["asyncRewake"] = True
+        groups[name] = {"hooks": [hook]}
+    return groups

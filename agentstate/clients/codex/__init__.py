@@ -1,0 +1,126 @@
+"""Codex CLI: its payloads, its replies and where its hooks are set."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate import events
+from agentstate.base.files import expand_user
+from agentstate.base.text import Budget
+from agentstate.clients import fields, plain
+from agentstate.clients.codex import patches, transcripts
+from agentstate.events import Event, ToolCall
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from agentstate.events import Launch, Reply, Roster, Transcripts
+
+NAME = "codex"
+CAP = Budget(bytes=10_000, units=10_000)
+BEFORE_TOOL = events.PRE_TOOL
+MID_TURN = events.POST_TOOL
+HEARS_BEFORE_TOOL = True
+INSTALL_NOTE = (
+    "Codex skips these hooks until you trust them: start `codex` and accept them when it asks,"
+    " or under /hooks."
+)
+
+_WITH_CONTEXT = (
+    events.SESSION_START,
+    events.SUBAGENT_START,
+    events.PROMPT,
+    events.PRE_TOOL,
+    events.POST_TOOL,
+)
+_EVENTS = {
+    **{name: name for name in (*_WITH_CONTEXT, events.SUBAGENT_STOP, events.STOP)},
+    events.SESSION_END: events.SESSION_END,
+    "Interrupt": events.STOP,
+}
+_HURRIED = {events.SESSION_END: 3, "Interrupt": 3}
+"""The most seconds that Codex allows these events. It warns at every start about more."""
+_PATCH_NAMES = ("apply_patch", "Edit", "Write")
+"""Ours too, since a rewritten call comes back under the name that we gave it."""
+_TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
+
+
+def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
+    name = _EVENTS.get(fields.word(payload, "hook_event_name") or "")
+    if not name:
+        return None
+    cwd = fields.word(payload, "cwd") or cwd
+    transcript = fields.word(payload, "transcript_path")
+    tool = fields.word(payload, "tool_name")
+    tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
+    call = tool_call(tool, tool_input, call_id, cwd) if tool else None
+    if name == events.PRE_TOOL and call and call.command and transcript:
+        workdir = transcripts.workdir(transcript, call.id, call.command)
+        cwd = os.path.join(cwd, workdir) if workdir else cwd
+    return Event(
+        name,
+        fields.session_id(payload),
+        cwd,
+        NAME,
+        agent_id=fields.word(payload, "agent_id"),
+        agent_type=fields.word(payload, "agent_type"),
+        transcript_path=transcript,
+        source=fields.word(payload, "reason" if name == events.SESSION_END else "source"),
+        tool=call,
+        payload=payload,
+    )
+
+
+def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
+    text = fields.text(tool_input, "command")
+    if name == "Bash":
+        return ToolCall(name, tool_input, id, text, patches.paths_in_shell(text or ""))
+    if name in _PATCH_NAMES:
+        name = "Write" if patches.only_adds(text or "") else "Edit"
+        return ToolCall(name, tool_input, id, writes=patches.paths(text or ""))
+    name = _TOOLS.get(name, name)
+    read = fields.text(tool_input, "path") if name == "Read" else None
+    return ToolCall(name, tool_input, id, reads=(read,) if read else ())
+
+
+def render(event: Event, reply: Reply) -> dict[str, Any]:
+    """Codex drops a whole reply, and runs the tool, over an `ask` or a key it does not expect."""
+    details: dict[str, Any] = {}
+    if event.name in _WITH_CONTEXT and (context := plain.context(reply)):
+        details["additionalContext"] = context
+    if reply.verdict:
+        details.update(permissionDecision="deny", permissionDecisionReason=plain.refusal(reply))
+    elif reply.updated_input is not None:
+        # A rewrite needs `allow`, which here grants nothing: Codex still asks for its approvals.
+        details.update(permissionDecision="allow", updatedInput=reply.updated_input)
+    output: dict[str, Any] = {}
+    if details:
+        output["hookSpecificOutput"] = {"hookEventName": event.name, **details}
+    if reply.warning:
+        output["systemMessage"] = reply.warning
+    return output
+
+
+def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
+    return plain.PlainRoster(None, parent_pid, None)
+
+
+def transcript_reader() -> Transcripts:
+    return transcripts
+
+
+def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
+    home = expand_user(environ.get("CODEX_HOME", "").strip() or "~/.codex", environ)
+    directory = plain.settings_directory(scope, home, os.path.join(project, ".codex"))
+    return os.path.join(directory, "hooks.json")
+
+
+def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
+    groups = {}
+    for theirs, ours in _EVENTS.items():
+        timeout = _HURRIED.get(theirs, plain.TIMEOUT + round(extra.get(ours, 0)))
+        hook = {"type": "command", "command": launch.shell, "timeout": timeout}
+        groups[theirs] = {"hooks": [hook]}
+    return groups

@@ -1,0 +1,1 @@
+"""Getting a broadcast to each agent once, and proving that it arrived."""

@@ -1,0 +1,124 @@
+"""Fitting entries into one injection. Everything here is a pure function."""
+
+from __future__ import annotations
+
+from agentstate.base.record import Record
+from agentstate.base.text import MARK, count, one_line
+from agentstate.base.times import until
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.base.text import Budget
+
+_URGENT = ("nuclear", "critical", "alert")
+_SMALLEST_PART = 200
+_REMINDER_BYTES = 120
+
+
+class Item(Record):
+    """A stretch of an entry that a recipient has yet to read. An empty stretch is a reminder."""
+
+    start: int
+    stop: int
+    id: str
+    text: str
+    severity: str
+    sender_kind: str
+    sender_name: str
+    origin: str | None
+    source: str | None
+    channel: str | None
+    expires_at: float | None
+    persistent: bool
+
+    @property
+    def is_reminder(self) -> bool:
+        return self.start == self.stop
+
+    @property
+    def wants_ack(self) -> bool:
+        return self.is_reminder or (self.persistent and self.sender_kind != "feed")
+
+
+def pack(
+    items: Iterable[Item], unseen: int, room: Budget, token: str, now: float
+) -> tuple[str, list[Item]]:
+    """The text to inject, and the stretches that it carries.
+
+    Items are taken in order, and only as far as is needed. `unseen` is how many are not reminders.
+    One that would fit an empty injection waits for the next; only a larger one is split.
+    """
+    whole = left = room.after(_footer(token, unseen, wants_ack=True))
+    blocks: list[str] = []
+    carried: list[Item] = []
+    for item in items:
+        block = _block(item, now)
+        if left.fits(block):
+            blocks.append(block)
+            carried.append(item)
+            left = left.after(block)
+            unseen -= not item.is_reminder
+            continue
+        if not item.is_reminder and not whole.fits(block):
+            part = _part(item, left, now)
+            if part.stop - part.start >= (_SMALLEST_PART if carried else 1):
+                blocks.append(_block(part, now))
+                carried.append(part)
+        break
+    if not carried:
+        return "", []
+    footer = _footer(token, unseen, any(item.wants_ack for item in carried))
+    return "".join(blocks) + footer, carried
+
+
+def _part(item: Item, room: Budget, now: float) -> Item:
+    """As much of the item as fits, ending between words if that wastes little."""
+    widest = item.replace(start=len(item.text) - 1, stop=len(item.text))
+    body = room.after(f"{_header(widest, now)}\n\n").take(item.text[item.start : item.stop])
+    near_end = len(body) * 9 // 10
+    gap = max(body.rfind("\n", near_end), body.rfind(" ", near_end))
+    return item.replace(stop=item.start + (gap + 1 or len(body)))
+
+
+def _block(item: Item, now: float) -> str:
+    if item.is_reminder:
+        return f"{_header(item, now)} {one_line(item.text, _REMINDER_BYTES)}\n"
+    return f"{_header(item, now)}\n{item.text[item.start : item.stop]}\n"
+
+
+def _header(item: Item, now: float) -> str:
+    """How serious it is, who is speaking, and until when."""
+    if item.sender_kind == "notice":
+        words = "note"
+    else:
+        severity = item.severity.upper() if item.severity in _URGENT else item.severity
+        # Each sync extends a feed's entry, and its readers would not hear of the new time.
+        is_fed = item.sender_kind == "feed"
+        life = "until it changes" if is_fed else until(item.expires_at, now)
+        words = f"{severity} from {_speaker(item)}, {life}"
+    if item.is_reminder:
+        words = f"reminder, {words}"
+    elif item.stop - item.start < len(item.text):
+        words += f", part {item.start + 1}-{item.stop} of {len(item.text)} characters"
+    return f"{MARK} {item.id}] {words}:"
+
+
+def _speaker(item: Item) -> str:
+    speaker = one_line(item.sender_name, 64)
+    if item.origin:
+        speaker += f" on {one_line(item.origin, 24)}"
+    if item.source and item.sender_kind != "feed":
+        speaker += f" ({one_line(item.source, 24)})"
+    if item.channel and item.sender_kind != "feed":
+        speaker += f" in #{one_line(item.channel, 20)}"
+    return speaker
+
+
+def _footer(token: str, waiting: int, wants_ack: bool) -> str:
+    more = f"{count(waiting, 'more message waits', 'more messages wait')} for your next step."
+    end = more if waiting else "End of messages."
+    if wants_ack:
+        return f"{MARK}] {end} To stop reminders, run: agentstate ack {token}"
+    return f"{MARK}] {end} (token {token})"

@@ -1,0 +1,107 @@
+"""Every check, in order, and the loop that runs them."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agentstate.base.errors import AgentStateError
+from agentstate.base.log import describe
+from agentstate.doctor import (
+    activity,
+    client_settings,
+    configuration,
+    database,
+    installation,
+    storage,
+)
+from agentstate.doctor.context import DoctorContext, Problem, Skipped
+from agentstate.doctor.probe import Probe, Prober
+
+Check = Callable[[DoctorContext], Iterable[Problem]]
+
+# A repair may need those before it: the home first, then the database, then what uses them.
+CHECKS: dict[str, Check] = {
+    "permissions": storage.permissions,
+    "filesystem": storage.filesystem,
+    "integrity": database.integrity,
+    "wal": database.wal,
+    "schema": database.schema,
+    "write-lock": database.write_lock,
+    "hooks": installation.hooks,
+    "interpreter": installation.interpreter,
+    "switches": client_settings.switches,
+    "replaced-tools": client_settings.replaced_tools,
+    "settings": configuration.settings,
+    "rules": configuration.rules,
+    "extensions": configuration.extensions,
+    "breakers": activity.open_breakers,
+    "deliveries": activity.lost_deliveries,
+    "brain": activity.brain,
+    "relay": activity.relay,
+    "errors": activity.hook_errors,
+}
+
+
+@dataclass
+class Outcome:
+    name: str
+    findings: list[Problem] = field(default_factory=list)
+    """What is wrong now, after any repairs."""
+    cured: list[Problem] = field(default_factory=list)
+    skipped: str | None = None
+
+
+@dataclass
+class Report:
+    outcomes: list[Outcome] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not any(outcome.findings for outcome in self.outcomes)
+
+
+def examine(context: DoctorContext, *, fix: bool = False, debug_hook: bool = False) -> Report:
+    prober = Prober()
+    checks = {**CHECKS, "debug-hook": prober.check} if debug_hook else CHECKS
+    report = Report(probes=prober.probes)
+    for name, check in checks.items():
+        outcome = _run(name, check, context)
+        if fix and (repaired := _repair(outcome.findings, report)):
+            outcome = _run(name, check, context)
+            outcome.cured = [each for each in repaired if each not in outcome.findings]
+        report.outcomes.append(outcome)
+    if fix:
+        with suppress(Skipped):
+            report.repairs += storage.clear_leftovers(context)
+    return report
+
+
+def _run(name: str, check: Check, context: DoctorContext) -> Outcome:
+    outcome = Outcome(name)
+    try:
+        outcome.findings.extend(check(context))
+    except Skipped as reason:
+        outcome.skipped = str(reason)
+    except Exception as error:  # noqa: BLE001 - on a broken machine, the other checks matter most.
+        problem = f"This check could not finish: {describe(error)}"
+        outcome.findings.append(Problem(problem, "Mend the other findings, and try again."))
+    outcome.findings = list(dict.fromkeys(outcome.findings))
+    return outcome
+
+
+def _repair(findings: list[Problem], report: Report) -> list[Problem]:
+    """Make each finding's repair, and return those whose repair went through."""
+    repaired = []
+    for finding in findings:
+        if finding.fix:
+            try:
+                note = finding.fix()
+                repaired.append(finding)
+            except (AgentStateError, Skipped, OSError, sqlite3.Error) as error:
+                note = f"A repair failed: {error}"
+            if note not in report.repairs:
+                report.repairs.append(note)
+    return repaired

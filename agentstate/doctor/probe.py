@@ -1,0 +1,184 @@
+"""Running the installed command for every event, against a copy of the real state."""
+
+import json
+import os
+import shutil
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from agentstate import clients, events
+from agentstate.api.desk import Desk
+from agentstate.base import log
+from agentstate.base.errors import InputError, StoreError
+from agentstate.base.files import read_text, shipped, write_atomically
+from agentstate.base.record import freeze
+from agentstate.base.text import one_line, size
+from agentstate.brain import manifesto
+from agentstate.doctor import database, installation, replies
+from agentstate.doctor.context import DoctorContext, Problem, Skipped
+from agentstate.doctor.installation import Installation
+from agentstate.extensions import plans, process, trust
+from agentstate.extensions.result import Broken
+from agentstate.git.checkout import project_of
+from agentstate.hook.context import budget_of
+from agentstate.hook.handlers.extensions import PROBING
+from agentstate.install import launcher
+from agentstate.settings import Settings
+
+SLOW = 2.0
+"""Seconds, beyond the timeouts of the user's commands that take part."""
+_TRIES = 3
+_PATIENCE = 30.0
+_COPIED = ("config.toml", "tiers.toml", trust.FILE_NAME, launcher.SCRIPT_NAME)
+_OF_A_SESSION = ("CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "CLAUDE_ENV_FILE", "TMUX_PANE")
+_REMEDY = "Run `agentstate install`. If that does not cure it, report it as a bug."
+
+
+@dataclass(frozen=True)
+class Probe:
+    client: str
+    event: str
+    status: int | None
+    """None if it did not start or did not end."""
+    bytes: int
+    """Of text for the model."""
+    budget: int
+    milliseconds: int
+    problems: list[str]
+
+
+class Prober:
+    def __init__(self) -> None:
+        self.probes: list[Probe] = []
+
+    def check(self, context: DoctorContext) -> Iterator[Problem]:
+        installations = installation.find(context)
+        if not installations:
+            raise Skipped("the hooks are not installed")
+        with TemporaryDirectory(prefix="agentstate-") as scratch:
+            stage = DoctorContext(_copy_home(context, scratch), context.cwd)
+            for each in installations:
+                hooks = dict(each.hooks)
+                if not all(_is_as_written(each, hook) for hook in hooks.values()):
+                    problem = f"{each.label} has a command that `install` did not write"
+                    yield Problem(
+                        f"{problem}, so it was not run", f"Run {each.command('install')}."
+                    )
+                    continue
+                probes = [_probe(stage, each.place.client, *item) for item in hooks.items()]
+                self.probes += probes
+                for problem in dict.fromkeys(text for probe in probes for text in probe.problems):
+                    where = ", ".join(probe.event for probe in probes if problem in probe.problems)
+                    yield Problem(f"The {each.place.client} hook for {where} {problem}", _REMEDY)
+            for error in dict.fromkeys(line["error"] for line in log.recent(scratch, 0)):
+                problem = f"A hook logged an error: {error.replace(scratch, context.settings.home)}"
+                yield Problem(problem, "Mend the cause, and try again.")
+
+
+def _copy_home(context: DoctorContext, scratch: str) -> Settings:
+    """A home with the same state and rules, broadcasts on, and no source to fetch."""
+    real = context.settings
+    for name in _COPIED:
+        with suppress(OSError):
+            shutil.copyfile(real.path(name), os.path.join(scratch, name))
+    variables = ""
+    with suppress(OSError, InputError):
+        variables = read_text(real.path(".env"))
+    variables += "\nBRAIN_ENABLED=false\nAMYGDALA_ENABLED=false\n"
+    write_atomically(os.path.join(scratch, ".env"), variables.encode(), durable=False)
+    environ = {name: text for name, text in real.environ.items() if name not in _OF_A_SESSION}
+    environ |= {
+        "AGENTSTATE_HOME": scratch,
+        "AGENTSTATE_DISABLE": "false",
+        "BROADCAST_ENABLED": "true",
+        "CLAUDE_PROJECT_DIR": context.cwd,
+        "CLAUDE_PLUGIN_ROOT": os.path.dirname(shipped("hooks")),
+        PROBING: "1",
+    }
+    with suppress(InputError):
+        environ["CI_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
+    copy = Settings(scratch, environ, context.cwd)
+    try:
+        if context.has_database:
+            target = sqlite3.connect(DoctorContext(copy, context.cwd).database)
+            with database.read_only(context.database) as source, closing(target):
+                source.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever.
+                source.backup(target)
+        with Desk(copy) as desk:
+            desk.publish("A test from `agentstate doctor`, so that there is something to deliver.")
+    except (sqlite3.Error, StoreError):
+        raise Skipped("the database cannot be read") from None
+    return copy
+
+
+def _is_as_written(each: Installation, hook: dict[str, Any]) -> bool:
+    """A project's settings are a stranger's text, and an edited command may name the real home."""
+    if each.is_plugin:
+        return True
+    command, arguments = str(hook.get("command")), hook.get("args")
+    personal, portable = launcher.personal(each.place.client), launcher.portable(each.place.client)
+    if arguments is None:
+        is_ours = command in (personal.shell, portable.shell)
+        return is_ours or (each.place.scope == "user" and command.startswith("[ -x "))
+    if not isinstance(arguments, list):
+        return False
+    is_ours = (command, *arguments) == personal.argv
+    return is_ours or (each.place.scope == "user" and arguments[:2] == ["-I", "-S"])
+
+
+def _probe(stage: DoctorContext, client_name: str, name: str, hook: dict[str, Any]) -> Probe:
+    """A slow run is repeated, since the first fills caches and the machine may be busy."""
+    client, settings = clients.load(client_name), stage.settings
+    event = client.parse(freeze(_payload(stage, name)), settings.environ, stage.cwd)
+    ours = event.name if event else name
+    budget = budget_of(ours, settings, client)
+    allowed = SLOW + _time_of_commands(stage, ours)
+    command, arguments = hook["command"], hook.get("args")
+    argv = ["sh", "-c", command] if arguments is None else [command, *map(str, arguments)]
+    for _ in range(_TRIES):
+        payload, started = json.dumps(_payload(stage, name)).encode(), time.monotonic()
+        try:
+            done = process.run(argv, payload, stage.cwd, settings.environ, allowed + _PATIENCE)
+        except Broken as error:
+            return Probe(client_name, name, None, 0, budget.bytes, 0, [str(error)])
+        if (seconds := time.monotonic() - started) <= allowed:
+            break
+    text, problems = replies.examine(done.stdout, name, budget, client.CAP)
+    if done.status:
+        problems.insert(0, f"exited {done.status} {one_line(done.stderr, 200)}".strip())
+    if not (text or problems) and ours in (events.SESSION_START, events.PROMPT):
+        problems.append("delivered nothing, though a broadcast was waiting")
+    if seconds > allowed:
+        problems.append(f"took more than {allowed:g} s")
+    milliseconds = round(seconds * 1000)
+    return Probe(client_name, name, done.status, size(text), budget.bytes, milliseconds, problems)
+
+
+def _time_of_commands(stage: DoctorContext, event: str) -> float:
+    in_force = plans.in_force(stage.settings, project_of(stage.cwd))
+    handlers = (handler for plan in in_force for handler in plan.handlers(event))
+    return sum(handler.timeout for handler in handlers if not handler.side_effects)
+
+
+def _payload(stage: DoctorContext, name: str) -> dict[str, Any]:
+    """An event from a session that is new, so that everything live is due to it."""
+    session = str(uuid.uuid4())
+    payload: dict[str, Any] = {
+        "hook_event_name": name,
+        "session_id": session,
+        "transcript_path": stage.settings.path(f"{session}.jsonl"),
+        "cwd": stage.cwd,
+    }
+    if name == events.SESSION_START:
+        payload["source"] = "startup"
+    elif name.startswith("Subagent"):
+        payload |= {"agent_id": f"a{uuid.uuid4().hex[:16]}", "agent_type": "general-purpose"}
+    elif "Tool" in name and name != events.TOOL_BATCH:
+        payload |= {"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": session}
+    return payload

@@ -1,0 +1,1 @@
+"""Reading what git knows about a checkout."""

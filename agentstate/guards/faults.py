@@ -1,0 +1,43 @@
+"""What is wrong in the files that hold guards' rules."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.git.checkout import git_directory, project_of
+from agentstate.guards import markers
+from agentstate.guards.policy import Policy
+from agentstate.guards.protection import protection
+from agentstate.paths.disk import Disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from agentstate.settings import Settings
+
+
+def problems(settings: Settings, cwd: str) -> list[str]:
+    """A line for each fault in the rule files, and in the markers above and in this checkout."""
+    found = Policy(settings, project_of(cwd)).faults
+    top = (git_directory(cwd) or [os.path.realpath(cwd)])[0]
+    below = (os.path.dirname(path) for path, _ in Disk().below(top) if markers.is_marker(path))
+    on_disk = markers.Markers()
+    for directory in dict.fromkeys((os.path.realpath(cwd), *below)):
+        found += _marker_problems(on_disk.governing(directory))
+    return list(dict.fromkeys(found))
+
+
+def _marker_problems(governing: tuple[markers.Marker, ...]) -> Iterator[str]:
+    for marker in governing:
+        effect = " denies every write" if marker.mode == markers.BROKEN else ""
+        yield from (f"{marker.path}{effect}: {fault}" for fault in marker.faults)
+        for glob, _ in marker.patterns:
+            name = glob.pattern.lstrip("/")
+            if os.path.isdir(os.path.join(marker.directory, name)) and not glob.covers(name):
+                yield f"{marker.path}: `{name}` does not cover what is in it; write `{name}/`"
+    named = sorted({name for marker in governing for name in marker.agents or ()})
+    for subagent_type in (None, "", *named):
+        rules = protection(governing, subagent_type)
+        if rules and rules.fault:
+            yield f"{rules.markers[0].path} denies every write: {rules.fault}"

@@ -1,0 +1,37 @@
+"""The handler that puts a tool call before the guards."""
+
+from __future__ import annotations
+
+from agentstate.guards import engine
+from agentstate.guards.context import CallContext
+from agentstate.hook.context import Contribution
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from agentstate.guards.findings import Finding
+    from agentstate.hook.context import HookContext
+
+
+def judge(run: HookContext) -> Contribution | None:
+    findings: list[Finding] = []
+    warnings: list[str] = []
+    cwd, identify = run.event.cwd, run.caller_for_rules
+    for call in run.calls:
+        context = CallContext(call, run.caller, cwd, run.settings, run.now, run.store, identify)
+        context.is_dry_run = run.is_dry_run
+        findings += engine.judge(context)
+        warnings += context.warnings
+    if not findings and not warnings:
+        return None
+    warning = "; ".join(dict.fromkeys(warnings))
+    return Contribution(findings=tuple(findings), warning=warning and f"agentstate: {warning}")
+
+
+def record(run: HookContext, findings: Sequence[Finding]) -> None:
+    """Keep an ask or a deny for the `decisions` view."""
+    from agentstate.guards import decisions
+
+    for call in run.calls[-1:]:
+        decisions.record(run.store, call, run.caller, run.event.cwd, findings, run.now)

@@ -1,0 +1,26 @@
+"""The handler that lets `broadcast --wake` reach an idle session."""
+
+from __future__ import annotations
+
+from agentstate import events
+from agentstate.broadcasts import wake
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.hook.context import HookContext
+
+NUDGE = "agentstate has a message for you, which follows. This is a notification, not an error."
+
+
+def tend_wake_file(run: HookContext) -> None:
+    event, home = run.event, run.settings.home
+    if event.name == events.SESSION_END:
+        wake.remove_bell(home, event.session_id)
+    elif event.name == events.FILE_CHANGED:
+        rung = event.payload.get("file_path") == wake.bell(home, event.session_id)
+        enabled = run.settings.broadcasts_enabled and run.can_wake
+        if rung and enabled and wake.answer(run.store, event.session_id, run.now):
+            run.wake = NUDGE
+    elif run.roster.can_be_woken():
+        # Any `cd` clears the watch, so it is set again each time.
+        run.watch_paths = (wake.hang_bell(home, event.session_id),)

@@ -1,0 +1,1 @@
+"""Path patterns, and a bounded view of the files on disk."""

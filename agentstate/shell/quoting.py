@@ -1,0 +1,236 @@
+"""Setting aside quoted text, expansions and heredocs, so that the grammar sees only structure.
+
+tree-sitter-bash is good at structure and loses its way in these: it misses backticks in a heredoc,
+drops what follows `<<EOF;`, and joins a line that starts with a backslash to the one before. So
+each is folded into a reference to a part, which to the grammar is a plain word.
+"""
+
+from __future__ import annotations
+
+from agentstate.shell.outline import Outline
+from agentstate.shell.parts import (
+    ARRAY,
+    COMMAND,
+    INPUT,
+    LITERAL,
+    OPAQUE,
+    PARAMETER,
+    PROCESS,
+    QUOTED,
+    UNCLOSED,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.shell.limits import Steps
+    from agentstate.shell.parts import Parts
+
+_BREAKS = " \t\n;&|<>()"
+_ENDS_WORD = bytes(chr(code) in _BREAKS + "\\'\"`$" for code in range(256))
+_ENDS_TEXT = bytes(chr(code) in "\\'\"`$}()" for code in range(256))
+_ENDS_NAME = bytes(not (code < 128 and (chr(code).isalnum() or code == 95)) for code in range(256))
+_NAMED_ESCAPES = dict(zip("abefnrtv'\"?", "\a\b\x1b\f\n\r\t\v'\"?", strict=True))
+_NUMERIC_ESCAPES = {"x": (16, 1, 2), "u": (16, 1, 4)}
+_DIGITS = "0123456789abcdefABCDEF"
+
+
+class Folder:
+    """One pass over one text."""
+
+    def __init__(self, text: str, parts: Parts, steps: Steps) -> None:
+        self._text, self._parts, self._steps = text, parts, steps
+        self._at = 0
+        self._heredocs: list[tuple[str, str, bool]] = []
+        ascii_only = text.encode("ascii", "replace")
+        self._stops = {
+            table: ascii_only.translate(table) + b"\1"
+            for table in (_ENDS_WORD, _ENDS_TEXT, _ENDS_NAME)
+        }
+
+    def code(self, *, bracketed: bool = False) -> str:
+        """Fold commands, up to the end of the text or to the `)` that closes them."""
+        out = Outline(self._parts)
+        with self._steps:
+            while char := self._peek():
+                if char == "#":
+                    self._until("\n")
+                elif char in " \t":
+                    out.blank(self._take(1))
+                elif self._peek(2) == "\\\n":
+                    self._take(2)
+                elif char not in _BREAKS or self._peek(2) in ("<(", ">("):
+                    out.word(self._word())
+                elif out.in_test:
+                    out.word(self._parts.add(LITERAL, self._take(1)))
+                elif arithmetic := self._arithmetic():
+                    out.word(f" {arithmetic} ")
+                elif char == ")" and bracketed and out.is_balanced:
+                    self._take(1)
+                    return out.text()
+                else:
+                    out.operator(self._operator())
+        return out.text() + (self._parts.add(UNCLOSED, "") if bracketed else "")
+
+    def _peek(self, length: int = 1) -> str:
+        return self._text[self._at : self._at + length]
+
+    def _take(self, length: int) -> str:
+        self._at += length
+        return self._text[self._at - length : self._at]
+
+    def _run(self, table: bytes) -> str:
+        return self._take(max(self._stops[table].find(1, self._at) - self._at, 0))
+
+    def _until(self, closer: str) -> str:
+        end = self._text.find(closer, self._at)
+        return self._take((len(self._text) if end < 0 else end) - self._at)
+
+    def _closed(self, kind: str, text: str) -> str:
+        return self._parts.add(kind if self._take(1) else UNCLOSED, text)
+
+    def _operator(self) -> str:
+        if self._peek(3) == "<<<":
+            self._take(3)
+            return "<" + self._parts.add(INPUT, "") + self._next_word()
+        if self._peek(2) == "<<":
+            indented = self._take(3 if self._peek(3) == "<<-" else 2) == "<<-"
+            reference = self._parts.reserve(INPUT)
+            self._heredocs.append((reference[1], self._next_word(), indented))
+            return f"<{reference} "
+        if self._peek(2) in ("<>", ">&", "<&", ">|"):
+            return self._take(2).replace("<>", ">>")
+        char = self._take(1)
+        if char == "\n":
+            waiting, self._heredocs = self._heredocs, []
+            for number, word, indented in waiting:
+                self._parts[number] = INPUT, self._heredoc(word, indented)
+        return char
+
+    def _heredoc(self, word: str, indented: bool) -> str:
+        delimiter, lines = self._parts.flatten(word), []
+        while self._peek():
+            line = self._until("\n").lstrip("\t" if indented else "")
+            if line.startswith(delimiter + ")"):  # bash lets `EOF)` end a substitution too.
+                self._at -= len(line) - len(delimiter)
+                break
+            self._take(1)
+            if line == delimiter:
+                break
+            lines.append(line + "\n")
+        body = "".join(lines)
+        return body if delimiter != word else Folder(body, self._parts, self._steps)._inside("")
+
+    def _next_word(self) -> str:
+        while self._peek() in (" ", "\t"):
+            self._take(1)
+        return self._word()
+
+    def _word(self) -> str:
+        out = []
+        while True:
+            out.append(plain := self._run(_ENDS_WORD))
+            char = self._peek()
+            if self._peek(2) in ("<(", ">("):
+                self._take(2)
+                out.append(self._parts.add(PROCESS, self.code(bracketed=True)))
+            elif char == "(" and plain[-1:] == "=":
+                self._take(1)
+                out.append(self._parts.add(ARRAY, self.code(bracketed=True)))
+            elif char == "(" and plain[-1:] in ("?", "*", "+", "@", "!"):
+                self._take(1)
+                out[-1] = plain[:-1] + self._closed(OPAQUE, self._inside(")"))
+            elif char in _BREAKS:
+                return "".join(out)
+            else:
+                out.append(self._quote())
+
+    def _quote(self) -> str:
+        """Fold the quote, escape or expansion that starts here, outside double quotes."""
+        opener = self._take(2 if self._peek(2) in ("$'", '$"') else 1)
+        if opener == "\\":
+            char = self._take(1)
+            return "" if char == "\n" else self._parts.add(LITERAL, char)
+        if opener == "'":
+            return self._closed(LITERAL, self._until("'"))
+        if opener == "$'":
+            return self._closed(LITERAL, _ansi_c(self._escaped_until("'")))
+        if opener[-1] == '"':
+            return self._closed(QUOTED, self._inside('"'))
+        return self._expansion(opener)
+
+    def _inside(self, closer: str) -> str:
+        """Fold the text up to `closer`. With none, it is the body of a heredoc."""
+        out, brackets = [], 0
+        with self._steps:
+            while True:
+                out.append(self._run(_ENDS_TEXT))
+                char = self._peek()
+                if not char or (char == closer and not (closer == ")" and brackets)):
+                    return "".join(out)
+                if char in "'\"\\" and closer in ("}", ")"):
+                    out.append(self._quote())
+                elif char == "\\":
+                    pair = self._take(2)
+                    escapes = pair[1:] in ("$", "`", "\\", "\n", closer)
+                    out.append(pair[1:].strip("\n") if escapes else pair)
+                # A heredoc's variables matter only if a shell reads it, which expands them anyway.
+                elif char == "`" or (char == "$" and (closer or self._peek(2) == "$(")):
+                    out.append(self._expansion(self._take(1)))
+                else:
+                    brackets += (char == "(") - (char == ")")
+                    out.append(self._take(1))
+
+    def _escaped_until(self, closer: str) -> str:
+        pieces = [self._until(closer)]
+        while (len(pieces[-1]) - len(pieces[-1].rstrip("\\"))) % 2 and self._peek():
+            pieces += (self._take(1), self._until(closer))
+        return "".join(pieces)
+
+    def _expansion(self, opener: str) -> str:
+        if opener == "`":
+            pieces = self._escaped_until("`").split("\\\\")
+            text = "\\".join(piece.replace("\\`", "`").replace("\\$", "$") for piece in pieces)
+            return self._closed(COMMAND, Folder(text, self._parts, self._steps).code())
+        if arithmetic := self._arithmetic():
+            return arithmetic
+        char = self._peek()
+        if char == "(":
+            self._take(1)
+            return self._parts.add(COMMAND, self.code(bracketed=True))
+        if char == "{":
+            self._take(1)
+            return self._closed(PARAMETER, self._inside("}"))
+        name = self._take(1) if char and char in "0123456789@*#?$!-" else self._run(_ENDS_NAME)
+        return self._parts.add(PARAMETER, name) if name else self._parts.add(LITERAL, "$")
+
+    def _arithmetic(self) -> str:
+        """Fold `((1 + 2))`. Like bash, take `((a); b)` for subshells, and then consume nothing."""
+        if self._peek(2) != "((":
+            return ""
+        start = self._at
+        self._take(2)
+        text = self._inside(")")
+        if self._take(2) == "))":
+            return self._parts.add(OPAQUE, text)
+        self._steps.spend(1 + (self._at - start) // 8)
+        self._at = start
+        return ""
+
+
+def _ansi_c(text: str) -> str:
+    """The value of `$'text'`, without the control codes that we use as marks."""
+    values = []
+    for run in text.split("\\\\"):
+        head, *escapes = run.split("\\")
+        values.append(head + "".join(map(_escape, escapes)))
+    return "".join(char for char in "\\".join(values) if char >= "\t")
+
+
+def _escape(text: str) -> str:
+    """The value of a backslash and the text after it."""
+    base, start, width = _NUMERIC_ESCAPES.get(text[:1], (8, 0, 3))
+    digits = text[start : start + width]
+    digits = digits[: len(digits) - len(digits.lstrip(_DIGITS[: 8 if base == 8 else None]))]
+    if digits and not 0xD800 <= int(digits, base) <= 0xDFFF:
+        return chr(int(digits, base)) + text[start + len(digits) :]
+    return _NAMED_ESCAPES.get(text[:1], "\\" + text[:1]) + text[1:]

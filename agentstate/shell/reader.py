@@ -1,0 +1,249 @@
+"""Following shell text as a shell would, without running any of it.
+
+Every branch is taken, and each step returns what it would print, with gaps for the unknown.
+"""
+
+from __future__ import annotations
+
+from agentstate.base.text import encodable
+from agentstate.shell import syntax
+from agentstate.shell.limits import MAX_COMMAND_CHARS, LimitError, Steps
+from agentstate.shell.outputs import OUTPUTS
+from agentstate.shell.parts import COMMAND, PROCESS, Parts
+from agentstate.shell.programs import bare_name, look_up, without_global_options
+from agentstate.shell.quoting import Folder
+from agentstate.shell.redirects import Files
+from agentstate.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
+from agentstate.shell.state import BUILTINS, Shell, locate
+from agentstate.shell.targets import Targets
+from agentstate.shell.unknowns import GAP, GapSource, Unknowns
+from agentstate.shell.words import Expander, is_assignment
+from agentstate.shell.wrappers import WRAPPERS, Wrapped
+from agentstate.shell.writers import WRITERS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from agentstate.paths.disk import Disk
+    from agentstate.shell.syntax import Statement
+
+_DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
+_KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
+_SEARCHES = dict.fromkeys(("grep", "egrep", "rg", "git grep", "git ls-files"))
+_MAX_UNROLLED = 32
+_MAX_GUESSES = 3
+_RESERVED = "\0\x01\x02\x03\x04"
+"""The characters that mark gaps, parts, fields and line ends."""
+
+
+def read(text: str, cwd: str, environ: Mapping[str, str], disk: Disk) -> Script:
+    reader = Reader(disk)
+    try:
+        if len(text) > MAX_COMMAND_CHARS:
+            raise LimitError(f"it is longer than {MAX_COMMAND_CHARS:,} characters")
+        for char in _RESERVED:
+            text = text.replace(char, "")
+        text = encodable(text).replace("\r\n", "\n")
+        reader.code(text, Shell(cwd, environ, reader.unknowns))
+    except LimitError as error:
+        reader.script.cut_short = str(error)
+    return reader.script
+
+
+class Reader:
+    def __init__(self, disk: Disk) -> None:
+        self.script, self.unknowns = Script(), Unknowns()
+        self._disk, self._steps, self._parts = disk, Steps(), Parts()
+        self._words = Expander(self._parts, disk, self._steps, self._substitute)
+        self._targets = Targets(disk, self.unknowns, self._steps)
+        self._trees: dict[str, Statement] = {}
+        self._files = Files(self.script, self._parts, self._words, self._targets, disk)
+
+    def code(self, text: str, shell: Shell, stdin: str = "") -> str:
+        self._steps.spend(len(text) // 256)
+        return self._folded(Folder(text, self._parts, self._steps).code(), shell, stdin)
+
+    def _folded(self, text: str, shell: Shell, stdin: str = "") -> str:
+        if text not in self._trees:
+            self._trees[text] = syntax.parse(text, self._steps)
+        return self._statement(self._trees[text], shell, stdin)
+
+    def _substitute(self, kind: str, text: str, shell: Shell) -> str:
+        if kind not in (COMMAND, PROCESS):
+            self._unread([text], shell)
+            return shell.gap()
+        self.script.features.add(CMDSUB if kind == COMMAND else PROCSUB)
+        output = self._folded(text, shell.fork())
+        return output.rstrip("\n") if kind == COMMAND else self._files.pipe(output)
+
+    def _statement(self, statement: Statement, shell: Shell, stdin: str) -> str:
+        self._steps.spend(1 + len(shell.variables) // 256)
+        with self._steps:
+            streams = self._files.open(statement.redirects, shell, stdin)
+            if statement.kind == syntax.SIMPLE:
+                output = self._simple(statement.words, shell, streams.stdin, streams.source)
+            else:
+                output = self._compound(statement, shell, streams.stdin)
+        self._steps.spend(len(output) // 4096)
+        return self._files.close(streams, output)
+
+    def _compound(self, statement: Statement, shell: Shell, stdin: str) -> str:
+        kind, words, body = statement.kind, statement.words, statement.body
+        if kind not in (syntax.LINES, syntax.UNREAD):
+            self.script.features.add(COMPOUND)
+        if kind == syntax.PIPELINE:
+            for stage in body:
+                stdin = self._statement(stage, shell.fork(), stdin)
+            return stdin
+        if kind == syntax.CHAIN:
+            return "".join(self._statement(step, shell, stdin) for step in body)
+        if kind == syntax.FUNCTION:
+            shell.functions["".join(words[:1])] = statement.replace(kind=syntax.SEQUENCE, words=())
+            return ""
+        if kind == syntax.LOOP and words:
+            values = self._words.fields(words[1:], shell) or shell.get("@") or [shell.gap()]
+            if len(values) > _MAX_UNROLLED:
+                values = [self.unknowns.each(shell.cwd, values)]
+            outputs = []
+            for value in values:
+                shell.set(words[0], [value])
+                outputs.append(self._in_turn(body, shell, stdin))
+            return "".join(outputs)
+        self._words.fields(words, shell)  # For the substitutions in `case $(…) in`.
+        if kind == syntax.UNREAD:
+            self._unread(words, shell)
+        return self._in_turn(body, shell.fork() if kind == syntax.SUBSHELL else shell, stdin)
+
+    def _in_turn(self, body: Sequence[Statement], shell: Shell, stdin: str) -> str:
+        """After a change that may not happen, the rest is also followed, as a guess, without it."""
+        outputs: list[str] = []
+        others: list[Shell] = []
+        for statement in body:
+            for other in others:
+                self._statement(statement, other, stdin)
+            before, cwd = shell.fork() if statement.is_conditional else None, shell.cwd
+            outputs.append(self._statement(statement, shell, stdin))
+            if not shell.certain or len(others) == _MAX_GUESSES:
+                continue
+            if before and before.is_superseded_by(shell):
+                others.append(before.guess(cwd))
+            elif (
+                shell.cwd != cwd and GAP not in shell.cwd and not self._disk.is_directory(shell.cwd)
+            ):
+                others.append(shell.guess(cwd))
+        return "".join(outputs)
+
+    def _simple(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
+        count = next((at for at, word in enumerate(words) if not is_assignment(word)), len(words))
+        assignments, words = list(words[:count]), words[count:]
+        if words and words[0] in _DECLARATIONS:
+            assignments += filter(is_assignment, words)
+            words = [word for word in words if not is_assignment(word)]
+        arguments = self._words.fields(words, shell)
+        lasting = not arguments or arguments[0] in _DECLARATIONS or arguments[0] in BUILTINS
+        scope = shell.fork() if assignments and not lasting else shell
+        names = [self._words.assign(word, scope) for word in assignments]
+        self.script.assigned.update(names)
+        return self._run(arguments, scope, stdin, source) if arguments else stdin * bool(source)
+
+    def _run(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
+        if words[0] in shell.functions:
+            return self._call(words, shell, stdin)
+        command = Command(
+            (bare_name(words[0]), *words[1:]),
+            shell.cwd,
+            stdin,
+            source,
+            shell.wrappers,
+            shell.environment,
+            shell.certain,
+        )
+        plain = self._note(command)
+        output = OUTPUTS[command.program](command, shell) if command.program in OUTPUTS else None
+        launches: list[Wrapped] = []
+        if command.program in BUILTINS:
+            BUILTINS[command.program](shell, command)
+        elif command.program == "find":
+            from agentstate.shell.find import Find
+
+            find = Find(command, shell, self._disk, self._steps)
+            launches, output = find.launches, find.output
+        elif search := look_up(_SEARCHES, plain):
+            output = self._found_by(search[1], shell)
+        elif wrapper := look_up(WRAPPERS, plain):
+            launches = wrapper[0](wrapper[1], shell)
+        elif GAP in command.program:
+            self.script.writes += self._targets.named(command.arguments, shell.last_known_cwd)
+        elif "/" in words[0]:
+            launches = [Wrapped(command.arguments, file=words[0])]
+        outputs = [self._launch(launch, plain, shell) for launch in launches]
+        if output is None and any(outputs):
+            return "".join(outputs)
+        return shell.gap(*command.arguments, stdin) if output is None else output
+
+    def _found_by(self, search: Command, shell: Shell) -> str:
+        def clues() -> Sequence[str]:
+            from agentstate.shell.searches import Search
+
+            return Search(search, self._disk, self.unknowns, self._steps).clues()
+
+        cwd = shell.last_known_cwd if GAP in search.cwd else search.cwd
+        return self.unknowns.add(GapSource(cwd, clues, False))
+
+    def _note(self, command: Command) -> Command:
+        """Record a command and its writes. Returns it without its global options."""
+        self.script.commands.append(command)
+        plain = without_global_options(command)
+        if writer := look_up(WRITERS, plain):
+            self.script.writes += self._targets.of_command(*writer)
+        return plain
+
+    def _call(self, words: Sequence[str], shell: Shell, stdin: str) -> str:
+        """Follow a function. It is out of reach meanwhile, so recursion ends."""
+        function, outer = shell.functions.pop(words[0]), shell.variables.get("@", [])
+        shell.variables["@"] = list(words[1:])
+        output = self._statement(function, shell, stdin)
+        shell.functions[words[0]], shell.variables["@"] = function, outer
+        return output
+
+    def _launch(self, launch: Wrapped, wrapper: Command, shell: Shell) -> str:
+        code, words = launch.code, list(launch.words)
+        if launch.file is not None:
+            code = self._disk.draft(locate(shell.cwd, launch.file))
+            if code is None or not _is_shell_script(code):
+                return ""
+        outer = shell.wrappers
+        inner = shell if launch.same_shell else shell.fork()
+        inner.wrappers = (*outer, wrapper.program)
+        inner.cwd = wrapper.cwd if wrapper.cwd != shell.cwd else inner.cwd
+        inner.environment |= set(launch.unset)
+        for directory in launch.directories:
+            inner.move(directory)
+        while code is None and words and is_assignment(words[0]):
+            name, _, value = words.pop(0).partition("=")
+            inner.set(name, [value])
+            self.script.assigned.add(name)
+        self._steps.spend(1 + len(words) // 4)
+        with self._steps:
+            if code is not None:
+                inner.variables.update({} if launch.same_shell else {"@": words})
+                output = self.code(code, inner, "" if code is wrapper.stdin else wrapper.stdin)
+            else:
+                output = self._run(words, inner, wrapper.stdin, wrapper.stdin_file) if words else ""
+        inner.wrappers = outer
+        return output
+
+    def _unread(self, words: Sequence[str], shell: Shell) -> None:
+        """Guess at text that does not parse: each line may be a command, each word a target."""
+        self.script.features.add(PARSE_ERROR)
+        text = self._parts.flatten(" ".join(words))
+        for line in text.translate(str.maketrans(";&|(){}`<>\"'", "\n" * 8 + " " * 4)).split("\n"):
+            guess = [word for word in line.split() if word not in _KEYWORDS]
+            if guess:
+                self.script.writes += self._targets.named(guess, shell.last_known_cwd)
+                self._note(Command((bare_name(guess[0]), *guess[1:]), shell.cwd, certain=False))
+
+
+def _is_shell_script(text: str) -> bool:
+    return not text.startswith("#!") or "sh" in text.partition("\n")[0]

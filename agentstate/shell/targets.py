@@ -1,0 +1,108 @@
+"""Turning the paths that commands spell into writes, and guessing where they have gaps."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS
+from agentstate.shell import patterns
+from agentstate.shell.state import locate
+from agentstate.shell.unknowns import GAP, filled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from agentstate.paths.disk import Disk, Write
+    from agentstate.shell.effects import Target, Writer
+    from agentstate.shell.limits import Steps
+    from agentstate.shell.script import Command
+    from agentstate.shell.unknowns import Unknowns
+
+
+class Targets:
+    def __init__(self, disk: Disk, unknowns: Unknowns, steps: Steps) -> None:
+        self._disk, self._unknowns, self._steps = disk, unknowns, steps
+
+    def of_command(self, writer: Writer, command: Command) -> Iterator[Write]:
+        # Tried once with its gaps first, so that `find -exec sed -n` never walks the tree.
+        if next(writer.targets(command, self._disk), None) is None:
+            return
+        for cwd, *words in self._cases((command.cwd, *command.words)):
+            case = command.replace(cwd=cwd, words=tuple(words))
+            for target in writer.targets(case, self._disk):
+                for write in self._writes(target, cwd):
+                    yield write if command.certain else write.replace(certain=False)
+
+    def of_redirect(self, target: Target, cwd: str) -> Iterator[Write]:
+        for directory, word in self._cases((cwd, target.word)):
+            yield from self._writes(target.replace(word=word), directory)
+
+    def named(self, words: Iterable[str], cwd: str) -> Iterator[Write]:
+        """Uncertain writes to whichever of these words name something that exists."""
+        for word in words:
+            self._steps.spend()
+            path = os.path.join(cwd, word)
+            if word.strip("./") and len(path) <= MAX_PATH_CHARS and os.path.lexists(path):
+                yield from self._guess(path, FILE)
+
+    def _cases(self, words: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        """The words once for each value of the gaps whose values are known."""
+        pending = [words]
+        while pending:
+            words = pending.pop()
+            gaps = self._unknowns.within("".join(words))
+            gap = next((gap for gap, source in gaps.items() if source.exact), None)
+            if gap is None:
+                yield words
+                continue
+            values = gaps[gap].words()
+            self._steps.spend(len(values) * (1 + sum(map(len, words)) // 256))
+            pending += (tuple(word.replace(gap, value) for word in words) for value in values)
+
+    def _writes(self, target: Target, cwd: str) -> Iterator[Write]:
+        self._steps.spend()
+        path = locate(cwd, target.word)
+        if GAP in path:
+            yield from self._guesses(path, target.kind)
+        elif target.word and not _is_device(path):
+            write = self._disk.write(path, target.kind, follow=target.follow)
+            if target.kind == FOLDER:
+                self._plan(os.path.normpath(path))
+            known = target.content is not None and GAP not in target.content
+            yield write.replace(content=target.content) if known else write
+
+    def _plan(self, directory: str) -> None:
+        while directory not in self._disk.planned:
+            self._disk.planned.add(directory)
+            directory = os.path.dirname(directory)
+
+    def _guess(self, path: str, kind: str) -> Iterator[Write]:
+        if not _is_device(path):
+            yield self._disk.write(path, kind).replace(certain=False)
+
+    def _guesses(self, path: str, kind: str) -> Iterator[Write]:
+        """What a path with gaps names: by its known text, and by where the gaps come from."""
+        for gap, source in list(self._unknowns.within(path).items())[:1]:
+            before, _, after = path.partition(gap)
+            if not before:
+                clues = self._unknowns.clues(source)
+                yield from self.named(clues, source.cwd)
+                yield from self.named((clue + after for clue in clues if after), source.cwd)
+            name = filled(os.path.basename(path.rstrip("/")), "")
+            if before:
+                yield from self._guess(os.path.dirname(before), FOLDER)
+            if before and name:
+                yield from self._guess(filled(path, "_"), kind)
+            elif after.startswith("/") and GAP in after:
+                yield from self.named([os.path.dirname(after[1:].partition(GAP)[0])], source.cwd)
+            if name:
+                known = path if before or after[:1] != "/" else after.lstrip("/")
+                pattern = filled(patterns.escape(known), "*")
+                found = patterns.expand_names(pattern, source.cwd, self._disk, self._steps)
+                yield from self.named(found, source.cwd)
+
+
+def _is_device(path: str) -> bool:
+    path = os.path.normpath(path)
+    return path.startswith(("/dev/", "/proc/self/fd/")) and not path.startswith("/dev/shm/")

@@ -1,0 +1,174 @@
+"""Expanding a folded word into the arguments that a program would get."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.shell import patterns
+from agentstate.shell.parts import ARRAY, INPUT, LITERAL, OPAQUE, PARAMETER, PART, QUOTED
+from agentstate.shell.syntax import split
+from agentstate.shell.unknowns import GAP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from agentstate.paths.disk import Disk
+    from agentstate.shell.limits import Steps
+    from agentstate.shell.parts import Parts
+    from agentstate.shell.state import Shell
+
+_BREAK, _KEEP = "\x02", "\x03"
+"""Where a word splits into fields, and a sign that a field counts even if it is empty."""
+_SPECIAL = frozenset(PART + "*?[{~")
+_NAME = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+_MAX_TRIMMED_CHARS = 512
+
+
+def is_assignment(word: str) -> bool:
+    name, equals, _ = word.partition("=")
+    name = name.removesuffix("+").partition("[")[0]
+    return bool(equals) and name.isascii() and name.isidentifier()
+
+
+class Expander:
+    """`substitute` follows a part that holds code, and returns the text it leaves behind."""
+
+    def __init__(
+        self, parts: Parts, disk: Disk, steps: Steps, substitute: Callable[[str, str, Shell], str]
+    ) -> None:
+        self._parts, self._disk, self._steps, self._substitute = parts, disk, steps, substitute
+
+    def fields(self, words: Iterable[str], shell: Shell) -> list[str]:
+        found: list[str] = []
+        for word in words:
+            if _SPECIAL.isdisjoint(word):
+                found.append(word)
+                continue
+            for choice in patterns.expand_braces(self._pattern(word, shell), self._steps):
+                for pattern in choice.split(_BREAK):
+                    found += self._names(_at_home(pattern, shell), shell) if pattern else ()
+        self._steps.spend(len(found) // 4)
+        return found
+
+    def text(self, word: str, shell: Shell) -> str:
+        """A word that is neither split nor matched against files, as in an assignment."""
+        return self._quoted(_at_home(word, shell), shell).replace(_BREAK, " ")
+
+    def assign(self, word: str, shell: Shell) -> str:
+        """Carry out `NAME=value`, and return the name."""
+        target, _, value = word.partition("=")
+        name = target.removesuffix("+").partition("[")[0]
+        before = (shell.get(name) or []) if target != name else []
+        if len(value) == 2 and value[0] == PART and self._parts[value[1]][0] == ARRAY:
+            values = before + self.fields(split(self._parts[value[1]][1]), shell)
+        elif "[" in target:
+            values = [*before, self.text(value, shell)]
+        else:
+            values = ["".join(before[:1]) + self.text(value, shell)]
+        self._steps.spend(1 + len(values) // 16 + len(shell.variables) // 64)
+        shell.set(name, values)
+        return name
+
+    def _names(self, pattern: str, shell: Shell) -> list[str]:
+        pattern = pattern.replace(_KEEP, "")
+        if GAP not in pattern + shell.cwd and patterns.is_wild(pattern):
+            matches = patterns.expand_names(pattern, shell.cwd, self._disk, self._steps)
+            if matches:
+                return matches
+        return [patterns.unescape(pattern)]
+
+    def _pattern(self, word: str, shell: Shell) -> str:
+        """The word with its parts filled in, and whatever was quoted escaped."""
+        head, *rest = word.split(PART)
+        out = [head]
+        for piece in filter(None, rest):
+            kind, text = self._parts[piece[0]]
+            value = self._value(kind, text, shell)
+            if kind in (LITERAL, QUOTED):
+                vanishes = not value and kind == QUOTED and "@" in self._parts.flatten(text)
+                out.append("" if vanishes else _KEEP + patterns.escape(value))
+            else:
+                for blank in " \t\n":
+                    value = value.replace(blank, _BREAK)
+                out.append(value.replace("\\", "\\\\").replace("{", "\\{").replace("~", "\\~"))
+            out.append(piece[1:])
+        return "".join(out)
+
+    def _quoted(self, text: str, shell: Shell) -> str:
+        head, *rest = text.split(PART)
+        numbers = dict.fromkeys(piece[0] for piece in rest if piece)
+        values = {number: self._value(*self._parts[number], shell) for number in numbers}
+        self._steps.spend(sum(len(values[piece[0]]) for piece in rest if piece) // 1024)
+        return head + "".join(values[piece[0]] + piece[1:] for piece in rest if piece)
+
+    def _value(self, kind: str, text: str, shell: Shell) -> str:
+        if kind == LITERAL:
+            value = text
+        elif kind in (QUOTED, INPUT):
+            value = self._quoted(text, shell)
+        elif kind == PARAMETER:
+            value = _BREAK.join(self._parameter(text, shell))
+        elif kind in (OPAQUE, ARRAY):
+            value = shell.gap(self._quoted(text, shell))
+        else:
+            value = self._substitute(kind, text, shell)
+        self._steps.spend(len(value) // 1024)
+        return value
+
+    def _parameter(self, text: str, shell: Shell) -> list[str]:
+        rest = text[1:] if text[:1] in ("@", "*") else text.lstrip(_NAME)
+        name = text[: len(text) - len(rest)]
+        values = shell.get(name)
+        index, bracket, after = rest.partition("]")
+        if bracket and index in ("[@", "[*"):
+            rest = after
+        elif bracket and index[:1] == "[" and index[1:].isdecimal():
+            rest, values = after, values and values[int(index[1:9]) :][:1]
+        elif values and name not in ("@", "*"):
+            values = values[:1]
+        operator = rest.removeprefix(":")[:1]
+        argument = self.text(rest.removeprefix(":")[1:], shell)
+        if operator in ("-", "=") and not any(values or ()):
+            return [argument]
+        if values is None:
+            return [shell.gap()]
+        if operator in ("", "-", "=", "?"):
+            return values
+        self._steps.spend(sum(map(len, values)) // 8)
+        return [_edited(value, operator, argument) or shell.gap(value) for value in values]
+
+
+def _edited(value: str, operator: str, argument: str) -> str | None:
+    """The value of `${name%argument}` and its kin, or None for a form that is not followed."""
+    if GAP in value + argument or len(value + argument) > _MAX_TRIMMED_CHARS:
+        return None
+    doubled = argument.startswith(operator)
+    argument = argument[doubled:]
+    if operator == "/" and argument[:1] not in "#%" and not patterns.is_wild(argument):
+        old, _, new = argument.partition("/")
+        return value.replace(old, new, -1 if doubled else 1)
+    if operator not in "%#":
+        return None
+    from agentstate.paths.patterns import Wildcard
+
+    wildcard = Wildcard(argument)
+    for length in sorted(range(len(value) + 1), reverse=doubled):
+        cut = length if operator == "#" else len(value) - length
+        removed, kept = (value[:cut], value[cut:])[:: 1 if operator == "#" else -1]
+        if wildcard.matches(removed):
+            return kept
+    return value
+
+
+def _at_home(word: str, shell: Shell) -> str:
+    """Expand a leading `~`, also after the `=` of `of=~/file`."""
+    if "~" not in word:
+        return word
+    name, equals, path = word.partition("=") if is_assignment(word) else ("", "", word)
+    user, slash, rest = path.partition("/")
+    if user == "~":
+        user = "".join(shell.get("HOME") or [os.path.expanduser("~")])
+    elif user[:1] == "~" and user[1:].isascii() and user[1:].isalnum():
+        user = os.path.expanduser(user)
+    return name + equals + user + slash + rest

@@ -1,0 +1,92 @@
+"""The `leases` table, read as `Claim` records. Nothing here takes the write lock but `prune`."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.agents import registry
+from agentstate.base.record import Record
+from agentstate.store.connection import PRUNE_STEP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.events import Agent
+    from agentstate.store.connection import Store
+
+
+class Claim(Record):
+    """A lease on the files that a pattern names. The columns of `leases` explain the fields."""
+
+    id: str
+    base: str
+    glob: str
+    holder: str | None
+    holder_name: str
+    reason: str | None
+    claimed_at: float
+    expires_at: float
+
+    @property
+    def pattern(self) -> str:
+        return os.path.join(self.base, self.glob) if self.glob else self.base
+
+    def shown_from(self, directory: str) -> str:
+        """The pattern as someone in a real directory would write it."""
+        return self.pattern.removeprefix(os.path.join(directory, ""))
+
+    def describe(self, directory: str, now: float) -> str:
+        """One inert line: what is claimed, by whom, for how long and why."""
+        from agentstate.base.text import one_line
+        from agentstate.base.times import span
+
+        why = f' ("{self.reason}")' if self.reason else ""
+        return one_line(
+            f"{self.shown_from(directory)} is claimed by {self.holder_name}"
+            f" for another {span(self.expires_at - now)}{why}",
+            1000,
+        )
+
+
+def live(store: Store, now: float) -> list[Claim]:
+    """Oldest first. An agent that stops and is resumed does not get its claims back."""
+    rows = store.rows(
+        f"SELECT {', '.join(Claim._fields)} FROM leases INDEXED BY leases_expiry"
+        " LEFT JOIN conversations ON key = holder WHERE expires_at > ? AND NOT released"
+        f" AND (holder IS NULL OR {registry.RUNNING} AND running_since <= claimed_at)"
+        " ORDER BY claimed_at, base, glob",
+        now,
+    )
+    return [Claim(*row) for row in rows]
+
+
+def lineage(store: Store, agent: Agent) -> set[str]:
+    """The keys of the agent and of those it works for, whose claims it shares.
+
+    A subagent works for whoever started it. A teammate is a peer, and works for nobody.
+    """
+    keys = {agent.key}
+    current: Agent | None = agent
+    while current and current.kind == "subagent":
+        parent = current.parent or current.session_id
+        if parent in keys:
+            break
+        keys.add(parent)
+        current = registry.get(store, parent)
+    return keys
+
+
+def globs_of(glob: str) -> tuple[str, ...]:
+    """What a claim's glob stands for, where "" is the base itself."""
+    if glob == "**":
+        return ("", glob)
+    last = glob.rpartition("/")[2]
+    may_be_directory = last and not ("*" in last or "?" in last or os.path.splitext(last)[1])
+    return (glob, f"{glob}/**") if may_be_directory else (glob,)
+
+
+def prune(store: Store, before: float) -> None:
+    store.execute(
+        "DELETE FROM leases WHERE id IN"
+        f" (SELECT id FROM leases WHERE expires_at < ? LIMIT {PRUNE_STEP})",
+        before,
+    )

@@ -1,0 +1,62 @@
+"""Imports are most of a hook's cost, so what each kind of call may load is pinned."""
+
+import json
+import subprocess
+
+import pytest
+
+from agentstate.install import launcher
+from tests.bench.scenarios import SCENARIOS, furnish
+
+FOREIGN = {
+    "__future__", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat", "agentstate_hook",
+    "errno", "gc", "genericpath", "os", "posixpath", "stat",
+}  # fmt: skip
+NOTHING_DUE = {
+    "": "base brain broadcasts clients events identity runtime settings store",
+    "base": "errors files record startup text times toml",
+    "brain": "schedule",
+    "broadcasts": "audience confirming entries inbox ledger",
+    "clients": "claude claude_roster claude_transcripts fields logs",
+    "identity": "caller calls conversations presence",
+    "runtime": "delivering dispatch feeding home hook registry run",
+    "store": "connection",
+}
+
+
+def imported(box, agent, command, payload):
+    command = [command[0], "-Ximporttime", *command[1:]]
+    env, data = {**box.env, **agent.env}, json.dumps(payload)
+    done = subprocess.run(command, input=data, env=env, capture_output=True, text=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.fixture
+def loads(box):
+    """The modules that each of the benchmark's calls loads, beyond a bare interpreter's."""
+    agent, command = furnish(box), launcher.argv("claude")
+    bare = imported(box, agent, [*command[:5], "pass"], {})
+    for _ in range(2):  # The first round fills the caches.
+        found = {s.name: imported(box, agent, command, s.payload(agent)) - bare for s in SCENARIOS}
+    return found
+
+
+def test_hooks_load_only_these_modules(loads):
+    for name, modules in loads.items():
+        foreign = {module for module in modules if module.partition(".")[0] != "agentstate"}
+        assert foreign <= FOREIGN, name
+        assert any(".shell." in module for module in modules) == name.startswith("Bash"), name
+    assert loads["Nothing due, mid-turn"] - FOREIGN == {"agentstate"} | {
+        ".".join(filter(None, ("agentstate", package, module)))
+        for package, modules in NOTHING_DUE.items()
+        for module in modules.split()
+    }
+
+
+def test_only_their_own_commands_load_the_heavy_libraries(box):
+    box.cli("install")
+    for arguments in (["--help"], ["broadcast", "hello"], ["status"], ["receipts"]):
+        report = box.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+        assert "click" in loaded
+        assert not loaded & {"textual", "mcp", "nats", "rich", "sqlite_utils"}, arguments
