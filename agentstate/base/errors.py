@@ -11,3 +11,7 @@ class InputError(AgentStateError, ValueError):
 
 class StoreError(AgentStateError):
     """The database is locked, full, damaged or from a newer release."""
+
+
+class LimitError(InputError):
+    """A call too large or too intricate to be followed to its end."""

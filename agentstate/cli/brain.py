@@ -106,8 +106,8 @@ def _watch(home: Home, as_json: bool) -> None:
     while True:
         outcome = None
         try:
+            home.store.follow()
             if errors is None or _needs_sync(home):
-                home.close()  # The database may have been replaced since it was opened.
                 outcome = _sync(home)
         except AgentStateError as error:
             outcome = syncing.SyncOutcome(errors=[str(error)])

@@ -28,7 +28,7 @@ def _guards(context: CallContext) -> dict[str, object]:
         "tiers": (has_default_tier or has_rule_files) and settings.guard_tiers,
         "holds": settings.guard_holds,
         "claims": writes and settings.guard_claims,
-        "own": (writes or "agentstate" in tool) and settings.guard_self,
+        "self_protection": (writes or "agentstate" in tool) and settings.guard_self,
         "compound": shell and (paranoid or settings.deny_compound),
         "paranoid": paranoid,
         "gates": (has_default_gate or has_rule_files) and settings.guard_injection,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate.base.errors import InputError
+from agentstate.base.errors import LimitError as LimitError
 
 MAX_COMMAND_CHARS = 8 << 20
 MAX_SYNTAX_CHARS = 128 << 10
@@ -16,10 +16,6 @@ MAX_STEPS = 50_000
 """Commands followed and words produced, with loops unrolled."""
 MAX_ENTRIES = 100_000
 """Directory entries read for one call."""
-
-
-class LimitError(InputError):
-    """A call too large or too intricate to be followed to its end."""
 
 
 class Steps:

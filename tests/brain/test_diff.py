@@ -214,7 +214,7 @@ def test_a_thousand_files_cost_ten_times_a_hundred_and_evict_nothing(box, feed, 
     steps, begin = [], Store._begin
 
     def counting(store):
-        store._connection.set_progress_handler(lambda: steps.append(1), 10)
+        store.open().set_progress_handler(lambda: steps.append(1), 10)
         begin(store)
 
     monkeypatch.setattr(Store, "_begin", counting)

@@ -74,14 +74,14 @@ def test_an_unchanged_feed_is_not_read_again_at_a_prompt(box, feed, clock, bad):
 
 
 def test_a_sync_that_runs_out_of_time_is_undone_and_handed_over(box, feed, started, monkeypatch):
-    monkeypatch.setattr(feed, "INLINE_SECONDS", 0)
+    monkeypatch.setattr("agentstate.hook.handlers.feed.INLINE_SECONDS", 0)
     feed.write("a", "Note")
     assert box.session(inline=True).read == []
     assert (feed.ids, started, box.errors()) == (set(), [str(box.state_home)], [])
 
 
 def test_a_hook_gives_up_on_a_sync_that_another_process_holds(box, feed, monkeypatch):
-    monkeypatch.setattr(feed, "INLINE_SECONDS", 0.05)
+    monkeypatch.setattr("agentstate.hook.handlers.feed.INLINE_SECONDS", 0.05)
     box.state.publish("Other mail")
     feed.write("a", "Note")
     with FileLock(box.state_home / "brain.lock"):
