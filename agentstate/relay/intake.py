@@ -44,9 +44,7 @@ def apply(store: Store, settings: Settings, messages: Sequence[Message], now: fl
         latest = max(message.stored_at for message in messages)
         membership.update(store, read_to=max(read_to, latest), contact_at=now)
         if faults:
-            store.execute(
-                "UPDATE relay SET skipped = skipped + ?, last_skipped = ?", len(faults), faults[-1]
-            )
+            membership.count_skipped(store, faults)
     return faults
 
 

@@ -84,6 +84,16 @@ def update(store: Store, **columns: object) -> None:
     store.execute(f"UPDATE relay SET {assignments}", *columns.values())
 
 
+def count_skipped(store: Store, faults: list[str]) -> None:
+    store.execute(
+        "UPDATE relay SET skipped = skipped + ?, last_skipped = ?", len(faults), faults[-1]
+    )
+
+
+def reset_skipped(store: Store) -> None:
+    update(store, skipped=0, last_skipped=None)
+
+
 def join(store: Store, host: str) -> None:
     """Start capturing changes. Repeating it changes nothing."""
     try:

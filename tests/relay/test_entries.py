@@ -6,7 +6,8 @@ import pytest
 from freezegun import freeze_time
 
 from agentstate.base.times import DAY, iso
-from agentstate.broadcasts import wake
+from agentstate.broadcasts import publishing, wake
+from agentstate.broadcasts.drafts import Draft
 from agentstate.hook import upkeep
 from agentstate.relay import membership, outbox
 
@@ -30,7 +31,7 @@ def test_a_home_that_never_ran_a_relay_has_no_triggers_and_queues_nothing(wire):
 def test_the_outbox_commits_and_rolls_back_with_the_publisher(wire):
     a = wire.node("a")
     with a.store.write(commit=False):
-        a.desk.publish("never committed")
+        publishing.publish(a.store, a.settings, Draft("never committed"), time.time())
         assert not outbox.is_empty(a.store)
     assert outbox.is_empty(a.store)
 
@@ -277,7 +278,7 @@ def test_the_outbox_of_a_relay_that_is_off_is_bounded_by_what_the_home_keeps(wir
     agent.end()
     assert a.status().outbox == 1 + 1 + 30 + 30
     for _ in range(3):
-        upkeep.prune(a.store, a.desk.settings, time.time() + 40 * DAY)
+        upkeep.prune(a.store, a.settings, time.time() + 40 * DAY)
     assert a.status().outbox == 1
     wire.sync()
     assert b.live() == []

@@ -9,7 +9,7 @@ from agentstate.relay import liveness, outbox, status
 
 
 def roll_call(node, after=0):
-    liveness.call_roll(node.store, node.desk.settings, time.time() + after)
+    liveness.call_roll(node.store, node.settings, time.time() + after)
     return [(agent.host, agent.status) for agent in node.state.agents()]
 
 

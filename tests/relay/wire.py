@@ -5,20 +5,20 @@ import os
 import time
 from functools import cached_property
 
-from agentstate.api.desk import Desk
 from agentstate.relay import intake, membership, outbox, records
 from agentstate.settings import Settings
+from agentstate.store.connection import Store
 from tests.support.nats import Machine
 
 
 class Node(Machine):
     @cached_property
-    def desk(self):
-        return Desk(Settings(None, self.env, os.getcwd()))
+    def settings(self):
+        return Settings(None, self.env, os.getcwd())
 
-    @property
+    @cached_property
     def store(self):
-        return self.desk.store
+        return Store(self.settings.home)
 
     def join(self):
         membership.join(self.store, self.host)
@@ -46,14 +46,14 @@ class Node(Machine):
         read_to = membership.this_machine(self.store).read_to or 0
         stored_at = stored_at or max(time.time(), read_to + 1e-5)
         stamped = [intake.Message(*message, stored_at) for message in messages]
-        return intake.apply(self.store, self.desk.settings, stamped, time.time()) if stamped else []
+        return intake.apply(self.store, self.settings, stamped, time.time()) if stamped else []
 
     def states(self, entry):
         return {receipt.agent.key: receipt.state for receipt in self.state.receipts(entry.id)}
 
     def close(self):
         super().close()
-        self.desk.close()
+        self.store.close()
 
 
 class Wire:
