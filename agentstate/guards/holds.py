@@ -40,15 +40,16 @@ def _matches(hold: holds.Hold, context: CallContext) -> Iterator[bool]:
         prefix = hold.pattern.removesuffix(":*").removesuffix(" *")
         yield from (each.certain for each in context.starting_with(prefix))
     elif context.writes:
-        from agentstate.paths.areas import Area
+        from agentstate.paths.patterns import PathPattern
 
         pattern = context.settings.expand(hold.pattern)
-        places = [(Area(pattern), root) for root in _roots(context)]
+        places = [PathPattern(pattern, root=root, contents=True) for root in _roots(context)]
         if os.path.isabs(pattern):
             fixed = os.path.dirname(pattern.replace("?", "*").partition("*")[0])
-            places.append((Area(pattern[len(fixed) :]), os.path.realpath(fixed)))
+            root = os.path.realpath(fixed)
+            places.append(PathPattern(pattern[len(fixed) :], root=root, contents=True))
         for write in context.writes:
-            if any(area.is_touched_by(write, root, context.disk) for area, root in places):
+            if any(place.is_touched_by(write, context.disk) for place in places):
                 yield write.certain
 
 

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from agentstate.paths.patterns import Glob
+    from agentstate.paths.patterns import PathPattern
 
 NAMES = (".block.local", ".block")
 """In order of precedence."""
@@ -23,7 +23,7 @@ _KEYS = (ALLOWED, BLOCKED, "guide", "agents", "disable_main_agent")
 class Marker(Record):
     path: str
     mode: str = EVERYTHING
-    patterns: tuple[tuple[Glob, str], ...] = ()
+    patterns: tuple[tuple[PathPattern, str], ...] = ()
     """Each with its own guide, if it has one."""
     guide: str = ""
     agents: tuple[str, ...] | None = None
@@ -102,8 +102,8 @@ def _marker(path: str, data: Any) -> Marker:
     )
 
 
-def _patterns(key: str, entries: Any) -> tuple[tuple[Glob, str], ...]:
-    from agentstate.paths.patterns import Glob
+def _patterns(key: str, entries: Any) -> tuple[tuple[PathPattern, str], ...]:
+    from agentstate.paths.patterns import PathPattern
 
     if not isinstance(entries, (list, str)):
         raise ValueError(f"`{key}` must be a list of patterns")
@@ -115,7 +115,7 @@ def _patterns(key: str, entries: Any) -> tuple[tuple[Glob, str], ...]:
             raise ValueError(f"entry {number} of `{key}` must be text, or have a `pattern` that is")
         if pattern.strip():
             patterns.append(
-                (Glob(pattern.strip()), guide.strip() if isinstance(guide, str) else "")
+                (PathPattern(pattern.strip()), guide.strip() if isinstance(guide, str) else "")
             )
     return tuple(patterns)
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.errors import LimitError
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
-from agentstate.shell.limits import MAX_ENTRIES, LimitError
 
 FILE, FOLDER, TREE = "file", "folder", "tree"
 MAX_WALK = 10_000
 """Entries read below one directory, nearest first."""
+MAX_ENTRIES = 100_000
+"""Directory entries read for one call."""
 MAX_PATH_CHARS = 4096
 MAX_SEARCHED_BYTES = 64 << 20
 BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".cache"))

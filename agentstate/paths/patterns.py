@@ -2,6 +2,16 @@
 
 from __future__ import annotations
 
+import os
+
+from agentstate.paths.disk import FILE, TREE, relative
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from agentstate.paths.disk import Disk, Write
+
 # A token is one literal character, a bracket expression with its `[`, or one of these.
 ONE, NAME_RUN, RUN, MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"
 _ANY_NAME = "\0any name\0"
@@ -53,41 +63,89 @@ class _Automaton:
         return plausible and bool(self.after(text) >> len(self._tokens))
 
 
-class Glob:
-    """A path pattern, as `.block` files and holds write it. It matches a whole relative path.
+class PathPattern:
+    """A path pattern, as `.block` files, holds, claims and `after_edit` write it.
 
     `*` stays within one name, `**` is any run, `**/` may be no directory at all, `?` is one
     character and a final `/` is everything below. Brackets and braces are literal.
+
+    `root` is the real path that the pattern starts from, and "" as a pattern is the root itself.
+    With a root, paths are given absolute; without one, relative and with forward slashes.
+    With `contents`, it also matches everything below what it names.
+    With `by_name`, a pattern that has no slash also matches a file of that name anywhere.
     """
 
-    def __init__(self, pattern: str) -> None:
-        self.pattern = pattern
+    def __init__(
+        self, pattern: str, *, root: str = "", contents: bool = False, by_name: bool = False
+    ) -> None:
+        self.pattern, self.root = pattern, root
+        self._by_name = by_name and "/" not in pattern
         names = _composed(pattern).replace("\\", "/").split("/")
-        if names[-1] in ("", "."):
+        if pattern and names[-1] in ("", "."):
             names.append("**")
-        self._text = "/".join(name for name in names if name not in ("", "."))
-        literals = self._text.replace("?", "*").split("*")
-        self._head, self._tail = literals[0], literals[-1].lstrip("/")
-        self._compiled: _Automaton | None = None
+        text = "/".join(name for name in names if name not in ("", "."))
+        self._globs = [text, f"{text}/**".lstrip("/")] if contents else [text]
+        self._names_root = text in ("", "**")
+        self._head = text.replace("?", "*").partition("*")[0]
+        self._compiled: list[_Automaton] = []
 
     @property
-    def _automaton(self) -> _Automaton:
-        if self._compiled is None:
-            self._compiled = _Automaton(path_tokens(self._text))
+    def _automata(self) -> list[_Automaton]:
+        self._compiled = self._compiled or [_Automaton(path_tokens(glob)) for glob in self._globs]
         return self._compiled
 
+    def _name(self, path: str) -> str | None:
+        name = relative(path, self.root) if self.root else path
+        return name and _composed(name)
+
+    def _accepts(self, name: str) -> bool:
+        return name.startswith(self._head) and any(each.matches(name) for each in self._automata)
+
     def matches(self, path: str) -> bool:
-        path = _composed(path)
-        plausible = path.startswith(self._head) and path.endswith(self._tail)
-        return plausible and self._automaton.matches(path)
+        if self._by_name and self._automata[0].matches(_composed(os.path.basename(path))):
+            return True
+        name = self._name(path)
+        return self._accepts(name) if name else name == "" and self._names_root
 
     def covers(self, directory: str) -> bool:
-        """Whether it matches whatever may be put in the directory. The top one is ""."""
-        return self.matches(f"{directory}/{_ANY_NAME}".lstrip("/"))
+        """Whether it matches whatever may be put in the directory."""
+        name = self._name(directory)
+        return name is not None and self._accepts(f"{name}/{_ANY_NAME}".lstrip("/"))
 
     def reaches(self, directory: str) -> bool:
         """Whether it could match something below the directory."""
-        return not directory or bool(self._automaton.after(_composed(directory) + "/"))
+        name = self._name(directory)
+        return any(each.after(name + "/") for each in self._automata) if name else name == ""
+
+    def is_touched_by(self, write: Write, disk: Disk) -> bool:
+        """Whether a write changes something that it matches. This needs a root."""
+        places = [(path, write.kind != FILE) for path in (write.path, write.alias) if path]
+        if write.kind == TREE and relative(self.root, write.path) and os.path.lexists(self.root):
+            places += [(self.root, os.path.isdir(self.root)), *disk.below(self.root)]
+        elif write.kind == TREE and self.reaches(write.path):
+            places += disk.below(write.path)
+        return any(
+            self.matches(path) or (is_folder and self.covers(path)) for path, is_folder in places
+        )
+
+    def overlaps(self, other: PathPattern) -> bool:
+        """Whether some path, which need not exist yet, matches both. They need roots."""
+        outer, inner = sorted((self, other), key=lambda pattern: len(pattern.root))
+        between = outer._name(inner.root)
+        if between is None:
+            return False
+        if inner._names_root and outer.matches(inner.root):
+            return True
+        start = [*between, "/"] if between else []
+        return any(
+            _meet(path_tokens(first), start + path_tokens(second))
+            for first in outer._globs
+            for second in inner._globs
+            if first and second
+        )
+
+
+Glob = PathPattern
 
 
 class Wildcard(_Automaton):
@@ -133,6 +191,42 @@ def _name_tokens(name: str) -> list[str]:
         else:
             tokens.append({"*": NAME_RUN, "?": ONE}.get(char, char))
     return tokens
+
+
+def _meet(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Walk both patterns at once, over every text that they could both accept."""
+    reached, frontier = {(0, 0)}, [(0, 0)]
+    while frontier:
+        here, there = frontier.pop()
+        if (here, there) == (len(first), len(second)):
+            return True
+        steps = {(place, there) for place in _skips(first, here)}
+        steps |= {(here, place) for place in _skips(second, there)}
+        if here < len(first) and there < len(second) and _agree(first[here], second[there]):
+            steps.add((_after(first, here), _after(second, there)))
+        frontier += steps - reached
+        reached |= steps
+    return False
+
+
+def _skips(tokens: Sequence[str], place: int) -> Iterator[int]:
+    """The places that can be reached without reading a character."""
+    token = tokens[place] if place < len(tokens) else None
+    if token in (NAME_RUN, RUN, MAYBE_DIRECTORIES):
+        yield place + 1
+    if token == MAYBE_DIRECTORIES:
+        yield place + 3
+
+
+def _after(tokens: Sequence[str], place: int) -> int:
+    return place if tokens[place] in (NAME_RUN, RUN) else place + 1
+
+
+def _agree(one: str, other: str) -> bool:
+    """Whether there is a character that both tokens accept."""
+    if len(one) == len(other) == 1:
+        return one == other
+    return MAYBE_DIRECTORIES not in (one, other) and {one, other} != {NAME_RUN, "/"}
 
 
 def _in_bracket(body: str, char: str) -> bool:

@@ -14,8 +14,6 @@ MAX_PARSE_SECONDS = 1
 MAX_NESTING = 48
 MAX_STEPS = 50_000
 """Commands followed and words produced, with loops unrolled."""
-MAX_ENTRIES = 100_000
-"""Directory entries read for one call."""
 
 
 class Steps:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 
-from agentstate.paths.patterns import Glob
+from agentstate.paths.patterns import PathPattern
 from agentstate.shell.options import Options
 from agentstate.shell.unknowns import GAP, GapSource
 
@@ -149,7 +149,7 @@ class _Names:
 
     def __init__(self, globs: Sequence[str]) -> None:
         plain = (glob.removeprefix("./").removeprefix("**/").strip("/")[:4096] for glob in globs)
-        self._globs = [Glob(f"**/{glob}/") for glob in plain]
+        self._globs = [PathPattern(f"**/{glob}/") for glob in plain]
 
     def __contains__(self, path: str) -> bool:
         inside = os.path.normpath(path).replace("../", "") + "/"

@@ -1,5 +1,6 @@
 """Word expansion and glob matching, against bash and `re`."""
 
+import itertools
 import random
 import re
 import shutil
@@ -8,7 +9,7 @@ import subprocess
 import pytest
 
 from agentstate.paths.disk import Disk
-from agentstate.paths.patterns import Glob
+from agentstate.paths.patterns import PathPattern
 from agentstate.shell.reader import read
 
 SETUP = "v='a b'; w=src/m.py.bak; e=; g='*.txt'; l=(x 'y z'); set -- p 'q r'\n"
@@ -51,14 +52,41 @@ def test_a_glob_matches_what_its_regular_expression_does():
         tokens = re.findall(r"(?<![^/])\*\*/|\*\*|.", pattern)
         expression = "".join(meaning.get(token, re.escape(token)) for token in tokens)
         expected = bool(re.fullmatch(expression, path))
-        assert Glob(pattern).matches(path) == expected, (pattern, path)
+        assert PathPattern(pattern).matches(path) == expected, (pattern, path)
         matched += expected
     assert matched > 300
 
 
 def test_a_pattern_that_would_make_a_backtracking_matcher_hang_is_answered():
-    assert not Glob("*a" * 200 + "b*").matches("a" * 2000)
+    assert not PathPattern("*a" * 200 + "b*").matches("a" * 2000)
 
 
 def test_an_accented_name_matches_in_either_normal_form():
-    assert Glob("donn\u00e9es/*").matches("donne\u0301es/a")
+    assert PathPattern("donn\u00e9es/*").matches("donne\u0301es/a")
+
+
+def test_a_patterns_options_widen_what_it_matches():
+    assert not PathPattern("src", root="/p").matches("/p/src/a.py")
+    assert PathPattern("src", root="/p", contents=True).matches("/p/src/a.py")
+    assert not PathPattern("src", root="/p", contents=True).matches("/q/src/a.py")
+    assert not PathPattern("*.py", root="/p").matches("/p/src/a.py")
+    assert PathPattern("*.py", root="/p", by_name=True).matches("/q/src/a.py")
+    assert [PathPattern("", root="/p").matches(path) for path in ("/p", "/p/a")] == [True, False]
+
+
+def test_patterns_overlap_exactly_when_some_path_matches_both():
+    rng = random.Random(5)
+    paths = [
+        "/".join(("/p", *names))
+        for depth in range(7)
+        for names in itertools.product(("a", "b"), repeat=depth)
+    ]
+
+    def pattern():
+        glob = "/".join(rng.choices(["a", "b", "*", "**", "?"], k=rng.randint(0, 2)))
+        root = rng.choice(["/p", "/p/a", "/p/b", "/p/a/b"])
+        return PathPattern(glob, root=root, contents=rng.random() < 0.5)
+
+    for one, other in ((pattern(), pattern()) for _ in range(400)):
+        shared = any(one.matches(path) and other.matches(path) for path in paths)
+        assert one.overlaps(other) == shared, (vars(one), vars(other))

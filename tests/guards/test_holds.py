@@ -54,3 +54,10 @@ def test_a_path_hold_covers_the_same_files_in_a_worktree(box, state, agent):
     box.write("../tree/.git", "gitdir: ../project/.git/worktrees/tree")
     state.publish("Hands off", hold=["path:infra/**"])
     assert verdicts(agent, "touch ../tree/infra/a", "touch ../other/infra/a") == ["deny", None]
+
+
+@pytest.mark.parametrize("pattern", ["mcp__*__drop_*", "MCP__*__Drop_*"])
+def test_a_tool_hold_matches_wildcards_anywhere_and_in_any_letter_case(state, agent, pattern):
+    state.publish("Keep the tables", hold=[f"tool:{pattern}"])
+    names = ("mcp__db__drop_table", "mcp__DB__DROP_Table", "mcp__db__list_tables")
+    assert [agent.tool(name).verdict for name in names] == ["deny", "deny", None]
