@@ -74,7 +74,10 @@ def _newcomer(store: Store | None, event: Event, roster: Roster) -> Agent:
 
 
 def _inside_session(agent: Agent, event: Event, roster: Roster) -> Agent:
-    """A subagent or an in-process teammate. The client's record of it comes late, so ask again."""
+    """A subagent or an in-process teammate.
+
+    The client writes its record of one late, so that is looked for until the parent is known.
+    """
     if agent.session_id != event.session_id:  # It has outlived its lead's /clear.
         parent = event.session_id if agent.parent == agent.session_id else agent.parent
         agent = agent.replace(session_id=event.session_id, parent=parent)
@@ -96,10 +99,10 @@ def _with_own_session(
     if event.agent_type not in (None, agent.agent_type):
         agent = agent.replace(agent_type=event.agent_type)
     asks_client = starting or event.name in (events.SESSION_START, events.TEAMMATE_IDLE)
-    unclaimed = agent.acts_as_main and (
+    self_named = agent.acts_as_main and (
         agent.declared or (store and registry.is_registered(store, agent.session_id))
     )
-    if not (asks_client or unclaimed):
+    if not (asks_client or self_named):
         return agent
     from agentstate.agents import teams
 

@@ -54,3 +54,7 @@ def suspects(store: Store, session_id: str, argument: str, now: float) -> list[s
             "UPDATE calls SET used = 1 WHERE agent = ? AND tool_use_id = ?", *notes[0][:2]
         )
     return keys
+
+
+def prune(store: Store, before: float) -> None:
+    store.execute("DELETE FROM calls WHERE noted_at < ?", before)

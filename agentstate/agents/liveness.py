@@ -1,4 +1,4 @@
-"""Noticing agents whose client died without a word."""
+"""Noticing agents whose client died without sending SessionEnd."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ def attach(store: Store, key: str, pid: int | None) -> None:
     """Note which process an agent lives in."""
     started = None if pid is None else _start_time(pid)
     process = None if started is None else " ".join((*_place(), started))
-    store.execute("UPDATE conversations SET pid = ?, process = ? WHERE key = ?", pid, process, key)
+    registry.update(store, key, pid=pid, process=process)
 
 
 def reap(store: Store, roster: Roster, now: float) -> None:
-    """End the agents that are gone. A mistake heals itself at that agent's next event."""
+    """End the agents that are gone. One ended by mistake runs again at its next event."""
     place = _place()
     verdicts: dict[tuple[int, str], bool | None] = {}
     members: dict[str, set[str] | None] = {}
@@ -46,9 +46,7 @@ def reap(store: Store, roster: Roster, now: float) -> None:
         if not alive:
             gone.append((key, last_seen_at))
     if gone:
-        store.execute_many(
-            "UPDATE conversations SET status = 'ended' WHERE key = ? AND last_seen_at = ?", gone
-        )
+        registry.end_if_unchanged(store, gone)
 
 
 def was_killed(store: Store, key: str) -> bool:

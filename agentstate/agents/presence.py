@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import registry
+from agentstate.agents import calls, registry
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,14 +36,23 @@ def record(
 
         liveness.attach(store, agent.key, roster.pid())
     if _names_caller(event):
-        store.execute("UPDATE conversations SET made_calls = 1 WHERE key = ?", agent.key)
+        registry.update(store, agent.key, made_calls=True)
     if event.name == events.SESSION_END:
         _end_session(store, event)
     elif event.name == events.STOP and event.background is not None:
         _stop_unlisted(store, event.session_id, set(event.background))
     elif event.name == events.SESSION_START and event.source == "clear":
-        _adopt_teammates(store, agent, roster.pid())
+        registry.move_teammates(store, agent.key, roster.pid())
     return agent
+
+
+def prune(store: Store, before: float, still_needed: str) -> None:
+    """Forget agents that ended long ago. `still_needed` is a SQL condition on their `key`."""
+    from agentstate.agents import teams
+
+    registry.prune(store, before, still_needed)
+    teams.prune(store, before)
+    calls.prune(store, before)
 
 
 def _names_caller(event: Event) -> bool:
@@ -51,7 +60,7 @@ def _names_caller(event: Event) -> bool:
 
 
 def _end_session(store: Store, event: Event) -> None:
-    """A session's agents end with it, but for teammates, which live through /clear."""
+    """A session's agents end with it, except teammates, which live through /clear."""
     ending = [
         agent.key
         for agent in registry.in_session(store, event.session_id)
@@ -60,18 +69,8 @@ def _end_session(store: Store, event: Event) -> None:
     registry.set_status(store, ending, "ended")
 
 
-def _adopt_teammates(store: Store, session: Agent, pid: int | None) -> None:
-    store.execute(
-        "UPDATE conversations SET session_id = ?1, parent = ?1"
-        f" WHERE {registry.RUNNING} AND kind = 'teammate' AND agent_id NOT NULL AND pid = ?2"
-        " AND process IS (SELECT process FROM conversations WHERE key = ?1)",
-        session.key,
-        pid,
-    )
-
-
 def _stop_unlisted(store: Store, session_id: str, alive: set[str]) -> None:
-    """Supply the stops that never came.
+    """Mark as stopped the subagents whose SubagentStop never came.
 
     When the main agent stops, its only running subagents are the background tasks it lists, and
     whatever those or its teammates have started.

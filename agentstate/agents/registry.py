@@ -1,4 +1,4 @@
-"""The `conversations` table, read and written as `Agent` records."""
+"""Stored agents. This is the only module that writes their table, `conversations`."""
 
 from __future__ import annotations
 
@@ -66,6 +66,38 @@ def set_status(store: Store, keys: Iterable[str], status: str) -> None:
         store.execute_many("UPDATE conversations SET status = ? WHERE key = ?", rows)
 
 
+def end_if_unchanged(store: Store, seen: Iterable[tuple[str, float]]) -> None:
+    """End each agent, given with its `last_seen_at`, unless it has been heard from since."""
+    store.execute_many(
+        "UPDATE conversations SET status = 'ended' WHERE key = ? AND last_seen_at = ?", seen
+    )
+
+
+def end_remote(store: Store) -> None:
+    store.execute(f"UPDATE conversations SET status = 'ended' WHERE {RUNNING} AND host NOT NULL")
+
+
+def make_local(store: Store, keys: Iterable[str]) -> None:
+    """Record that agents from other machines now run on this one."""
+    store.execute_many("UPDATE conversations SET host = NULL WHERE key = ?", zip(keys))
+
+
+def update(store: Store, key: str, **columns: object) -> None:
+    """Set some of an agent's columns, which may be ones that `Agent` leaves out."""
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    store.execute(f"UPDATE conversations SET {assignments} WHERE key = ?", *columns.values(), key)
+
+
+def move_teammates(store: Store, session_id: str, pid: int | None) -> None:
+    """After /clear, put the teammates that run in a process under its new session."""
+    store.execute(
+        "UPDATE conversations SET session_id = ?1, parent = ?1"
+        f" WHERE {RUNNING} AND kind = 'teammate' AND agent_id NOT NULL AND pid = ?2"
+        " AND process IS (SELECT process FROM conversations WHERE key = ?1)",
+        *(session_id, pid),
+    )
+
+
 def label(agent: Agent) -> str:
     """How an agent is named to people and to other agents. `--to` takes the last word."""
     if agent.name and agent.team:
@@ -76,16 +108,9 @@ def label(agent: Agent) -> str:
 
 
 def prune(store: Store, before: float, still_needed: str) -> None:
-    """Forget agents that ended long ago. `still_needed` is a SQL condition on their `key`."""
     store.execute(
         "DELETE FROM conversations WHERE key IN (SELECT key FROM conversations"
         " WHERE status IN ('stopped', 'ended') AND last_seen_at < ?"
         f" AND NOT {still_needed} LIMIT {PRUNE_STEP})",
         before,
     )
-    store.execute(
-        "DELETE FROM registrations WHERE registered_at < ?"
-        " AND session_id NOT IN (SELECT key FROM conversations)",
-        before,
-    )
-    store.execute("DELETE FROM calls WHERE noted_at < ?", before)

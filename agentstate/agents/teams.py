@@ -1,4 +1,4 @@
-"""The teammate registry, and the guard that keeps a lead out of it."""
+"""Teammates: those that the client names, and those that name themselves in `registrations`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Teammate(Record):
 
 
 def is_lead(team: Team | None, session_id: str, pid: int | None) -> bool:
-    """The guard: whether the team's own file confirms that this session is its lead's.
+    """Whether the team's own file confirms that this session is its lead's.
 
     In-process teammates share the lead's session, so a name given to that session would be given
     to the lead. The process counts too, because the file's session id goes stale on /clear.
@@ -56,7 +56,7 @@ def register(
 
 
 def resolve(store: Store, session_id: str, roster: Roster) -> Teammate | None:
-    """The teammate that has this session to itself. The client's word beats a registration."""
+    """The teammate that has this session to itself. The client's records come first."""
     agent = registry.get(store, session_id)
     if agent and not agent.acts_as_main:
         return _confirmed(agent, roster)
@@ -95,7 +95,7 @@ def recognise(agent: Agent, event: Event, roster: Roster) -> Agent:
 
 
 def apply_declaration(store: Store, agent: Agent, roster: Roster) -> Agent:
-    """The agent under the name it registered, for as long as its team bears that out."""
+    """The agent under the name it registered, for as long as its team lists that name."""
     if not agent.acts_as_main:
         return agent
     mate = _declared(store, agent.session_id, roster)
@@ -131,10 +131,7 @@ def welcome(store: Store, agent: Agent, roster: Roster, now: float) -> list[str]
         f"SELECT key, pid FROM conversations WHERE {registry.RUNNING} AND kind = 'main'"
     ):
         if is_lead(team, key, pid):
-            store.execute(
-                "UPDATE conversations SET name = ?, team = ? WHERE key = ?",
-                *(team.lead_name, team.name, key),
-            )
+            registry.update(store, key, name=team.lead_name, team=team.name)
     # A member is listed before its first hook runs, so one we have not met counts as live.
     ended = store.column(
         "SELECT name FROM conversations WHERE team = ? GROUP BY name"
@@ -142,6 +139,14 @@ def welcome(store: Store, agent: Agent, roster: Roster, now: float) -> list[str]
         team.name,
     )
     return [member.name for member in team.members if member.name not in (agent.name, *ended)]
+
+
+def prune(store: Store, before: float) -> None:
+    store.execute(
+        "DELETE FROM registrations WHERE registered_at < ?"
+        " AND session_id NOT IN (SELECT key FROM conversations)",
+        before,
+    )
 
 
 def _declare(
@@ -165,7 +170,7 @@ def _declared(store: Store, session_id: str, roster: Roster) -> Teammate | None:
 def _checked(
     name: str, team_name: str, session_id: str, pid: int | None, roster: Roster
 ) -> Teammate | None:
-    """Registering fails open, so a registration is checked afresh whenever it is used."""
+    """A registration is accepted without its team's file, so it is checked at every use."""
     team = roster.team(team_name)
     if team is None or is_lead(team, session_id, pid):
         return None
