@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from agentstate.events import Agent
     from agentstate.guards.context import CallContext
-    from agentstate.guards.protection import Protection
+    from agentstate.guards.markers import Protection
     from agentstate.paths.disk import Write
 
 _GUIDE_BYTES = 1000
@@ -65,9 +65,7 @@ class _Guard:
         if directory not in self._protections:
             self._protections[directory] = None
             if governing := self._markers.governing(directory):
-                from agentstate.guards.protection import protection
-
-                self._protections[directory] = protection(governing, self._type(governing))
+                self._protections[directory] = markers.protection(governing, self._type(governing))
         return self._protections[directory]
 
     def _by_rules(self, path: str, is_folder: bool, directory: str = "") -> Finding | None:
@@ -127,13 +125,12 @@ class _Guard:
     def _new_marker(self, write: Write, governing: Sequence[markers.Marker]) -> Finding | None:
         if not governing or write.kind != FILE or not markers.is_marker(write.path):
             return None
-        from agentstate.guards.protection import loosened_by
 
         # Unknown content is taken at its worst, which is a list that replaces all the others.
         new = markers.Marker(write.path, markers.ALLOWED)
         if write.content is not None and len(write.content) <= markers.MAX_BYTES:
             new = markers.parse(write.path, write.content)
-        if (loosened := loosened_by(new, governing)) is None:
+        if (loosened := markers.loosened_by(new, governing)) is None:
             return None
         shown = self._context.shown
         message = (

@@ -31,8 +31,8 @@ def rule_files(settings: Settings, project: str | None) -> tuple[Document, Docum
 class CallContext:
     """Each part is loaded when a guard first asks for it.
 
-    `store` may raise `StoreError`. `identify` makes surer of the caller than some clients' events
-    do, at a cost, so it is for rules that depend on the answer.
+    `store` may raise `StoreError`. `identify` finds the subagent behind a call whose client did not
+    name it. That may read a transcript, so it is for rules that depend on the answer.
     """
 
     def __init__(

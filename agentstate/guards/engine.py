@@ -7,49 +7,79 @@ from agentstate.guards.findings import HIGH, Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from agentstate.guards.context import CallContext
+
+    Guard = Callable[[CallContext], Iterator[Finding]]
 
 MAX_FINDINGS = 20
 """Of each verdict, from each guard."""
 
 
-def _guards(context: CallContext) -> dict[str, object]:
-    """Each module here that has a `judge(context)`, and whether this call is worth its import."""
-    settings, tool, shell = context.settings, context.call.name, context.call.command
-    writes = shell or context.call.writes
-    paranoid = settings.security_mode == "paranoid"
-    has_default_tier = settings.guard_defaults and (shell or tool.startswith("mcp__"))
-    has_default_gate = tool.startswith(("mcp__", "spawn_"))
-    has_rule_files = context.has_rule_files
-    return {
-        "block": writes and settings.guard_block,
-        "tiers": (has_default_tier or has_rule_files) and settings.guard_tiers,
-        "holds": settings.guard_holds,
-        "claims": writes and settings.guard_claims,
-        "self_protection": (writes or "agentstate" in tool) and settings.guard_self,
-        "compound": shell and (paranoid or settings.deny_compound),
-        "paranoid": paranoid,
-        "gates": (has_default_gate or has_rule_files) and settings.guard_injection,
-        "entropy": shell and settings.guard_injection,
-    }
-
-
 def judge(context: CallContext) -> list[Finding]:
     findings = []
-    for name, applies in _guards(context).items():
-        if applies:
-            findings += _bounded(_run(name, context))
+    for name, guard in (*_guards_of_places(context), *_guards_of_rules(context)):
+        findings += _bounded(_run(name, guard, context))
     if context.cut_short:
         findings.append(_too_much(context.cut_short))
     return list(dict.fromkeys(findings))
 
 
-def _run(name: str, context: CallContext) -> Iterator[Finding]:
+# A guard is imported only for a call that it could object to, since imports are most of the cost.
+
+
+def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
+    """Those that protect files, and what other agents rely on."""
+    settings, call = context.settings, context.call
+    may_write = call.command or call.writes
+    if may_write and settings.guard_block:
+        from agentstate.guards import block
+
+        yield "block", block.judge
+    if settings.guard_holds:
+        from agentstate.guards import holds
+
+        yield "holds", holds.judge
+    if may_write and settings.guard_claims:
+        from agentstate.guards import claims
+
+        yield "claims", claims.judge
+    if (may_write or "agentstate" in call.name) and settings.guard_self:
+        from agentstate.guards import self_protection
+
+        yield "self_protection", self_protection.judge
+
+
+def _guards_of_rules(context: CallContext) -> Iterator[tuple[str, Guard]]:
+    """Those that judge what a call says."""
+    settings, tool, shell = context.settings, context.call.name, context.call.command
+    is_paranoid, has_rule_files = settings.security_mode == "paranoid", context.has_rule_files
+    has_default_tier = settings.guard_defaults and (shell or tool.startswith("mcp__"))
+    if (has_default_tier or has_rule_files) and settings.guard_tiers:
+        from agentstate.guards import tiers
+
+        yield "tiers", tiers.judge
+    if is_paranoid or (shell and settings.deny_compound):
+        from agentstate.guards import paranoid
+
+        yield "compound", paranoid.judge_compound
+        if is_paranoid:
+            yield "paranoid", paranoid.judge
+    if (tool.startswith(("mcp__", "spawn_")) or has_rule_files) and settings.guard_injection:
+        from agentstate.guards import gates
+
+        yield "gates", gates.judge
+    if shell and context.is_dry_run and settings.guard_injection:
+        from agentstate.guards import entropy
+
+        yield "entropy", entropy.judge
+
+
+def _run(name: str, guard: Guard, context: CallContext) -> Iterator[Finding]:
     """One guard's failure must not take another's denial with it."""
     try:
-        yield from __import__(f"{__package__}.{name}", fromlist=["judge"]).judge(context)
+        yield from guard(context)
     except InputError as error:
         yield _too_much(str(error))
     except Exception as error:  # noqa: BLE001

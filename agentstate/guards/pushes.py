@@ -9,7 +9,7 @@ from agentstate.guards.policy import DEFAULT_BRANCHES, DEFAULT_REMOTES, DEFAULTS
 from agentstate.paths.patterns import Wildcard
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
-from agentstate.shell.unknowns import GAP
+from agentstate.shell.script import GAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.paths.patterns import Wildcard
-from agentstate.shell.state import locate
-from agentstate.shell.unknowns import GAP, GapSource
+from agentstate.shell.script import GAP, GapSource, locate
 from agentstate.shell.wrappers import Wrapped
 
 TYPE_CHECKING = False

@@ -7,23 +7,123 @@ each is folded into a reference to a part, which to the grammar is a plain word.
 
 from __future__ import annotations
 
-from agentstate.shell.outline import Outline
-from agentstate.shell.parts import (
-    ARRAY,
-    COMMAND,
-    INPUT,
-    LITERAL,
-    OPAQUE,
-    PARAMETER,
-    PROCESS,
-    QUOTED,
-    UNCLOSED,
-)
+from agentstate.shell.limits import MAX_STEPS, LimitError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.shell.limits import Steps
-    from agentstate.shell.parts import Parts
+
+PART = "\x01"
+"""Starts a reference. The next character is the part's number."""
+LITERAL, QUOTED, PARAMETER, ARRAY = "literal", "quoted", "parameter", "array"
+COMMAND, PROCESS = "command", "process"
+OPAQUE = "opaque"
+"""Arithmetic or an extended glob. Its value is unknown, but substitutions in it run."""
+INPUT = "input"
+"""A heredoc's body, or the start of a here-string."""
+UNCLOSED = "unclosed"
+"""The rest of the text, after a quote or bracket that never ends."""
+
+_FIRST = 0x10000
+
+
+class Parts:
+    """Each part is a kind and a text, which may hold further references."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[str, str]] = []
+        self._references: dict[tuple[str, str], str] = {}
+
+    def __getitem__(self, number: str) -> tuple[str, str]:
+        return self._parts[ord(number) - _FIRST]
+
+    def __setitem__(self, number: str, part: tuple[str, str]) -> None:
+        self._parts[ord(number) - _FIRST] = part
+
+    def reserve(self, kind: str, text: str = "") -> str:
+        """A reference to a part of its own, which can be filled in later."""
+        if len(self._parts) >= MAX_STEPS:
+            raise LimitError(f"it has more than {MAX_STEPS:,} quoted strings and expansions")
+        self._parts.append((kind, text))
+        return PART + chr(_FIRST + len(self._parts) - 1)
+
+    def add(self, kind: str, text: str) -> str:
+        if (kind, text) not in self._references:
+            self._references[kind, text] = self.reserve(kind, text)
+        return self._references[kind, text]
+
+    def flatten(self, text: str) -> str:
+        """The text with its parts put back, less their quotes and brackets."""
+        head, *rest = text.split(PART)
+        return head + "".join(
+            self.flatten(self[piece[0]][1]) + piece[1:] for piece in rest if piece
+        )
+
+
+LINE_END = "\x04"
+"""A `;` to the grammar, which at a bare line break can run two commands together."""
+_OPENERS = frozenset(("if", "then", "elif", "else", "while", "until", "do", "{", "!"))
+_CLOSERS = frozenset(("fi", "done", "esac", "}"))
+
+
+class Outline:
+    """The text of one list of commands, and as much of its state as folding needs."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._out: list[str] = []
+        self._command: list[str] = []
+        """The words since a command could last start."""
+        self._brackets = self._cases = 0
+        self._timed = False
+        self.in_test = False
+        """Inside `[[ ]]`, where `<` and `&&` are only words."""
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether a `)` here would close something outside."""
+        return not self._brackets and not self._cases
+
+    def text(self) -> str:
+        return "".join(self._out)
+
+    def blank(self, text: str) -> None:
+        self._out.append(text)
+
+    def word(self, word: str) -> None:
+        command = self._command
+        if len(command) == 2 and command[0] in ("for", "select") and word == "do":
+            self.operator(LINE_END)
+        elif len(command) == 1 and command[0] in _CLOSERS:
+            command.clear()
+        if command:
+            word = self._parts.add(LITERAL, word) if word == "esac" else word
+            self.in_test &= word != "]]"
+        elif word == "time" or (word == "-p" and self._timed):
+            self._timed = True  # Left out: the grammar does not know that it can precede a loop.
+            return
+        elif self._timed and word.startswith("-"):
+            self._timed = False  # With other options it is the program, and not the keyword.
+            self._out.append("time ")
+        else:
+            self._timed = False
+            self._cases += (word == "case") - (word == "esac" and self._cases > 0)
+            self.in_test = word == "[["
+        self._out.append(word)
+        if command or word not in _OPENERS:
+            command.append(word)
+        if command and (command[0], len(command)) in (("case", 3), ("function", 2)):
+            command.clear()
+
+    def operator(self, text: str) -> None:
+        ends_line = text == "\n" and self._command and self._command[0] != "case"
+        self._out.append(LINE_END + text if ends_line else text)
+        self._brackets += (text == "(") - (text == ")" and self._brackets > 0)
+        if text[0] in "<>":
+            self._command.append(text)
+        elif text != "\n" or ends_line:
+            self._command.clear()
+
 
 _BREAKS = " \t\n;&|<>()"
 _ENDS_WORD = bytes(chr(code) in _BREAKS + "\\'\"`$" for code in range(256))

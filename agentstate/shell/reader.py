@@ -8,15 +8,22 @@ from __future__ import annotations
 from agentstate.base.text import encodable
 from agentstate.shell import syntax
 from agentstate.shell.limits import MAX_COMMAND_CHARS, LimitError, Steps
-from agentstate.shell.outputs import OUTPUTS
-from agentstate.shell.parts import COMMAND, PROCESS, Parts
-from agentstate.shell.programs import bare_name, look_up, without_global_options
-from agentstate.shell.quoting import Folder
-from agentstate.shell.redirects import Files
-from agentstate.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
-from agentstate.shell.state import BUILTINS, Shell, locate
-from agentstate.shell.targets import Targets
-from agentstate.shell.unknowns import GAP, GapSource, Unknowns
+from agentstate.shell.programs import OUTPUTS, bare_name, look_up, without_global_options
+from agentstate.shell.quoting import COMMAND, PROCESS, Folder, Parts
+from agentstate.shell.script import (
+    CMDSUB,
+    COMPOUND,
+    GAP,
+    PARSE_ERROR,
+    PROCSUB,
+    Command,
+    GapSource,
+    Script,
+    Unknowns,
+    locate,
+)
+from agentstate.shell.state import BUILTINS, Shell
+from agentstate.shell.targets import Redirects, Targets
 from agentstate.shell.words import Expander, is_assignment
 from agentstate.shell.wrappers import WRAPPERS, Wrapped
 from agentstate.shell.writers import WRITERS
@@ -58,7 +65,7 @@ class Reader:
         self._words = Expander(self._parts, disk, self._steps, self._substitute)
         self._targets = Targets(disk, self.unknowns, self._steps)
         self._trees: dict[str, Statement] = {}
-        self._files = Files(self.script, self._parts, self._words, self._targets, disk)
+        self._redirects = Redirects(self.script, self._parts, self._words, self._targets, disk)
 
     def code(self, text: str, shell: Shell, stdin: str = "") -> str:
         self._steps.spend(len(text) // 256)
@@ -75,18 +82,18 @@ class Reader:
             return shell.gap()
         self.script.features.add(CMDSUB if kind == COMMAND else PROCSUB)
         output = self._folded(text, shell.fork())
-        return output.rstrip("\n") if kind == COMMAND else self._files.pipe(output)
+        return output.rstrip("\n") if kind == COMMAND else self._redirects.pipe(output)
 
     def _statement(self, statement: Statement, shell: Shell, stdin: str) -> str:
         self._steps.spend(1 + len(shell.variables) // 256)
         with self._steps:
-            streams = self._files.open(statement.redirects, shell, stdin)
+            streams = self._redirects.open(statement.redirects, shell, stdin)
             if statement.kind == syntax.SIMPLE:
                 output = self._simple(statement.words, shell, streams.stdin, streams.source)
             else:
                 output = self._compound(statement, shell, streams.stdin)
         self._steps.spend(len(output) // 4096)
-        return self._files.close(streams, output)
+        return self._redirects.close(streams, output)
 
     def _compound(self, statement: Statement, shell: Shell, stdin: str) -> str:
         kind, words, body = statement.kind, statement.words, statement.body

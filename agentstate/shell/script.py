@@ -1,11 +1,20 @@
-"""What reading a shell command yields."""
+"""What reading a shell command yields.
+
+Where only running the command would reveal some text, a word holds a two-character gap. The gap
+remembers where the text would come from, so that `ls vault | xargs rm` can be told from
+`rm "$tmp"`.
+"""
 
 from __future__ import annotations
+
+import os
 
 from agentstate.base.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
     from agentstate.paths.disk import Write
 
 COMPOUND, CMDSUB, PROCSUB, PARSE_ERROR = "COMPOUND", "CMDSUB", "PROCSUB", "PARSE-ERROR"
@@ -16,7 +25,7 @@ class Command(Record):
     """A simple command that would run. A wrapper and what it wraps are two commands."""
 
     words: tuple[str, ...]
-    """Expanded, and starting with the program's bare name. See `unknowns` for the gaps."""
+    """Expanded, and starting with the program's bare name. They may hold gaps."""
     cwd: str
     stdin: str = ""
     stdin_file: str | None = None
@@ -49,3 +58,64 @@ class Script:
         self.features: set[str] = set()
         self.cut_short: str | None = None
         """Why reading stopped before the end, if it did."""
+
+
+GAP = "\0"
+"""Starts a gap. The next character is its number."""
+_FIRST = 0x40000
+
+
+class GapSource(Record):
+    cwd: str
+    words: Callable[[], Sequence[str]]
+    """Called only if the gap ends up in a target, since it may have to walk a tree."""
+    exact: bool
+    """The words are the very values that the gap takes, and not just clues to them."""
+
+
+class Unknowns:
+    def __init__(self) -> None:
+        self._sources: dict[str, GapSource] = {}
+
+    def gap(self, cwd: str, clues: Sequence[str] = ()) -> str:
+        """Unknown text, made by a command with these words."""
+        return self.add(GapSource(cwd, lambda: clues, False))
+
+    def each(self, cwd: str, values: Sequence[str]) -> str:
+        """Each of these values in turn."""
+        return values[0] if len(values) == 1 else self.add(GapSource(cwd, lambda: values, True))
+
+    def add(self, source: GapSource) -> str:
+        gap = GAP + chr(_FIRST + len(self._sources))
+        self._sources[gap] = source
+        return gap
+
+    def within(self, text: str) -> dict[str, GapSource]:
+        """The gaps in a text, in order."""
+        gaps = (GAP + piece[:1] for piece in text.split(GAP)[1:])
+        return {gap: self._sources[gap] for gap in gaps if gap in self._sources}
+
+    def clues(self, source: GapSource) -> list[str]:
+        """The known words that a gap derives from, however indirectly."""
+        found: dict[str, None] = {}
+        sources, seen = [source], set()
+        for current in sources:
+            for word in current.words():
+                if GAP not in word:
+                    found[word] = None
+                for gap, earlier in self.within(word).items():
+                    if gap not in seen:
+                        seen.add(gap)
+                        sources.append(earlier)
+        return list(found)
+
+
+def locate(cwd: str, word: str) -> str:
+    """A word as an absolute path. One that starts with a gap may be absolute already."""
+    return word if word.startswith(GAP) else os.path.join(cwd, word)
+
+
+def filled(text: str, filler: str) -> str:
+    """The text with `filler` in each gap."""
+    head, *rest = text.split(GAP)
+    return head + "".join(filler + piece[1:] for piece in rest)

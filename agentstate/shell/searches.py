@@ -10,7 +10,7 @@ import re
 
 from agentstate.paths.patterns import PathPattern
 from agentstate.shell.options import Options
-from agentstate.shell.unknowns import GAP, GapSource
+from agentstate.shell.script import GAP, GapSource
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
     from agentstate.paths.disk import Disk
     from agentstate.shell.limits import Steps
-    from agentstate.shell.script import Command
-    from agentstate.shell.unknowns import Unknowns
+    from agentstate.shell.script import Command, Unknowns
 
 _VALUED = (
     "-e --regexp -f --file -m --max-count -A -B -C --context --max-depth --threads --include"

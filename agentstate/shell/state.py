@@ -6,24 +6,18 @@ import os
 
 from agentstate.paths.disk import check_length
 from agentstate.shell.options import Options
-from agentstate.shell.unknowns import GAP
+from agentstate.shell.script import GAP, locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from agentstate.shell.script import Command
+    from agentstate.shell.script import Command, Unknowns
     from agentstate.shell.syntax import Statement
-    from agentstate.shell.unknowns import Unknowns
 
 _INHERITED = ("HOME", "USER", "TMPDIR", "AGENTSTATE_HOME", "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")  # fmt: skip
 """Taken from the hook's environment. Others may differ in the shell, or be secret."""
-
-
-def locate(cwd: str, word: str) -> str:
-    """A word as an absolute path. One that starts with a gap may be absolute already."""
-    return word if word.startswith(GAP) else os.path.join(cwd, word)
 
 
 class Shell:

@@ -7,7 +7,7 @@ import time
 from agentstate.base.record import Record
 from agentstate.base.startup import bash_parser
 from agentstate.shell.limits import MAX_OPERATORS, MAX_PARSE_SECONDS, MAX_SYNTAX_CHARS, LimitError
-from agentstate.shell.outline import LINE_END
+from agentstate.shell.quoting import LINE_END
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

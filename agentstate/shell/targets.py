@@ -1,23 +1,26 @@
-"""Turning the paths that commands spell into writes, and guessing where they have gaps."""
+"""Turning the paths that commands and redirects spell into writes, with guesses at any gaps."""
 
 from __future__ import annotations
 
 import os
 
 from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS
-from agentstate.shell import patterns
-from agentstate.shell.state import locate
-from agentstate.shell.unknowns import GAP, filled
+from agentstate.shell.quoting import INPUT, PART
+from agentstate.shell.script import GAP, filled, locate
+from agentstate.shell.words import escape, expand_names
+from agentstate.shell.writers import Target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from agentstate.paths.disk import Disk, Write
-    from agentstate.shell.effects import Target, Writer
     from agentstate.shell.limits import Steps
-    from agentstate.shell.script import Command
-    from agentstate.shell.unknowns import Unknowns
+    from agentstate.shell.quoting import Parts
+    from agentstate.shell.script import Command, Script, Unknowns
+    from agentstate.shell.state import Shell
+    from agentstate.shell.words import Expander
+    from agentstate.shell.writers import Target, Writer
 
 
 class Targets:
@@ -98,11 +101,69 @@ class Targets:
                 yield from self.named([os.path.dirname(after[1:].partition(GAP)[0])], source.cwd)
             if name:
                 known = path if before or after[:1] != "/" else after.lstrip("/")
-                pattern = filled(patterns.escape(known), "*")
-                found = patterns.expand_names(pattern, source.cwd, self._disk, self._steps)
+                pattern = filled(escape(known), "*")
+                found = expand_names(pattern, source.cwd, self._disk, self._steps)
                 yield from self.named(found, source.cwd)
 
 
 def _is_device(path: str) -> bool:
     path = os.path.normpath(path)
     return path.startswith(("/dev/", "/proc/self/fd/")) and not path.startswith("/dev/shm/")
+
+
+class Streams:
+    """Where one statement's input comes from, and where its output goes."""
+
+    def __init__(self, shell: Shell, stdin: str) -> None:
+        self.cwd, self.certain, self.stdin = shell.cwd, shell.certain, stdin
+        self.source: str | None = None
+        self.destinations: list[tuple[str, str]] = []
+
+
+class Redirects:
+    """Also notes what would be put in files, which the command may go on to read or run."""
+
+    def __init__(
+        self, script: Script, parts: Parts, words: Expander, targets: Targets, disk: Disk
+    ) -> None:
+        self._script, self._parts, self._words, self._targets = script, parts, words, targets
+        self._disk = disk
+
+    def pipe(self, content: str) -> str:
+        """The path that a process substitution stands for."""
+        path = f"/dev/fd/{63 + len(self._disk.drafts)}"
+        self._disk.drafts[path] = content
+        return path
+
+    def open(self, redirects: Iterable[tuple[str, str]], shell: Shell, stdin: str) -> Streams:
+        streams = Streams(shell, stdin)
+        for operator, word in redirects:
+            if word[:1] == PART and word[1:] and self._parts[word[1]][0] == INPUT:
+                streams.stdin = self._words.text(word, shell)
+                continue
+            for name in self._words.fields([word], shell):
+                if operator.endswith("&") and (name.isdecimal() or name == "-"):
+                    continue
+                path = os.path.normpath(locate(shell.cwd, name))
+                self._script.redirects.append(path)
+                if ">" in operator:
+                    streams.destinations.append((operator, name))
+                else:
+                    streams.source, streams.stdin = path, self._disk.draft(path) or shell.gap(name)
+        return streams
+
+    def close(self, streams: Streams, output: str) -> str:
+        """Record the writes, and return whatever output went to no file."""
+        for operator, word in streams.destinations:
+            replaces = operator in (">", "1>", ">|")
+            target = Target(word, content=output if replaces else None)
+            for write in self._targets.of_redirect(target, streams.cwd):
+                self._script.writes.append(
+                    write if streams.certain else write.replace(certain=False)
+                )
+            if replaces or operator == ">>":
+                path = os.path.normpath(locate(streams.cwd, word))
+                before = "" if replaces else self._disk.drafts.get(path, "")
+                self._disk.drafts[path] = before + output
+                output = ""
+        return output

@@ -1,13 +1,16 @@
-"""Expanding a folded word into the arguments that a program would get."""
+"""Expanding a folded word into the arguments that a program would get.
+
+In the patterns that braces and file names are expanded from, a backslash makes the next character
+literal.
+"""
 
 from __future__ import annotations
 
 import os
 
-from agentstate.shell import patterns
-from agentstate.shell.parts import ARRAY, INPUT, LITERAL, OPAQUE, PARAMETER, PART, QUOTED
+from agentstate.shell.quoting import ARRAY, INPUT, LITERAL, OPAQUE, PARAMETER, PART, QUOTED
+from agentstate.shell.script import GAP
 from agentstate.shell.syntax import split
-from agentstate.shell.unknowns import GAP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
 
     from agentstate.paths.disk import Disk
     from agentstate.shell.limits import Steps
-    from agentstate.shell.parts import Parts
+    from agentstate.shell.quoting import Parts
     from agentstate.shell.state import Shell
 
 _BREAK, _KEEP = "\x02", "\x03"
@@ -45,7 +48,7 @@ class Expander:
             if _SPECIAL.isdisjoint(word):
                 found.append(word)
                 continue
-            for choice in patterns.expand_braces(self._pattern(word, shell), self._steps):
+            for choice in expand_braces(self._pattern(word, shell), self._steps):
                 for pattern in choice.split(_BREAK):
                     found += self._names(_at_home(pattern, shell), shell) if pattern else ()
         self._steps.spend(len(found) // 4)
@@ -72,11 +75,11 @@ class Expander:
 
     def _names(self, pattern: str, shell: Shell) -> list[str]:
         pattern = pattern.replace(_KEEP, "")
-        if GAP not in pattern + shell.cwd and patterns.is_wild(pattern):
-            matches = patterns.expand_names(pattern, shell.cwd, self._disk, self._steps)
+        if GAP not in pattern + shell.cwd and is_wild(pattern):
+            matches = expand_names(pattern, shell.cwd, self._disk, self._steps)
             if matches:
                 return matches
-        return [patterns.unescape(pattern)]
+        return [unescape(pattern)]
 
     def _pattern(self, word: str, shell: Shell) -> str:
         """The word with its parts filled in, and whatever was quoted escaped."""
@@ -87,7 +90,7 @@ class Expander:
             value = self._value(kind, text, shell)
             if kind in (LITERAL, QUOTED):
                 vanishes = not value and kind == QUOTED and "@" in self._parts.flatten(text)
-                out.append("" if vanishes else _KEEP + patterns.escape(value))
+                out.append("" if vanishes else _KEEP + escape(value))
             else:
                 for blank in " \t\n":
                     value = value.replace(blank, _BREAK)
@@ -145,7 +148,7 @@ def _edited(value: str, operator: str, argument: str) -> str | None:
         return None
     doubled = argument.startswith(operator)
     argument = argument[doubled:]
-    if operator == "/" and argument[:1] not in "#%" and not patterns.is_wild(argument):
+    if operator == "/" and argument[:1] not in "#%" and not is_wild(argument):
         old, _, new = argument.partition("/")
         return value.replace(old, new, -1 if doubled else 1)
     if operator not in "%#":
@@ -168,7 +171,109 @@ def _at_home(word: str, shell: Shell) -> str:
     name, equals, path = word.partition("=") if is_assignment(word) else ("", "", word)
     user, slash, rest = path.partition("/")
     if user == "~":
-        user = "".join(shell.get("HOME") or [os.path.expanduser("~")])
+        user = "".join(shell.get("HOME") or [shell.gap()])
     elif user[:1] == "~" and user[1:].isascii() and user[1:].isalnum():
         user = os.path.expanduser(user)
     return name + equals + user + slash + rest
+
+
+_ESCAPES = {ord(char): "\\" + char for char in "\\*?[]{},~"}
+_MAX_SEQUENCE = 256
+"""Of `{1..100000}`, this many are as good as all."""
+_MAX_PATTERN_CHARS = 4096
+
+
+def escape(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def unescape(pattern: str) -> str:
+    return "\\".join(piece.replace("\\", "") for piece in pattern.split("\\\\"))
+
+
+def _masked(pattern: str) -> str:
+    """The pattern at the same length, with its escaped characters out of sight."""
+    head, *rest = pattern.replace("\\\\", "__").split("\\")
+    return head + "".join("__" + piece[1:] for piece in rest)
+
+
+def is_wild(pattern: str) -> bool:
+    masked = _masked(pattern)
+    return "*" in masked or "?" in masked or "]" in masked.partition("[")[2]
+
+
+def expand_braces(pattern: str, steps: Steps) -> list[str]:
+    done, pending = [], [pattern]
+    while pending:
+        word = pending.pop()
+        if "{" in word and len(word) <= _MAX_PATTERN_CHARS and (choices := _first_choice(word)):
+            steps.spend(len(choices) * (1 + len(word) // 64))
+            pending += reversed(choices)
+        else:
+            done.append(word)
+    return done
+
+
+def _first_choice(word: str) -> list[str]:
+    """The word once for each alternative of its first outermost group, if it has one."""
+    groups: list[list[int]] = []
+    first: tuple[int, int, list[str]] = (len(word), 0, [])
+    for at, char in enumerate(_masked(word)):
+        if char == "{":
+            groups.append([at])
+        elif char == "," and groups:
+            groups[-1].append(at)
+        elif char == "}" and groups:
+            starts = groups.pop()
+            if len(starts) > 1:
+                ends = [*starts[1:], at]
+                choices = [word[start + 1 : end] for start, end in zip(starts, ends, strict=True)]
+            else:
+                choices = _sequence(word[starts[0] + 1 : min(at, starts[0] + 64)])
+            if choices and starts[0] < first[0]:
+                first = (starts[0], at + 1, choices)
+    return [word[: first[0]] + choice + word[first[1] :] for choice in first[2]]
+
+
+def _sequence(text: str) -> list[str]:
+    first, _, rest = text.partition("..")
+    last, _, stride = rest.partition("..")
+    letters = len(first) == len(last) == 1 and first.isalpha() and last.isalpha()
+    try:
+        start, end = (ord(first), ord(last)) if letters else (int(first), int(last))
+        step = abs(int(stride or 1)) or 1
+    except ValueError:
+        return []
+    values = range(start, end + 1, step) if start <= end else range(start, end - 1, -step)
+    width = len(first) if first.startswith("0") else 0
+    return [
+        escape(chr(value)) if letters else str(value).zfill(width)
+        for value in values[:_MAX_SEQUENCE]
+    ]
+
+
+def expand_names(pattern: str, cwd: str, disk: Disk, steps: Steps) -> list[str]:
+    """The existing paths that match, spelled as the shell would."""
+    if len(pattern) > _MAX_PATTERN_CHARS:
+        return []
+    from agentstate.paths.patterns import Wildcard
+
+    found = [""]
+    names = pattern.split("/")
+    for position, name in enumerate(names, 1):
+        slash = "/" if position < len(names) else ""
+        if not is_wild(name):
+            found = [start + unescape(name) + slash for start in found]
+            continue
+        wildcard, starts, found = Wildcard(name), found, []
+        for start in starts:
+            listing = disk.listing(os.path.join(cwd, start))
+            steps.spend(len(listing) // 16)
+            found += (
+                start + entry + slash
+                for entry in listing
+                if (name[0] == "." or entry[0] != ".") and wildcard.matches(entry)
+            )
+    if is_wild(names[-1]):
+        return found
+    return [path for path in found if os.path.lexists(os.path.join(cwd, path))]

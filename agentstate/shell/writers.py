@@ -1,11 +1,385 @@
-"""Which programs write which of their arguments. Any other program is taken to write nothing."""
+"""Which programs write which of their arguments. Any other program is taken to write nothing.
+
+The ways of writing come first, and then the table that gives each program one.
+"""
 
 from __future__ import annotations
 
-from agentstate.paths.disk import FOLDER
-from agentstate.shell import effects as do
-from agentstate.shell import tools
-from agentstate.shell.effects import Writer
+import os
+
+from agentstate.base.files import read_bytes
+from agentstate.base.record import Record
+from agentstate.paths.disk import FILE, FOLDER, TREE
+from agentstate.shell.options import Options
+from agentstate.shell.script import GAP, locate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+
+    from agentstate.paths.disk import Disk
+    from agentstate.shell.script import Command
+
+
+class Target(Record):
+    """A path as a command spells it."""
+
+    word: str
+    kind: str = FILE
+    follow: bool = True
+    content: str | None = None
+
+
+class ProgramRun:
+    """One run of a writing program."""
+
+    def __init__(self, command: Command, options: Options, disk: Disk, recursive: bool) -> None:
+        self.command, self.options, self.disk, self.recursive = command, options, disk, recursive
+        self.operands = options.operands
+        self.kind = TREE if recursive else FILE
+
+    def path(self, word: str) -> str:
+        return locate(self.command.cwd, word)
+
+
+class Writer(Record):
+    """How to find a program's targets. Lists of options are strings, such as `"-o --output"`."""
+
+    effect: Callable[[ProgramRun], Iterable[Target]] | None = None
+    """What it does to its operands."""
+    valued: str = ""
+    glued: str = ""
+    skip: int = 0
+    """How many operands come before the files, such as a mode or a script."""
+    instead: str = ""
+    """Options that take the place of those operands."""
+    needs: str = ""
+    """If there are any, the operands are written only with one of these options."""
+    unless: str = ""
+    """Options with which the operands are left alone."""
+    recursive: str = ""
+    """Options that extend the effect to whole trees, or `always`."""
+    files: str = ""
+    """Options whose value is a file that gets written."""
+    folders: str = ""
+
+    def targets(self, command: Command, disk: Disk) -> Iterator[Target]:
+        valued = f"{self.valued} {self.instead} {self.files} {self.folders}"
+        options = Options(command.arguments, valued, self.glued)
+        if options.has("--help --dry-run"):
+            return
+        yield from (Target(word) for word in options.values(self.files) if word != "-")
+        yield from (Target(word, FOLDER) for word in options.values(self.folders))
+        wanted = not self.needs or options.has(self.needs)
+        if self.effect and wanted and not options.has(self.unless):
+            recursive = self.recursive == "always" or options.has(self.recursive)
+            run = ProgramRun(command, options, disk, recursive)
+            skip = 0 if options.has(self.instead) else self.skip
+            run.operands = [word for word in run.operands if word][skip:]
+            yield from self.effect(run)
+
+
+def change(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word, run.kind) for word in run.operands if word != "-")
+
+
+def remove(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word, run.kind, follow=False) for word in run.operands)
+
+
+def touch(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word, content="") for word in run.operands)
+
+
+def fill(run: ProgramRun) -> Iterator[Target]:
+    content = None if run.options.has("-a --append") else run.command.stdin
+    return (Target(word, content=content) for word in run.operands)
+
+
+def make_folders(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word, FOLDER) for word in run.operands if not os.path.isdir(run.path(word)))
+
+
+def reformat(run: ProgramRun) -> Iterator[Target]:
+    """With no operand, a formatter takes the current directory."""
+    return (Target(word) for word in run.operands or ["."] if word != "-")
+
+
+def operand(position: int, kind: str = FILE) -> Callable[[ProgramRun], Iterator[Target]]:
+    """The effect of a program that writes just one of its operands."""
+    return lambda run: (Target(word, kind) for word in run.operands[position:][:1] if word != "-")
+
+
+def copy(run: ProgramRun) -> Iterator[Target]:
+    return _landings(run, follow=True)
+
+
+def link(run: ProgramRun) -> Iterator[Target]:
+    if len(run.operands) == 1 and not run.options.has("-t --target-directory"):
+        run.operands = [*run.operands, "."]
+    return _landings(run, follow=False)
+
+
+def move(run: ProgramRun) -> Iterator[Target]:
+    yield from (Target(word, TREE, follow=False) for word in _ends(run)[0])
+    yield from _landings(run, follow=False)
+
+
+def install(run: ProgramRun) -> Iterator[Target]:
+    return make_folders(run) if run.options.has("-d --directory") else copy(run)
+
+
+def synchronise(run: ProgramRun) -> Iterator[Target]:
+    """rsync and scp: `host:path` is elsewhere, and to rsync `source/` means what is in it."""
+    if len(run.operands) < 2:
+        return
+    *sources, destination = run.operands
+    if run.options.has("--remove-source-files"):
+        yield from (Target(word, run.kind, follow=False) for word in sources if not _remote(word))
+    if _remote(destination):
+        return
+    deletes = any(name.startswith("--del") for name, _ in run.options.given)
+    filtered = run.options.has("--exclude --exclude-from --include --filter --files-from")
+    for source in sources:
+        name = os.path.basename(source.partition(":")[2] if _remote(source) else source)
+        is_tree = os.path.isdir(run.path(source))
+        into = is_tree or len(sources) > 1 or _is_folder(run, destination)
+        landing = os.path.join(destination, name) if into else destination
+        yield Target(landing, TREE if deletes else FOLDER if is_tree else FILE)
+        if not filtered:
+            yield from _contents(run, source, landing)
+
+
+def _remote(word: str) -> bool:
+    return ":" in word.partition("/")[0][1:]
+
+
+def _ends(run: ProgramRun) -> tuple[list[str], str]:
+    """The sources and the destination."""
+    for directory in run.options.values("-t --target-directory"):
+        return run.operands, directory + "/"
+    return run.operands[:-1], "".join(run.operands[-1:])
+
+
+def _is_folder(run: ProgramRun, word: str) -> bool:
+    return word.endswith("/") or run.disk.is_directory(run.path(word))
+
+
+def _landings(run: ProgramRun, *, follow: bool) -> Iterator[Target]:
+    sources, destination = _ends(run)
+    exact = run.options.has("-T --no-target-directory") or (
+        run.options.has("-n -h") and not follow and os.path.islink(run.path(destination))
+    )
+    into = not exact and (len(sources) > 1 or _is_folder(run, destination))
+    for source in sources:
+        name = source if run.options.has("--parents") else os.path.basename(source.rstrip("/"))
+        landing = os.path.join(destination, name.lstrip("/")) if into else destination
+        if into and GAP in name:
+            yield Target(destination, FOLDER)
+        is_tree = run.recursive and run.disk.is_directory(run.path(source))
+        yield Target(landing, FOLDER if is_tree else FILE, follow)
+        yield from _contents(run, source, landing)
+
+
+def _contents(run: ProgramRun, source: str, landing: str) -> Iterator[Target]:
+    """Where each file of a copied tree ends up."""
+    top = run.path(source)
+    for path, is_directory in run.disk.below(top) if run.recursive else ():
+        if not is_directory:
+            yield Target(os.path.join(landing, path[len(top) :].lstrip(os.sep)))
+
+
+def compress(suffix: str, *, keeps: bool = False) -> Callable[[ProgramRun], Iterator[Target]]:
+    """The effect of gzip and its kin, in either direction."""
+
+    def effect(run: ProgramRun) -> Iterator[Target]:
+        undo = run.options.has("-d --decompress") or "un" in run.command.program
+        if run.options.has("--rm") or not (keeps or run.options.has("-k --keep")):
+            yield from remove(run)
+        if not run.options.has("-o"):
+            for word in run.operands:
+                yield Target(word.removesuffix(suffix) if undo else word + suffix)
+
+    return effect
+
+
+def dd(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word[3:]) for word in run.operands if word.startswith("of="))
+
+
+def awk(run: ProgramRun) -> Iterator[Target]:
+    if any(value.startswith("inplace") for value in run.options.values("-i --include")):
+        yield from (Target(word) for word in run.operands if "=" not in word)
+
+
+_TAR_VALUED = "-f --file -C --directory -T --files-from -X -I --exclude --strip-components"
+_READING_SQL = ("select", "explain", "pragma", ".tables", ".schema", ".indexes", ".dump", ".mode",
+    ".headers")  # fmt: skip
+_DIFF_HEADERS = ("--- ", "+++ ", "rename from ", "rename to ")
+
+
+def chmod(run: ProgramRun) -> Iterator[Target]:
+    """A mode such as `-x` looks like an option."""
+    has_mode = run.options.has("-r -w -x -X -s -t -i -a --reference")
+    return (Target(word, run.kind) for word in run.operands[0 if has_mode else 1 :])
+
+
+def yq(run: ProgramRun) -> Iterator[Target]:
+    has_subcommand = run.operands[:1] in (["e"], ["eval"], ["ea"], ["eval-all"])
+    return map(Target, run.operands[1 + has_subcommand :])
+
+
+def protoc(run: ProgramRun) -> Iterator[Target]:
+    """`--python_out=DIR`, or with the plugin's settings first, `--go_out=a=b:DIR`."""
+    values = (value for name, value in run.options.given if name.endswith("_out"))
+    return (Target(value.rpartition(":")[2], FOLDER) for value in values)
+
+
+def split(run: ProgramRun) -> Iterator[Target]:
+    yield Target((run.operands[1:] or ["x"])[0] + "aa")
+
+
+def keygen(run: ProgramRun) -> Iterator[Target]:
+    return map(Target, run.options.values("-f"))
+
+
+def sqlite(run: ProgramRun) -> Iterator[Target]:
+    sql = ";".join([*run.options.values("-cmd"), *(run.operands[1:] or [run.command.stdin])])
+    statements = filter(None, map(str.strip, sql.lower().replace("\n.", ";.").split(";")))
+    only_reads = all(
+        text.startswith(_READING_SQL) and not (text.startswith("pragma") and "=" in text)
+        for text in statements
+    )
+    if not only_reads:
+        yield from (Target(word) for word in run.operands[:1] if word != ":memory:")
+
+
+def _downloads(run: ProgramRun) -> list[str]:
+    urls = (word.partition("://")[2].partition("?")[0] for word in run.operands if "://" in word)
+    return [url.partition("/")[2].rpartition("/")[2] or "index.html" for url in urls]
+
+
+def curl(run: ProgramRun) -> Iterator[Target]:
+    names = [name for name in run.options.values("-o --output") if name != "-"]
+    names += _downloads(run) if run.options.has("-O --remote-name --remote-name-all") else ()
+    return (Target(os.path.join(*run.options.values("--output-dir"), name)) for name in names)
+
+
+def wget(run: ProgramRun) -> Iterator[Target]:
+    directories = run.options.values("-P --directory-prefix")
+    return (Target(os.path.join(*directories, name)) for name in _downloads(run))
+
+
+def _extracted(directories: list[str], members: list[str]) -> Iterator[Target]:
+    directory = os.path.join(".", *directories)
+    yield Target(directory, FOLDER)
+    yield from (Target(os.path.join(directory, member)) for member in members)
+
+
+def tar(run: ProgramRun) -> Iterator[Target]:
+    words = list(run.command.arguments)
+    if words and not words[0].startswith("-"):  # `tar xfC a.tar out`: the values follow in order.
+        letters, rest, words = words[0], words[1:], []
+        for letter in letters[:32]:
+            words.append("-" + letter)
+            words += [rest.pop(0)] if rest and letter in "fCTXI" else []
+        words += rest
+    options = Options(words, _TAR_VALUED)
+    if options.has("-x --extract --get") and not options.has("-O --to-stdout"):
+        yield from _extracted(options.values("-C --directory"), options.operands)
+    elif options.has("-c --create -r --append -u --update --delete"):
+        yield from (Target(word) for word in options.values("-f --file") if word != "-")
+        if options.has("--remove-files"):
+            yield from (Target(word, TREE, follow=False) for word in options.operands)
+
+
+def unzip(run: ProgramRun) -> Iterator[Target]:
+    return _extracted(run.options.values("-d"), run.operands[1:])
+
+
+def zip_archive(run: ProgramRun) -> Iterator[Target]:
+    yield from (Target(word) for word in run.operands[:1] if word != "-")
+    if run.options.has("-m --move"):
+        yield from (Target(word, TREE, follow=False) for word in run.operands[1:])
+
+
+def seven_zip(run: ProgramRun) -> Iterator[Target]:
+    if run.operands[:1] in (["x"], ["e"]):
+        yield from _extracted(run.options.values("-o"), run.operands[2:])
+    elif run.operands[:1] in (["a"], ["d"], ["u"]):
+        yield from map(Target, run.operands[1:2])
+
+
+def _patched(run: ProgramRun, files: list[str], strip: str) -> Iterator[str]:
+    """The files named in the headers of a diff."""
+    texts = [] if files else [run.command.stdin]
+    for file in files or [run.command.stdin_file or ""]:
+        path = run.path(file)
+        try:
+            text = run.disk.draft(path) or read_bytes(path).decode(errors="replace")
+            texts.append(text.replace(GAP, ""))
+        except (OSError, ValueError):
+            continue
+    lines = "\n".join(texts).splitlines()
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        # A removed line that began with `-- ` looks like a header, but has no partner.
+        paired = after.startswith("+++ ") or before.startswith("--- ") or line.startswith("rename")
+        header = next((header for header in _DIFF_HEADERS if line.startswith(header)), None)
+        name = line[len(header) :].partition("\t")[0].strip('"') if header and paired else ""
+        if name and name != "/dev/null":
+            depth = 0 if line.startswith("rename") else int(strip[:4]) if strip.isdecimal() else -1
+            yield name.split("/", depth)[-1]
+
+
+def patch(run: ProgramRun) -> Iterator[Target]:
+    strip = "".join(run.options.values("-p --strip")[-1:])
+    names = run.operands[:1] or _patched(run, run.options.values("-i --input"), strip)
+    directories = run.options.values("-d --directory")
+    return (Target(os.path.join(*directories, name)) for name in names)
+
+
+def git_apply(run: ProgramRun) -> Iterator[Target]:
+    files = [word for word in run.operands if word != "-"]
+    names = _patched(run, files, (run.options.values("-p") or ["1"])[-1])
+    return (Target(os.path.join(*run.options.values("--directory"), name)) for name in names)
+
+
+def pathspecs(run: ProgramRun) -> Iterator[Target]:
+    """git matches a quoted `*.lock` itself, at any depth."""
+    for word in run.operands:
+        if "*" not in word or GAP in run.path(word) or len(word) > 4096:
+            yield Target(word, TREE, follow=False)
+            continue
+        from agentstate.paths.patterns import Wildcard
+
+        wildcard, top = Wildcard(word.removeprefix("./")), os.path.join(run.command.cwd, "")
+        for path, is_directory in run.disk.below(top):
+            if not is_directory and wildcard.matches(path[len(top) :]):
+                yield Target(path, follow=False)
+
+
+def git_clean(run: ProgramRun) -> Iterator[Target]:
+    return pathspecs(run) if run.operands else iter([Target(".", FOLDER)])
+
+
+def git_restore(run: ProgramRun) -> Iterator[Target]:
+    if run.options.has("-W --worktree") or not run.options.has("-S --staged"):
+        yield from pathspecs(run)
+
+
+def git_checkout(run: ProgramRun) -> Iterator[Target]:
+    """Without `--`, the first operand is a branch unless there is such a file."""
+    if run.options.dashes is not None:
+        run.operands = run.operands[run.options.dashes :]
+    elif run.operands and not os.path.lexists(run.path(run.operands[0])):
+        run.operands = run.operands[1:]
+    return pathspecs(run)
+
+
+def git_clone(run: ProgramRun) -> Iterator[Target]:
+    names = [os.path.basename(url.rstrip("/")).removesuffix(".git") for url in run.operands[:1]]
+    return (Target(word, FOLDER) for word in run.operands[1:2] or names)
+
 
 _RECURSIVE = "-r -R --recursive"
 _DESTINATION = "-t --target-directory -S --suffix"
@@ -14,101 +388,101 @@ _ONLY_CHECKS = "--check --check-only --diff --stdin-filename"
 
 # fmt: off
 _ROWS = {
-    "rm": Writer(do.remove, recursive=_RECURSIVE),
-    "rmdir, unlink": Writer(do.remove),
-    "trash, trash-put, rimraf": Writer(do.remove, recursive="always"),
-    "shred": Writer(do.change, "-n --iterations -s --size --random-source"),
-    "mv": Writer(do.move, _DESTINATION, recursive="always"),
-    "cp": Writer(do.copy, _DESTINATION, recursive=f"{_RECURSIVE} -a --archive"),
-    "ln, link": Writer(do.link, _DESTINATION),
-    "install": Writer(do.install, f"{_DESTINATION} -m --mode -o --owner -g --group"),
-    "rsync": Writer(do.synchronise, "-e --rsh -f --filter --exclude --include --exclude-from"
+    "rm": Writer(remove, recursive=_RECURSIVE),
+    "rmdir, unlink": Writer(remove),
+    "trash, trash-put, rimraf": Writer(remove, recursive="always"),
+    "shred": Writer(change, "-n --iterations -s --size --random-source"),
+    "mv": Writer(move, _DESTINATION, recursive="always"),
+    "cp": Writer(copy, _DESTINATION, recursive=f"{_RECURSIVE} -a --archive"),
+    "ln, link": Writer(link, _DESTINATION),
+    "install": Writer(install, f"{_DESTINATION} -m --mode -o --owner -g --group"),
+    "rsync": Writer(synchronise, "-e --rsh -f --filter --exclude --include --exclude-from"
         " --include-from --files-from --link-dest --chmod --chown --port --timeout --bwlimit",
         unless="-n --list-only", recursive="-r --recursive -a --archive", files="--log-file"),
-    "scp": Writer(do.synchronise, "-P -i -o -F -l -c -J -S", recursive="-r"),
-    "rename": Writer(do.remove, skip=1, instead="-e", unless="-n", recursive="always"),
-    "touch": Writer(do.touch, "-r --reference -d --date -t"),
-    "mkdir": Writer(do.make_folders, "-m --mode"),
-    "mkfifo": Writer(do.change, "-m --mode"),
-    "tee, sponge": Writer(do.fill),
-    "truncate": Writer(do.change, "-s --size -r --reference"),
-    "fallocate": Writer(do.change, "-l --length -o --offset"),
-    "dd": Writer(do.dd),
-    "chmod": Writer(tools.chmod, "--reference", recursive="-R --recursive"),
-    "chown, chgrp, chflags": Writer(do.change, skip=1, instead="--reference",
+    "scp": Writer(synchronise, "-P -i -o -F -l -c -J -S", recursive="-r"),
+    "rename": Writer(remove, skip=1, instead="-e", unless="-n", recursive="always"),
+    "touch": Writer(touch, "-r --reference -d --date -t"),
+    "mkdir": Writer(make_folders, "-m --mode"),
+    "mkfifo": Writer(change, "-m --mode"),
+    "tee, sponge": Writer(fill),
+    "truncate": Writer(change, "-s --size -r --reference"),
+    "fallocate": Writer(change, "-l --length -o --offset"),
+    "dd": Writer(dd),
+    "chmod": Writer(chmod, "--reference", recursive="-R --recursive"),
+    "chown, chgrp, chflags": Writer(change, skip=1, instead="--reference",
         recursive="-R --recursive"),
-    "chattr": Writer(tools.chmod, recursive="-R"),
-    "setfacl": Writer(do.change, "-m --modify -x --remove -M -X --set", recursive="-R --recursive"),
+    "chattr": Writer(chmod, recursive="-R"),
+    "setfacl": Writer(change, "-m --modify -x --remove -M -X --set", recursive="-R --recursive"),
 
-    "sed, gsed": Writer(do.change, "-l", "-i -I", skip=1, instead="-e --expression -f --file",
+    "sed, gsed": Writer(change, "-l", "-i -I", skip=1, instead="-e --expression -f --file",
         needs="-i -I --in-place"),
-    "perl": Writer(do.change, glued="-i -I -M -m -F -x", skip=1, instead="-e -E", needs="-i"),
-    "ruby": Writer(do.change, "-r -I", "-i -F", skip=1, instead="-e", needs="-i"),
-    "awk, gawk": Writer(do.awk, "-i --include -v --assign -F", skip=1, instead="-f --file -e"),
-    "yq": Writer(tools.yq, needs="-i --inplace --in-place"),
-    "sd": Writer(do.change, "-f -n", skip=2, unless="-p --preview"),
-    "ed, ex, vi, vim, nvim, nano, emacs": Writer(do.change, "-c --cmd -u -S --eval", unless="-R"),
-    "dos2unix, unix2dos": Writer(do.change, unless="-i --info"),
-    "patch": Writer(tools.patch, "-p --strip -i --input -d --directory -F -B -z -D",
+    "perl": Writer(change, glued="-i -I -M -m -F -x", skip=1, instead="-e -E", needs="-i"),
+    "ruby": Writer(change, "-r -I", "-i -F", skip=1, instead="-e", needs="-i"),
+    "awk, gawk": Writer(awk, "-i --include -v --assign -F", skip=1, instead="-f --file -e"),
+    "yq": Writer(yq, needs="-i --inplace --in-place"),
+    "sd": Writer(change, "-f -n", skip=2, unless="-p --preview"),
+    "ed, ex, vi, vim, nvim, nano, emacs": Writer(change, "-c --cmd -u -S --eval", unless="-R"),
+    "dos2unix, unix2dos": Writer(change, unless="-i --info"),
+    "patch": Writer(patch, "-p --strip -i --input -d --directory -F -B -z -D",
         unless="-o --output", files="-o --output -r --reject-file"),
-    "sqlite3": Writer(tools.sqlite, "-cmd -init -separator", "-readonly", unless="-readonly"),
+    "sqlite3": Writer(sqlite, "-cmd -init -separator", "-readonly", unless="-readonly"),
 
     "sort": Writer(valued="-k -t -T -S", files="-o --output"),
     "shuf, iconv, pandoc, base64": Writer(files="-o --output"),
-    "uniq": Writer(do.operand(1), "-f -s -w"),
-    "xxd": Writer(do.operand(1), "-c -g -l -s -o"),
-    "split": Writer(tools.split, "-a -b -C -l -n -t"),
+    "uniq": Writer(operand(1), "-f -s -w"),
+    "xxd": Writer(operand(1), "-c -g -l -s -o"),
+    "split": Writer(split, "-a -b -C -l -n -t"),
     "cc, gcc, g++, c++, clang, clang++, rustc, ld, time, strace": Writer(files="-o"),
     "go build": Writer(files="-o"),
     "tsc": Writer(files="--outFile", folders="--outDir"),
-    "protoc, grpc_tools.protoc": Writer(tools.protoc),
+    "protoc, grpc_tools.protoc": Writer(protoc),
     "uv export, uv pip compile, pip-compile": Writer(files="-o --output-file"),
     "pip install, uv pip install": Writer(folders="-t --target"),
     "pg_dump": Writer(files="-f --file"),
     "openssl": Writer(files="-out -keyout"),
     "gpg": Writer(files="-o --output"),
-    "ssh-keygen": Writer(tools.keygen, "-f -t -b -C -N", unless="-l -y -F"),
-    "curl": Writer(tools.curl, "-H -d -X -u -A -e -F -T -b -w -x -m -K -o --output --output-dir",
+    "ssh-keygen": Writer(keygen, "-f -t -b -C -N", unless="-l -y -F"),
+    "curl": Writer(curl, "-H -d -X -u -A -e -F -T -b -w -x -m -K -o --output --output-dir",
         files="-D --dump-header -c --cookie-jar"),
-    "wget": Writer(tools.wget, "-P --directory-prefix -t -T -U -i --header",
+    "wget": Writer(wget, "-P --directory-prefix -t -T -U -i --header",
         unless="-O --output-document --spider", files="-O --output-document -o --output-file -a"),
 
-    "tar, gtar, bsdtar": Writer(tools.tar, tools.TAR_VALUED),
-    "unzip": Writer(tools.unzip, "-d -x -P", unless="-l -t -p -c -v -Z"),
-    "zip": Writer(tools.zip_archive, "-x -i -P -b -n"),
-    "7z, 7za, 7zz": Writer(tools.seven_zip, glued="-o -p -t -m -x"),
-    "gzip, gunzip, pigz": Writer(do.compress(".gz"), "-S", unless=_NOT_IN_PLACE, recursive="-r"),
-    "bzip2, bunzip2": Writer(do.compress(".bz2"), unless=_NOT_IN_PLACE),
-    "xz, unxz": Writer(do.compress(".xz"), "-T -S", unless=_NOT_IN_PLACE),
-    "zstd, unzstd": Writer(do.compress(".zst", keeps=True), unless=_NOT_IN_PLACE, files="-o"),
+    "tar, gtar, bsdtar": Writer(tar, _TAR_VALUED),
+    "unzip": Writer(unzip, "-d -x -P", unless="-l -t -p -c -v -Z"),
+    "zip": Writer(zip_archive, "-x -i -P -b -n"),
+    "7z, 7za, 7zz": Writer(seven_zip, glued="-o -p -t -m -x"),
+    "gzip, gunzip, pigz": Writer(compress(".gz"), "-S", unless=_NOT_IN_PLACE, recursive="-r"),
+    "bzip2, bunzip2": Writer(compress(".bz2"), unless=_NOT_IN_PLACE),
+    "xz, unxz": Writer(compress(".xz"), "-T -S", unless=_NOT_IN_PLACE),
+    "zstd, unzstd": Writer(compress(".zst", keeps=True), unless=_NOT_IN_PLACE, files="-o"),
 
-    "black, isort, rustfmt": Writer(do.reformat, "-l --line-length -t --config --exclude --profile"
+    "black, isort, rustfmt": Writer(reformat, "-l --line-length -t --config --exclude --profile"
         " --edition", unless=f"{_ONLY_CHECKS} -c --version"),
-    "ruff format": Writer(do.reformat, "--config --exclude --line-length", unless=_ONLY_CHECKS),
-    "ruff check": Writer(do.reformat, "--config --exclude --select --ignore",
+    "ruff format": Writer(reformat, "--config --exclude --line-length", unless=_ONLY_CHECKS),
+    "ruff check": Writer(reformat, "--config --exclude --select --ignore",
         needs="--fix --fix-only", unless="--diff --stdin-filename"),
-    "eslint, stylelint": Writer(do.reformat, "-c --config --ext", needs="--fix"),
-    "prettier": Writer(do.change, "--config --ignore-path --parser", needs="-w --write"),
-    "gofmt, goimports, shfmt": Writer(do.change, "-r -i", needs="-w"),
-    "terraform fmt, tofu fmt": Writer(do.reformat, glued="-check", unless="-check"),
-    "sqlfluff fix, sqlfluff format": Writer(do.reformat, "-d --dialect --config -r --rules"),
-    "biome format, biome check": Writer(do.reformat, needs="--write --fix"),
-    "clang-format, autopep8, yapf": Writer(do.change, "-style --style", needs="-i --in-place"),
+    "eslint, stylelint": Writer(reformat, "-c --config --ext", needs="--fix"),
+    "prettier": Writer(change, "--config --ignore-path --parser", needs="-w --write"),
+    "gofmt, goimports, shfmt": Writer(change, "-r -i", needs="-w"),
+    "terraform fmt, tofu fmt": Writer(reformat, glued="-check", unless="-check"),
+    "sqlfluff fix, sqlfluff format": Writer(reformat, "-d --dialect --config -r --rules"),
+    "biome format, biome check": Writer(reformat, needs="--write --fix"),
+    "clang-format, autopep8, yapf": Writer(change, "-style --style", needs="-i --in-place"),
 
-    "git rm": Writer(tools.pathspecs, unless="--cached -n", recursive="always"),
-    "git mv": Writer(do.move, unless="-n", recursive="always"),
-    "git restore": Writer(tools.git_restore, "-s --source", recursive="always"),
-    "git checkout": Writer(tools.git_checkout, unless="-b -B --orphan", recursive="always"),
-    "git clean": Writer(tools.git_clean, "-e --exclude", unless="-n", recursive="always"),
-    "git stash push": Writer(tools.pathspecs, "-m --message", recursive="always"),
-    "git stash --": Writer(tools.pathspecs, recursive="always"),
-    "git apply": Writer(tools.git_apply, "-p --directory --exclude --include",
+    "git rm": Writer(pathspecs, unless="--cached -n", recursive="always"),
+    "git mv": Writer(move, unless="-n", recursive="always"),
+    "git restore": Writer(git_restore, "-s --source", recursive="always"),
+    "git checkout": Writer(git_checkout, unless="-b -B --orphan", recursive="always"),
+    "git clean": Writer(git_clean, "-e --exclude", unless="-n", recursive="always"),
+    "git stash push": Writer(pathspecs, "-m --message", recursive="always"),
+    "git stash --": Writer(pathspecs, recursive="always"),
+    "git apply": Writer(git_apply, "-p --directory --exclude --include",
         unless="--check --stat --numstat --summary --cached"),
-    "git clone": Writer(tools.git_clone, "-b --branch --depth -o --origin -c --config --filter -j"),
-    "git init": Writer(do.operand(0, FOLDER), "-b --initial-branch --template"),
-    "git worktree add": Writer(do.operand(0, FOLDER), "-b -B"),
-    "git worktree remove": Writer(do.remove, recursive="always"),
-    "git submodule add": Writer(do.operand(1, FOLDER), "-b --name"),
+    "git clone": Writer(git_clone, "-b --branch --depth -o --origin -c --config --filter -j"),
+    "git init": Writer(operand(0, FOLDER), "-b --initial-branch --template"),
+    "git worktree add": Writer(operand(0, FOLDER), "-b -B"),
+    "git worktree remove": Writer(remove, recursive="always"),
+    "git submodule add": Writer(operand(1, FOLDER), "-b --name"),
     "git archive": Writer(files="-o --output"),
     "git format-patch": Writer(folders="-o --output-directory"),
     "git diff": Writer(files="--output"),

@@ -33,7 +33,7 @@ class Guards:
     """The engine on the sandbox's files, with the defaults on and no database."""
 
     def __init__(self, box):
-        self.box = box
+        self.box, self.is_dry_run = box, True
         self.env = {
             "AGENTSTATE_GUARD_DEFAULTS": "true",
             "AGENTSTATE_GUARD_HOLDS": "false",
@@ -55,7 +55,9 @@ class Guards:
         call = clients.load("claude").tool_call(name, freeze(tool_input), None, str(cwd))
         settings = Settings(None, {**self.box.env, **self.env}, os.getcwd())
         cwd = os.path.normpath(self.box.project / cwd)
-        return Judgement(CallContext(call, caller, cwd, settings, time.time(), None))
+        context = CallContext(call, caller, cwd, settings, time.time(), None)
+        context.is_dry_run = self.is_dry_run
+        return Judgement(context)
 
     def bash(self, command, **options):
         return self.tool("Bash", command=command, **options)

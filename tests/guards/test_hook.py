@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import string
 import subprocess
 import sys
 import time
@@ -184,9 +185,22 @@ def test_a_call_imports_only_what_it_needs(box, agent):
     ours = {name.rpartition(".")[2] for name in read if name.startswith("agentstate.guards.")}
     assert ours <= {"engine", "context", "findings", "holds"}
     edit = imported_by(agent, "Edit", file_path="a.lock")
-    assert "agentstate.guards.protection" in edit
+    assert "agentstate.guards.markers" in edit
     assert not edit & {*slow, "agentstate.shell"}
     command = "ls *.txt | wc; find . -name '*.pyc' -delete; git push origin x > log"
     bash = imported_by(agent, "Bash", command=command)
     assert "agentstate.guards.pushes" in bash
     assert not bash & slow
+
+
+def test_only_a_dry_run_pays_for_the_entropy_note(guards):
+    command = "echo " + string.ascii_letters + string.digits
+    assert guards.bash(command).rules == {"ENTROPY-001"}
+    guards.is_dry_run = False
+    assert guards.bash(command).rules == set()
+
+
+def test_a_tilde_is_the_home_of_the_call_and_not_of_this_process(box, vault, monkeypatch):
+    monkeypatch.setenv("HOME", str(box.root / "elsewhere"))
+    assert vault.bash("rm ~/project/vault/a.txt").verdict == "deny"
+    assert vault.tool("Write", file_path="~/project/vault/a.txt").verdict == "deny"
