@@ -1,1 +1,1 @@
-"""Problem what is wrong with an installation, and mending what is safe to mend."""
+"""Finding what is wrong with an installation, and fixing what is safe to fix."""

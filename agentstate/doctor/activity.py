@@ -11,9 +11,9 @@ from agentstate.base import log
 from agentstate.base.text import count
 from agentstate.base.times import DAY, span
 from agentstate.brain import sources
-from agentstate.doctor import database
 from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.extensions import breakers
+from agentstate.relay import membership
 from agentstate.relay import status as relay_status
 from agentstate.store.connection import Store
 
@@ -23,7 +23,7 @@ _ERRORS_SHOWN = 5
 
 
 def lost(store: Store, now: float) -> dict[str, int]:
-    """How many agents each live entry has failed to reach, by its id."""
+    """How many agents each live broadcast has failed to reach, by its id."""
     return dict(
         store.rows(
             "SELECT id, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
@@ -38,7 +38,7 @@ def hook_errors(context: DoctorContext) -> Iterator[Problem]:
     lines = log.recent(home, now - RECENT)
     times = Counter(str(line.get("error")) for line in lines)
     latest = {str(line.get("error")): line for line in lines}
-    remedy = "Mend the cause, then run `agentstate doctor --fix` to set the log aside."
+    remedy = "Fix the cause, then run `agentstate doctor --fix` to set the log aside."
     for error in sorted(latest, key=lambda each: -latest[each]["at"])[:_ERRORS_SHOWN]:
         line = latest[error]
         when = f"{count(times[error], 'time')}, last {span(now - line['at'])} ago"
@@ -47,41 +47,41 @@ def hook_errors(context: DoctorContext) -> Iterator[Problem]:
 
 
 def lost_deliveries(context: DoctorContext) -> Iterator[Problem]:
-    with database.opened(context) as store:
-        for entry_id, agents in lost(store, time.time()).items():
+    with context.store() as store:
+        for id, agents in lost(store, time.time()).items():
             yield Problem(
-                f"{entry_id} did not reach {count(agents, 'agent')}: the client kept dropping it",
-                f"See who with `agentstate receipts {entry_id}`. Look for another hook that blocks"
+                f"{id} did not reach {count(agents, 'agent')}: the client kept dropping it",
+                f"See who with `agentstate receipts {id}`. Look for another hook that blocks"
                 " prompts, then broadcast it with --again, or retract it.",
             )
 
 
 def open_breakers(context: DoctorContext) -> Iterator[Problem]:
     def close(breaker: breakers.Breaker) -> str:
-        with database.opened(context) as store:
+        with context.store() as store:
             breakers.close(store, breaker)
         return f"Closed the breaker of {breaker.name}, which runs again at its next event"
 
-    with database.opened(context) as store:
+    with context.store() as store:
         paused = breakers.open_now(store, now := time.time())
     for breaker in paused:
         yield Problem(
             f"{breaker.name} ({breaker.source}), in {breaker.project}, {breaker.describe(now)}",
-            "Mend it. It is retried after the pause, or at once after `agentstate doctor --fix`.",
+            "Fix it. It is retried after the pause, or at once after `agentstate doctor --fix`.",
             partial(close, breaker),
         )
 
 
 def brain(context: DoctorContext) -> Iterator[Problem]:
-    with database.opened(context) as store:
+    with context.store() as store:
         for source in sources.statuses(store):
             for fault in (source.last_error or "").splitlines():
                 problem = f"The last sync of {source.name} had a fault: {fault}"
-                yield Problem(problem, "Mend the source, then run `agentstate brain sync`.")
+                yield Problem(problem, "Fix the source, then run `agentstate brain sync`.")
 
 
 def relay(context: DoctorContext) -> Iterator[Problem]:
-    with database.opened(context) as store:
+    with context.store() as store:
         status = relay_status.read(store, time.time())
     if status is None:
         return
@@ -104,8 +104,8 @@ def relay(context: DoctorContext) -> Iterator[Problem]:
 
 
 def _forget_skipped(context: DoctorContext) -> str:
-    with database.opened(context) as store:
-        store.execute("UPDATE relay SET skipped = 0, last_skipped = NULL")
+    with context.store() as store:
+        membership.reset_skipped(store)
     return "Reset the relay's count of skipped records"
 
 

@@ -7,14 +7,7 @@ from dataclasses import dataclass, field
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.log import describe
-from agentstate.doctor import (
-    activity,
-    client_settings,
-    configuration,
-    database,
-    installation,
-    storage,
-)
+from agentstate.doctor import activity, configuration, installation, storage
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
 from agentstate.doctor.probe import Probe, Prober
 
@@ -24,14 +17,14 @@ Check = Callable[[DoctorContext], Iterable[Problem]]
 CHECKS: dict[str, Check] = {
     "permissions": storage.permissions,
     "filesystem": storage.filesystem,
-    "integrity": database.integrity,
-    "wal": database.wal,
-    "schema": database.schema,
-    "write-lock": database.write_lock,
+    "integrity": storage.integrity,
+    "wal": storage.wal,
+    "schema": storage.schema,
+    "write-lock": storage.write_lock,
     "hooks": installation.hooks,
     "interpreter": installation.interpreter,
-    "switches": client_settings.switches,
-    "replaced-tools": client_settings.replaced_tools,
+    "switches": installation.switches,
+    "replaced-tools": installation.replaced_tools,
     "settings": configuration.settings,
     "rules": configuration.rules,
     "extensions": configuration.extensions,
@@ -87,7 +80,7 @@ def _run(name: str, check: Check, context: DoctorContext) -> Outcome:
         outcome.skipped = str(reason)
     except Exception as error:  # noqa: BLE001 - on a broken machine, the other checks matter most.
         problem = f"This check could not finish: {describe(error)}"
-        outcome.findings.append(Problem(problem, "Mend the other findings, and try again."))
+        outcome.findings.append(Problem(problem, "Fix the other findings, and try again."))
     outcome.findings = list(dict.fromkeys(outcome.findings))
     return outcome
 

@@ -19,12 +19,12 @@ _INTERPRETER = r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl"
 
 
 def settings(context: DoctorContext) -> Iterator[Problem]:
-    remedy = f"Mend it in your shell or in {context.settings.path('.env')}."
+    remedy = f"Fix it in your shell or in {context.settings.path('.env')}."
     yield from (Problem(problem, remedy) for problem in context.settings.problems())
     project = context.settings.project_config(project_of(context.cwd))
     for document in (context.settings.config, project):
         if document.error:
-            yield Problem(document.error, "Mend the file: nothing in it applies until then.")
+            yield Problem(document.error, "Fix the file: nothing in it applies until then.")
         strangers = [key for key in document.data if key.lower() not in KNOWN_KEYS]
         for key in strangers[:_SHOWN]:
             problem = f"{document.path} has an {unknown('key', key, KNOWN_KEYS)}"
@@ -36,7 +36,7 @@ def rules(context: DoctorContext) -> Iterator[Problem]:
     reported = (context.settings.config.error, project.error)
     for problem in faults.problems(context.settings, context.cwd):
         if problem not in reported:
-            yield Problem(problem, "Mend it, then try a call with `agentstate check`.")
+            yield Problem(problem, "Fix it, then try a call with `agentstate check`.")
 
 
 def extensions(context: DoctorContext) -> Iterator[Problem]:
@@ -44,7 +44,7 @@ def extensions(context: DoctorContext) -> Iterator[Problem]:
     root = plans.root_of(project, context.cwd)
     for plan in plans.in_force(context.settings, project):
         if not context.settings.document(plan.path).error:
-            yield from (Problem(fault, "Mend the record.") for fault in plan.faults)
+            yield from (Problem(fault, "Fix the record.") for fault in plan.faults)
         if plan.withheld:
             yield Problem(
                 f"{plan.path} is not trusted as it stands, so its commands, context files and"
@@ -54,7 +54,7 @@ def extensions(context: DoctorContext) -> Iterator[Problem]:
         for handler in plan.handlers():
             if fault := _missing_part(context, handler, root):
                 problem = f"{handler.name} ({plan.path}) {fault}"
-                yield Problem(problem, "Put it in place, or mend the path.")
+                yield Problem(problem, "Put it in place, or fix the path.")
 
 
 def _missing_part(context: DoctorContext, handler: Declared, root: str) -> str | None:

@@ -1,7 +1,8 @@
-"""Whether our hooks are installed, once, wherever they are needed, and can still start."""
+"""Whether our hooks are installed wherever they are needed, can start, and are switched on."""
 
 import glob
 import os
+import re
 import shlex
 import shutil
 from collections import Counter, defaultdict
@@ -12,7 +13,7 @@ from typing import Any
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text, shipped
-from agentstate.doctor import client_settings
+from agentstate.clients import setup
 from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.install import installing, launcher
 from agentstate.install.installing import Place
@@ -21,6 +22,13 @@ from agentstate.settings import Settings
 
 _OPTIONS = ("matcher", "if", "async", "asyncRewake")
 """What changes when a hook runs, or whether its reply counts."""
+_REPLACED = {
+    "agentihooks": r"agentihooks|python[\d.]*['\"]? -m hooks\b(?!\.)",
+    "block": r"protect[-_]directories",
+    "spellbook": r"spellbook_hook|spellbook\.gates",
+    "pact": r"pact-plugin",
+}
+"""By the name of its plugin, what gives away a tool's hook command."""
 
 
 @dataclass(frozen=True)
@@ -35,41 +43,38 @@ class Installation:
     def label(self) -> str:
         return "the agentstate plugin" if self.is_plugin else self.path
 
-    def command(self, verb: str) -> str:
-        client = "" if self.place.client == "claude" else f" --client {self.place.client}"
-        scope = "" if self.place.scope == "user" else f" --scope {self.place.scope}"
-        return f"`agentstate {verb}{client}{scope}`"
-
-    def finding(self, settings: Settings, problem: str) -> Problem:
-        """One that installing again cures. A project's shared file is left for its owner."""
+    def problem(self, settings: Settings, problem: str) -> Problem:
+        """One that installing again fixes. A project's shared file is left for its owner."""
 
         def reinstall() -> str:
             installing.install(settings, self.place, permissions=False, dry_run=False)
             return f"Installed the hooks again in {self.path}"
 
         is_personal = not self.is_plugin and self.place.scope != "project"
-        remedy = f"Run {self.command('install')}, then restart the client."
+        remedy = f"Run {self.place.command('install')}, then restart the client."
         return Problem(problem, remedy, reinstall if is_personal else None)
 
 
 def find(context: DoctorContext) -> list[Installation]:
     """Every installation that applies here. The plugin stands aside for any other."""
-    files = client_settings.readable(context)
-    found = [
-        Installation(place, file.path, hooks)
-        for place, file in files
-        if (hooks := [(event, hook) for event, hook in file.hooks() if is_ours(hook)])
-    ]
-    in_settings = any(each.place.client == "claude" for each in found)
-    if not in_settings and "agentstate" in client_settings.plugins(files):
-        file = SettingsFile(os.path.join(shipped("hooks"), "hooks.json"))
-        place = Place(project=installing.checkout_of(context.cwd))
-        found.append(Installation(place, file.path, list(file.hooks()), is_plugin=True))
+    found = []
+    for client in clients.NAMES:
+        files = _readable(context, client)
+        in_settings = [
+            Installation(place, file.path, file.our_hooks())
+            for place, file in files.items()
+            if file.our_hooks()
+        ]
+        found += in_settings
+        if not in_settings and "agentstate" in _plugins(context, client):
+            file = SettingsFile(os.path.join(shipped("hooks"), "hooks.json"))
+            place = Place(client, project=installing.checkout_of(context.cwd))
+            found.append(Installation(place, file.path, list(file.hooks()), is_plugin=True))
     return found
 
 
 def hooks(context: DoctorContext) -> Iterator[Problem]:
-    yield from client_settings.faults(context)
+    yield from _unreadable(context)
     yield from coverage(context)
     by_client = defaultdict(list)
     for each in find(context):
@@ -77,13 +82,14 @@ def hooks(context: DoctorContext) -> Iterator[Problem]:
         counts = Counter(event for event, _ in each.hooks)
         if twice := [event for event, number in counts.items() if number > 1]:
             problem = f"{each.label} has more than one of our hooks for {', '.join(twice)}"
-            yield each.finding(context.settings, problem)
+            yield each.problem(context.settings, problem)
     for several in by_client.values():
         if several[1:]:
+            commands = " or ".join(each.place.command("uninstall") for each in several)
             paths = " and ".join(each.path for each in several)
             yield Problem(
                 f"The hooks are installed more than once: in {paths}",
-                f"Keep one: run {' or '.join(each.command('uninstall') for each in several)}.",
+                f"Keep one: run {commands}.",
             )
 
 
@@ -102,7 +108,7 @@ def coverage(context: DoctorContext) -> Iterator[Problem]:
             if fault := _shortfall(present.get(event), hook):
                 faults[fault].append(event)
         for fault, events in faults.items():
-            yield each.finding(context.settings, f"{each.label} {fault} {', '.join(events)}")
+            yield each.problem(context.settings, f"{each.label} {fault} {', '.join(events)}")
 
 
 def interpreter(context: DoctorContext) -> Iterator[Problem]:
@@ -112,7 +118,88 @@ def interpreter(context: DoctorContext) -> Iterator[Problem]:
             if each.is_plugin or any(launcher.SCRIPT_NAME in word for word in words):
                 yield from _launcher_faults(context.settings)
             elif fault := _dead_part(words):
-                yield each.finding(context.settings, f"The hooks in {each.label} {fault}")
+                yield each.problem(context.settings, f"The hooks in {each.label} {fault}")
+
+
+def switches(context: DoctorContext) -> Iterator[Problem]:
+    """Whatever turns installed hooks off, or sends them to another home."""
+    settings = context.settings
+    if settings.disabled:
+        remedy = f"Unset it in your shell and in {settings.path('.env')}."
+        yield Problem("AGENTSTATE_DISABLE is on, so the hooks do nothing", remedy)
+    for client in clients.NAMES:
+        declared = setup.load(client)
+        files = [file.as_read() for file in _readable(context, client).values()]
+        yield from (Problem(*obstacle) for obstacle in declared.obstacles(files))
+        for file in files:
+            yield from _redirections(settings, file.path, declared.variables(file))
+
+
+def replaced_tools(context: DoctorContext) -> Iterator[Problem]:
+    effect = "so agents may be told things twice, or judged by two sets of rules"
+    for client in clients.NAMES:
+        for file in _readable(context, client).values():
+            others = [hook for _, hook in file.hooks() if not is_ours(hook)]
+            commands = "\n".join(f"{hook.get('command')} {hook.get('args')}" for hook in others)
+            for tool, sign in _REPLACED.items():
+                if re.search(sign, commands, re.IGNORECASE):
+                    problem = f"{file.path} still has the hooks of {tool}, {effect}"
+                    yield Problem(problem, f"Uninstall {tool}, or take its hooks out of that file.")
+        for tool, name in _plugins(context, client).items():
+            if tool in _REPLACED:
+                problem = f"The plugin {name} is still enabled, {effect}"
+                yield Problem(problem, f"Run `{client} plugin disable {name}`.")
+
+
+def _load(context: DoctorContext, client: str) -> Iterator[tuple[Place, SettingsFile | str]]:
+    """Each of a client's files that exists, or why it cannot be read. The last one wins."""
+    project, seen = installing.checkout_of(context.cwd), set()
+    for place in (Place(client, scope, project) for scope in setup.load(client).scopes):
+        path = place.path(context.settings)
+        if os.path.exists(path) and os.path.realpath(path) not in seen:
+            seen.add(os.path.realpath(path))
+            try:
+                yield place, SettingsFile(path)
+            except InputError as error:
+                yield place, str(error).partition(", so it was left alone")[0]
+            except OSError as error:
+                yield place, f"{path} cannot be read: {error.strerror}"
+
+
+def _readable(context: DoctorContext, client: str) -> dict[Place, SettingsFile]:
+    return {place: file for place, file in _load(context, client) if not isinstance(file, str)}
+
+
+def _unreadable(context: DoctorContext) -> Iterator[Problem]:
+    """A broken file of any client but the default one matters only if our hooks are in it."""
+    for client in clients.NAMES:
+        for place, error in _load(context, client):
+            if isinstance(error, str) and (client == Place.client or _mentions_us(context, place)):
+                yield Problem(error, "Fix the file: no hook in it runs until then.")
+
+
+def _mentions_us(context: DoctorContext, place: Place) -> bool:
+    try:
+        return launcher.MARKER in read_text(place.path(context.settings))
+    except (OSError, InputError):
+        return False
+
+
+def _plugins(context: DoctorContext, client: str) -> dict[str, str]:
+    files = [file.as_read() for file in _readable(context, client).values()]
+    return setup.load(client).plugins(files)
+
+
+def _redirections(settings: Settings, path: str, variables: dict[str, str]) -> Iterator[Problem]:
+    theirs = Settings(None, {"AGENTSTATE_HOME": settings.home, **variables}, settings.cwd)
+    if os.path.realpath(theirs.home) != os.path.realpath(settings.home):
+        yield Problem(
+            f"{path} gives the hooks the home {theirs.home}, not {settings.home}",
+            'Use one AGENTSTATE_HOME in that file\'s "env" and in your shell.',
+        )
+    elif "AGENTSTATE_DISABLE" in variables and theirs.disabled:
+        problem = f"{path} sets AGENTSTATE_DISABLE, so the hooks do nothing"
+        yield Problem(problem, 'Remove it from "env".')
 
 
 def _shortfall(hook: dict[str, Any] | None, wanted: dict[str, Any]) -> str | None:

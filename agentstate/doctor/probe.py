@@ -13,15 +13,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from agentstate import clients, events
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
 from agentstate.base import log
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.files import read_text, shipped, write_atomically
 from agentstate.base.record import freeze
-from agentstate.base.text import one_line, size
+from agentstate.base.text import Budget, one_line, size
 from agentstate.brain import manifesto
-from agentstate.doctor import database, installation, replies
-from agentstate.doctor.context import DoctorContext, Problem, Skipped
+from agentstate.doctor import installation
+from agentstate.doctor.context import DoctorContext, Problem, Skipped, read_only
 from agentstate.doctor.installation import Installation
 from agentstate.extensions import plans, process, trust
 from agentstate.extensions.result import Broken
@@ -37,7 +37,8 @@ _TRIES = 3
 _PATIENCE = 30.0
 _COPIED = ("config.toml", "tiers.toml", trust.FILE_NAME, launcher.SCRIPT_NAME)
 _OF_A_SESSION = ("CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "CLAUDE_ENV_FILE", "TMUX_PANE")
-_REMEDY = "Run `agentstate install`. If that does not cure it, report it as a bug."
+_TEST_MESSAGE = "A test from `agentstate doctor`, so that there is something to deliver."
+_REMEDY = "Run `agentstate install`. If that does not fix it, report it as a bug."
 
 
 @dataclass(frozen=True)
@@ -62,23 +63,23 @@ class Prober:
         if not installations:
             raise Skipped("the hooks are not installed")
         with TemporaryDirectory(prefix="agentstate-") as scratch:
-            stage = DoctorContext(_copy_home(context, scratch), context.cwd)
+            copy = DoctorContext(_copy_home(context, scratch), context.cwd)
             for each in installations:
                 hooks = dict(each.hooks)
                 if not all(_is_as_written(each, hook) for hook in hooks.values()):
                     problem = f"{each.label} has a command that `install` did not write"
                     yield Problem(
-                        f"{problem}, so it was not run", f"Run {each.command('install')}."
+                        f"{problem}, so it was not run", f"Run {each.place.command('install')}."
                     )
                     continue
-                probes = [_probe(stage, each.place.client, *item) for item in hooks.items()]
+                probes = [_probe(copy, each.place.client, *item) for item in hooks.items()]
                 self.probes += probes
                 for problem in dict.fromkeys(text for probe in probes for text in probe.problems):
                     where = ", ".join(probe.event for probe in probes if problem in probe.problems)
                     yield Problem(f"The {each.place.client} hook for {where} {problem}", _REMEDY)
             for error in dict.fromkeys(line["error"] for line in log.recent(scratch, 0)):
                 problem = f"A hook logged an error: {error.replace(scratch, context.settings.home)}"
-                yield Problem(problem, "Mend the cause, and try again.")
+                yield Problem(problem, "Fix the cause, and try again.")
 
 
 def _copy_home(context: DoctorContext, scratch: str) -> Settings:
@@ -107,11 +108,11 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
     try:
         if context.has_database:
             target = sqlite3.connect(DoctorContext(copy, context.cwd).database)
-            with database.read_only(context.database) as source, closing(target):
+            with read_only(context.database) as source, closing(target):
                 source.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever.
                 source.backup(target)
-        with Desk(copy) as desk:
-            desk.publish("A test from `agentstate doctor`, so that there is something to deliver.")
+        with State(scratch) as state:
+            state.publish(_TEST_MESSAGE, to="all", now=False)
     except (sqlite3.Error, StoreError):
         raise Skipped("the database cannot be read") from None
     return copy
@@ -132,24 +133,24 @@ def _is_as_written(each: Installation, hook: dict[str, Any]) -> bool:
     return is_ours or (each.place.scope == "user" and arguments[:2] == ["-I", "-S"])
 
 
-def _probe(stage: DoctorContext, client_name: str, name: str, hook: dict[str, Any]) -> Probe:
+def _probe(copy: DoctorContext, client_name: str, name: str, hook: dict[str, Any]) -> Probe:
     """A slow run is repeated, since the first fills caches and the machine may be busy."""
-    client, settings = clients.load(client_name), stage.settings
-    event = client.parse(freeze(_payload(stage, name)), settings.environ, stage.cwd)
+    client, settings = clients.load(client_name), copy.settings
+    event = client.parse(freeze(_payload(copy, name)), settings.environ, copy.cwd)
     ours = event.name if event else name
     budget = budget_of(ours, settings, client)
-    allowed = SLOW + _time_of_commands(stage, ours)
+    allowed = SLOW + _time_of_commands(copy, ours)
     command, arguments = hook["command"], hook.get("args")
     argv = ["sh", "-c", command] if arguments is None else [command, *map(str, arguments)]
     for _ in range(_TRIES):
-        payload, started = json.dumps(_payload(stage, name)).encode(), time.monotonic()
+        payload, started = json.dumps(_payload(copy, name)).encode(), time.monotonic()
         try:
-            done = process.run(argv, payload, stage.cwd, settings.environ, allowed + _PATIENCE)
+            done = process.run(argv, payload, copy.cwd, settings.environ, allowed + _PATIENCE)
         except Broken as error:
             return Probe(client_name, name, None, 0, budget.bytes, 0, [str(error)])
         if (seconds := time.monotonic() - started) <= allowed:
             break
-    text, problems = replies.examine(done.stdout, name, budget, client.CAP)
+    text, problems = _read_reply(done.stdout, name, budget, client.CAP)
     if done.status:
         problems.insert(0, f"exited {done.status} {one_line(done.stderr, 200)}".strip())
     if not (text or problems) and ours in (events.SESSION_START, events.PROMPT):
@@ -160,20 +161,20 @@ def _probe(stage: DoctorContext, client_name: str, name: str, hook: dict[str, An
     return Probe(client_name, name, done.status, size(text), budget.bytes, milliseconds, problems)
 
 
-def _time_of_commands(stage: DoctorContext, event: str) -> float:
-    in_force = plans.in_force(stage.settings, project_of(stage.cwd))
+def _time_of_commands(copy: DoctorContext, event: str) -> float:
+    in_force = plans.in_force(copy.settings, project_of(copy.cwd))
     handlers = (handler for plan in in_force for handler in plan.handlers(event))
     return sum(handler.timeout for handler in handlers if not handler.side_effects)
 
 
-def _payload(stage: DoctorContext, name: str) -> dict[str, Any]:
+def _payload(copy: DoctorContext, name: str) -> dict[str, Any]:
     """An event from a session that is new, so that everything live is due to it."""
     session = str(uuid.uuid4())
     payload: dict[str, Any] = {
         "hook_event_name": name,
         "session_id": session,
-        "transcript_path": stage.settings.path(f"{session}.jsonl"),
-        "cwd": stage.cwd,
+        "transcript_path": copy.settings.path(f"{session}.jsonl"),
+        "cwd": copy.cwd,
     }
     if name == events.SESSION_START:
         payload["source"] = "startup"
@@ -182,3 +183,27 @@ def _payload(stage: DoctorContext, name: str) -> dict[str, Any]:
     elif "Tool" in name and name != events.TOOL_BATCH:
         payload |= {"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": session}
     return payload
+
+
+def _read_reply(stdout: str, event: str, budget: Budget, cap: Budget) -> tuple[str, list[str]]:
+    """The text that the model would get, and what is wrong with the reply."""
+    try:
+        reply = json.loads(stdout.strip() or "{}")
+    except (ValueError, RecursionError):
+        reply = None
+    if not isinstance(reply, dict):
+        return "", [f"printed something that is not one JSON object: {one_line(stdout, 80)}"]
+    details = reply.get("hookSpecificOutput", {})
+    context = details.get("additionalContext", "") if isinstance(details, dict) else None
+    if not isinstance(context, str) or "additionalContext" in reply:
+        return "", ["gave its context in a form that the client drops"]
+    problems = []
+    if details and details.get("hookEventName") != event:
+        problems.append("named another event in its reply, which the client then drops")
+    if details.get("permissionDecision") not in (None, "ask", "deny"):
+        problems.append(f"gave the verdict {details['permissionDecision']!r}, not ask or deny")
+    if not cap.fits(context):
+        problems.append(f"injected {len(context):,} characters, past the client's cap")
+    elif not budget.fits(context):
+        problems.append(f"injected {size(context):,} bytes, past the budget of {budget.bytes:,}")
+    return context, problems

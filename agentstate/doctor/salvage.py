@@ -27,14 +27,14 @@ def rebuild(path: str) -> str:
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}-wal", f"{old}-wal")
         upgrade.upgrade(new)
-        rows, entries = _carry(old, new)
+        rows, broadcasts = _carry(old, new)
         for suffix in ("", *_COMPANIONS):
             with suppress(FileNotFoundError):
                 os.rename(path + suffix, aside + suffix)
         os.replace(new, path)
     return (
         f"Set the database aside as {aside}, and carried {count(rows, 'row')} into a new one, with"
-        f" {count(entries, 'broadcast')}. Restart any relay"
+        f" {count(broadcasts, 'broadcast')}. Restart any relay"
     )
 
 

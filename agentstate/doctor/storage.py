@@ -1,30 +1,37 @@
-"""The home as a directory: who can use it, what it is on, and what has been left in it."""
+"""Whether the home can be used, and its database is whole, current and writable."""
 
 import os
 import re
 import shlex
+import sqlite3
 import stat
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from agentstate.agents import registry
-from agentstate.base.text import count
+from agentstate.base.errors import StoreError
+from agentstate.base.files import size_of
+from agentstate.base.text import count, one_line
 from agentstate.base.times import DAY
 from agentstate.broadcasts import wake
-from agentstate.doctor import database
-from agentstate.doctor.context import DoctorContext, Problem
+from agentstate.doctor import salvage
+from agentstate.doctor.context import LOCK_TIMEOUT, DoctorContext, Problem, Skipped, read_only
+from agentstate.store import upgrade
+from agentstate.store.connection import SCHEMA_VERSION, WAL_LIMIT, connect, explain
 
-MOUNTS = Path("/proc/self/mounts")
+LARGE_WAL = 16 * WAL_LIMIT
+_FIX = "Run `agentstate doctor --fix`"
+_REBUILD = f"{_FIX}, which sets the file aside and carries what can be read into a new one."
 _SHARED = re.compile(
     r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|davfs|9p|ceph|lustre|gpfs|virtiofs|vboxsf|fakeowner"
     r"|fuse\.(sshfs|glusterfs|rclone|s3fs|gcsfuse|grpcfuse|vmhgfs-fuse)"
 )
-_WINDOWS_REMOTE_DRIVE = 4
 
 
 def permissions(context: DoctorContext) -> Iterator[Problem]:
@@ -58,23 +65,103 @@ def filesystem(context: DoctorContext) -> Iterator[Problem]:
         )
 
 
+def integrity(context: DoctorContext) -> Iterator[Problem]:
+    if not context.has_database:
+        raise Skipped("there is no database yet")
+    path = context.database
+    try:
+        with read_only(path) as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > SCHEMA_VERSION:
+                raise Skipped("the database is in another format")
+            (damage,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.Error as error:
+        if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            problem, _, remedy = str(explain(path, error)).rpartition("; ")
+            yield Problem(problem, f"{remedy[0].upper()}{remedy[1:]}.")
+            return
+        damage = str(error)
+    if damage != "ok":
+        problem = f"{path} is damaged: {one_line(damage, 200)}"
+        yield Problem(problem, _REBUILD, lambda: salvage.rebuild(path))
+
+
+def schema(context: DoctorContext) -> Iterator[Problem]:
+    def bring_up_to_date() -> str:
+        upgrade.upgrade(path)
+        return f"Upgraded {path} to format {SCHEMA_VERSION}"
+
+    path, version = context.database, context.schema_version()
+    problem = f"{path} is in format {version}, and this agentstate uses {SCHEMA_VERSION}"
+    if version > SCHEMA_VERSION:
+        yield Problem(problem, "Upgrade agentstate. Until then its hooks deliver nothing.")
+    elif version < SCHEMA_VERSION:
+        yield Problem(problem, f"{_FIX}, which keeps a backup.", bring_up_to_date)
+    elif changed := _changed_objects(context):
+        problem = f"{path} has lost or changed {one_line(', '.join(changed), 200)}"
+        yield Problem(problem, _REBUILD, lambda: salvage.rebuild(path))
+
+
+def wal(context: DoctorContext) -> Iterator[Problem]:
+    def checkpoint() -> str:
+        with context.store() as store, store.write():
+            pass  # Any write that ends empties a WAL that has passed its limit.
+        if size_of(path) > LARGE_WAL:
+            raise StoreError("a reader still has a transaction open")
+        return f"Emptied {path}"
+
+    path = f"{context.database}-wal"
+    if (size := size_of(path)) > LARGE_WAL:
+        yield Problem(
+            f"{path} has grown to {size >> 20} MB, which slows every hook",
+            "End any program that keeps a transaction open, such as a sqlite3 shell. Then run"
+            " `agentstate doctor --fix`.",
+            checkpoint,
+        )
+
+
+def write_lock(context: DoctorContext) -> Iterator[Problem]:
+    with context.store():
+        try:
+            with closing(connect(context.database, LOCK_TIMEOUT)) as connection:
+                connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise Skipped("the database cannot be written") from None
+            yield Problem(
+                f"Another process has held the write lock of {context.database} for over"
+                f" {LOCK_TIMEOUT:g} s, so hooks deliver nothing",
+                "End its transaction. It is often a sqlite3 shell or a database browser.",
+            )
+
+
+def _changed_objects(context: DoctorContext) -> list[str]:
+    """The tables, indexes and views that are not as the migrations make them. Extras are fine."""
+    query = "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL"
+    with closing(sqlite3.connect(":memory:")) as model, context.store() as store:
+        for script in upgrade.scripts():
+            model.executescript(script.read_text(encoding="utf-8"))
+        actual = dict(store.rows(query))
+        return [name for name, sql in model.execute(query) if actual.get(name) != sql]
+
+
 def clear_leftovers(context: DoctorContext) -> Iterator[str]:
-    """Remove markers and bells that nothing is waiting on. They do no harm, so are no finding."""
+    """Remove markers and wake files that nothing waits on. Being harmless, they fail no check."""
     home = context.settings.home
-    with database.opened(context) as store:
-        claimed = store.column("SELECT token FROM injections WHERE state = 'claimed' AND open = 1")
-        hung = {wake.bell(home, agent.session_id) for agent in registry.running(store)}
-    markers = (path for path in Path(home).glob("*.sent") if path.stem not in claimed)
-    bells = (path for path in Path(home, "wake").glob("*") if str(path) not in hung)
+    with context.store() as store:
+        reserved = store.column("SELECT token FROM injections WHERE state = 'claimed' AND open = 1")
+        watched = {wake.bell(home, agent.session_id) for agent in registry.running(store)}
+    markers = (path for path in Path(home).glob("*.sent") if path.stem not in reserved)
+    wake_files = (path for path in Path(home, "wake").glob("*") if str(path) not in watched)
     removed = 0
-    for path in (*markers, *bells):
+    for path in (*markers, *wake_files):
         with suppress(FileNotFoundError):
             # A new one may belong to a session that the database has yet to hear of.
             if path.stat().st_mtime < time.time() - DAY:
                 path.unlink()
                 removed += 1
     if removed:
-        yield f"Removed {count(removed, 'stale marker or bell', 'stale markers and bells')}"
+        yield f"Removed {count(removed, 'leftover file')}"
 
 
 def _change_mode(path: str, mode: int) -> str:
@@ -83,22 +170,11 @@ def _change_mode(path: str, mode: int) -> str:
 
 
 def _shared_filesystem(path: str) -> str | None:
-    if sys.platform == "win32":
-        import ctypes
-
-        drive = ctypes.windll.kernel32.GetDriveTypeW(os.path.splitdrive(path)[0] + os.sep)
-        return "a network drive" if drive == _WINDOWS_REMOTE_DRIVE else None
-    above = {point: kind for point, kind in _mounts() if Path(path).is_relative_to(point)}
-    kind = above[max(above, key=len)] if above else ""
-    return kind if _SHARED.fullmatch(kind) else None
-
-
-def _mounts() -> Iterator[tuple[str, str]]:
-    """Each mount point with its type. One that is listed later hides an earlier one."""
-    if MOUNTS.exists():
-        for line in os.fsdecode(MOUNTS.read_bytes()).splitlines():
-            _, point, kind, *_ = line.split(" ")
-            yield re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), point), kind
-    else:
-        listing = subprocess.run(["/sbin/mount"], capture_output=True, timeout=10).stdout
-        yield from re.findall(r"(?m) on (.+) \((\w+)", os.fsdecode(listing))
+    mounts = psutil.disk_partitions(all=True)  # One that is listed later hides an earlier one.
+    above = {each.mountpoint: each for each in mounts if Path(path).is_relative_to(each.mountpoint)}
+    if not above:
+        return None
+    mount = above[max(above, key=len)]
+    if "remote" in mount.opts.split(","):  # As Windows marks a network drive.
+        return "a network drive"
+    return mount.fstype if _SHARED.fullmatch(mount.fstype) else None

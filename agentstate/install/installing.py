@@ -1,13 +1,16 @@
 """What `install` and `uninstall` do."""
 
 import os
-import re
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import dotenv
 from filelock import FileLock
 
-from agentstate import clients
+from agentstate.base.errors import InputError
 from agentstate.base.files import read_text, write_atomically
+from agentstate.clients import setup
 from agentstate.git.checkout import git_directory
 from agentstate.hook.handlers.extensions import time_needed
 from agentstate.install import launcher
@@ -28,18 +31,31 @@ class Place:
     project: str = field(default_factory=lambda: checkout_of(os.getcwd()))
 
     @property
+    def setup(self) -> setup.Setup:
+        return setup.load(self.client)
+
+    @property
     def is_users_own(self) -> bool:
-        """Whether this is Claude Code's user scope, beside which `CLAUDE.md` lies."""
-        return (self.client, self.scope) == ("claude", "user")
+        """Whether the manifesto is kept beside this file."""
+        return self.scope == "user" and self.setup.instructions_path({}) is not None
+
+    def path(self, settings: Settings) -> str:
+        if self.scope not in self.setup.scopes:
+            others = " or ".join(f"--scope {scope}" for scope in self.setup.scopes)
+            raise InputError(f"{self.client} has no {self.scope} scope: use {others}")
+        return self.setup.settings_path(self.scope, self.project, settings.environ)
 
     def file(self, settings: Settings) -> SettingsFile:
-        client = clients.load(self.client)
-        return SettingsFile(client.settings_path(self.scope, self.project, settings.environ))
+        return SettingsFile(self.path(settings))
 
     def wanted_hooks(self, settings: Settings) -> dict[str, object]:
         form = launcher.portable if self.scope == "project" else launcher.personal
-        extra = time_needed(settings, self.project)
-        return clients.load(self.client).hook_groups(form(self.client), extra)
+        return self.setup.hook_groups(form(self.client), time_needed(settings, self.project))
+
+    def command(self, verb: str) -> str:
+        client = "" if self.client == Place.client else f" --client {self.client}"
+        scope = "" if self.scope == Place.scope else f" --scope {self.scope}"
+        return f"`agentstate {verb}{client}{scope}`"
 
 
 def checkout_of(directory: str) -> str:
@@ -85,9 +101,10 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFil
 def set_variable(settings: Settings, name: str, value: str) -> None:
     """Set one variable in `.env`, and keep the file's other lines."""
     path = settings.path(".env")
-    text = read_text(path) if os.path.exists(path) else ""
-    line = f"{name}={value}"
-    text, found = re.subn(rf"(?im)^[ \t]*(export[ \t]+)?{name}[ \t]*=.*$", lambda _: line, text)
-    if not found:
-        text = f"{text.rstrip()}\n{line}\n".lstrip("\n")
-    write_atomically(path, text.encode())
+    with TemporaryDirectory() as scratch:
+        # dotenv reads only UTF-8 and replaces a symlink, so it edits a copy.
+        copy = Path(scratch, ".env")
+        copy.write_text(read_text(path) if os.path.exists(path) else "", encoding="utf-8")
+        for key in [key for key in dotenv.dotenv_values(copy) if key.upper() == name] or [name]:
+            dotenv.set_key(copy, key, value, quote_mode="never")
+        write_atomically(path, copy.read_bytes())

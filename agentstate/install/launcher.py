@@ -7,7 +7,7 @@ import sys
 import click
 
 from agentstate.base.files import PACKAGE, shipped, write_atomically
-from agentstate.events import Launch
+from agentstate.clients.setup import Launch
 
 MARKER = "agentstate_hook"
 """In every form of our command, and in nobody else's."""

@@ -7,7 +7,7 @@ import re
 from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of, read_bytes, write_atomically
 from agentstate.brain import manifesto
-from agentstate.clients.claude.sessions import config_directory
+from agentstate.clients.claude.setup import ClaudeSetup
 from agentstate.settings import Settings
 
 BEGIN = "<!-- BEGIN agentstate manifesto (`agentstate install` rewrites this block) -->"
@@ -28,7 +28,7 @@ def install(settings: Settings, *, dry_run: bool) -> list[str]:
     path = _memory_file(settings)
     try:
         before, encoding = _read(path)
-        after = _with_block(before, _doctrine(source, path), path)
+        after = _with_block(before, _manifesto_text(source, path), path)
     except InputError as error:
         return [f"The manifesto was not written: {error}"]
     if after != before and not dry_run:
@@ -59,10 +59,10 @@ def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
 
 
 def _memory_file(settings: Settings) -> str:
-    return os.path.join(config_directory(settings.environ), "CLAUDE.md")
+    return ClaudeSetup().instructions_path(settings.environ)
 
 
-def _doctrine(source: str, memory_file: str) -> str:
+def _manifesto_text(source: str, memory_file: str) -> str:
     places = (memory_file, os.path.dirname(memory_file))
     if os.path.realpath(source) in map(os.path.realpath, places):
         raise InputError(f"{memory_file} would be copied into itself; check CI_MANIFESTO_PATH")
@@ -99,13 +99,13 @@ def _find_block(text: str, path: str) -> tuple[int, int] | None:
     if not markers:
         return None
     if [marker[1] for marker in markers] != [BEGIN, END]:
-        raise InputError(f"{path} does not have one BEGIN and one END marker; mend or delete them")
+        raise InputError(f"{path} does not have one BEGIN and one END marker; fix or delete them")
     return markers[0].start(), markers[1].end()
 
 
-def _with_block(text: str | None, doctrine: str, path: str) -> str:
+def _with_block(text: str | None, content: str, path: str) -> str:
     newline = "\r\n" if "\r\n" in (text or "") else "\n"
-    quoted = _MARKER.sub(r" \1", doctrine)  # Indented, a marker of its own ends nothing.
+    quoted = _MARKER.sub(r" \1", content)  # Indented, a marker of its own ends nothing.
     block = f"{BEGIN}\n{quoted}\n{END}".replace("\n", newline)
     if text is None:
         return block + newline

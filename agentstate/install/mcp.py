@@ -59,7 +59,7 @@ def _tables(file: SettingsFile, place: Place) -> list[dict[str, Any]]:
     for key in (*above, "mcpServers"):
         tables.append(tables[-1].setdefault(key, {}))
         if not isinstance(tables[-1], dict):
-            raise InputError(f'{file.path} has a "{key}" that is not an object: mend it')
+            raise InputError(f'{file.path} has a "{key}" that is not an object: fix it')
     return tables
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, encoding_of, read_bytes, write_atomically
+from agentstate.clients.setup import ClientFile
 from agentstate.install.launcher import MARKER
 
 MAX_BYTES = 8 << 20
@@ -45,9 +46,15 @@ class SettingsFile:
     def hooks(self) -> Iterator[tuple[str, dict[str, Any]]]:
         return hooks_in(self.data.get("hooks", {}))
 
+    def our_hooks(self) -> list[tuple[str, dict[str, Any]]]:
+        return [(event, hook) for event, hook in self.hooks() if is_ours(hook)]
+
+    def as_read(self) -> ClientFile:
+        return ClientFile(self.path, self.data, bool(self.our_hooks()))
+
     def set_hooks(self, wanted: dict[str, Any]) -> None:
         """Make these our only hooks, a group for each event. One already in place stays there."""
-        if not wanted and not any(is_ours(hook) for _, hook in self.hooks()):
+        if not wanted and not self.our_hooks():
             return
         table = self.data.setdefault("hooks", {})
         for event in dict.fromkeys((*table, *wanted)):
@@ -92,7 +99,7 @@ class SettingsFile:
         write_atomically(self.path, mark + text.encode("utf-8", "backslashreplace"))
 
     def _refusal(self, fault: str) -> InputError:
-        return InputError(f"{os.path.normpath(self.path)} {fault}, so it was left alone: mend it")
+        return InputError(f"{os.path.normpath(self.path)} {fault}, so it was left alone: fix it")
 
 
 def hooks_in(table: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -4,11 +4,12 @@ import json
 import os
 import sys
 import time
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from agentstate.broadcasts import wake
-from agentstate.doctor import storage
 from agentstate.relay import status as relay_status
 
 GUARD = '[[handlers]]\nname = "mine"\nkind = "guard"\nevents = "PreToolUse"\nrun = "{}"\n'
@@ -185,10 +186,15 @@ def test_a_home_of_another_user(doctor, monkeypatch):
 
 
 def test_a_network_filesystem(box, doctor, monkeypatch):
-    mounts = f"/dev/a / ext4 rw 0 0\nfiler:/x {box.home} nfs4 rw 0 0\n"
-    monkeypatch.setattr(storage, "MOUNTS", box.write("mounts", mounts))
+    def mount(point, kind):
+        mounts.append(SimpleNamespace(mountpoint=str(point), fstype=kind, opts="rw"))
+
+    mounts = []
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    mount("/", "ext4")
+    mount(box.home, "nfs4")
     doctor.names("filesystem", "(nfs4)")
-    box.write("mounts", f"{mounts}/dev/b {box.state_home} ext4 rw 0 0\n")
+    mount(box.state_home, "ext4")
     assert doctor.problems() == {}
 
 
@@ -243,14 +249,14 @@ def test_a_relay_that_is_stopped_or_cut_off_or_behind(box, doctor):
         doctor.names("relay", "skipped 2 bad records: too large", fixes=True)
 
 
-def test_fix_clears_only_stale_markers_and_bells(box, doctor):
+def test_fix_clears_only_stale_markers_and_wake_files(box, doctor):
     home, running = str(box.state_home), box.session(inline=True)
     stale = [box.write(box.state_home / "old.sent", ""), wake.hang_bell(home, "ended")]
     kept = [wake.hang_bell(home, running.session_id)]
     for path in (*stale, *kept):
         os.utime(path, (0, 0))
     kept.append(box.write(box.state_home / "new.sent", ""))
-    assert doctor.examine(fix=True).repairs == ["Removed 2 stale markers and bells"]
+    assert doctor.examine(fix=True).repairs == ["Removed 2 leftover files"]
     assert all(map(os.path.exists, kept)) and not any(map(os.path.exists, stale))
 
 

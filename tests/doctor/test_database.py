@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from agentstate.doctor import database
+from agentstate.doctor import storage
 from agentstate.store import upgrade
 
 PAGE = 4096
@@ -11,11 +11,10 @@ PAGE = 4096
 
 @pytest.fixture
 def filled(box, doctor):
-    """Sixty entries that one agent has read, in a file that nobody has open."""
+    """Sixty broadcasts that one agent has read, in a file that nobody has open."""
     agent = box.session(inline=True)
-    with box.state._desk.store.write():
-        for number in range(60):
-            box.state.publish(f"Entry {number:02} " + "x" * 400)
+    for number in range(60):
+        box.state.publish(f"Entry {number:02} " + "x" * 400)
     while agent.prompt():
         pass
     box.close()
@@ -105,7 +104,7 @@ def test_a_wal_that_a_reader_keeps_from_being_emptied(box, doctor):
 
 
 def test_a_write_lock_that_is_held(box, doctor, monkeypatch):
-    monkeypatch.setattr(database, "LOCK_PATIENCE", 0.1)
+    monkeypatch.setattr(storage, "LOCK_TIMEOUT", 0.1)
     with closing(sqlite3.connect(box.database, isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
         doctor.names("write-lock", "has held the write lock")

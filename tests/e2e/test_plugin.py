@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from agentstate import __version__
-from agentstate.clients.claude import hook_groups
-from agentstate.events import Launch
+from agentstate.clients import setup
+from agentstate.clients.setup import Launch
 from agentstate.install import launcher
 from tests.e2e.model import bash, tool
 from tests.support import REPOSITORY
@@ -55,6 +55,7 @@ def manage(claude, *arguments):
 
 def test_its_hooks_are_those_that_install_adds():
     shell = 'set -- {}; s="${{CLAUDE_PLUGIN_ROOT}}/hooks/plugin.sh"; [ -r "$s" ] && . "$s"; exit 0'
+    hook_groups = setup.load("claude").hook_groups
     events = hook_groups(Launch(""), {})
     assert {name: [hook_groups(Launch(shell.format(name)), {})[name]] for name in events} == HOOKS
 
@@ -155,7 +156,7 @@ def test_a_launcher_whose_interpreter_is_gone_is_written_anew(box, state):
 def test_a_package_removed_from_under_its_interpreter_is_missed(box, state, monkeypatch):
     hooks = box.root / "my lib" / "python{}.{}".format(*sys.version_info) / "hooks"
     shutil.copytree(REPOSITORY / "hooks", hooks)
-    monkeypatch.setattr("agentstate.doctor.installation.shipped", lambda _: str(hooks))
+    monkeypatch.setattr("agentstate.install.launcher.shipped", lambda _: str(hooks))
     launcher.write_script(str(box.state_home))
     state.publish("Deploy freeze")
     assert "Deploy freeze" in fire(box, "SessionStart", env=NO_PACKAGE).context

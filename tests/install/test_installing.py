@@ -110,7 +110,7 @@ def test_guards_are_switched_on_in_the_env_file_beside_its_other_lines(box):
     )
     assert "default tiers" not in box.json("install")["guards"]
     box.cli("install", "--guards")
-    assert env_file.read_text() == "# mine\nAGENTSTATE_GUARD_DEFAULTS=true\nA=1"
+    assert env_file.read_text() == "# mine\nagentstate_guard_defaults=true\nA=1"
     assert "default tiers" in box.json("install")["guards"]
 
 
