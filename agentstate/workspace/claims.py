@@ -1,4 +1,4 @@
-"""The `leases` table, read as `Claim` records. Nothing here takes the write lock but `prune`."""
+"""Claims on files, as stored. `claiming` grants them, and `guards.claims` enforces them."""
 
 from __future__ import annotations
 
@@ -11,23 +11,30 @@ from agentstate.store.connection import PRUNE_STEP
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import Agent
+    from agentstate.paths.patterns import PathPattern
     from agentstate.store.connection import Store
 
 
 class Claim(Record):
-    """A lease on the files that a pattern names. The columns of `leases` explain the fields."""
+    """One holder's exclusive right, for a while, to the files that a pattern names."""
 
     id: str
     base: str
+    """The pattern up to its first wildcard: a real, absolute path."""
     glob: str
+    """The rest of the pattern. It is empty if `base` is the one file claimed."""
     holder: str | None
+    """The key of the agent that holds it, or None for the operator."""
     holder_name: str
+    """The holder, as others are told it."""
     reason: str | None
     claimed_at: float
+    """In seconds since the epoch, as is `expires_at`."""
     expires_at: float
 
     @property
     def pattern(self) -> str:
+        """The whole pattern, as an absolute path."""
         return os.path.join(self.base, self.glob) if self.glob else self.base
 
     def shown_from(self, directory: str) -> str:
@@ -59,6 +66,21 @@ def live(store: Store, now: float) -> list[Claim]:
     return [Claim(*row) for row in rows]
 
 
+def save(store: Store, claims: list[Claim]) -> None:
+    store.execute_many(
+        f"INSERT OR REPLACE INTO leases ({', '.join(Claim._fields)})"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [tuple(claim.as_dict().values()) for claim in claims],
+    )
+
+
+def end(store: Store, claims: list[Claim], now: float) -> None:
+    store.execute_many(
+        "UPDATE leases SET released = 1, expires_at = ? WHERE id = ?",
+        [(now, claim.id) for claim in claims],
+    )
+
+
 def lineage(store: Store, agent: Agent) -> set[str]:
     """The keys of the agent and of those it works for, whose claims it shares.
 
@@ -75,13 +97,13 @@ def lineage(store: Store, agent: Agent) -> set[str]:
     return keys
 
 
-def globs_of(glob: str) -> tuple[str, ...]:
-    """What a claim's glob stands for, where "" is the base itself."""
-    if glob == "**":
-        return ("", glob)
+def matcher(base: str, glob: str) -> PathPattern:
+    """The files that a claimed pattern covers. A plain last name may be a directory's."""
+    from agentstate.paths.patterns import PathPattern
+
     last = glob.rpartition("/")[2]
     may_be_directory = last and not ("*" in last or "?" in last or os.path.splitext(last)[1])
-    return (glob, f"{glob}/**") if may_be_directory else (glob,)
+    return PathPattern(glob, root=base, contents=bool(may_be_directory))
 
 
 def prune(store: Store, before: float) -> None:

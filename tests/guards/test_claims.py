@@ -17,11 +17,10 @@ from hypothesis import strategies as st
 
 from agentstate import InputError
 from agentstate.agents import registry
-from agentstate.api.desk import Desk
-from agentstate.paths.patterns import Glob
-from agentstate.workspace import claims as leases
-from agentstate.workspace.claim_patterns import Pattern, overlap, parse
-from agentstate.workspace.claiming import MAX_CLAIMS, Claimant
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+from agentstate.workspace import claims
+from agentstate.workspace.claiming import MAX_CLAIMS, Claimant, Pattern, overlap, parse
 
 
 @pytest.fixture
@@ -35,9 +34,9 @@ def ben(box):
 
 
 def claim(agent, *patterns, ttl="20m", reason=None):
-    with Desk() as desk:
-        holder = agent and registry.get(desk.store, agent.key)
-        return Claimant(desk.store, holder, os.getcwd()).claim(patterns, ttl, reason, time.time())
+    with Store(Settings.of_process().home) as store:
+        holder = agent and registry.get(store, agent.key)
+        return Claimant(store, holder, os.getcwd()).claim(patterns, ttl, reason, time.time())
 
 
 def edit(agent, path):
@@ -123,9 +122,9 @@ def test_a_nested_subagent_shares_the_claims_of_all_above_it(box, ann):
 
 
 def test_a_claim_ends_with_its_ttl(ann, ben):
-    (lease,) = claim(ann, "src/**")
+    (held,) = claim(ann, "src/**")
     with freeze_time("2100-01-01") as clock:
-        clock.tick(lease.expires_at - time.time() - 1)
+        clock.tick(held.expires_at - time.time() - 1)
         assert edit(ben, "src/a.py").verdict == "ask"
         clock.tick(2)
         assert edit(ben, "src/a.py").verdict is None
@@ -205,7 +204,7 @@ def test_of_agents_racing_for_overlapping_paths_exactly_one_wins(box):
             assert sum(pool.map(attempt, agents, patterns)) == 1
 
 
-def test_twin_commands_in_one_session_are_told_apart_or_refused(box, ann):
+def test_identical_commands_in_one_session_are_told_apart_or_refused(box, ann):
     one, two = ann.subagent(), ann.subagent()
     two.tool("Bash", command="agentstate claim src --reason second")
     assert "cannot tell which" in one.run("claim", "src", check=False).stderr
@@ -225,8 +224,8 @@ def test_the_guard_needs_no_write_lock_and_can_be_turned_off(box, ann, ben):
 def test_pruning_takes_only_what_ended_before_the_time(box, ann):
     claim(ann, "old", ttl="1s")
     (kept,) = claim(ann, "new")
-    with Desk() as desk:
-        leases.prune(desk.store, time.time() + 2)
+    with box.store() as store:
+        claims.prune(store, time.time() + 2)
     assert box.sql("SELECT id FROM leases") == [(kept.id,)]
 
 
@@ -265,8 +264,12 @@ def test_bad_input_is_refused_with_its_cause(ann, patterns, options, cause):
     ],
 )
 def test_patterns_overlap_only_if_a_file_could_fall_under_both(box, one, other, expected):
-    first, second = parse(one, str(box.project)), parse(other, str(box.project))
+    first, second = parse(one, str(box.project), {}), parse(other, str(box.project), {})
     assert overlap(first, second) is overlap(second, first) is expected
+
+
+def test_a_tilde_is_the_home_of_the_given_environment():
+    assert parse("~/notes/*.md", "/top", {"HOME": "/nobody"}) == ("/nobody/notes", "*.md")
 
 
 PATHS = [
@@ -280,21 +283,20 @@ PATTERNS = st.lists(NAMES, min_size=1, max_size=3).map("/".join)
 
 def files_under(pattern: Pattern):
     """By the matcher that judges writes."""
-    whole = (f"{pattern.base}/{glob}".strip("/") for glob in leases.globs_of(pattern.glob))
-    globs = [Glob(each) for each in whole if each]
-    return {path for path in PATHS if any(glob.matches(f"top/{path}") for glob in globs)}
+    matcher = claims.matcher(*pattern)
+    return {path for path in PATHS if matcher.matches(f"/top/{path}")}
 
 
 @given(PATTERNS, PATTERNS)
 @settings(max_examples=300)
 def test_two_patterns_that_share_a_file_always_overlap(one, other):
-    first, second = parse(one, "/top"), parse(other, "/top")
+    first, second = parse(one, "/top", {}), parse(other, "/top", {})
     assert overlap(first, second) or not files_under(first) & files_under(second)
 
 
 @given(PATTERNS)
 @settings(max_examples=40)
 def test_a_pattern_overlaps_exactly_the_files_that_it_matches(spelled):
-    pattern = parse(spelled, "/top")
+    pattern = parse(spelled, "/top", {})
     overlapped = {path for path in PATHS if overlap(pattern, Pattern(f"/top/{path}", ""))}
     assert overlapped == files_under(pattern)
