@@ -58,7 +58,7 @@ class Agent(Record):
     name: str | None = None
     team: str | None = None
     declared: bool = False
-    """The name and team are the agent's own word, from `team register`, and grant nothing."""
+    """The name and team came from the agent itself, by `team register`, and grant nothing."""
     parent: str | None = None
     """The key of the agent that started it."""
     project: str | None = None
@@ -168,7 +168,7 @@ class Launch(Record):
     """The same with no shell. None for a file that may be committed, which can hold no path."""
 
 
-if TYPE_CHECKING:
+if TYPE_CHECKING or not startup.is_hurried:
 
     class Roster(Protocol):
         """A client's records of who its agents are."""
@@ -195,7 +195,7 @@ if TYPE_CHECKING:
             """Which of these subagents made the event's tool call, by their transcripts."""
 
     class Transcripts(Protocol):
-        """A client's logs of what reached each conversation."""
+        """A client's logs of what reached each agent."""
 
         def path(self, event: Event) -> str | None:
             """The caller's own transcript, which need not exist yet."""
@@ -204,7 +204,7 @@ if TYPE_CHECKING:
             """The whole lines from a byte offset on, for a bounded distance."""
 
     class Client(Protocol):
-        """One module in `clients`."""
+        """One subpackage of `clients`."""
 
         NAME: str
         CAP: Budget
@@ -215,6 +215,14 @@ if TYPE_CHECKING:
         """The event that carries messages to a working agent."""
         HEARS_BEFORE_TOOL: bool
         """Whether context from before a tool call reaches the model."""
+        CAN_ASK: bool
+        """Whether a hook can put a call to the person. If not, an `ask` is sent as a `deny`."""
+        SESSION_VARIABLES: tuple[str, ...]
+        """The variables that it sets for an agent's commands, the most exact first."""
+        NAMES_SESSION: bool
+        """Whether their value is the session's id."""
+        PROCESS_VARIABLES: tuple[str, ...]
+        """The other variables that tie a hook to a running session."""
         INSTALL_NOTE: str
         """What the user must still do before the hooks run, if anything."""
 

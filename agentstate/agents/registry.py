@@ -100,6 +100,11 @@ def move_teammates(store: Store, session_id: str, pid: int | None) -> None:
 
 def label(agent: Agent) -> str:
     """How an agent is named to people and to other agents. `--to` takes the last word."""
+    return formal_name(agent)
+
+
+def formal_name(agent: Agent) -> str:
+    """Its role and id, as the `name`, `sender` and `holder` fields give it."""
     if agent.name and agent.team:
         return f"{'lead' if agent.kind == 'main' else 'teammate'} {agent.name}@{agent.team}"
     short = agent.key if agent.kind == "teammate" else agent.key[:8]

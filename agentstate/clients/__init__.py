@@ -1,4 +1,4 @@
-"""Each client's payloads, replies and files. A module here implements `events.Client`."""
+"""Each client's payloads, replies and files. Each subpackage implements `events.Client`."""
 
 from __future__ import annotations
 
@@ -24,3 +24,8 @@ def load(name: str) -> Client:
         case _:
             raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
     return client
+
+
+def session_variables() -> frozenset[str]:
+    """The variables that mark a command as an agent's. This imports every client."""
+    return frozenset(variable for name in NAMES for variable in load(name).SESSION_VARIABLES)

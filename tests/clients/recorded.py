@@ -5,10 +5,16 @@ from pathlib import Path
 
 from agentstate import clients
 from agentstate.base.record import freeze
+from tests.support import PAYLOADS
 
 
 def payloads(box, client):
-    text = (Path(__file__).with_name("payloads") / f"{client}.json").read_text()
+    if client == "claude":
+        files = sorted(PAYLOADS.glob("[A-Z]*.json"))
+        found = {file.stem: json.loads(file.read_text()) for file in files}
+        text = json.dumps({**found, "SessionStart": found["SessionStart.startup"]})
+    else:
+        text = (Path(__file__).with_name("payloads") / f"{client}.json").read_text()
     return json.loads(text.replace("/home/user", str(box.home)))
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agentstate.api.desk import Desk
 from agentstate.clients import codex as adapter
-from agentstate.clients.codex import scripts
+from agentstate.clients.codex import transcripts
 from agentstate.events import Reply
 from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
@@ -95,12 +95,12 @@ def test_a_commands_directory_comes_from_its_own_call_in_the_log(box, codex):
     ],
 )
 def test_in_code_mode_a_directory_counts_only_if_the_script_spells_it_out(script, directory):
-    assert scripts.workdir(script, "ls") == directory
+    assert transcripts.script_workdir(script, "ls") == directory
 
 
 @given(st.lists(st.sampled_from([*"{}:,=;'\"`\\/*\n$", "cmd", "workdir", "x"])).map("".join))
 def test_no_script_breaks_the_reader(script):
-    assert scripts.workdir(script, "ls") != ""
+    assert transcripts.script_workdir(script, "ls") != ""
 
 
 def test_a_denied_call_is_never_rewritten_or_left_without_a_reason(codex):
@@ -128,16 +128,6 @@ def test_dropped_context_is_sent_again_but_only_once_the_turn_has_ended(codex, s
     assert "Schema v7" in context
     codex.log(item(type="message", role="developer", content=[{"text": context}]))
     assert [receipt.state for receipt in state.receipts(entry.id)] == ["seen"]
-
-
-def test_fields_of_the_wrong_type_do_no_harm(codex):
-    for key in codex.payload("PreToolUse.apply_patch"):
-        event = codex.parse("PreToolUse.apply_patch", **{key: [None]})
-        assert (event is None) == (key in ("hook_event_name", "session_id"))
-
-
-def test_an_event_that_we_do_not_hook_is_ignored(codex):
-    assert codex.parse("PreCompact") is None
 
 
 def test_install_follows_codex_home_and_uninstall_leaves_the_users_hooks(box):

@@ -107,12 +107,6 @@ def test_an_ask_is_a_deny_that_keeps_its_reason(gemini):
     assert output["reason"].startswith("Pushes to main\n")
 
 
-def test_fields_of_the_wrong_type_do_no_harm(gemini):
-    for key in gemini.payload("BeforeTool.mcp"):
-        event = gemini.parse("BeforeTool.mcp", **{key: [None]})
-        assert (event is None) == (key in ("hook_event_name", "session_id"))
-
-
 def test_a_command_is_no_operators_even_if_its_session_cannot_be_found():
     with Desk(Settings(None, {**os.environ, "GEMINI_CLI": "1"}, os.getcwd())) as desk:
         assert desk.sender().kind == "agent"

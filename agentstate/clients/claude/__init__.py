@@ -1,4 +1,4 @@
-"""Claude Code: its payloads, its replies and where its hooks are set."""
+"""Claude Code: its payloads and its replies."""
 
 from __future__ import annotations
 
@@ -22,6 +22,10 @@ CAP = Budget(bytes=30_000, units=10_000)
 BEFORE_TOOL = events.PRE_TOOL
 MID_TURN = events.TOOL_BATCH
 HEARS_BEFORE_TOOL = True
+CAN_ASK = True
+SESSION_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ID",)
+NAMES_SESSION = True
+PROCESS_VARIABLES: tuple[str, ...] = ("CLAUDE_PID", "CLAUDE_ENV_FILE", "TMUX_PANE")
 INSTALL_NOTE = ""
 
 _TIMEOUT = 30
@@ -55,7 +59,7 @@ _SHELLS = ("Bash", "Monitor")
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
     name = fields.word(payload, "hook_event_name")
-    if not name or _is_uninvited(payload, environ):
+    if not name or _is_from_another_client(payload, environ):
         return None
     tool = fields.word(payload, "tool_name")
     tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
@@ -74,10 +78,11 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     )
 
 
-def _is_uninvited(payload: Mapping[str, Any], environ: Mapping[str, str]) -> bool:
+def _is_from_another_client(payload: Mapping[str, Any], environ: Mapping[str, str]) -> bool:
     """Whether it is from Cursor or Copilot, which load Claude Code's settings.
 
-    Only Copilot stamps its payloads. Claude Code may come to, so a stamp alone does not decide.
+    Copilot's payloads have a timestamp. Claude Code may add one some day, so that alone is not
+    enough.
     """
     if "cursor_version" in payload:
         return True

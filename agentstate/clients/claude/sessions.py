@@ -142,7 +142,7 @@ class ClaudeRoster:
         return self._teammate(matches[0][0].name, matches[0][1].name, None)
 
     def _teammate(self, name: str, team_name: str | None, parent: str | None) -> Origin:
-        """With no team yet there is no parent either, and that makes the next event ask again."""
+        """The parent is left out until the team is known, so that the next event looks again."""
         name = safe_name(name)
         team = self.team(team_name) if team_name else None
         types = (

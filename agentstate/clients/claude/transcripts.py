@@ -1,4 +1,4 @@
-"""Claude Code's transcripts, read for proof of delivery. This is an `events.Transcripts`."""
+"""Claude Code's transcript format, read for proof of delivery."""
 
 from __future__ import annotations
 

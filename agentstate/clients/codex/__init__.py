@@ -1,4 +1,4 @@
-"""Codex CLI: its payloads, its replies and where its hooks are set."""
+"""Codex CLI: its payloads, its patches and its replies."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from agentstate import events
 from agentstate.base.files import expand_user
 from agentstate.base.text import Budget
 from agentstate.clients import fields, plain
-from agentstate.clients.codex import patches, transcripts
+from agentstate.clients.codex import transcripts
 from agentstate.events import Event, ToolCall
 
 TYPE_CHECKING = False
@@ -23,6 +23,10 @@ CAP = Budget(bytes=10_000, units=10_000)
 BEFORE_TOOL = events.PRE_TOOL
 MID_TURN = events.POST_TOOL
 HEARS_BEFORE_TOOL = True
+CAN_ASK = False
+SESSION_VARIABLES: tuple[str, ...] = ("CODEX_SESSION_ID", "CODEX_THREAD_ID")
+NAMES_SESSION = True
+PROCESS_VARIABLES: tuple[str, ...] = ()
 INSTALL_NOTE = (
     "Codex skips these hooks until you trust them: start `codex` and accept them when it asks,"
     " or under /hooks."
@@ -35,7 +39,7 @@ _WITH_CONTEXT = (
     events.PRE_TOOL,
     events.POST_TOOL,
 )
-_EVENTS = {
+EVENTS = {
     **{name: name for name in (*_WITH_CONTEXT, events.SUBAGENT_STOP, events.STOP)},
     events.SESSION_END: events.SESSION_END,
     "Interrupt": events.STOP,
@@ -46,9 +50,16 @@ _PATCH_NAMES = ("apply_patch", "Edit", "Write")
 """Ours too, since a rewritten call comes back under the name that we gave it."""
 _TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
 
+_BEGIN, _END = "*** Begin Patch", "*** End Patch"
+_ADD = "*** Add File"
+_HEADERS = (_ADD, "*** Update File", "*** Delete File", "*** Move to")
+_PROGRAMS = ("apply_patch", "applypatch")
+_SEPARATORS = str.maketrans(";&|()", "\n" * 5)
+_QUOTING = str.maketrans("<'\"", " " * 3)
+
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
-    name = _EVENTS.get(fields.word(payload, "hook_event_name") or "")
+    name = EVENTS.get(fields.word(payload, "hook_event_name") or "")
     if not name:
         return None
     cwd = fields.word(payload, "cwd") or cwd
@@ -76,10 +87,10 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
     text = fields.text(tool_input, "command")
     if name == "Bash":
-        return ToolCall(name, tool_input, id, text, patches.paths_in_shell(text or ""))
+        return ToolCall(name, tool_input, id, text, _patched_in_shell(text or ""))
     if name in _PATCH_NAMES:
-        name = "Write" if patches.only_adds(text or "") else "Edit"
-        return ToolCall(name, tool_input, id, writes=patches.paths(text or ""))
+        name = "Write" if _only_adds(text or "") else "Edit"
+        return ToolCall(name, tool_input, id, writes=_patched(text or ""))
     name = _TOOLS.get(name, name)
     read = fields.text(tool_input, "path") if name == "Read" else None
     return ToolCall(name, tool_input, id, reads=(read,) if read else ())
@@ -119,8 +130,48 @@ def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
 
 def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
     groups = {}
-    for theirs, ours in _EVENTS.items():
+    for theirs, ours in EVENTS.items():
         timeout = _HURRIED.get(theirs, plain.TIMEOUT + round(extra.get(ours, 0)))
         hook = {"type": "command", "command": launch.shell, "timeout": timeout}
         groups[theirs] = {"hooks": [hook]}
     return groups
+
+
+def _patched(patch: str) -> tuple[str, ...]:
+    """The files that a patch would change. Both ends of a move count."""
+    return tuple(dict.fromkeys(path for _, path in _headers(patch)))
+
+
+def _only_adds(patch: str) -> bool:
+    return {header for header, _ in _headers(patch)} == {_ADD}
+
+
+def _patched_in_shell(command: str) -> tuple[str, ...]:
+    """The same for patches that a shell command spells out and gives to `apply_patch`.
+
+    Codex reports a lone `apply_patch <<EOF` again as a patch. Any other form just runs the program
+    of that name, which it puts on the PATH.
+    """
+    if _BEGIN not in command:
+        return ()
+    found: list[str] = []
+    directory, is_applied = "", False
+    while command:
+        shell, _, rest = command.partition(_BEGIN)
+        patch, _, command = rest.partition(_END)
+        for step in shell.translate(_SEPARATORS).split("\n"):
+            program, _, argument = step.strip().partition(" ")
+            if program == "cd":
+                directory = os.path.join(directory, argument.strip().strip("'\""))
+            words = step.translate(_QUOTING).split()
+            is_applied |= any(os.path.basename(word) in _PROGRAMS for word in words)
+        if "\n" not in patch:  # As `printf` and `$'…'` take it.
+            patch = patch.replace("\\n", "\n")
+        found += (os.path.join(directory, path) for path in _patched(patch))
+    return tuple(found) if is_applied else ()
+
+
+def _headers(patch: str) -> list[tuple[str, str]]:
+    """Codex takes an indented header too."""
+    lines = (line.strip().partition(": ") for line in patch.split("\n") if "*** " in line)
+    return [(header, path) for header, _, path in lines if header in _HEADERS]

@@ -1,4 +1,4 @@
-"""Gemini CLI: its payloads, its replies and where its hooks are set."""
+"""Gemini CLI: its payloads, its tools and its replies."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from agentstate import events
 from agentstate.base.files import expand_user
 from agentstate.base.text import Budget
 from agentstate.clients import fields, plain
-from agentstate.clients.gemini import tools, transcripts
-from agentstate.events import Event
+from agentstate.clients.gemini import transcripts
+from agentstate.events import Event, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Launch, Reply, Roster, ToolCall, Transcripts
+    from agentstate.events import Launch, Reply, Roster, Transcripts
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -24,9 +24,13 @@ CAP = Budget(bytes=30_000, units=10_000)
 BEFORE_TOOL = "BeforeTool"
 MID_TURN = events.POST_TOOL
 HEARS_BEFORE_TOOL = False
+CAN_ASK = False
+SESSION_VARIABLES: tuple[str, ...] = ("GEMINI_CLI",)
+NAMES_SESSION = False
+PROCESS_VARIABLES: tuple[str, ...] = ("GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR")
 INSTALL_NOTE = "Gemini runs hooks only in a folder that you trust: accept it when `gemini` asks."
 
-_EVENTS = {
+EVENTS = {
     "SessionStart": events.SESSION_START,
     "SessionEnd": events.SESSION_END,
     "BeforeAgent": events.PROMPT,
@@ -35,6 +39,22 @@ _EVENTS = {
     "AfterAgent": events.STOP,
 }
 _WITH_CONTEXT = (events.SESSION_START, events.PROMPT, events.POST_TOOL)
+_TOOLS = {
+    "run_shell_command": "Bash",
+    "write_file": "Write",
+    "replace": "Edit",
+    "read_file": "Read",
+    "grep_search": "Grep",
+    "glob": "Glob",
+    "web_fetch": "WebFetch",
+    "google_web_search": "WebSearch",
+    "invoke_agent": "Agent",
+}
+"""Claude Code's names for them, so that one rule serves every client."""
+_PATHS = {"Write": "file_path", "Edit": "file_path", "Read": "file_path", "Grep": "dir_path"}
+_NOT_SEARCHED = (".git", "node_modules")
+_MAX_SEARCHED = 2000
+"""Directories. Gemini tries 50, but does not count those that git ignores."""
 
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
@@ -56,7 +76,7 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
 
 def _event_name(payload: Mapping[str, Any]) -> str | None:
     """Gemini discards the context of a failed tool and of a /clear, so those must carry none."""
-    name = _EVENTS.get(fields.word(payload, "hook_event_name") or "")
+    name = EVENTS.get(fields.word(payload, "hook_event_name") or "")
     if name == events.POST_TOOL and fields.mapping(payload, "tool_response").get("error"):
         return events.TOOL_FAILURE
     if name == events.SESSION_START and payload.get("source") == "clear":
@@ -66,8 +86,8 @@ def _event_name(payload: Mapping[str, Any]) -> str | None:
 
 def _with_call(event: Event, tool: str) -> Event:
     tool_input = fields.mapping(event.payload, "tool_input")
-    name = tools.mcp_name(fields.mapping(event.payload, "mcp_context")) or tool
-    call = tools.describe(name, tool_input, event.cwd)
+    name = _mcp_name(fields.mapping(event.payload, "mcp_context")) or tool
+    call = _describe(name, tool_input, event.cwd)
     if call.command and (directory := fields.word(tool_input, "dir_path")):
         event = event.replace(cwd=os.path.join(event.cwd, directory))
     agent_id, agent_type = transcripts.subagent_behind(event, tool, tool_input)
@@ -75,7 +95,7 @@ def _with_call(event: Event, tool: str) -> Event:
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
-    return tools.describe(name, tool_input, cwd).replace(id=id)
+    return _describe(name, tool_input, cwd).replace(id=id)
 
 
 def render(event: Event, reply: Reply) -> dict[str, Any]:
@@ -113,9 +133,63 @@ def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
 
 def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
     groups = {}
-    for theirs, ours in _EVENTS.items():
+    for theirs, ours in EVENTS.items():
         milliseconds = (plain.TIMEOUT + round(extra.get(ours, 0))) * 1000
         # Without a name, Gemini shows the whole command whenever the hook runs.
         hook = {"name": "agentstate", "type": "command", "command": launch.shell}
         groups[theirs] = {"hooks": [{**hook, "timeout": milliseconds}]}
     return groups
+
+
+def _mcp_name(context: Mapping[str, Any]) -> str | None:
+    """Gemini's own `mcp_SERVER_TOOL` does not show where the server's name ends."""
+    server, tool = fields.word(context, "server_name"), fields.word(context, "tool_name")
+    return f"mcp__{server}__{tool}" if server and tool else None
+
+
+def _describe(name: str, tool_input: Mapping[str, Any], cwd: str) -> ToolCall:
+    name = _TOOLS.get(name, name)
+    if name == "Bash":
+        return ToolCall(name, tool_input, command=fields.text(tool_input, "command"))
+    spelled = fields.text(tool_input, _PATHS[name]) if name in _PATHS else None
+    if not spelled:
+        return ToolCall(name, tool_input)
+    path = _without_mention(spelled.replace("\0", ""), cwd)
+    if name in ("Read", "Grep"):
+        return ToolCall(name, tool_input, reads=(path,))
+    guessed = _guesses(path, cwd) if name == "Edit" and tool_input.get("old_string") else ()
+    return ToolCall(name, tool_input, writes=guessed or (path,))
+
+
+def _without_mention(path: str, cwd: str) -> str:
+    """Gemini takes `@src/a.py` for `src/a.py`, unless there is an `@src`."""
+    if path.startswith("@") and not os.path.exists(os.path.join(cwd, path.partition("/")[0])):
+        return path[1:].lstrip("/\\") or path
+    return path
+
+
+def _guesses(path: str, cwd: str) -> tuple[str, ...]:
+    """Asked to edit a relative path that is not there, Gemini edits a file whose path ends so."""
+    if os.path.isabs(path) or os.path.exists(os.path.join(cwd, path)):
+        return ()
+    directories = [cwd]
+    for directory in directories:
+        if len(directories) >= _MAX_SEARCHED:
+            break
+        directories += _subdirectories(directory)
+    files = (os.path.join(directory, os.path.basename(path)) for directory in directories)
+    return tuple(
+        file for file in files if file.replace(os.sep, "/").endswith(path) and os.path.isfile(file)
+    )
+
+
+def _subdirectories(directory: str) -> list[str]:
+    try:
+        with os.scandir(directory) as entries:
+            return [
+                entry.path
+                for entry in entries
+                if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED
+            ]
+    except OSError:
+        return []

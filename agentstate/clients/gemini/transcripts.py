@@ -1,4 +1,4 @@
-"""Gemini's chat logs, read for what its payloads leave out. This is an `events.Transcripts`."""
+"""Gemini's transcript format, read for proof of delivery and for what its payloads leave out."""
 
 from __future__ import annotations
 
