@@ -160,14 +160,6 @@ class Line(Record):
     text: str = ""
 
 
-class Launch(Record):
-    """How a client is to start the hook."""
-
-    shell: str
-    argv: tuple[str, ...] | None = None
-    """The same with no shell. None for a file that may be committed, which can hold no path."""
-
-
 if TYPE_CHECKING or not startup.is_hurried:
 
     class Roster(Protocol):
@@ -242,12 +234,3 @@ if TYPE_CHECKING or not startup.is_hurried:
         def roster(self, environ: Mapping[str, str], parent_pid: int | None = None) -> Roster: ...
 
         def transcript_reader(self) -> Transcripts: ...
-
-        def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-            """The JSON file that holds the client's hooks."""
-
-        def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
-            """Our entry in that file for each of the client's own events that needs one.
-
-            `extra` has the seconds that users' handlers may take, by our event names.
-            """

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from agentstate.base.errors import InputError
 from agentstate.events import Origin
 
 TYPE_CHECKING = False
@@ -11,8 +10,6 @@ if TYPE_CHECKING:
 
     from agentstate.events import Event, Reply, Team
 
-TIMEOUT = 30
-"""Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
 _NEEDS_APPROVAL = (
     "A hook cannot prompt in this client, so the call was refused. Do not retry it or work round"
     " it. Get the user's approval: they can run it themselves, or lift the rule."
@@ -57,9 +54,3 @@ def refusal(reply: Reply) -> str:
 def context(reply: Reply) -> str:
     """Feedback goes here too, since in the client's own field it would replace the output."""
     return "\n".join(filter(None, (reply.feedback, reply.context)))
-
-
-def settings_directory(scope: str, of_user: str, of_project: str) -> str:
-    if scope == "local":
-        raise InputError("only Claude Code has a local scope: use --scope user or --scope project")
-    return of_user if scope == "user" else of_project

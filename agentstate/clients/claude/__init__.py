@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-
 from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import fields
-from agentstate.clients.claude.sessions import ClaudeRoster, config_directory
+from agentstate.clients.claude.sessions import ClaudeRoster
 from agentstate.events import Event, ToolCall
 
 TYPE_CHECKING = False
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Launch, Reply, Roster, Transcripts
+    from agentstate.events import Reply, Roster, Transcripts
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -28,25 +26,6 @@ NAMES_SESSION = True
 PROCESS_VARIABLES: tuple[str, ...] = ("CLAUDE_PID", "CLAUDE_ENV_FILE", "TMUX_PANE")
 INSTALL_NOTE = ""
 
-_TIMEOUT = 30
-"""Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
-_ALWAYS_HOOKED = (
-    events.SESSION_START,
-    events.SESSION_END,
-    events.SUBAGENT_START,
-    events.SUBAGENT_STOP,
-    events.PROMPT,
-    events.PRE_TOOL,
-    events.TOOL_BATCH,
-    events.STOP,
-    events.STOP_FAILURE,
-    events.TEAMMATE_IDLE,
-    events.CWD_CHANGED,
-    events.FILE_CHANGED,
-)
-_FOR_COPILOT = {"bash": "exit 0", "powershell": "exit 0"}
-"""Copilot prefers these keys, which Claude Code ignores. It would run `command` without `args`,
-and deny the call when a bare Python failed to run the payload as a program."""
 _WRITTEN = {
     "Edit": "file_path",
     "MultiEdit": "file_path",
@@ -133,23 +112,3 @@ def transcript_reader() -> Transcripts:
     from agentstate.clients.claude import transcripts
 
     return transcripts
-
-
-def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
-    if scope == "user":
-        return os.path.join(config_directory(environ), "settings.json")
-    name = "settings.json" if scope == "project" else "settings.local.json"
-    return os.path.join(project, ".claude", name)
-
-
-def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
-    groups = {}
-    for name in dict.fromkeys((*_ALWAYS_HOOKED, *extra)):
-        hook: dict[str, Any] = {"type": "command", "command": launch.shell}
-        if launch.argv:
-            hook.update(command=launch.argv[0], args=list(launch.argv[1:]), **_FOR_COPILOT)
-        hook["timeout"] = _TIMEOUT + round(extra.get(name, 0))
-        if name == events.FILE_CHANGED:
-            hook["asyncRewake"] = True
-        groups[name] = {"hooks": [hook]}
-    return groups

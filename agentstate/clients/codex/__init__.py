@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.base.files import expand_user
 from agentstate.base.text import Budget
 from agentstate.clients import fields, plain
 from agentstate.clients.codex import transcripts
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Launch, Reply, Roster, Transcripts
+    from agentstate.events import Reply, Roster, Transcripts
 
 NAME = "codex"
 CAP = Budget(bytes=10_000, units=10_000)
@@ -44,8 +43,7 @@ EVENTS = {
     events.SESSION_END: events.SESSION_END,
     "Interrupt": events.STOP,
 }
-_HURRIED = {events.SESSION_END: 3, "Interrupt": 3}
-"""The most seconds that Codex allows these events. It warns at every start about more."""
+_EVENTS = EVENTS
 _PATCH_NAMES = ("apply_patch", "Edit", "Write")
 """Ours too, since a rewritten call comes back under the name that we gave it."""
 _TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
@@ -120,21 +118,6 @@ def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
 
 def transcript_reader() -> Transcripts:
     return transcripts
-
-
-def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
-    home = expand_user(environ.get("CODEX_HOME", "").strip() or "~/.codex", environ)
-    directory = plain.settings_directory(scope, home, os.path.join(project, ".codex"))
-    return os.path.join(directory, "hooks.json")
-
-
-def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
-    groups = {}
-    for theirs, ours in EVENTS.items():
-        timeout = _HURRIED.get(theirs, plain.TIMEOUT + round(extra.get(ours, 0)))
-        hook = {"type": "command", "command": launch.shell, "timeout": timeout}
-        groups[theirs] = {"hooks": [hook]}
-    return groups
 
 
 def _patched(patch: str) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.base.files import expand_user
 from agentstate.base.text import Budget
 from agentstate.clients import fields, plain
 from agentstate.clients.gemini import transcripts
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Launch, Reply, Roster, Transcripts
+    from agentstate.events import Reply, Roster, Transcripts
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -38,6 +37,7 @@ EVENTS = {
     "AfterTool": events.POST_TOOL,
     "AfterAgent": events.STOP,
 }
+_EVENTS = EVENTS
 _WITH_CONTEXT = (events.SESSION_START, events.PROMPT, events.POST_TOOL)
 _TOOLS = {
     "run_shell_command": "Bash",
@@ -124,21 +124,6 @@ def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
 
 def transcript_reader() -> Transcripts:
     return transcripts
-
-
-def settings_path(scope: str, project: str, environ: Mapping[str, str]) -> str:
-    home = expand_user(environ.get("GEMINI_CLI_HOME", "").strip() or "~", environ)
-    return os.path.join(plain.settings_directory(scope, home, project), ".gemini", "settings.json")
-
-
-def hook_groups(launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
-    groups = {}
-    for theirs, ours in EVENTS.items():
-        milliseconds = (plain.TIMEOUT + round(extra.get(ours, 0))) * 1000
-        # Without a name, Gemini shows the whole command whenever the hook runs.
-        hook = {"name": "agentstate", "type": "command", "command": launch.shell}
-        groups[theirs] = {"hooks": [{**hook, "timeout": milliseconds}]}
-    return groups
 
 
 def _mcp_name(context: Mapping[str, Any]) -> str | None:
