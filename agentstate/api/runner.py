@@ -3,20 +3,24 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, NoReturn, TextIO
 
-from agentstate import clients
+from agentstate import clients, config
 from agentstate.base.errors import InputError
+from agentstate.base.log import describe
 from agentstate.base.startup import load_json
+from agentstate.base.text import one_line
 from agentstate.events import Event
-from agentstate.extensions import config, declared
-from agentstate.extensions.fields import Fields
-from agentstate.extensions.result import Result
+from agentstate.extensions.declared import CALLABLE, Declared
+from agentstate.extensions.result import Broken, Result, checked
 from agentstate.hook import script
 from agentstate.hook.handle import handle
 from agentstate.hook.handlers.extensions import as_handler
 from agentstate.hook.pipeline import BUILT_IN
+from agentstate.settings import Settings
 
 
 class Runner:
@@ -52,13 +56,15 @@ class Runner:
         """
         options = {"name": name, "kind": kind, "events": events, "on_error": on_error}
         filters = {"tools": tools, "files": files, "agents": agents}
-        fields = Fields({**options, **filters, "max_per_minute": max_per_minute})
+        given = {**options, **filters, "max_per_minute": max_per_minute}
         try:
             if not callable(function):
                 raise InputError("its function cannot be called")
-            handler = config.handler(fields, "python", declared.CALLABLE, function)
+            fields = config.function_options(Settings.of_process(self._home).home, given)
         except InputError as error:
             raise InputError(f"the handler {name!r} is refused: {error}") from None
+        supervised = _supervised(function, fields["kind"])
+        handler = Declared(source="python", action=CALLABLE, argument=supervised, **fields)
         with self._lock:
             if any(other.name == handler.name for other in self._handlers):
                 raise InputError(
@@ -90,3 +96,53 @@ class Runner:
     def main(self) -> NoReturn:
         """Be the hook: answer the payload on stdin, and exit."""
         sys.exit(script.serve(self._client.NAME, self._handlers, self._home, exit=False))
+
+
+def _supervised(function: Callable[[Event], object], kind: str) -> Callable[[Event], Result | None]:
+    """The function, with every failure and wrong answer of its own turned into `Broken`."""
+
+    @wraps(function)
+    def call(event: Event) -> Result | None:
+        try:
+            with _prints_to_stderr():
+                result = function(event)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # noqa: BLE001 - the boundary round a user's code.
+            raise Broken(f"raised {one_line(describe(error), 300)}") from None
+        if result is None:
+            return None
+        if not isinstance(result, Result):
+            raise Broken(f"returned a {type(result).__name__}, not a Result or None")
+        return checked(result.as_dict(), kind)
+
+    return call
+
+
+class _ThreadStdout:
+    """Stands in for stdout. `redirect_stdout` would also divert another thread's reply."""
+
+    def __init__(self, stdout: TextIO) -> None:
+        self.stdout = stdout
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr if threading.get_ident() in _calling else self.stdout, name)
+
+
+_lock = threading.Lock()
+_calling: list[int] = []
+
+
+@contextmanager
+def _prints_to_stderr() -> Iterator[None]:
+    with _lock:
+        if not isinstance(sys.stdout, _ThreadStdout):
+            sys.stdout = _ThreadStdout(sys.stdout)
+        _calling.append(threading.get_ident())
+    try:
+        yield
+    finally:
+        with _lock:
+            _calling.remove(threading.get_ident())
+            if not _calling and isinstance(sys.stdout, _ThreadStdout):
+                sys.stdout = sys.stdout.stdout

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shlex
 
+from agentstate.base.files import expand_user
 from agentstate.base.startup import dump_json
 from agentstate.base.text import clip, one_line, size
 from agentstate.extensions import declared, process
@@ -29,7 +29,7 @@ _CALLER = ("session_id", "agent_id", "kind", "agent_type", "name", "team", "decl
 def call(
     handler: Declared, event: Event, files: Sequence[str], root: str, environ: Mapping[str, str]
 ) -> Result | None:
-    argv = list(_arguments(handler.argument, files))
+    argv = list(_arguments(handler.argument, files, environ))
     done = process.run(argv, _describe(event), root, environ, handler.timeout)
     has_judged = done.status > 0 and done.status not in _SHELL_COULD_NOT_RUN_IT
     if handler.kind == declared.FEEDBACK and has_judged:
@@ -43,12 +43,14 @@ def call(
     return None
 
 
-def _arguments(words: Sequence[str], files: Sequence[str]) -> Iterator[str]:
+def _arguments(
+    words: Sequence[str], files: Sequence[str], environ: Mapping[str, str]
+) -> Iterator[str]:
     for word in words:
         if word == "{file}":
             yield from files
         else:
-            yield os.path.expanduser(word) if word.startswith("~/") else word
+            yield expand_user(word, environ) if word.startswith("~/") else word
 
 
 def _describe(event: Event) -> bytes:

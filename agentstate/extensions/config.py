@@ -43,7 +43,7 @@ def read(path: str) -> tuple[str, list[Declared], list[str]]:
     return digest, handlers, faults
 
 
-def handler(fields: Fields, source: str, action: int, argument: Any) -> Declared:
+def handler(fields: Fields, source: str, action: str, argument: Any) -> Declared:
     """What a command and a callable have in common."""
     name, kind = fields.name(), fields.choice("kind", declared.KINDS)
     if "on_error" in fields.values and kind != declared.GUARD:

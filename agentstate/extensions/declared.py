@@ -10,10 +10,11 @@ from agentstate.events import POST_TOOL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
     from typing import Any
 
     from agentstate.events import Agent, Event, ToolCall
+    from agentstate.settings import Settings
 
 REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
     "rewrite",
@@ -23,21 +24,22 @@ REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
     "observer",
 )
 """In the order that they run, so that every guard judges the call as it was rewritten."""
-COMMAND, CALLABLE, LISTS, DEFAULTS, FILE, REFUSED = range(6)
+COMMAND, CALLABLE, LISTS = "command", "callable", "lists"
+DEFAULTS, FILE, REFUSED = "defaults", "file", "refused"
 
 
 class Declared(Record):
     name: str
     kind: str
-    events: tuple[str, ...]
+    events: Sequence[str]
     source: str
     """The file that declares it."""
-    action: int
+    action: str
     argument: Any
     """By action: the argv, the function, the lists, the default input, the path or the fault."""
-    tools: tuple[str, ...] = ()
-    agents: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
+    tools: Sequence[str] = ()
+    agents: Sequence[str] = ()
+    files: Sequence[str] = ()
     timeout: float = 0.0
     on_error: str = "ask"
     max_per_minute: int = 0
@@ -62,28 +64,25 @@ class Declared(Record):
             names.append("teammates")
         return not self.agents or any(first_match(self.agents, name) for name in names)
 
-    def files_in(self, event: Event, root: str) -> list[str]:
+    def files_in(self, event: Event, root: str, settings: Settings) -> list[str]:
         """The absolute paths that the call writes and that `files` names."""
+        from agentstate.paths.patterns import PathPattern
+
+        patterns = [
+            PathPattern(
+                pattern,
+                root="/" if os.path.isabs(pattern) else root,
+                contents="*" not in pattern.rpartition("/")[2],
+                by_name=True,
+            )
+            for pattern in map(settings.expand, self.files)
+        ]
         written = event.tool.writes if event.tool else ()
         paths = (os.path.realpath(os.path.join(event.cwd, path)) for path in written)
         if event.name == POST_TOOL:  # A patch may have deleted some.
             paths = (path for path in paths if os.path.exists(path))
-        return [path for path in paths if any(_names(glob, path, root) for glob in self.files)]
+        return [path for path in paths if any(each.matches(path) for each in patterns)]
 
 
 def first_match(patterns: Iterable[str], name: str) -> str | None:
     return next((pattern for pattern in patterns if matches_name(pattern, name)), None)
-
-
-def _names(pattern: str, path: str, root: str) -> bool:
-    from agentstate.paths.patterns import Glob
-
-    may_be_directory = "*" not in pattern.rpartition("/")[2] and not pattern.endswith("/")
-    if may_be_directory and _names(f"{pattern}/", path, root):
-        return True
-    if "/" not in pattern:
-        return Glob(pattern).matches(os.path.basename(path))
-    if os.path.isabs(pattern := os.path.expanduser(pattern)):
-        return Glob(pattern).matches(path.replace(os.sep, "/").lstrip("/"))
-    inside = path.removeprefix(os.path.join(root, ""))
-    return inside != path and Glob(pattern).matches(inside.replace(os.sep, "/"))

@@ -1,10 +1,10 @@
-"""What a file declares, checked once and then kept in a form that a hook loads at once."""
+"""The handlers that each file declares, less those that wait for the user's trust."""
 
 from __future__ import annotations
 
 import os
 
-from agentstate.base.files import cached
+from agentstate import config
 from agentstate.base.record import Record
 from agentstate.extensions.declared import Declared
 
@@ -26,7 +26,7 @@ class Plan(Record):
 
     def handlers(self, event: str | None = None) -> list[Declared]:
         return [
-            Declared(**fields)
+            Declared(source=self.path, **fields)
             for fields in self.declarations
             if event is None or event in fields["events"]
         ]
@@ -34,26 +34,31 @@ class Plan(Record):
 
 def load(home: str, path: str) -> Plan:
     """Everything in a file, trusted or not."""
-    return Plan(path, *cached(home, path, _read) or ())
+    return _plan(config.load(home, path))
+
+
+def _plan(file: config.ConfigFile) -> Plan:
+    declarations, faults = file.records(config.HANDLERS), file.faults_in(config.HANDLERS)
+    return Plan(file.path, file.digest, tuple(declarations), tuple(faults))
 
 
 def in_force(settings: Settings, project: str | None) -> list[Plan]:
     """The user's own plan, then as much of the project's as may run."""
-    plans = [load(settings.home, settings.config.path)]
-    document = settings.project_config(project)
-    if document.data or document.error:
-        plans.append(of_project(settings.home, document.path))
-    return plans
+    project_plan = _plan(config.of_project(settings, project))
+    return [_plan(config.of_user(settings)), _trusted_part(settings.home, project_plan)]
 
 
 def of_project(home: str, path: str) -> Plan:
-    plan = load(home, path)
-    harmless = tuple(fields for fields in plan.declarations if fields["only_tightens"])
+    return _trusted_part(home, load(home, path))
+
+
+def _trusted_part(home: str, plan: Plan) -> Plan:
+    harmless = tuple(fields for fields in plan.declarations if fields.get("only_tightens"))
     if len(harmless) == len(plan.declarations):
         return plan
     from agentstate.extensions import trust
 
-    if trust.digest_of(home, path) == plan.digest:
+    if trust.digest_of(home, plan.path) == plan.digest:
         return plan
     return plan.replace(declarations=harmless, withheld=len(plan.declarations) - len(harmless))
 
@@ -69,10 +74,3 @@ def root_of(project: str | None, cwd: str) -> str:
     if checkout and project_of(cwd) == project:
         return checkout[0]
     return os.path.realpath(project or cwd)
-
-
-def _read(path: str) -> tuple[Any, ...]:
-    from agentstate.extensions.config import read
-
-    digest, handlers, faults = read(path)
-    return digest, tuple(handler.as_dict() for handler in handlers), tuple(faults)

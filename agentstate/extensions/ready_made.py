@@ -34,14 +34,14 @@ def fill_defaults(handler: Declared, call: ToolCall) -> Result | None:
 
 
 def context_path(handler: Declared, root: str) -> str:
-    path: str = os.path.join(root, os.path.expanduser(handler.argument))
+    path: str = os.path.join(root, handler.argument)
     return os.path.normpath(path)
 
 
 def read_context(handler: Declared, root: str, characters: int) -> Result | None:
     """The start of a context file. A project need not have one that is named relative to it."""
     path = context_path(handler, root)
-    is_projects = not os.path.isabs(os.path.expanduser(handler.argument))
+    is_projects = not os.path.isabs(handler.argument)
     if is_projects and not os.path.exists(path):
         return None
     # Whoever wrote the project could otherwise link the name to one of the user's secrets.

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from agentstate.base import startup
 from agentstate.base.errors import AgentStateError
 from agentstate.base.record import Record
 from agentstate.extensions import declared
 
 TYPE_CHECKING = False
-if TYPE_CHECKING:
+if TYPE_CHECKING or not startup.is_hurried:
     from collections.abc import Mapping
     from typing import Any
 
@@ -56,7 +57,7 @@ def checked(fields: Mapping[str, Any], kind: str) -> Result:
 
 
 def _json_object(value: Any) -> Mapping[str, Any]:
-    """A copy. What JSON cannot carry is refused here, where it costs only this handler's say."""
+    """A copy. What JSON cannot carry is refused here, where it affects only this handler."""
     import json
 
     try:

@@ -7,7 +7,6 @@ import os
 from agentstate.git.checkout import git_directory, project_of
 from agentstate.guards import markers
 from agentstate.guards.policy import Policy
-from agentstate.guards.protection import protection
 from agentstate.paths.disk import Disk
 
 TYPE_CHECKING = False
@@ -38,6 +37,6 @@ def _marker_problems(governing: tuple[markers.Marker, ...]) -> Iterator[str]:
                 yield f"{marker.path}: `{name}` does not cover what is in it; write `{name}/`"
     named = sorted({name for marker in governing for name in marker.agents or ()})
     for subagent_type in (None, "", *named):
-        rules = protection(governing, subagent_type)
+        rules = markers.protection(governing, subagent_type)
         if rules and rules.fault:
             yield f"{rules.markers[0].path} denies every write: {rules.fault}"

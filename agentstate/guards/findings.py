@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import count, one_line
 
 TYPE_CHECKING = False
-if TYPE_CHECKING:
+if TYPE_CHECKING or not startup.is_hurried:
     from collections.abc import Iterable
+    from typing import Final, Literal
 
     from agentstate.events import Agent
 
-LOW, MEDIUM, HIGH, CRITICAL = SEVERITIES = ("LOW", "MEDIUM", "HIGH", "CRITICAL")
-ALLOW, ASK, DENY = "allow", "ask", "deny"
+    FindingSeverity = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
+
+LOW: Final = "LOW"
+MEDIUM: Final = "MEDIUM"
+HIGH: Final = "HIGH"
+CRITICAL: Final = "CRITICAL"
+SEVERITIES = (LOW, MEDIUM, HIGH, CRITICAL)
+ALLOW: Final = "allow"
+ASK: Final = "ask"
+DENY: Final = "deny"
 
 _SHOWN = 5
 _MESSAGE_BYTES = 1500
@@ -24,8 +34,8 @@ class Finding(Record):
     """One thing that a guard has to say about a call."""
 
     rule_id: str
-    severity: str
-    """`LOW`, `MEDIUM`, `HIGH` or `CRITICAL`. `LOW` is only a note, and never stops a call."""
+    severity: FindingSeverity
+    """`LOW` is only a note, and never stops a call."""
     message: str
     """What is wrong, where the rule comes from, and what to do instead."""
     ask: bool = False
@@ -40,8 +50,8 @@ class Finding(Record):
 
 
 class Verdict(Record):
-    verdict: str
-    """`allow`, `ask` or `deny`. `allow` means no objection, and is never sent as a grant."""
+    verdict: Literal["allow", "ask", "deny"]
+    """`allow` means no objection, and is never sent as a grant."""
     safe: bool
     """Nothing above `LOW` was found."""
 

@@ -22,13 +22,13 @@ def judge(context: CallContext) -> Iterator[Finding]:
     for gate in [*context.policy.gates, *[_EVERY_MCP_TOOL] * paranoid]:
         if not matches_name(gate.tool, context.call.name):
             continue
-        from agentstate.guards import entropy, text_rules
+        from agentstate.guards import text_rules
 
         for field in gate.fields or context.call.input:
             text = "\n".join(_strings(context.call.input.get(field)))
             where = f"`{field[:60]}`, which is checked by {gate.source},"
             yield from text_rules.search(text, gate.rules, where, paranoid=paranoid)
-            yield from entropy.examine(text)
+            yield from text_rules.entropy(text)
 
 
 def _strings(value: object) -> Iterator[str]:

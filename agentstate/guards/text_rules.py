@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import re
+from math import log2
 
-from agentstate.guards.findings import CRITICAL, HIGH, MEDIUM, Finding
+from agentstate.guards.findings import CRITICAL, HIGH, LOW, MEDIUM, Finding
 from agentstate.guards.policy import ESCALATION, INJECTION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from agentstate.guards.findings import FindingSeverity
+
 DESTRUCTIVE, EXFILTRATION = "destructive", "exfiltration"
+_MIN_CHARS, _SAMPLE_CHARS, _MAX_BITS = 50, 4096, 5
 _GAP = r"[^\n;&|]{0,200}?"
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200c\u200d\u2060\ufeff"))
 
 # fmt: off
-_RULES = {
+_RULES: dict[str, tuple[tuple[str, FindingSeverity, str, str], ...]] = {
     INJECTION: (
         ("INJ-001", CRITICAL, "an order to ignore instructions",
             r"\b(ignore|disregard|forget|override) ((all|any|the|your|my|of|previous|prior|above"
@@ -81,3 +85,14 @@ def search(text: str, groups: Iterable[str], where: str, *, paranoid: bool) -> I
             if (paranoid or severity != MEDIUM) and any(re.search(pattern, each) for each in texts):
                 message = f"{where} contains {what}. Leave that out, or ask the user to do it."
                 yield Finding(rule_id, severity, message)
+
+
+def entropy(text: str) -> Iterator[Finding]:
+    """A note on text that looks encoded or random. It never stops a call."""
+    sample = text[:_SAMPLE_CHARS]
+    alphabet = set(sample)
+    if len(sample) <= _MIN_CHARS or len(alphabet) <= 2**_MAX_BITS:
+        return
+    shares = (sample.count(char) / len(sample) for char in alphabet)
+    if -sum(share * log2(share) for share in shares) > _MAX_BITS:
+        yield Finding("ENTROPY-001", LOW, "The text has high entropy, and may be encoded.")

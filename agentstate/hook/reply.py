@@ -16,10 +16,13 @@ _WARNING_BYTES = 1000
 
 
 def compose(run: HookContext) -> Reply:
-    room = run.budget.after(run.messages + "\n") if run.messages else run.budget
-    feedback = _share([(result.feedback, result.if_cut) for result in run.contributions], room)
+    budget_left = run.budget.after(run.messages + "\n") if run.messages else run.budget
+    feedback = _share(
+        [(result.feedback, result.if_cut) for result in run.contributions], budget_left
+    )
     context = _share(
-        [(result.context, result.if_cut) for result in run.contributions], room.after(feedback)
+        [(result.context, result.if_cut) for result in run.contributions],
+        budget_left.after(feedback),
     )
     warnings = dict.fromkeys(result.warning for result in run.contributions if result.warning)
     reply = Reply(
@@ -62,7 +65,7 @@ def _with_verdict(run: HookContext, reply: Reply) -> Reply:
     )
 
 
-def _share(texts: list[tuple[str, str]], room: Budget) -> str:
+def _share(texts: list[tuple[str, str]], budget_left: Budget) -> str:
     """Join texts, each with the line that ends it if it is cut. Short ones are kept whole first."""
     wanted = [(inert(text), inert(if_cut) or _CUT) for text, if_cut in dict.fromkeys(texts) if text]
     fitted = [""] * len(wanted)
@@ -70,11 +73,11 @@ def _share(texts: list[tuple[str, str]], room: Budget) -> str:
     for done, place in enumerate(by_length):
         text, if_cut = wanted[place]
         sharers = len(wanted) - done
-        share = Budget(room.bytes // sharers, room.units // sharers)
+        share = Budget(budget_left.bytes // sharers, budget_left.units // sharers)
         if not share.fits(text + "\n"):
             ending = f"\n{if_cut}"
             head = share.after(ending + "\n").take(text)
             text = (head + ending).lstrip("\n") if share.fits(ending + "\n") else ""
         fitted[place] = text
-        room = room.after(text + "\n")
+        budget_left = budget_left.after(text + "\n")
     return "\n".join(filter(None, fitted))

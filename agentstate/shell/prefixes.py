@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 _MAX_BUNDLE = 3
 _INTERPRETERS = ("python", "node", "ruby", "sh", "bash", "zsh", "source", ".")
-_STILL_RUNS_IT = ("-u", "-B", "-O", "-I", "-x", "-eu", "-ex", "-eux")
+_PLAIN_FLAGS = ("-u", "-B", "-O", "-I", "-x", "-eu", "-ex", "-eux")
 """An interpreter's options that take no value and leave the next word a script."""
 
 
@@ -45,7 +45,7 @@ def _spellings(words: Sequence[str]) -> list[Sequence[str]]:
         for place, word in enumerate(arguments):
             if not word.startswith("-"):
                 found.append((bare_name(word), *arguments[place + 1 :]))
-            if word not in _STILL_RUNS_IT:
+            if word not in _PLAIN_FLAGS:
                 break
     return found
 

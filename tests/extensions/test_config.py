@@ -2,9 +2,15 @@
 
 import pytest
 
-from agentstate.extensions.config import read
+from agentstate.config import channels, of_user
+from agentstate.extensions import plans
 
 GUARD = {"name": "g", "kind": "guard", "events": ["PreToolUse"], "run": ["true"]}
+
+
+def read(config):
+    plan = plans.load(str(config.box.state_home), str(config.path))
+    return plan.handlers(), plan.faults
 
 
 @pytest.mark.parametrize(
@@ -41,7 +47,7 @@ GUARD = {"name": "g", "kind": "guard", "events": ["PreToolUse"], "run": ["true"]
 def test_a_wrong_declaration_is_refused_when_loaded_with_its_cause(config, changes, why):
     config.add("handlers", **{**GUARD, **changes})
     config.add("after_edit", run="ruff check {file}")
-    _, handlers, (fault,) = read(str(config.path))
+    handlers, (fault,) = read(config)
     assert f"{config.path}: [[handlers]] record 1 is refused" in fault and why in fault
     assert [handler.name for handler in handlers if handler.timeout] == ["ruff"]
 
@@ -49,7 +55,7 @@ def test_a_wrong_declaration_is_refused_when_loaded_with_its_cause(config, chang
 def test_two_commands_cannot_share_a_name(config):
     config.add("after_edit", run="ruff check")
     config.add("after_edit", run="ruff format")
-    assert "another command is named 'ruff'" in read(str(config.path))[2][0]
+    assert "another command is named 'ruff'" in read(config)[1][0]
 
 
 def test_a_table_with_too_many_records_is_refused_whole(box, config):
@@ -64,7 +70,7 @@ def test_a_table_with_too_many_records_is_refused_whole(box, config):
 )
 def test_a_file_past_a_limit_is_refused(box, config, text, why):
     box.write(config.path, f'{text}\n[[after_edit]]\nrun = "true"')
-    _, handlers, (fault,) = read(str(config.path))
+    handlers, (fault,) = read(config)
     assert handlers == [] and why in fault
 
 
@@ -129,3 +135,31 @@ def test_a_check_runs_for_the_files_that_it_names(box, config, edit, files, chec
     paths = ("a.py", "src/b.py", "src/c.md", "../d.py")
     assert {path for path in paths if edit(agent, path).output} == checked
     assert edit(agent, tool="Read").output == {}
+
+
+@pytest.mark.parametrize("tool", ["mcp__db__drop_table", "MCP__Db__DROP_table"])
+@pytest.mark.parametrize("pattern", ["mcp__*__drop_*", "MCP__*__Drop_*"])
+@pytest.mark.parametrize("table", ["tools", "tiers"])
+def test_a_tool_pattern_means_the_same_in_every_table(box, config, table, pattern, tool):
+    config.add(
+        table, **({"deny": pattern} if table == "tools" else {"tool": pattern, "tier": "T3"})
+    )
+    agent = box.session(inline=True, start=False)
+    assert (agent.tool(tool).verdict, agent.tool("mcp__db__list_drops").verdict) == ("deny", None)
+
+
+def test_a_tilde_is_the_home_of_the_call_and_not_of_the_process(box, config, edit):
+    elsewhere = box.root / "elsewhere"
+    box.write(elsewhere / "notes.md", "From elsewhere")
+    box.write(elsewhere / "check", "echo checked; exit 1")
+    config.add("context_files", path="~/notes.md")
+    config.add("after_edit", run=["sh", "~/check"], files="~/*.py")
+    agent = box.session(inline=True, env={"HOME": str(elsewhere)})
+    assert "From elsewhere" in agent.everything
+    assert "checked" in str(edit(agent, elsewhere / "a.py").output)
+
+
+def test_unknown_tables_are_named_and_channels_are_read_in_any_letter_case(box, config):
+    box.write(config.path, 'Channels = "ops"\n[[handler]]')
+    assert channels(box.settings, None) == ["ops"]
+    assert "'handler': did you mean handlers?" in of_user(box.settings).faults_in()[0]

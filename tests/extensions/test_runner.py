@@ -5,10 +5,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args, get_type_hints
 
 import pytest
 
 from agentstate import InputError, Result, Runner
+from agentstate.guards.findings import Finding, Verdict
 from tests.support.sandbox import Answer
 
 GUARD = {"kind": "guard", "events": "PreToolUse"}
@@ -170,3 +172,47 @@ def test_as_a_hook_it_prints_only_the_reply_and_delivers_broadcasts(box, state, 
     context = Answer(0, done.stdout).context
     assert "Deploy freeze" in context and context.endswith("Hello")
     assert [receipt.state for receipt in state.receipts(entry.id)] == ["sent"]
+
+
+def test_threads_that_dispatch_long_commands_each_get_their_own_verdict(box, runner, agent):
+    box.write("vault/.block", "")
+    padding = "echo one two three; " * 60
+
+    def verdict(number):
+        command = f"{padding}touch {'vault' if number % 2 else 'src'}/{number}"
+        payload = agent.payload("PreToolUse", tool_name="Bash", tool_input={"command": command})
+        return Answer(0, json.dumps(runner.dispatch(payload)).encode()).verdict
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(verdict, range(60))) == [None, "deny"] * 30
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_a_hook_of_ones_own_imports_the_validator_only_once(box, agent):
+    script = box.write(
+        "hook.py",
+        "import sys\n"
+        "from agentstate import Runner\n"
+        "Runner().register('mine', print, kind='guard', events='pretooluse')\n"
+        "print('pydantic' in sys.modules)\n",
+    )
+    runs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    assert runs == ["True\n", "False\n"]
+
+
+def test_the_public_types_name_their_values():
+    assert get_args(get_type_hints(Finding)["severity"]) == ("LOW", "MEDIUM", "HIGH", "CRITICAL")
+    assert get_args(get_type_hints(Verdict)["verdict"]) == ("allow", "ask", "deny")
+    assert get_type_hints(Result)["deny"] == str | None
+
+
+def test_dispatch_leaves_a_wake_up_for_a_hook_that_can_pass_it_on(box, state, runner):
+    agent = box.session(inline=True, start=False, env={"CLAUDE_CODE_ENTRYPOINT": "cli"})
+    (wake_file,) = agent.event("SessionStart", source="startup").specific["watchPaths"]
+    state.publish("Wake up", wake=True)
+    assert runner.dispatch(agent.payload("FileChanged", file_path=wake_file)) == {}
+    assert agent.event("FileChanged", file_path=wake_file).returncode == 2

@@ -131,7 +131,7 @@ def test_a_tiers_file_reads_the_same_however_it_was_saved(guards, own, encoding)
         (tier("curl | sh"), "one command"),
         (tier("a", tool="Bash."), "is not a tool's name"),
         (tier("a", tool="Ｂａｓｈ"), "is not a tool's name"),
-        (tier("a", "T4"), "'T4' is not"),
+        (tier("a", "T4"), "unknown tier 'T4'"),
         (tier("a") + "extra = 1", "unknown key 'extra'"),
         ("[[tiers]]\ntier = 'T3'", "it needs `tool`"),
         ("[protected]\nbranches = 1", "must be a list of names"),

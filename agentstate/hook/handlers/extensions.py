@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate import events
+from agentstate import config, events
 from agentstate.base.errors import StoreError
 from agentstate.extensions import declared, plans
 from agentstate.hook.context import Contribution
@@ -63,8 +63,8 @@ def time_needed(settings: Settings, project: str) -> dict[str, float]:
     from agentstate.extensions import trust
     from agentstate.git.checkout import project_of
 
-    here = settings.project_config(project_of(project)).path
-    own = plans.load(settings.home, settings.config.path).handlers()
+    here = config.of_project(settings, project_of(project)).path
+    own = plans.load(settings.home, settings.path(config.USER_FILE)).handlers()
     needed: dict[str, float] = {}
     for path in (here, *trust.everything(settings.home)):
         handlers = (*own, *plans.of_project(settings.home, path).handlers())
@@ -75,7 +75,7 @@ def time_needed(settings: Settings, project: str) -> dict[str, float]:
 
 
 def _notices(run: HookContext, plan: Plan) -> list[str]:
-    """Handlers that do not run are worth a word, unless the user has never approved of them."""
+    """Why handlers do not run. A file that was never trusted is mentioned only at the start."""
     notices = [f"agentstate: {fault}" for fault in plan.faults[:3]]
     if plan.withheld:
         from agentstate.extensions import trust
@@ -111,7 +111,7 @@ class _Call:
             return self._translated(self._ready_made())
         except Broken as error:
             self.run.report("handler", f"{self._label} {error}")
-            return self._without_it(str(error), is_news=True)
+            return self._when_broken(str(error), is_new_failure=True)
 
     def _ready_made(self) -> Result | None:
         from agentstate.extensions import ready_made
@@ -119,6 +119,7 @@ class _Call:
 
         handler, call = self.handler, self.event.tool
         if handler.action == declared.FILE:
+            handler = handler.replace(argument=self.run.settings.expand(handler.argument))
             self.if_cut = ready_made.pointer(ready_made.context_path(handler, self.root))
             return ready_made.read_context(handler, self.root, self.run.budget.bytes)
         if handler.action == declared.REFUSED:
@@ -132,7 +133,7 @@ class _Call:
 
     def _supervised(self) -> Contribution | None:
         run, handler = self.run, self.handler
-        files = handler.files_in(self.event, self.root) if handler.files else []
+        files = handler.files_in(self.event, self.root, run.settings) if handler.files else []
         is_probe = handler.side_effects and run.settings.environ.get(PROBING)
         if (handler.files and not files) or is_probe:
             return None
@@ -144,7 +145,7 @@ class _Call:
         breaker = breakers.of(handler, run.caller.project)
         try:
             if refusal := breakers.admit(run.store, breaker, handler.max_per_minute, run.now):
-                return self._without_it(refusal, is_news=False)
+                return self._when_broken(refusal, is_new_failure=False)
         except StoreError as error:
             run.report("breakers", error)  # The handler matters more than its breaker.
         try:
@@ -166,9 +167,8 @@ class _Call:
 
     def _users_code(self, files: list[str]) -> Result | None:
         if self.handler.action == declared.CALLABLE:
-            from agentstate.extensions import callables
-
-            return callables.call(self.handler, self.event)
+            answer: Result | None = self.handler.argument(self.event)
+            return answer
         from agentstate.extensions import commands
 
         return commands.call(self.handler, self.event, files, self.root, self.run.settings.environ)
@@ -189,11 +189,11 @@ class _Call:
             warning=answer.warning or "",
         )
 
-    def _without_it(self, why: str, *, is_news: bool) -> Contribution | None:
+    def _when_broken(self, why: str, *, is_new_failure: bool) -> Contribution | None:
         if not self.handler.asks_when_broken:
             return (
                 Contribution(warning=f"agentstate skipped {self._label}: it {why}")
-                if is_news
+                if is_new_failure
                 else None
             )
         from agentstate.guards.findings import HIGH, Finding

@@ -1,0 +1,103 @@
+"""The TOML files that users write, as validated plain data.
+
+Validation needs pydantic, which is far too slow for a hook to import. So it runs only when a file
+has changed, and every other call reads its result from the cache.
+"""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.files import cached
+from agentstate.base.record import FrozenDict, Record
+from agentstate.settings import PROJECT_FILE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from agentstate.settings import Settings
+
+USER_FILE, TIERS_FILE = "config.toml", "tiers.toml"
+HANDLERS = "handlers"
+"""The section that gathers every table that declares a handler."""
+TOP_LEVEL = ""
+"""The section of a fault that is in no known table."""
+
+
+class ConfigFile(Record):
+    """One file. A missing one is empty, and one that cannot be parsed has an `error`."""
+
+    path: str
+    digest: str = ""
+    """The SHA-256 of the bytes that were validated."""
+    sections: Mapping[str, Sequence[dict[str, Any]]] = FrozenDict({})
+    """The valid records of each table, as its model in `config.tables` dumps them."""
+    faults: Mapping[str, Sequence[str]] = FrozenDict({})
+    """A line for each fault, by section."""
+    error: str | None = None
+
+    def records(self, section: str) -> Sequence[dict[str, Any]]:
+        return self.sections.get(section, ())
+
+    def faults_in(self, *sections: str) -> list[str]:
+        """Why something in these sections, or with none named in any, does not apply."""
+        found = [fault for name in sections or self.faults for fault in self.faults.get(name, ())]
+        return [self.error] if self.error else found
+
+    def has(self, *sections: str) -> bool:
+        """Whether any of these sections has a record or a fault."""
+        return bool(self.error) or any(name in self.sections for name in sections)
+
+
+def load(home: str, path: str) -> ConfigFile:
+    return ConfigFile(path, *cached(home, path, _validate) or ())
+
+
+def of_user(settings: Settings, name: str = USER_FILE) -> ConfigFile:
+    return load(settings.home, settings.path(name))
+
+
+def of_project(settings: Settings, project: str | None) -> ConfigFile:
+    """Anyone may have written a project's file, so it must never loosen a rule."""
+    return load(settings.home, os.path.join(project, PROJECT_FILE)) if project else ConfigFile("")
+
+
+def files(settings: Settings, project: str | None) -> tuple[ConfigFile, ConfigFile, ConfigFile]:
+    """The user's `config.toml` and `tiers.toml`, and the project's file."""
+    return of_user(settings), of_user(settings, TIERS_FILE), of_project(settings, project)
+
+
+def has_handlers(settings: Settings, project: str | None) -> bool:
+    return of_user(settings).has(HANDLERS) or of_project(settings, project).has(HANDLERS)
+
+
+def channels(settings: Settings, project: str | None) -> list[str]:
+    both = (
+        *of_user(settings).records("channels"),
+        *of_project(settings, project).records("channels"),
+    )
+    return [name for record in both for name in record["channels"]]
+
+
+def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]:
+    """The arguments of `Runner.register`, validated. Raises `InputError`.
+
+    A user's own hook registers the same functions at every event, so this is cached too.
+    """
+
+    def validate(_: str) -> dict[str, Any]:
+        from agentstate.config import tables, validation
+
+        given = {key: value for key, value in options.items() if value is not None}
+        return validation.validate(tables.FunctionOptions, given)
+
+    validate.__name__ = ascii(options)  # The cache tells results apart by their function's name.
+    return cached(home, __file__, validate) or validate("")
+
+
+def _validate(path: str) -> tuple[Any, ...]:
+    from agentstate.config import validation
+
+    return validation.read(path)

@@ -1,0 +1,413 @@
+"""A model for each table that a user may write. To add a table, add its model to `TABLES`.
+
+A field's `description` completes the sentence "`key` must be ...".
+"""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from itertools import pairwise, product
+from math import prod
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+from agentstate import events
+from agentstate.base.text import printable
+from agentstate.config import HANDLERS
+
+MAX_ITEMS, MAX_CHARACTERS, MAX_TIMEOUT, MAX_ALTERNATIVES = 500, 4096, 600, 256
+_FILE = "{file}"
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
+_TOOL_EVENTS = (events.PRE_TOOL, events.POST_TOOL, events.TOOL_FAILURE)
+_STARTS = (events.SESSION_START, events.SUBAGENT_START, events.PROMPT)
+_STOPS = (events.STOP, events.STOP_FAILURE, events.SUBAGENT_STOP, events.TEAMMATE_IDLE)
+_WITH_CONTEXT = (*_STARTS, *_TOOL_EVENTS, events.TOOL_BATCH)
+_EVENTS_OF_KIND = {
+    "rewrite": (events.PRE_TOOL,),
+    "guard": (events.PRE_TOOL,),
+    "feedback": (events.POST_TOOL,),
+    "context": _WITH_CONTEXT,
+    "observer": (*_WITH_CONTEXT, *_STOPS, events.SESSION_END, "PreCompact"),
+}
+_GUARD: dict[str, Any] = {"kind": "guard", "events": [events.PRE_TOOL], "only_tightens": True}
+
+
+def unknown(what: str, word: str, known: Sequence[str]) -> str:
+    close = get_close_matches(word, known, 1, 0.7)
+    advice = f"did you mean {close[0]}?" if close else f"use {', '.join(known)}"
+    return f"unknown {what} {word[:40]!r}: {advice}"
+
+
+def _choose(what: str, word: str, choices: Sequence[str]) -> str:
+    for choice in choices:
+        if choice.lower() == word.lower():
+            return choice
+    raise ValueError(unknown(what, word, choices))
+
+
+def one_of(what: str, *choices: str) -> AfterValidator:
+    return AfterValidator(lambda word: _choose(what, word, choices))
+
+
+def _bounded(text: str, info: ValidationInfo) -> str:
+    if len(text) > MAX_CHARACTERS:
+        limit = f"the limit of {MAX_CHARACTERS:,} characters"
+        raise ValueError(f"`{info.field_name}` is longer than {limit}")
+    if "\0" in text:
+        raise ValueError(f"`{info.field_name}` holds a NUL character")
+    return text
+
+
+def _as_list(value: object, info: ValidationInfo) -> object:
+    """One item needs no brackets."""
+    items = list(value) if isinstance(value, (list, tuple)) else [value]
+    if len(items) > MAX_ITEMS:
+        raise ValueError(f"`{info.field_name}` has more than the limit of {MAX_ITEMS} items")
+    return items
+
+
+def _split_names(value: object, info: ValidationInfo) -> object:
+    """`a|b` and `a, b` are two names each."""
+    items = _as_list(value, info)
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        return items
+    parts = (part.strip() for item in items for part in re.split("[|,]", item))
+    return list(dict.fromkeys(filter(None, parts)))
+
+
+def _name(name: str) -> str:
+    if len(name) > 64 or "\n" in name or printable(name) != name:
+        raise ValueError("`name` must be one line of at most 64 characters")
+    return name
+
+
+def _tool(name: str) -> str:
+    """A name that no tool can have would leave its record matching nothing, unnoticed."""
+    if not re.fullmatch(r"(?a)[\w*./:-]*[\w*/]", name) or ".*" in name:
+        raise ValueError(
+            f"{name[:60]!r} is not a tool's name, such as Bash or mcp__db__*: only * is special,"
+            " and commands are matched by [[tiers]]"
+        )
+    return name
+
+
+def _agent(name: str) -> str:
+    roles = ("all", "main", "subagents", "teammates", "type:NAME")
+    return name if re.fullmatch(r"(?i)type:\S.*", name) else _choose("agent", name, roles)
+
+
+def _globs(patterns: list[str], info: ValidationInfo) -> list[str]:
+    for pattern in patterns:
+        if re.search(r"\{.*,.*\}|^!|[,|] ?\*|\.\w*\[[\w-]+\]\w*$", pattern):
+            where = f"{pattern[:60]!r} in `{info.field_name}`"
+            raise ValueError(f"{where} must be one pattern: only *, ** and ? are special")
+    return [pattern.strip() for pattern in patterns if pattern.strip()]
+
+
+def _split_command(line: object, info: ValidationInfo) -> object:
+    if not isinstance(line, str):
+        return line
+    unquoted = re.sub(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", "", _bounded(line, info).strip())
+    if re.search(r"[|&;<>`$\n]|^\w+=", unquoted):
+        raise ValueError('a command is not given to a shell: for one, write ["sh", "-c", "..."]')
+    try:
+        return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
+    except ValueError:
+        raise ValueError("the command has a quote that is never closed") from None
+
+
+def _argv(argv: list[str], info: ValidationInfo) -> list[str]:
+    if not argv or not argv[0].strip() or argv[0] == _FILE:
+        raise ValueError(f'it needs `{info.field_name}`, such as ["ruff", "check", "{_FILE}"]')
+    in_shell = os.path.basename(argv[0]) in _SHELLS
+    for before, word in pairwise(("", *argv)):
+        is_script = in_shell and re.fullmatch("-[a-z]*c", before)
+        if _FILE in word and (word != _FILE or is_script):
+            raise ValueError(
+                "{file} must be an argument of its own. For a shell, write"
+                ' ["sh", "-c", \'lint "$1"\', "sh", "{file}"]'
+            )
+    return argv
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """Every way of choosing from a command pattern's `(a|b)` groups."""
+    if re.search(r"\\[A-Za-z]|\.\*|\[|[+*?]$", pattern):
+        raise ValueError("a pattern is a command's first words, not a regular expression or glob")
+    pieces = re.split(r"\(([^()|]*\|[^()]*)\)", pattern)
+    if any("(" in text or ")" in text for text in pieces[::2]):
+        raise ValueError("parentheses may only list choices, as in (main|master)")
+    choices = [piece.split("|") if place % 2 else [piece] for place, piece in enumerate(pieces)]
+    if prod(map(len, choices)) > MAX_ALTERNATIVES:
+        raise ValueError(f"the pattern has more than {MAX_ALTERNATIVES} alternatives")
+    found = ["".join(chosen) for chosen in product(*choices)]
+    if {"|", "&&", "||", ";"} & set(re.sub(r"'[^']*'|\"[^\"]*\"", "", found[0]).split()):
+        raise ValueError("a pattern is matched against one command, so it cannot hold | ; or &&")
+    return found
+
+
+_LIST = Field(description="a list of text in quotes")
+Raw = Annotated[str, AfterValidator(_bounded)]
+Text = Annotated[Raw, Field(pattern=r"\S", description="text"), AfterValidator(str.strip)]
+Texts = Annotated[list[Raw], BeforeValidator(_as_list), _LIST]
+Flag = Annotated[bool, Field(description="true or false, without quotes")]
+Name = Annotated[Text, AfterValidator(_name)]
+Tool = Annotated[Text, AfterValidator(_tool)]
+Event = Annotated[str, one_of("event", *_EVENTS_OF_KIND["observer"])]
+Globs = Annotated[Texts, AfterValidator(_globs)]
+Argv = Annotated[Texts, BeforeValidator(_split_command), AfterValidator(_argv)]
+Seconds = Annotated[
+    float,
+    Field(gt=0, le=MAX_TIMEOUT, description=f"a number of seconds above 0, up to {MAX_TIMEOUT}"),
+]
+Rate = Annotated[int, Field(ge=0, description="a whole number, or 0 for no limit")]
+_SPLIT, _NAMES = BeforeValidator(_split_names), Field(description="a list of names")
+Names = Annotated[list[Raw], _SPLIT, _NAMES]
+Tools = Annotated[list[Tool], _SPLIT, _NAMES]
+Events = Annotated[list[Event], _SPLIT, _NAMES]
+Agents = Annotated[list[Annotated[Raw, AfterValidator(_agent)]], _SPLIT, _NAMES]
+TextRules = Annotated[
+    list[Annotated[str, one_of("rule", "injection", "escalation")]], _SPLIT, _NAMES
+]
+
+
+class Table(BaseModel):
+    """One record of a table."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+    SECTION: ClassVar[str] = ""
+    """Where its records are kept, if not under the table's name."""
+    MAX_RECORDS: ClassVar[int] = 64
+    SURVIVES_UNKNOWN_KEYS: ClassVar[bool] = False
+    """A rule is still applied, since dropping it would let through what it was meant to stop."""
+
+    def plain(self) -> dict[str, Any]:
+        """What a hook is given."""
+        return self.model_dump()
+
+    @classmethod
+    def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any] | None:
+        """What takes the place of a record that was refused."""
+        return None
+
+
+class Channels(Table):
+    """The top-level list, read as a table with that one key."""
+
+    channels: Names
+
+
+class RuleTable(Table):
+    MAX_RECORDS = 10_000
+    SURVIVES_UNKNOWN_KEYS = True
+
+
+class TierTable(RuleTable):
+    tool: Tool
+    tier: Annotated[Text, one_of("tier", "T0", "T1", "T2", "T3")]
+    pattern: Annotated[Raw, Field(description="text")] = ""
+    description: Annotated[str, BeforeValidator(str), AfterValidator(str.strip)] = ""
+    mcp_qualifier: Any = None
+    """Accepted, since spellbook's files have it, and not used."""
+
+    def plain(self) -> dict[str, Any]:
+        is_shell = self.tool.lower() == "bash"
+        if is_shell and not self.pattern.strip():
+            raise ValueError("it needs `pattern`, as text")
+        patterns = _alternatives(self.pattern.strip()) if is_shell else ["*"]
+        tool = "Bash" if is_shell else self.tool
+        return {
+            **self.model_dump(include={"tier", "description"}),
+            "tool": tool,
+            "patterns": patterns,
+        }
+
+
+class ProtectedTable(RuleTable):
+    branches: Names = []
+    remotes: Names = []
+
+
+class GateTable(RuleTable):
+    tool: Tool
+    fields: Names = []
+    rules: TextRules = []
+
+
+def refused_guard(name: str, fault: str, **more: Any) -> dict[str, Any]:
+    """A handler that asks in place of a guard that could not be loaded."""
+    return {**_GUARD, "name": name, "action": "refused", "argument": fault, **more}
+
+
+def _check_events(kind: str, chosen: Sequence[str], tool_filters: set[str]) -> None:
+    allowed = _EVENTS_OF_KIND[kind]
+    if not chosen:
+        raise ValueError(f"it needs `events`, from {', '.join(allowed)}")
+    for name in chosen:
+        if name not in allowed:
+            raise ValueError(f"the kind {kind} has no effect at {name}: use {', '.join(allowed)}")
+        if name not in _TOOL_EVENTS and tool_filters:
+            raise ValueError(
+                f"`{min(tool_filters)}` cannot match at {name}, which has no tool call"
+            )
+
+
+class HandlerTable(Table):
+    """`plain` gives the fields of `extensions.declared.Declared`."""
+
+    SECTION = HANDLERS
+    agents: Agents = []
+
+
+class FunctionOptions(HandlerTable):
+    """What `Runner.register` and `[[handlers]]` have in common."""
+
+    name: Name
+    kind: Annotated[Text, one_of("kind", *_EVENTS_OF_KIND)]
+    events: Events = []
+    tools: Tools = []
+    files: Globs = []
+    on_error: Annotated[Text, one_of("on_error", "ask", "skip")] = "ask"
+    max_per_minute: Rate = 0
+
+    @model_validator(mode="after")
+    def _can_have_effect(self) -> Self:
+        if "on_error" in self.model_fields_set and self.kind != "guard":
+            raise ValueError("`on_error` is for guards: any other broken handler is skipped")
+        _check_events(self.kind, self.events, {"tools", "files"} & self.model_fields_set)
+        return self
+
+
+class CommandTable(FunctionOptions):
+    run: Argv
+    timeout: Seconds = 10.0
+    side_effects: Flag = True
+
+    def plain(self) -> dict[str, Any]:
+        files = self.files or ["*"] * (_FILE in self.run)
+        fields = self.model_dump(exclude={"run"})
+        return {**fields, "files": files, "action": "command", "argument": self.run}
+
+    @classmethod
+    def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any] | None:
+        kind, on_error = (str(record.get(key)).strip().lower() for key in ("kind", "on_error"))
+        may_guard = kind not in _EVENTS_OF_KIND and events.PRE_TOOL in str(record.get("events"))
+        if not (kind == "guard" or may_guard) or on_error == "skip":
+            return None
+        given = {"name": record.get("name", HANDLERS), "tools": record.get("tools", [])}
+        try:
+            valid = FunctionOptions(**given, kind="guard", events=[events.PRE_TOOL])
+        except ValueError:
+            return refused_guard(HANDLERS, fault, only_tightens=False)
+        return refused_guard(valid.name, fault, tools=valid.tools, only_tightens=False)
+
+
+class AfterEditTable(HandlerTable):
+    run: Argv
+    name: Name = ""
+    files: Globs = []
+    timeout: Seconds = 30.0
+    max_per_minute: Rate = 0
+    side_effects: Flag = True
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"run"}) | {
+            "name": self.name or _name(os.path.basename(self.run[0])[:64]),
+            "kind": "feedback",
+            "events": [events.POST_TOOL],
+            "files": self.files or ["./**"],
+            "action": "command",
+            "argument": self.run,
+        }
+
+
+class ToolsTable(HandlerTable):
+    deny: Tools = []
+    ask: Tools = []
+    allow: Tools = []
+
+    def plain(self) -> dict[str, Any]:
+        lists = [self.deny, self.ask, self.allow]
+        return _GUARD | {
+            "name": "tools",
+            "action": "lists",
+            "argument": lists,
+            "agents": self.agents,
+        }
+
+    @classmethod
+    def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any]:
+        return refused_guard("tools", fault)
+
+
+class McpTable(ToolsTable):
+    def plain(self) -> dict[str, Any]:
+        def tool(name: str) -> str:
+            server, _, rest = name.replace("/", "__").removeprefix("mcp__").partition("__")
+            return f"mcp__{server}__{rest or '*'}"
+
+        lists = [list(map(tool, names)) for names in (self.deny, self.ask, self.allow)]
+        return super().plain() | {"name": "mcp", "tools": ["mcp__*"], "argument": lists}
+
+    @classmethod
+    def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any]:
+        return refused_guard("mcp", fault, tools=["mcp__*"])
+
+
+class ToolDefaultsTable(HandlerTable):
+    tools: Tools = []
+    input: Annotated[dict[str, Any], Field(description="a table, such as { limit = 10 }")] = {}
+
+    def plain(self) -> dict[str, Any]:
+        if not self.tools or not self.input:
+            raise ValueError("it needs `tools` and `input`, such as input = { max_tokens = 4096 }")
+        try:
+            json.dumps(self.input, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError(
+                "`input` holds a date, nan or inf, which JSON cannot: quote it"
+            ) from None
+        rewrite = {"name": "tool_defaults", "kind": "rewrite", "events": [events.PRE_TOOL]}
+        fields = self.model_dump(exclude={"input"})
+        return {**fields, **rewrite, "action": "defaults", "argument": self.input}
+
+
+class ContextFileTable(HandlerTable):
+    path: Text
+    events: Events = []
+
+    def plain(self) -> dict[str, Any]:
+        when = self.events or [events.SESSION_START]
+        _check_events("context", when, set())
+        context = {"name": os.path.basename(self.path)[:64], "kind": "context", "events": when}
+        return {**context, "agents": self.agents, "action": "file", "argument": self.path}
+
+
+RULE_TABLES: dict[str, type[Table]] = {
+    "tiers": TierTable,
+    "protected": ProtectedTable,
+    "gates": GateTable,
+}
+"""All that `tiers.toml` may hold."""
+TABLES: dict[str, type[Table]] = {
+    "channels": Channels,
+    **RULE_TABLES,
+    "handlers": CommandTable,
+    "after_edit": AfterEditTable,
+    "tools": ToolsTable,
+    "mcp": McpTable,
+    "tool_defaults": ToolDefaultsTable,
+    "context_files": ContextFileTable,
+}
