@@ -1,6 +1,6 @@
-"""Bringing a source's entries in line with what it holds now. Callers hold the transaction.
+"""Bringing a source's broadcasts in line with what it holds now. Callers hold the transaction.
 
-An entry is known by its content, so a file that is renamed or rewritten tells nobody again.
+A broadcast is known by its content, so a file that is renamed or rewritten tells nobody again.
 """
 
 from collections import Counter
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from agentstate.brain import sources
 from agentstate.brain.offers import Offer
-from agentstate.broadcasts import addressing, writing
+from agentstate.broadcasts import addressing, deliveries, messages
 from agentstate.broadcasts.audience import Addresses
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -19,7 +19,7 @@ from agentstate.store.connection import Store
 class _Known:
     """An item of the last sync."""
 
-    entry_id: str
+    broadcast_id: str
     key: str | None
     audience: str
     is_live: bool
@@ -38,7 +38,7 @@ def publish(
     unreadable: Collection[str] = (),
     check_time: Callable[[], None] = lambda: None,
 ) -> Counter[str]:
-    """Counts the entries that were `added`, `kept`, `removed`, or left `retracted`."""
+    """Counts the broadcasts that were `added`, `kept`, `removed`, or left `retracted`."""
     known, wanted = _known(store, source, now), _by_content(offers)
     recipients = addressing.running(store, settings)
     counts: Counter[str] = Counter()
@@ -51,7 +51,7 @@ def publish(
             continue
         if not before.retracted:
             _renew(store, before, offer, recipients, now)
-        _remember(store, source, offer, before.entry_id, retracted=before.retracted)
+        _remember(store, source, offer, before.broadcast_id, retracted=before.retracted)
         counts["retracted" if before.retracted else "kept"] += 1
     keys = {offer.draft.key for offer in wanted.values()}
     for content_hash, before in known.items():
@@ -60,25 +60,27 @@ def publish(
             _forget(store, source, content_hash)
             if not before.retracted:
                 how = "replaced" if before.key in keys else "removed"
-                writing.withdraw(store, before.entry_id, how, now)
+                messages.withdraw(store, before.broadcast_id, how, now)
                 counts["removed"] += 1
         elif not before.retracted:
-            writing.update(store, before.entry_id, expires_at=before.ttl and now + before.ttl)
+            messages.update(store, before.broadcast_id, expires_at=before.ttl and now + before.ttl)
             if not before.is_live:
-                addressing.spread(store, before.entry_id, recipients, now)
+                addressing.spread(store, before.broadcast_id, recipients, now)
             counts["kept"] += 1
     return counts
 
 
-def add(store: Store, source: str, offer: Offer, now: float, entry_id: str | None = None) -> str:
-    """Store an entry as the source's own, addressed to nobody yet."""
+def add(
+    store: Store, source: str, offer: Offer, now: float, broadcast_id: str | None = None
+) -> str:
+    """Store a broadcast as the source's own, addressed to nobody yet."""
     draft = offer.draft
     if draft.expires_at is None:
         draft = draft.replace(expires_at=offer.ttl and now + offer.ttl)
-    entry_id = writing.insert(store, draft, now, entry_id)
+    broadcast_id = messages.insert(store, draft, now, broadcast_id)
     sources.enrol(store, source)
-    _remember(store, source, offer, entry_id, retracted=False)
-    return entry_id
+    _remember(store, source, offer, broadcast_id, retracted=False)
+    return broadcast_id
 
 
 def entry_for(store: Store, source: str, content_hash: str) -> str | None:
@@ -90,26 +92,23 @@ def entry_for(store: Store, source: str, content_hash: str) -> str | None:
 
 
 def merge_copies(store: Store, now: float) -> None:
-    """Fold each imported copy of a source's entry into that entry, along with who has read it."""
+    """Fold each imported copy of a source's broadcast into that broadcast, along with who has read it."""
     for copy, original in store.rows(
         "SELECT id, broadcast FROM feed_items i JOIN broadcasts b"
         " ON b.content_hash = i.content_hash AND sender = 'feed:' || i.source"
         " WHERE id IS NOT broadcast AND withdrawn_at IS NULL AND origin IS NULL"
     ):
-        writing.withdraw(store, copy, "replaced", now)
-        store.execute(
-            "INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at, acked_at)"
-            " SELECT agent, ?2, state, sent_at, shown_at, acked_at FROM deliveries"
-            " WHERE broadcast = ?1 AND ?2 NOT NULL AND state IN ('sent', 'seen', 'acked')"
-            " ON CONFLICT (agent, broadcast) DO UPDATE SET state = excluded.state,"
-            " sent_at = excluded.sent_at, shown_at = excluded.shown_at"
-            " WHERE state IN ('pending', 'expired')",
+        messages.withdraw(store, copy, "replaced", now)
+        for key, *progress in store.rows(
+            "SELECT agent, state, sent_at, shown_at, acked_at FROM deliveries"
+            " WHERE broadcast = ? AND ? NOT NULL AND state IN ('sent', 'seen', 'acked')",
             *(copy, original),
-        )
+        ):
+            deliveries.save_imported(store, (key, original), *progress)
 
 
 def _known(store: Store, source: str, now: float) -> dict[str, _Known]:
-    # A retraction is noted here because it must outlast the entry, which is pruned in time.
+    # A retraction is noted here because it must outlast the broadcast, which is pruned in time.
     store.execute(
         "UPDATE feed_items SET retracted = 1 WHERE source = ? AND NOT retracted"
         " AND (SELECT withdrawn_as FROM broadcasts WHERE id = broadcast) = 'retracted'",
@@ -129,7 +128,7 @@ def _known(store: Store, source: str, now: float) -> dict[str, _Known]:
 
 
 def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
-    """Items that say the same thing are one entry, for all their audiences."""
+    """Items that say the same thing are one broadcast, for all their audiences."""
     found: dict[str, Offer] = {}
     for offer in sorted(offers, key=lambda offer: -offer.draft.priority):
         content_hash = offer.draft.content_hash
@@ -143,21 +142,22 @@ def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
 def _renew(
     store: Store, before: _Known, offer: Offer, recipients: list[Addresses], now: float
 ) -> None:
-    options = writing.options(offer.draft.replace(expires_at=offer.ttl and now + offer.ttl))
-    writing.update(store, before.entry_id, **options)
+    options = messages.options(offer.draft.replace(expires_at=offer.ttl and now + offer.ttl))
+    messages.update(store, before.broadcast_id, **options)
     if options["audience"] != before.audience:
-        store.execute(
-            "DELETE FROM deliveries WHERE broadcast = ? AND shown_at IS NULL", before.entry_id
-        )
+        query = "SELECT agent, broadcast FROM deliveries WHERE broadcast = ? AND shown_at IS NULL"
+        deliveries.remove(store, store.rows(query, before.broadcast_id))
     elif before.is_live:
         return
-    addressing.spread(store, before.entry_id, recipients, now)
+    addressing.spread(store, before.broadcast_id, recipients, now)
 
 
-def _remember(store: Store, source: str, offer: Offer, entry_id: str, *, retracted: bool) -> None:
+def _remember(
+    store: Store, source: str, offer: Offer, broadcast_id: str, *, retracted: bool
+) -> None:
     store.execute(
         "INSERT OR REPLACE INTO feed_items VALUES (?, ?, ?, ?, ?, ?)",
-        *(source, offer.draft.content_hash, entry_id, offer.part, offer.ttl, retracted),
+        *(source, offer.draft.content_hash, broadcast_id, offer.part, offer.ttl, retracted),
     )
 
 

@@ -1,6 +1,6 @@
-"""Whether an entry is meant for an agent.
+"""Whether a broadcast is meant for an agent.
 
-An agent answers to a set of addresses, and an entry names a set of targets. Publishing, late
+An agent answers to a set of addresses, and a broadcast names a set of targets. Publishing, late
 joining and holds all come down to whether the two meet.
 """
 
@@ -34,6 +34,9 @@ class Addresses(Record):
             and (channel is None or channel in self.channels or "*" in self.channels)
             and sender != f"agent:{self.key}"
         )
+
+
+AddressBook = list[Addresses]
 
 
 def names_everyone(audience: str, channel: str | None, sender: str) -> bool:

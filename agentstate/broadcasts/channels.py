@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def subscribe(
     store: Store, settings: Settings, channel: str, targets: Sequence[str], now: float
 ) -> None:
-    """Agents that are already running get the channel's live entries too."""
+    """Agents that are already running get the channel's live broadcasts too."""
     with store.write():
         rows = [(_name(channel), target) for target in targets]
         store.execute_many("INSERT OR IGNORE INTO subscriptions VALUES (?, ?)", rows)

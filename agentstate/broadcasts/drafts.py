@@ -8,6 +8,10 @@ from agentstate.base.text import clip, inert, size
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.settings import SEVERITIES
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import UnionType
+
 MAX_BODY_BYTES = 1 << 20
 MAX_INJECTED_BYTES = 32 << 10
 MAX_LABEL = 200
@@ -37,7 +41,7 @@ OPERATOR = Sender("operator", "operator", "the operator")
 
 
 class Draft(Record):
-    """An entry that is ready to store."""
+    """A broadcast that is ready to store."""
 
     message: str
     sender: Sender = OPERATOR
@@ -54,7 +58,7 @@ class Draft(Record):
     holds: tuple[str, ...] = ()
     wake: bool = False
     metered: bool = False
-    """Whether it counts toward each conversation's feed allowance."""
+    """Whether it counts toward each agent's feed allowance."""
     silent: bool = False
     """Stored and listed, but never injected."""
     local: bool = False
@@ -67,14 +71,14 @@ class Draft(Record):
         content = f"{self.channel or ''}|{self.severity}|{self.message}"
         return sha256(content.encode()).hexdigest()[:16]
 
-    def text(self, entry_id: str) -> str:
+    def text(self, broadcast_id: str) -> str:
         """What recipients read."""
         if self.silent:
             return ""
         text = inert(self.message)
         if size(text) <= MAX_INJECTED_BYTES:
             return text
-        pointer = f"\n(Cut here. For all of it, run: agentstate show {entry_id})"
+        pointer = f"\n(Cut here. For all of it, run: agentstate show {broadcast_id})"
         return clip(text, MAX_INJECTED_BYTES) + pointer
 
 
@@ -90,7 +94,13 @@ def is_no_signal(message: str) -> bool:
     return (rest if titled else message).strip().lower() in _NO_SIGNAL
 
 
+def check_type(value: object, expected: type | UnionType, what: str) -> None:
+    if not isinstance(value, expected):
+        raise InputError(f"{what} must be text, not {type(value).__name__}")
+
+
 def check_message(message: str) -> str:
+    check_type(message, str, "the message")
     if len(message) > MAX_BODY_BYTES or size(message) > MAX_BODY_BYTES:
         raise InputError("the message is over 1 MiB: put it in a file and broadcast the path")
     message = _unicode(message, "the message").strip()
@@ -108,6 +118,7 @@ def check_severity(severity: str) -> str:
 
 
 def check_channel(channel: str | None) -> str | None:
+    check_type(channel, str | None, "the channel")
     name = (channel or "").strip()
     if len(name) > MAX_CHANNEL or not all(char.isalnum() or char in "._-/:" for char in name):
         raise InputError(
@@ -117,6 +128,7 @@ def check_channel(channel: str | None) -> str | None:
 
 
 def check_label(label: str | None, what: str) -> str | None:
+    check_type(label, str | None, f"the {what}")
     text = (label or "").strip()
     if len(text) > MAX_LABEL or not text.isprintable():
         raise InputError(f"bad {what} {text[:40]!r}: use one line of up to {MAX_LABEL} characters")

@@ -1,4 +1,4 @@
-"""The rules that an entry enforces while it is live. `guards` matches them against calls."""
+"""The rules that a broadcast enforces while it is live. `guards` matches them against calls."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ADDRESSED = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
 
 
 class Hold(Record):
-    """One rule of one live entry."""
+    """One rule of one live broadcast."""
 
     kind: str
     """`command`, `path` or `tool`."""
@@ -43,8 +43,11 @@ def split(rule: str) -> tuple[str, str]:
 
 
 def check(rules: Iterable[str]) -> tuple[str, ...]:
+    from agentstate.broadcasts.drafts import check_type
+
     checked = []
     for rule in rules:
+        check_type(rule, str, "a hold")
         kind, pattern = split(rule)
         if not pattern or not pattern.isprintable() or len(pattern) > MAX_LENGTH:
             raise InputError(
@@ -62,7 +65,8 @@ def binding(
 ) -> list[Hold]:
     """The live holds whose audience includes the caller. No write lock is taken.
 
-    `identify` makes surer of the caller, at a cost, and is called only if some agent is exempt.
+    `identify` finds the subagent behind an older client's call. That may read a transcript, so it
+    is called only when a hold exempts somebody.
     """
     rows = store.rows(
         "SELECT holds, id, sender_name || ifnull(' on ' || origin, ''), text, expires_at,"

@@ -1,13 +1,19 @@
-"""The `broadcasts` table, read as `Broadcast` records."""
+"""The `broadcasts` table, read as `Broadcast` records. No other module writes it."""
 
 from __future__ import annotations
 
+from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
+if TYPE_CHECKING or not startup.is_hurried:
+    from agentstate.events import Severity
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.broadcasts.drafts import Draft
     from agentstate.store.connection import Store
 
 RANK = (
@@ -16,6 +22,8 @@ RANK = (
 )
 ORDER = f"{RANK}, sender_kind = 'feed', priority DESC, created_at, b.rowid"
 """The order of delivery, for a query that calls the table `b`."""
+_PRUNE_STEP = 20
+"""Fewer than for other tables, since each broadcast takes its receipts with it."""
 
 
 class Broadcast(Record):
@@ -23,7 +31,7 @@ class Broadcast(Record):
 
     id: str
     message: str
-    severity: str
+    severity: Severity
     channel: str | None
     content_hash: str
     created_at: float
@@ -44,9 +52,9 @@ class Broadcast(Record):
         return self.withdrawn_at is None and (self.expires_at is None or self.expires_at > now)
 
 
-def speaker(entry: Broadcast) -> str:
+def speaker(broadcast: Broadcast) -> str:
     """The sender, and its machine if that is another."""
-    return entry.sender + (f" on {entry.origin}" if entry.origin else "")
+    return broadcast.sender + (f" on {broadcast.origin}" if broadcast.origin else "")
 
 
 def lines(text: str | None) -> tuple[str, ...]:
@@ -76,18 +84,103 @@ def live(store: Store, now: float, channel: str | None = None) -> list[Broadcast
 
 
 def latest(store: Store) -> Broadcast | None:
-    """The last entry that was published by anyone but a feed."""
+    """The last broadcast that was published by anyone but a feed."""
     return next(iter(select(store, "sender_kind != 'feed' ORDER BY rowid DESC LIMIT 1")), None)
 
 
-def get(store: Store, entry_id: str) -> Broadcast:
-    """The entry with this id, or the only one whose id starts with these four or more letters."""
-    wanted = encodable(entry_id.strip().lower())
+def get(store: Store, broadcast_id: str) -> Broadcast:
+    """The broadcast with this id, or the only one whose id starts with these four or more letters."""
+    wanted = encodable(broadcast_id.strip().lower())
     found = select(store, "id = ?", wanted)
     if not found and len(wanted) >= 4:
         found = select(store, "id > ?1 AND id < ?1 || '~' LIMIT 2", wanted)
     if len(found) > 1:
-        raise InputError(f"several entries start with {wanted!r}: give more of the id")
+        raise InputError(f"several broadcasts start with {wanted!r}: give more of the id")
     if not found:
-        raise InputError(f"no entry has the id {entry_id[:40]!r}: see `agentstate list`")
+        raise InputError(f"no broadcast has the id {broadcast_id[:40]!r}: see `agentstate list`")
     return found[0]
+
+
+def insert(store: Store, draft: Draft, now: float, broadcast_id: str | None = None) -> str:
+    """Store a broadcast, addressed to nobody yet, and return its id."""
+    from agentstate.base.ids import new_id
+
+    while broadcast_id is None:
+        candidate = new_id()
+        if not store.value("SELECT 1 FROM broadcasts WHERE id = ?", candidate):
+            broadcast_id = candidate
+    text = draft.text(broadcast_id)
+    columns = {
+        **options(draft),
+        "id": broadcast_id,
+        "severity": draft.severity,
+        "channel": draft.channel,
+        "sender": draft.sender.id,
+        "sender_kind": draft.sender.kind,
+        "content_hash": draft.content_hash,
+        "origin": draft.origin,
+        "created_at": now,
+        "length": len(text),
+        "text": text,
+        "message": draft.message,
+    }
+    store.execute(
+        f"INSERT INTO broadcasts ({', '.join(columns)}) VALUES (?{', ?' * (len(columns) - 1)})",
+        *columns.values(),
+    )
+    return broadcast_id
+
+
+def options(draft: Draft) -> dict[str, object]:
+    """The columns that may change while a broadcast keeps its id."""
+    return {
+        "audience": "\n".join(draft.to),
+        "fixed_at": draft.fixed_at,
+        "expires_at": draft.expires_at,
+        "persistent": draft.persistent,
+        "priority": draft.priority,
+        "sender_name": draft.sender.name,
+        "source": draft.source,
+        "key": draft.key,
+        "holds": "\n".join(draft.holds) or None,
+        "wake": draft.wake,
+        "metered": draft.metered,
+        "local": draft.local,
+    }
+
+
+def update(store: Store, broadcast_id: str, **columns: object) -> None:
+    store.execute(
+        f"UPDATE broadcasts SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?",
+        *(*columns.values(), broadcast_id),
+    )
+
+
+def withdraw(store: Store, broadcast_id: str, how: str, now: float) -> None:
+    """End a broadcast as `retracted`, `replaced` or `removed` (from its feed). Nobody is told.
+
+    One that has expired needs this too, or a clock that stepped back would revive it. It keeps the
+    end that it had.
+    """
+    store.execute(
+        "UPDATE broadcasts SET withdrawn_at = min(?1, ifnull(expires_at, ?1)), withdrawn_as = ?2"
+        " WHERE id = ?3",
+        *(now, how, broadcast_id),
+    )
+
+
+def expire(store: Store, broadcast_ids: Iterable[str], at: float) -> None:
+    """Bring their end forward to `at`. Unlike a withdrawal, this can be undone."""
+    store.execute_many(
+        "UPDATE broadcasts SET expires_at = ?1 WHERE id = ?2 AND live_until > ?1",
+        [(at, broadcast_id) for broadcast_id in broadcast_ids],
+    )
+
+
+def prune(store: Store, before: float) -> None:
+    for ended in ("live_until > 0 AND live_until < ?", "live_until = 0 AND withdrawn_at < ?"):
+        store.execute(
+            "DELETE FROM broadcasts WHERE rowid IN"
+            f" (SELECT rowid FROM broadcasts WHERE {ended} LIMIT {_PRUNE_STEP})",
+            before,
+        )

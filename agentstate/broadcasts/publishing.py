@@ -1,23 +1,35 @@
-"""Publishing and retracting."""
+"""Publishing and retracting broadcasts, and sending agentstate's own notices."""
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import addressing, messages, retractions, wake, writing
+from agentstate.base.text import one_line
+from agentstate.base.times import DAY
+from agentstate.broadcasts import addressing, deliveries, messages
+from agentstate.broadcasts.drafts import Draft, Sender
 from agentstate.broadcasts.messages import Broadcast
-from agentstate.delivery import injections
+from agentstate.broadcasts.wake import wake_sessions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Sequence
 
-    from agentstate.broadcasts.drafts import Draft, Sender
+    from agentstate.broadcasts.audience import AddressBook
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
+_AGENTSTATE = Sender("agentstate", "notice", "agentstate")
+_ADDRESSED = (
+    "SELECT agent FROM deliveries JOIN conversations ON key = agent"
+    " WHERE broadcast = ? AND host IS NULL"
+)
+_READ = f"{_ADDRESSED} AND (sent_at NOT NULL OR state IN ('claimed', 'seen'))"
+
 
 class Published(Broadcast):
-    """An entry, and what publishing it did."""
+    """A broadcast, and what publishing it did."""
 
     duplicate: bool
     """It was already live, and was extended."""
@@ -34,7 +46,7 @@ def publish(
     again: bool = False,
     defaulted: Collection[str] = (),
 ) -> Published:
-    """Store and address an entry, or extend its live duplicate.
+    """Store and address a broadcast, or extend its live duplicate.
 
     `defaulted` names the options that the publisher left out. A duplicate keeps those as they are,
     so that repeating a freeze neither lifts its holds nor shortens its life.
@@ -42,40 +54,92 @@ def publish(
     with store.write():
         duplicate = _duplicate(store, draft, now)
         if duplicate:
-            entry_id = duplicate.id
+            broadcast_id = duplicate.id
             _extend(store, duplicate, draft, defaulted)
         else:
-            entry_id = writing.insert(store, draft, now)
-        keys = addressing.spread(store, entry_id, addressing.running(store, settings), now)
+            broadcast_id = messages.insert(store, draft, now)
+        keys = addressing.spread(store, broadcast_id, addressing.running(store, settings), now)
         if again:
-            _retell(store, entry_id, keys)
+            _retell(store, broadcast_id, keys)
         if draft.key:
-            _replace_others(store, draft, entry_id, now)
+            _replace_others(store, draft, broadcast_id, now)
         if draft.wake:
-            wake.ring(store, entry_id)
+            wake_sessions(store, broadcast_id)
         matched = len(keys) + _matched_elsewhere(store, draft)
-        entry = messages.get(store, entry_id)
-    return Published(**entry.as_dict(), duplicate=bool(duplicate), recipients=matched)
+        broadcast = messages.get(store, broadcast_id)
+    return Published(**broadcast.as_dict(), duplicate=bool(duplicate), recipients=matched)
 
 
-def retract(store: Store, entry_id: str, sender: Sender, now: float) -> bool:
-    """End an entry. Returns False if it had already ended."""
+def retract(store: Store, broadcast_id: str, sender: Sender, now: float) -> bool:
+    """End a broadcast. Returns False if it had already ended."""
     with store.write():
-        entry = messages.get(store, entry_id)
-        owner = store.value("SELECT sender FROM broadcasts WHERE id = ?", entry.id)
+        broadcast = messages.get(store, broadcast_id)
+        owner = store.value("SELECT sender FROM broadcasts WHERE id = ?", broadcast.id)
         if sender.kind != "operator" and owner not in (sender.id, f"session:{sender.session_id}"):
             raise InputError(
-                f"{entry.id} was sent by {entry.sender}, and an agent may retract only its own"
-                " entries: ask the user to retract it from their own terminal"
+                f"{broadcast.id} was sent by {broadcast.sender}, and an agent may retract only its own"
+                " broadcasts: ask the user to retract it from their own terminal"
             )
-        if entry.withdrawn_at is not None:
+        if broadcast.withdrawn_at is not None:
             return False
-        writing.withdraw(
-            store, entry.id, "retracted" if sender.kind == "operator" else "removed", now
+        messages.withdraw(
+            store, broadcast.id, "retracted" if sender.kind == "operator" else "removed", now
         )
-        if sender.kind == "operator" and entry.is_live(now):
-            retractions.announce(store, entry, now)
-    return entry.is_live(now)
+        if sender.kind == "operator" and broadcast.is_live(now):
+            announce_retraction(store, broadcast, now)
+    return broadcast.is_live(now)
+
+
+def notify(
+    store: Store,
+    keys: Sequence[str],
+    text: str,
+    expires_at: float,
+    now: float,
+    to: str = "all",
+    severity: str = "info",
+    *,
+    wake: bool = False,
+) -> None:
+    """Tell agents something in our own voice, provided that they still answer to `to`.
+
+    A notice travels like any broadcast, but is not listed.
+    """
+    if keys:
+        draft = Draft(
+            text,
+            _AGENTSTATE,
+            severity,
+            to=(to,),
+            expires_at=expires_at,
+            fixed_at=0,
+            priority=1,
+            wake=wake,
+            local=True,
+        )
+        with store.write():
+            broadcast_id = messages.insert(store, draft, now)
+            deliveries.add(store, [(key, broadcast_id) for key in keys])
+            if wake:
+                wake_sessions(store, broadcast_id)
+
+
+def address_relayed(
+    store: Store, book: AddressBook, broadcast_id: str, retold: int, now: float
+) -> None:
+    """Address a broadcast that a relay has just stored or updated. `retold` is its sender's count."""
+    was_retold, wakes, is_live = store.row(
+        "SELECT retold < ?, wake, live_until > ? FROM broadcasts WHERE id = ?",
+        *(retold, now, broadcast_id),
+    )
+    if was_retold:
+        messages.update(store, broadcast_id, retold=retold)
+    if is_live:
+        matched = addressing.spread(store, broadcast_id, book, now)
+        if was_retold:
+            addressing.tell_again(store, broadcast_id, matched)
+        if wakes:
+            wake_sessions(store, broadcast_id)
 
 
 def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
@@ -84,34 +148,37 @@ def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
         "content_hash = ? AND sender = ? AND live_until > ? AND audience = ? AND origin IS ?",
         *(draft.content_hash, draft.sender.id, now, "\n".join(draft.to), draft.origin),
     )
-    # Under two keys, the same words are two entries: replacing one must leave the other.
-    same_key = (entry for entry in found if draft.key is None or entry.key in (None, draft.key))
+    # Under two keys, the same words are two broadcasts: replacing one must leave the other.
+    same_key = (
+        broadcast for broadcast in found if draft.key is None or broadcast.key in (None, draft.key)
+    )
     return next(same_key, None)
 
 
-def _extend(store: Store, entry: Broadcast, draft: Draft, defaulted: Collection[str]) -> None:
+def _extend(store: Store, broadcast: Broadcast, draft: Draft, defaulted: Collection[str]) -> None:
     changes = {
-        name: value for name, value in writing.options(draft).items() if name not in defaulted
+        name: value for name, value in messages.options(draft).items() if name not in defaulted
     }
-    if "expires_at" in defaulted and entry.expires_at is not None:
-        changes["expires_at"] = draft.expires_at and max(draft.expires_at, entry.expires_at)
-    writing.update(store, entry.id, **changes)
+    if "expires_at" in defaulted and broadcast.expires_at is not None:
+        changes["expires_at"] = draft.expires_at and max(draft.expires_at, broadcast.expires_at)
+    messages.update(store, broadcast.id, **changes)
 
 
-def _retell(store: Store, entry_id: str, matched: list[str]) -> None:
-    store.execute("UPDATE broadcasts SET retold = retold + 1 WHERE id = ?", entry_id)
-    addressing.tell_again(store, entry_id, matched)
+def _retell(store: Store, broadcast_id: str, matched: list[str]) -> None:
+    retold = store.value("SELECT retold FROM broadcasts WHERE id = ?", broadcast_id)
+    messages.update(store, broadcast_id, retold=retold + 1)
+    addressing.tell_again(store, broadcast_id, matched)
     elsewhere = "agent IN (SELECT key FROM conversations WHERE host NOT NULL)"
-    injections.start_over(store, f"broadcast = ? AND {elsewhere}", entry_id)
+    deliveries.start_over(store, f"broadcast = ? AND {elsewhere}", broadcast_id)
 
 
-def _replace_others(store: Store, draft: Draft, entry_id: str, now: float) -> None:
+def _replace_others(store: Store, draft: Draft, broadcast_id: str, now: float) -> None:
     for earlier in store.column(
         "SELECT id FROM broadcasts"
         " WHERE sender = ? AND key = ? AND live_until > 0 AND channel IS ? AND id != ?",
-        *(draft.sender.id, draft.key, draft.channel, entry_id),
+        *(draft.sender.id, draft.key, draft.channel, broadcast_id),
     ):
-        writing.withdraw(store, earlier, "replaced", now)
+        messages.withdraw(store, earlier, "replaced", now)
 
 
 def _matched_elsewhere(store: Store, draft: Draft) -> int:
@@ -119,3 +186,40 @@ def _matched_elsewhere(store: Store, draft: Draft) -> int:
         return 0
     columns = ("\n".join(draft.to), draft.channel, draft.sender.id)
     return sum(recipient.is_named_by(*columns) for recipient in addressing.elsewhere(store))
+
+
+def announce_retraction(store: Store, broadcast: Broadcast, now: float) -> None:
+    """Tell its readers, and those who missed a replacement and so believe an earlier version."""
+    dealt_with: set[str] = set()
+    for duplicate in addressing.duplicates_of(
+        store, broadcast.id, now
+    ):  # It still says the same to them.
+        dealt_with.update(store.column(_ADDRESSED, duplicate))
+    for version in (broadcast.id, *_forerunners(store, broadcast.id)):
+        if readers := set(store.column(_READ, version)) - dealt_with:
+            _tell(store, sorted(readers), messages.get(store, version), now)
+            dealt_with |= readers
+
+
+def _forerunners(store: Store, broadcast_id: str) -> list[str]:
+    """The unbroken line of replaced broadcasts that led to this one, latest first."""
+    earlier = store.rows(
+        "SELECT old.id, old.withdrawn_as FROM broadcasts b JOIN broadcasts old USING (sender, key)"
+        " WHERE b.id = ? AND old.key NOT NULL AND old.channel IS b.channel AND old.rowid < b.rowid"
+        " ORDER BY old.rowid DESC",
+        broadcast_id,
+    )
+    return [old for old, _ in takewhile(lambda row: row[1] == "replaced", earlier)]
+
+
+def _tell(store: Store, readers: list[str], broadcast: Broadcast, now: float) -> None:
+    if not broadcast.persistent or (broadcast.expires_at or now) < now:
+        return
+    text = (
+        f"The operator retracted {broadcast.severity} broadcast {broadcast.id}, so it no longer applies:"
+        f' "{one_line(broadcast.message, 120)}"'
+    )
+    # An idle agent may come back believing the broadcast for as long as it would have lasted.
+    expires_at = max(broadcast.expires_at or now + 30 * DAY, now + DAY)
+    # At the broadcast's severity it is read before the same words published anew, not after them.
+    notify(store, readers, text, expires_at, now, severity=broadcast.severity)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import InputError
+from agentstate.broadcasts.drafts import check_type
 from agentstate.git.checkout import origin_of, project_of
+from agentstate.settings import Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +22,9 @@ _KINDS = ("type", "session", "agent", "project", "repository", "team", "host")
 _ID_COLUMNS = {"agent": "key", "session": "session_id"}
 
 
-def parse(store: Store, targets: Iterable[str]) -> tuple[str, ...]:
+def parse(
+    store: Store, targets: Iterable[str], settings: Settings | None = None
+) -> tuple[str, ...]:
     """The targets in the form that agents' addresses have, sorted, so that equal sets are equal."""
     typed = list(targets)
     if len(typed) > MAX_TARGETS:
@@ -29,7 +33,8 @@ def parse(store: Store, targets: Iterable[str]) -> tuple[str, ...]:
     for target in map(check, typed):
         kind, _, value = target.partition(":")
         if kind == "project":
-            found.update(of_project(os.path.expanduser(value)))
+            settings = settings or Settings.of_process()
+            found.update(of_project(os.path.join(settings.cwd, settings.expand(value))))
         elif kind in _ID_COLUMNS:
             found.add(f"{kind}:{_whole_id(store, _ID_COLUMNS[kind], value)}")
         else:
@@ -39,6 +44,7 @@ def parse(store: Store, targets: Iterable[str]) -> tuple[str, ...]:
 
 def check(target: str) -> str:
     """One target with its spelling evened out. Nothing is looked up."""
+    check_type(target, str, "a target")
     text = target.strip()
     if text.isprintable() and len(text) <= MAX_LENGTH:
         kind, _, value = (part.strip() for part in text.partition(":"))

@@ -1,4 +1,4 @@
-"""Finding out whether printed text reached the conversation. The client drops it in eight ways."""
+"""Finding out whether printed text reached the agent, since a client may drop it."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from agentstate.events import Line, Transcripts
     from agentstate.store.connection import Store
 
-CLAIM_TIMEOUT = 5.0
+RESERVATION_TIMEOUT = 5.0
 _AT_ONCE = 16
 
 
-def outcome(lines: Iterable[Line], token: str, event: str, claimed_at: float) -> str | None:
+def outcome(lines: Iterable[Line], token: str, event: str, reserved_at: float) -> str | None:
     """`seen`, `dropped`, or None if the transcript does not say yet.
 
     The model's next turn proves a drop. But a prompt typed mid-turn is logged only after the
@@ -32,7 +32,7 @@ def outcome(lines: Iterable[Line], token: str, event: str, claimed_at: float) ->
             return "seen"
         if line.kind == "prompt":
             armed = True
-        elif line.at > claimed_at:
+        elif line.at > reserved_at:
             dropped |= (line.kind == "assistant" and armed) or (
                 line.kind == "blocked" and is_prompt
             )
@@ -48,7 +48,7 @@ def confirm(store: Store, key: str, transcripts: Transcripts) -> None:
         key,
     ):
         printed = state == "sent" or os.path.exists(injections.sent_marker(store, token))
-        if not printed and abs(time.monotonic() - tick) <= CLAIM_TIMEOUT:
+        if not printed and abs(time.monotonic() - tick) <= RESERVATION_TIMEOUT:
             continue
         lines = transcripts.lines(path, offset) if path else ()
         found = outcome(lines, token, event, claimed_at)

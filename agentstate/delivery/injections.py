@@ -1,11 +1,15 @@
-"""What each injection carried and what became of it, from which a delivery's state follows."""
+"""The `injections` table: what became of each hook's output, and so of each delivery in it."""
 
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.files import size_of
 from agentstate.base.text import encodable
+from agentstate.broadcasts import deliveries
+from agentstate.store.connection import PRUNE_STEP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,11 +24,18 @@ MAX_SENDS = 3
 _PROGRESS = ("claimed", "sent", "seen")
 
 
-def pieces_of(store: Store, key: str, entry_id: str) -> list[Piece]:
+def add(store: Store, token: str, key: str, event: str, transcript: str | None, now: float) -> None:
+    store.execute(
+        "INSERT INTO injections VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?, ?)",
+        *(token, key, event, now, time.monotonic(), transcript, size_of(transcript or "")),
+    )
+
+
+def pieces_of(store: Store, key: str, broadcast_id: str) -> list[Piece]:
     return store.rows(
         "SELECT start, stop, state FROM pieces p JOIN injections USING (token)"
         " WHERE p.agent = ? AND broadcast = ? AND stop > start",
-        *(key, entry_id),
+        *(key, broadcast_id),
     )
 
 
@@ -58,21 +69,16 @@ def settle(store: Store, token: str, state: str, *, final: bool = True) -> None:
 
 
 def restate(store: Store, token: str) -> None:
-    for key, entry_id, length, acked in store.rows(
+    for key, broadcast_id, length, acked in store.rows(
         "SELECT agent, broadcast, length, acked_at NOT NULL FROM pieces"
         " JOIN deliveries USING (agent, broadcast) JOIN broadcasts ON id = broadcast"
         " WHERE token = ? AND stop > start",
         token,
     ):
-        pieces = pieces_of(store, key, entry_id)
-        store.execute(
-            "UPDATE deliveries SET state = ?,"
-            " sent_at = CASE WHEN ? THEN ifnull(sent_at, shown_at) END"
-            " WHERE agent = ? AND broadcast = ?",
-            state_of(pieces, length, acked),
-            any(state in ("sent", "seen") for _, _, state in pieces),
-            *(key, entry_id),
-        )
+        pieces = pieces_of(store, key, broadcast_id)
+        printed = any(state in ("sent", "seen") for _, _, state in pieces)
+        state = state_of(pieces, length, acked)
+        deliveries.set_progress(store, (key, broadcast_id), state, printed=printed)
 
 
 def mark_sent(store: Store, token: str) -> None:
@@ -92,31 +98,26 @@ def sent_marker(store: Store, token: str) -> str:
 
 
 def acknowledge(store: Store, token: str, now: float) -> list[str]:
-    """Acknowledge what an injection carried, for its recipient alone. Returns the entries' ids."""
+    """Acknowledge what an injection carried, for its recipient alone. Returns the broadcasts' ids."""
     token = encodable(token.strip().lower())
     with store.write():
         key = store.value("SELECT agent FROM injections WHERE token = ?", token)
         if key is None:
             raise InputError(
                 f"no injection has the token {token[:40]!r}: use the one on the last line of the"
-                " messages, not an entry's id"
+                " messages, not a broadcast's id"
             )
         ids = store.column("SELECT broadcast FROM pieces WHERE token = ?", token)
-        store.execute_many(
-            "UPDATE deliveries SET acked_at = ifnull(acked_at, ?),"
-            " state = CASE WHEN state IN ('sent', 'seen') THEN 'acked' ELSE state END"
-            " WHERE agent = ? AND broadcast = ?",
-            [(now, key, entry_id) for entry_id in ids],
-        )
+        deliveries.acknowledge(store, [(key, broadcast_id) for broadcast_id in ids], now)
         settle(store, token, "seen")  # Only its recipient can know the token.
     return ids
 
 
-def start_over(store: Store, condition: str, *parameters: object) -> None:
-    """Make the deliveries that match a condition on `agent` and `broadcast` unseen again."""
-    store.execute(f"DELETE FROM pieces WHERE {condition}", *parameters)
+def prune(store: Store, before: float) -> None:
+    """An injection is kept for as long as a receipt rests on it."""
     store.execute(
-        "UPDATE deliveries SET state = 'pending', allowance = NULL, sent_at = NULL,"
-        f" shown_at = NULL, acked_at = NULL WHERE {condition}",
-        *parameters,
+        "DELETE FROM injections WHERE token IN (SELECT token FROM injections i WHERE claimed_at < ?"
+        " AND NOT EXISTS (SELECT 1 FROM pieces p WHERE p.token = i.token AND stop > start)"
+        f" LIMIT {PRUNE_STEP})",
+        before,
     )

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from agentstate.agents import registry
+from agentstate.base import startup
 from agentstate.base.record import Record
-from agentstate.delivery.inbox import DUE
+from agentstate.broadcasts import messages
+from agentstate.broadcasts.deliveries import DUE
+from agentstate.delivery import injections
 from agentstate.events import Agent
 
 TYPE_CHECKING = False
+if TYPE_CHECKING or not startup.is_hurried:
+    from agentstate.events import ReceiptState
 if TYPE_CHECKING:
     from agentstate.broadcasts.messages import Broadcast
     from agentstate.store.connection import Store
@@ -16,11 +21,10 @@ READ = ("seen", "acked")
 
 
 class Receipt(Record):
-    """How far one entry has got with one agent."""
+    """How far one broadcast has got with one agent."""
 
     agent: Agent
-    state: str
-    """`pending`, `claimed`, `sent`, `seen` or `acked`; or `gone`, `expired` or `lost`."""
+    state: ReceiptState
     sent_at: float | None
     acked_at: float | None
 
@@ -33,18 +37,18 @@ class Receipt(Record):
         return self.agent.agent_id
 
 
-def of_entry(store: Store, entry: Broadcast, now: float) -> list[Receipt]:
+def of_entry(store: Store, broadcast: Broadcast, now: float) -> list[Receipt]:
     """The same states as the `receipts` view, at a time that is passed in."""
     rows = store.rows(
-        "SELECT agent, state, sent_at, acked_at FROM deliveries WHERE broadcast = ?", entry.id
+        "SELECT agent, state, sent_at, acked_at FROM deliveries WHERE broadcast = ?", broadcast.id
     )
     progress = {key: rest for key, *rest in rows}
     agents = registry.select(
         store,
         "key IN (SELECT agent FROM deliveries WHERE broadcast = ?) ORDER BY running_since",
-        entry.id,
+        broadcast.id,
     )
-    ends_at = entry.withdrawn_at or entry.expires_at or float("inf")
+    ends_at = broadcast.withdrawn_at or broadcast.expires_at or float("inf")
     found = []
     for agent in agents:
         if agent.key not in progress:  # It joined between the two reads.
@@ -53,25 +57,25 @@ def of_entry(store: Store, entry: Broadcast, now: float) -> list[Receipt]:
         if state in ("pending", "expired"):
             if not agent.is_running and agent.last_seen_at < ends_at:
                 state = "gone"
-            elif not entry.is_live(now):
+            elif not broadcast.is_live(now):
                 state = "expired"
         found.append(Receipt(agent, state, sent_at, acked_at))
     return found
 
 
-def unconfirmed(store: Store, entry_id: str | None = None) -> list[tuple[str, str]]:
-    """The key and client of each agent with an open injection of this entry, or of any live one."""
-    carrying = "broadcast = ?" if entry_id else f"?1 IS NULL AND {registry.RUNNING}"
-    source = "deliveries JOIN conversations ON key = agent" if entry_id else "conversations"
+def unconfirmed(store: Store, broadcast_id: str | None = None) -> list[tuple[str, str]]:
+    """The key and client of each agent with an open injection of this broadcast, or of any live one."""
+    carrying = "broadcast = ?" if broadcast_id else f"?1 IS NULL AND {registry.RUNNING}"
+    source = "deliveries JOIN conversations ON key = agent" if broadcast_id else "conversations"
     return store.rows(
         f"SELECT key, client FROM {source} WHERE {carrying}"
         " AND EXISTS (SELECT 1 FROM injections i WHERE i.agent = key AND open = 1)",
-        entry_id,
+        broadcast_id,
     )
 
 
 def unread(store: Store, now: float) -> dict[str, int]:
-    """How many live entries each agent has yet to be sent, by key."""
+    """How many live broadcasts each agent has yet to be sent, by key."""
     return dict(
         store.rows(
             "SELECT agent, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
@@ -79,3 +83,10 @@ def unread(store: Store, now: float) -> dict[str, int]:
             now,
         )
     )
+
+
+def prune(store: Store, before: float) -> None:
+    """One step of retention. A live broadcast is kept, with its receipts and their agents."""
+    messages.prune(store, before)
+    injections.prune(store, before)
+    registry.prune(store, before, "EXISTS (SELECT 1 FROM deliveries WHERE agent = key)")

@@ -1,4 +1,4 @@
-"""Fitting entries into one injection. Everything here is a pure function."""
+"""Fitting broadcasts into one injection. Everything here is a pure function."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _REMINDER_BYTES = 120
 
 
 class Item(Record):
-    """A stretch of an entry that a recipient has yet to read. An empty stretch is a reminder."""
+    """A stretch of a broadcast that a recipient has yet to read. An empty stretch is a reminder."""
 
     start: int
     stop: int
@@ -43,14 +43,14 @@ class Item(Record):
 
 
 def pack(
-    items: Iterable[Item], unseen: int, room: Budget, token: str, now: float
+    items: Iterable[Item], unseen: int, budget: Budget, token: str, now: float
 ) -> tuple[str, list[Item]]:
     """The text to inject, and the stretches that it carries.
 
     Items are taken in order, and only as far as is needed. `unseen` is how many are not reminders.
     One that would fit an empty injection waits for the next; only a larger one is split.
     """
-    whole = left = room.after(_footer(token, unseen, wants_ack=True))
+    whole = left = budget.after(_footer(token, unseen, wants_ack=True))
     blocks: list[str] = []
     carried: list[Item] = []
     for item in items:
@@ -73,10 +73,10 @@ def pack(
     return "".join(blocks) + footer, carried
 
 
-def _part(item: Item, room: Budget, now: float) -> Item:
+def _part(item: Item, budget: Budget, now: float) -> Item:
     """As much of the item as fits, ending between words if that wastes little."""
     widest = item.replace(start=len(item.text) - 1, stop=len(item.text))
-    body = room.after(f"{_header(widest, now)}\n\n").take(item.text[item.start : item.stop])
+    body = budget.after(f"{_header(widest, now)}\n\n").take(item.text[item.start : item.stop])
     near_end = len(body) * 9 // 10
     gap = max(body.rfind("\n", near_end), body.rfind(" ", near_end))
     return item.replace(stop=item.start + (gap + 1 or len(body)))
@@ -94,7 +94,7 @@ def _header(item: Item, now: float) -> str:
         words = "note"
     else:
         severity = item.severity.upper() if item.severity in _URGENT else item.severity
-        # Each sync extends a feed's entry, and its readers would not hear of the new time.
+        # Each sync extends a feed's broadcast, and its readers would not hear of the new time.
         is_fed = item.sender_kind == "feed"
         life = "until it changes" if is_fed else until(item.expires_at, now)
         words = f"{severity} from {_speaker(item)}, {life}"

@@ -1,10 +1,9 @@
-"""The handler that confirms earlier injections and claims the next."""
+"""The handler that confirms earlier injections and reserves the next."""
 
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.broadcasts import audience
-from agentstate.delivery import inbox
+from agentstate.broadcasts import audience, deliveries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ def deliver(run: HookContext) -> None:
     store, caller = run.store, run.caller
     if caller.is_running:
         _keep_addressed(run)
-    if inbox.has_open_injections(store, caller.key):
+    if store.value("SELECT 1 FROM injections WHERE agent = ? AND open = 1 LIMIT 1", caller.key):
         from agentstate.delivery.confirm import confirm
 
         confirm(store, caller.key, run.client.transcript_reader())
@@ -28,20 +27,20 @@ def deliver(run: HookContext) -> None:
 
         compacted(store, caller, run.settings.host_name, run.now)
     if run.settings.broadcasts_enabled and _is_due(run):
-        _claim(run)
+        _reserve(run)
 
 
 def repeats_before_tools(settings: Settings, client: Client) -> bool:
     return settings.critical_on_pretool and client.HEARS_BEFORE_TOOL
 
 
-def request_for(key: str, event: str, room: Budget, settings: Settings) -> Request:
+def request_for(key: str, event: str, budget: Budget, settings: Settings) -> Request:
     from agentstate.delivery.reserve import Request
 
     return Request(
         key,
         event,
-        room,
+        budget,
         feed_allowance=settings.feed_allowance,
         reminder_interval=settings.reminder_interval if event == events.PROMPT else None,
         least_severity=settings.pretool_min_severity if event == events.PRE_TOOL else None,
@@ -51,7 +50,9 @@ def request_for(key: str, event: str, room: Budget, settings: Settings) -> Reque
 def _keep_addressed(run: HookContext) -> None:
     channels = audience.configured_channels(run.settings, run.caller)
     host = run.settings.host_name
-    if inbox.addressed_as(run.store, run.caller.key) != inbox.signature(run.caller, channels, host):
+    if deliveries.addressed_as(run.store, run.caller.key) != deliveries.signature(
+        run.caller, channels, host
+    ):
         from agentstate.delivery.arrival import address
 
         address(run.store, run.caller, channels, host, run.roster, run.now)
@@ -61,7 +62,9 @@ def _is_due(run: HookContext) -> bool:
     store, key, name, settings = run.store, run.caller.key, run.event.name, run.settings
     if name == events.PROMPT:
         interval = settings.reminder_interval
-        return inbox.has_unseen(store, key) or inbox.has_reminders(store, key, interval, run.now)
+        return deliveries.has_unseen(store, key) or deliveries.has_reminders(
+            store, key, interval, run.now
+        )
     if name == events.PRE_TOOL and repeats_before_tools(settings, run.client):
         from agentstate.delivery.reserve import has_repeats
 
@@ -69,19 +72,19 @@ def _is_due(run: HookContext) -> bool:
     # The client drops the context of a SubagentStart that resumes an agent.
     first_start = name == events.SUBAGENT_START and run.is_new
     carries = first_start or name in (events.SESSION_START, run.client.MID_TURN)
-    return carries and inbox.has_unseen(store, key)
+    return carries and deliveries.has_unseen(store, key)
 
 
-def _claim(run: HookContext) -> None:
+def _reserve(run: HookContext) -> None:
     from agentstate.delivery import injections, reserve
 
-    room = run.budget
+    budget = run.budget
     if run.contributions:
         from agentstate.hook.reply import budget_for_messages
 
-        room = budget_for_messages(run)
-    request = request_for(run.caller.key, run.event.name, room, run.settings)
+        budget = budget_for_messages(run)
+    request = request_for(run.caller.key, run.event.name, budget, run.settings)
     request = request.replace(transcript=run.client.transcript_reader().path(run.event))
-    if claim := reserve.reserve(run.store, request, run.now):
-        run.messages = claim.text
-        run.after_reply.insert(0, lambda: injections.mark_sent(run.store, claim.token))
+    if reservation := reserve.reserve(run.store, request, run.now):
+        run.messages = reservation.text
+        run.after_reply.insert(0, lambda: injections.mark_sent(run.store, reservation.token))

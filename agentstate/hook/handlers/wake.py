@@ -15,12 +15,12 @@ NUDGE = "agentstate has a message for you, which follows. This is a notification
 def tend_wake_file(run: HookContext) -> None:
     event, home = run.event, run.settings.home
     if event.name == events.SESSION_END:
-        wake.remove_bell(home, event.session_id)
+        wake.remove_file(home, event.session_id)
     elif event.name == events.FILE_CHANGED:
-        rung = event.payload.get("file_path") == wake.bell(home, event.session_id)
+        is_ours = event.payload.get("file_path") == wake.file_of(home, event.session_id)
         enabled = run.settings.broadcasts_enabled and run.can_wake
-        if rung and enabled and wake.answer(run.store, event.session_id, run.now):
+        if is_ours and enabled and wake.answer(run.store, event.session_id, run.now):
             run.wake = NUDGE
     elif run.roster.can_be_woken():
         # Any `cd` clears the watch, so it is set again each time.
-        run.watch_paths = (wake.hang_bell(home, event.session_id),)
+        run.watch_paths = (wake.create_file(home, event.session_id),)
