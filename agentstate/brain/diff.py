@@ -92,7 +92,7 @@ def entry_for(store: Store, source: str, content_hash: str) -> str | None:
 
 
 def merge_copies(store: Store, now: float) -> None:
-    """Fold each imported copy of a source's broadcast into that broadcast, along with who has read it."""
+    """Fold each imported copy of a source's broadcast into the original, with who has read it."""
     for copy, original in store.rows(
         "SELECT id, broadcast FROM feed_items i JOIN broadcasts b"
         " ON b.content_hash = i.content_hash AND sender = 'feed:' || i.source"

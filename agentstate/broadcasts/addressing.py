@@ -68,8 +68,8 @@ def last_channels(store: Store, key: str) -> tuple[str, ...]:
 def spread(
     store: Store, broadcast_id: str, recipients: Iterable[Addresses], now: float
 ) -> list[str]:
-    """Address a broadcast to those it names, and return their keys. Repeating it changes nothing."""
-    # `--now` means whoever is running, but a broadcast from another machine may have been on its way.
+    """Address a broadcast to those it names, and return their keys. It is safe to repeat."""
+    # `--now` means whoever is running, but a relayed broadcast may have been a while on its way.
     length, started_by, *columns = store.row(
         f"SELECT length, CASE WHEN origin NOT NULL THEN fixed_at END, {audience.COLUMNS}"
         " FROM broadcasts WHERE id = ?",
@@ -88,7 +88,7 @@ def spread(
 
 
 def tell_again(store: Store, broadcast_id: str, matched: list[str]) -> None:
-    """Make a broadcast unseen on this machine, except by running agents that it no longer matches."""
+    """Make a broadcast unseen here, except by running agents that it no longer matches."""
     absent = store.column(
         "SELECT agent FROM deliveries JOIN conversations ON key = agent"
         f" WHERE broadcast = ? AND host IS NULL AND NOT ({registry.RUNNING})",
@@ -134,7 +134,7 @@ def add(store: Store, pairs: list[tuple[str, str]], now: float) -> None:
 def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
     """The other live broadcasts in which the same sender says the same thing."""
     return store.column(
-        "SELECT duplicate.id FROM broadcasts b JOIN broadcasts duplicate USING (content_hash, sender)"
-        " WHERE b.id = ? AND duplicate.live_until > ? AND duplicate.id != b.id",
+        "SELECT other.id FROM broadcasts b JOIN broadcasts other USING (content_hash, sender)"
+        " WHERE b.id = ? AND other.live_until > ? AND other.id != b.id",
         *(broadcast_id, now),
     )

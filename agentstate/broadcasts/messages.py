@@ -89,7 +89,7 @@ def latest(store: Store) -> Broadcast | None:
 
 
 def get(store: Store, broadcast_id: str) -> Broadcast:
-    """The broadcast with this id, or the only one whose id starts with these four or more letters."""
+    """The broadcast with this id, or the only one that starts with its 4 or more letters."""
     wanted = encodable(broadcast_id.strip().lower())
     found = select(store, "id = ?", wanted)
     if not found and len(wanted) >= 4:

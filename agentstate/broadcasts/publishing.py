@@ -77,8 +77,8 @@ def retract(store: Store, broadcast_id: str, sender: Sender, now: float) -> bool
         owner = store.value("SELECT sender FROM broadcasts WHERE id = ?", broadcast.id)
         if sender.kind != "operator" and owner not in (sender.id, f"session:{sender.session_id}"):
             raise InputError(
-                f"{broadcast.id} was sent by {broadcast.sender}, and an agent may retract only its own"
-                " broadcasts: ask the user to retract it from their own terminal"
+                f"{broadcast.id} was sent by {broadcast.sender}, and an agent may retract only"
+                " its own broadcasts: ask the user to retract it from their own terminal"
             )
         if broadcast.withdrawn_at is not None:
             return False
@@ -127,7 +127,7 @@ def notify(
 def address_relayed(
     store: Store, book: AddressBook, broadcast_id: str, retold: int, now: float
 ) -> None:
-    """Address a broadcast that a relay has just stored or updated. `retold` is its sender's count."""
+    """Address what a relay has stored or updated. `retold` is its sender's count of --again."""
     was_retold, wakes, is_live = store.row(
         "SELECT retold < ?, wake, live_until > ? FROM broadcasts WHERE id = ?",
         *(retold, now, broadcast_id),
@@ -216,8 +216,8 @@ def _tell(store: Store, readers: list[str], broadcast: Broadcast, now: float) ->
     if not broadcast.persistent or (broadcast.expires_at or now) < now:
         return
     text = (
-        f"The operator retracted {broadcast.severity} broadcast {broadcast.id}, so it no longer applies:"
-        f' "{one_line(broadcast.message, 120)}"'
+        f"The operator retracted {broadcast.severity} broadcast {broadcast.id}, so it no longer"
+        f' applies: "{one_line(broadcast.message, 120)}"'
     )
     # An idle agent may come back believing the broadcast for as long as it would have lasted.
     expires_at = max(broadcast.expires_at or now + 30 * DAY, now + DAY)

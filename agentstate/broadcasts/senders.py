@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def of_agent(agent: Agent) -> Sender:
-    name = registry.label(agent)
+    name = registry.formal_name(agent)
     return Sender(f"agent:{agent.key}", "agent", name, agent.project, agent.session_id)
 
 

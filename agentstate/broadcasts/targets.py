@@ -34,7 +34,7 @@ def parse(
         kind, _, value = target.partition(":")
         if kind == "project":
             settings = settings or Settings.of_process()
-            found.update(of_project(os.path.join(settings.cwd, settings.expand(value))))
+            found.update(of_project(settings.locate(value)))
         elif kind in _ID_COLUMNS:
             found.add(f"{kind}:{_whole_id(store, _ID_COLUMNS[kind], value)}")
         else:

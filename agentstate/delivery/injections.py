@@ -98,7 +98,7 @@ def sent_marker(store: Store, token: str) -> str:
 
 
 def acknowledge(store: Store, token: str, now: float) -> list[str]:
-    """Acknowledge what an injection carried, for its recipient alone. Returns the broadcasts' ids."""
+    """Acknowledge what an injection carried, for its recipient alone. Returns their ids."""
     token = encodable(token.strip().lower())
     with store.write():
         key = store.value("SELECT agent FROM injections WHERE token = ?", token)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate.agents import registry
+from agentstate.agents import presence, registry
 from agentstate.base import startup
 from agentstate.base.record import Record
 from agentstate.broadcasts import messages
@@ -64,7 +64,7 @@ def of_entry(store: Store, broadcast: Broadcast, now: float) -> list[Receipt]:
 
 
 def unconfirmed(store: Store, broadcast_id: str | None = None) -> list[tuple[str, str]]:
-    """The key and client of each agent with an open injection of this broadcast, or of any live one."""
+    """The key and client of each agent with an open injection of this broadcast, or of any."""
     carrying = "broadcast = ?" if broadcast_id else f"?1 IS NULL AND {registry.RUNNING}"
     source = "deliveries JOIN conversations ON key = agent" if broadcast_id else "conversations"
     return store.rows(
@@ -89,4 +89,4 @@ def prune(store: Store, before: float) -> None:
     """One step of retention. A live broadcast is kept, with its receipts and their agents."""
     messages.prune(store, before)
     injections.prune(store, before)
-    registry.prune(store, before, "EXISTS (SELECT 1 FROM deliveries WHERE agent = key)")
+    presence.prune(store, before, "EXISTS (SELECT 1 FROM deliveries WHERE agent = key)")

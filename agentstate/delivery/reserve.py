@@ -111,8 +111,8 @@ def _weigh(store: Store, key: str, broadcast_ids: list[str], allowance: int, now
 
                 command = f"agentstate list --channel {channel}" if channel else "agentstate list"
                 text = (
-                    f"The feed has more than fits here ({len(broadcast_ids) - admitted} left out, and"
-                    f" later changes may be too). To see it all, run: {command}"
+                    f"The feed has more than fits here ({len(broadcast_ids) - admitted} left"
+                    f" out, and later changes may be too). To see it all, run: {command}"
                 )
                 notify(store, [key], text, now + DAY, now)
             told = True
@@ -163,11 +163,11 @@ def _items(store: Store, key: str, unseen: list[str], reminders: list[str]) -> I
 
 
 def _record(store: Store, key: str, token: str, item: Item, now: float) -> None:
-    """Note a stretch against its broadcast, and against any duplicate that the agent is owed as well."""
+    """Note a stretch against its broadcast, and against any duplicate that the agent is owed."""
     for broadcast_id in store.column(
-        "SELECT duplicate.id FROM broadcasts b CROSS JOIN broadcasts duplicate USING (content_hash, sender)"
-        " CROSS JOIN deliveries ON agent = ? AND broadcast = duplicate.id"
-        " WHERE b.id = ? AND duplicate.live_until > ? AND (state = 'pending') = ?",
+        "SELECT other.id FROM broadcasts b CROSS JOIN broadcasts other USING (content_hash, sender)"
+        " CROSS JOIN deliveries ON agent = ? AND broadcast = other.id"
+        " WHERE b.id = ? AND other.live_until > ? AND (state = 'pending') = ?",
         *(key, item.id, now, not item.is_reminder),
     ):
         deliveries.add_piece(store, (key, broadcast_id), token, item.start, item.stop, now)

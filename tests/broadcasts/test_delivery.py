@@ -118,7 +118,7 @@ def test_acknowledging_a_first_part_does_not_lose_the_rest(state, agent, states)
 
 
 def test_an_entrys_id_is_no_token(state):
-    with pytest.raises(InputError, match="not an entry's id"):
+    with pytest.raises(InputError, match="not a broadcast's id"):
         state.ack(state.publish("x").id)
 
 

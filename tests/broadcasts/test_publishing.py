@@ -127,7 +127,7 @@ def test_an_entry_is_found_by_the_start_of_its_id(state):
     entry = state.publish("x")
     assert state.entry(entry.id[:5].upper()).id == entry.id
     for wrong in (entry.id[:3], "%", "' OR 1 --"):
-        with pytest.raises(InputError, match="no entry has the id"):
+        with pytest.raises(InputError, match="no broadcast has the id"):
             state.entry(wrong)
 
 
@@ -205,3 +205,14 @@ def test_what_was_replaced_after_it_expired_stays_ended_too(state, clock):
     clock.tick(-30)
     assert [entry.id for entry in state.entries()] == [second.id]
     assert state.entry(first.id).withdrawn_at == first.expires_at
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"message": None}, {"message": b"x"}, {"severity": None}, {"key": 3}, {"source": []},
+     {"to": [1]}, {"hold": [None]}, {"ttl": []}],
+)  # fmt: skip
+def test_a_value_of_the_wrong_type_is_an_input_error(box, wrong):
+    with pytest.raises(InputError):
+        box.state.publish(**{"message": "x", **wrong})
+    assert box.state.entries() == []
