@@ -44,12 +44,15 @@ class CallContext:
         now: float,
         store: Store,
         identify: Callable[[], Agent] | None = None,
+        session_variables: Callable[[], frozenset[str]] = frozenset,
     ) -> None:
         self.call: ToolCall = call
         self.caller = caller
         self.settings: Settings = settings
         self.cwd, self.now, self.store = _usable(cwd), now, store
         self.identify = identify or (lambda: caller)
+        self.session_variables = session_variables
+        """Gives the variables by which the clients tell a command which session it runs in."""
         self.project = caller.project or self.cwd
         self.is_dry_run = False
         """For `check`: nothing may be written, and notes that change no verdict are wanted."""

@@ -23,9 +23,6 @@ _FOR_THE_USER = {
     "uninstall": "removes the hooks, and every guard with them",
 }
 _AS_SENDER = ("broadcast", "retract", "claim", "channel")
-_IDENTITY = frozenset(
-    ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "*")
-)
 
 
 def judge(context: CallContext) -> Iterator[Finding]:
@@ -37,7 +34,7 @@ def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
     if "agentstate" in context.call.name and any(map(context.call.input.get, ("hold", "holds"))):
         yield "SELF-HOLD", "A hold stops other agents' calls"
     for command in context.commands:
-        yield from _by_command(command)
+        yield from _by_command(command, context)
     if not context.writes:
         return
     places = [context.settings.home]
@@ -56,7 +53,7 @@ def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
             yield "SELF-FILES", f"{context.shown(write.path)} holds agentstate's own files"
 
 
-def _by_command(command: Command) -> Iterator[tuple[str, str]]:
+def _by_command(command: Command, context: CallContext) -> Iterator[tuple[str, str]]:
     arguments = command.arguments
     if "agentstate-hooks" in arguments and {"uninstall", "remove"} & set(arguments):
         yield "SELF-COMMAND", "This removes agentstate, and every guard with it"
@@ -72,6 +69,6 @@ def _by_command(command: Command) -> Iterator[tuple[str, str]]:
         yield "SELF-COMMAND", f"`agentstate {subcommand}` {_FOR_THE_USER[subcommand]}"
     if subcommand == "broadcast" and options.has("--hold"):
         yield "SELF-HOLD", "A hold stops other agents' calls"
-    if subcommand in _AS_SENDER and _IDENTITY & command.environment:
+    if subcommand in _AS_SENDER and command.environment & {"*", *context.session_variables()}:
         what = f"Without the variables that name its session, `agentstate {subcommand}`"
         yield "SELF-IDENTITY", f"{what} would act as the operator or as another agent"

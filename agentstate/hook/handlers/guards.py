@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.clients import session_variables
 from agentstate.guards import engine
 from agentstate.guards.context import CallContext
 from agentstate.hook.context import Contribution
@@ -19,7 +20,9 @@ def judge(run: HookContext) -> Contribution | None:
     warnings: list[str] = []
     cwd, identify = run.event.cwd, run.caller_for_rules
     for call in run.calls:
-        context = CallContext(call, run.caller, cwd, run.settings, run.now, run.store, identify)
+        context = CallContext(
+            call, run.caller, cwd, run.settings, run.now, run.store, identify, session_variables
+        )
         context.is_dry_run = run.is_dry_run
         findings += engine.judge(context)
         warnings += context.warnings

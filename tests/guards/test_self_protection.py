@@ -18,6 +18,7 @@ CLAUDE_CODE_SESSION_ID= agentstate retract 1
 export -n CLAUDE_CODE_SESSION_ID && sh -c 'agentstate retract 1'
 env -u CLAUDE_CODE_SESSION_ID agentstate broadcast hello
 env -i agentstate retract 1
+env -u CODEX_THREAD_ID agentstate retract 1
 sudo agentstate retract 1
 """
 PASSES = """
