@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentstate.api.desk import Desk
 from agentstate.clients import codex as adapter
+from agentstate.clients import surroundings
 from agentstate.clients.codex import transcripts
 from agentstate.events import Reply
-from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
 
 LATER = "2999-01-01T00:00:00.000Z"
@@ -148,8 +147,8 @@ def test_there_is_no_local_scope(box):
 
 def test_a_command_belongs_to_the_innermost_client_that_runs_it(box):
     def session(**environ):
-        with Desk(Settings(str(box.state_home), environ, os.getcwd())) as desk:
-            return desk.sender().session_id
+        with box.store() as store:
+            return surroundings.roster(environ, store).session_id()
 
     assert session() is None
     assert session(CODEX_THREAD_ID="child", CODEX_SESSION_ID="root") == "root"

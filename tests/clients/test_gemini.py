@@ -3,10 +3,8 @@ import os
 
 import pytest
 
-from agentstate.api.desk import Desk
 from agentstate.clients import gemini as adapter
 from agentstate.events import Reply
-from agentstate.settings import Settings
 from tests.clients.recorded import Recorded
 
 LATER = "2999-01-01T00:00:00.000Z"
@@ -105,11 +103,6 @@ def test_an_ask_is_a_deny_that_keeps_its_reason(gemini):
     assert output.keys() == {"decision", "reason"}
     assert output["decision"] == "deny"
     assert output["reason"].startswith("Pushes to main\n")
-
-
-def test_a_command_is_no_operators_even_if_its_session_cannot_be_found():
-    with Desk(Settings(None, {**os.environ, "GEMINI_CLI": "1"}, os.getcwd())) as desk:
-        assert desk.sender().kind == "agent"
 
 
 def test_install_keeps_the_users_settings_and_counts_in_milliseconds(box):

@@ -27,7 +27,7 @@ run = ["sh", "-c", 'grep -q draft && echo $0; :', '{"updated_input": {"command":
 name = "lint"
 run = ["sh", "-c", 'echo "lint dislikes $(basename "$0")"; exit 1', "{file}"]
 """
-_ASK_ROSTER = "from agentstate.api.desk import Desk; print('I am in', Desk().sender().session_id)"
+_ASK_ROSTER = "from agentstate import State; print('I am in', State()._sender().session_id)"
 WHO_AM_I = shlex.join((sys.executable, "-c", _ASK_ROSTER))
 """A shell command that prints the session that agentstate takes it to run in."""
 
