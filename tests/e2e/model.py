@@ -33,6 +33,11 @@ def usage(input_tokens):
     return {"type": "usage", "input_tokens": input_tokens}
 
 
+def api_error():
+    """Answer this request with an error that the client does not retry."""
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": "scripted"}}
+
+
 def text_of(content):
     if isinstance(content, list):
         return "\n".join(filter(None, map(text_of, content)))
@@ -109,13 +114,16 @@ class _Handler(BaseHTTPRequestHandler):
         route = self.server.route(self.headers, body) if body.get("tools") else "side"
         request = Request(route, time.time(), body)
         self.server.requests.append(request)
-        events = _stream(body["model"], self.server.next_turn(request))
+        turn = self.server.next_turn(request)
+        if turn and turn[0]["type"] == "error":
+            return self._send("application/json", json.dumps(turn[0]), 400)
+        events = _stream(body["model"], turn)
         text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
         return self._send("text/event-stream", text)
 
-    def _send(self, content_type, text):
+    def _send(self, content_type, text, status=200):
         try:
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("content-type", content_type)
             self.send_header("content-length", str(len(text)))
             self.end_headers()
