@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agentstate import config
 from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
-    from agentstate.base.toml import Document
     from agentstate.events import Agent, ToolCall
     from agentstate.guards.policy import Policy
     from agentstate.paths.disk import Disk, Write
@@ -18,14 +18,6 @@ if TYPE_CHECKING:
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
     from agentstate.store.connection import Store
-
-TIERS_FILE = "tiers.toml"
-
-
-def rule_files(settings: Settings, project: str | None) -> tuple[Document, Document, Document]:
-    """The user's `config.toml` and `tiers.toml`, and the project's file."""
-    tiers = settings.document(settings.path(TIERS_FILE))
-    return settings.config, tiers, settings.project_config(project)
 
 
 class CallContext:
@@ -66,7 +58,10 @@ class CallContext:
 
     @property
     def has_rule_files(self) -> bool:
-        return any(file.data or file.error for file in rule_files(self.settings, self.project))
+        return any(
+            file.has("tiers", "protected", "gates") or file.faults.get(config.TOP_LEVEL)
+            for file in config.files(self.settings, self.project)
+        )
 
     @property
     def policy(self) -> Policy:

@@ -71,9 +71,9 @@ def _guards_of_rules(context: CallContext) -> Iterator[tuple[str, Guard]]:
 
         yield "gates", gates.judge
     if shell and context.is_dry_run and settings.guard_injection:
-        from agentstate.guards import entropy
+        from agentstate.guards import text_rules
 
-        yield "entropy", entropy.judge
+        yield "entropy", lambda _: text_rules.entropy(shell)
 
 
 def _run(name: str, guard: Guard, context: CallContext) -> Iterator[Finding]:

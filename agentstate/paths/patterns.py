@@ -91,7 +91,7 @@ class PathPattern:
 
     @property
     def _automata(self) -> list[_Automaton]:
-        self._compiled = self._compiled or [_Automaton(path_tokens(glob)) for glob in self._globs]
+        self._compiled = self._compiled or [_Automaton(_path_tokens(glob)) for glob in self._globs]
         return self._compiled
 
     def _name(self, path: str) -> str | None:
@@ -138,14 +138,11 @@ class PathPattern:
             return True
         start = [*between, "/"] if between else []
         return any(
-            _meet(path_tokens(first), start + path_tokens(second))
+            _meet(_path_tokens(first), start + _path_tokens(second))
             for first in outer._globs
             for second in inner._globs
             if first and second
         )
-
-
-Glob = PathPattern
 
 
 class Wildcard(_Automaton):
@@ -171,7 +168,7 @@ class Wildcard(_Automaton):
         super().__init__(tokens)
 
 
-def path_tokens(pattern: str) -> list[str]:
+def _path_tokens(pattern: str) -> list[str]:
     tokens: list[str] = []
     previous = ""
     for name in pattern.split("/")[:-1]:

@@ -1,1 +1,0 @@
-from agentstate.guards.markers import protection as protection
