@@ -5,15 +5,15 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 
+from agentstate import config
 from agentstate.doctor.context import DoctorContext, Problem
-from agentstate.extensions import config, declared, plans, ready_made
+from agentstate.extensions import declared, plans, ready_made
 from agentstate.extensions.declared import Declared
-from agentstate.extensions.fields import FILE, unknown
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
-from agentstate.guards import faults
+from agentstate.guards import faults, policy
 
-KNOWN_KEYS = ("channels", "tiers", "protected", "gates", *config.TABLES)
+_CHECKED_ELSEWHERE = (config.HANDLERS, *policy.SECTIONS)
 _SHOWN = 20
 _INTERPRETER = r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl"
 
@@ -21,21 +21,21 @@ _INTERPRETER = r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl"
 def settings(context: DoctorContext) -> Iterator[Problem]:
     remedy = f"Fix it in your shell or in {context.settings.path('.env')}."
     yield from (Problem(problem, remedy) for problem in context.settings.problems())
-    project = context.settings.project_config(project_of(context.cwd))
-    for document in (context.settings.config, project):
-        if document.error:
-            yield Problem(document.error, "Fix the file: nothing in it applies until then.")
-        strangers = [key for key in document.data if key.lower() not in KNOWN_KEYS]
-        for key in strangers[:_SHOWN]:
-            problem = f"{document.path} has an {unknown('key', key, KNOWN_KEYS)}"
-            yield Problem(problem, "Rename or remove it: it has no effect.")
+    project = project_of(context.cwd)
+    for file in (config.of_user(context.settings), config.of_project(context.settings, project)):
+        if file.error:
+            yield Problem(file.error, "Fix the file: nothing in it applies until then.")
+            continue
+        for section, lines in file.faults.items():
+            if section not in _CHECKED_ELSEWHERE:
+                remedy = "Fix or remove it: it has no effect."
+                yield from (Problem(line, remedy) for line in lines[:_SHOWN])
 
 
 def rules(context: DoctorContext) -> Iterator[Problem]:
-    project = context.settings.project_config(project_of(context.cwd))
-    reported = (context.settings.config.error, project.error)
+    own, _, projects = config.files(context.settings, project_of(context.cwd))
     for problem in faults.problems(context.settings, context.cwd):
-        if problem not in reported:
+        if problem not in (own.error, projects.error):
             yield Problem(problem, "Fix it, then try a call with `agentstate check`.")
 
 
@@ -43,7 +43,7 @@ def extensions(context: DoctorContext) -> Iterator[Problem]:
     project = project_of(context.cwd)
     root = plans.root_of(project, context.cwd)
     for plan in plans.in_force(context.settings, project):
-        if not context.settings.document(plan.path).error:
+        if not config.load(context.settings.home, plan.path).error:
             yield from (Problem(fault, "Fix the record.") for fault in plan.faults)
         if plan.withheld:
             yield Problem(
@@ -68,8 +68,9 @@ def _missing_part(context: DoctorContext, handler: Declared, root: str) -> str |
             if not os.path.exists(path):
                 return f"runs {path}, which is not there"
     elif handler.action == declared.FILE:
+        path = context.settings.expand(handler.argument)
         try:
-            ready_made.read_context(handler, root, 1)
+            ready_made.read_context(handler.replace(argument=path), root, 1)
         except Broken as error:
             return str(error)
     return None
@@ -79,4 +80,4 @@ def _script(argv: Sequence[str]) -> str | None:
     """What an interpreter is given to run. Another argument may name a file that is yet to be."""
     is_interpreter = re.fullmatch(_INTERPRETER, os.path.basename(argv[0]))
     script = argv[1] if is_interpreter and argv[1:] else None
-    return script if script and script != FILE and script[0] != "-" else None
+    return script if script and script != "{file}" and script[0] != "-" else None

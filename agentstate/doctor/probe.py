@@ -36,7 +36,6 @@ SLOW = 2.0
 _TRIES = 3
 _PATIENCE = 30.0
 _COPIED = ("config.toml", "tiers.toml", trust.FILE_NAME, launcher.SCRIPT_NAME)
-_OF_A_SESSION = ("CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "CLAUDE_ENV_FILE", "TMUX_PANE")
 _TEST_MESSAGE = "A test from `agentstate doctor`, so that there is something to deliver."
 _REMEDY = "Run `agentstate install`. If that does not fix it, report it as a bug."
 
@@ -93,7 +92,10 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
         variables = read_text(real.path(".env"))
     variables += "\nBRAIN_ENABLED=false\nAMYGDALA_ENABLED=false\n"
     write_atomically(os.path.join(scratch, ".env"), variables.encode(), durable=False)
-    environ = {name: text for name, text in real.environ.items() if name not in _OF_A_SESSION}
+    of_a_session = clients.session_variables().union(
+        *(clients.load(name).PROCESS_VARIABLES for name in clients.NAMES)
+    )
+    environ = {name: text for name, text in real.environ.items() if name not in of_a_session}
     environ |= {
         "AGENTSTATE_HOME": scratch,
         "AGENTSTATE_DISABLE": "false",

@@ -12,7 +12,9 @@ from typing import Any
 from filelock import FileLock
 
 from agentstate.base.text import count
+from agentstate.broadcasts import deliveries
 from agentstate.store import upgrade
+from agentstate.store.connection import FILE_NAME, Store
 
 _COMPANIONS = ("-wal", "-shm")
 _WIDEST_GAP = 1 << 32
@@ -22,12 +24,14 @@ def rebuild(path: str) -> str:
     """Nothing is moved until the new file is whole, and the old one is kept byte for byte."""
     aside = f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
     with FileLock(f"{path}.lock"), TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
-        old, new = os.path.join(scratch, "old.db"), os.path.join(scratch, "new.db")
+        old, new = os.path.join(scratch, "old.db"), os.path.join(scratch, FILE_NAME)
         shutil.copyfile(path, old)
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}-wal", f"{old}-wal")
         upgrade.upgrade(new)
         rows, broadcasts = _carry(old, new)
+        with Store(scratch) as store:  # So a receipt that was lost means a repeat, not a miss.
+            deliveries.reset_inboxes(store)
         for suffix in ("", *_COMPANIONS):
             with suppress(FileNotFoundError):
                 os.rename(path + suffix, aside + suffix)
@@ -49,8 +53,6 @@ def _carry(old_path: str, new_path: str) -> tuple[int, int]:
         for table in tables:
             _copy(old, new, table)
         _drop_orphans(new, tables)
-        # Each agent is addressed afresh, so a receipt that was lost means a repeat, not a miss.
-        new.execute("UPDATE inboxes SET addressed_as = ''")
         # The relay's, without which changes would not reach its outbox.
         for (sql,) in _until_damage(old, "SELECT sql FROM sqlite_master WHERE type = 'trigger'"):
             new.execute(sql)

@@ -150,7 +150,7 @@ def clear_leftovers(context: DoctorContext) -> Iterator[str]:
     home = context.settings.home
     with context.store() as store:
         reserved = store.column("SELECT token FROM injections WHERE state = 'claimed' AND open = 1")
-        watched = {wake.bell(home, agent.session_id) for agent in registry.running(store)}
+        watched = {wake.file_of(home, agent.session_id) for agent in registry.running(store)}
     markers = (path for path in Path(home).glob("*.sent") if path.stem not in reserved)
     wake_files = (path for path in Path(home, "wake").glob("*") if str(path) not in watched)
     removed = 0

@@ -251,8 +251,8 @@ def test_a_relay_that_is_stopped_or_cut_off_or_behind(box, doctor):
 
 def test_fix_clears_only_stale_markers_and_wake_files(box, doctor):
     home, running = str(box.state_home), box.session(inline=True)
-    stale = [box.write(box.state_home / "old.sent", ""), wake.hang_bell(home, "ended")]
-    kept = [wake.hang_bell(home, running.session_id)]
+    stale = [box.write(box.state_home / "old.sent", ""), wake.create_file(home, "ended")]
+    kept = [wake.create_file(home, running.session_id)]
     for path in (*stale, *kept):
         os.utime(path, (0, 0))
     kept.append(box.write(box.state_home / "new.sent", ""))

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentstate import events
 from agentstate.base.files import expand_user
-from agentstate.clients.codex import _EVENTS as EVENTS
+from agentstate.clients.codex import EVENTS
 from agentstate.clients.setup import TIMEOUT, Launch, Setup
 
 _LONGEST = {events.SESSION_END: 3, "Interrupt": 3}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from agentstate.base.files import expand_user
-from agentstate.clients.gemini import _EVENTS as EVENTS
+from agentstate.clients.gemini import EVENTS
 from agentstate.clients.setup import TIMEOUT, ClientFile, Launch, Obstacle, Setup
 
 _HOOK_NAME = "agentstate"
