@@ -133,6 +133,7 @@ def _audience(value: object) -> tuple[str, ...]:
     if len(found) > targets.MAX_TARGETS:
         raise InputError(f"more than {targets.MAX_TARGETS} targets: use a team or a type")
     for kind, _, path in (target.partition(":") for target in found):
-        if kind == "project" and not os.path.isabs(os.path.expanduser(path)):
+        is_in_home = path.partition("/")[0] == "~"  # Filled in later, from the settings.
+        if kind == "project" and not (is_in_home or os.path.isabs(os.path.expanduser(path))):
             raise InputError(f"project:{path} is relative, and a feed has no directory: use /…")
     return found

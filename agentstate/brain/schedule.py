@@ -1,11 +1,11 @@
-"""Which sources there are, and whether one needs a sync. Most hooks ask, so this stays light."""
+"""Which sources there are, whether one needs a sync, and starting it. Most hooks load this."""
 
 from __future__ import annotations
 
 import os
-import time
+import sys
 
-from agentstate.base.files import is_settled
+from agentstate.base.files import PACKAGE, is_settled
 from agentstate.base.record import Record
 
 TYPE_CHECKING = False
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 
 BRAIN, AMYGDALA = "brain", "amygdala"
 MAX_ENTRIES = 10_000
+_BOOTSTRAP = """import os,sys
+os.closerange(3,256)
+os.chdir(os.environ['AGENTSTATE_HOME'])
+sys.path[:]=os.environ['AGENTSTATE_IMPORT_PATH'].split(os.pathsep)
+from agentstate.cli import main
+main()"""
+_INHERITED = ("HOME", "USERPROFILE", "SYSTEMROOT", "LD_LIBRARY_PATH")
+"""What Python itself needs. No setting, proxy or certificate comes from a project's environment."""
 
 
 class Source(Record):
@@ -87,10 +95,10 @@ def is_stale(store: Store, settings: Settings, source: Source, now: float) -> bo
     row = store.row(
         "SELECT stamp, last_success_at + shortest_ttl FROM feed_sources WHERE name = ?", source.name
     )
-    known, lapses_at = row or (None, None)
-    if known is None or (lapses_at is not None and lapses_at <= now):
+    last_stamp, lapses_at = row or (None, None)
+    if last_stamp is None or (lapses_at is not None and lapses_at <= now):
         return True
-    return bool(known != stamp(settings, source))
+    return bool(last_stamp != stamp(settings, source))
 
 
 def stale_files(
@@ -109,15 +117,29 @@ def is_due(store: Store, settings: Settings, source: Source, now: float) -> bool
     return bool(abs(now - attempted_at) >= wait)
 
 
-def take_turn(store: Store, settings: Settings, sources: list[Source]) -> bool:
-    """Of any number of hooks that found a source due, one is told to start the sync."""
-    with store.write():
-        now = time.time()
-        if not any(is_due(store, settings, source, now) for source in sources):
-            return False
-        store.execute_many(
-            "INSERT INTO feed_sources (name, attempted_at) VALUES (?1, ?2)"
-            " ON CONFLICT (name) DO UPDATE SET attempted_at = ?2",
-            [(source.name, now) for source in sources],
-        )
-    return True
+def start_sync(settings: Settings) -> None:
+    """The child shares no stream with the hook: the client drops a reply whose pipes stay open."""
+    argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, "brain", "sync", "--detached"]
+    paths = [*filter(os.path.isabs, sys.path), os.path.dirname(PACKAGE)]
+    environ = {name: settings.environ[name] for name in _INHERITED if name in settings.environ}
+    environ.update(AGENTSTATE_HOME=settings.home, AGENTSTATE_IMPORT_PATH=os.pathsep.join(paths))
+    try:
+        streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
+        os.posix_spawn(argv[0], argv, environ, file_actions=streams, setsid=True)
+    except (AttributeError, NotImplementedError):
+        _start_portably(argv, environ)
+
+
+def _start_portably(argv: list[str], environ: dict[str, str]) -> None:
+    """The same at the price of an import that would double the hook's time."""
+    import subprocess
+
+    subprocess.Popen(
+        argv,
+        env=environ,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+    )

@@ -1,10 +1,16 @@
 """The `feed_sources` table: how each source's syncs have gone."""
 
+from __future__ import annotations
+
 import time
-from collections.abc import Sequence
 
 from agentstate.base.record import Record
-from agentstate.store.connection import Store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from agentstate.store.connection import Store
 
 _FAULTS_KEPT = 20
 
@@ -35,12 +41,21 @@ def statuses(store: Store, now: float | None = None) -> list[SourceStatus]:
     return [SourceStatus(*row) for row in rows]
 
 
-def is_known(store: Store, name: str) -> bool:
+def is_enrolled(store: Store, name: str) -> bool:
     return bool(store.value("SELECT 1 FROM feed_sources WHERE name = ?", name))
 
 
 def enrol(store: Store, name: str) -> None:
     store.execute("INSERT OR IGNORE INTO feed_sources (name) VALUES (?)", name)
+
+
+def record_start(store: Store, names: Sequence[str], now: float) -> None:
+    """Note that a hook is starting a sync, so that no other does."""
+    store.execute_many(
+        "INSERT INTO feed_sources (name, attempted_at) VALUES (?1, ?2)"
+        " ON CONFLICT (name) DO UPDATE SET attempted_at = ?2",
+        [(name, now) for name in names],
+    )
 
 
 def record_attempt(

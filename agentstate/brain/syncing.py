@@ -18,7 +18,7 @@ from agentstate.broadcasts.drafts import check_channel
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-_PATIENCE = 30.0
+_LOCK_WAIT = 30.0
 
 
 class BusyError(AgentStateError):
@@ -42,10 +42,10 @@ class SyncOutcome:
 def sync_all(store: Store, settings: Settings) -> SyncOutcome:
     """What the operator asks for. It also withdraws the entries of a source that is now off."""
     outcome = SyncOutcome()
-    with _only_sync(settings, _PATIENCE):
-        wanted = schedule.configured(settings, expected=sources.is_known(store, BRAIN))
+    with _only_sync(settings, _LOCK_WAIT):
+        wanted = schedule.configured(settings, expected=sources.is_enrolled(store, BRAIN))
         for name in {BRAIN, AMYGDALA} - {source.name for source in wanted}:
-            if sources.is_known(store, name):
+            if sources.is_enrolled(store, name):
                 with store.write():
                     outcome.counts += diff.publish(store, settings, name, (), time.time())
                     sources.forget(store, name)

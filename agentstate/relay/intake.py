@@ -7,9 +7,10 @@ from typing import NamedTuple
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
-from agentstate.broadcasts import addressing
-from agentstate.broadcasts.audience import Addresses
-from agentstate.relay import known, membership, mirroring, outbox, parts, records
+from agentstate.broadcasts import addressing, deliveries, messages, publishing
+from agentstate.broadcasts.audience import AddressBook
+from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
+from agentstate.relay import outbox, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
     Ending,
@@ -21,6 +22,8 @@ from agentstate.relay.records import (
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
+_SENDERS = {"operator": ("operator",), "agent": ("agent", "session"), "feed": ("feed",)}
+
 
 class Message(NamedTuple):
     subject: str
@@ -29,22 +32,22 @@ class Message(NamedTuple):
     """By the server's clock."""
 
 
-def apply(store: Store, settings: Settings, messages: Sequence[Message], now: float) -> list[str]:
+def apply(store: Store, settings: Settings, batch: Sequence[Message], now: float) -> list[str]:
     """Returns what was wrong with each bad record, unless it has been counted before."""
     faults = []
     with store.write():
         intake = Intake(store, settings, now)
         read_to = intake.this.read_to or 0.0
-        for message in messages:
+        for message in batch:
             try:
                 intake.receive(records.decode(message.payload), message.stored_at)
             except InputError as error:
                 if message.stored_at > read_to:
                     faults.append(one_line(f"{error} (on {message.subject})", 300))
-        latest = max(message.stored_at for message in messages)
-        membership.update(store, read_to=max(read_to, latest), contact_at=now)
+        latest = max(message.stored_at for message in batch)
+        status.update(store, read_to=max(read_to, latest), contact_at=now)
         if faults:
-            membership.count_skipped(store, faults)
+            status.count_skipped(store, faults)
     return faults
 
 
@@ -53,17 +56,17 @@ class Intake:
 
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
         self.store, self.settings, self.now = store, settings, now
-        self.this = membership.this_machine(store)
+        self.this = status.this_machine(store)
 
     @cached_property
-    def _recipients(self) -> list[Addresses]:
-        return addressing.running(self.store, self.settings)
+    def _book(self) -> AddressBook:
+        return addressing.address_book(self.store, self.settings)
 
     def receive(self, record: FleetRecord | None, stored_at: float) -> None:
-        """Raises InputError, and then no entry, agent or receipt has changed."""
+        """Raises InputError, and then no broadcast, agent or receipt has changed."""
         if record is None or self._is_echo(record):
             return
-        if not (isinstance(record, Ending) or known.is_news(self.store, record)):
+        if not (isinstance(record, Ending) or versions.is_newer(self.store, record)):
             return
         record, sent_at = record.shifted(-self.this.skew), stored_at - self.this.skew
         if isinstance(record, Part):
@@ -71,12 +74,12 @@ class Intake:
         elif isinstance(record, BroadcastRecord):
             self._broadcast(record, sent_at)
         else:
-            known.note(self.store, record, sent_at)
+            versions.note(self.store, record, sent_at)
             self._apply(record)
 
     def release(self, name: str) -> None:
         """Apply the records that were waiting for this one."""
-        for record in known.release(self.store, name):
+        for record in versions.release(self.store, name):
             self._apply(record)
 
     def _is_echo(self, record: FleetRecord) -> bool:
@@ -86,35 +89,35 @@ class Intake:
         return record.version <= self.this.version or isinstance(record, Presence | ReceiptRecord)
 
     def _assemble(self, part: Part, sent_at: float) -> FleetRecord | None:
-        parts.check(part)
+        records.check_part(part)
         whole = f"parts {part.of} {part.version}"
-        known.note(self.store, part, sent_at)
-        known.park(self.store, part, whole)
-        if known.count_parked(self.store, whole) < part.count:
+        versions.note(self.store, part, sent_at)
+        versions.park(self.store, part, whole)
+        if versions.count_parked(self.store, whole) < part.count:
             return None
-        gathered = known.release(self.store, whole)
-        return parts.join([each for each in gathered if isinstance(each, Part)])
+        gathered = versions.release(self.store, whole)
+        return records.join([each for each in gathered if isinstance(each, Part)])
 
     def _broadcast(self, record: BroadcastRecord, sent_at: float) -> None:
-        if not known.has(self.store, f"ending {record.id}"):
+        if not versions.has(self.store, f"ending {record.id}"):
             outbox.queue_missed_ending(self.store, record.id, self.now)
-        if not mirroring.save(self.store, record, is_own=record.machine == self.this.machine):
+        if not _save(self.store, record, is_own=record.machine == self.this.machine):
             return
-        known.note(self.store, record, sent_at)
+        versions.note(self.store, record, sent_at)
         self.release(record.name)
-        if known.has(self.store, f"ending {record.id}"):  # It may have ended and been pruned.
+        if versions.has(self.store, f"ending {record.id}"):  # It may have ended and been pruned.
             self._apply(record.ending_of(record.id))
-        # Before its forerunners end, so that whoever read the same words is not told again.
-        mirroring.address(self.store, record, self._recipients, self.now)
-        for entry_id in record.replaces:
-            if not known.has(self.store, f"ending {entry_id}"):
-                known.note(self.store, ending := record.ending_of(entry_id), sent_at)
+        # Before those that it replaces end, so that whoever read the same words is not told again.
+        publishing.address_relayed(self.store, self._book, record.id, record.retold, self.now)
+        for broadcast_id in record.replaces:
+            if not versions.has(self.store, f"ending {broadcast_id}"):
+                versions.note(self.store, ending := record.ending_of(broadcast_id), sent_at)
                 self._apply(ending)
-        mirroring.settle_key(self.store, record, self.now)
+        _settle_key(self.store, record, self.now)
 
     def _apply(self, record: FleetRecord) -> None:
-        if isinstance(record, Ending) and not mirroring.end(self.store, record, self.now):
-            known.park(self.store, record, f"broadcast {record.id}")
+        if isinstance(record, Ending) and not _end(self.store, record, self.now):
+            versions.park(self.store, record, f"broadcast {record.id}")
         elif isinstance(record, Presence) and not self._runs_here(record.about):
             registry.save(self.store, record.as_agent())
             self.release(record.name)
@@ -129,15 +132,97 @@ class Intake:
         store, pair = self.store, (record.agent, record.id)
         is_local = store.value("SELECT local FROM broadcasts WHERE id = ?", record.id)
         if is_local is None:
-            known.park(store, record, f"broadcast {record.id}")
+            versions.park(store, record, f"broadcast {record.id}")
         elif not store.value("SELECT 1 FROM conversations WHERE key = ?", record.agent):
-            known.park(store, record, f"agent {record.agent}")
+            versions.park(store, record, f"agent {record.agent}")
         elif record.state == "unmeant":
-            store.execute("DELETE FROM deliveries WHERE agent = ? AND broadcast = ?", *pair)
+            deliveries.remove(store, [pair])
         elif not is_local:
-            store.execute(
-                "INSERT INTO deliveries (agent, broadcast, state, sent_at, acked_at)"
-                " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (agent, broadcast)"
-                " DO UPDATE SET state = ?3, sent_at = ?4, acked_at = ?5",
-                *(*pair, record.state, record.sent_at, record.acked_at),
-            )
+            deliveries.save_reported(store, pair, record.state, record.sent_at, record.acked_at)
+
+
+def _save(store: Store, record: BroadcastRecord, *, is_own: bool) -> bool:
+    """Insert a broadcast or bring it up to date. False if this machine has the say over it.
+
+    A record of our own is one that a restore from backup made us forget. If the whole broadcast was
+    forgotten it still gets an origin, since any peer can claim to be us.
+    """
+    draft = _draft(record)
+    stored = store.row(
+        "SELECT origin, local, content_hash, sender FROM broadcasts WHERE id = ?", record.id
+    )
+    if stored is None:
+        messages.insert(store, draft, record.created_at, record.id)
+        return True
+    origin, is_local, content_hash, sender = stored
+    if origin is None and (is_local or not is_own or outbox.is_queued(store, record.id)):
+        return False
+    if (content_hash, sender) != (draft.content_hash, draft.sender.id):
+        raise InputError(f"broadcast {record.id} is already known, with other words")
+    changes = messages.options(draft)
+    if origin is None:
+        del changes["audience"]  # Ours has the paths that do not travel.
+    else:
+        changes["origin"] = record.host
+    messages.update(store, record.id, **changes)
+    return True
+
+
+def _end(store: Store, record: Ending, now: float) -> bool:
+    """Withdraw a broadcast. False if it has yet to arrive."""
+    stored = store.row("SELECT local, withdrawn_at FROM broadcasts WHERE id = ?", record.id)
+    if stored and not stored[0] and stored[1] is None:
+        broadcast = messages.get(store, record.id)
+        messages.withdraw(store, broadcast.id, record.how, record.ended_at)
+        outbox.unqueue_ending(store, broadcast.id)  # The fleet has it already.
+        if record.how == "retracted" and broadcast.is_live(now):
+            publishing.announce_retraction(store, broadcast, now)
+    return stored is not None
+
+
+def _settle_key(store: Store, record: BroadcastRecord, now: float) -> None:
+    """Of two broadcasts that took one key without knowing of each other, the later one stays.
+
+    Only their publishers decide, and the rest of the fleet hears of it as any other ending.
+    A feed is left out, since its machine would only publish the loser again.
+    """
+    if record.key is None or record.sender_kind == "feed" or not _is_live(store, record.id, now):
+        return
+    for own_id, created_at in store.rows(
+        "SELECT id, created_at FROM broadcasts WHERE sender = ? AND key = ? AND live_until > ?"
+        " AND channel IS ? AND origin IS NULL AND NOT local AND id != ?",
+        *(record.sender, record.key, now, record.channel, record.id),
+    ):
+        _, earlier = min((round(created_at, 3), own_id), (round(record.created_at, 3), record.id))
+        if _is_live(store, earlier, now):
+            messages.withdraw(store, earlier, "replaced", now)
+
+
+def _is_live(store: Store, broadcast_id: str, now: float) -> bool:
+    return bool(
+        store.value("SELECT live_until > ? FROM broadcasts WHERE id = ?", now, broadcast_id)
+    )
+
+
+def _draft(record: BroadcastRecord) -> Draft:
+    if record.sender.partition(":")[0] not in _SENDERS[record.sender_kind]:
+        raise InputError(f"the sender of broadcast {record.id} is no {record.sender_kind}")
+    sender = Sender(record.sender, record.sender_kind, one_line(record.sender_name, MAX_LABEL))
+    return Draft(
+        record.message,
+        sender=OPERATOR if record.sender_kind == "operator" else sender,
+        severity=record.severity,
+        channel=record.channel,
+        to=record.to,
+        expires_at=record.expires_at,
+        fixed_at=record.fixed_at,
+        persistent=record.persistent,
+        priority=record.priority,
+        key=record.key,
+        source=record.source,
+        holds=record.holds,
+        wake=record.wake,
+        metered=record.metered,
+        silent=record.silent,
+        origin=record.host,
+    )

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from agentstate.agents import registry
-from agentstate.broadcasts import addressing, messages
+from agentstate.broadcasts import addressing, deliveries, messages
 from agentstate.git.checkout import origin_of
-from agentstate.relay import known, membership, parts, records
+from agentstate.relay import records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
     Ending,
@@ -26,6 +26,54 @@ _BATCH_BYTES = 1 << 20
 _REPLACED_NAMED = 10
 
 
+def _queue(kind: str, broadcast: str, agent: str, condition: str) -> str:
+    return (
+        f"INSERT INTO relay_outbox SELECT '{kind}', {broadcast}, {agent},"
+        f" (julianday() - 2440587.5) * 86400, 1 WHERE {condition}"
+        " ON CONFLICT (kind, broadcast, agent) DO UPDATE SET changes = changes + 1;"
+    )
+
+
+def _queue_receipt(row: str) -> str:
+    return _queue(
+        "receipt",
+        f"{row}.broadcast",
+        f"{row}.agent",
+        f"(SELECT host IS NULL FROM conversations WHERE key = {row}.agent)"
+        f" AND (SELECT NOT local FROM broadcasts WHERE id = {row}.broadcast)",
+    )
+
+
+_AGENT = _queue("agent", "''", "new.key", "new.host IS NULL")
+_BROADCAST = _queue(
+    "broadcast", "new.id", "''", "new.origin IS NULL AND NOT new.local AND new.withdrawn_at IS NULL"
+)
+_ENDING = _queue(
+    "ending",
+    "new.id",
+    "''",
+    "old.withdrawn_at IS NULL AND new.withdrawn_at NOT NULL"
+    " AND EXISTS (SELECT 1 FROM relay_records WHERE name = 'broadcast ' || new.id)",
+)
+# What is pruned leaves the outbox too, which bounds it however long the relay is off.
+_FORGET = "DELETE FROM relay_outbox WHERE"
+_TRIGGERS = {
+    "AFTER INSERT ON broadcasts": _BROADCAST,
+    "AFTER UPDATE ON broadcasts": _BROADCAST + _ENDING,
+    "AFTER DELETE ON broadcasts": (
+        f"{_FORGET} kind IN ('broadcast', 'receipt') AND broadcast = old.id;"
+    ),
+    "AFTER INSERT ON conversations": _AGENT,
+    "AFTER UPDATE ON conversations": _AGENT,
+    "AFTER DELETE ON conversations": (
+        f"{_FORGET} kind = 'agent' AND broadcast = '' AND agent = old.key;"
+    ),
+    "AFTER INSERT ON deliveries": _queue_receipt("new"),
+    "AFTER UPDATE OF state, acked_at ON deliveries": _queue_receipt("new"),
+    "AFTER DELETE ON deliveries": _queue_receipt("old"),
+}
+
+
 class Signature(TypedDict):
     machine: str
     host: str
@@ -39,6 +87,29 @@ class Batch:
     rows: list[tuple[Any, ...]]
 
 
+def start_capturing(store: Store) -> None:
+    """Add the triggers that write the outbox inside each writer's own transaction.
+
+    They are not in a migration because every hook parses the whole schema, and most homes never
+    run a relay.
+    """
+    _drop_triggers(store)
+    for event, body in _TRIGGERS.items():
+        words = event.lower().split()
+        store.rows(f"CREATE TRIGGER relay_{words[-1]}_{words[1]} {event} BEGIN {body} END")
+
+
+def stop_capturing(store: Store) -> None:
+    _drop_triggers(store)
+    store.execute("DELETE FROM relay_outbox")
+
+
+def _drop_triggers(store: Store) -> None:
+    query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'relay_*'"
+    for name in store.column(query):
+        store.rows(f"DROP TRIGGER {name}")
+
+
 def is_empty(store: Store) -> bool:
     return not store.value("SELECT 1 FROM relay_outbox LIMIT 1")
 
@@ -47,7 +118,7 @@ def take(store: Store, limit: int, now: float) -> Batch:
     """The next messages, each within `limit` bytes. They stay queued until `mark_sent`."""
     batch, size = Batch([], []), 0
     with store.write():
-        skew = membership.this_machine(store).skew
+        skew = status.this_machine(store).skew
         # The kinds sort so that nothing is sent before what it refers to.
         for row in store.rows(
             "SELECT kind, broadcast, agent, changes FROM relay_outbox"
@@ -97,12 +168,12 @@ def queue_everything(store: Store, now: float) -> None:
     )
 
 
-def queue_missed_ending(store: Store, entry_id: str, now: float) -> None:
-    """Tell the fleet of an entry's end, if that came while this home was not a member."""
+def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:
+    """Tell the fleet of a broadcast's end, if that came while this home was not a member."""
     store.execute(
         "INSERT OR IGNORE INTO relay_outbox (kind, broadcast, agent, queued_at)"
         " SELECT 'ending', id, '', ? FROM broadcasts WHERE id = ? AND withdrawn_at NOT NULL",
-        *(now, entry_id),
+        *(now, broadcast_id),
     )
 
 
@@ -110,88 +181,94 @@ def unsent_endings(store: Store) -> list[str]:
     return store.column("SELECT broadcast FROM relay_outbox WHERE kind = 'ending'")
 
 
-def is_queued(store: Store, entry_id: str) -> bool:
+def is_queued(store: Store, broadcast_id: str) -> bool:
     query = "SELECT 1 FROM relay_outbox WHERE kind = 'broadcast' AND broadcast = ?"
-    return bool(store.value(query, entry_id))
+    return bool(store.value(query, broadcast_id))
 
 
-def unqueue_ending(store: Store, entry_id: str) -> None:
-    store.execute("DELETE FROM relay_outbox WHERE kind = 'ending' AND broadcast = ?", entry_id)
+def unqueue_ending(store: Store, broadcast_id: str) -> None:
+    store.execute("DELETE FROM relay_outbox WHERE kind = 'ending' AND broadcast = ?", broadcast_id)
 
 
 def _sign(store: Store, now: float) -> Signature:
     """Versions follow the server's clock, so that they still rise after a restore from backup."""
-    this = membership.this_machine(store)
+    this = status.this_machine(store)
     version = max(this.version + 1, int((now + this.skew) * 1e6))
-    membership.update(store, version=version)
+    status.update(store, version=version)
     return Signature(machine=this.machine, host=this.host, version=version)
 
 
 def _messages(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
-    messages = parts.split(record, limit)
-    if isinstance(record, Ending):  # So that whoever catches up never meets the entry as live.
+    messages = records.split(record, limit)
+    if isinstance(record, Ending):  # So that whoever catches up never meets the broadcast as live.
         messages.append((records.subject(f"broadcast {record.id}"), records.encode(record)))
     return messages
 
 
-def _describe(store: Store, kind: str, entry_id: str, key: str, now: float) -> FleetRecord | None:
+def _describe(
+    store: Store, kind: str, broadcast_id: str, key: str, now: float
+) -> FleetRecord | None:
     signature = _sign(store, now)
     if kind == "agent":
         agent = registry.get(store, key)
         return Presence.of(agent, **signature) if agent and agent.host is None else None
     if kind == "receipt":
         query = "SELECT state, sent_at, acked_at FROM deliveries WHERE agent = ? AND broadcast = ?"
-        state, sent_at, acked_at = store.row(query, key, entry_id) or ("unmeant", None, None)
+        row: Any = store.row(query, key, broadcast_id) or ("unmeant", None, None)
+        state, sent_at, acked_at = row
         return ReceiptRecord(
-            **signature, id=entry_id, agent=key, state=state, sent_at=sent_at, acked_at=acked_at
+            **signature, id=broadcast_id, agent=key, state=state, sent_at=sent_at, acked_at=acked_at
         )
     if kind == "ending":
         query = "SELECT withdrawn_as, withdrawn_at FROM broadcasts WHERE id = ?"
-        how, at = store.row(query, entry_id) or ("removed", now)
-        known.note(store, ending := Ending(**signature, id=entry_id, how=how, ended_at=at), now)
+        row = store.row(query, broadcast_id) or ("removed", now)
+        how, at = row
+        versions.note(
+            store, ending := Ending(**signature, id=broadcast_id, how=how, ended_at=at), now
+        )
         return ending
-    record = _broadcast(store, entry_id, signature)
+    record = _broadcast(store, broadcast_id, signature)
     if record:
-        known.note(store, record, now)
+        versions.note(store, record, now)
         _expect_receipts(store, record, now)
     return record
 
 
-def _broadcast(store: Store, entry_id: str, signature: Signature) -> BroadcastRecord | None:
-    found = messages.select(store, "id = ? AND NOT local AND withdrawn_at IS NULL", entry_id)
+def _broadcast(store: Store, broadcast_id: str, signature: Signature) -> BroadcastRecord | None:
+    found = messages.select(store, "id = ? AND NOT local AND withdrawn_at IS NULL", broadcast_id)
     if not found:
         return None
-    (entry,) = found
+    (broadcast,) = found
     sender, sender_kind, retold, fixed_at, priority, wake, metered, length = store.row(
         "SELECT sender, sender_kind, retold, fixed_at, priority, wake, metered, length"
         " FROM broadcasts WHERE id = ?",
-        entry_id,
+        broadcast_id,
     )
     replaced = store.column(
         "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
         " WHERE sender = ? AND key = ? AND live_until = 0 AND withdrawn_as = 'replaced'"
         f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {_REPLACED_NAMED}",
-        *(sender, entry.key, entry.channel),
+        *(sender, broadcast.key, broadcast.channel),
     )
     return BroadcastRecord(
         **signature,
-        id=entry.id,
-        message=entry.message,
-        severity=entry.severity,
+        id=broadcast.id,
+        message=broadcast.message,
+        severity=broadcast.severity,
         sender=sender,
         sender_kind=sender_kind,
-        sender_name=entry.sender,
-        to=tuple(target for target in entry.to if _travels(target, entry.to)),
-        created_at=entry.created_at,
+        sender_name=broadcast.sender,
+        to=tuple(target for target in broadcast.to if _travels(target, broadcast.to)),
+        created_at=broadcast.created_at,
         retold=retold,
-        channel=entry.channel,
-        expires_at=entry.expires_at,
+        channel=broadcast.channel,
+        expires_at=broadcast.expires_at,
         fixed_at=fixed_at,
-        persistent=entry.persistent,
+        persistent=broadcast.persistent,
         priority=priority,
-        key=entry.key,
-        source=entry.source,
-        holds=entry.holds,
+        key=broadcast.key,
+        source=broadcast.source,
+        holds=broadcast.holds,
         wake=bool(wake),
         metered=bool(metered),
         silent=not length,
@@ -209,14 +286,6 @@ def _expect_receipts(store: Store, record: BroadcastRecord, now: float) -> None:
     """List remote agents as pending at once, so that `receipts --wait` waits for their word."""
     if record.silent or (record.expires_at or float("inf")) <= now:
         return
-    columns = ("\n".join(record.to), record.channel, record.sender)
-    store.execute_many(
-        "INSERT OR IGNORE INTO deliveries (agent, broadcast) VALUES (?, ?)",
-        [
-            (agent.key, record.id)
-            for agent in addressing.elsewhere(store)
-            if agent.is_named_by(*columns)
-            and agent.running_since <= (record.fixed_at or float("inf"))
-            and not known.has(store, f"receipt {record.id} {agent.key}")
-        ],
-    )
+    keys = addressing.expected_elsewhere(store, record.id)
+    unreported = (key for key in keys if not versions.has(store, f"receipt {record.id} {key}"))
+    deliveries.expect(store, [(key, record.id) for key in unreported])

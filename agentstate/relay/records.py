@@ -5,27 +5,62 @@ records may come in any order and any number of times, and only the latest need 
 """
 
 import json
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields, replace
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from hashlib import sha256
-from typing import Annotated, Any, ClassVar, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self
 
+from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
+
+from agentstate.base import ids
 from agentstate.base.errors import InputError
-from agentstate.base.text import one_line, safe_name
+from agentstate.base.text import encodable, one_line, safe_name
+from agentstate.broadcasts import drafts, holds, targets
 from agentstate.events import Agent
-from agentstate.relay import checks
 
 SUBJECT_ROOT = "agentstate.v1"
+SMALLEST_LIMIT = 4 << 10
+LARGEST_MESSAGE = 128 << 10
+"""Whatever the server allows, since a reader holds a batch of messages in memory."""
+MAX_RECORD_BYTES = 16 << 20
+MAX_HOST = 64
+_ENVELOPE = 1 << 10
+_LAST_INSTANT = 1e11
+"""In the year 5138, which every platform can still print."""
+
+
+def check_host(name: str) -> str:
+    if not (0 < len(name) <= MAX_HOST and all(char.isalnum() or char in "._-" for char in name)):
+        raise InputError(f"it must be 1 to {MAX_HOST} letters, digits and ._-")
+    return name
+
+
+def _check_unicode(text: str) -> str:
+    if encodable(text) != text:
+        raise InputError("it is not valid Unicode")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_check_unicode)]
+Word = Annotated[str, Field(min_length=1, max_length=8192, pattern=r"^[^\x00]*$")]
+Id = Annotated[str, Field(pattern=f"^(?:{ids.PATTERN})$")]
+Integer = Annotated[int, Field(strict=True, gt=-(2**62), lt=2**62)]
+Time = Annotated[float, Field(strict=True, gt=-_LAST_INSTANT, lt=_LAST_INSTANT)]
+Label = Annotated[Text, AfterValidator(lambda text: drafts.check_label(text, "label"))]
+Holds = Annotated[tuple[Text, ...], AfterValidator(holds.check)]
+Target = Annotated[str, Field(max_length=2 * targets.MAX_LENGTH, pattern=r"^[^\n]+$")]
+"""A kind of target that only a newer release knows is kept, and matches nobody."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FleetRecord:
     KIND: ClassVar[str]
 
-    machine: checks.Id
-    host: checks.Host
-    version: checks.Integer
+    machine: Id
+    host: Annotated[Text, AfterValidator(check_host)]
+    version: Integer
 
     @property
     def about(self) -> str:
@@ -40,7 +75,7 @@ class FleetRecord:
         """As another clock would tell it. Between machines, times are by the server's clock."""
         if not seconds:
             return self
-        times = (each.name for each in fields(self) if each.type in (checks.Time, checks.MaybeTime))
+        times = (each.name for each in fields(self) if each.type in (Time, Time | None))
         given = {name: vars(self)[name] for name in times if vars(self)[name] is not None}
         return replace(self, **{name: value + seconds for name, value in given.items()})
 
@@ -49,29 +84,29 @@ class FleetRecord:
 class BroadcastRecord(FleetRecord):
     KIND = "broadcast"
 
-    id: checks.Id
-    message: checks.Message
-    severity: checks.Severity
-    sender: checks.Word
-    sender_kind: Annotated[str, checks.one_of("operator", "agent", "feed")]
-    sender_name: checks.Word
-    to: checks.Targets
-    created_at: checks.Time
-    retold: checks.Integer = 0
+    id: Id
+    message: Annotated[Text, AfterValidator(drafts.check_message)]
+    severity: Annotated[Text, AfterValidator(drafts.check_severity)]
+    sender: Word
+    sender_kind: Literal["operator", "agent", "feed"]
+    sender_name: Word
+    to: Annotated[tuple[Target, ...], Field(max_length=2 * targets.MAX_TARGETS)]
+    created_at: Time
+    retold: Integer = 0
     """Grows at each `--again`."""
-    channel: checks.Channel = None
-    expires_at: checks.MaybeTime = None
-    fixed_at: checks.MaybeTime = None
-    persistent: checks.Flag = False
-    priority: checks.Integer = 0
-    key: checks.MaybeWord = None
-    source: checks.Label = None
-    holds: checks.Holds = ()
-    wake: checks.Flag = False
-    metered: checks.Flag = False
-    silent: checks.Flag = False
-    replaces: checks.Ids = ()
-    """The latest entries that had its key, so that they end in the same transaction."""
+    channel: Annotated[Text, AfterValidator(drafts.check_channel)] | None = None
+    expires_at: Time | None = None
+    fixed_at: Time | None = None
+    persistent: StrictBool = False
+    priority: Integer = 0
+    key: Word | None = None
+    source: Label | None = None
+    holds: Holds = ()
+    wake: StrictBool = False
+    metered: StrictBool = False
+    silent: StrictBool = False
+    replaces: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
+    """The latest broadcasts that had its key, so that they end in the same transaction."""
 
     @property
     def about(self) -> str:
@@ -90,13 +125,13 @@ class BroadcastRecord(FleetRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class Ending(FleetRecord):
-    """An entry was withdrawn. Any machine may say so, and nothing undoes it."""
+    """A broadcast was withdrawn. Any machine may say so, and nothing undoes it."""
 
     KIND = "ending"
 
-    id: checks.Id
-    how: Annotated[str, checks.one_of("retracted", "replaced", "removed")]
-    ended_at: checks.Time
+    id: Id
+    how: Literal["retracted", "replaced", "removed"]
+    ended_at: Time
 
     @property
     def about(self) -> str:
@@ -107,20 +142,20 @@ class Ending(FleetRecord):
 class Presence(FleetRecord):
     KIND = "agent"
 
-    session_id: checks.Word
-    kind: Annotated[str, checks.one_of("main", "subagent", "teammate")]
-    client: checks.Word
-    status: Annotated[str, checks.one_of("working", "idle", "stopped", "ended")]
-    running_since: checks.Time
-    last_seen_at: checks.Time
-    agent_id: checks.MaybeWord = None
-    agent_type: checks.MaybeWord = None
-    agent_name: checks.MaybeWord = None
-    team: checks.MaybeWord = None
-    declared: checks.Flag = False
-    parent: checks.MaybeWord = None
-    project: checks.MaybeWord = None
-    repository: checks.MaybeWord = None
+    session_id: Word
+    kind: Literal["main", "subagent", "teammate"]
+    client: Word
+    status: Literal["working", "idle", "stopped", "ended"]
+    running_since: Time
+    last_seen_at: Time
+    agent_id: Word | None = None
+    agent_type: Word | None = None
+    agent_name: Word | None = None
+    team: Word | None = None
+    declared: StrictBool = False
+    parent: Word | None = None
+    project: Word | None = None
+    repository: Word | None = None
 
     @property
     def about(self) -> str:
@@ -145,15 +180,12 @@ class Presence(FleetRecord):
 class ReceiptRecord(FleetRecord):
     KIND = "receipt"
 
-    id: checks.Id
-    agent: checks.Word
-    state: Annotated[
-        str,
-        checks.one_of("pending", "claimed", "sent", "seen", "acked", "expired", "lost", "unmeant"),
-    ]
-    """`unmeant` if the entry turned out not to be for this agent."""
-    sent_at: checks.MaybeTime = None
-    acked_at: checks.MaybeTime = None
+    id: Id
+    agent: Word
+    state: Literal["pending", "claimed", "sent", "seen", "acked", "expired", "lost", "unmeant"]
+    """`unmeant` if the broadcast turned out not to be for this agent."""
+    sent_at: Time | None = None
+    acked_at: Time | None = None
 
     @property
     def about(self) -> str:
@@ -175,10 +207,10 @@ class Part(FleetRecord):
 
     KIND = "part"
 
-    of: checks.Word
-    index: checks.Integer
-    count: checks.Integer
-    data: checks.Text
+    of: Word
+    index: Integer
+    count: Integer
+    data: Text
 
     @property
     def about(self) -> str:
@@ -212,18 +244,60 @@ def decode(data: bytes) -> FleetRecord | None:
     kind = _KINDS.get(document["record"])
     if kind is None:
         return None
-    values = {}
-    for name, check, is_required in _schema(kind):
-        if name in document:
-            try:
-                values[name] = check(document[name])
-            except InputError as error:
-                raise InputError(f"bad `{name}` in a record of kind {kind.KIND}: {error}") from None
-        elif is_required:
-            raise InputError(f"no `{name}` in a record of kind {kind.KIND}")
-    return kind(**values)
+    try:
+        return _validator(kind).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, where = first["loc"][0], f"in a record of kind {kind.KIND}"
+        if first["type"] == "missing":
+            raise InputError(f"no `{name}` {where}") from None
+        cause = first.get("ctx", {}).get("error", first["msg"])
+        raise InputError(f"bad `{name}` {where}: {cause}") from None
 
 
 @cache
-def _schema(kind: type[FleetRecord]) -> list[tuple[str, Callable[[object], Any], bool]]:
-    return [(each.name, get_args(each.type)[1], each.default is MISSING) for each in fields(kind)]
+def _validator(kind: type[FleetRecord]) -> TypeAdapter[FleetRecord]:
+    return TypeAdapter(kind)
+
+
+def split(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
+    """The subject and payload of each message that carries a record, all within `limit` bytes."""
+    data = encode(record)
+    capacity = min(limit, LARGEST_MESSAGE) - _ENVELOPE
+    if len(data) <= capacity:
+        return [(subject(record.name), data)]
+    step = capacity // 4 * 3
+    starts = range(0, len(data), step)
+    parts = (
+        Part(
+            machine=record.machine,
+            host=record.host,
+            version=record.version,
+            of=subject(record.name),
+            index=index,
+            count=len(starts),
+            data=b64encode(data[start : start + step]).decode(),
+        )
+        for index, start in enumerate(starts)
+    )
+    # The first takes the record's own subject, so that it replaces an earlier version.
+    return [(subject(part.name) if part.index else part.of, encode(part)) for part in parts]
+
+
+def check_part(part: Part) -> None:
+    if not 0 <= part.index < part.count or len(part.data) * (part.count - 1) > 2 * MAX_RECORD_BYTES:
+        raise InputError(
+            f"a part is out of range, or of a record over {MAX_RECORD_BYTES >> 20} MiB"
+        )
+
+
+def join(parts: Sequence[Part]) -> FleetRecord | None:
+    try:
+        ordered = sorted(parts, key=lambda part: part.index)
+        data = b"".join(b64decode(part.data, validate=True) for part in ordered)
+    except ValueError:
+        raise InputError("a part is not base64") from None
+    record = decode(data)
+    if isinstance(record, Part):
+        raise InputError("parts add up to another part")
+    return record

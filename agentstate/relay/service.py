@@ -40,7 +40,7 @@ def run(desk: Any, endpoints: Sequence[Endpoint], say: Log) -> None:
 def serve(store: Store, settings: Settings, endpoints: Sequence[Endpoint], say: Log) -> None:
     """Returns on SIGINT or SIGTERM. The caller holds the home's relay lock."""
     membership.join(store, settings.host_name)
-    membership.update(store, server=endpoints[0].url, error="it is still connecting")
+    status.update(store, server=endpoints[0].url, error="it is still connecting")
     # A power cut can then undo our last commits, which are only done again. Hooks wait less.
     store.rows("PRAGMA synchronous = NORMAL")
     try:
@@ -101,7 +101,7 @@ class _Service:
     async def _serve(self, endpoint: Endpoint) -> None:
         host = self.settings.host_name
         async with stream.connect(endpoint, host) as connection:
-            membership.update(self.store, server=endpoint.url, error=None)
+            status.update(self.store, server=endpoint.url, error=None)
             session = Session(self.store, self.settings, connection, self.say)
             await session.start()
             self._has_connected, self._said = True, {}
@@ -115,10 +115,10 @@ class _Service:
 
     def _note_failure(self, endpoint: Endpoint, error: AgentStateError) -> None:
         with suppress(StoreError), self.store.write():
-            membership.update(self.store, server=endpoint.url, error=str(error))
+            status.update(self.store, server=endpoint.url, error=str(error))
             if isinstance(error, stream.ClonedError):
-                membership.update(self.store, machine=new_id())
-            liveness.call_roll(self.store, self.settings, time.time())
+                status.update(self.store, machine=new_id())
+            liveness.follow_heartbeats(self.store, self.settings, time.time())
 
 
 class Session:
@@ -130,10 +130,10 @@ class Session:
 
     async def start(self) -> None:
         """Read what was missed. Nothing is sent before, since it may undo what we would say."""
-        this = membership.this_machine(self.store)
+        this = status.this_machine(self.store)
         read_to = this.read_to if this.stream == self.stream.created else None
         self._adjust_clock(await self.stream.follow(this.machine, read_to))
-        membership.update(
+        status.update(
             self.store, stream=self.stream.created, read_to=read_to, contact_at=time.time()
         )
         while self.stream.is_behind:
@@ -191,9 +191,9 @@ class Session:
         """Keep receipts and presence fresh, which on one machine the command that asks would do."""
         present: list[str] = []
         while True:
-            now, this = time.time(), membership.this_machine(self.store)
+            now, this = time.time(), status.this_machine(self.store)
             upkeep.confirm(self.store)
-            liveness.call_roll(self.store, self.settings, now)
+            liveness.follow_heartbeats(self.store, self.settings, now)
             peers = status.peers(self.store, this.machine, now)
             before, present = present, [peer.host for peer in peers if not peer.away]
             if present != before:
@@ -209,9 +209,9 @@ class Session:
 
     def _adjust_clock(self, measured: float | None) -> None:
         """Small differences are left alone, so that a fleet on NTP shows the same times."""
-        skew = membership.this_machine(self.store).skew
+        skew = status.this_machine(self.store).skew
         if measured is not None and abs(measured - skew) > _SKEW_TOLERANCE:
             skew = round(measured) if abs(measured) > _SKEW_TOLERANCE else 0
-            membership.update(self.store, skew=skew)
+            status.update(self.store, skew=skew)
             way = "behind" if skew > 0 else "ahead of"
             self.say(f"This clock is {span(abs(skew))} {way} the server's; times are corrected.")

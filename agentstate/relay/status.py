@@ -1,9 +1,11 @@
-"""How the relay is doing, for `status` and `doctor`. This works without the `relay` extra."""
+"""The `relay` table, and how the relay is doing. This works without the `relay` extra."""
 
 import os
+from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
+from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.store.connection import Store
 
@@ -42,6 +44,35 @@ class RelayStatus(Record):
     skew: float
     """Seconds by which the server's clock is ahead of ours. The relay corrects for it."""
     peers: tuple[Peer, ...]
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    """This machine, as the `relay` table has it."""
+
+    machine: str
+    host: str
+    version: int
+    skew: float
+    stream: str | None
+    read_to: float | None
+
+
+def this_machine(store: Store) -> ThisMachine:
+    return ThisMachine(
+        *store.row("SELECT machine, host, version, skew, stream, read_to FROM relay")
+    )
+
+
+def update(store: Store, **columns: object) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    store.execute(f"UPDATE relay SET {assignments}", *columns.values())
+
+
+def count_skipped(store: Store, faults: list[str]) -> None:
+    store.execute(
+        "UPDATE relay SET skipped = skipped + ?, last_skipped = ?", len(faults), faults[-1]
+    )
 
 
 def read(store: Store, now: float) -> RelayStatus | None:
@@ -95,3 +126,15 @@ def _is_running(home: str) -> bool:
             return False
     except Timeout:
         return True
+
+
+def enrol(store: Store, host: str) -> None:
+    """Give this machine its row. Under a new name it may be a copy of a home that still runs."""
+    if not store.value("SELECT 1 FROM relay"):
+        store.execute("INSERT INTO relay (machine, host) VALUES (?, ?)", new_id(), host)
+    elif this_machine(store).host != host:
+        update(store, machine=new_id(), host=host)
+
+
+def clear(store: Store) -> bool:
+    return bool(store.execute("DELETE FROM relay"))

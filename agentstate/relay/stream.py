@@ -19,7 +19,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 
 from agentstate.base.errors import AgentStateError
-from agentstate.relay import liveness, parts, records
+from agentstate.relay import liveness, records
 from agentstate.relay.endpoint import Endpoint
 from agentstate.relay.intake import Message
 
@@ -132,9 +132,9 @@ class Stream:
         self._backlog_end = info.state.last_seq
         limits = (self._client.max_payload, info.config.max_msg_size or -1)
         self.limit = min(limit for limit in limits if limit > 0)
-        if self.limit < parts.SMALLEST_LIMIT:
+        if self.limit < records.SMALLEST_LIMIT:
             raise RefusedError(
-                f"its max_payload is too small; allow {parts.SMALLEST_LIMIT} or more"
+                f"its max_payload is too small; allow {records.SMALLEST_LIMIT} or more"
             )
 
     async def follow(self, machine: str, read_to: float | None) -> float | None:

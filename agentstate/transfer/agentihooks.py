@@ -10,9 +10,9 @@ from agentstate.agents import liveness, registry
 from agentstate.base import ids
 from agentstate.base.errors import InputError
 from agentstate.base.times import LONGEST_TTL, iso
-from agentstate.brain import cleanup, diff, items, offers
+from agentstate.brain import diff, items, offers
 from agentstate.brain.schedule import AMYGDALA, BRAIN
-from agentstate.broadcasts import drafts, writing
+from agentstate.broadcasts import deliveries, drafts, messages
 from agentstate.broadcasts.drafts import Draft
 from agentstate.events import Agent
 from agentstate.git.checkout import origin_of, project_of
@@ -72,14 +72,14 @@ def bring_in(store: Store, files: Files, report: ImportReport, now: float) -> No
         their_id = records.text(entry, "id") if isinstance(entry, dict) else ""
         times = shown.pop(their_id, {})
         try:
-            entry_id, new = _add_entry(store, entry, now)
+            broadcast_id, new = _add_entry(store, entry, now)
         except InputError as error:
             report.skip(files.paths[BROADCASTS], f"entry {their_id or number}", error)
             continue
         report.count("broadcasts", new=new)
         acked = _ids(entry, "acknowledged_by")
         for key in dict.fromkeys((*times, *_ids(entry, "delivered_to"), *acked)):
-            new = _add_receipt(store, key, entry_id, times.get(key), key in acked, now)
+            new = _add_receipt(store, key, broadcast_id, times.get(key), key in acked, now)
             report.count("receipts", new=new)
     for their_id, times in shown.items():
         record = f"deliveries of {their_id} ({len(times)})"
@@ -157,48 +157,44 @@ def _draft(entry: object) -> Draft:
 
 def _add_entry(store: Store, entry: Any, now: float) -> tuple[str, bool]:
     """The entry's id here, which is normally the one it had, and whether it is new."""
-    draft, entry_id = _draft(entry), records.text(entry, "id").lower()
-    if not re.fullmatch(ids.PATTERN, entry_id):
+    draft, broadcast_id = _draft(entry), records.text(entry, "id").lower()
+    if not re.fullmatch(ids.PATTERN, broadcast_id):
         raise InputError("its id is not 1 to 40 letters, digits and dashes")
-    if store.value("SELECT 1 FROM broadcasts WHERE id = ?", entry_id):
-        return entry_id, False
+    if store.value("SELECT 1 FROM broadcasts WHERE id = ?", broadcast_id):
+        return broadcast_id, False
     if entry.get("target_session"):
         raise InputError("it has a target_session, and agentihooks delivers those to nobody")
     source = records.text(entry, "source")
     created_at = records.instant(entry.get("created_at")) or now
     if source in _FEEDS:
-        return _add_to_feed(store, _FEEDS[source], draft, entry_id, created_at)
+        return _add_to_feed(store, _FEEDS[source], draft, broadcast_id, created_at)
     if draft.expires_at is not None and draft.expires_at <= now:
         raise InputError(f"it expired at {iso(draft.expires_at)}")
     label = None if source == "operator" else drafts.check_label(source, "source")
-    return writing.insert(store, draft.replace(source=label), created_at, entry_id), True
+    return messages.insert(store, draft.replace(source=label), created_at, broadcast_id), True
 
 
 def _add_to_feed(
-    store: Store, source: str, theirs: Draft, entry_id: str, created_at: float
+    store: Store, source: str, theirs: Draft, broadcast_id: str, created_at: float
 ) -> tuple[str, bool]:
     """Make it our source's own, expired or not, so that the first sync finds it unchanged."""
-    message = theirs.message.replace(f"]\n{cleanup.OTHER_FRAMING}", f"]\n{cleanup.FRAMING}", 1)
+    message = theirs.message.replace(f"]\n{offers.OTHER_FRAMING}", f"]\n{offers.FRAMING}", 1)
     draft = offers.draft_for(source, theirs.channel, message, theirs.severity).replace(
         expires_at=theirs.expires_at, priority=items.DEFAULT_PRIORITY
     )
     if existing := diff.entry_for(store, source, draft.content_hash):
         return existing, False
     ttl = theirs.expires_at and min(max(theirs.expires_at - created_at, 1), LONGEST_TTL)
-    return diff.add(store, source, offers.Offer(draft, ttl), created_at, entry_id), True
+    return diff.add(store, source, offers.Offer(draft, ttl), created_at, broadcast_id), True
 
 
 def _add_receipt(
-    store: Store, key: str, entry_id: str, sent_at: float | None, acked: bool, now: float
+    store: Store, key: str, broadcast_id: str, sent_at: float | None, acked: bool, now: float
 ) -> bool:
     """It is `sent` and not `seen`, since agentihooks never learns whether its text arrived."""
     if not registry.get(store, key):
         registry.save(store, _agent(key, sent_at or now))
-    changed = store.execute(
-        "INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at, acked_at)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (agent, broadcast) DO UPDATE"
-        " SET state = ?3, sent_at = ?4, shown_at = ?5, acked_at = ?6"
-        " WHERE state IN ('pending', 'expired') OR (?3 = 'acked' AND state != 'acked')",
-        *(key, entry_id, "acked" if acked else "sent", sent_at or now, now, now if acked else None),
+    state, acked_at = ("acked", now) if acked else ("sent", None)
+    return deliveries.save_imported(
+        store, (key, broadcast_id), state, sent_at or now, now, acked_at
     )
-    return bool(changed)

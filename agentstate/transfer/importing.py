@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.brain import diff, sources
-from agentstate.broadcasts import addressing
+from agentstate.broadcasts import addressing, deliveries
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, Store
 from agentstate.transfer import agentihooks, records, registries, restoring, variables
@@ -89,8 +89,9 @@ def _settle(store: Store, settings: Settings, now: float) -> None:
     An audience that was fixed, as by `--now` or for a notice, has all its receipts already.
     """
     diff.merge_copies(store, now)
-    recipients = addressing.running(store, settings)
+    deliveries.reset_inboxes(store)
+    book = addressing.address_book(store, settings)
     query = "SELECT id FROM broadcasts WHERE live_until > ? AND fixed_at IS NULL"
-    for entry_id in store.column(query, now):
-        addressing.spread(store, entry_id, recipients, now)
+    for broadcast_id in store.column(query, now):
+        addressing.spread(store, broadcast_id, book, now)
     sources.make_due(store)

@@ -8,10 +8,8 @@ from agentstate.base.errors import InputError, StoreError
 from agentstate.base.text import count, encodable, inert
 from agentstate.delivery import injections
 from agentstate.store.connection import SCHEMA_VERSION, Store
-from agentstate.transfer import schema
-from agentstate.transfer.exporting import FORMAT
+from agentstate.transfer.exporting import FORMAT, Table, quoted, tables
 from agentstate.transfer.report import ImportReport
-from agentstate.transfer.schema import Table
 
 RESTORED = {
     "conversations": "agents",
@@ -43,7 +41,7 @@ _ON_CONFLICT = {
 
 def restore(store: Store, path: str, export: object, report: ImportReport) -> None:
     exported = _tables_of(path, export)
-    here = {table.name: table for table in schema.tables(store)}
+    here = {table.name: table for table in tables(store)}
     for name, rows in exported.items():
         if rows and name not in RESTORED:
             reason = "they are about the machine that wrote them" if name in here else "unknown"
@@ -66,12 +64,12 @@ def restore(store: Store, path: str, export: object, report: ImportReport) -> No
 def _tables_of(path: str, export: object) -> dict[str, list[Any]]:
     if not isinstance(export, dict) or export.get("format") != FORMAT:
         raise InputError(f"{path} is not an agentstate export")
-    version, tables = export.get("schema"), export.get("tables")
+    version, listed = export.get("schema"), export.get("tables")
     if isinstance(version, int) and version > SCHEMA_VERSION:
         raise InputError(f"{path} was exported by a newer agentstate: upgrade this one")
-    if not isinstance(tables, dict) or not all(isinstance(rows, list) for rows in tables.values()):
+    if not isinstance(listed, dict) or not all(isinstance(rows, list) for rows in listed.values()):
         raise InputError(f'{path} is damaged: "tables" does not hold lists of rows')
-    return tables
+    return listed
 
 
 def _checked(table: Table, row: object) -> dict[str, Any]:
@@ -111,7 +109,7 @@ def _insert(store: Store, table: Table, row: dict[str, Any]) -> bool:
     if table.serial and not _renumber(store, table.name, table.serial, row):
         return False
     statement = (
-        f'INSERT INTO "{table.name}" ({schema.quoted(list(row))})'
+        f'INSERT INTO "{table.name}" ({quoted(list(row))})'
         f" VALUES ({', '.join('?' * len(row))})"
         f" ON CONFLICT {_ON_CONFLICT.get(table.name, 'DO NOTHING')}"
     )

@@ -1,15 +1,16 @@
 """Carrying settings over from agentihooks' `.env` files into ours."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from io import StringIO
 
+from dotenv import set_key
 from dotenv.parser import parse_stream
 
 from agentstate.base.errors import InputError
-from agentstate.base.files import read_text, write_atomically
+from agentstate.base.files import encoding_of, read_bytes, read_text
+from agentstate.base.text import encodable
 from agentstate.brain.schedule import default_directory, markdown_in
 from agentstate.settings import Settings
 from agentstate.transfer.report import ImportReport
@@ -76,14 +77,16 @@ def choose(
 
 
 def append(home: str, chosen: dict[str, str]) -> None:
-    if not chosen:
-        return
     path = os.path.join(home, ".env")
-    kept = read_text(path).rstrip("\n") if os.path.exists(path) else ""
-    if "BRAIN_HTTP_TOKEN" in chosen and os.path.exists(path):
-        os.chmod(path, 0o600)
-    lines = [kept, "", "# Imported from agentihooks", *_assignments(chosen), ""]
-    write_atomically(path, "\n".join(lines).lstrip("\n").encode("utf-8", "surrogateescape"))
+    for name, value in chosen.items():
+        exists = os.path.exists(path)
+        if exists and name == "BRAIN_HTTP_TOKEN":
+            os.chmod(path, 0o600)
+        encoding = encoding_of(read_bytes(path)) if exists else "utf-8"
+        try:
+            set_key(path, name, value, encoding=encoding, follow_symlinks=True)
+        except UnicodeError:
+            raise InputError(f"{path} is not valid Unicode: save it as UTF-8") from None
 
 
 def _holds_a_feed(directory: str) -> bool:
@@ -91,9 +94,11 @@ def _holds_a_feed(directory: str) -> bool:
 
 
 def _checked(name: str, value: str) -> str:
-    setting = next((known for known in Settings.known() if known.name == name), None)
+    setting = next((each for each in Settings.known() if each.name == name), None)
     if setting is None or not (name.startswith(_SHARED) or name in _RENAMED.values()):
         raise InputError("agentstate has no such setting")
+    if encodable(value) != value:
+        raise InputError("its value is not valid Unicode")
     if isinstance(setting.default, bool):
         # What agentihooks did with it, which for "on" is not what we would.
         return "true" if value.lower() in _SWITCHED_ON else "false"
@@ -102,10 +107,3 @@ def _checked(name: str, value: str) -> str:
     except ValueError as error:
         raise InputError(f"its value is not valid here: {error}") from None
     return value
-
-
-def _assignments(chosen: dict[str, str]) -> Iterator[str]:
-    for name, value in chosen.items():
-        plain = re.fullmatch(r"[\w./:,~@+*-]+", value)
-        escaped = value.replace("\\", "\\\\").replace("'", "\\'")
-        yield f"{name}={value}" if plain else f"{name}='{escaped}'"

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
-from agentstate.brain import background
+from agentstate.brain import schedule
 from tests.brain.support import TOKEN, Feed, Server
 
 
@@ -24,9 +24,9 @@ def server(feed):
 @pytest.fixture(autouse=True)
 def started(monkeypatch):
     """The syncs that in-process hooks asked for. A real one would not share a frozen clock."""
-    homes = []
-    monkeypatch.setattr(background, "start_sync", homes.append)
-    return homes
+    requests = []
+    monkeypatch.setattr(schedule, "start_sync", requests.append)
+    return requests
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentstate.brain.cleanup import FRAMING, OTHER_FRAMING, cap_bytes, soften
+from agentstate.brain.offers import FRAMING, OTHER_FRAMING, cap_bytes, soften
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentstate import InputError
-from agentstate.brain import files, frontmatter
+from agentstate.brain import files
 from tests.brain.support import counts
 
 CLEAN = "---\ntitle: Café: 凍結\nseverity: warning\npriority: 7\nttl: 7200\n---\nOne.\nTwo.\n"
@@ -149,7 +149,7 @@ def test_settings_saved_by_notepad_name_a_directory_beside_them(box, feed, encod
 def test_any_header_gives_an_ending_of_the_text_or_a_clear_error(pieces):
     text = "".join(pieces)
     try:
-        _, body = frontmatter.split(text)
+        _, body = files.split_frontmatter(text)
     except InputError as error:
         assert "frontmatter" in str(error)
     else:

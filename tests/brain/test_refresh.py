@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 from filelock import FileLock
 
-from agentstate.brain.background import start_sync
+from agentstate.brain.schedule import start_sync
 from agentstate.install import launcher
+from agentstate.settings import Settings
 from tests.brain.support import TOKEN, Server, hang
 from tests.support import wait_for
 
@@ -77,7 +78,7 @@ def test_a_sync_that_runs_out_of_time_is_undone_and_handed_over(box, feed, start
     monkeypatch.setattr("agentstate.hook.handlers.feed.INLINE_SECONDS", 0)
     feed.write("a", "Note")
     assert box.session(inline=True).read == []
-    assert (feed.ids, started, box.errors()) == (set(), [str(box.state_home)], [])
+    assert (feed.ids, len(started), box.errors()) == (set(), 1, [])
 
 
 def test_a_hook_gives_up_on_a_sync_that_another_process_holds(box, feed, monkeypatch):
@@ -123,7 +124,7 @@ def test_a_projects_environment_cannot_redirect_the_feed_or_its_token(box, feed,
 def test_a_sync_starts_where_there_is_no_posix_spawn(box, feed, state, monkeypatch):
     feed.write("a", "Note")
     monkeypatch.delattr(os, "posix_spawn")
-    start_sync(str(box.state_home))
+    start_sync(Settings.of_process())
     wait_until_idle(box, feed, lambda status: status.entries)
 
 

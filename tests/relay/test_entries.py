@@ -9,7 +9,7 @@ from agentstate.base.times import DAY, iso
 from agentstate.broadcasts import publishing, wake
 from agentstate.broadcasts.drafts import Draft
 from agentstate.hook import upkeep
-from agentstate.relay import membership, outbox
+from agentstate.relay import outbox, status
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_step_of_the_clock_neither_repeats_an_entry_nor_swallows_again(wire, p
     a.state.publish("news", ttl="1d")
     wire.sync()
     agent.prompt()
-    membership.update(a.store, skew=step)
+    status.update(a.store, skew=step)
     outbox.queue_everything(a.store, time.time())
     wire.sync()
     assert agent.prompt() == ""

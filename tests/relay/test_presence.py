@@ -8,8 +8,8 @@ from agentstate.base.times import DAY, iso
 from agentstate.relay import liveness, outbox, status
 
 
-def roll_call(node, after=0):
-    liveness.call_roll(node.store, node.settings, time.time() + after)
+def running_after_check(node, after=0):
+    liveness.follow_heartbeats(node.store, node.settings, time.time() + after)
     return [(agent.host, agent.status) for agent in node.state.agents()]
 
 
@@ -57,11 +57,11 @@ def test_the_agents_of_a_silent_machine_end_and_come_back_with_it(wire):
     a, b = wire.node("a"), wire.node("b")
     b.agent().prompt()
     a.receive(b.beat() + b.send())
-    assert roll_call(a) == [("b", "working")]
-    assert roll_call(a, status.SILENCE + 1) == []
+    assert running_after_check(a) == [("b", "working")]
+    assert running_after_check(a, status.SILENCE + 1) == []
     assert status.read(a.store, time.time() + status.SILENCE + 1).peers[0].away
     a.receive(b.beat())
-    assert roll_call(a) == [("b", "working")]
+    assert running_after_check(a) == [("b", "working")]
     assert a.send() == []
 
 
@@ -69,10 +69,10 @@ def test_an_agent_that_ended_during_a_silence_does_not_come_back(wire):
     a, b = wire.node("a"), wire.node("b")
     agent = b.agent()
     a.receive(b.beat() + b.send())
-    roll_call(a, status.SILENCE + 1)
+    running_after_check(a, status.SILENCE + 1)
     agent.end()
     a.receive(b.beat() + b.send())
-    assert roll_call(a) == []
+    assert running_after_check(a) == []
 
 
 def test_a_session_that_is_resumed_here_becomes_ours(wire):
@@ -81,7 +81,7 @@ def test_a_session_that_is_resumed_here_becomes_ours(wire):
     there.end()
     wire.sync()
     here = a.agent(session_id=there.session_id)
-    assert roll_call(a) == [(None, "idle")]
+    assert running_after_check(a) == [(None, "idle")]
     a.state.publish("news")
     assert "news" in here.prompt()
 

@@ -5,7 +5,7 @@ import os
 import time
 from functools import cached_property
 
-from agentstate.relay import intake, membership, outbox, records
+from agentstate.relay import intake, membership, outbox, records, status
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 from tests.support.nats import Machine
@@ -43,7 +43,7 @@ class Node(Machine):
 
     def receive(self, messages, stored_at=None):
         """Returns what was wrong with the bad ones."""
-        read_to = membership.this_machine(self.store).read_to or 0
+        read_to = status.this_machine(self.store).read_to or 0
         stored_at = stored_at or max(time.time(), read_to + 1e-5)
         stamped = [intake.Message(*message, stored_at) for message in messages]
         return intake.apply(self.store, self.settings, stamped, time.time()) if stamped else []

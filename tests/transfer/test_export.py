@@ -48,6 +48,8 @@ def test_what_is_exported_comes_back_row_for_row(box, state):
     assert all(map(str.isidentifier, report["imported"]))
     first = json.loads((box.project / "backup.json").read_text())["tables"]
     first["feed_sources"][0]["attempted_at"] = 0
+    for inbox in first["inboxes"]:
+        inbox["addressed_as"] = ""
     assert json.loads(box.cli("export", env=other).stdout)["tables"] == first
     assert (box.project / "backup.json").stat().st_mode & 0o777 == 0o600
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from agentstate import events
 from agentstate.brain import schedule
 from agentstate.hook.context import Contribution
@@ -39,7 +41,7 @@ def catch_up(store: Store, settings: Settings, now: float) -> None:
 
 
 def manifesto(run: HookContext) -> Contribution | None:
-    """The manifesto, for a conversation that does not hold it yet."""
+    """The manifesto, for an agent that does not hold it yet."""
     if not (run.settings.manifesto_inject and _starts_afresh(run)):
         return None
     from agentstate.base.text import clip, inert, size
@@ -62,18 +64,23 @@ def _starts_afresh(run: HookContext) -> bool:
 
 
 def _sync_inline(run: HookContext, settings: Settings, stale: list[Source]) -> None:
-    from agentstate.brain import background, syncing
+    from agentstate.brain import syncing
 
     try:
         syncing.sync_within(run.store, settings, stale, INLINE_SECONDS)
     except syncing.BusyError:
         pass
     except syncing.OutOfTimeError:
-        run.after_reply.append(lambda: background.start_sync(settings.home))
+        run.after_reply.append(lambda: schedule.start_sync(run.settings))
 
 
-def _start_if_first(run: HookContext, settings: Settings, sources: list[Source]) -> None:
-    if schedule.take_turn(run.store, settings, sources):
-        from agentstate.brain import background
+def _start_if_first(run: HookContext, settings: Settings, due: list[Source]) -> None:
+    """Of any number of hooks that found a source due, one starts the sync."""
+    from agentstate.brain import sources
 
-        background.start_sync(settings.home)
+    with run.store.write():
+        now = time.time()
+        if not any(schedule.is_due(run.store, settings, source, now) for source in due):
+            return
+        sources.record_start(run.store, [source.name for source in due], now)
+    schedule.start_sync(run.settings)

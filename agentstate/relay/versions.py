@@ -2,10 +2,10 @@
 
 from agentstate.relay import records
 from agentstate.relay.records import FleetRecord
-from agentstate.store.connection import Store
+from agentstate.store.connection import PRUNE_STEP, Store
 
 
-def is_news(store: Store, record: FleetRecord) -> bool:
+def is_newer(store: Store, record: FleetRecord) -> bool:
     query = "SELECT 1 FROM relay_records WHERE name = ? AND version >= ?"
     return not store.value(query, record.name, record.version)
 
@@ -15,7 +15,7 @@ def has(store: Store, name: str) -> bool:
 
 
 def note(store: Store, record: FleetRecord, sent_at: float) -> None:
-    """Make this the latest word on its subject, in place of any that was parked."""
+    """Make this the latest record of its name, in place of any that was parked."""
     store.execute(
         "INSERT OR REPLACE INTO relay_records VALUES (?, ?, ?, ?, ?, NULL, NULL)",
         *(record.name, record.machine, record.host, record.version, sent_at),
@@ -42,3 +42,19 @@ def release(store: Store, awaits: str) -> list[FleetRecord]:
             "UPDATE relay_records SET awaits = NULL, body = NULL WHERE awaits = ?", awaits
         )
     return [record for record in map(records.decode, bodies) if record]
+
+
+def prune(store: Store, before: float, now: float) -> None:
+    """Forget old records, but not those of live broadcasts."""
+    query = (
+        "DELETE FROM relay_records WHERE name IN (SELECT name FROM relay_records"
+        " WHERE sent_at < ?1 AND NOT EXISTS (SELECT 1 FROM broadcasts"
+        "  WHERE name GLOB 'broadcast *' AND id = substr(name, 11) AND live_until > ?2)"
+        f" LIMIT {PRUNE_STEP})"
+    )
+    while store.execute(query, before, now) == PRUNE_STEP:
+        continue
+
+
+def clear(store: Store) -> None:
+    store.execute("DELETE FROM relay_records")
