@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from agentstate.settings import Settings
 from agentstate.watch.app import Watch
 from tests.support.sandbox import Sandbox
 
@@ -49,7 +48,7 @@ def play(box: Sandbox) -> None:
 
 
 async def photograph(size: tuple[int, int]) -> str:
-    app = Watch(Settings.of_process(), interval=0.1)
+    app = Watch(interval=0.1)
     async with app.run_test(size=size) as pilot:
         await pilot.pause(2)
         return app.export_screenshot()

@@ -1,8 +1,6 @@
-"""The command line. Each module whose name has no leading underscore is one command."""
+"""The command line. Each command is a module here, which parses, calls `State` and formats."""
 
-import importlib
 import os
-import pkgutil
 import sys
 
 import click
@@ -11,22 +9,91 @@ from agentstate import __version__
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 
+NAMES = (
+    "ack",
+    "agents",
+    "brain",
+    "broadcast",
+    "channel",
+    "check",
+    "claim",
+    "demo",
+    "doctor",
+    "export",
+    "import",
+    "install",
+    "list",
+    "mcp",
+    "preview",
+    "receipts",
+    "relay",
+    "retract",
+    "show",
+    "status",
+    "team",
+    "trust",
+    "uninstall",
+    "watch",
+)
+
 
 class _Commands(click.Group):
-    """Imports only the command that is run."""
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = (module.name for module in pkgutil.iter_modules(__path__))
-        return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
+        return sorted(NAMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in pkgutil.iter_modules(__path__):
-            if module.name.rstrip("_") == cmd_name and not cmd_name.startswith("_"):
-                command: click.Command = importlib.import_module(
-                    f".{module.name}", __name__
-                ).command
-                return command
-        return None
+        """Only the command that is run is imported."""
+        command: click.Command | None = None
+        match cmd_name:
+            case "ack":
+                from agentstate.cli.ack import command
+            case "agents":
+                from agentstate.cli.agents import command
+            case "brain":
+                from agentstate.cli.brain import command
+            case "broadcast":
+                from agentstate.cli.broadcast import command
+            case "channel":
+                from agentstate.cli.channel import command
+            case "check":
+                from agentstate.cli.check import command
+            case "claim":
+                from agentstate.cli.claim import command
+            case "demo":
+                from agentstate.cli.demo import command
+            case "doctor":
+                from agentstate.cli.doctor import command
+            case "export":
+                from agentstate.cli.export import command
+            case "import":
+                from agentstate.cli.import_ import command
+            case "install":
+                from agentstate.cli.install import command
+            case "list":
+                from agentstate.cli.list import command
+            case "mcp":
+                from agentstate.cli.mcp import command
+            case "preview":
+                from agentstate.cli.preview import command
+            case "receipts":
+                from agentstate.cli.receipts import command
+            case "relay":
+                from agentstate.cli.relay import command
+            case "retract":
+                from agentstate.cli.retract import command
+            case "show":
+                from agentstate.cli.show import command
+            case "status":
+                from agentstate.cli.status import command
+            case "team":
+                from agentstate.cli.team import command
+            case "trust":
+                from agentstate.cli.trust import command
+            case "uninstall":
+                from agentstate.cli.uninstall import command
+            case "watch":
+                from agentstate.cli.watch import command
+        return command
 
 
 @click.group("agentstate", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -3,14 +3,11 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import click
 
 from agentstate.base.text import printable
 from agentstate.base.times import iso
-from agentstate.broadcasts.messages import Broadcast
-from agentstate.events import Agent
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -61,16 +58,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 def moment(instant: float | None) -> str | None:
     return None if instant is None else iso(instant)
-
-
-def entry_json(entry: Broadcast) -> dict[str, Any]:
-    times = ("created_at", "expires_at", "withdrawn_at")
-    return {**entry.as_dict(), **{name: moment(getattr(entry, name)) for name in times}}
-
-
-def agent_json(agent: Agent) -> dict[str, Any]:
-    names = ("session_id", "agent_id", "agent_type", "kind", "name", "team", "status", "parent")
-    return {
-        **{name: getattr(agent, name) for name in (*names, "project", "client", "host")},
-        "last_seen_at": iso(agent.last_seen_at),
-    }

@@ -4,10 +4,10 @@ import click
 
 from agentstate.agents import tree
 from agentstate.agents.registry import label
-from agentstate.api.desk import Desk
-from agentstate.base.times import span
-from agentstate.cli._output import agent_json, json_option, print_json, print_table, say
-from agentstate.delivery import receipts
+from agentstate.api.state import State
+from agentstate.base.times import iso, span
+from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.events import Agent
 
 
 @click.command("agents")
@@ -20,10 +20,8 @@ def command(ended: bool, as_json: bool) -> None:
     Example:
       agentstate agents --all
     """
-    with Desk() as desk:
-        agents = desk.agents(ended=ended)
-        desk.confirm()
-        unread = receipts.unread(desk.store, now := time.time())
+    with State() as state:
+        agents, unread, now = state.agents(ended=ended), state.unread(), time.time()
     if as_json:
         print_json([{**agent_json(agent), "unread": unread.get(agent.key, 0)} for agent in agents])
         return
@@ -43,3 +41,11 @@ def command(ended: bool, as_json: bool) -> None:
             for depth, agent in members
         )
     print_table(("AGENT", "STATUS", "LAST SEEN", "UNREAD"), rows)
+
+
+def agent_json(agent: Agent) -> dict[str, object]:
+    names = ("session_id", "agent_id", "agent_type", "kind", "name", "team", "status", "parent")
+    return {
+        **{name: getattr(agent, name) for name in (*names, "project", "client", "host")},
+        "last_seen_at": iso(agent.last_seen_at),
+    }

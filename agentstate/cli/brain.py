@@ -1,16 +1,18 @@
 import json
 import time
+from typing import Any
 
 import click
 
-from agentstate.api.desk import Desk as Home
+from agentstate.api.state import State
 from agentstate.base import log
 from agentstate.base.errors import AgentStateError
 from agentstate.base.times import span
-from agentstate.brain import schedule, sources, syncing
+from agentstate.brain import syncing
 from agentstate.cli._output import json_option, moment, print_json, print_table, say, warn
 from agentstate.hook import upkeep
 from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 _POLL_SECONDS = 1.0
 
@@ -38,19 +40,20 @@ def sync(watch: bool, detached: bool, as_json: bool) -> int:
       agentstate brain sync --json
       agentstate brain sync --watch
     """
-    with Home(Settings.of_process()) as home:
-        if detached:
-            _sync_for_hook(home)
-            return 0
-        _warn_of_settings(home.settings)
+    settings = Settings.of_process()
+    if detached:
+        _sync_for_hook(settings)
+        return 0
+    _warn_of_settings(settings)
+    with State(lazy=watch) as state:
         if watch:
-            _watch(home, as_json)
-        outcome = _sync(home)
+            _watch(state, as_json)
+        outcome = state.sync_feeds() or {}
     if as_json:
-        print_json(outcome.as_dict())
+        print_json(outcome)
     else:
         _report(outcome)
-    return 1 if outcome.errors else 0
+    return 1 if outcome["errors"] else 0
 
 
 @command.command()
@@ -62,9 +65,9 @@ def status(as_json: bool) -> None:
     Example:
       agentstate brain status --json
     """
-    with Home(Settings.of_process()) as home:
-        _warn_of_settings(home.settings)
-        found = sources.statuses(home.store)
+    _warn_of_settings(Settings.of_process())
+    with State() as state:
+        found = state.feeds()
     if as_json:
         times = ("last_success_at", "last_error_at")
         print_json([{**s.as_dict(), **{t: moment(getattr(s, t)) for t in times}} for s in found])
@@ -84,59 +87,40 @@ def status(as_json: bool) -> None:
             say(f"{source.name}: {line}")
 
 
-def _sync(home: Home) -> syncing.SyncOutcome:
-    outcome = syncing.sync_all(home.store, home.settings)
-    upkeep.prune(home.store, home.settings, time.time())
-    return outcome
-
-
-def _sync_for_hook(home: Home) -> None:
+def _sync_for_hook(settings: Settings) -> None:
     try:
-        syncing.sync_unless_busy(home.store, home.settings)
-        upkeep.prune(home.store, home.settings, time.time())
+        with Store(settings.home) as store:
+            syncing.sync_unless_busy(store, settings)
+            upkeep.prune(store, settings, time.time())
     except syncing.BusyError:
         pass
     except Exception as error:  # noqa: BLE001 - nobody reads this process's stderr.
-        log.record(home.settings.home, "brain sync", error)
+        log.record(settings.home, "brain sync", error)
 
 
-def _watch(home: Home, as_json: bool) -> None:
+def _watch(state: State, as_json: bool) -> None:
     """Runs until it is interrupted. A fault is reported when it begins and when it ends."""
     errors = None
     while True:
-        outcome = None
         try:
-            home.store.follow()
-            if errors is None or _needs_sync(home):
-                outcome = _sync(home)
+            outcome = state.sync_feeds(only_if_due=errors is not None)
         except AgentStateError as error:
-            outcome = syncing.SyncOutcome(errors=[str(error)])
+            outcome = syncing.SyncOutcome(errors=[str(error)]).as_dict()
         if outcome:
-            if outcome.counts["added"] or outcome.counts["removed"] or outcome.errors != errors:
+            if outcome["added"] or outcome["removed"] or outcome["errors"] != errors:
                 if as_json:
-                    click.echo(json.dumps(outcome.as_dict()))
+                    click.echo(json.dumps(outcome))
                 else:
                     _report(outcome)
-            errors = outcome.errors
+            errors = outcome["errors"]
         time.sleep(_POLL_SECONDS)
-        home.settings = Settings.of_process()
 
 
-def _needs_sync(home: Home) -> bool:
-    store, settings, now = home.store, home.settings, time.time()
-    return any(
-        schedule.is_due(store, settings, source, now)
-        or (source.is_local and schedule.is_stale(store, settings, source, now))
-        for source in schedule.configured(settings)
-    )
-
-
-def _report(outcome: syncing.SyncOutcome) -> None:
-    counts = outcome.counts
-    if counts or not outcome.errors:
-        names = ["added", "kept", "removed", *(["retracted"] if counts["retracted"] else [])]
-        say(", ".join(f"{counts[name]} {name}" for name in names) + ".")
-    for error in outcome.errors:
+def _report(outcome: dict[str, Any]) -> None:
+    names = ["added", "kept", "removed", *(["retracted"] if outcome["retracted"] else [])]
+    if any(map(outcome.get, names)) or not outcome["errors"]:
+        say(", ".join(f"{outcome[name]} {name}" for name in names) + ".")
+    for error in outcome["errors"]:
         click.echo(f"agentstate: {error}", err=True)
 
 

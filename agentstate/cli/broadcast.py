@@ -5,15 +5,16 @@ from typing import Any
 import click
 
 from agentstate.agents.registry import label
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.base.text import count
 from agentstate.base.times import until
 from agentstate.broadcasts import drafts, wake
 from agentstate.broadcasts.publishing import Published
-from agentstate.cli._output import entry_json, json_option, print_json, say, warn
-from agentstate.settings import SEVERITIES
+from agentstate.cli._output import json_option, print_json, say, warn
+from agentstate.cli.show import broadcast_json
+from agentstate.settings import SEVERITIES, Settings
 
 
 @click.command("broadcast")
@@ -39,7 +40,7 @@ from agentstate.settings import SEVERITIES
     "--now/--late-joiners", default=None, help="Only agents that are running now, or not."
 )
 @click.option("--again", is_flag=True, help="If it is already live, tell everyone again.")
-@click.option("--key", metavar="KEY", help="Replace your live entry with this key.")
+@click.option("--key", metavar="KEY", help="Replace your live broadcast with this key.")
 @click.option("--persistent/--once", default=None, help="Remind until acknowledged, or do not.")
 @click.option("--source", metavar="LABEL", help="A label to show beside the sender.")
 @click.option(
@@ -60,15 +61,16 @@ def command(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
       agentstate broadcast --to project:. --to type:Explore -t 2h "Schema v7 is live"
       git log -3 | agentstate broadcast --key news -
     """
-    with Desk() as desk:
-        entry = desk.publish(_read_stdin() if words == ("-",) else " ".join(words), **options)
+    given = {**options, "to": options["to"] or None}
+    with State() as state:
+        broadcast = state.publish(_read_stdin() if words == ("-",) else " ".join(words), **given)
         if as_json:
-            print_json(entry_json(entry))
+            print_json(broadcast_json(broadcast))
         else:
-            say(_summary(entry, options["again"]))
-        _warn_of_limits(entry)
+            say(_summary(broadcast, options["again"]))
+        _warn_of_limits(broadcast)
         if options["wake"]:
-            _warn_of_sleepers(desk, entry)
+            _warn_of_sleepers(state, broadcast)
 
 
 def _read_stdin() -> str:
@@ -79,35 +81,37 @@ def _read_stdin() -> str:
     return decode(data, "the message")
 
 
-def _summary(entry: Published, again: bool) -> str:
-    matches = count(entry.recipients, "running agent matches", "running agents match")
-    life = until(entry.expires_at, time.time())
-    if entry.holds:
-        life += f", holding {', '.join(f'`{rule}`' for rule in entry.holds)}"
-    if not entry.duplicate:
-        return f"Published {entry.id} ({entry.severity}), {life}. {matches}."
+def _summary(broadcast: Published, again: bool) -> str:
+    matches = count(broadcast.recipients, "running agent matches", "running agents match")
+    life = until(broadcast.expires_at, time.time())
+    if broadcast.holds:
+        life += f", holding {', '.join(f'`{rule}`' for rule in broadcast.holds)}"
+    if not broadcast.duplicate:
+        return f"Published {broadcast.id} ({broadcast.severity}), {life}. {matches}."
     told = "Everyone is told again" if again else "Nobody is told again (--again tells them)"
-    return f"{entry.id} is already live, now {life}. {matches}. {told}."
+    return f"{broadcast.id} is already live, now {life}. {matches}. {told}."
 
 
-def _warn_of_limits(entry: Published) -> None:
-    if not entry.recipients and drafts.is_no_signal(entry.message):
+def _warn_of_limits(broadcast: Published) -> None:
+    if not broadcast.recipients and drafts.is_no_signal(broadcast.message):
         warn("this only says that there is nothing to say, so it is never injected")
-    elif not entry.recipients:
-        hint = f"; is anyone subscribed to {entry.channel}?" if entry.channel else ""
+    elif not broadcast.recipients:
+        hint = f"; is anyone subscribed to {broadcast.channel}?" if broadcast.channel else ""
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
-    if drafts.is_cut(entry.message):
-        warn(f"it is cut at 32 KB; agents are pointed to `agentstate show {entry.id}` for the rest")
+    if drafts.is_cut(broadcast.message):
+        warn(
+            f"it is cut at 32 KB; agents are sent to `agentstate show {broadcast.id}` for the rest"
+        )
 
 
-def _warn_of_sleepers(desk: Desk, entry: Published) -> None:
+def _warn_of_sleepers(state: State, broadcast: Published) -> None:
     asleep = [
         label(receipt.agent)
-        for receipt in desk.receipts(entry.id)
+        for receipt in state.receipts(broadcast.id)
         if receipt.state == "pending"
         and receipt.agent.status == "idle"
         and receipt.agent.host is None
-        and not wake.has_bell(desk.settings.home, receipt.agent)
+        and not wake.has_bell(Settings.of_process().home, receipt.agent)
     ]
     if asleep:
         warn(

@@ -1,29 +1,14 @@
-import os
 import sys
-import time
-from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from agentstate import clients
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.base.startup import load_json
 from agentstate.cli._output import json_option, print_json, say, warn
-from agentstate.events import PRE_TOOL, Agent, ToolCall
-from agentstate.extensions import declared, plans, ready_made
-from agentstate.git.checkout import origin_of, project_of
-from agentstate.guards import engine
-from agentstate.guards.context import CallContext
-from agentstate.guards.findings import Finding, decide
-from agentstate.hook.handlers.extensions import _findings_of
-from agentstate.settings import Settings
 from agentstate.shell.limits import MAX_COMMAND_CHARS
-
-_NOBODY = "check"
-"""The id of an agent that has just started, and so is in no audience that was fixed earlier."""
 
 
 @click.command("check")
@@ -49,7 +34,7 @@ def command(
     cwd: str,
     as_json: bool,
 ) -> None:
-    """Show what the guards would say to a call. Nothing is run or recorded.
+    """Show what the guards would say to a call. The call is not run, and nothing is recorded.
 
     Give - for COMMAND or JSON to read it from standard input.
 
@@ -60,40 +45,25 @@ def command(
     """
     if agent and agent_type:
         raise click.UsageError("Give --agent or --agent-type, not both.")
-    call, cwd = _call(shell_command, tool, tool_input), os.path.abspath(cwd)
-    with Desk() as desk:
-        caller = desk.find_agent(agent) if agent else _newcomer(agent_type, cwd)
-        case = CallContext(call, caller, cwd, desk.settings, time.time(), desk.store)
-        findings = [*engine.judge(case), *_by_lists(desk.settings, call, caller)]
-    decision, warnings = decide(findings), list(dict.fromkeys(case.warnings))
+    if (shell_command is None) == (not tool) or (tool is None and tool_input is not None):
+        raise click.UsageError("Give either a COMMAND in quotes, or --tool with its --input.")
+    with State(lazy=True) as state:  # Most guards work with no database.
+        result = state.check(
+            shell_command and _text(shell_command),
+            tool=tool,
+            input=_object(_text(tool_input or "{}")) if tool else None,
+            agent=agent,
+            agent_type=agent_type,
+            cwd=cwd,
+        )
     if as_json:
-        listed = [finding.as_dict() for finding in findings]
-        print_json({**decision.as_dict(), "findings": listed, "warnings": warnings})
+        print_json({**vars(result), "findings": [each.as_dict() for each in result.findings]})
         return
-    for warning in warnings:
+    for warning in result.warnings:
         warn(warning)
-    say(decision.verdict)
-    for finding in findings:
+    say(result.verdict)
+    for finding in result.findings:
         say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
-
-
-def _by_lists(settings: Settings, call: ToolCall, caller: Agent) -> Iterator[Finding]:
-    """Of users' handlers, only `[tools]` and `[mcp]` can be asked without running anything."""
-    for plan in plans.in_force(settings, caller.project):
-        for handler in plan.handlers(PRE_TOOL):
-            applies = handler.is_for_tool(call) and handler.is_for_agent(caller)
-            if applies and handler.action == declared.LISTS:
-                answer = ready_made.judge_by_lists(handler, call)
-                yield from _findings_of(handler, answer) if answer else ()
-
-
-def _call(shell_command: str | None, tool: str | None, tool_input: str | None) -> ToolCall:
-    claude = clients.load("claude")
-    if shell_command is not None and tool is None and tool_input is None:
-        return claude.tool_call("Bash", {"command": _text(shell_command)}, None, ".")
-    if shell_command is None and tool:
-        return claude.tool_call(tool, _object(_text(tool_input or "{}")), None, ".")
-    raise click.UsageError("Give either a COMMAND in quotes, or --tool with its --input.")
 
 
 def _text(argument: str) -> str:
@@ -114,10 +84,3 @@ def _object(text: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"--input is not a JSON object: {example}")
     return value
-
-
-def _newcomer(agent_type: str | None, cwd: str) -> Agent:
-    main = Agent(_NOBODY, project=project_of(cwd), repository=origin_of(cwd))
-    if agent_type is None:
-        return main
-    return main.replace(agent_id=_NOBODY, kind="subagent", agent_type=agent_type)

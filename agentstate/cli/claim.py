@@ -3,15 +3,12 @@ import time
 
 import click
 
-from agentstate.agents import registry
-from agentstate.api.desk import Desk
-from agentstate.base.errors import InputError
+from agentstate.api.state import State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, span, until
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
-from agentstate.events import Agent
-from agentstate.workspace import claims as leases
-from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
+from agentstate.settings import Settings
+from agentstate.workspace.claiming import DEFAULT_TTL
 from agentstate.workspace.claims import Claim
 
 
@@ -45,20 +42,14 @@ def command(
         raise click.UsageError("--list takes no pattern and no --release.")
     if not claiming and (ttl, reason) != (None, None):
         raise click.UsageError("--ttl and --reason go with a pattern to claim.")
-    here = os.path.realpath(os.getcwd())
-    with Desk() as desk:
-        desk.reap()
-        now = time.time()
+    with State() as state:
         if claiming:
-            claimant = Claimant(desk.store, _caller(desk, reason, *patterns), here)
-            claims = claimant.claim(patterns, DEFAULT_TTL if ttl is None else ttl, reason, now)
-        elif release:
-            claimant = Claimant(desk.store, _caller(desk, *patterns, "--release"), here)
-            claims = claimant.release(patterns, now)
+            claims = state.claim(patterns, ttl=DEFAULT_TTL if ttl is None else ttl, reason=reason)
         else:
-            claims = leases.live(desk.store, now)
-        if claiming and not desk.settings.guard_claims:
-            warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
+            claims = state.release(patterns) if release else state.claims()
+    if claiming and not Settings.of_process().guard_claims:
+        warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
+    here, now = os.path.realpath(os.getcwd()), time.time()
     if as_json:
         print_json([claim_json(claim) for claim in claims])
     elif not claims:
@@ -69,23 +60,6 @@ def command(
             say(f"{'Released' if release else 'Claimed'} {claim.shown_from(here)}{life}.")
     else:
         _print(claims, here, now)
-
-
-def _caller(desk: Desk, *arguments: str | None) -> Agent | None:
-    """None for the operator. A guess could tell two agents that each has won, so none is made."""
-    for argument in list(filter(None, arguments)) or [""]:
-        sender = desk.sender(argument)
-        if sender.kind == "operator":
-            return None
-        kind, _, key = sender.id.partition(":")
-        if kind == "agent":
-            if agent := registry.get(desk.store, key):
-                return agent
-            raise InputError("the hooks have not seen this session: run `agentstate doctor`")
-    raise InputError(
-        "several agents in this session are running this command, and it cannot tell which you"
-        " are: run it again, and when claiming give a --reason of your own"
-    )
 
 
 def claim_json(claim: Claim) -> dict[str, object]:

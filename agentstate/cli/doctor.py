@@ -18,7 +18,7 @@ _LINE_BYTES = 1500
 @click.option("--fix", is_flag=True, help="Repair what is safe to repair.")
 @json_option
 def command(debug_hook: bool, fix: bool, as_json: bool) -> int:
-    """Find what is wrong, and say how to mend it. Exits 1 if anything is.
+    """Find what is wrong, and say how to fix it. Exits 1 if anything is.
 
     \b
     Examples:

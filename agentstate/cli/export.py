@@ -1,14 +1,12 @@
 import os
 import sys
-import time
 
 import click
 
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
 from agentstate.cli._output import say
-from agentstate.transfer import exporting
 
 
 @click.command("export")
@@ -22,15 +20,14 @@ def command(file: str) -> None:
       agentstate export backup.json
       agentstate export | jq '.tables.broadcasts[].message'
     """
-    with Desk() as desk:
-        desk.confirm()
-        lines = exporting.lines(desk.store, time.time())
+    with State() as state:
+        lines = state.export()
         if file == "-":
             sys.stdout.writelines(lines)
             return
         if os.path.exists(file) and not os.path.isfile(file):
             raise InputError(f"{file} is not a regular file: name one, or use standard output")
-        if os.path.realpath(file).startswith(os.path.realpath(desk.store.path)):
+        if os.path.realpath(file).startswith(os.path.realpath(state.status().database)):
             raise InputError(f"{file} would overwrite the database: name another file")
         write_atomically(file, "".join(lines).encode())
     say(f"Exported to {file}")

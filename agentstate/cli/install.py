@@ -5,9 +5,19 @@ import click
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.cli._place import client_option, dry_run_option, scope_option
 from agentstate.install import installing, manifesto, mcp
 from agentstate.settings import Settings
+
+scope_option = click.option(
+    "--scope",
+    type=click.Choice(installing.SCOPES),
+    default="user",
+    help="Your own settings (the default), the project's shared ones, or its local ones.",
+)
+client_option = click.option(
+    "--client", type=click.Choice(clients.NAMES), default="claude", help="Default: claude."
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
 
 
 @click.command("install")
@@ -50,7 +60,7 @@ def command(
     notes = mcp.install(settings, place, dry_run=dry_run) if with_mcp else []
     if place.is_users_own:
         notes += manifesto.install(settings, dry_run=dry_run)
-    if note := clients.load(client).INSTALL_NOTE:
+    if note := place.setup.note:
         notes.append(note)
     active = _guards_on(Settings.of_process(), guards)
     if as_json:

@@ -6,14 +6,15 @@ from agentstate.api.state import State
 from agentstate.base.text import one_line
 from agentstate.base.times import span
 from agentstate.broadcasts.messages import speaker
-from agentstate.cli._output import entry_json, json_option, print_json, print_table, say
+from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli.show import broadcast_json
 
 
 @click.command("list")
-@click.option("-c", "--channel", metavar="NAME", help="Only this channel's entries.")
+@click.option("-c", "--channel", metavar="NAME", help="Only this channel's broadcasts.")
 @json_option
 def command(channel: str | None, as_json: bool) -> None:
-    """List the live entries, in the order of delivery.
+    """List the live broadcasts, in the order of delivery.
 
     \b
     Example:
@@ -22,7 +23,7 @@ def command(channel: str | None, as_json: bool) -> None:
     with State() as state:
         live = state.entries(channel)
     if as_json:
-        print_json([entry_json(entry) for entry in live])
+        print_json([broadcast_json(broadcast) for broadcast in live])
     elif not live:
         say("Nothing is live.")
     else:
@@ -30,13 +31,13 @@ def command(channel: str | None, as_json: bool) -> None:
             ("ID", "SEVERITY", "LEFT", "FROM", "CHANNEL", "MESSAGE"),
             (
                 (
-                    entry.id,
-                    entry.severity,
-                    span(entry.expires_at - time.time()) if entry.expires_at else "no end",
-                    speaker(entry),
-                    entry.channel or "-",
-                    ("(holds) " if entry.holds else "") + one_line(entry.message, 100),
+                    broadcast.id,
+                    broadcast.severity,
+                    span(broadcast.expires_at - time.time()) if broadcast.expires_at else "no end",
+                    speaker(broadcast),
+                    broadcast.channel or "-",
+                    ("(holds) " if broadcast.holds else "") + one_line(broadcast.message, 100),
                 )
-                for entry in live
+                for broadcast in live
             ),
         )

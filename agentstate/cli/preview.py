@@ -1,7 +1,7 @@
 import click
 
 from agentstate import events
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
 from agentstate.base.text import size
 from agentstate.cli._output import json_option, print_json, say
 
@@ -34,8 +34,8 @@ def command(agent: str | None, event: str | None, as_json: bool) -> None:
     Example:
       agentstate preview --agent 37d97916 --event PostToolBatch
     """
-    with Desk() as desk:
-        text = desk.preview(None if agent is None else desk.find_agent(agent), event)
+    with State() as state:
+        text = state.preview(agent, event)
     if as_json:
         print_json({"text": text, "bytes": size(text)})
     elif text:

@@ -4,13 +4,13 @@ from collections import Counter
 import click
 
 from agentstate.agents.registry import label
-from agentstate.api.desk import Desk
-from agentstate.api.waiting import Progress, watch_receipts
+from agentstate.api.delivery import Progress
+from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 from agentstate.base.times import parse_ttl, span
-from agentstate.broadcasts import messages
-from agentstate.cli._output import agent_json, json_option, moment, print_json, print_table, say
+from agentstate.cli._output import json_option, moment, print_json, print_table, say
+from agentstate.cli.agents import agent_json
 from agentstate.delivery.receipts import READ, Receipt
 
 TIMED_OUT = 3
@@ -22,7 +22,7 @@ TIMED_OUT = 3
 @click.option("--timeout", metavar="TTL", help="How long to wait. Default: 5m.")
 @json_option
 def command(entry_id: str | None, wait: bool, timeout: str | None, as_json: bool) -> int:
-    """Show who has read an entry, or else the latest one.
+    """Show who has read a broadcast, or else the latest one.
 
     With --wait the status is 3 if someone still has not. Idle agents are not waited for: they read
     it before they do anything more.
@@ -34,18 +34,17 @@ def command(entry_id: str | None, wait: bool, timeout: str | None, as_json: bool
     """
     if timeout is not None and not wait:
         raise InputError("--timeout does nothing by itself: add --wait")
-    limit = parse_ttl("5m" if timeout is None else timeout, "timeout")
-    with Desk() as desk:
-        store = desk.store
-        entry = messages.latest(store) if entry_id is None else messages.get(store, entry_id)
-        if entry is None:
+    limit = parse_ttl("5m" if timeout is None else timeout, "timeout") or "never"
+    with State() as state:
+        broadcast = state.latest() if entry_id is None else state.entry(entry_id)
+        if broadcast is None:
             raise InputError("nothing has been published yet: see `agentstate broadcast --help`")
-        progress = _wait(desk, entry.id, limit) if wait else None
-        receipts = desk.receipts(entry.id)
+        progress = _wait(state, broadcast.id, limit) if wait else None
+        receipts = state.receipts(broadcast.id)
     if as_json:
         print_json([_as_json(receipt) for receipt in receipts])
     else:
-        say(f"{entry.id} ({entry.severity}): {one_line(entry.message, 80)}")
+        say(f"{broadcast.id} ({broadcast.severity}): {one_line(broadcast.message, 80)}")
         _print(receipts)
     if progress and progress.idle:
         click.echo(f"Idle, so not waited for: {_names(progress.idle)}.", err=True)
@@ -55,14 +54,16 @@ def command(entry_id: str | None, wait: bool, timeout: str | None, as_json: bool
     return 0
 
 
-def _wait(desk: Desk, entry_id: str, limit: float | None) -> Progress:
-    shown = ""
-    for progress in watch_receipts(desk, entry_id, limit):
+def _wait(state: State, broadcast_id: str, timeout: str | float) -> Progress:
+    shown = [""]
+
+    def show(progress: Progress) -> None:
         line = f"{progress.done} of {progress.done + len(progress.awaited)} done"
-        if progress.awaited and line != shown:
+        if progress.awaited and line != shown[-1]:
             click.echo(f"{line}; waiting for {_names(progress.awaited)}", err=True)
-        shown = line
-    return progress
+        shown[-1] = line
+
+    return state.wait(broadcast_id, timeout, on_progress=show)
 
 
 def _names(receipts: list[Receipt]) -> str:

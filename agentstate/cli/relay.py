@@ -7,14 +7,15 @@ from typing import Any
 import click
 from filelock import Timeout
 
-from agentstate.api.desk import Desk
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import iso
 from agentstate.cli._output import say, warn
 from agentstate.relay import membership, outbox, status
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
-_LEFT = "Left the fleet. Other machines' entries and agents have ended here."
+_LEFT = "Left the fleet. Other machines' broadcasts and agents have ended here."
 _LOCK_WAIT = 1.0
 """`status` holds the lock for an instant, to see whether a relay does."""
 
@@ -43,9 +44,10 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
       agentstate relay --url nats://127.0.0.1:4222
       agentstate relay --url tls://nats.example.com --creds ~/fleet.creds
     """
-    with Desk() as desk:
+    settings = Settings.of_process()
+    with Store(settings.home) as store:
         if leave:
-            _leave(desk)
+            _leave(store)
             return
         if not (find_spec("nats") and find_spec("nkeys")):
             raise AgentStateError(
@@ -54,17 +56,17 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
             )
         from agentstate.relay import endpoint, service
 
-        given = endpoint.Access(desk.settings.relay_token, **access)
-        endpoints = endpoint.parse(url or desk.settings.relay_url, given)
-        with _only_relay(desk):
-            service.run(desk, endpoints, _log)
+        given = endpoint.Access(settings.relay_token, **access)
+        endpoints = endpoint.parse(url or settings.relay_url, given)
+        with _only_relay(store):
+            service.serve(store, settings, endpoints, _log)
         _log("Stopped.")
 
 
-def _leave(desk: Desk) -> None:
-    with _only_relay(desk), desk.store.write():
-        unsent = outbox.unsent_endings(desk.store)
-        had_joined = membership.leave(desk.store, time.time())
+def _leave(store: Store) -> None:
+    with _only_relay(store), store.write():
+        unsent = outbox.unsent_endings(store)
+        had_joined = membership.leave(store, time.time())
     say(_LEFT if had_joined else "This machine is not in a fleet.")
     if unsent:
         warn(
@@ -74,8 +76,9 @@ def _leave(desk: Desk) -> None:
 
 
 @contextmanager
-def _only_relay(desk: Desk) -> Iterator[None]:
-    home = desk.store.home
+def _only_relay(store: Store) -> Iterator[None]:
+    store.open()  # This makes the home, where the lock is.
+    home = store.home
     try:
         with status.lock(home).acquire(timeout=_LOCK_WAIT):
             yield

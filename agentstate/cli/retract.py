@@ -8,18 +8,18 @@ from agentstate.cli._output import json_option, print_json, say
 @click.argument("entry_id", metavar="ID")
 @json_option
 def command(entry_id: str, as_json: bool) -> None:
-    """End an entry and lift its holds. Whoever read a persistent one is told.
+    """End a broadcast and lift its holds. Whoever read a persistent one is told.
 
     \b
     Example:
       agentstate retract 4f7k2m9x0a
     """
     with State() as state:
-        entry = state.entry(entry_id)
+        broadcast = state.entry(entry_id)
         retracted = state.retract(entry_id)
     if as_json:
-        print_json({"id": entry.id, "retracted": retracted})
+        print_json({"id": broadcast.id, "retracted": retracted})
     elif retracted:
-        say(f"Retracted {entry.id}." + (" Its holds are lifted." if entry.holds else ""))
+        say(f"Retracted {broadcast.id}." + (" Its holds are lifted." if broadcast.holds else ""))
     else:
-        say(f"{entry.id} had already ended.")
+        say(f"{broadcast.id} had already ended.")

@@ -6,46 +6,51 @@ from agentstate.api.state import State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, until
 from agentstate.broadcasts.messages import Broadcast
-from agentstate.cli._output import entry_json, json_option, print_json, say
+from agentstate.cli._output import json_option, moment, print_json, say
 
 
 @click.command("show")
 @click.argument("entry_id", metavar="ID")
 @json_option
 def command(entry_id: str, as_json: bool) -> None:
-    """Print one entry whole, live or not.
+    """Print one broadcast whole, live or not.
 
     \b
     Example:
       agentstate show 4f7k2m9x0a
     """
     with State() as state:
-        entry = state.entry(entry_id)
+        broadcast = state.entry(entry_id)
     if as_json:
-        print_json(entry_json(entry))
+        print_json(broadcast_json(broadcast))
         return
     facts = {
-        "Id": entry.id,
-        "Severity": entry.severity + (", persistent" if entry.persistent else ""),
-        "From": entry.sender,
-        "Machine": entry.origin,
-        "Source": entry.source,
-        "To": ", ".join(entry.to),
-        "Channel": entry.channel,
-        "Key": entry.key,
-        "Holds": ", ".join(entry.holds),
-        "Published": iso(entry.created_at),
-        "Status": _status(entry, time.time()),
+        "Id": broadcast.id,
+        "Severity": broadcast.severity + (", persistent" if broadcast.persistent else ""),
+        "From": broadcast.sender,
+        "Machine": broadcast.origin,
+        "Source": broadcast.source,
+        "To": ", ".join(broadcast.to),
+        "Channel": broadcast.channel,
+        "Key": broadcast.key,
+        "Holds": ", ".join(broadcast.holds),
+        "Published": iso(broadcast.created_at),
+        "Status": _status(broadcast, time.time()),
     }
     for name, value in facts.items():
         if value:
             say(f"{name + ':':11}{value}")
-    say(f"\n{inert(entry.message)}")  # Agents read this too.
+    say(f"\n{inert(broadcast.message)}")  # Agents read this too.
 
 
-def _status(entry: Broadcast, now: float) -> str:
-    if entry.is_live(now):
-        return f"live {until(entry.expires_at, now)}"
-    if entry.withdrawn_at and entry.withdrawn_at != entry.expires_at:
-        return f"withdrawn at {iso(entry.withdrawn_at)}"
-    return f"expired at {iso(entry.expires_at or now)}"
+def _status(broadcast: Broadcast, now: float) -> str:
+    if broadcast.is_live(now):
+        return f"live {until(broadcast.expires_at, now)}"
+    if broadcast.withdrawn_at and broadcast.withdrawn_at != broadcast.expires_at:
+        return f"withdrawn at {iso(broadcast.withdrawn_at)}"
+    return f"expired at {iso(broadcast.expires_at or now)}"
+
+
+def broadcast_json(broadcast: Broadcast) -> dict[str, object]:
+    times = ("created_at", "expires_at", "withdrawn_at")
+    return {**broadcast.as_dict(), **{name: moment(getattr(broadcast, name)) for name in times}}

@@ -1,22 +1,14 @@
-import time
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from agentstate.api.desk import Desk
-from agentstate.base import log
-from agentstate.base.files import size_of
+from agentstate.api.state import State
+from agentstate.api.status import Status
 from agentstate.base.text import count
 from agentstate.base.times import iso, span
-from agentstate.brain import sources
-from agentstate.broadcasts import messages
 from agentstate.cli._output import json_option, moment, print_json, say
-from agentstate.delivery import receipts
-from agentstate.doctor import activity
-from agentstate.extensions import breakers
-from agentstate.relay import status as relay
+from agentstate.relay.status import RelayStatus
 
 
 @click.command("status")
@@ -28,8 +20,8 @@ def command(as_json: bool) -> None:
     Example:
       agentstate status --json
     """
-    with Desk() as desk:
-        facts = _facts(desk)
+    with State() as state:
+        facts = _facts(state.status())
     if as_json:
         print_json(facts)
         return
@@ -37,30 +29,18 @@ def command(as_json: bool) -> None:
         say(f"{heading:<12}{text}")
 
 
-def _facts(desk: Desk) -> dict[str, Any]:
-    agents = desk.agents()
-    desk.confirm()
-    store, now = desk.store, time.time()
-    unread = receipts.unread(store, now)
-    statuses = Counter(agent.status for agent in agents)
-    files = (store.path, f"{store.path}-wal")
+def _facts(status: Status) -> dict[str, Any]:
+    working, idle = status.working, status.idle
     return {
-        "home": store.home,
+        "home": status.home,
         "database": {
-            "path": store.path,
-            "bytes": sum(map(size_of, files)),
-            "schema": store.value("PRAGMA user_version"),
+            "path": status.database,
+            "bytes": status.database_bytes,
+            "schema": status.schema,
         },
-        "agents": {
-            "running": len(agents),
-            "working": statuses["working"],
-            "idle": statuses["idle"],
-        },
-        "live_entries": len(messages.live(store, now)),
-        "deliveries": {
-            "pending": sum(unread.get(agent.key, 0) for agent in agents),
-            "lost": sum(activity.lost(store, now).values()),
-        },
+        "agents": {"running": working + idle, "working": working, "idle": idle},
+        "live_entries": status.live,
+        "deliveries": {"pending": status.pending, "lost": status.lost},
         "open_breakers": [
             {
                 "name": breaker.name,
@@ -70,7 +50,7 @@ def _facts(desk: Desk) -> dict[str, Any]:
                 "last_error": breaker.last_error,
                 "retry_at": iso(breaker.open_until),
             }
-            for breaker in breakers.open_now(store, now)
+            for breaker in status.open_breakers
         ],
         "feeds": [
             {
@@ -79,14 +59,14 @@ def _facts(desk: Desk) -> dict[str, Any]:
                 "last_success_at": moment(source.last_success_at),
                 "last_error": source.last_error,
             }
-            for source in sources.statuses(store, now)
+            for source in status.feeds
         ],
-        "relay": _relay_facts(relay.read(store, now)),
-        "recent_errors": len(log.recent(store.home, now - activity.RECENT)),
+        "relay": _relay_facts(status.relay),
+        "recent_errors": status.recent_errors,
     }
 
 
-def _relay_facts(status: relay.RelayStatus | None) -> dict[str, Any] | None:
+def _relay_facts(status: RelayStatus | None) -> dict[str, Any] | None:
     if status is None:
         return None
     peers = [{**peer.as_dict(), "last_heard": iso(peer.last_heard)} for peer in status.peers]

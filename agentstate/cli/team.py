@@ -1,7 +1,6 @@
 import click
 
-from agentstate.agents import teams
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, print_table, say
 
@@ -21,8 +20,8 @@ def command() -> None:
 @click.argument("address", metavar="NAME@TEAM")
 def register(address: str) -> None:
     """Name the calling session as a teammate. In the team lead's session this does nothing."""
-    with Desk() as desk:
-        desk.register_teammate(address)
+    with State() as state:
+        state.register_teammate(address)
 
 
 @command.command()
@@ -30,8 +29,8 @@ def register(address: str) -> None:
 @json_option
 def resolve(session_id: str, as_json: bool) -> None:
     """Print the NAME@TEAM that has this session to itself, or exit 1."""
-    with Desk() as desk:
-        mate = teams.resolve(desk.store, session_id, desk.roster)
+    with State() as state:
+        mate = next(iter(state.teammates(session_id)), None)
     if mate is None:
         raise InputError(
             f"session {session_id[:60]!r} is no teammate's: see `agentstate team list`"
@@ -46,9 +45,8 @@ def resolve(session_id: str, as_json: bool) -> None:
 @json_option
 def list_teammates(as_json: bool) -> None:
     """List the teammates that their teams still list."""
-    with Desk() as desk:
-        desk.reap()
-        mates = teams.listed(desk.store, desk.roster)
+    with State() as state:
+        mates = state.teammates()
     if as_json:
         print_json([mate.as_dict() for mate in mates])
     elif not mates:

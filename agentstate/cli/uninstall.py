@@ -1,7 +1,7 @@
 import click
 
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.cli._place import client_option, dry_run_option, scope_option
+from agentstate.cli.install import client_option, dry_run_option, scope_option
 from agentstate.install import installing, manifesto, mcp
 from agentstate.settings import Settings
 

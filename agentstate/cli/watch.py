@@ -2,12 +2,14 @@ import sys
 
 import click
 
-from agentstate.api.desk import Desk
+from agentstate.api.state import State
+from agentstate.api.status import Reach, Snapshot
 from agentstate.base.errors import InputError
-from agentstate.cli._output import agent_json, entry_json, print_json
+from agentstate.base.times import iso
+from agentstate.cli._output import print_json
+from agentstate.cli.agents import agent_json
 from agentstate.cli.claim import claim_json
-from agentstate.watch import snapshot
-from agentstate.watch.snapshot import Reach, Snapshot
+from agentstate.cli.show import broadcast_json
 
 
 @click.command("watch")
@@ -24,16 +26,14 @@ def command(as_json: bool) -> int:
     """
     if not as_json and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("watch needs a terminal: in a script, use `agentstate watch --json`")
-    with Desk() as desk:
+    with State() as state:  # A bad database fails in one line, before the screen is taken over.
         if as_json:
-            desk.reap()
-            desk.confirm()
-            print_json(_as_json(snapshot.take(desk.store, None)))
+            state.refresh()
+            print_json(_as_json(state.snapshot()))
             return 0
-        desk.store.open()  # fail in one line, before the screen is taken over.
     from agentstate.watch.app import Watch
 
-    app = Watch(desk.settings)
+    app = Watch()
     app.run()
     return app.return_code or 0
 
@@ -44,9 +44,11 @@ def _as_json(view: Snapshot) -> dict[str, object]:
             {**agent_json(agent), "unread": view.unread.get(agent.key, 0)} for agent in view.agents
         ],
         "broadcasts": [
-            {**entry_json(entry), "receipts": vars(view.reach.get(entry.id, Reach()))}
-            for entry in view.entries
+            {**broadcast_json(broadcast), "receipts": vars(view.reach.get(broadcast.id, Reach()))}
+            for broadcast in view.broadcasts
         ],
-        "decisions": [decision.facts for decision in view.decisions],
+        "decisions": [
+            {**vars(each), "decided_at": iso(each.decided_at)} for each in view.decisions
+        ],
         "claims": [claim_json(claim) for claim in view.claims],
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate import events
+from agentstate import config, events
 from agentstate.agents import caller, calls, presence, registry
 from agentstate.base.errors import StoreError
 from agentstate.base.record import Record
@@ -71,7 +71,6 @@ def _record_caller(run: HookContext) -> None:
 
 _STARTS = (events.SESSION_START, events.SUBAGENT_START)
 _SESSION_EDGES = (events.SESSION_START, events.SESSION_END)
-_EXTENSION_TABLES = {"handlers", "after_edit", "tools", "mcp", "tool_defaults", "context_files"}
 
 
 def _feed(run: HookContext) -> None:
@@ -90,8 +89,7 @@ def _manifesto(run: HookContext) -> Contribution | None:
 
 
 def _extensions(run: HookContext) -> None:
-    documents = (run.settings.config, run.settings.project_config(run.caller.project))
-    if any(each.error or _EXTENSION_TABLES & set(map(str.lower, each.data)) for each in documents):
+    if config.has_handlers(run.settings, run.caller.project):
         from agentstate.hook.handlers import extensions
 
         extensions.run_declared(run)

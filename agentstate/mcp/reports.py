@@ -2,15 +2,12 @@
 
 from agentstate.agents import tree
 from agentstate.agents.registry import label
-from agentstate.api.desk import Desk
+from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
-from agentstate.broadcasts import messages
 from agentstate.broadcasts.messages import Broadcast, speaker
-from agentstate.delivery.inbox import DUE
 from agentstate.events import Agent
-from agentstate.workspace import claims as leases
 
 MAX_LINES = 50
 PAGE_CHARACTERS = 16_000
@@ -18,67 +15,54 @@ _EXCERPT_BYTES = 80
 _LINE_LENGTH = 600
 
 
-def inbox(desk: Desk, agent: Agent, now: float) -> str:
+def inbox(state: ToolCallState, now: float) -> str:
     """Unread entries are counted, not quoted.
 
     The hook that follows this very call delivers them, and can prove that it did. Quoting them
     here would make a second copy, and consuming them here would lose them if the result is dropped.
     """
-    rows = desk.store.rows(
-        f"SELECT id, {DUE}, state, (SELECT token FROM pieces p JOIN injections i USING (token)"
-        "   WHERE p.agent = d.agent AND broadcast = b.id AND i.state IN ('sent', 'seen')"
-        "   ORDER BY claimed_at DESC LIMIT 1)"
-        " FROM broadcasts b CROSS JOIN deliveries d ON agent = ? AND broadcast = id"
-        " WHERE live_until > ?",
-        *(agent.key, now),
-    )
-    earlier = {entry_id: (state, token) for entry_id, due, state, token in rows if not due}
-    unread = len(rows) - len(earlier)
+    unread, earlier = state.own_messages()
     if not unread:
         news = "No unread messages. New ones reach you by themselves, so there is no need to poll."
-    elif desk.settings.broadcasts_enabled:
+    elif state.is_delivering:
         news = f"{count(unread, 'unread message follows', 'unread messages follow')} this result."
     else:
         news = f"{unread} unread, but the user has turned delivery off."
-    lines = [
-        _inbox_line(entry, *earlier[entry.id], now)
-        for entry in messages.live(desk.store, now)
-        if entry.id in earlier
-    ]
+    lines = [_inbox_line(each.broadcast, each.state, each.token, now) for each in earlier]
     return "\n".join((news, *_section("Earlier messages that still apply:", lines)))
 
 
-def _inbox_line(entry: Broadcast, state: str, token: str | None, now: float) -> str:
+def _inbox_line(broadcast: Broadcast, state: str, token: str | None, now: float) -> str:
     if state in ("pending", "lost"):
         remark = " (never delivered: read it with show)"
-    elif entry.persistent and state != "acked" and token:
+    elif broadcast.persistent and state != "acked" and token:
         remark = f" (to acknowledge: token {token})"
     else:
         remark = ""
-    return f"{_heading(entry, now)}: {one_line(entry.message, _EXCERPT_BYTES)}{remark}"
+    return f"{_heading(broadcast, now)}: {one_line(broadcast.message, _EXCERPT_BYTES)}{remark}"
 
 
-def show(entry: Broadcast, offset: int, now: float) -> str:
-    text = inert(entry.message)
+def show(broadcast: Broadcast, offset: int, now: float) -> str:
+    text = inert(broadcast.message)
     if not 0 <= offset < len(text):
         raise InputError(f"the message has {len(text)} characters: use an offset below that")
-    lines = [one_line(_heading(entry, now), _LINE_LENGTH) + ":"]
+    lines = [one_line(_heading(broadcast, now), _LINE_LENGTH) + ":"]
     lines.append(text[offset : (stop := offset + PAGE_CHARACTERS)])
     if stop < len(text):
         lines.append(f"(Cut at {stop} of {len(text)} characters. For more, use offset={stop}.)")
-    if entry.holds and entry.is_live(now):
-        lines.append(f"(It holds: {one_line(', '.join(entry.holds), 2000)})")
+    if broadcast.holds and broadcast.is_live(now):
+        lines.append(f"(It holds: {one_line(', '.join(broadcast.holds), 2000)})")
     return "\n".join(lines)
 
 
-def _heading(entry: Broadcast, now: float) -> str:
-    sender = speaker(entry)
-    life = until(entry.expires_at, now) if entry.is_live(now) else "no longer in force"
-    return f"{entry.id}, {entry.severity} from {sender}, {life}"
+def _heading(broadcast: Broadcast, now: float) -> str:
+    sender = speaker(broadcast)
+    life = until(broadcast.expires_at, now) if broadcast.is_live(now) else "no longer in force"
+    return f"{broadcast.id}, {broadcast.severity} from {sender}, {life}"
 
 
-def who(desk: Desk, caller: Agent | None, everywhere: bool, directory: str, now: float) -> str:
-    running = desk.agents()
+def who(state: ToolCallState, everywhere: bool, now: float) -> str:
+    running, caller, directory = state.agents(), state.caller, state.directory
     listed = [each for each in running if everywhere or not caller or _are_near(each, caller)]
     lines = []
     for project, members in tree.by_project(listed).items():
@@ -92,7 +76,7 @@ def who(desk: Desk, caller: Agent | None, everywhere: bool, directory: str, now:
     if elsewhere := len(running) - len(listed):
         report.append(f"{elsewhere} more in other projects: set everywhere=true to see them.")
     keys = {None, *(agent.key for agent in listed)}
-    claims = leases.live(desk.store, now)
+    claims = state.claims()
     relevant = [each for each in claims if each.holder in keys or each.base.startswith(directory)]
     report += _section("Claims:", [claim.describe(directory, now) for claim in relevant])
     return "\n".join(report)

@@ -1,11 +1,10 @@
 """The tools. Their docstrings are what a model reads, and none retracts or sets a hold."""
 
 import inspect
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -13,15 +12,14 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from agentstate import __version__
-from agentstate.api.desk import Desk
-from agentstate.base.errors import AgentStateError, InputError
+from agentstate.api.tool_calls import ToolCallState
+from agentstate.base.errors import AgentStateError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
-from agentstate.broadcasts import drafts, messages
-from agentstate.delivery import injections
-from agentstate.mcp import callers, reports
-from agentstate.mcp.callers import Caller
-from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
+from agentstate.broadcasts import drafts
+from agentstate.events import Severity
+from agentstate.mcp import reports
+from agentstate.workspace.claiming import DEFAULT_TTL
 
 TOOL_USE_ID = "claudecode/toolUseId"
 _INSTRUCTIONS = (
@@ -32,7 +30,6 @@ _INSTRUCTIONS = (
 )
 
 Call = Context[Any, Any]
-Severity = Literal["nuclear", "critical", "alert", "warning", "info", "resolved"]
 _TARGETS = (
     "Any of agent:ID (see who), NAME@TEAM, team:NAME, type:NAME, session:ID, project:PATH, main,"
     " subagents, teammates, all. Default: the agents in your project."
@@ -56,30 +53,29 @@ def send(
 ) -> str:
     """Send a message, signed as you, to agents that are running now. Each reads it once, at its
     next step. Make it complete in itself: the readers cannot see your conversation."""
-    with _serving(call) as (desk, caller):
-        entry = desk.publish(
+    with _serving(call) as state:
+        broadcast = state.publish(
             message,
-            to=to,
+            to=to or None,
             severity=severity,
             ttl=ttl,
             channel=channel,
             wake=wake,
-            sender=caller.sender,
         )
-    if not entry.recipients:
-        return f"No running agent matches, so nobody will read {entry.id}. See who for addresses."
-    readers, life = count(entry.recipients, "agent"), until(entry.expires_at, time.time())
-    if entry.duplicate:
-        return f"You had sent this as {entry.id}, now {life}. Nobody who has read it is told again."
-    is_cut = drafts.is_cut(entry.message)
-    return f"Sent {entry.id} to {readers}, {life}." + (" It is cut at 32 KB." if is_cut else "")
+    if not broadcast.recipients:
+        return f"No running agent matches, so nobody will read {broadcast.id}. See who."
+    readers, life = count(broadcast.recipients, "agent"), until(broadcast.expires_at, time.time())
+    if broadcast.duplicate:
+        return f"You had sent this as {broadcast.id}, now {life}. Its readers are not told again."
+    is_cut = drafts.is_cut(broadcast.message)
+    return f"Sent {broadcast.id} to {readers}, {life}." + (" It is cut at 32 KB." if is_cut else "")
 
 
 def inbox(call: Call) -> str:
     """Check your messages. Unread ones are delivered right after the result. Earlier ones that
     still apply are listed a line each, with their ids and any token to acknowledge."""
-    with _serving(call) as (desk, caller):
-        return reports.inbox(desk, caller.known(), time.time())
+    with _serving(call) as state:
+        return reports.inbox(state, time.time())
 
 
 def show(
@@ -88,8 +84,8 @@ def show(
     offset: Annotated[int, Field(description="The character to start from, for a long one.")] = 0,
 ) -> str:
     """Read one message in full, such as one that was cut or that a reminder mentions."""
-    with _serving(call) as (desk, _):
-        return reports.show(messages.get(desk.store, id), offset, time.time())
+    with _serving(call) as state:
+        return reports.show(state.entry(id), offset, time.time())
 
 
 def acknowledge(
@@ -98,13 +94,8 @@ def acknowledge(
 ) -> str:
     """Confirm that you have read the messages that came with a token, which ends their reminders
     for you. They still apply, and so does anything that they hold back."""
-    with _serving(call) as (desk, caller):
-        owner = desk.store.value(
-            "SELECT agent FROM injections WHERE token = ?", inert(token).strip().lower()
-        )
-        if owner and caller.agent and owner != caller.agent.key:
-            raise InputError("that token was given to another agent: see inbox for your own")
-        ids = injections.acknowledge(desk.store, token, time.time())
+    with _serving(call) as state:
+        ids = state.ack(token)
     return f"Acknowledged {', '.join(ids)}." if ids else "Those messages have been sent anew."
 
 
@@ -113,8 +104,8 @@ def who(
 ) -> str:
     """List the agents running in your project, with the address to send to each, and the files
     that are claimed."""
-    with _serving(call) as (desk, caller):
-        return reports.who(desk, caller.agent, everywhere, _here(), time.time())
+    with _serving(call) as state:
+        return reports.who(state, everywhere, time.time())
 
 
 def claim(
@@ -126,12 +117,10 @@ def claim(
     """Claim files, so that any other agent's write to them needs the user's approval. Your own
     subagents may still write. It is refused if it overlaps another agent's claim. It ends when you
     release it, when you end, or after ttl. Claim the same pattern again to renew it."""
-    with _serving(call) as (desk, caller):
-        desk.reap()
-        claimant, now = Claimant(desk.store, caller.known(), _here()), time.time()
-        claims = claimant.claim(patterns, ttl, reason, now)
-    names = ", ".join(each.shown_from(_here()) for each in claims)
-    return inert(f"Claimed {names} {until(claims[0].expires_at, now)}.")
+    with _serving(call) as state:
+        claims = state.claim(patterns, ttl=ttl, reason=reason)
+    names = ", ".join(each.shown_from(state.directory) for each in claims)
+    return inert(f"Claimed {names} {until(claims[0].expires_at, time.time())}.")
 
 
 def release(
@@ -141,9 +130,9 @@ def release(
     ] = (),
 ) -> str:
     """Release your own claims as soon as you are done, so that others can go on."""
-    with _serving(call) as (desk, caller):
-        claims = Claimant(desk.store, caller.known(), _here()).release(patterns, time.time())
-    names = ", ".join(each.shown_from(_here()) for each in claims)
+    with _serving(call) as state:
+        claims = state.release(patterns)
+    names = ", ".join(each.shown_from(state.directory) for each in claims)
     return inert(f"Released {names}.") if claims else "You hold no claim."
 
 
@@ -175,15 +164,10 @@ def build() -> MCPServer[Any]:
 
 
 @contextmanager
-def _serving(call: Call) -> Iterator[tuple[Desk, Caller]]:
-    """A desk for each call, since calls run on any thread and the server lives for days."""
+def _serving(call: Call) -> Iterator[ToolCallState]:
+    """A `State` for each call, since calls run on any thread and the server lives for days."""
     try:
-        with Desk() as desk:
-            meta = call.request_context.meta or {}
-            yield desk, callers.identify(desk.store, meta.get(TOOL_USE_ID))
+        with ToolCallState((call.request_context.meta or {}).get(TOOL_USE_ID)) as state:
+            yield state
     except AgentStateError as error:
         raise ToolError(one_line(str(error), 2000)) from error
-
-
-def _here() -> str:
-    return os.path.realpath(os.getcwd())

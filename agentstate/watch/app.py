@@ -1,8 +1,10 @@
 """The screen, and what its keys do."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import App, ComposeResult
@@ -11,20 +13,34 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from agentstate.api.desk import Desk
+from agentstate.api.guards import Decision
+from agentstate.api.state import State
+from agentstate.api.status import Snapshot
 from agentstate.base.errors import AgentStateError, StoreError
 from agentstate.base.text import count
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Agent
-from agentstate.settings import Settings
-from agentstate.watch import dialogs, rows, snapshot
-from agentstate.watch.clerk import Clerk
+from agentstate.watch import dialogs, rows
 from agentstate.watch.panel import Panel
-from agentstate.watch.snapshot import Decision, Snapshot
 from agentstate.workspace.claims import Claim
 
 INTERVAL = 1.0
+T = TypeVar("T")
+
+
+class _StateThread:
+    """A `State` on a thread of its own, so that the database never holds up the drawing."""
+
+    def __init__(self) -> None:
+        self._state, self._thread = State(lazy=True), ThreadPoolExecutor(max_workers=1)
+
+    async def do(self, job: Callable[[State], T]) -> T:
+        return await asyncio.wrap_future(self._thread.submit(job, self._state))
+
+    def close(self) -> None:
+        self._thread.submit(self._state.close)
+        self._thread.shutdown(wait=False)
 
 
 class Watch(App[None]):
@@ -33,10 +49,10 @@ class Watch(App[None]):
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
 
-    def __init__(self, settings: Settings, interval: float = INTERVAL) -> None:
+    def __init__(self, interval: float = INTERVAL) -> None:
         super().__init__()
         self.theme = "tokyo-night"
-        self.fleet = Fleet(settings, interval)
+        self.fleet = Fleet(interval)
 
     def get_default_screen(self) -> Screen[None]:
         return self.fleet
@@ -52,11 +68,11 @@ class Fleet(Screen[None]):
         Binding("ctrl+c", "app.quit", show=False),
     ]
 
-    def __init__(self, settings: Settings, interval: float) -> None:
+    def __init__(self, interval: float) -> None:
         super().__init__()
         self._interval = interval
         # Two, so that the picture keeps moving while a write waits for the lock.
-        self._reader, self._writer = Clerk(settings), Clerk(settings)
+        self._reader, self._writer = _StateThread(), _StateThread()
         self._outdated = asyncio.Event()
         self._headline = Static(id="headline")
         self._outcome = Static(id="outcome")
@@ -76,11 +92,11 @@ class Fleet(Screen[None]):
 
     def on_mount(self) -> None:
         self.run_worker(self._keep_reading())
-        self.run_worker(self._keep_books())
+        self.run_worker(self._keep_refreshing())
 
     def on_unmount(self) -> None:
-        self._reader.dismiss()
-        self._writer.dismiss()
+        self._reader.close()
+        self._writer.close()
 
     async def _keep_reading(self) -> None:
         while True:
@@ -90,30 +106,29 @@ class Fleet(Screen[None]):
                 await asyncio.wait_for(self._outdated.wait(), self._interval)
 
     async def _read(self) -> None:
-        entry = self._broadcasts.selected
-        wanted = entry.id if isinstance(entry, Broadcast) else None
+        broadcast = self._broadcasts.selected
+        wanted = broadcast.id if isinstance(broadcast, Broadcast) else None
         try:
-            self._show(await self._reader.do(lambda desk: snapshot.take(desk.store, wanted)))
+            self._show(await self._reader.do(lambda state: state.snapshot(wanted)))
         except StoreError as error:
             self._headline.update(rows.plain(f"Not updating: {error}", "bold reverse"))
 
-    async def _keep_books(self) -> None:
+    async def _keep_refreshing(self) -> None:
         """Notice killed agents and arrived messages, which no hook may be about to do."""
         while True:
             with suppress(StoreError):  # It is tried again, and the reader reports what lasts.
-                await self._writer.do(Desk.reap)
-                await self._writer.do(Desk.confirm)
+                await self._writer.do(State.refresh)
             await asyncio.sleep(2 * self._interval)
 
     def _show(self, view: Snapshot) -> None:
         self._headline.update(rows.headline(view))
-        self._broadcasts.show(f"Broadcasts ({len(view.entries)})", rows.broadcasts(view))
+        self._broadcasts.show(f"Broadcasts ({len(view.broadcasts)})", rows.broadcasts(view))
         self._agents.show(f"Agents ({len(view.agents)})", rows.agents(view))
         self._decisions.show("Asks and denies", rows.decisions(view))
         self._claims.show(f"Claims ({len(view.claims)})", rows.claims(view))
         title = f"Receipts of {view.selected.id}" if view.selected else "Receipts"
         self._receipts.show(title, rows.receipts(view))
-        self._broadcasts.border_subtitle = Text("time left · read by" if view.entries else "")
+        self._broadcasts.border_subtitle = Text("time left · read by" if view.broadcasts else "")
         selected = self._broadcasts.selected
         if isinstance(selected, Broadcast) and view.selected and selected.id != view.selected.id:
             self._outdated.set()
@@ -132,29 +147,29 @@ class Fleet(Screen[None]):
     def action_publish(self, to: str = "") -> None:
         self.app.push_screen(dialogs.Publish(self._writer.do, to), self._published)
 
-    def _published(self, entry: Published | None) -> None:
-        if entry is None:
+    def _published(self, broadcast: Published | None) -> None:
+        if broadcast is None:
             return
-        matches = count(entry.recipients, "running agent matches", "running agents match")
-        if entry.duplicate:
-            self._tell(f"{entry.id} is already live, so nobody is told again.")
+        matches = count(broadcast.recipients, "running agent matches", "running agents match")
+        if broadcast.duplicate:
+            self._tell(f"{broadcast.id} is already live, so nobody is told again.")
         else:
-            self._tell(f"Published {entry.id}. {matches}.", is_warning=not entry.recipients)
+            self._tell(f"Published {broadcast.id}. {matches}.", is_warning=not broadcast.recipients)
 
     def action_retract(self) -> None:
-        entry = self._broadcasts.selected
-        if not isinstance(entry, Broadcast):
+        broadcast = self._broadcasts.selected
+        if not isinstance(broadcast, Broadcast):
             return
 
         def answered(is_sure: bool | None) -> None:
             if is_sure:
-                self.run_worker(self._retract(entry.id))
+                self.run_worker(self._retract(broadcast.id))
 
-        self.app.push_screen(dialogs.ConfirmRetraction(entry), answered)
+        self.app.push_screen(dialogs.ConfirmRetraction(broadcast), answered)
 
     async def _retract(self, entry_id: str) -> None:
         try:
-            was_live = await self._writer.do(lambda desk: desk.retract(entry_id))
+            was_live = await self._writer.do(lambda state: state.retract(entry_id))
         except AgentStateError as error:
             self._tell(str(error), is_warning=True)
         else:

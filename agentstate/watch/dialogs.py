@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,25 +11,26 @@ from textual.containers import Grid, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Select, Static
 
-from agentstate.api.desk import Desk
+from agentstate.api.guards import Decision
+from agentstate.api.state import State
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
-from agentstate.base.times import until
+from agentstate.base.times import iso, until
 from agentstate.broadcasts.messages import Broadcast, speaker
 from agentstate.broadcasts.publishing import Published
+from agentstate.events import Severity
 from agentstate.settings import SEVERITIES
 from agentstate.watch.rows import plain
-from agentstate.watch.snapshot import Decision
 from agentstate.workspace.claims import Claim
 
 _LONGEST_BODY = 20_000
 _WAKING = (("no", False), ("idle sessions too, which costs tokens", True))
 
-Submit = Callable[[Callable[[Desk], Published]], Awaitable[Published]]
+Submit = Callable[[Callable[[State], Published]], Awaitable[Published]]
 
 
 class Publish(ModalScreen[Published]):
-    """It stays open, with what was typed, until the entry is stored."""
+    """It stays open, with what was typed, until the broadcast is stored."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
 
@@ -73,11 +74,11 @@ class Publish(ModalScreen[Published]):
         typed = {field.id: field.value.strip() for field in self.query(Input)}
         chosen = {field.id: field.value for field in self.query(Select)}
 
-        def publish(desk: Desk) -> Published:
-            return desk.publish(
+        def publish(state: State) -> Published:
+            return state.publish(
                 typed["message"],
-                severity=str(chosen["severity"]),
-                to=_items(typed["to"]),
+                severity=cast("Severity", chosen["severity"]),
+                to=_items(typed["to"]) or None,
                 ttl=typed["ttl"] or None,
                 hold=_items(typed["hold"]),
                 wake=chosen["wake"] is True,
@@ -100,9 +101,9 @@ class ConfirmRetraction(ModalScreen[bool]):
         Binding("n,escape", "dismiss(False)", "Keep"),
     ]
 
-    def __init__(self, entry: Broadcast) -> None:
+    def __init__(self, broadcast: Broadcast) -> None:
         super().__init__()
-        self._entry = entry
+        self._entry = broadcast
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -135,10 +136,9 @@ def _describe(
     subject: Broadcast | Decision | Claim, now: float
 ) -> tuple[dict[str, str | None], str]:
     if isinstance(subject, Decision):
-        names = {"Verdict": "verdict", "At": "decided_at", "Tool": "tool", "Call": "call"}
-        facts = {name: subject.facts[column] for name, column in names.items()}
-        facts |= {"Agent": subject.caller, "In": subject.facts["cwd"]}
-        return {**facts, "Rules": subject.facts["rules"]}, subject.facts["reason"]
+        facts = {"Verdict": subject.verdict, "At": iso(subject.decided_at), "Tool": subject.tool}
+        facts |= {"Call": subject.call, "Agent": subject.caller, "In": subject.cwd}
+        return {**facts, "Rules": subject.rules}, subject.reason
     if isinstance(subject, Claim):
         facts = {"Id": subject.id, "Pattern": subject.pattern, "Holder": subject.holder_name}
         return {**facts, "Held": until(subject.expires_at, now)}, subject.reason or "No reason."

@@ -7,13 +7,14 @@ from rich.text import Text
 
 from agentstate.agents import tree
 from agentstate.agents.registry import label
+from agentstate.api.guards import Decision
+from agentstate.api.status import Reach, Snapshot
 from agentstate.base.text import count, printable
-from agentstate.base.times import parse_iso, span
+from agentstate.base.times import span
 from agentstate.broadcasts.messages import Broadcast, speaker
 from agentstate.delivery.receipts import Receipt
 from agentstate.events import Agent
 from agentstate.watch.panel import Row
-from agentstate.watch.snapshot import Decision, Reach, Snapshot
 from agentstate.workspace.claims import Claim
 
 _RED, _AMBER, _GREEN, _BLUE = "#f7768e", "#e0af68", "#9ece6a", "#7aa2f7"
@@ -36,7 +37,7 @@ def plain(text: str, style: str = "") -> Text:
 def headline(snapshot: Snapshot) -> Text:
     working = sum(agent.status == "working" for agent in snapshot.agents)
     facts = [f"{working} working", f"{len(snapshot.agents) - working} idle"]
-    if holding := sum(bool(entry.holds) for entry in snapshot.entries):
+    if holding := sum(bool(broadcast.holds) for broadcast in snapshot.broadcasts):
         facts.append(count(holding, "hold"))
     if snapshot.claims:
         facts.append(count(len(snapshot.claims), "claim"))
@@ -56,10 +57,14 @@ def agents(snapshot: Snapshot) -> list[Row]:
 def broadcasts(snapshot: Snapshot) -> list[Row]:
     now = snapshot.taken_at
     digits = len(str(max((reach.total for reach in snapshot.reach.values()), default=0)))
-    draw = partial(_entry, digits, now)
+    draw = partial(_broadcast, digits, now)
     return [
-        Row(entry.id, entry, partial(draw, entry, snapshot.reach.get(entry.id, Reach())))
-        for entry in snapshot.entries
+        Row(
+            broadcast.id,
+            broadcast,
+            partial(draw, broadcast, snapshot.reach.get(broadcast.id, Reach())),
+        )
+        for broadcast in snapshot.broadcasts
     ]
 
 
@@ -72,8 +77,7 @@ def receipts(snapshot: Snapshot) -> list[Row]:
 
 def decisions(snapshot: Snapshot) -> list[Row]:
     return [
-        Row(tuple(each.facts.values()), each, partial(_decision, each, snapshot.taken_at))
-        for each in snapshot.decisions
+        Row(each, each, partial(_decision, each, snapshot.taken_at)) for each in snapshot.decisions
     ]
 
 
@@ -103,17 +107,19 @@ def _agent(agent: Agent, depth: int, unread: int, width: int) -> Text:
     return _line(width, name, _cell(news, 10, right=True), _cell(_word(agent.status), 7))
 
 
-def _entry(digits: int, now: float, entry: Broadcast, reach: Reach, width: int) -> Text:
+def _broadcast(digits: int, now: float, broadcast: Broadcast, reach: Reach, width: int) -> Text:
     is_wide = width >= _WIDE
-    channel = plain(f"#{entry.channel}", "dim") + " " if entry.channel else ""
-    columns = [Text.assemble(_cell(_word(entry.severity), 9), channel, plain(entry.message))]
-    if entry.holds:
-        holds = plain(f"holds {', '.join(entry.holds)}" if is_wide else "holds", _RED)
+    channel = plain(f"#{broadcast.channel}", "dim") + " " if broadcast.channel else ""
+    columns = [
+        Text.assemble(_cell(_word(broadcast.severity), 9), channel, plain(broadcast.message))
+    ]
+    if broadcast.holds:
+        holds = plain(f"holds {', '.join(broadcast.holds)}" if is_wide else "holds", _RED)
         columns.append(_cell(holds, min(holds.cell_len, 24)))
     if is_wide:
-        sender = speaker(entry)
+        sender = speaker(broadcast)
         columns.append(_cell(plain(sender, "dim"), 26))
-    left = Text(span(entry.expires_at - now) if entry.expires_at else "no end", "dim")
+    left = Text(span(broadcast.expires_at - now) if broadcast.expires_at else "no end", "dim")
     return _line(
         width,
         *columns,
@@ -144,10 +150,9 @@ def _receipt(receipt: Receipt, now: float, width: int) -> Text:
 
 
 def _decision(decision: Decision, now: float, width: int) -> Text:
-    facts = decision.facts
-    call = _cell(_word(facts["verdict"]), 5) + plain(f"{facts['tool']} {_from_home(facts['call'])}")
-    age = _cell(Text(span(now - parse_iso(facts["decided_at"])), "dim"), 3, right=True)
-    rules = _cell(plain(facts["rules"]), 12)
+    call = _cell(_word(decision.verdict), 5) + plain(f"{decision.tool} {_from_home(decision.call)}")
+    age = _cell(Text(span(now - decision.decided_at), "dim"), 3, right=True)
+    rules = _cell(plain(decision.rules), 12)
     if width < _MEDIUM:
         return _line(width, call, rules, age)
     return _line(width, call, rules, _cell(plain(decision.caller, "dim"), 26), age)
@@ -176,6 +181,6 @@ def _cell(text: Text, width: int, *, right: bool = False) -> Text:
 
 
 def _line(width: int, main: Text, *others: Text) -> Text:
-    """The main text gets whatever room the others leave."""
-    room = width - sum(text.cell_len + 2 for text in others)
-    return Text("  ").join((_cell(main, max(room, 12)), *others))
+    """The main text gets whatever width the others leave."""
+    left = width - sum(text.cell_len + 2 for text in others)
+    return Text("  ").join((_cell(main, max(left, 12)), *others))

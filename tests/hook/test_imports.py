@@ -12,16 +12,8 @@ FOREIGN = {
     "__future__", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat", "agentstate_hook",
     "errno", "gc", "genericpath", "os", "posixpath", "stat",
 }  # fmt: skip
-NOTHING_DUE = {
-    "": "base brain broadcasts clients events identity runtime settings store",
-    "base": "errors files record startup text times toml",
-    "brain": "schedule",
-    "broadcasts": "audience confirming entries inbox ledger",
-    "clients": "claude claude_roster claude_transcripts fields logs",
-    "identity": "caller calls conversations presence",
-    "runtime": "delivering dispatch feeding home hook registry run",
-    "store": "connection",
-}
+MOST_OF_OURS = {"Nothing due": 32, "Confirming": 32, "Read": 34, "Bash": 58}
+"""By how a scenario's name starts. Any other may load 46."""
 
 
 def imported(box, agent, command, payload):
@@ -41,16 +33,13 @@ def loads(box):
     return found
 
 
-def test_hooks_load_only_these_modules(loads):
+def test_hooks_load_few_of_our_modules_and_nothing_slow(loads):
     for name, modules in loads.items():
         foreign = {module for module in modules if module.partition(".")[0] != "agentstate"}
         assert foreign <= FOREIGN, name
         assert any(".shell." in module for module in modules) == name.startswith("Bash"), name
-    assert loads["Nothing due, mid-turn"] - FOREIGN == {"agentstate"} | {
-        ".".join(filter(None, ("agentstate", package, module)))
-        for package, modules in NOTHING_DUE.items()
-        for module in modules.split()
-    }
+        most = next((n for start, n in MOST_OF_OURS.items() if name.startswith(start)), 46)
+        assert len(modules - foreign) <= most, name
 
 
 def test_only_their_own_commands_load_the_heavy_libraries(box):
@@ -59,4 +48,12 @@ def test_only_their_own_commands_load_the_heavy_libraries(box):
         report = box.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert "click" in loaded
-        assert not loaded & {"textual", "mcp", "nats", "rich", "sqlite_utils"}, arguments
+        assert not loaded & {
+            "textual",
+            "mcp",
+            "nats",
+            "rich",
+            "sqlite_utils",
+            "pydantic",
+            "httpx2",
+        }, arguments

@@ -1,6 +1,7 @@
 """Everything that a user's program can depend on, as sorted lines."""
 
 import asyncio
+import dataclasses
 import inspect
 import json
 from pathlib import Path
@@ -41,11 +42,12 @@ def _settings():
 def _python(scene):
     for name in agentstate.__all__:
         yield f"python {name}"
-        yield from (
-            f"python {name}.{field}" for field in getattr(getattr(agentstate, name), "_fields", ())
-        )
+        kind = getattr(agentstate, name)
+        is_dataclass = dataclasses.is_dataclass(kind)
+        fields = kind.__dataclass_fields__ if is_dataclass else getattr(kind, "_fields", ())
+        yield from (f"python {name}.{field}" for field in fields)
     for owner in (agentstate.State, agentstate.Runner):
-        for name, method in vars(owner).items():
+        for name, method in inspect.getmembers(owner):
             if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):
                 yield (line := f"python {owner.__name__}.{name}")
                 for place, each in enumerate(inspect.signature(method).parameters.values()):
@@ -59,7 +61,7 @@ def _python(scene):
         "State.entry()": state.entry(scene.freeze),
         "State.agents()[]": state.agents()[0],
         "State.receipts()[]": state.receipts(scene.freeze)[0],
-        "Event.tool": agentstate.events.ToolCall("Bash"),
+        "Event.tool": agentstate.ToolCall("Bash"),
     }
     for name, record in records.items():
         yield from (f"python {name}.{field}" for field in record.as_dict())

@@ -143,3 +143,14 @@ def test_nobody_can_commit_while_a_checkpoint_runs(box, state, monkeypatch):
     with State() as publisher:
         publisher.publish("x" * 2 * WAL_LIMIT)
     assert locked == [True]
+
+
+def test_a_dry_run_inside_a_transaction_is_undone_and_the_rest_is_kept(box):
+    done = []
+    with box.store() as store, store.write():
+        store.execute("INSERT INTO subscriptions VALUES ('kept', 'all')")
+        with store.write(commit=False):
+            store.execute("INSERT INTO subscriptions VALUES ('undone', 'all')")
+            store.after_commit(lambda: done.append("undone"))
+        store.after_commit(lambda: done.append("kept"))
+    assert (box.sql("SELECT channel FROM subscriptions"), done) == ([("kept",)], ["kept"])

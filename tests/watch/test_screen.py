@@ -12,9 +12,7 @@ import pytest
 
 from agentstate import State
 from agentstate.agents import registry
-from agentstate.api.desk import Desk
 from agentstate.events import Agent
-from agentstate.settings import Settings
 from agentstate.watch.app import Watch
 from tests.support import missing
 from tests.support.terminal import Terminal
@@ -50,7 +48,7 @@ class Viewer:
 
 @asynccontextmanager
 async def watching(size=(160, 50)):
-    async with Watch(Settings.of_process(), interval=0.1).run_test(size=size) as pilot:
+    async with Watch(interval=0.1).run_test(size=size) as pilot:
         yield Viewer(pilot)
 
 
@@ -185,11 +183,11 @@ async def test_it_follows_a_database_that_is_replaced(box):
 
 
 @on_a_loop
-async def test_the_last_of_a_thousand_agents_can_be_reached(state):
-    with Desk() as desk, desk.store.write():
+async def test_the_last_of_a_thousand_agents_can_be_reached(box, state):
+    with box.store() as store, store.write():
         for number in range(1000):
             agent = Agent(f"{number:08}", running_since=number, last_seen_at=time.time())
-            registry.save(desk.store, agent)
+            registry.save(store, agent)
     state.publish("To everyone")
     async with watching((80, 24)) as viewer:
         await viewer.sees("Agents (1000)", "0/1000")

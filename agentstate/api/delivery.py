@@ -1,0 +1,121 @@
+"""`State`: what has reached whom, and what is about to."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agentstate import clients, events
+from agentstate.agents import registry
+from agentstate.api.agents import AgentMethods
+from agentstate.api.service import text
+from agentstate.base.times import parse_ttl
+from agentstate.broadcasts import addressing, audience, messages
+from agentstate.delivery import arrival, injections, receipts, reserve
+from agentstate.delivery.receipts import READ, Receipt
+from agentstate.events import Agent
+from agentstate.git.checkout import origin_of, project_of
+from agentstate.hook import upkeep
+from agentstate.hook.context import budget_of
+from agentstate.hook.handlers import feed
+from agentstate.hook.handlers.delivery import repeats_before_tools, request_for
+
+_POLL = 0.25
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How a wait for a broadcast stands."""
+
+    done: int
+    """How many agents have read it, or have ended."""
+    awaited: list[Receipt]
+    idle: list[Receipt]
+    """They have not read it, and will before they do anything."""
+
+
+class DeliveryMethods(AgentMethods):
+    def receipts(self, entry_id: str) -> list[Receipt]:
+        """How far a broadcast has got with each agent that it is meant for."""
+        broadcast = messages.get(self._store, text(entry_id, "the id"))
+        self._reap()
+        upkeep.confirm(self._store, broadcast.id)
+        return receipts.of_entry(self._store, broadcast, time.time())
+
+    def wait(
+        self,
+        broadcast_id: str,
+        timeout: str | float = "5m",
+        *,
+        on_progress: Callable[[Progress], object] | None = None,
+    ) -> Progress:
+        """Wait until every working agent has read a broadcast, or it can no longer reach them.
+
+        The wait succeeded if nobody is `awaited` in the result.
+        """
+        deadline = time.monotonic() + (parse_ttl(timeout, "timeout") or float("inf"))
+        while True:
+            found = self.receipts(broadcast_id)
+            unread = [each for each in found if each.agent.is_running and each.state not in READ]
+            awaited = [each for each in unread if each.agent.status == "working"]
+            idle = [each for each in unread if each.agent.status == "idle"]
+            progress = Progress(len(found) - len(unread), awaited, idle)
+            if on_progress:
+                on_progress(progress)
+            is_settled = all(each.state in ("expired", "lost") for each in awaited)
+            if is_settled or time.monotonic() >= deadline:
+                return progress
+            time.sleep(_POLL)
+
+    def ack(self, token: str) -> list[str]:
+        """Acknowledge an injection for its recipient. Returns the ids of the broadcasts in it."""
+        return injections.acknowledge(self._store, text(token, "the token"), time.time())
+
+    def unread(self) -> dict[str, int]:
+        """How many live broadcasts each agent has yet to be sent, by `Agent.key`."""
+        upkeep.confirm(self._store)
+        return receipts.unread(self._store, time.time())
+
+    def preview(self, agent: str | None = None, event: str | None = None) -> str:
+        """What a hook would inject now, to an agent or else to a new session in this directory."""
+        return self._preview(None if agent is None else self._find_agent(agent), event)
+
+    def _preview(self, agent: Agent | None, event: str | None) -> str:
+        settings, client = self._settings, clients.load(agent.client if agent else "claude")
+        if agent is None:
+            event = event or events.SESSION_START
+        else:
+            event = event or (events.PROMPT if agent.kind == "main" else client.MID_TURN)
+        if event in feed.INLINE_EVENTS:
+            feed.catch_up(self._store, settings, time.time())
+        upkeep.confirm(self._store)
+        with self._store.write(commit=False):
+            now = time.time()
+            if agent is None:
+                agent = self._imagine_session(now)
+            elif agent.host is None:  # One that resumes is first given what it has missed.
+                addressing.readdress(self._store, agent, settings.host_name, now)
+            silent = event in (events.STOP, events.SUBAGENT_STOP) or (
+                event == events.PRE_TOOL and not repeats_before_tools(settings, client)
+            )
+            if silent or not settings.broadcasts_enabled:
+                return ""
+            request = request_for(agent.key, event, budget_of(event, settings, client), settings)
+            reserved = reserve.reserve(self._store, request, now)
+        return reserved.text if reserved else ""
+
+    def _imagine_session(self, now: float) -> Agent:
+        here = self._settings.cwd
+        agent = Agent(
+            "(preview)", project=project_of(here), repository=origin_of(here), running_since=now
+        )
+        registry.save(self._store, agent)
+        channels = audience.configured_channels(self._settings, agent)
+        arrival.address(
+            self._store,
+            agent,
+            channels,
+            self._settings.host_name,
+            clients.load("claude").roster({}),
+            now,
+        )
+        return agent

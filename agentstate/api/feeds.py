@@ -1,0 +1,56 @@
+"""`State`: feeds, and the whole database as JSON."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from agentstate.api.service import Service, text
+from agentstate.brain import schedule, sources
+from agentstate.brain.sources import SourceStatus
+from agentstate.hook import upkeep
+from agentstate.settings import Settings
+from agentstate.transfer import exporting
+
+
+class FeedMethods(Service):
+    def sync(self, channel: str, entries: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """Make these the channel's feed, so that agents read only what is new or has changed.
+
+        Each entry has `content` and an `id` or a `title`, and may have `severity`, `priority`,
+        `ttl` and `to`. What an earlier call gave and this one does not is withdrawn. Returns what
+        `agentstate brain sync --json` prints.
+        """
+        from agentstate.brain import syncing  # Slow to import, and most callers never sync.
+
+        name = text(channel, "the channel")
+        outcome = syncing.sync_entries(self._store, self._settings, name, entries)
+        upkeep.prune(self._store, self._settings, time.time())
+        return outcome.as_dict()
+
+    def sync_feeds(self, *, only_if_due: bool = False) -> dict[str, Any] | None:
+        """Read the configured feed and signal, and publish what changed. Returns as `sync` does.
+
+        With `only_if_due` it returns None, unless a source has changed or its interval is up.
+        """
+        from agentstate.brain import syncing
+
+        settings = Settings(self._settings.home, self._settings.environ, self._settings.cwd)
+        store, now = self._store, time.time()
+        if only_if_due and not any(
+            schedule.is_due(store, settings, source, now)
+            or (source.is_local and schedule.is_stale(store, settings, source, now))
+            for source in schedule.configured(settings)
+        ):
+            return None
+        outcome = syncing.sync_all(store, settings)
+        upkeep.prune(store, settings, time.time())
+        return outcome.as_dict()
+
+    def feeds(self) -> list[SourceStatus]:
+        """Every source that a sync has tried, by name."""
+        return sources.statuses(self._store)
+
+    def export(self) -> Iterator[str]:
+        """The whole database as pieces of one JSON text, which `agentstate import` reads."""
+        upkeep.confirm(self._store)
+        return exporting.lines(self._store, time.time())

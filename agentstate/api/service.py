@@ -1,0 +1,84 @@
+"""What every part of `State` shares: one home, and who is acting on it."""
+
+import os
+import time
+from typing import Self
+
+from agentstate.agents import registry
+from agentstate.base.errors import InputError
+from agentstate.broadcasts import senders
+from agentstate.broadcasts.drafts import Sender
+from agentstate.clients import surroundings
+from agentstate.events import Agent
+from agentstate.hook import upkeep
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connection = Store(settings.home)
+
+    @property
+    def _store(self) -> Store:
+        """The database that hooks use now, even if the file was replaced since the last call."""
+        self._connection.follow()
+        return self._connection
+
+    @property
+    def _directory(self) -> str:
+        return os.path.realpath(self._settings.cwd)
+
+    def _sender(self, argument: str = "") -> Sender:
+        """Who is running this process. One of its arguments tells parallel agents apart."""
+        roster = surroundings.roster(self._settings.environ, self._store)
+        return senders.of_command(self._store, roster.session_id(), argument, time.time())
+
+    def _acting_agent(self, *arguments: str | None) -> Agent | None:
+        """None for the operator. It never guesses, for uses where the wrong agent would do harm."""
+        for argument in list(filter(None, arguments)) or [""]:
+            sender = self._sender(argument)
+            if sender.kind == "operator":
+                return None
+            kind, _, key = sender.id.partition(":")
+            if kind == "agent":
+                if agent := registry.get(self._store, key):
+                    return agent
+                raise InputError("the hooks have not seen this session: run `agentstate doctor`")
+        raise InputError(
+            "several agents in this session are running this command, and it cannot tell which you"
+            " are: run it again, and when claiming give a --reason of your own"
+        )
+
+    def _reap(self) -> None:
+        upkeep.reap(self._store, self._settings)
+
+    def refresh(self) -> None:
+        """Notice agents that were killed and messages that have arrived. Most methods do this."""
+        self._reap()
+        upkeep.confirm(self._store)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def several(value: object, what: str) -> list[str]:
+    """An argument that takes one text or a collection of them."""
+    try:
+        items = [value] if isinstance(value, str) else list(value)  # type: ignore[call-overload]
+    except TypeError:
+        items = [value]
+    return [text(item, what) for item in items]
+
+
+def text(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be text, not {type(value).__name__}")
+    return value
