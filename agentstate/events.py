@@ -215,8 +215,6 @@ if TYPE_CHECKING or not startup.is_hurried:
         """Whether their value is the session's id."""
         PROCESS_VARIABLES: tuple[str, ...]
         """The other variables that tie a hook to a running session."""
-        INSTALL_NOTE: str
-        """What the user must still do before the hooks run, if anything."""
 
         def parse(
             self, payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str

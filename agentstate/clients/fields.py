@@ -1,10 +1,11 @@
-"""Reading a payload, in which any field may be missing or of the wrong type."""
+"""The fields of payloads and replies. In a payload, any may be missing or of the wrong type."""
 
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
+from agentstate.events import SESSION_END, Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,10 +29,28 @@ def word(source: Mapping[str, Any], key: str) -> str | None:
     return encodable(value[:_MAX_WORD].replace("\0", "?"))
 
 
-def session_id(payload: Mapping[str, Any]) -> str:
-    if found := word(payload, "session_id"):
-        return found
-    raise InputError("the client's payload has no session_id")
+def event(name: str, client: str, payload: Mapping[str, Any], cwd: str) -> Event:
+    """An event with the fields that every client spells alike."""
+    if not (session_id := word(payload, "session_id")):
+        raise InputError("the client's payload has no session_id")
+    return Event(
+        name,
+        session_id,
+        word(payload, "cwd") or cwd,
+        client,
+        agent_id=word(payload, "agent_id"),
+        agent_type=word(payload, "agent_type"),
+        transcript_path=word(payload, "transcript_path"),
+        source=word(payload, "reason" if name == SESSION_END else "source"),
+        payload=payload,
+    )
+
+
+def output(event_name: str, details: dict[str, Any], warning: str) -> dict[str, Any]:
+    """The part of a reply that every client spells alike."""
+    specific = details and {"hookEventName": event_name, **details}
+    parts = {"hookSpecificOutput": specific, "systemMessage": warning}
+    return {key: value for key, value in parts.items() if value}
 
 
 def mapping(source: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -6,14 +6,14 @@ from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.claude.sessions import ClaudeRoster
-from agentstate.events import Event, ToolCall
+from agentstate.events import ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Reply, Roster, Transcripts
+    from agentstate.events import Event, Reply, Roster, Transcripts
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -24,7 +24,6 @@ CAN_ASK = True
 SESSION_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ID",)
 NAMES_SESSION = True
 PROCESS_VARIABLES: tuple[str, ...] = ("CLAUDE_PID", "CLAUDE_ENV_FILE", "TMUX_PANE")
-INSTALL_NOTE = ""
 
 _WRITTEN = {
     "Edit": "file_path",
@@ -43,17 +42,9 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     tool = fields.word(payload, "tool_name")
     tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
     tasks = (fields.word(task, "id") or "" for task in fields.objects(payload, "background_tasks"))
-    return Event(
-        name,
-        fields.session_id(payload),
-        fields.word(payload, "cwd") or cwd,
-        agent_id=fields.word(payload, "agent_id"),
-        agent_type=fields.word(payload, "agent_type"),
-        transcript_path=fields.word(payload, "transcript_path"),
-        source=fields.word(payload, "reason" if name == events.SESSION_END else "source"),
+    return fields.event(name, NAME, payload, cwd).replace(
         tool=tool_call(tool, tool_input, call_id, cwd) if tool else None,
         background=tuple(tasks) if "background_tasks" in payload else None,
-        payload=payload,
     )
 
 
@@ -94,13 +85,9 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     details: dict[str, Any] = {key: value for key, value in specific.items() if value}
     if reply.updated_input is not None:
         details["updatedInput"] = reply.updated_input
-    output: dict[str, Any] = {}
-    if details:
-        output["hookSpecificOutput"] = {"hookEventName": event.name, **details}
+    output = fields.output(event.name, details, reply.warning)
     if reply.feedback:
         output.update(decision="block", reason=reply.feedback)
-    if reply.warning:
-        output["systemMessage"] = reply.warning
     return output
 
 

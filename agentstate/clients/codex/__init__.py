@@ -8,14 +8,14 @@ from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import fields, plain
 from agentstate.clients.codex import transcripts
-from agentstate.events import Event, ToolCall
+from agentstate.events import ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Reply, Roster, Transcripts
+    from agentstate.events import Event, Reply, Roster, Transcripts
 
 NAME = "codex"
 CAP = Budget(bytes=10_000, units=10_000)
@@ -26,10 +26,6 @@ CAN_ASK = False
 SESSION_VARIABLES: tuple[str, ...] = ("CODEX_SESSION_ID", "CODEX_THREAD_ID")
 NAMES_SESSION = True
 PROCESS_VARIABLES: tuple[str, ...] = ()
-INSTALL_NOTE = (
-    "Codex skips these hooks until you trust them: start `codex` and accept them when it asks,"
-    " or under /hooks."
-)
 
 _WITH_CONTEXT = (
     events.SESSION_START,
@@ -43,7 +39,6 @@ EVENTS = {
     events.SESSION_END: events.SESSION_END,
     "Interrupt": events.STOP,
 }
-_EVENTS = EVENTS
 _PATCH_NAMES = ("apply_patch", "Edit", "Write")
 """Ours too, since a rewritten call comes back under the name that we gave it."""
 _TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
@@ -60,26 +55,15 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     name = EVENTS.get(fields.word(payload, "hook_event_name") or "")
     if not name:
         return None
-    cwd = fields.word(payload, "cwd") or cwd
-    transcript = fields.word(payload, "transcript_path")
+    event = fields.event(name, NAME, payload, cwd)
+    cwd, transcript = event.cwd, event.transcript_path
     tool = fields.word(payload, "tool_name")
     tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
     call = tool_call(tool, tool_input, call_id, cwd) if tool else None
     if name == events.PRE_TOOL and call and call.command and transcript:
         workdir = transcripts.workdir(transcript, call.id, call.command)
         cwd = os.path.join(cwd, workdir) if workdir else cwd
-    return Event(
-        name,
-        fields.session_id(payload),
-        cwd,
-        NAME,
-        agent_id=fields.word(payload, "agent_id"),
-        agent_type=fields.word(payload, "agent_type"),
-        transcript_path=transcript,
-        source=fields.word(payload, "reason" if name == events.SESSION_END else "source"),
-        tool=call,
-        payload=payload,
-    )
+    return event.replace(cwd=cwd, tool=call)
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
@@ -104,12 +88,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     elif reply.updated_input is not None:
         # A rewrite needs `allow`, which here grants nothing: Codex still asks for its approvals.
         details.update(permissionDecision="allow", updatedInput=reply.updated_input)
-    output: dict[str, Any] = {}
-    if details:
-        output["hookSpecificOutput"] = {"hookEventName": event.name, **details}
-    if reply.warning:
-        output["systemMessage"] = reply.warning
-    return output
+    return fields.output(event.name, details, reply.warning)
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:

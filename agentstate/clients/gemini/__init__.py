@@ -8,14 +8,14 @@ from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import fields, plain
 from agentstate.clients.gemini import transcripts
-from agentstate.events import Event, ToolCall
+from agentstate.events import ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Reply, Roster, Transcripts
+    from agentstate.events import Event, Reply, Roster, Transcripts
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -27,7 +27,6 @@ CAN_ASK = False
 SESSION_VARIABLES: tuple[str, ...] = ("GEMINI_CLI",)
 NAMES_SESSION = False
 PROCESS_VARIABLES: tuple[str, ...] = ("GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR")
-INSTALL_NOTE = "Gemini runs hooks only in a folder that you trust: accept it when `gemini` asks."
 
 EVENTS = {
     "SessionStart": events.SESSION_START,
@@ -37,7 +36,6 @@ EVENTS = {
     "AfterTool": events.POST_TOOL,
     "AfterAgent": events.STOP,
 }
-_EVENTS = EVENTS
 _WITH_CONTEXT = (events.SESSION_START, events.PROMPT, events.POST_TOOL)
 _TOOLS = {
     "run_shell_command": "Bash",
@@ -60,16 +58,9 @@ _MAX_SEARCHED = 2000
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
     if not (name := _event_name(payload)):
         return None
-    event = Event(
-        name,
-        fields.session_id(payload),
-        fields.word(payload, "cwd") or cwd,
-        NAME,
-        transcript_path=fields.word(payload, "transcript_path"),
-        source=fields.word(payload, "reason" if name == events.SESSION_END else "source"),
-        background=() if name == events.STOP else None,  # No subagent outlasts its caller's turn.
-        payload=payload,
-    )
+    event = fields.event(name, NAME, payload, cwd)
+    if name == events.STOP:
+        return event.replace(background=())  # No subagent outlasts its caller's turn.
     tool = fields.word(payload, "tool_name")
     return _with_call(event, tool) if tool else event
 
@@ -108,12 +99,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
         output.update(decision="deny", reason=plain.refusal(reply))
     elif reply.updated_input is not None:
         details["tool_input"] = reply.updated_input
-    if details:
-        theirs = event.payload["hook_event_name"]
-        output["hookSpecificOutput"] = {"hookEventName": theirs, **details}
-    if reply.warning:
-        output["systemMessage"] = reply.warning
-    return output
+    return output | fields.output(event.payload["hook_event_name"], details, reply.warning)
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
