@@ -251,17 +251,15 @@ def refused_guard(name: str, fault: str, **more: Any) -> dict[str, Any]:
     return {**_GUARD, "name": name, "action": "refused", "argument": fault, **more}
 
 
-def _check_events(kind: str, chosen: Sequence[str], tool_filters: set[str]) -> None:
+def _check_events(kind: str, chosen: Sequence[str], filters: set[str]) -> None:
     allowed = _EVENTS_OF_KIND[kind]
     if not chosen:
         raise ValueError(f"it needs `events`, from {', '.join(allowed)}")
     for name in chosen:
         if name not in allowed:
             raise ValueError(f"the kind {kind} has no effect at {name}: use {', '.join(allowed)}")
-        if name not in _TOOL_EVENTS and tool_filters:
-            raise ValueError(
-                f"`{min(tool_filters)}` cannot match at {name}, which has no tool call"
-            )
+        if name not in _TOOL_EVENTS and filters:
+            raise ValueError(f"`{min(filters)}` cannot match at {name}, which has no tool call")
 
 
 class HandlerTable(Table):
@@ -340,12 +338,8 @@ class ToolsTable(HandlerTable):
 
     def plain(self) -> dict[str, Any]:
         lists = [self.deny, self.ask, self.allow]
-        return _GUARD | {
-            "name": "tools",
-            "action": "lists",
-            "argument": lists,
-            "agents": self.agents,
-        }
+        guard = {**_GUARD, "name": "tools", "agents": self.agents}
+        return {**guard, "action": "lists", "argument": lists}
 
     @classmethod
     def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any]:
@@ -376,9 +370,7 @@ class ToolDefaultsTable(HandlerTable):
         try:
             json.dumps(self.input, allow_nan=False)
         except (TypeError, ValueError):
-            raise ValueError(
-                "`input` holds a date, nan or inf, which JSON cannot: quote it"
-            ) from None
+            raise ValueError("JSON cannot hold the date, nan or inf in `input`: quote it") from None
         rewrite = {"name": "tool_defaults", "kind": "rewrite", "events": [events.PRE_TOOL]}
         fields = self.model_dump(exclude={"input"})
         return {**fields, **rewrite, "action": "defaults", "argument": self.input}

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from agentstate.base.record import Record
 from agentstate.base.times import MINUTE, span
-from agentstate.extensions import plans
+from agentstate.extensions import declared
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def _still_applies(home: str, breaker: Breaker) -> bool:
         return True
     return any(
         (handler.name, of(handler, None).definition) == (breaker.name, breaker.definition)
-        for handler in plans.load(home, breaker.source).handlers()
+        for handler in declared.load(home, breaker.source).handlers()
     )
 
 

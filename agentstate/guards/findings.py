@@ -21,9 +21,7 @@ MEDIUM: Final = "MEDIUM"
 HIGH: Final = "HIGH"
 CRITICAL: Final = "CRITICAL"
 SEVERITIES = (LOW, MEDIUM, HIGH, CRITICAL)
-ALLOW: Final = "allow"
-ASK: Final = "ask"
-DENY: Final = "deny"
+ALLOW, ASK, DENY = "allow", "ask", "deny"
 
 _SHOWN = 5
 _MESSAGE_BYTES = 1500
@@ -59,8 +57,8 @@ class Verdict(Record):
 def decide(findings: Iterable[Finding]) -> Verdict:
     serious = [finding for finding in findings if finding.severity != LOW]
     if not serious:
-        return Verdict(ALLOW, True)
-    return Verdict(ASK if all(finding.ask for finding in serious) else DENY, False)
+        return Verdict("allow", True)
+    return Verdict("ask" if all(finding.ask for finding in serious) else "deny", False)
 
 
 def crashed(name: str, error: BaseException | str) -> Finding:

@@ -226,7 +226,6 @@ def test_handlers_that_do_not_match_load_almost_nothing(box, config, agent):
         "agentstate.hook.handlers.extensions",
         "agentstate.extensions",
         "agentstate.extensions.declared",
-        "agentstate.extensions.plans",
     }
 
 

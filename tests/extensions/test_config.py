@@ -3,13 +3,13 @@
 import pytest
 
 from agentstate.config import channels, of_user
-from agentstate.extensions import plans
+from agentstate.extensions import declared
 
 GUARD = {"name": "g", "kind": "guard", "events": ["PreToolUse"], "run": ["true"]}
 
 
 def read(config):
-    plan = plans.load(str(config.box.state_home), str(config.path))
+    plan = declared.load(str(config.box.state_home), str(config.path))
     return plan.handlers(), plan.faults
 
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from agentstate import config, events
 from agentstate.base.errors import StoreError
-from agentstate.extensions import declared, plans
+from agentstate.extensions import declared
 from agentstate.hook.context import Contribution
 from agentstate.hook.pipeline import EXTEND, PREPARE, Handler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import Event
-    from agentstate.extensions.declared import Declared
-    from agentstate.extensions.plans import Plan
+    from agentstate.extensions.declared import Declared, Plan
     from agentstate.extensions.result import Result
-    from agentstate.guards.findings import Finding
     from agentstate.hook.context import HookContext
     from agentstate.settings import Settings
 
@@ -23,7 +21,7 @@ PROBING = "AGENTSTATE_REHEARSAL"
 
 
 def run_declared(run: HookContext) -> None:
-    in_force = plans.in_force(run.settings, run.caller.project)
+    in_force = declared.in_force(run.settings, run.caller.project)
     if run.event.name in (events.SESSION_START, events.PROMPT):
         run.contributions += (
             Contribution(warning=text) for plan in in_force for text in _notices(run, plan)
@@ -44,17 +42,6 @@ def as_handler(handler: Declared) -> Handler:
     return Handler(handler.name, stage, call, guards=handler.asks_when_broken)
 
 
-def _findings_of(handler: Declared, answer: Result) -> tuple[Finding, ...]:
-    from agentstate.guards.findings import HIGH, Finding
-
-    objections = ((answer.deny, False), (answer.ask, True))
-    return tuple(
-        Finding(handler.name, HIGH, reason or "It gave no reason.", ask)
-        for reason, ask in objections
-        if reason is not None
-    )
-
-
 def time_needed(settings: Settings, project: str) -> dict[str, float]:
     """The seconds that declared commands may take, by event. `install` hooks these events.
 
@@ -64,10 +51,10 @@ def time_needed(settings: Settings, project: str) -> dict[str, float]:
     from agentstate.git.checkout import project_of
 
     here = config.of_project(settings, project_of(project)).path
-    own = plans.load(settings.home, settings.path(config.USER_FILE)).handlers()
+    own = declared.load(settings.home, settings.path(config.USER_FILE)).handlers()
     needed: dict[str, float] = {}
     for path in (here, *trust.everything(settings.home)):
-        handlers = (*own, *plans.of_project(settings.home, path).handlers())
+        handlers = (*own, *declared.of_project(settings.home, path).handlers())
         for event in (event for handler in handlers for event in handler.events):
             seconds = sum(handler.timeout for handler in handlers if event in handler.events)
             needed[event] = max(needed.get(event, 0), seconds)
@@ -100,7 +87,7 @@ class _Call:
 
     @property
     def root(self) -> str:
-        return plans.root_of(self.run.caller.project, self.event.cwd)
+        return declared.root_of(self.run.caller.project, self.event.cwd)
 
     def result(self) -> Contribution | None:
         from agentstate.extensions.result import Broken
@@ -124,12 +111,9 @@ class _Call:
             return ready_made.read_context(handler, self.root, self.run.budget.bytes)
         if handler.action == declared.REFUSED:
             return Result(ask=f"A guard could not be loaded. {handler.argument}")
-        act = (
-            ready_made.judge_by_lists
-            if handler.action == declared.LISTS
-            else ready_made.fill_defaults
-        )
-        return act(handler, call) if call else None
+        if call and handler.action == declared.LISTS:
+            return ready_made.judge_by_lists(handler, call)
+        return ready_made.fill_defaults(handler, call) if call else None
 
     def _supervised(self) -> Contribution | None:
         run, handler = self.run, self.handler
@@ -180,8 +164,15 @@ class _Call:
     def _translated(self, answer: Result | None) -> Contribution | None:
         if answer is None:
             return None
+        from agentstate.guards.findings import HIGH, Finding
+
+        findings = tuple(
+            Finding(self.handler.name, HIGH, reason or "It gave no reason.", ask)
+            for reason, ask in ((answer.deny, False), (answer.ask, True))
+            if reason is not None
+        )
         return Contribution(
-            findings=_findings_of(self.handler, answer),
+            findings=findings,
             updated_input=answer.updated_input,
             feedback=answer.feedback or "",
             context=answer.context or "",
@@ -191,11 +182,8 @@ class _Call:
 
     def _when_broken(self, why: str, *, is_new_failure: bool) -> Contribution | None:
         if not self.handler.asks_when_broken:
-            return (
-                Contribution(warning=f"agentstate skipped {self._label}: it {why}")
-                if is_new_failure
-                else None
-            )
+            warning = f"agentstate skipped {self._label}: it {why}"
+            return Contribution(warning=warning) if is_new_failure else None
         from agentstate.guards.findings import HIGH, Finding
 
         message = (
