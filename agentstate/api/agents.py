@@ -22,7 +22,9 @@ class AgentMethods(Service):
         """The agent with this id, the first eight characters of it, or this NAME@TEAM."""
         if not text(name, "the agent").strip():
             raise InputError("the agent's name is blank: see `agentstate agents`")
-        (target,) = targets.parse(self._store, [name if "@" in name else f"agent:{name}"])
+        (target,) = targets.parse(
+            self._store, [name if "@" in name else f"agent:{name}"], self._settings
+        )
         host = self._settings.host_name
         named = [agent for agent in self.agents() if target in audience.addresses(agent, host)]
         found = named[-1] if named else registry.get(self._store, target.partition(":")[2])

@@ -101,7 +101,7 @@ class BroadcastMethods(Service):
             instant = time.time()
             draft = draft.replace(
                 sender=sender,
-                to=targets.parse(self._store, typed) or ("all",),
+                to=targets.parse(self._store, typed, self._settings) or ("all",),
                 expires_at=life and instant + life,
                 fixed_at=instant if (from_agent if now is None else now) else None,
                 silent=drafts.is_no_signal(message) and not (from_agent or rules),
@@ -164,4 +164,4 @@ class BroadcastMethods(Service):
         typed = several(to, "a target")
         if not typed and (session_id := self._sender().session_id):
             typed = [f"session:{session_id}"]
-        return targets.parse(self._store, typed)
+        return targets.parse(self._store, typed, self._settings)

@@ -9,9 +9,9 @@ from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import inert
 from agentstate.broadcasts import senders
+from agentstate.broadcasts.deliveries import DUE
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.messages import Broadcast
-from agentstate.delivery.inbox import DUE
 from agentstate.events import Agent
 
 

@@ -1,6 +1,7 @@
 """The command line. Each command is a module here, which parses, calls `State` and formats."""
 
 import os
+import pkgutil
 import sys
 
 import click
@@ -9,37 +10,11 @@ from agentstate import __version__
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 
-NAMES = (
-    "ack",
-    "agents",
-    "brain",
-    "broadcast",
-    "channel",
-    "check",
-    "claim",
-    "demo",
-    "doctor",
-    "export",
-    "import",
-    "install",
-    "list",
-    "mcp",
-    "preview",
-    "receipts",
-    "relay",
-    "retract",
-    "show",
-    "status",
-    "team",
-    "trust",
-    "uninstall",
-    "watch",
-)
-
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(NAMES)
+        modules = (module.name for module in pkgutil.iter_modules(__path__))
+        return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Only the command that is run is imported."""

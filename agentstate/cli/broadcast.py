@@ -111,7 +111,7 @@ def _warn_of_sleepers(state: State, broadcast: Published) -> None:
         if receipt.state == "pending"
         and receipt.agent.status == "idle"
         and receipt.agent.host is None
-        and not wake.has_bell(Settings.of_process().home, receipt.agent)
+        and not wake.can_wake(Settings.of_process().home, receipt.agent)
     ]
     if asleep:
         warn(

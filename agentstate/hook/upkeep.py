@@ -36,12 +36,12 @@ def confirm(store: Store, broadcast_id: str | None = None) -> None:
 
 def prune(store: Store, settings: Settings, now: float) -> None:
     """One step of retention for every table."""
-    from agentstate.delivery import retention
+    from agentstate.delivery import receipts
     from agentstate.extensions import breakers
     from agentstate.guards import decisions
     from agentstate.workspace import claims as leases
 
     before = now - settings.retention_days * DAY
     with store.write():
-        for owner in (decisions, leases, breakers, retention):
+        for owner in (decisions, leases, breakers, receipts):
             owner.prune(store, before)

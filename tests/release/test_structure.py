@@ -52,6 +52,6 @@ def test_nothing_is_imported_by_a_string(nodes):
     ] == []
 
 
-def test_every_command_module_is_listed():
-    modules = sorted(path.stem.rstrip("_") for path in (PACKAGE / "cli").glob("[a-z]*.py"))
-    assert [cli.cli.get_command(None, name).name for name in sorted(cli.NAMES)] == modules
+def test_every_command_module_can_be_run():
+    names = cli.cli.list_commands(None)
+    assert [cli.cli.get_command(None, name).name for name in names] == names
