@@ -6,6 +6,7 @@ joining and holds all come down to whether the two meet.
 
 from __future__ import annotations
 
+from agentstate import config
 from agentstate.base.record import Record
 from agentstate.broadcasts.messages import lines
 
@@ -67,10 +68,7 @@ def addresses(agent: Agent, this_host: str) -> frozenset[str]:
 def configured_channels(settings: Settings, agent: Agent) -> tuple[str, ...]:
     """The channels that the agent's environment, the user's file and its project's file name."""
     channels = {*settings.channels, settings.brain_channel}
-    for document in (settings.config, settings.project_config(agent.project)):
-        listed = document.data.get("channels", ())
-        listed = listed if isinstance(listed, (list, tuple)) else (listed,)
-        channels.update(name.strip() for name in listed if isinstance(name, str))
+    channels.update(config.channels(settings, agent.project))
     return tuple(sorted(name for name in channels if name.isprintable()))
 
 
