@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base import toml
 from agentstate.base.errors import InputError
 from agentstate.base.files import cached, expand_user, read_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
-    from typing import Generic, TypeVar
+    from typing import Any, Generic, TypeVar
 
     T = TypeVar("T")
 else:
@@ -181,7 +180,8 @@ class Settings:
         self.environ, self.cwd = environ, cwd
         self.home = self.locate(home or environ.get("AGENTSTATE_HOME", "").strip() or DEFAULT_HOME)
         self._file: dict[str, str] | None = None
-        self._documents: dict[str, toml.Document] = {}
+        self.config_files: dict[str, Any] = {}
+        """What `config` has read for these settings, by path."""
 
     @classmethod
     def of_process(cls, home: str | None = None) -> Settings:
@@ -221,22 +221,6 @@ class Settings:
     def host_name(self) -> str:
         name = os.uname().nodename if hasattr(os, "uname") else self.environ["COMPUTERNAME"]
         return (self.host or name.partition(".")[0]).lower()
-
-    def document(self, path: str) -> toml.Document:
-        if path not in self._documents:
-            self._documents[path] = toml.load(self.home, path)
-        return self._documents[path]
-
-    @property
-    def config(self) -> toml.Document:
-        """The user's `config.toml`."""
-        return self.document(self.path("config.toml"))
-
-    def project_config(self, project: str | None) -> toml.Document:
-        """A project's own file. Anyone may have written it, so it must never loosen a rule."""
-        if project is None:
-            return toml.Document("", {})
-        return self.document(os.path.join(project, PROJECT_FILE))
 
     @classmethod
     def known(cls) -> list[Setting[object]]:

@@ -116,7 +116,7 @@ def is_settled(changed_ns: int) -> bool:
     return abs(time.time_ns() - changed_ns) > _SETTLE_NS
 
 
-def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
+def cached(home: str, path: str, parse: Callable[[str], T], key: str = "") -> T | None:
     """`parse(path)`, run again only when the file or our code changes. None if there is no file.
 
     This is how a hook avoids importing a parser. The result must be plain data, and is kept in a
@@ -126,7 +126,7 @@ def cached(home: str, path: str, parse: Callable[[str], T]) -> T | None:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    name = f"{parse.__module__}.{parse.__name__} {path}"
+    name = f"{parse.__module__}.{parse.__name__} {key} {path}"
     stamp = (PACKAGE, name, status.st_ino, status.st_size, status.st_ctime_ns)
     slot = os.path.join(home, "cache", f"{int.from_bytes(os.fsencode(name)) % (2**61 - 1):x}")
     result: T

@@ -9,7 +9,7 @@ from agentstate.base.startup import dump_json
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext
-from agentstate.extensions import declared, plans, trust
+from agentstate.extensions import declared, trust
 from agentstate.extensions.declared import Declared
 from agentstate.git.checkout import project_of
 from agentstate.settings import PROJECT_FILE, Settings
@@ -53,7 +53,7 @@ def command(directory: str, yes: bool, revoke: bool, listing: bool, as_json: boo
 def _grant(settings: Settings, path: str, yes: bool, as_json: bool) -> None:
     if not os.path.exists(path):
         raise InputError(f"there is no {path}: run this in a project that has one")
-    plan = plans.load(settings.home, path)
+    plan = declared.load(settings.home, path)
     if plan.faults:
         raise InputError(f"nothing was trusted, because {plan.faults[0]}")
     powers = [_describe(handler) for handler in plan.handlers() if not handler.only_tightens]
@@ -101,4 +101,4 @@ def _list(home: str, as_json: bool) -> None:
 def _state(home: str, path: str, digest: str) -> str:
     if not os.path.exists(path):
         return "gone"
-    return "trusted" if plans.load(home, path).digest == digest else "changed"
+    return "trusted" if declared.load(home, path).digest == digest else "changed"
