@@ -208,21 +208,6 @@ def _draft(record: BroadcastRecord) -> Draft:
     if record.sender.partition(":")[0] not in _SENDERS[record.sender_kind]:
         raise InputError(f"the sender of broadcast {record.id} is no {record.sender_kind}")
     sender = Sender(record.sender, record.sender_kind, one_line(record.sender_name, MAX_LABEL))
-    return Draft(
-        record.message,
-        sender=OPERATOR if record.sender_kind == "operator" else sender,
-        severity=record.severity,
-        channel=record.channel,
-        to=record.to,
-        expires_at=record.expires_at,
-        fixed_at=record.fixed_at,
-        persistent=record.persistent,
-        priority=record.priority,
-        key=record.key,
-        source=record.source,
-        holds=record.holds,
-        wake=record.wake,
-        metered=record.metered,
-        silent=record.silent,
-        origin=record.host,
-    )
+    facts = {name: value for name, value in vars(record).items() if name in Draft._fields}
+    facts["sender"] = OPERATOR if record.sender_kind == "operator" else sender
+    return Draft(**facts, origin=record.host)

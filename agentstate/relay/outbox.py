@@ -24,6 +24,12 @@ from agentstate.store.connection import Store
 _BATCH_ROWS = 100
 _BATCH_BYTES = 1 << 20
 _REPLACED_NAMED = 10
+_FLAGS = ("persistent", "wake", "metered")
+_COPIED = (
+    *("id", "message", "severity", "sender", "sender_kind", "sender_name", "channel", "key"),
+    *("source", "priority", "retold", "created_at", "expires_at", "fixed_at", *_FLAGS),
+)
+"""The columns of `broadcasts` that a record holds under the same name."""
 
 
 def _queue(kind: str, broadcast: str, agent: str, condition: str) -> str:
@@ -235,42 +241,27 @@ def _describe(
 
 
 def _broadcast(store: Store, broadcast_id: str, signature: Signature) -> BroadcastRecord | None:
-    found = messages.select(store, "id = ? AND NOT local AND withdrawn_at IS NULL", broadcast_id)
-    if not found:
-        return None
-    (broadcast,) = found
-    sender, sender_kind, retold, fixed_at, priority, wake, metered, length = store.row(
-        "SELECT sender, sender_kind, retold, fixed_at, priority, wake, metered, length"
-        " FROM broadcasts WHERE id = ?",
+    row = store.row(
+        f"SELECT audience, holds, length, {', '.join(_COPIED)} FROM broadcasts"
+        " WHERE id = ? AND NOT local AND withdrawn_at IS NULL",
         broadcast_id,
     )
+    if row is None:
+        return None
+    audience, holds, length, *copied = row
+    facts, to = dict(zip(_COPIED, copied, strict=True)), messages.lines(audience)
+    facts.update({name: bool(facts[name]) for name in _FLAGS})
     replaced = store.column(
         "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
         " WHERE sender = ? AND key = ? AND live_until = 0 AND withdrawn_as = 'replaced'"
         f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {_REPLACED_NAMED}",
-        *(sender, broadcast.key, broadcast.channel),
+        *(facts["sender"], facts["key"], facts["channel"]),
     )
     return BroadcastRecord(
         **signature,
-        id=broadcast.id,
-        message=broadcast.message,
-        severity=broadcast.severity,
-        sender=sender,
-        sender_kind=sender_kind,
-        sender_name=broadcast.sender,
-        to=tuple(target for target in broadcast.to if _travels(target, broadcast.to)),
-        created_at=broadcast.created_at,
-        retold=retold,
-        channel=broadcast.channel,
-        expires_at=broadcast.expires_at,
-        fixed_at=fixed_at,
-        persistent=broadcast.persistent,
-        priority=priority,
-        key=broadcast.key,
-        source=broadcast.source,
-        holds=broadcast.holds,
-        wake=bool(wake),
-        metered=bool(metered),
+        **facts,
+        to=tuple(target for target in to if _travels(target, to)),
+        holds=messages.lines(holds),
         silent=not length,
         replaces=tuple(replaced),
     )

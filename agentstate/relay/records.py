@@ -57,6 +57,8 @@ Target = Annotated[str, Field(max_length=2 * targets.MAX_LENGTH, pattern=r"^[^\n
 @dataclass(frozen=True, kw_only=True)
 class FleetRecord:
     KIND: ClassVar[str]
+    KEY: ClassVar[tuple[str, ...]] = ("id",)
+    """The fields that say which thing of its kind it describes."""
 
     machine: Id
     host: Annotated[Text, AfterValidator(check_host)]
@@ -64,8 +66,7 @@ class FleetRecord:
 
     @property
     def about(self) -> str:
-        """Which thing of its kind it describes."""
-        raise NotImplementedError
+        return " ".join(str(vars(self)[name]) for name in self.KEY)
 
     @property
     def name(self) -> str:
@@ -108,10 +109,6 @@ class BroadcastRecord(FleetRecord):
     replaces: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
     """The latest broadcasts that had its key, so that they end in the same transaction."""
 
-    @property
-    def about(self) -> str:
-        return self.id
-
     def ending_of(self, replaced_id: str) -> "Ending":
         return Ending(
             machine=self.machine,
@@ -132,10 +129,6 @@ class Ending(FleetRecord):
     id: Id
     how: Literal["retracted", "replaced", "removed"]
     ended_at: Time
-
-    @property
-    def about(self) -> str:
-        return self.id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,7 +171,7 @@ class Presence(FleetRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class ReceiptRecord(FleetRecord):
-    KIND = "receipt"
+    KIND, KEY = "receipt", ("id", "agent")
 
     id: Id
     agent: Word
@@ -187,34 +180,22 @@ class ReceiptRecord(FleetRecord):
     sent_at: Time | None = None
     acked_at: Time | None = None
 
-    @property
-    def about(self) -> str:
-        return f"{self.id} {self.agent}"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Heartbeat(FleetRecord):
-    KIND = "heartbeat"
-
-    @property
-    def about(self) -> str:
-        return self.machine
+    KIND, KEY = "heartbeat", ("machine",)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part(FleetRecord):
     """A slice of a record that is too big for one NATS message. It has that record's version."""
 
-    KIND = "part"
+    KIND, KEY = "part", ("index", "of")
 
     of: Word
     index: Integer
     count: Integer
     data: Text
-
-    @property
-    def about(self) -> str:
-        return f"{self.index} {self.of}"
 
 
 _KINDS = {

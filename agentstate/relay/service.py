@@ -7,7 +7,6 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from agentstate.base.errors import AgentStateError, StoreError
 from agentstate.base.ids import new_id
@@ -29,34 +28,14 @@ _SKEW_TOLERANCE = 2.0
 Log = Callable[[str], None]
 
 
-class ReplacedError(StoreError):
-    """The database is no longer the one that hooks use, or one that this release understands."""
-
-
-def run(desk: Any, endpoints: Sequence[Endpoint], say: Log) -> None:
-    serve(desk.store, desk.settings, endpoints, say)
-
-
 def serve(store: Store, settings: Settings, endpoints: Sequence[Endpoint], say: Log) -> None:
     """Returns on SIGINT or SIGTERM. The caller holds the home's relay lock."""
     membership.join(store, settings.host_name)
     status.update(store, server=endpoints[0].url, error="it is still connecting")
     # A power cut can then undo our last commits, which are only done again. Hooks wait less.
     store.rows("PRAGMA synchronous = NORMAL")
-    try:
-        with suppress(asyncio.CancelledError, KeyboardInterrupt):
-            asyncio.run(_Service(store, settings, endpoints, say).run())
-    except BaseException as error:
-        if not isinstance(error, ReplacedError):
-            _end_remote_agents(store)
-        raise
-    _end_remote_agents(store)
-
-
-def _end_remote_agents(store: Store) -> None:
-    """With no relay, nothing would keep them up to date."""
-    with suppress(StoreError):
-        liveness.suspend(store, present=[])
+    with suppress(asyncio.CancelledError, KeyboardInterrupt):
+        asyncio.run(_Service(store, settings, endpoints, say).run())
 
 
 class _Service:
@@ -70,17 +49,20 @@ class _Service:
 
     async def run(self) -> None:
         relaying = asyncio.create_task(self._stay_connected())
-        with suppress(NotImplementedError):  # On Windows there is only Ctrl-C.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, relaying.cancel)
+        with suppress(NotImplementedError):  # Windows has no such handlers.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, relaying.cancel)
         while not relaying.done():
             if self.store.follow():
                 # All at once, so that none of them goes on to use the new file.
                 for task in asyncio.all_tasks() - {asyncio.current_task()}:
                     task.cancel()
-                raise ReplacedError(
+                raise StoreError(
                     f"{self.store.path} was replaced or upgraded; start the relay again"
                 )
             await asyncio.wait([relaying], timeout=1)
+        with suppress(StoreError):
+            liveness.suspend(self.store, present=[])  # Nothing will keep them up to date.
         relaying.result()
 
     async def _stay_connected(self) -> None:
