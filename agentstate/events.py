@@ -160,31 +160,42 @@ class Line(Record):
     text: str = ""
 
 
+class Roster:
+    """A client's records of who its agents are. This one is for a client that keeps none."""
+
+    def __init__(self, session_id: str | None, pid: int | None, directory: str | None) -> None:
+        self._session_id, self._pid, self._directory = session_id, pid, directory
+
+    def pid(self) -> int | None:
+        """The client process that this hook or command runs under."""
+        return self._pid
+
+    def session_id(self) -> str | None:
+        """The session that this command runs in."""
+        return self._session_id
+
+    def start_directory(self) -> str | None:
+        """Where that session started, wherever it has moved since."""
+        return self._directory
+
+    def can_be_woken(self) -> bool:
+        """Whether that session waits for prompts, and can watch a file while it does."""
+        return False
+
+    def team(self, name: str) -> Team | None:
+        """None when the name is unsafe or the team's file cannot be understood."""
+        return None
+
+    def origin(self, event: Event) -> Origin | None:
+        """None when the client has no record of the caller, or none yet."""
+        return Origin(event.session_id) if event.agent_id else None
+
+    def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
+        """Which of these subagents made the event's tool call, by their transcripts."""
+        return None
+
+
 if TYPE_CHECKING or not startup.is_hurried:
-
-    class Roster(Protocol):
-        """A client's records of who its agents are."""
-
-        def pid(self) -> int | None:
-            """The client process that this hook or command runs under."""
-
-        def session_id(self) -> str | None:
-            """The session that this command runs in."""
-
-        def start_directory(self) -> str | None:
-            """Where that session started, wherever it has moved since."""
-
-        def can_be_woken(self) -> bool:
-            """Whether that session waits for prompts, and can watch a file while it does."""
-
-        def team(self, name: str) -> Team | None:
-            """None when the name is unsafe or the team's file cannot be understood."""
-
-        def origin(self, event: Event) -> Origin | None:
-            """None when the client has no record of the caller, or none yet."""
-
-        def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
-            """Which of these subagents made the event's tool call, by their transcripts."""
 
     class Transcripts(Protocol):
         """A client's logs of what reached each agent."""

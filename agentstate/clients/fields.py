@@ -5,7 +5,7 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
-from agentstate.events import SESSION_END, Event
+from agentstate.events import SESSION_END, Event, Reply
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MAX_WORD = 4096
+_NEEDS_APPROVAL = (
+    "A hook cannot prompt in this client, so the call was refused. Do not retry it or work round"
+    " it. Get the user's approval: they can run it themselves, or lift the rule."
+)
 
 
 def text(source: Mapping[str, Any], key: str) -> str | None:
@@ -63,3 +67,15 @@ def objects(source: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
     value = source.get(key)
     items = value if isinstance(value, (list, tuple)) else ()
     return [item for item in items if hasattr(item, "keys")]
+
+
+def refusal(reply: Reply) -> str:
+    """For a client that cannot ask: the reason for a deny. Codex ignores a deny that has none."""
+    if reply.verdict == "ask":
+        return f"{reply.reason}\n{_NEEDS_APPROVAL}".lstrip()
+    return reply.reason.strip() or "agentstate denied this call."
+
+
+def context(reply: Reply) -> str:
+    """Feedback goes here too, since in the client's own field it would replace the output."""
+    return "\n".join(filter(None, (reply.feedback, reply.context)))

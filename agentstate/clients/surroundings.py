@@ -5,7 +5,6 @@ from collections.abc import Container, Mapping
 from agentstate import clients
 from agentstate.agents import registry
 from agentstate.clients import fields
-from agentstate.clients.plain import PlainRoster
 from agentstate.events import Agent, Roster
 from agentstate.store.connection import Store
 
@@ -22,7 +21,7 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
             sessions[name] = nearest.session_id
     if name == "claude":
         return clients.load(name).roster(environ)
-    return PlainRoster(sessions[name], None, None)
+    return Roster(sessions[name], None, None)
 
 
 def _session(name: str, environ: Mapping[str, str]) -> str | None:

@@ -8,7 +8,7 @@ from agentstate.base.files import expand_user, read_text
 from agentstate.base.startup import load_json
 from agentstate.base.text import safe_name
 from agentstate.clients import fields
-from agentstate.events import Member, Origin, Team
+from agentstate.events import Member, Origin, Roster, Team
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,19 +41,13 @@ def subagent_file(event: Event, agent_id: str, suffix: str) -> str | None:
     return os.path.join(session, "subagents", f"agent-{agent_id}{suffix}")
 
 
-class ClaudeRoster:
+class ClaudeRoster(Roster):
     def __init__(self, environ: Mapping[str, str]) -> None:
+        text = environ.get("CLAUDE_PID", "").strip()
+        pid = int(text) or None if text.isascii() and text.isdigit() and len(text) < 10 else None
+        session_id = fields.word(environ, "CLAUDE_CODE_SESSION_ID")
+        super().__init__(session_id, pid, fields.word(environ, "CLAUDE_PROJECT_DIR"))
         self._environ = environ
-
-    def pid(self) -> int | None:
-        text = self._environ.get("CLAUDE_PID", "").strip()
-        return int(text) or None if text.isascii() and text.isdigit() and len(text) < 10 else None
-
-    def session_id(self) -> str | None:
-        return fields.word(self._environ, "CLAUDE_CODE_SESSION_ID")
-
-    def start_directory(self) -> str | None:
-        return fields.word(self._environ, "CLAUDE_PROJECT_DIR")
 
     def can_be_woken(self) -> bool:
         return self._environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"

@@ -6,7 +6,7 @@ import os
 
 from agentstate import events
 from agentstate.base.text import Budget
-from agentstate.clients import fields, plain
+from agentstate.clients import fields
 from agentstate.clients.codex import transcripts
 from agentstate.events import ToolCall
 
@@ -81,10 +81,10 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
 def render(event: Event, reply: Reply) -> dict[str, Any]:
     """Codex drops a whole reply, and runs the tool, over an `ask` or a key it does not expect."""
     details: dict[str, Any] = {}
-    if event.name in _WITH_CONTEXT and (context := plain.context(reply)):
+    if event.name in _WITH_CONTEXT and (context := fields.context(reply)):
         details["additionalContext"] = context
     if reply.verdict:
-        details.update(permissionDecision="deny", permissionDecisionReason=plain.refusal(reply))
+        details.update(permissionDecision="deny", permissionDecisionReason=fields.refusal(reply))
     elif reply.updated_input is not None:
         # A rewrite needs `allow`, which here grants nothing: Codex still asks for its approvals.
         details.update(permissionDecision="allow", updatedInput=reply.updated_input)
@@ -92,7 +92,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
-    return plain.PlainRoster(None, parent_pid, None)
+    return events.Roster(None, parent_pid, None)
 
 
 def transcript_reader() -> Transcripts:

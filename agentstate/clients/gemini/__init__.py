@@ -6,7 +6,7 @@ import os
 
 from agentstate import events
 from agentstate.base.text import Budget
-from agentstate.clients import fields, plain
+from agentstate.clients import fields
 from agentstate.clients.gemini import transcripts
 from agentstate.events import ToolCall
 
@@ -93,10 +93,10 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     """There is no `ask`: it hangs a headless run, and it overrides the user's own deny rules."""
     details: dict[str, Any] = {}
     output: dict[str, Any] = {}
-    if event.name in _WITH_CONTEXT and (context := plain.context(reply)):
+    if event.name in _WITH_CONTEXT and (context := fields.context(reply)):
         details["additionalContext"] = context
     if reply.verdict:
-        output.update(decision="deny", reason=plain.refusal(reply))
+        output.update(decision="deny", reason=fields.refusal(reply))
     elif reply.updated_input is not None:
         details["tool_input"] = reply.updated_input
     return output | fields.output(event.payload["hook_event_name"], details, reply.warning)
@@ -105,7 +105,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     session_id = fields.word(environ, "GEMINI_SESSION_ID")
     directory = fields.word(environ, "GEMINI_PROJECT_DIR")
-    return plain.PlainRoster(session_id, parent_pid, directory)
+    return events.Roster(session_id, parent_pid, directory)
 
 
 def transcript_reader() -> Transcripts:
