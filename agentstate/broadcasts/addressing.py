@@ -8,22 +8,16 @@ from __future__ import annotations
 
 from agentstate.agents import registry
 from agentstate.broadcasts import audience, deliveries
-from agentstate.broadcasts.audience import AddressBook
+from agentstate.broadcasts.audience import Addresses
 from agentstate.broadcasts.messages import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from agentstate.broadcasts.audience import Addresses
     from agentstate.events import Agent
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
-
-
-def address_book(store: Store, settings: Settings) -> AddressBook:
-    """Make one in the transaction that addresses broadcasts, and use it for all of them."""
-    return running(store, settings)
 
 
 def running(store: Store, settings: Settings) -> list[Addresses]:
@@ -39,13 +33,7 @@ def running(store: Store, settings: Settings) -> list[Addresses]:
     return audience.recipients(store, pairs, settings.host_name)
 
 
-def elsewhere(store: Store) -> list[Addresses]:
-    """The agents running on other machines, with only the channels that everyone has."""
-    channels = frozenset(audience.EVERYONES_CHANNELS)
-    return [
-        audience.Addresses(agent.key, audience.addresses(agent, ""), channels, agent.running_since)
-        for agent in registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
-    ]
+address_book = running
 
 
 def expected_elsewhere(store: Store, broadcast_id: str) -> list[str]:
@@ -53,10 +41,12 @@ def expected_elsewhere(store: Store, broadcast_id: str) -> list[str]:
     fixed_at, *columns = store.row(
         f"SELECT fixed_at, {audience.COLUMNS} FROM broadcasts WHERE id = ?", broadcast_id
     )
+    channels = frozenset(audience.EVERYONES_CHANNELS)
     return [
         agent.key
-        for agent in elsewhere(store)
-        if agent.is_named_by(*columns) and agent.running_since <= (fixed_at or float("inf"))
+        for agent in registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
+        if Addresses(agent.key, audience.addresses(agent, ""), channels).is_named_by(*columns)
+        and agent.running_since <= (fixed_at or float("inf"))
     ]
 
 

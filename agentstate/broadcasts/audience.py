@@ -27,7 +27,7 @@ class Addresses(Record):
     key: str
     addresses: frozenset[str]
     channels: frozenset[str]
-    running_since: float
+    running_since: float = 0.0
 
     def is_named_by(self, audience: str, channel: str | None, sender: str) -> bool:
         return (

@@ -1,18 +1,13 @@
 """Subscriptions made from the command line."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import addressing
 from agentstate.broadcasts.drafts import check_channel
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 
 def subscribe(

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
-from agentstate.base.text import clip, inert, size
+from agentstate.base.text import clip, encodable, inert, size
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.settings import SEVERITIES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from types import UnionType
 
 MAX_BODY_BYTES = 1 << 20
 MAX_INJECTED_BYTES = 32 << 10
@@ -94,16 +90,12 @@ def is_no_signal(message: str) -> bool:
     return (rest if titled else message).strip().lower() in _NO_SIGNAL
 
 
-def check_type(value: object, expected: type | UnionType, what: str) -> None:
-    if not isinstance(value, expected):
-        raise InputError(f"{what} must be text, not {type(value).__name__}")
-
-
 def check_message(message: str) -> str:
-    check_type(message, str, "the message")
     if len(message) > MAX_BODY_BYTES or size(message) > MAX_BODY_BYTES:
         raise InputError("the message is over 1 MiB: put it in a file and broadcast the path")
-    message = _unicode(message, "the message").strip()
+    if encodable(message) != message:
+        raise InputError("the message is not valid Unicode: pass it as UTF-8")
+    message = message.strip()
     if not inert(message).strip():
         raise InputError("the message is blank: give some text")
     return message
@@ -118,7 +110,6 @@ def check_severity(severity: str) -> str:
 
 
 def check_channel(channel: str | None) -> str | None:
-    check_type(channel, str | None, "the channel")
     name = (channel or "").strip()
     if len(name) > MAX_CHANNEL or not all(char.isalnum() or char in "._-/:" for char in name):
         raise InputError(
@@ -128,16 +119,7 @@ def check_channel(channel: str | None) -> str | None:
 
 
 def check_label(label: str | None, what: str) -> str | None:
-    check_type(label, str | None, f"the {what}")
     text = (label or "").strip()
     if len(text) > MAX_LABEL or not text.isprintable():
         raise InputError(f"bad {what} {text[:40]!r}: use one line of up to {MAX_LABEL} characters")
     return text or None
-
-
-def _unicode(text: str, what: str) -> str:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError(f"{what} is not valid Unicode: pass it as UTF-8") from None
-    return text

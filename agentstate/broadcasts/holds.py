@@ -43,11 +43,9 @@ def split(rule: str) -> tuple[str, str]:
 
 
 def check(rules: Iterable[str]) -> tuple[str, ...]:
-    from agentstate.broadcasts.drafts import check_type
 
     checked = []
     for rule in rules:
-        check_type(rule, str, "a hold")
         kind, pattern = split(rule)
         if not pattern or not pattern.isprintable() or len(pattern) > MAX_LENGTH:
             raise InputError(

@@ -65,9 +65,10 @@ def publish(
             _replace_others(store, draft, broadcast_id, now)
         if draft.wake:
             wake_sessions(store, broadcast_id)
-        matched = len(keys) + _matched_elsewhere(store, draft)
+        if not (draft.local or draft.silent):
+            keys += addressing.expected_elsewhere(store, broadcast_id)
         broadcast = messages.get(store, broadcast_id)
-    return Published(**broadcast.as_dict(), duplicate=bool(duplicate), recipients=matched)
+    return Published(**broadcast.as_dict(), duplicate=bool(duplicate), recipients=len(keys))
 
 
 def retract(store: Store, broadcast_id: str, sender: Sender, now: float) -> bool:
@@ -179,13 +180,6 @@ def _replace_others(store: Store, draft: Draft, broadcast_id: str, now: float) -
         *(draft.sender.id, draft.key, draft.channel, broadcast_id),
     ):
         messages.withdraw(store, earlier, "replaced", now)
-
-
-def _matched_elsewhere(store: Store, draft: Draft) -> int:
-    if draft.local or draft.silent:
-        return 0
-    columns = ("\n".join(draft.to), draft.channel, draft.sender.id)
-    return sum(recipient.is_named_by(*columns) for recipient in addressing.elsewhere(store))
 
 
 def announce_retraction(store: Store, broadcast: Broadcast, now: float) -> None:

@@ -1,14 +1,9 @@
 """Who is publishing: the operator, or the agent that ran the command."""
 
-from __future__ import annotations
-
 from agentstate.agents import calls, registry
 from agentstate.broadcasts.drafts import OPERATOR, Sender
 from agentstate.events import Agent
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 
 def of_agent(agent: Agent) -> Sender:

@@ -1,19 +1,12 @@
 """Reading the targets that a publisher types."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Iterable
 
 from agentstate.base.errors import InputError
-from agentstate.broadcasts.drafts import check_type
 from agentstate.git.checkout import origin_of, project_of
 from agentstate.settings import Settings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 MAX_TARGETS = 1000
 MAX_LENGTH = 4096
@@ -22,9 +15,7 @@ _KINDS = ("type", "session", "agent", "project", "repository", "team", "host")
 _ID_COLUMNS = {"agent": "key", "session": "session_id"}
 
 
-def parse(
-    store: Store, targets: Iterable[str], settings: Settings | None = None
-) -> tuple[str, ...]:
+def parse(store: Store, targets: Iterable[str], settings: Settings) -> tuple[str, ...]:
     """The targets in the form that agents' addresses have, sorted, so that equal sets are equal."""
     typed = list(targets)
     if len(typed) > MAX_TARGETS:
@@ -33,7 +24,6 @@ def parse(
     for target in map(check, typed):
         kind, _, value = target.partition(":")
         if kind == "project":
-            settings = settings or Settings.of_process()
             found.update(of_project(settings.locate(value)))
         elif kind in _ID_COLUMNS:
             found.add(f"{kind}:{_whole_id(store, _ID_COLUMNS[kind], value)}")
@@ -44,7 +34,6 @@ def parse(
 
 def check(target: str) -> str:
     """One target with its spelling evened out. Nothing is looked up."""
-    check_type(target, str, "a target")
     text = target.strip()
     if text.isprintable() and len(text) <= MAX_LENGTH:
         kind, _, value = (part.strip() for part in text.partition(":"))

@@ -83,4 +83,4 @@ def answer(store: Store, key: str, now: float) -> bool:
     return True
 
 
-has_bell, bell, hang_bell, ring = can_wake, file_of, create_file, wake_sessions
+hang_bell = create_file

@@ -14,18 +14,27 @@ if TYPE_CHECKING:
     from agentstate.settings import Settings
 
 
-def deliver(run: HookContext) -> None:
-    store, caller = run.store, run.caller
-    if caller.is_running:
-        _keep_addressed(run)
-    if store.value("SELECT 1 FROM injections WHERE agent = ? AND open = 1 LIMIT 1", caller.key):
-        from agentstate.delivery.confirm import confirm
+def record(run: HookContext) -> None:
+    """Bring the caller's inbox in line with the event."""
+    store, caller, host = run.store, run.caller, run.settings.host_name
+    channels = audience.configured_channels(run.settings, caller)
+    signature = deliveries.signature(caller, channels, host)
+    if caller.is_running and deliveries.addressed_as(store, caller.key) != signature:
+        from agentstate.delivery.arrival import address
 
-        confirm(store, caller.key, run.client.transcript_reader())
+        address(store, caller, channels, host, run.roster, run.now)
     if run.event.name == events.SESSION_START and run.event.source == "compact":
         from agentstate.delivery.arrival import compacted
 
-        compacted(store, caller, run.settings.host_name, run.now)
+        compacted(store, caller, host, run.now)
+
+
+def deliver(run: HookContext) -> None:
+    record(run)
+    if run.store.value("SELECT 1 FROM injections WHERE agent = ? AND open = 1", run.caller.key):
+        from agentstate.delivery.confirm import confirm
+
+        confirm(run.store, run.caller.key, run.client.transcript_reader())
     if run.settings.broadcasts_enabled and _is_due(run):
         _reserve(run)
 
@@ -45,17 +54,6 @@ def request_for(key: str, event: str, budget: Budget, settings: Settings) -> Req
         reminder_interval=settings.reminder_interval if event == events.PROMPT else None,
         least_severity=settings.pretool_min_severity if event == events.PRE_TOOL else None,
     )
-
-
-def _keep_addressed(run: HookContext) -> None:
-    channels = audience.configured_channels(run.settings, run.caller)
-    host = run.settings.host_name
-    if deliveries.addressed_as(run.store, run.caller.key) != deliveries.signature(
-        run.caller, channels, host
-    ):
-        from agentstate.delivery.arrival import address
-
-        address(run.store, run.caller, channels, host, run.roster, run.now)
 
 
 def _is_due(run: HookContext) -> bool:

@@ -1,5 +1,0 @@
-"""Moved to `broadcasts.deliveries`."""
-
-from agentstate.broadcasts.deliveries import DUE
-
-__all__ = ["DUE"]

@@ -1,5 +1,0 @@
-"""Moved to `receipts`."""
-
-from agentstate.delivery.receipts import prune
-
-__all__ = ["prune"]
