@@ -3,7 +3,8 @@
 Each client's `setup` module implements `Setup`. No hook imports any of this.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from agentstate import clients
@@ -20,29 +21,33 @@ class Launch(NamedTuple):
     """The same with no shell. None for a file that may be committed, which can hold no path."""
 
 
-class ClientFile(NamedTuple):
-    """One of a client's settings files, as read."""
+class ClientFile(Protocol):
+    """One of a client's settings files."""
 
     path: str
-    data: Mapping[str, Any]
-    has_our_hooks: bool = False
+    data: dict[str, Any]
 
-    def table(self, key: str) -> Mapping[str, Any]:
-        value = self.data.get(key)
-        return value if isinstance(value, dict) else {}
+    def table(self, key: str) -> dict[str, Any]: ...
+
+    def our_hooks(self) -> list[tuple[str, dict[str, Any]]]: ...
 
 
-class Obstacle(NamedTuple):
-    """Something in a client's configuration that keeps our hooks from working."""
+@dataclass(frozen=True)
+class Problem:
+    """What one of doctor's checks found."""
 
     problem: str
     remedy: str
+    fix: Callable[[], str] | None = field(default=None, compare=False)
+    """A repair that is safe to make unasked. It returns what it did."""
 
 
 class Setup(Protocol):
     """Methods that take `files` get the client's own, with the one that wins last."""
 
     scopes: tuple[str, ...] = ("user", "project")
+    has_manifesto: bool = False
+    """Whether a user's install keeps the manifesto in the client's `CLAUDE.md`."""
     note: str = ""
     """What the user must still do before the hooks run, if anything."""
 
@@ -55,7 +60,7 @@ class Setup(Protocol):
         `extra` has the seconds that users' handlers may take, by our event names.
         """
 
-    def obstacles(self, files: Sequence[ClientFile]) -> Iterator[Obstacle]:
+    def problems(self, files: Sequence[ClientFile]) -> Iterator[Problem]:
         """The client's own doctor checks."""
         return iter(())
 
@@ -66,10 +71,6 @@ class Setup(Protocol):
     def plugins(self, files: Sequence[ClientFile]) -> dict[str, str]:
         """The enabled plugins' full names, by their short ones in lower case."""
         return {}
-
-    def instructions_path(self, environ: Mapping[str, str]) -> str | None:
-        """The user's own file of standing instructions, if the manifesto is kept there."""
-        return None
 
 
 def load(name: str) -> Setup:

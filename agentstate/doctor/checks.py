@@ -4,12 +4,12 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.log import describe
-from agentstate.doctor import activity, configuration, installation, storage
+from agentstate.doctor import features, installation, probe, storage
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
-from agentstate.doctor.probe import Probe, Prober
 
 Check = Callable[[DoctorContext], Iterable[Problem]]
 
@@ -25,14 +25,14 @@ CHECKS: dict[str, Check] = {
     "interpreter": installation.interpreter,
     "switches": installation.switches,
     "replaced-tools": installation.replaced_tools,
-    "settings": configuration.settings,
-    "rules": configuration.rules,
-    "extensions": configuration.extensions,
-    "breakers": activity.open_breakers,
-    "deliveries": activity.lost_deliveries,
-    "brain": activity.brain,
-    "relay": activity.relay,
-    "errors": activity.hook_errors,
+    "settings": features.settings,
+    "rules": features.rules,
+    "extensions": features.extensions,
+    "breakers": features.open_breakers,
+    "deliveries": features.lost_deliveries,
+    "brain": features.brain,
+    "relay": features.relay,
+    "errors": features.hook_errors,
 }
 
 
@@ -49,7 +49,7 @@ class Outcome:
 class Report:
     outcomes: list[Outcome] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
-    probes: list[Probe] = field(default_factory=list)
+    probes: list[probe.Probe] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -57,9 +57,10 @@ class Report:
 
 
 def examine(context: DoctorContext, *, fix: bool = False, debug_hook: bool = False) -> Report:
-    prober = Prober()
-    checks = {**CHECKS, "debug-hook": prober.check} if debug_hook else CHECKS
-    report = Report(probes=prober.probes)
+    report = Report()
+    checks = dict(CHECKS)
+    if debug_hook:
+        checks["debug-hook"] = partial(probe.check, report.probes)
     for name, check in checks.items():
         outcome = _run(name, check, context)
         if fix and (repaired := _repair(outcome.findings, report)):

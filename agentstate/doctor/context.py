@@ -2,12 +2,13 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from agentstate.base.errors import StoreError
+from agentstate.clients.setup import Problem as Problem
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, SCHEMA_VERSION, Store
 
@@ -46,14 +47,6 @@ class DoctorContext:
                 yield store
         except StoreError:
             raise Skipped("the database cannot be read") from None
-
-
-@dataclass(frozen=True)
-class Problem:
-    problem: str
-    remedy: str
-    fix: Callable[[], str] | None = field(default=None, compare=False)
-    """A repair that is safe to make unasked. It returns what it did."""
 
 
 class Skipped(Exception):

@@ -6,7 +6,8 @@ import re
 import shlex
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,8 +130,8 @@ def switches(context: DoctorContext) -> Iterator[Problem]:
         yield Problem("AGENTSTATE_DISABLE is on, so the hooks do nothing", remedy)
     for client in clients.NAMES:
         declared = setup.load(client)
-        files = [file.as_read() for file in _readable(context, client).values()]
-        yield from (Problem(*obstacle) for obstacle in declared.obstacles(files))
+        files = list(_readable(context, client).values())
+        yield from declared.problems(files)
         for file in files:
             yield from _redirections(settings, file.path, declared.variables(file))
 
@@ -151,43 +152,43 @@ def replaced_tools(context: DoctorContext) -> Iterator[Problem]:
                 yield Problem(problem, f"Run `{client} plugin disable {name}`.")
 
 
-def _load(context: DoctorContext, client: str) -> Iterator[tuple[Place, SettingsFile | str]]:
-    """Each of a client's files that exists, or why it cannot be read. The last one wins."""
-    project, seen = installing.checkout_of(context.cwd), set()
-    for place in (Place(client, scope, project) for scope in setup.load(client).scopes):
-        path = place.path(context.settings)
-        if os.path.exists(path) and os.path.realpath(path) not in seen:
-            seen.add(os.path.realpath(path))
-            try:
-                yield place, SettingsFile(path)
-            except InputError as error:
-                yield place, str(error).partition(", so it was left alone")[0]
-            except OSError as error:
-                yield place, f"{path} cannot be read: {error.strerror}"
+def _existing(context: DoctorContext, client: str) -> Iterable[Place]:
+    """A client's settings files, each once. The last one wins."""
+    places: dict[str, Place] = {}
+    for scope in setup.load(client).scopes:
+        place = Place(client, scope, installing.checkout_of(context.cwd))
+        if os.path.exists(path := place.path(context.settings)):
+            places.setdefault(os.path.realpath(path), place)
+    return places.values()
 
 
 def _readable(context: DoctorContext, client: str) -> dict[Place, SettingsFile]:
-    return {place: file for place, file in _load(context, client) if not isinstance(file, str)}
+    files = {}
+    for place in _existing(context, client):
+        with suppress(InputError, OSError):
+            files[place] = place.file(context.settings)
+    return files
 
 
 def _unreadable(context: DoctorContext) -> Iterator[Problem]:
     """A broken file of any client but the default one matters only if our hooks are in it."""
-    for client in clients.NAMES:
-        for place, error in _load(context, client):
-            if isinstance(error, str) and (client == Place.client or _mentions_us(context, place)):
-                yield Problem(error, "Fix the file: no hook in it runs until then.")
+    for place in (place for client in clients.NAMES for place in _existing(context, client)):
+        try:
+            place.file(context.settings)
+        except (InputError, OSError) as error:
+            if place.client == Place.client or _mentions_us(place.path(context.settings)):
+                problem = str(error).partition(", so it was left alone")[0]
+                yield Problem(problem, "Fix the file: no hook in it runs until then.")
 
 
-def _mentions_us(context: DoctorContext, place: Place) -> bool:
-    try:
-        return launcher.MARKER in read_text(place.path(context.settings))
-    except (OSError, InputError):
-        return False
+def _mentions_us(path: str) -> bool:
+    with suppress(OSError, InputError):
+        return launcher.MARKER in read_text(path)
+    return False
 
 
 def _plugins(context: DoctorContext, client: str) -> dict[str, str]:
-    files = [file.as_read() for file in _readable(context, client).values()]
-    return setup.load(client).plugins(files)
+    return setup.load(client).plugins(list(_readable(context, client).values()))
 
 
 def _redirections(settings: Settings, path: str, variables: dict[str, str]) -> Iterator[Problem]:

@@ -23,7 +23,7 @@ from agentstate.brain import manifesto
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext, Problem, Skipped, read_only
 from agentstate.doctor.installation import Installation
-from agentstate.extensions import plans, process, trust
+from agentstate.extensions import declared, process, trust
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
 from agentstate.hook.context import budget_of
@@ -53,32 +53,28 @@ class Probe:
     problems: list[str]
 
 
-class Prober:
-    def __init__(self) -> None:
-        self.probes: list[Probe] = []
-
-    def check(self, context: DoctorContext) -> Iterator[Problem]:
-        installations = installation.find(context)
-        if not installations:
-            raise Skipped("the hooks are not installed")
-        with TemporaryDirectory(prefix="agentstate-") as scratch:
-            copy = DoctorContext(_copy_home(context, scratch), context.cwd)
-            for each in installations:
-                hooks = dict(each.hooks)
-                if not all(_is_as_written(each, hook) for hook in hooks.values()):
-                    problem = f"{each.label} has a command that `install` did not write"
-                    yield Problem(
-                        f"{problem}, so it was not run", f"Run {each.place.command('install')}."
-                    )
-                    continue
-                probes = [_probe(copy, each.place.client, *item) for item in hooks.items()]
-                self.probes += probes
-                for problem in dict.fromkeys(text for probe in probes for text in probe.problems):
-                    where = ", ".join(probe.event for probe in probes if problem in probe.problems)
-                    yield Problem(f"The {each.place.client} hook for {where} {problem}", _REMEDY)
-            for error in dict.fromkeys(line["error"] for line in log.recent(scratch, 0)):
-                problem = f"A hook logged an error: {error.replace(scratch, context.settings.home)}"
-                yield Problem(problem, "Fix the cause, and try again.")
+def check(results: list[Probe], context: DoctorContext) -> Iterator[Problem]:
+    installations = installation.find(context)
+    if not installations:
+        raise Skipped("the hooks are not installed")
+    with TemporaryDirectory(prefix="agentstate-") as scratch:
+        copy = DoctorContext(_copy_home(context, scratch), context.cwd)
+        for each in installations:
+            hooks = dict(each.hooks)
+            if not all(_is_as_written(each, hook) for hook in hooks.values()):
+                problem = f"{each.label} has a command that `install` did not write"
+                yield Problem(
+                    f"{problem}, so it was not run", f"Run {each.place.command('install')}."
+                )
+                continue
+            probes = [_probe(copy, each.place.client, *item) for item in hooks.items()]
+            results += probes
+            for problem in dict.fromkeys(text for probe in probes for text in probe.problems):
+                where = ", ".join(probe.event for probe in probes if problem in probe.problems)
+                yield Problem(f"The {each.place.client} hook for {where} {problem}", _REMEDY)
+        for error in dict.fromkeys(line["error"] for line in log.recent(scratch, 0)):
+            problem = f"A hook logged an error: {error.replace(scratch, context.settings.home)}"
+            yield Problem(problem, "Fix the cause, and try again.")
 
 
 def _copy_home(context: DoctorContext, scratch: str) -> Settings:
@@ -164,7 +160,7 @@ def _probe(copy: DoctorContext, client_name: str, name: str, hook: dict[str, Any
 
 
 def _time_of_commands(copy: DoctorContext, event: str) -> float:
-    in_force = plans.in_force(copy.settings, project_of(copy.cwd))
+    in_force = declared.in_force(copy.settings, project_of(copy.cwd))
     handlers = (handler for plan in in_force for handler in plan.handlers(event))
     return sum(handler.timeout for handler in handlers if not handler.side_effects)
 

@@ -16,7 +16,6 @@ from agentstate.broadcasts import deliveries
 from agentstate.store import upgrade
 from agentstate.store.connection import FILE_NAME, Store
 
-_COMPANIONS = ("-wal", "-shm")
 _WIDEST_GAP = 1 << 32
 
 
@@ -32,7 +31,7 @@ def rebuild(path: str) -> str:
         rows, broadcasts = _carry(old, new)
         with Store(scratch) as store:  # So a receipt that was lost means a repeat, not a miss.
             deliveries.reset_inboxes(store)
-        for suffix in ("", *_COMPANIONS):
+        for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 os.rename(path + suffix, aside + suffix)
         os.replace(new, path)

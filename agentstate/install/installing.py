@@ -37,7 +37,7 @@ class Place:
     @property
     def is_users_own(self) -> bool:
         """Whether the manifesto is kept beside this file."""
-        return self.scope == "user" and self.setup.instructions_path({}) is not None
+        return self.scope == "user" and self.setup.has_manifesto
 
     def path(self, settings: Settings) -> str:
         if self.scope not in self.setup.scopes:

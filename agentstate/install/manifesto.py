@@ -7,7 +7,7 @@ import re
 from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of, read_bytes, write_atomically
 from agentstate.brain import manifesto
-from agentstate.clients.claude.setup import ClaudeSetup
+from agentstate.clients.claude.sessions import config_directory
 from agentstate.settings import Settings
 
 BEGIN = "<!-- BEGIN agentstate manifesto (`agentstate install` rewrites this block) -->"
@@ -16,6 +16,7 @@ MAX_BYTES = 8 << 20
 _MARKER = re.compile(
     rf"(?:^|(?<=\A\ufeff))({re.escape(BEGIN)}|{re.escape(END)})(?=[ \t]*\r?$)", re.MULTILINE
 )
+_ERRORS = {"utf-8": "surrogateescape"}
 _AGENTIHOOKS = "<!-- BEGIN CI MANIFESTO"
 
 
@@ -25,7 +26,7 @@ def install(settings: Settings, *, dry_run: bool) -> list[str]:
         return uninstall(settings, dry_run=dry_run)
     if (source := manifesto.path_of(settings)) is None:
         return []
-    path = _memory_file(settings)
+    path = os.path.join(config_directory(settings.environ), "CLAUDE.md")
     try:
         before, encoding = _read(path)
         after = _with_block(before, _manifesto_text(source, path), path)
@@ -41,7 +42,7 @@ def install(settings: Settings, *, dry_run: bool) -> list[str]:
 
 
 def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
-    path = _memory_file(settings)
+    path = os.path.join(config_directory(settings.environ), "CLAUDE.md")
     try:
         text, encoding = _read(path)
         span = _find_block(text or "", path)
@@ -56,10 +57,6 @@ def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
         else:
             os.unlink(path)  # It starts with the block and holds nothing else, so we made it.
     return [f"{'Would remove' if dry_run else 'Removed'} the manifesto from {path}"]
-
-
-def _memory_file(settings: Settings) -> str:
-    return ClaudeSetup().instructions_path(settings.environ)
 
 
 def _manifesto_text(source: str, memory_file: str) -> str:
@@ -81,17 +78,13 @@ def _read(path: str) -> tuple[str | None, str]:
     if encoding in ("utf-16", "utf-32"):
         encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
     try:
-        return data.decode(encoding, _errors(encoding)), encoding
+        return data.decode(encoding, _ERRORS.get(encoding, "surrogatepass")), encoding
     except UnicodeDecodeError:
         raise InputError(f"{path} is not valid {encoding.upper()}; save it as UTF-8") from None
 
 
 def _write(path: str, text: str, encoding: str) -> None:
-    write_atomically(path, text.encode(encoding, _errors(encoding)))
-
-
-def _errors(encoding: str) -> str:
-    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+    write_atomically(path, text.encode(encoding, _ERRORS.get(encoding, "surrogatepass")))
 
 
 def _find_block(text: str, path: str) -> tuple[int, int] | None:

@@ -10,7 +10,6 @@ from typing import Any
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, encoding_of, read_bytes, write_atomically
-from agentstate.clients.setup import ClientFile
 from agentstate.install.launcher import MARKER
 
 MAX_BYTES = 8 << 20
@@ -49,8 +48,9 @@ class SettingsFile:
     def our_hooks(self) -> list[tuple[str, dict[str, Any]]]:
         return [(event, hook) for event, hook in self.hooks() if is_ours(hook)]
 
-    def as_read(self) -> ClientFile:
-        return ClientFile(self.path, self.data, bool(self.our_hooks()))
+    def table(self, key: str) -> dict[str, Any]:
+        value = self.data.get(key)
+        return value if isinstance(value, dict) else {}
 
     def set_hooks(self, wanted: dict[str, Any]) -> None:
         """Make these our only hooks, a group for each event. One already in place stays there."""

@@ -51,7 +51,7 @@ def test_someone_elses_server_of_the_same_name_is_left_alone(box):
 @pytest.mark.parametrize("text", ["{broken", '{"mcpServers": []}'])
 def test_a_faulty_file_stops_install_but_not_uninstall(box, text):
     file = box.write(box.config / ".claude.json", text)
-    with pytest.raises(InputError, match="mend it"):
+    with pytest.raises(InputError, match="fix it"):
         install()
     assert "Could not look" in uninstall()[0]
     assert file.read_text() == text

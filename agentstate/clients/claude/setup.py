@@ -6,7 +6,7 @@ from typing import Any
 
 from agentstate import events
 from agentstate.clients.claude.sessions import config_directory
-from agentstate.clients.setup import TIMEOUT, ClientFile, Launch, Obstacle, Setup
+from agentstate.clients.setup import TIMEOUT, ClientFile, Launch, Problem, Setup
 
 _ALWAYS_HOOKED = (
     events.SESSION_START,
@@ -29,6 +29,7 @@ and deny the call when a bare Python failed to run the payload as a program."""
 
 class ClaudeSetup(Setup):
     scopes = ("user", "project", "local")
+    has_manifesto = True
 
     def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
         if scope == "user":
@@ -48,11 +49,11 @@ class ClaudeSetup(Setup):
             groups[name] = {"hooks": [hook]}
         return groups
 
-    def obstacles(self, files: Sequence[ClientFile]) -> Iterator[Obstacle]:
+    def problems(self, files: Sequence[ClientFile]) -> Iterator[Problem]:
         for file in [file for file in files if "disableAllHooks" in file.data][-1:]:
             if file.data["disableAllHooks"]:
                 problem = f'{file.path} sets "disableAllHooks", so no hook runs'
-                yield Obstacle(problem, "Remove that key.")
+                yield Problem(problem, "Remove that key.")
 
     def variables(self, file: ClientFile) -> dict[str, str]:
         return {name: str(value) for name, value in file.table("env").items()}
@@ -60,6 +61,3 @@ class ClaudeSetup(Setup):
     def plugins(self, files: Sequence[ClientFile]) -> dict[str, str]:
         enabled = {name: on for file in files for name, on in file.table("enabledPlugins").items()}
         return {name.partition("@")[0].lower(): name for name, on in enabled.items() if on}
-
-    def instructions_path(self, environ: Mapping[str, str]) -> str:
-        return os.path.join(config_directory(environ), "CLAUDE.md")

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentstate.base.files import expand_user
 from agentstate.clients.gemini import EVENTS
-from agentstate.clients.setup import TIMEOUT, ClientFile, Launch, Obstacle, Setup
+from agentstate.clients.setup import TIMEOUT, ClientFile, Launch, Problem, Setup
 
 _HOOK_NAME = "agentstate"
 """Without a name, Gemini shows the whole command whenever the hook runs."""
@@ -27,9 +27,9 @@ class GeminiSetup(Setup):
             groups[theirs] = {"hooks": [{**hook, "timeout": milliseconds}]}
         return groups
 
-    def obstacles(self, files: Sequence[ClientFile]) -> Iterator[Obstacle]:
+    def problems(self, files: Sequence[ClientFile]) -> Iterator[Problem]:
         for file in files:
             options = file.table("hooksConfig")
             is_listed = repr(_HOOK_NAME) in repr(options.get("disabled"))
-            if file.has_our_hooks and (options.get("enabled") is False or is_listed):
-                yield Obstacle(f'{file.path} turns our hooks off in "hooksConfig"', "Turn them on.")
+            if file.our_hooks() and (options.get("enabled") is False or is_listed):
+                yield Problem(f'{file.path} turns our hooks off in "hooksConfig"', "Turn them on.")
