@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 
 from agentstate.base.text import one_line
+from agentstate.events import Agent
 from agentstate.guards import markers
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
-from agentstate.paths.disk import BULK, FILE, TREE
+from agentstate.paths.disk import BULK, FILE, TREE, Write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from agentstate.events import Agent
-    from agentstate.guards.context import CallContext
-    from agentstate.guards.markers import Protection
-    from agentstate.paths.disk import Write
 
 _GUIDE_BYTES = 1000
 _ASK_THE_USER = "Leave it as it is, or ask the user to make the change."
@@ -39,7 +37,7 @@ class _Guard:
     def __init__(self, context: CallContext) -> None:
         self._context, self._markers = context, markers.Markers()
         self._caller: Agent | None = None
-        self._protections: dict[str, Protection | None] = {}
+        self._protections: dict[str, markers.Protection | None] = {}
 
     def objection(self, write: Write) -> Finding | None:
         is_folder = write.kind != FILE
@@ -61,11 +59,10 @@ class _Guard:
         self._caller = self._caller or self._context.identify()
         return None if self._caller.acts_as_main else self._caller.agent_type or ""
 
-    def _protection(self, directory: str) -> Protection | None:
+    def _protection(self, directory: str) -> markers.Protection | None:
         if directory not in self._protections:
-            self._protections[directory] = None
-            if governing := self._markers.governing(directory):
-                self._protections[directory] = markers.protection(governing, self._type(governing))
+            governing = self._markers.governing(directory)
+            self._protections[directory] = markers.protection(governing, self._type(governing))
         return self._protections[directory]
 
     def _by_rules(self, path: str, is_folder: bool, directory: str = "") -> Finding | None:
@@ -73,13 +70,14 @@ class _Guard:
         refusal = rules.refusal(path, is_folder=is_folder) if rules else None
         if rules is None or refusal is None:
             return None
-        target, marker = self._context.shown(path), self._context.shown(refusal.marker.path)
+        refusing, why, guide = refusal
+        target, marker = self._context.shown(path), self._context.shown(refusing.path)
         if rules.mode == markers.BROKEN:
-            message = f"BLOCKED: {target} is under {marker}, which is invalid: {refusal.why}."
+            message = f"BLOCKED: {target} is under {marker}, which is invalid: {why}."
             return Finding("BLOCK-CONFIG", CRITICAL, f"{message} Ask the user to correct it.")
-        fact = f"{target} is protected by {marker}{': ' if refusal.why else ''}{refusal.why}"
-        if refusal.guide:
-            return Finding("BLOCK", CRITICAL, f"{one_line(refusal.guide, _GUIDE_BYTES)} ({fact})")
+        fact = f"{target} is protected by {marker}{': ' if why else ''}{why}"
+        if guide:
+            return Finding("BLOCK", CRITICAL, f"{one_line(guide, _GUIDE_BYTES)} ({fact})")
         return Finding("BLOCK", CRITICAL, f"BLOCKED: {fact}. {_ASK_THE_USER}")
 
     def _by_alias(self, alias: str, is_folder: bool) -> Finding | None:

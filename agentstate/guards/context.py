@@ -6,18 +6,18 @@ import os
 
 from agentstate import config
 from agentstate.base.text import encodable
+from agentstate.events import Agent, ToolCall
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
-    from agentstate.events import Agent, ToolCall
     from agentstate.guards.policy import Policy
     from agentstate.paths.disk import Disk, Write
-    from agentstate.settings import Settings
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
-    from agentstate.store.connection import Store
 
 
 class CallContext:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-
-    from agentstate.guards.context import CallContext
 
     Guard = Callable[[CallContext], Iterator[Finding]]
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
-from agentstate.base.text import matches_name
+from agentstate.base.text import matches_name, one_line
 from agentstate.broadcasts import holds
+from agentstate.git.checkout import git_directory
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from agentstate.guards.context import CallContext
 
 _MESSAGE_BYTES = 900
 
@@ -55,15 +55,12 @@ def _matches(hold: holds.Hold, context: CallContext) -> Iterator[bool]:
 
 def _roots(context: CallContext) -> set[str]:
     """Where a relative glob starts: the caller's project, and any checkout that is written to."""
-    from agentstate.git.checkout import git_directory
-
     directories = {context.cwd, *(os.path.dirname(write.path) for write in context.writes)}
     checkouts = filter(None, map(git_directory, directories))
     return {os.path.realpath(context.project), *(top for top, _ in checkouts)}
 
 
 def _finding(hold: holds.Hold, now: float, *, certain: bool) -> Finding:
-    from agentstate.base.text import one_line
     from agentstate.base.times import until
 
     rule = hold.pattern if hold.kind == "command" else f"{hold.kind}:{hold.pattern}"

@@ -148,12 +148,6 @@ class Markers:
         return found
 
 
-class Refusal(Record):
-    marker: Marker
-    why: str = ""
-    guide: str = ""
-
-
 class Protection(Record):
     mode: str
     markers: tuple[Marker, ...]
@@ -161,23 +155,23 @@ class Protection(Record):
     guide: str = ""
     fault: str = ""
 
-    def refusal(self, path: str, *, is_folder: bool) -> Refusal | None:
-        """A folder is refused if its name is, or if anything that might be put in it would be."""
+    def refusal(self, path: str, *, is_folder: bool) -> tuple[Marker, str, str] | None:
+        """The marker that refuses a path, why, and its guide. A folder stands for any content."""
         nearest = self.markers[0]
         if self.mode in (BROKEN, EVERYTHING):
-            return Refusal(nearest, self.fault, self.guide)
+            return nearest, self.fault, self.guide
         from_nearest = relative(path, nearest.directory) or ""
         if self.mode == ALLOWED:
             for glob, _ in nearest.patterns:
                 if glob.matches(from_nearest) or (is_folder and glob.reaches(from_nearest)):
                     return None
-            return Refusal(nearest, "it is not in the allowed list", self.guide)
+            return nearest, "it is not in the allowed list", self.guide
         for marker in self.markers:
             names = {relative(path, marker.directory) or "", from_nearest}
             for glob, guide in marker.patterns:
                 for name in names:
                     if (name and glob.matches(name)) or (is_folder and glob.covers(name)):
-                        return Refusal(marker, f"it matches `{glob.pattern}`", guide or self.guide)
+                        return marker, f"it matches `{glob.pattern}`", guide or self.guide
         return None
 
 

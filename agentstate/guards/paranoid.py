@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 
+from agentstate.guards import text_rules
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, Finding
 from agentstate.paths.disk import relative
 from agentstate.shell.options import Options
-from agentstate.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB
+from agentstate.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
 from agentstate.shell.wrappers import SHELLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command, Script
 
 _UNDER_HOME = (".ssh", ".aws", ".config/op", ".netrc", "_netrc", "Library/Application Support")
 _UNDER_VARIABLE = {"APPDATA": "1Password", "LOCALAPPDATA": "Google/Chrome/User Data"}
@@ -25,9 +24,11 @@ _KEY_NAMES = ("id_rsa", "id_ed25519")
 def judge(context: CallContext) -> Iterator[Finding]:
     paths = [context.path(path) for path in (*context.call.reads, *context.call.writes)]
     if context.script:
-        from agentstate.guards import text_rules
-
-        yield from _risky_forms(context.script)
+        for suffix, what in _risky_forms(context.script):
+            advice = "Write the command out plainly, or ask the user."
+            yield Finding(
+                f"BASH-PARSER-{suffix}", CRITICAL, f"Paranoid mode forbids {what}. {advice}"
+            )
         groups = (text_rules.DESTRUCTIVE, "escalation", text_rules.EXFILTRATION)
         where = "The command, which is checked by paranoid mode,"
         yield from text_rules.search(context.call.command or "", groups, where, paranoid=True)
@@ -99,14 +100,8 @@ _SYSTEM = ("/dev/tcp/", "/dev/udp/", "/etc/", "/boot/", "/sys/", "/proc/", "/var
 _PRIVATE = ("/.ssh/", "/.aws/", "/.gnupg/", "/.config/op/", "/.netrc/")
 
 
-def _risky_forms(script: Script) -> Iterator[Finding]:
+def _risky_forms(script: Script) -> Iterator[tuple[str, str]]:
     """The shell forms that can hide what really runs."""
-    for suffix, what in _forms(script):
-        message = f"Paranoid mode forbids {what}. Write the command out plainly, or ask the user."
-        yield Finding(f"BASH-PARSER-{suffix}", CRITICAL, message)
-
-
-def _forms(script: Script) -> Iterator[tuple[str, str]]:
     yield from ((name, what) for name, what in _FEATURES.items() if name in script.features)
     yield from (("ENVPREFIX", f"setting {name}") for name in sorted(script.assigned & _LOADERS))
     for path in (f"/{path.lstrip('/')}/" for path in script.redirects):

@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 
 from agentstate.git import checkout
+from agentstate.guards.context import CallContext
 from agentstate.guards.policy import DEFAULT_BRANCHES, DEFAULT_REMOTES, DEFAULTS, Tier
 from agentstate.paths.patterns import Wildcard
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
-from agentstate.shell.script import GAP
+from agentstate.shell.script import GAP, Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command
 
 _VALUED = "--repo -o --push-option --receive-pack --exec --recurse-submodules"
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"

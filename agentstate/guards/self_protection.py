@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.paths.disk import TREE, relative
 from agentstate.settings import PROJECT_FILE
@@ -12,7 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentstate.guards.context import CallContext
     from agentstate.shell.script import Command
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))

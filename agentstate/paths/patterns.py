@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 
-from agentstate.paths.disk import FILE, TREE, relative
+from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from agentstate.paths.disk import Disk, Write
-
 # A token is one literal character, a bracket expression with its `[`, or one of these.
 ONE, NAME_RUN, RUN, MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"
+_RUNS = (NAME_RUN, RUN)
 _ANY_NAME = "\0any name\0"
 _CLASSES = {
     "[:alpha:]": "a-zA-Z",
@@ -183,7 +182,7 @@ def _path_tokens(pattern: str) -> list[str]:
 def _name_tokens(name: str) -> list[str]:
     tokens: list[str] = []
     for char in name:
-        if char == "*" and tokens and tokens[-1] in (NAME_RUN, RUN):
+        if char == "*" and tokens and tokens[-1] in _RUNS:
             tokens[-1] = RUN
         else:
             tokens.append({"*": NAME_RUN, "?": ONE}.get(char, char))
@@ -200,7 +199,7 @@ def _meet(first: Sequence[str], second: Sequence[str]) -> bool:
         steps = {(place, there) for place in _skips(first, here)}
         steps |= {(here, place) for place in _skips(second, there)}
         if here < len(first) and there < len(second) and _agree(first[here], second[there]):
-            steps.add((_after(first, here), _after(second, there)))
+            steps.add((here + (first[here] not in _RUNS), there + (second[there] not in _RUNS)))
         frontier += steps - reached
         reached |= steps
     return False
@@ -213,10 +212,6 @@ def _skips(tokens: Sequence[str], place: int) -> Iterator[int]:
         yield place + 1
     if token == MAYBE_DIRECTORIES:
         yield place + 3
-
-
-def _after(tokens: Sequence[str], place: int) -> int:
-    return place if tokens[place] in (NAME_RUN, RUN) else place + 1
 
 
 def _agree(one: str, other: str) -> bool:

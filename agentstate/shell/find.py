@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import os
 
+from agentstate.paths.disk import Disk
 from agentstate.paths.patterns import Wildcard
-from agentstate.shell.script import GAP, GapSource, locate
+from agentstate.shell.script import GAP, Command, GapSource, Steps, locate
+from agentstate.shell.state import Shell
 from agentstate.shell.wrappers import Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from agentstate.paths.disk import Disk
-    from agentstate.shell.limits import Steps
-    from agentstate.shell.script import Command
-    from agentstate.shell.state import Shell
 
     # Given a path, whether it is a directory, and a set in which to note the actions reached.
     # None means that it cannot be told, as with `-mtime`.

@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 
 from agentstate.shell.options import Options
-from agentstate.shell.script import GAP, locate
+from agentstate.shell.script import GAP, Command, locate
+from agentstate.shell.state import Shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import TypeVar
-
-    from agentstate.shell.script import Command
-    from agentstate.shell.state import Shell
 
     Row = TypeVar("Row")
 

@@ -7,11 +7,7 @@ each is folded into a reference to a part, which to the grammar is a plain word.
 
 from __future__ import annotations
 
-from agentstate.shell.limits import MAX_STEPS, LimitError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.shell.limits import Steps
+from agentstate.shell.script import MAX_STEPS, LimitError, Steps
 
 PART = "\x01"
 """Starts a reference. The next character is the part's number."""

@@ -6,24 +6,28 @@ Every branch is taken, and each step returns what it would print, with gaps for 
 from __future__ import annotations
 
 from agentstate.base.text import encodable
+from agentstate.paths.disk import Disk
 from agentstate.shell import syntax
-from agentstate.shell.limits import MAX_COMMAND_CHARS, LimitError, Steps
 from agentstate.shell.programs import OUTPUTS, bare_name, look_up, without_global_options
 from agentstate.shell.quoting import COMMAND, PROCESS, Folder, Parts
 from agentstate.shell.script import (
     CMDSUB,
     COMPOUND,
     GAP,
+    MAX_COMMAND_CHARS,
     PARSE_ERROR,
     PROCSUB,
     Command,
     GapSource,
+    LimitError,
     Script,
+    Steps,
     Unknowns,
     locate,
 )
 from agentstate.shell.state import BUILTINS, Shell
-from agentstate.shell.targets import Redirects, Targets
+from agentstate.shell.syntax import Statement
+from agentstate.shell.targets import Targets
 from agentstate.shell.words import Expander, is_assignment
 from agentstate.shell.wrappers import WRAPPERS, Wrapped
 from agentstate.shell.writers import WRITERS
@@ -31,9 +35,6 @@ from agentstate.shell.writers import WRITERS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
-
-    from agentstate.paths.disk import Disk
-    from agentstate.shell.syntax import Statement
 
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
@@ -63,9 +64,8 @@ class Reader:
         self.script, self.unknowns = Script(), Unknowns()
         self._disk, self._steps, self._parts = disk, Steps(), Parts()
         self._words = Expander(self._parts, disk, self._steps, self._substitute)
-        self._targets = Targets(disk, self.unknowns, self._steps)
+        self._targets = Targets(self.script, self._words, self.unknowns)
         self._trees: dict[str, Statement] = {}
-        self._redirects = Redirects(self.script, self._parts, self._words, self._targets, disk)
 
     def code(self, text: str, shell: Shell, stdin: str = "") -> str:
         self._steps.spend(len(text) // 256)
@@ -82,18 +82,18 @@ class Reader:
             return shell.gap()
         self.script.features.add(CMDSUB if kind == COMMAND else PROCSUB)
         output = self._folded(text, shell.fork())
-        return output.rstrip("\n") if kind == COMMAND else self._redirects.pipe(output)
+        return output.rstrip("\n") if kind == COMMAND else self._targets.pipe(output)
 
     def _statement(self, statement: Statement, shell: Shell, stdin: str) -> str:
         self._steps.spend(1 + len(shell.variables) // 256)
         with self._steps:
-            streams = self._redirects.open(statement.redirects, shell, stdin)
+            streams = self._targets.open(statement.redirects, shell, stdin)
             if statement.kind == syntax.SIMPLE:
                 output = self._simple(statement.words, shell, streams.stdin, streams.source)
             else:
                 output = self._compound(statement, shell, streams.stdin)
         self._steps.spend(len(output) // 4096)
-        return self._redirects.close(streams, output)
+        return self._targets.close(streams, output)
 
     def _compound(self, statement: Statement, shell: Shell, stdin: str) -> str:
         kind, words, body = statement.kind, statement.words, statement.body

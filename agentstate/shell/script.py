@@ -1,4 +1,4 @@
-"""What reading a shell command yields.
+"""What reading a shell command yields, and the limits on that work.
 
 Where only running the command would reveal some text, a word holds a two-character gap. The gap
 remembers where the text would come from, so that `ls vault | xargs rm` can be told from
@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.errors import LimitError as LimitError
 from agentstate.base.record import Record
+from agentstate.paths.disk import Write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-
-    from agentstate.paths.disk import Write
 
 COMPOUND, CMDSUB, PROCSUB, PARSE_ERROR = "COMPOUND", "CMDSUB", "PROCSUB", "PARSE-ERROR"
 EVERY_VARIABLE = "*"
@@ -119,3 +119,36 @@ def filled(text: str, filler: str) -> str:
     """The text with `filler` in each gap."""
     head, *rest = text.split(GAP)
     return head + "".join(filler + piece[1:] for piece in rest)
+
+
+# Past any of these limits, the call is put to the user.
+MAX_COMMAND_CHARS = 8 << 20
+MAX_SYNTAX_CHARS = 128 << 10
+"""What is left of a command without its heredocs, comments and quoted text."""
+MAX_OPERATORS = 2000
+"""Pipes, redirects and brackets. On a malformed run of these the parser takes quadratic time."""
+MAX_PARSE_SECONDS = 1
+"""Of processor time. No valid command comes near it, but recovering from errors can."""
+MAX_NESTING = 48
+MAX_STEPS = 50_000
+"""Commands followed and words produced, with loops unrolled."""
+
+
+class Steps:
+    """Counts steps and, as a context manager, levels of nesting."""
+
+    def __init__(self) -> None:
+        self.steps = self.depth = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise LimitError(f"it expands to more than {MAX_STEPS:,} steps")
+
+    def __enter__(self) -> None:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise LimitError(f"it is nested more than {MAX_NESTING} levels deep")
+
+    def __exit__(self, *error: object) -> None:
+        self.depth -= 1

@@ -8,17 +8,14 @@ from __future__ import annotations
 import os
 import re
 
+from agentstate.paths.disk import Disk
 from agentstate.paths.patterns import PathPattern
 from agentstate.shell.options import Options
-from agentstate.shell.script import GAP, GapSource
+from agentstate.shell.script import GAP, Command, GapSource, Steps, Unknowns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from agentstate.paths.disk import Disk
-    from agentstate.shell.limits import Steps
-    from agentstate.shell.script import Command, Unknowns
+    from collections.abc import Callable, Iterator, Sequence
 
 _VALUED = (
     "-e --regexp -f --file -m --max-count -A -B -C --context --max-depth --threads --include"
@@ -122,7 +119,7 @@ class Search:
             wanted += (root for root in roots if "*" in root)
             roots = list(dict.fromkeys("" if "*" in root else root for root in roots))
         wanted = [plain for glob in wanted for plain in _widened(glob)]
-        included, excluded = _Names(wanted), _Names(unwanted)
+        included, excluded = _matcher(wanted), _matcher(unwanted)
         for root in roots or ([] if self._roots and not by_git else [""]):
             top = os.path.join(self._command.cwd, root)
             entries = self._disk.below(top) if os.path.isdir(top) else [(top, False)]
@@ -130,7 +127,7 @@ class Search:
             takes_all = not wanted or (by_git and root)  # git's pathspecs add up.
             for path, is_directory in entries:
                 name = root + path[len(top) :]
-                if not is_directory and (takes_all or name in included) and name not in excluded:
+                if not is_directory and (takes_all or included(name)) and not excluded(name):
                     yield name
 
 
@@ -143,13 +140,8 @@ def _widened(glob: str) -> list[str]:
     return [re.sub(r"\[.*\]|\{.*\}", "**", head + each + tail) for each in choices.split(",")]
 
 
-class _Names:
-    """The paths that globs name: at any depth, and with everything below them."""
-
-    def __init__(self, globs: Sequence[str]) -> None:
-        plain = (glob.removeprefix("./").removeprefix("**/").strip("/")[:4096] for glob in globs)
-        self._globs = [PathPattern(f"**/{glob}/") for glob in plain]
-
-    def __contains__(self, path: str) -> bool:
-        inside = os.path.normpath(path).replace("../", "") + "/"
-        return any(glob.matches(inside) for glob in self._globs)
+def _matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Whether the globs name a path, at any depth, or a directory above it."""
+    plain = (glob.removeprefix("./").removeprefix("**/").strip("/")[:4096] for glob in globs)
+    patterns = [PathPattern(f"**/{glob}", contents=True) for glob in plain]
+    return lambda path: any(p.matches(os.path.normpath(path).replace("../", "")) for p in patterns)

@@ -6,13 +6,12 @@ import os
 
 from agentstate.paths.disk import check_length
 from agentstate.shell.options import Options
-from agentstate.shell.script import GAP, locate
+from agentstate.shell.script import GAP, Command, Unknowns, locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from agentstate.shell.script import Command, Unknowns
     from agentstate.shell.syntax import Statement
 
 _INHERITED = ("HOME", "USER", "TMPDIR", "AGENTSTATE_HOME", "CLAUDE_CONFIG_DIR",

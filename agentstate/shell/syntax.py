@@ -6,16 +6,20 @@ import time
 
 from agentstate.base.record import Record
 from agentstate.base.startup import bash_parser
-from agentstate.shell.limits import MAX_OPERATORS, MAX_PARSE_SECONDS, MAX_SYNTAX_CHARS, LimitError
 from agentstate.shell.quoting import LINE_END
+from agentstate.shell.script import (
+    MAX_OPERATORS,
+    MAX_PARSE_SECONDS,
+    MAX_SYNTAX_CHARS,
+    LimitError,
+    Steps,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from tree_sitter import Node
-
-    from agentstate.shell.limits import Steps
 
 SIMPLE, LINES, SEQUENCE, CHAIN, PIPELINE = "simple", "lines", "sequence", "chain", "pipeline"
 SUBSHELL, BRANCH, LOOP, FUNCTION, UNREAD = "subshell", "branch", "loop", "function", "unread"

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import os
 
-from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS
+from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS, Write
 from agentstate.shell.quoting import INPUT, PART
-from agentstate.shell.script import GAP, filled, locate
-from agentstate.shell.words import escape, expand_names
-from agentstate.shell.writers import Target
+from agentstate.shell.script import GAP, Command, Script, Unknowns, filled, locate
+from agentstate.shell.state import Shell
+from agentstate.shell.words import Expander, escape, expand_names
+from agentstate.shell.writers import Target, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from agentstate.paths.disk import Disk, Write
-    from agentstate.shell.limits import Steps
-    from agentstate.shell.quoting import Parts
-    from agentstate.shell.script import Command, Script, Unknowns
-    from agentstate.shell.state import Shell
-    from agentstate.shell.words import Expander
-    from agentstate.shell.writers import Target, Writer
+
+class Streams:
+    """Where one statement's input comes from, and where its output goes."""
+
+    def __init__(self, shell: Shell, stdin: str) -> None:
+        self.cwd, self.certain, self.stdin = shell.cwd, shell.certain, stdin
+        self.source: str | None = None
+        self.destinations: list[tuple[str, str]] = []
 
 
 class Targets:
-    def __init__(self, disk: Disk, unknowns: Unknowns, steps: Steps) -> None:
-        self._disk, self._unknowns, self._steps = disk, unknowns, steps
+    """Also notes what would be put in files, which the command may go on to read or run."""
+
+    def __init__(self, script: Script, words: Expander, unknowns: Unknowns) -> None:
+        self._script, self._words, self._unknowns = script, words, unknowns
+        self._parts, self._disk, self._steps = words.parts, words.disk, words.steps
 
     def of_command(self, writer: Writer, command: Command) -> Iterator[Write]:
         # Tried once with its gaps first, so that `find -exec sed -n` never walks the tree.
@@ -34,12 +39,7 @@ class Targets:
         for cwd, *words in self._cases((command.cwd, *command.words)):
             case = command.replace(cwd=cwd, words=tuple(words))
             for target in writer.targets(case, self._disk):
-                for write in self._writes(target, cwd):
-                    yield write if command.certain else write.replace(certain=False)
-
-    def of_redirect(self, target: Target, cwd: str) -> Iterator[Write]:
-        for directory, word in self._cases((cwd, target.word)):
-            yield from self._writes(target.replace(word=word), directory)
+                yield from self._writes(target, cwd, command.certain)
 
     def named(self, words: Iterable[str], cwd: str) -> Iterator[Write]:
         """Uncertain writes to whichever of these words name something that exists."""
@@ -63,7 +63,7 @@ class Targets:
             self._steps.spend(len(values) * (1 + sum(map(len, words)) // 256))
             pending += (tuple(word.replace(gap, value) for word in words) for value in values)
 
-    def _writes(self, target: Target, cwd: str) -> Iterator[Write]:
+    def _writes(self, target: Target, cwd: str, certain: bool) -> Iterator[Write]:
         self._steps.spend()
         path = locate(cwd, target.word)
         if GAP in path:
@@ -73,7 +73,7 @@ class Targets:
             if target.kind == FOLDER:
                 self._plan(os.path.normpath(path))
             known = target.content is not None and GAP not in target.content
-            yield write.replace(content=target.content) if known else write
+            yield write.replace(content=target.content if known else None, certain=certain)
 
     def _plan(self, directory: str) -> None:
         while directory not in self._disk.planned:
@@ -105,30 +105,6 @@ class Targets:
                 found = expand_names(pattern, source.cwd, self._disk, self._steps)
                 yield from self.named(found, source.cwd)
 
-
-def _is_device(path: str) -> bool:
-    path = os.path.normpath(path)
-    return path.startswith(("/dev/", "/proc/self/fd/")) and not path.startswith("/dev/shm/")
-
-
-class Streams:
-    """Where one statement's input comes from, and where its output goes."""
-
-    def __init__(self, shell: Shell, stdin: str) -> None:
-        self.cwd, self.certain, self.stdin = shell.cwd, shell.certain, stdin
-        self.source: str | None = None
-        self.destinations: list[tuple[str, str]] = []
-
-
-class Redirects:
-    """Also notes what would be put in files, which the command may go on to read or run."""
-
-    def __init__(
-        self, script: Script, parts: Parts, words: Expander, targets: Targets, disk: Disk
-    ) -> None:
-        self._script, self._parts, self._words, self._targets = script, parts, words, targets
-        self._disk = disk
-
     def pipe(self, content: str) -> str:
         """The path that a process substitution stands for."""
         path = f"/dev/fd/{63 + len(self._disk.drafts)}"
@@ -156,14 +132,17 @@ class Redirects:
         """Record the writes, and return whatever output went to no file."""
         for operator, word in streams.destinations:
             replaces = operator in (">", "1>", ">|")
-            target = Target(word, content=output if replaces else None)
-            for write in self._targets.of_redirect(target, streams.cwd):
-                self._script.writes.append(
-                    write if streams.certain else write.replace(certain=False)
-                )
+            for cwd, name in self._cases((streams.cwd, word)):
+                target = Target(name, content=output if replaces else None)
+                self._script.writes += self._writes(target, cwd, streams.certain)
             if replaces or operator == ">>":
                 path = os.path.normpath(locate(streams.cwd, word))
                 before = "" if replaces else self._disk.drafts.get(path, "")
                 self._disk.drafts[path] = before + output
                 output = ""
         return output
+
+
+def _is_device(path: str) -> bool:
+    path = os.path.normpath(path)
+    return path.startswith(("/dev/", "/proc/self/fd/")) and not path.startswith("/dev/shm/")

@@ -8,18 +8,15 @@ from __future__ import annotations
 
 import os
 
-from agentstate.shell.quoting import ARRAY, INPUT, LITERAL, OPAQUE, PARAMETER, PART, QUOTED
-from agentstate.shell.script import GAP
+from agentstate.paths.disk import Disk
+from agentstate.shell.quoting import ARRAY, INPUT, LITERAL, OPAQUE, PARAMETER, PART, QUOTED, Parts
+from agentstate.shell.script import GAP, Steps
+from agentstate.shell.state import Shell
 from agentstate.shell.syntax import split
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-
-    from agentstate.paths.disk import Disk
-    from agentstate.shell.limits import Steps
-    from agentstate.shell.quoting import Parts
-    from agentstate.shell.state import Shell
 
 _BREAK, _KEEP = "\x02", "\x03"
 """Where a word splits into fields, and a sign that a field counts even if it is empty."""
@@ -40,7 +37,7 @@ class Expander:
     def __init__(
         self, parts: Parts, disk: Disk, steps: Steps, substitute: Callable[[str, str, Shell], str]
     ) -> None:
-        self._parts, self._disk, self._steps, self._substitute = parts, disk, steps, substitute
+        self.parts, self.disk, self.steps, self._substitute = parts, disk, steps, substitute
 
     def fields(self, words: Iterable[str], shell: Shell) -> list[str]:
         found: list[str] = []
@@ -48,10 +45,10 @@ class Expander:
             if _SPECIAL.isdisjoint(word):
                 found.append(word)
                 continue
-            for choice in expand_braces(self._pattern(word, shell), self._steps):
+            for choice in expand_braces(self._pattern(word, shell), self.steps):
                 for pattern in choice.split(_BREAK):
                     found += self._names(_at_home(pattern, shell), shell) if pattern else ()
-        self._steps.spend(len(found) // 4)
+        self.steps.spend(len(found) // 4)
         return found
 
     def text(self, word: str, shell: Shell) -> str:
@@ -63,20 +60,20 @@ class Expander:
         target, _, value = word.partition("=")
         name = target.removesuffix("+").partition("[")[0]
         before = (shell.get(name) or []) if target != name else []
-        if len(value) == 2 and value[0] == PART and self._parts[value[1]][0] == ARRAY:
-            values = before + self.fields(split(self._parts[value[1]][1]), shell)
+        if len(value) == 2 and value[0] == PART and self.parts[value[1]][0] == ARRAY:
+            values = before + self.fields(split(self.parts[value[1]][1]), shell)
         elif "[" in target:
             values = [*before, self.text(value, shell)]
         else:
             values = ["".join(before[:1]) + self.text(value, shell)]
-        self._steps.spend(1 + len(values) // 16 + len(shell.variables) // 64)
+        self.steps.spend(1 + len(values) // 16 + len(shell.variables) // 64)
         shell.set(name, values)
         return name
 
     def _names(self, pattern: str, shell: Shell) -> list[str]:
         pattern = pattern.replace(_KEEP, "")
         if GAP not in pattern + shell.cwd and is_wild(pattern):
-            matches = expand_names(pattern, shell.cwd, self._disk, self._steps)
+            matches = expand_names(pattern, shell.cwd, self.disk, self.steps)
             if matches:
                 return matches
         return [unescape(pattern)]
@@ -86,10 +83,10 @@ class Expander:
         head, *rest = word.split(PART)
         out = [head]
         for piece in filter(None, rest):
-            kind, text = self._parts[piece[0]]
+            kind, text = self.parts[piece[0]]
             value = self._value(kind, text, shell)
             if kind in (LITERAL, QUOTED):
-                vanishes = not value and kind == QUOTED and "@" in self._parts.flatten(text)
+                vanishes = not value and kind == QUOTED and "@" in self.parts.flatten(text)
                 out.append("" if vanishes else _KEEP + escape(value))
             else:
                 for blank in " \t\n":
@@ -101,8 +98,8 @@ class Expander:
     def _quoted(self, text: str, shell: Shell) -> str:
         head, *rest = text.split(PART)
         numbers = dict.fromkeys(piece[0] for piece in rest if piece)
-        values = {number: self._value(*self._parts[number], shell) for number in numbers}
-        self._steps.spend(sum(len(values[piece[0]]) for piece in rest if piece) // 1024)
+        values = {number: self._value(*self.parts[number], shell) for number in numbers}
+        self.steps.spend(sum(len(values[piece[0]]) for piece in rest if piece) // 1024)
         return head + "".join(values[piece[0]] + piece[1:] for piece in rest if piece)
 
     def _value(self, kind: str, text: str, shell: Shell) -> str:
@@ -116,7 +113,7 @@ class Expander:
             value = shell.gap(self._quoted(text, shell))
         else:
             value = self._substitute(kind, text, shell)
-        self._steps.spend(len(value) // 1024)
+        self.steps.spend(len(value) // 1024)
         return value
 
     def _parameter(self, text: str, shell: Shell) -> list[str]:
@@ -138,7 +135,7 @@ class Expander:
             return [shell.gap()]
         if operator in ("", "-", "=", "?"):
             return values
-        self._steps.spend(sum(map(len, values)) // 8)
+        self.steps.spend(sum(map(len, values)) // 8)
         return [_edited(value, operator, argument) or shell.gap(value) for value in values]
 
 

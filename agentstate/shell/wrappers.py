@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from agentstate.base.record import Record
 from agentstate.shell.options import Options
-from agentstate.shell.script import EVERY_VARIABLE
+from agentstate.shell.script import EVERY_VARIABLE, Command
+from agentstate.shell.state import Shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from agentstate.shell.script import Command
-    from agentstate.shell.state import Shell
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
 _PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf")

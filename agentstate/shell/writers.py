@@ -9,16 +9,13 @@ import os
 
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
-from agentstate.paths.disk import FILE, FOLDER, TREE
+from agentstate.paths.disk import FILE, FOLDER, TREE, Disk
 from agentstate.shell.options import Options
-from agentstate.shell.script import GAP, locate
+from agentstate.shell.script import GAP, Command, locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
-
-    from agentstate.paths.disk import Disk
-    from agentstate.shell.script import Command
 
 
 class Target(Record):

@@ -9,7 +9,7 @@ import pytest
 
 from agentstate.guards import markers
 from agentstate.paths.disk import Disk
-from agentstate.shell import limits
+from agentstate.shell import script as limits
 from agentstate.shell.reader import read
 from agentstate.shell.script import PARSE_ERROR
 from agentstate.shell.wrappers import WRAPPERS

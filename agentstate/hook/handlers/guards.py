@@ -5,14 +5,12 @@ from __future__ import annotations
 from agentstate.clients import session_variables
 from agentstate.guards import engine
 from agentstate.guards.context import CallContext
-from agentstate.hook.context import Contribution
+from agentstate.guards.findings import Finding
+from agentstate.hook.context import Contribution, HookContext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-
-    from agentstate.guards.findings import Finding
-    from agentstate.hook.context import HookContext
 
 
 def judge(run: HookContext) -> Contribution | None:
