@@ -1,4 +1,4 @@
-"""Where each public name comes from."""
+"""Every public name. `agentstate.__all__` is this list."""
 
 from agentstate.agents.teams import Teammate as Teammate
 from agentstate.api.broadcasts import Channel as Channel

@@ -2,7 +2,6 @@
 
 import os
 import time
-from dataclasses import dataclass
 
 from agentstate.agents import calls, registry
 from agentstate.api.state import State
@@ -13,16 +12,6 @@ from agentstate.broadcasts.deliveries import DUE
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.events import Agent
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """A live broadcast that is no longer due to the caller."""
-
-    broadcast: Broadcast
-    state: str
-    token: str | None
-    """With which to acknowledge it."""
 
 
 class ToolCallState(State):
@@ -61,8 +50,9 @@ class ToolCallState(State):
             raise InputError("that token was given to another agent: see inbox for your own")
         return super().ack(token)
 
-    def own_messages(self) -> tuple[int, list[Earlier]]:
-        """How many live broadcasts the caller has yet to be sent, and the rest."""
+    def own_messages(self) -> tuple[int, list[tuple[Broadcast, str, str | None]]]:
+        """How many live broadcasts the caller has yet to be sent, and each of the rest with its
+        state and the token that acknowledges it."""
         rows = self._store.rows(
             f"SELECT id, {DUE}, state, (SELECT token FROM pieces p JOIN injections i USING (token)"
             "   WHERE p.agent = d.agent AND broadcast = b.id AND i.state IN ('sent', 'seen')"
@@ -72,5 +62,5 @@ class ToolCallState(State):
             *(self._acting_agent().key, time.time()),
         )
         earlier = {each: (state, token) for each, due, state, token in rows if not due}
-        listed = [Earlier(each, *earlier[each.id]) for each in self.entries() if each.id in earlier]
+        listed = [(each, *earlier[each.id]) for each in self.entries() if each.id in earlier]
         return len(rows) - len(earlier), listed

@@ -28,7 +28,7 @@ def inbox(state: ToolCallState, now: float) -> str:
         news = f"{count(unread, 'unread message follows', 'unread messages follow')} this result."
     else:
         news = f"{unread} unread, but the user has turned delivery off."
-    lines = [_inbox_line(each.broadcast, each.state, each.token, now) for each in earlier]
+    lines = [_inbox_line(*each, now) for each in earlier]
     return "\n".join((news, *_section("Earlier messages that still apply:", lines)))
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import ClassVar, TypeVar
 
@@ -29,18 +28,14 @@ INTERVAL = 1.0
 T = TypeVar("T")
 
 
-class _StateThread:
-    """A `State` on a thread of its own, so that the database never holds up the drawing."""
+async def _with_state(job: Callable[[State], T]) -> T:
+    """Use the database on another thread, so that waiting for its lock holds up no drawing."""
 
-    def __init__(self) -> None:
-        self._state, self._thread = State(lazy=True), ThreadPoolExecutor(max_workers=1)
+    def run() -> T:
+        with State() as state:
+            return job(state)
 
-    async def do(self, job: Callable[[State], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(job, self._state))
-
-    def close(self) -> None:
-        self._thread.submit(self._state.close)
-        self._thread.shutdown(wait=False)
+    return await asyncio.to_thread(run)
 
 
 class Watch(App[None]):
@@ -71,8 +66,6 @@ class Fleet(Screen[None]):
     def __init__(self, interval: float) -> None:
         super().__init__()
         self._interval = interval
-        # Two, so that the picture keeps moving while a write waits for the lock.
-        self._reader, self._writer = _StateThread(), _StateThread()
         self._outdated = asyncio.Event()
         self._headline = Static(id="headline")
         self._outcome = Static(id="outcome")
@@ -94,10 +87,6 @@ class Fleet(Screen[None]):
         self.run_worker(self._keep_reading())
         self.run_worker(self._keep_refreshing())
 
-    def on_unmount(self) -> None:
-        self._reader.close()
-        self._writer.close()
-
     async def _keep_reading(self) -> None:
         while True:
             self._outdated.clear()
@@ -109,7 +98,7 @@ class Fleet(Screen[None]):
         broadcast = self._broadcasts.selected
         wanted = broadcast.id if isinstance(broadcast, Broadcast) else None
         try:
-            self._show(await self._reader.do(lambda state: state.snapshot(wanted)))
+            self._show(await _with_state(lambda state: state.snapshot(wanted)))
         except StoreError as error:
             self._headline.update(rows.plain(f"Not updating: {error}", "bold reverse"))
 
@@ -117,7 +106,7 @@ class Fleet(Screen[None]):
         """Notice killed agents and arrived messages, which no hook may be about to do."""
         while True:
             with suppress(StoreError):  # It is tried again, and the reader reports what lasts.
-                await self._writer.do(State.refresh)
+                await _with_state(State.refresh)
             await asyncio.sleep(2 * self._interval)
 
     def _show(self, view: Snapshot) -> None:
@@ -145,7 +134,7 @@ class Fleet(Screen[None]):
             self.app.push_screen(dialogs.Details(event.subject))
 
     def action_publish(self, to: str = "") -> None:
-        self.app.push_screen(dialogs.Publish(self._writer.do, to), self._published)
+        self.app.push_screen(dialogs.Publish(_with_state, to), self._published)
 
     def _published(self, broadcast: Published | None) -> None:
         if broadcast is None:
@@ -169,7 +158,7 @@ class Fleet(Screen[None]):
 
     async def _retract(self, entry_id: str) -> None:
         try:
-            was_live = await self._writer.do(lambda state: state.retract(entry_id))
+            was_live = await _with_state(lambda state: state.retract(entry_id))
         except AgentStateError as error:
             self._tell(str(error), is_warning=True)
         else:

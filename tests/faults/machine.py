@@ -17,8 +17,8 @@ def _skewed(true=time.time):
     with open({path!r}) as file: return true() + float(file.read())
 time.time = _skewed
 """
-_UNLOCKED_CLAIM = """from agentstate.broadcasts import claiming
-exec(open(claiming.__file__).read().replace('with store.write():', 'if True:'), vars(claiming))
+_UNLOCKED_RESERVE = """from agentstate.delivery import reserve
+exec(open(reserve.__file__).read().replace('with store.write():', 'if True:'), vars(reserve))
 """
 _WITHOUT_ROOTS_POWERS = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
 
@@ -44,7 +44,7 @@ class Machine:
         self._hook = [*_WITHOUT_ROOTS_POWERS, *launcher.argv("claude")]
         code = self._hook.index("-c") + 1
         call = f"{launcher.MARKER}.main()"
-        weakening = _UNLOCKED_CLAIM if weakened else ""
+        weakening = _UNLOCKED_RESERVE if weakened else ""
         self._hook[code] = self._clock + self._hook[code].replace(call, weakening + call)
 
     def close(self):
