@@ -8,7 +8,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.base.startup import load_json
 from agentstate.cli._output import json_option, print_json, say, warn
-from agentstate.shell.limits import MAX_COMMAND_CHARS
+from agentstate.shell.script import MAX_COMMAND_CHARS
 
 
 @click.command("check")
