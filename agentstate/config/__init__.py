@@ -55,13 +55,21 @@ def load(home: str, path: str) -> ConfigFile:
     return ConfigFile(path, *cached(home, path, _validate) or ())
 
 
+def _once(settings: Settings, path: str) -> ConfigFile:
+    """Every part of one event sees the same version of a file."""
+    if path not in settings.config_files:
+        settings.config_files[path] = load(settings.home, path)
+    file: ConfigFile = settings.config_files[path]
+    return file
+
+
 def of_user(settings: Settings, name: str = USER_FILE) -> ConfigFile:
-    return load(settings.home, settings.path(name))
+    return _once(settings, settings.path(name))
 
 
 def of_project(settings: Settings, project: str | None) -> ConfigFile:
     """Anyone may have written a project's file, so it must never loosen a rule."""
-    return load(settings.home, os.path.join(project, PROJECT_FILE)) if project else ConfigFile("")
+    return _once(settings, os.path.join(project, PROJECT_FILE)) if project else ConfigFile("")
 
 
 def files(settings: Settings, project: str | None) -> tuple[ConfigFile, ConfigFile, ConfigFile]:
@@ -93,8 +101,7 @@ def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]
         given = {key: value for key, value in options.items() if value is not None}
         return validation.validate(tables.FunctionOptions, given)
 
-    validate.__name__ = ascii(options)  # The cache tells results apart by their function's name.
-    return cached(home, __file__, validate) or validate("")
+    return cached(home, __file__, validate, ascii(options)) or validate("")
 
 
 def _validate(path: str) -> tuple[Any, ...]:

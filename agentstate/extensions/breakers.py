@@ -1,18 +1,13 @@
 """Circuit breakers and rate limits. They are rows, so they hold across hook processes."""
 
-from __future__ import annotations
-
 import os
 from zlib import crc32
 
 from agentstate.base.record import Record
 from agentstate.base.times import MINUTE, span
 from agentstate.extensions import declared
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.extensions.declared import Declared
-    from agentstate.store.connection import Store
+from agentstate.extensions.declared import Declared
+from agentstate.store.connection import Store
 
 FAILURES_TO_OPEN = 3
 FIRST_PAUSE, LONGEST_PAUSE = MINUTE, 16 * MINUTE

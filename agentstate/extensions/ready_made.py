@@ -1,18 +1,12 @@
 """The handlers that need no process: tool lists, default arguments and context files."""
 
-from __future__ import annotations
-
 import os
 import stat
 
 from agentstate.base.files import encoding_of
-from agentstate.extensions.declared import first_match
+from agentstate.events import ToolCall
+from agentstate.extensions.declared import Declared, first_match
 from agentstate.extensions.result import Broken, Result
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import ToolCall
-    from agentstate.extensions.declared import Declared
 
 
 def judge_by_lists(handler: Declared, call: ToolCall) -> Result | None:
@@ -34,8 +28,7 @@ def fill_defaults(handler: Declared, call: ToolCall) -> Result | None:
 
 
 def context_path(handler: Declared, root: str) -> str:
-    path: str = os.path.join(root, handler.argument)
-    return os.path.normpath(path)
+    return os.path.normpath(os.path.join(root, str(handler.argument)))
 
 
 def read_context(handler: Declared, root: str, characters: int) -> Result | None:

@@ -3,8 +3,6 @@
 This is a file and not a table, so that a trusted guard still runs when the database fails.
 """
 
-from __future__ import annotations
-
 import os
 
 from agentstate.base.files import read_text, write_atomically

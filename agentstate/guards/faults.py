@@ -1,19 +1,13 @@
 """What is wrong in the files that hold guards' rules."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Iterator
 
 from agentstate.git.checkout import git_directory, project_of
 from agentstate.guards import markers
 from agentstate.guards.policy import Policy
 from agentstate.paths.disk import Disk
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from agentstate.settings import Settings
+from agentstate.settings import Settings
 
 
 def problems(settings: Settings, cwd: str) -> list[str]:

@@ -153,9 +153,9 @@ class _Call:
         if self.handler.action == declared.CALLABLE:
             answer: Result | None = self.handler.argument(self.event)
             return answer
-        from agentstate.extensions import commands
+        from agentstate.extensions import process
 
-        return commands.call(self.handler, self.event, files, self.root, self.run.settings.environ)
+        return process.call(self.handler, self.event, files, self.root, self.run.settings.environ)
 
     @property
     def _label(self) -> str:
