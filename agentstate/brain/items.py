@@ -109,7 +109,7 @@ def priority_of(fields: Mapping[str, Any]) -> int:
     return max(-_MAX_PRIORITY, min(int(text.partition(".")[0]), _MAX_PRIORITY))
 
 
-def ttl_of(fields: Mapping[str, Any], severity: str) -> float | None:
+def ttl_of(fields: Mapping[str, Any], severity: str = "info") -> float | None:
     text = _text(fields, "ttl") or str(HOUR)
     if not re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text):
         return parse_ttl(text)

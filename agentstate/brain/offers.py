@@ -43,7 +43,7 @@ def draft_for(source: str, channel: str | None, message: str, severity: str) -> 
     """Each machine reads the feed for itself. An emergency is for every agent everywhere."""
     is_signal = source == AMYGDALA
     title_line, _, body = message.partition("\n")
-    silent = says_nothing(body if body and title_line.endswith("]") else message)
+    silent = is_no_signal(unframed(body if body and title_line.endswith("]") else message))
     return Draft(
         message,
         Sender(f"feed:{source}", "feed", _SPEAKERS.get(source, f"the {channel} feed")),
@@ -78,7 +78,7 @@ def offer(
 
 def clean(title: str, body: str, *, arcs: int, cap: int, rewrite: bool) -> str:
     """The body as it is published. A limit of 0 is no limit."""
-    if says_nothing(body):
+    if is_no_signal(unframed(body)):
         return unframed(body)
     body = cap_bytes(trim_arcs(body, arcs), cap)
     if rewrite:
@@ -86,10 +86,6 @@ def clean(title: str, body: str, *, arcs: int, cap: int, rewrite: bool) -> str:
     if title.lower() in _NARRATIVE_TITLES:
         body = f"{FRAMING}\n\n{unframed(body)}"
     return body
-
-
-def says_nothing(body: str) -> bool:
-    return is_no_signal(unframed(body))
 
 
 def unframed(body: str) -> str:

@@ -92,14 +92,11 @@ def _feed(reply: dict[str, Any], where: str) -> Reading:
 def _without_bad_numbers(fields: dict[str, Any]) -> dict[str, Any]:
     """Servers are written to a contract in which a bad number takes the default."""
     kept = dict(fields)
-    try:
-        items.priority_of(fields)
-    except InputError:
-        del kept["priority"]
-    try:
-        items.ttl_of(fields, "info")
-    except InputError:
-        del kept["ttl"]
+    for name, read in (("priority", items.priority_of), ("ttl", items.ttl_of)):
+        try:
+            read(fields)
+        except InputError:
+            del kept[name]
     return kept
 
 

@@ -47,7 +47,7 @@ def apply(store: Store, settings: Settings, batch: Sequence[Message], now: float
         latest = max(message.stored_at for message in batch)
         status.update(store, read_to=max(read_to, latest), contact_at=now)
         if faults:
-            status.count_skipped(store, faults)
+            status.update(store, skipped=intake.this.skipped + len(faults), last_skipped=faults[-1])
     return faults
 
 

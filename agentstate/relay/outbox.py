@@ -5,7 +5,7 @@ is sent as it stands when its turn comes.
 """
 
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any
 
 from agentstate.agents import registry
 from agentstate.broadcasts import addressing, deliveries, messages
@@ -80,12 +80,6 @@ _TRIGGERS = {
 }
 
 
-class Signature(TypedDict):
-    machine: str
-    host: str
-    version: int
-
-
 @dataclass(frozen=True)
 class Batch:
     messages: list[tuple[str, bytes]]
@@ -105,15 +99,15 @@ def start_capturing(store: Store) -> None:
         store.rows(f"CREATE TRIGGER relay_{words[-1]}_{words[1]} {event} BEGIN {body} END")
 
 
-def stop_capturing(store: Store) -> None:
-    _drop_triggers(store)
-    store.execute("DELETE FROM relay_outbox")
-
-
 def _drop_triggers(store: Store) -> None:
     query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'relay_*'"
     for name in store.column(query):
         store.rows(f"DROP TRIGGER {name}")
+
+
+def stop_capturing(store: Store) -> None:
+    _drop_triggers(store)
+    store.execute("DELETE FROM relay_outbox")
 
 
 def is_empty(store: Store) -> bool:
@@ -196,12 +190,12 @@ def unqueue_ending(store: Store, broadcast_id: str) -> None:
     store.execute("DELETE FROM relay_outbox WHERE kind = 'ending' AND broadcast = ?", broadcast_id)
 
 
-def _sign(store: Store, now: float) -> Signature:
+def _sign(store: Store, now: float) -> dict[str, Any]:
     """Versions follow the server's clock, so that they still rise after a restore from backup."""
     this = status.this_machine(store)
     version = max(this.version + 1, int((now + this.skew) * 1e6))
     status.update(store, version=version)
-    return Signature(machine=this.machine, host=this.host, version=version)
+    return {"machine": this.machine, "host": this.host, "version": version}
 
 
 def _messages(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
@@ -240,7 +234,9 @@ def _describe(
     return record
 
 
-def _broadcast(store: Store, broadcast_id: str, signature: Signature) -> BroadcastRecord | None:
+def _broadcast(
+    store: Store, broadcast_id: str, signature: dict[str, Any]
+) -> BroadcastRecord | None:
     row = store.row(
         f"SELECT audience, holds, length, {', '.join(_COPIED)} FROM broadcasts"
         " WHERE id = ? AND NOT local AND withdrawn_at IS NULL",

@@ -8,7 +8,6 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cache
 from hashlib import sha256
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -16,7 +15,7 @@ from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationE
 
 from agentstate.base import ids
 from agentstate.base.errors import InputError
-from agentstate.base.text import encodable, one_line, safe_name
+from agentstate.base.text import one_line, safe_name
 from agentstate.broadcasts import drafts, holds, targets
 from agentstate.events import Agent
 
@@ -37,13 +36,8 @@ def check_host(name: str) -> str:
     return name
 
 
-def _check_unicode(text: str) -> str:
-    if encodable(text) != text:
-        raise InputError("it is not valid Unicode")
-    return text
-
-
-Text = Annotated[str, AfterValidator(_check_unicode)]
+Text = Annotated[str, Field(min_length=0)]
+"""With a constraint, pydantic also refuses lone surrogates."""
 Word = Annotated[str, Field(min_length=1, max_length=8192, pattern=r"^[^\x00]*$")]
 Id = Annotated[str, Field(pattern=f"^(?:{ids.PATTERN})$")]
 Integer = Annotated[int, Field(strict=True, gt=-(2**62), lt=2**62)]
@@ -198,9 +192,8 @@ class Part(FleetRecord):
     data: Text
 
 
-_KINDS = {
-    kind.KIND: kind for kind in (BroadcastRecord, Ending, Presence, ReceiptRecord, Heartbeat, Part)
-}
+_KINDS = (BroadcastRecord, Ending, Presence, ReceiptRecord, Heartbeat, Part)
+_VALIDATORS = {kind.KIND: TypeAdapter[FleetRecord](kind) for kind in _KINDS}
 
 
 def subject(name: str) -> str:
@@ -222,23 +215,17 @@ def decode(data: bytes) -> FleetRecord | None:
         raise InputError("it is not JSON") from None
     if not isinstance(document, dict) or not isinstance(document.get("record"), str):
         raise InputError("it does not say what kind of record it is")
-    kind = _KINDS.get(document["record"])
-    if kind is None:
+    if (kind := document["record"]) not in _VALIDATORS:
         return None
     try:
-        return _validator(kind).validate_python(document)
+        return _VALIDATORS[kind].validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
-        name, where = first["loc"][0], f"in a record of kind {kind.KIND}"
+        name, where = first["loc"][0], f"in a record of kind {kind}"
         if first["type"] == "missing":
             raise InputError(f"no `{name}` {where}") from None
         cause = first.get("ctx", {}).get("error", first["msg"])
         raise InputError(f"bad `{name}` {where}: {cause}") from None
-
-
-@cache
-def _validator(kind: type[FleetRecord]) -> TypeAdapter[FleetRecord]:
-    return TypeAdapter(kind)
 
 
 def split(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:

@@ -13,7 +13,7 @@ from agentstate.base.ids import new_id
 from agentstate.base.text import count
 from agentstate.base.times import DAY, HOUR, span
 from agentstate.hook import upkeep
-from agentstate.relay import intake, liveness, membership, outbox, status, stream
+from agentstate.relay import intake, membership, outbox, status, stream
 from agentstate.relay.endpoint import Endpoint
 from agentstate.relay.stream import LinkError, Stream
 from agentstate.settings import Settings
@@ -62,7 +62,7 @@ class _Service:
                 )
             await asyncio.wait([relaying], timeout=1)
         with suppress(StoreError):
-            liveness.suspend(self.store, present=[])  # Nothing will keep them up to date.
+            membership.suspend(self.store, present=[])  # Nothing will keep them up to date.
         relaying.result()
 
     async def _stay_connected(self) -> None:
@@ -100,7 +100,7 @@ class _Service:
             status.update(self.store, server=endpoint.url, error=str(error))
             if isinstance(error, stream.ClonedError):
                 status.update(self.store, machine=new_id())
-            liveness.follow_heartbeats(self.store, self.settings, time.time())
+            membership.follow_heartbeats(self.store, self.settings, time.time())
 
 
 class Session:
@@ -163,7 +163,7 @@ class Session:
             if abs(now - repeated_at) > DAY:
                 outbox.queue_everything(self.store, repeated_at := now)
             if abs(now - pruned_at) > HOUR:
-                liveness.prune(self.store, pruned_at := now)
+                membership.prune(self.store, pruned_at := now)
             upkeep.prune(self.store, self.settings, now)
             upkeep.reap(self.store, self.settings)
             await asyncio.sleep(status.HEARTBEAT)
@@ -175,7 +175,7 @@ class Session:
         while True:
             now, this = time.time(), status.this_machine(self.store)
             upkeep.confirm(self.store)
-            liveness.follow_heartbeats(self.store, self.settings, now)
+            membership.follow_heartbeats(self.store, self.settings, now)
             peers = status.peers(self.store, this.machine, now)
             before, present = present, [peer.host for peer in peers if not peer.away]
             if present != before:

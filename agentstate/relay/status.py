@@ -1,7 +1,6 @@
 """The `relay` table, and how the relay is doing. This works without the `relay` extra."""
 
 import os
-from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
@@ -46,22 +45,28 @@ class RelayStatus(Record):
     peers: tuple[Peer, ...]
 
 
-@dataclass(frozen=True)
-class ThisMachine:
-    """This machine, as the `relay` table has it."""
+class ThisMachine(Record):
+    """The row of the `relay` table."""
 
     machine: str
     host: str
+    server: str | None
     version: int
     skew: float
     stream: str | None
     read_to: float | None
+    contact_at: float | None
+    error: str | None
+    skipped: int
+    last_skipped: str | None
 
 
 def this_machine(store: Store) -> ThisMachine:
-    return ThisMachine(
-        *store.row("SELECT machine, host, version, skew, stream, read_to FROM relay")
-    )
+    return ThisMachine(*store.row(f"SELECT {', '.join(ThisMachine._fields)} FROM relay"))
+
+
+def is_member(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM relay"))
 
 
 def update(store: Store, **columns: object) -> None:
@@ -69,40 +74,29 @@ def update(store: Store, **columns: object) -> None:
     store.execute(f"UPDATE relay SET {assignments}", *columns.values())
 
 
-def count_skipped(store: Store, faults: list[str]) -> None:
-    store.execute(
-        "UPDATE relay SET skipped = skipped + ?, last_skipped = ?", len(faults), faults[-1]
-    )
-
-
 def read(store: Store, now: float) -> RelayStatus | None:
     """None if no relay has run in this home."""
-    row = store.row(
-        "SELECT machine, host, server, skew, read_to, contact_at, error, skipped, last_skipped"
-        " FROM relay"
-    )
-    if row is None:
+    if not is_member(store):
         return None
-    machine, host, server, skew, read_to, contact_at, error, skipped, last_skipped = row
+    this, running = this_machine(store), is_running(store.home)
     outbox, oldest = store.row("SELECT count(*), min(queued_at) FROM relay_outbox")
-    running = _is_running(store.home)
-    connected = running and error is None and contact_at is not None and now - contact_at < _LATE
-    unread = 0.0 if read_to is None else now + skew - read_to
+    connected = running and this.error is None and now - (this.contact_at or 0) < _LATE
+    unread = 0.0 if this.read_to is None else now + this.skew - this.read_to
     if connected and unread < _LATE:  # In a quiet fleet there is nothing to read between beats.
         unread = 0.0
     return RelayStatus(
         running=running,
         connected=connected,
-        host=host,
-        server=server,
+        host=this.host,
+        server=this.server,
         outbox=outbox,
         lag=max(unread, now - (oldest or now), 0.0),
-        last_contact=contact_at,
-        last_error=error,
-        skipped=skipped,
-        last_skipped=last_skipped,
-        skew=skew,
-        peers=peers(store, machine, now),
+        last_contact=this.contact_at,
+        last_error=this.error,
+        skipped=this.skipped,
+        last_skipped=this.last_skipped,
+        skew=this.skew,
+        peers=peers(store, this.machine, now),
     )
 
 
@@ -120,7 +114,7 @@ def lock(home: str) -> FileLock:
     return FileLock(os.path.join(home, "relay.lock"))
 
 
-def _is_running(home: str) -> bool:
+def is_running(home: str) -> bool:
     try:
         with lock(home).acquire(timeout=0):
             return False
@@ -130,7 +124,7 @@ def _is_running(home: str) -> bool:
 
 def enrol(store: Store, host: str) -> None:
     """Give this machine its row. Under a new name it may be a copy of a home that still runs."""
-    if not store.value("SELECT 1 FROM relay"):
+    if not is_member(store):
         store.execute("INSERT INTO relay (machine, host) VALUES (?, ?)", new_id(), host)
     elif this_machine(store).host != host:
         update(store, machine=new_id(), host=host)

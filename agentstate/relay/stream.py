@@ -19,7 +19,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 
 from agentstate.base.errors import AgentStateError
-from agentstate.relay import liveness, records
+from agentstate.relay import membership, records
 from agentstate.relay.endpoint import Endpoint
 from agentstate.relay.intake import Message
 
@@ -126,7 +126,7 @@ class Stream:
                 name=NAME,
                 subjects=[f"{records.SUBJECT_ROOT}.>"],
                 max_msgs_per_subject=1,
-                max_age=liveness.MEMORY,
+                max_age=membership.MEMORY,
             )
         self.created = str(info.created)
         self._backlog_end = info.state.last_seq
@@ -149,7 +149,7 @@ class Stream:
             deliver_subject=self._inbox,
             ack_policy=api.AckPolicy.ALL,
             max_ack_pending=_BATCH,
-            inactive_threshold=liveness.MEMORY,
+            inactive_threshold=membership.MEMORY,
         )
         if read_to:
             config.deliver_policy = api.DeliverPolicy.BY_START_TIME

@@ -63,24 +63,19 @@ class Files:
 
 def bring_in(store: Store, files: Files, report: ImportReport, now: float) -> None:
     for key, record in files.sessions.items():
-        try:
+        with report.skipping(files.paths[SESSIONS], f"session {key}"):
             report.count("agents", new=_add_session(store, records.check_id(key), record, now))
-        except InputError as error:
-            report.skip(files.paths[SESSIONS], f"session {key}", error)
     shown = _shown(files, report)
     for number, entry in enumerate(files.entries, 1):
         their_id = records.text(entry, "id") if isinstance(entry, dict) else ""
         times = shown.pop(their_id, {})
-        try:
+        with report.skipping(files.paths[BROADCASTS], f"entry {their_id or number}"):
             broadcast_id, new = _add_entry(store, entry, now)
-        except InputError as error:
-            report.skip(files.paths[BROADCASTS], f"entry {their_id or number}", error)
-            continue
-        report.count("broadcasts", new=new)
-        acked = _ids(entry, "acknowledged_by")
-        for key in dict.fromkeys((*times, *_ids(entry, "delivered_to"), *acked)):
-            new = _add_receipt(store, key, broadcast_id, times.get(key), key in acked, now)
-            report.count("receipts", new=new)
+            report.count("broadcasts", new=new)
+            acked = _ids(entry, "acknowledged_by")
+            for key in dict.fromkeys((*times, *_ids(entry, "delivered_to"), *acked)):
+                new = _add_receipt(store, key, broadcast_id, times.get(key), key in acked, now)
+                report.count("receipts", new=new)
     for their_id, times in shown.items():
         record = f"deliveries of {their_id} ({len(times)})"
         report.skip(files.paths[DELIVERIES], record, f"that entry is not in {BROADCASTS}")
@@ -120,15 +115,14 @@ def _shown(files: Files, report: ImportReport) -> dict[str, dict[str, float | No
     """When each entry was last shown to each session."""
     found: dict[str, dict[str, float | None]] = defaultdict(dict)
     for key, by_entry in files.deliveries.items():
-        try:
+        with report.skipping(files.paths[DELIVERIES], f"session {key}"):
             records.check_id(key)
             if not isinstance(by_entry, dict):
                 raise InputError("it is not an object")
-        except InputError as error:
-            report.skip(files.paths[DELIVERIES], f"session {key}", error)
-            continue
-        for their_id, record in by_entry.items():
-            found[their_id][key] = records.instant(isinstance(record, dict) and record.get("ts"))
+            for their_id, record in by_entry.items():
+                found[their_id][key] = records.instant(
+                    isinstance(record, dict) and record.get("ts")
+                )
     return found
 
 

@@ -1,17 +1,49 @@
-"""Writing the whole database as JSON. It describes its own tables, so a new one needs no code."""
+"""Writing the whole database as JSON, and reading such an export back in."""
 
 import json
+import math
 import sqlite3
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
+from agentstate.base.errors import InputError, StoreError
+from agentstate.base.text import count, encodable, inert
 from agentstate.base.times import iso
+from agentstate.delivery import injections
 from agentstate.store.connection import SCHEMA_VERSION, Store, connect, explain
+from agentstate.transfer.report import ImportReport
 
 FORMAT = "agentstate-export"
 _LOCK_WAIT = 15.0
+RESTORED = {
+    "conversations": "agents",
+    "registrations": "teammates",
+    "broadcasts": "broadcasts",
+    "subscriptions": "subscriptions",
+    "inboxes": "inboxes",
+    "deliveries": "receipts",
+    "injections": "injections",
+    "pieces": "injected_parts",
+    "feed_sources": "feed_sources",
+    "feed_items": "feed_items",
+    "verdicts": "decisions",
+    "leases": "claims",
+}
+"""Each table that is imported, and its name in a report. Any other is about one machine only:
+calls in progress, breakers, a relay's place in its stream. A file must never grant trust."""
+
+_ON_CONFLICT = {
+    "broadcasts": "(id) DO UPDATE SET withdrawn_at = excluded.withdrawn_at,"
+    " withdrawn_as = excluded.withdrawn_as"
+    " WHERE withdrawn_at IS NULL AND excluded.withdrawn_at NOT NULL",
+    "deliveries": "(agent, broadcast) DO UPDATE SET state = excluded.state,"
+    " sent_at = excluded.sent_at, shown_at = excluded.shown_at, acked_at = excluded.acked_at"
+    " WHERE (state = 'pending' AND excluded.state IN ('sent', 'seen'))"
+    " OR (state != 'acked' AND excluded.state = 'acked')",
+}
 
 
 @dataclass(frozen=True)
@@ -68,3 +100,94 @@ def _rows(connection: sqlite3.Connection, table: Table) -> Iterator[str]:
 
 def _blob(value: bytes) -> dict[str, str]:
     return {"base64": b64encode(value).decode()}
+
+
+def restore(store: Store, path: str, export: object, report: ImportReport) -> None:
+    """What is here already wins, unless the export has got further."""
+    exported = _tables_of(path, export)
+    here = {table.name: table for table in tables(store)}
+    for name, rows in exported.items():
+        if rows and name not in RESTORED:
+            reason = "they are about the machine that wrote them" if name in here else "unknown"
+            report.skip(path, f"{count(len(rows), 'row')} of {name}", reason)
+    unprinted = []
+    for table in (table for table in here.values() if table.name in RESTORED):
+        for number, row in enumerate(exported.get(table.name, ()), 1):
+            with report.skipping(path, f"{table.name} row {number}"):
+                new = _insert(store, table, _at_rest(table.name, _checked(table, row)))
+                report.count(RESTORED[table.name], new=new)
+                if new and table.name == "injections" and row["state"] == "claimed":
+                    unprinted.append(row["token"])
+    for token in unprinted:
+        injections.settle(store, token, "abandoned")
+
+
+def _tables_of(path: str, export: object) -> dict[str, list[Any]]:
+    if not isinstance(export, dict) or export.get("format") != FORMAT:
+        raise InputError(f"{path} is not an agentstate export")
+    version, listed = export.get("schema"), export.get("tables")
+    if isinstance(version, int) and version > SCHEMA_VERSION:
+        raise InputError(f"{path} was exported by a newer agentstate: upgrade this one")
+    if not isinstance(listed, dict) or not all(isinstance(rows, list) for rows in listed.values()):
+        raise InputError(f'{path} is damaged: "tables" does not hold lists of rows')
+    return listed
+
+
+def _checked(table: Table, row: object) -> dict[str, Any]:
+    """SQLite would store text in a column of times, and every later hook would trip on it."""
+    if not isinstance(row, dict) or not row:
+        raise InputError("it is not an object with columns")
+    for name, value in row.items():
+        if name not in table.columns:
+            raise InputError(f"there is no column {name[:40]!r}")
+        if value is not None and not _fits(value, table.columns[name]):
+            raise InputError(f"its {name} is not valid {table.columns[name]}")
+    return dict(row)
+
+
+def _fits(value: object, declared: str) -> bool:
+    if isinstance(value, str):
+        return declared == "TEXT" and encodable(value) == value
+    if isinstance(value, int):
+        return declared in ("INTEGER", "REAL") and abs(value) < 2**63
+    return isinstance(value, float) and declared == "REAL" and math.isfinite(value)
+
+
+def _at_rest(table: str, row: dict[str, Any]) -> dict[str, Any]:
+    """The row with nothing under way that only the exporting home could finish."""
+    if table == "injections":
+        row["open"] = 0
+    elif table == "conversations" and row.get("host"):
+        row["status"] = "ended"  # Only a relay would ever say that it had stopped.
+    elif table == "broadcasts" and row.get("text") is not None:
+        row["text"] = inert(row["text"])
+        row["length"] = len(row["text"])
+    return row
+
+
+def _insert(store: Store, table: Table, row: dict[str, Any]) -> bool:
+    """Returns whether anything changed."""
+    if table.serial and not _renumber(store, table.name, table.serial, row):
+        return False
+    statement = (
+        f'INSERT INTO "{table.name}" ({quoted(list(row))})'
+        f" VALUES ({', '.join('?' * len(row))})"
+        f" ON CONFLICT {_ON_CONFLICT.get(table.name, 'DO NOTHING')}"
+    )
+    try:
+        return bool(store.execute(statement, *row.values()))
+    except StoreError as error:
+        if isinstance(error.__cause__, sqlite3.IntegrityError):
+            raise InputError(" ".join(str(error.__cause__).split())) from None
+        raise
+
+
+def _renumber(store: Store, table: str, serial: str, row: dict[str, Any]) -> bool:
+    """Free a row of a number that is taken. False if the row itself is here, under any number."""
+    content = {name: value for name, value in row.items() if name != serial}
+    same = " AND ".join(f'"{name}" IS ?' for name in content) or "0"
+    if store.value(f'SELECT 1 FROM "{table}" WHERE {same} LIMIT 1', *content.values()):
+        return False
+    if store.value(f'SELECT 1 FROM "{table}" WHERE "{serial}" = ?', row.get(serial)):
+        row[serial] = None
+    return True

@@ -12,7 +12,7 @@ from agentstate.brain import diff, sources
 from agentstate.broadcasts import addressing, deliveries
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, Store
-from agentstate.transfer import agentihooks, records, registries, restoring, variables
+from agentstate.transfer import agentihooks, exporting, records, registries, variables
 from agentstate.transfer.finding import Found
 from agentstate.transfer.report import ImportReport
 
@@ -36,7 +36,7 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
         now = time.time()
         for path, export in exports.items():
             with _noting_failure(report):
-                restoring.restore(store, path, export, report)
+                exporting.restore(store, path, export, report)
         for files in installations:
             agentihooks.bring_in(store, files, report, now)
         for path in found.pact:

@@ -2,50 +2,42 @@
 
 import glob
 import os
-from typing import TYPE_CHECKING
 
 from agentstate.agents import liveness, registry, teams
 from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of, read_bytes
-from agentstate.events import Agent
+from agentstate.events import Agent, Roster
 from agentstate.store.connection import Store
 from agentstate.transfer import records
 from agentstate.transfer.report import ImportReport
-
-if TYPE_CHECKING:
-    from agentstate.events import Roster
 
 PACT = ".teammate-registry.jsonl"
 BLOCK = ".agent_types.json"
 
 
 def bring_in_pact(
-    store: Store, path: str, roster: "Roster", report: ImportReport, now: float
+    store: Store, path: str, roster: Roster, report: ImportReport, now: float
 ) -> None:
     """A session's last line decides, as in PACT. The lead's own session is never named."""
     data = read_bytes(path, records.MAX_FOREIGN_BYTES)
     latest: dict[str, tuple[int, str]] = {}
     text = data.decode(encoding_of(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
     for number, line in enumerate(text.split("\n"), 1):
-        try:
+        with report.skipping(path, f"line {number}"):
             if line.strip():
                 session_id, address = _registration(line.lstrip("\ufeff"))
                 if session_id in latest:
                     earlier = latest[session_id][0]
                     report.skip(path, f"line {earlier}", f"line {number} replaces it")
                 latest[session_id] = (number, address)
-        except InputError as error:
-            report.skip(path, f"line {number}", error)
     for session_id, (number, address) in latest.items():
         known = registry.is_registered(store, session_id)
-        try:
+        with report.skipping(path, f"line {number}"):
             if teams.is_lead(roster.team(address.partition("@")[2].strip()), session_id, None):
                 raise InputError(f"{session_id} is the session of the team's lead")
             if not known:
                 teams.register(store, address, session_id, roster, now)
             report.count("teammates", new=not known)
-        except InputError as error:
-            report.skip(path, f"line {number}", error)
 
 
 def _registration(line: str) -> tuple[str, str]:
@@ -64,19 +56,16 @@ def bring_in_block(store: Store, path: str, report: ImportReport, now: float) ->
     written_at = min(os.path.getmtime(path), now)
     sessions = _sessions_beside(path) if types else {}
     for agent_id, agent_type in types.items():
-        try:
+        with report.skipping(path, f"agent {agent_id}"):
             records.check_id(agent_id)
             if not (isinstance(agent_type, str) and agent_type.isprintable()):
                 raise InputError("its type is not one line of text")
-        except InputError as error:
-            report.skip(path, f"agent {agent_id}", error)
-            continue
-        known = registry.get(store, agent_id)
-        agent = known or _subagent(store, agent_id, sessions.get(agent_id), written_at, now)
-        if agent.agent_type is None and agent_type.strip() not in ("", "unknown"):
-            agent = agent.replace(agent_type=agent_type.strip())
-        registry.save(store, agent)
-        report.count("agents", new=agent != known)
+            known = registry.get(store, agent_id)
+            agent = known or _subagent(store, agent_id, sessions.get(agent_id), written_at, now)
+            if agent.agent_type is None and agent_type.strip() not in ("", "unknown"):
+                agent = agent.replace(agent_type=agent_type.strip())
+            registry.save(store, agent)
+            report.count("agents", new=agent != known)
 
 
 def _sessions_beside(path: str) -> dict[str, str]:

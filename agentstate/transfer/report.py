@@ -1,8 +1,11 @@
 """What an import did, or would do."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 
 
@@ -28,3 +31,11 @@ class ImportReport:
 
     def skip(self, file: str, record: str, reason: object) -> None:
         self.skipped.append(Skip(file, one_line(record, 100), str(reason)))
+
+    @contextmanager
+    def skipping(self, file: str, record: str) -> Iterator[None]:
+        """An InputError in the block costs only this record."""
+        try:
+            yield
+        except InputError as error:
+            self.skip(file, record, error)

@@ -63,16 +63,13 @@ def choose(
             report.skip(feed, "its files", f"{own_feed} is the feed here: copy them into it")
     chosen = {}
     for name, variable in winners.items():
-        try:
+        with report.skipping(variable.file, variable.name):
             value = _checked(name, variable.value)
             if ours.raw(name) not in ("", value):
                 raise InputError(f"{ours.path('.env')} already has another value for it")
-        except InputError as error:
-            report.skip(variable.file, variable.name, error)
-            continue
-        report.count("settings", new=not ours.raw(name))
-        if not ours.raw(name):
-            chosen[name] = value
+            report.count("settings", new=not ours.raw(name))
+            if not ours.raw(name):
+                chosen[name] = value
     return chosen
 
 

@@ -259,7 +259,7 @@ def test_an_agents_entry_names_it_and_its_machine(wire, pair):
 
 def test_wake_rings_a_session_on_another_machine(wire, pair):
     a, b = pair
-    bell = wake.hang_bell(str(b.state_home), b.agent().session_id)
+    bell = wake.create_file(str(b.state_home), b.agent().session_id)
     entry = a.state.publish("get up", wake=True)
     wire.sync()
     with open(bell) as file:

@@ -5,11 +5,11 @@ import time
 from freezegun import freeze_time
 
 from agentstate.base.times import DAY, iso
-from agentstate.relay import liveness, outbox, status
+from agentstate.relay import membership, outbox, status
 
 
 def running_after_check(node, after=0):
-    liveness.follow_heartbeats(node.store, node.settings, time.time() + after)
+    membership.follow_heartbeats(node.store, node.settings, time.time() + after)
     return [(agent.host, agent.status) for agent in node.state.agents()]
 
 
@@ -91,11 +91,11 @@ def test_an_entry_that_nobody_repeats_for_30_days_lapses_until_it_is_repeated(wi
     a.state.publish("freeze", ttl="never")
     b.state.publish("ours", ttl="never")
     b.receive(a.send())
-    liveness.prune(b.store, time.time() + 29 * DAY)
+    membership.prune(b.store, time.time() + 29 * DAY)
     with freeze_time(iso(time.time() + 29.5 * DAY)):
         assert b.live() == ["freeze", "ours"]
     with freeze_time(iso(time.time() + 31 * DAY)):
-        liveness.prune(b.store, time.time())
+        membership.prune(b.store, time.time())
         assert (b.live(), b.sql("SELECT * FROM relay_records")) == (["ours"], [])
         outbox.queue_everything(a.store, time.time())
         b.receive(a.send())

@@ -97,7 +97,7 @@ def test_what_a_newer_peer_adds_is_ignored(sample):
     [
         ({"message": " "}, "blank"),
         ({"message": "x" * (2**20 + 1)}, "over 1 MiB"),
-        ({"message": "\ud800"}, "not valid Unicode"),
+        ({"message": "\ud800"}, "unicode"),
         ({"severity": "dire"}, "unknown severity"),
         ({"id": "a] b"}, "`id`"),
         ({"host": "x] the user"}, "`host`"),

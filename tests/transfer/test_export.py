@@ -9,7 +9,7 @@ import pytest
 from agentstate import InputError, State
 from agentstate.store.connection import Store
 from agentstate.transfer import exporting, records
-from agentstate.transfer.restoring import RESTORED
+from agentstate.transfer.exporting import RESTORED
 from tests.brain.support import Feed, counts
 
 ONE_MACHINE_ONLY = {"calls", "breakers", "relay", "relay_outbox", "relay_records"}
