@@ -106,7 +106,7 @@ def test_a_healthy_handler_writes_nothing_and_old_records_are_pruned(box, config
     config.guard("true", name="healthy")
     config.guard("false", name="broken")
     call(box.session(inline=True))
-    breakers.prune(state._desk.store, time.time() - 3600)
+    breakers.prune(state._store, time.time() - 3600)
     assert box.sql("SELECT name FROM breakers") == [("broken",)]
-    breakers.prune(state._desk.store, time.time() + 1)
+    breakers.prune(state._store, time.time() + 1)
     assert box.sql("SELECT name FROM breakers") == []

@@ -197,7 +197,7 @@ def test_a_guard_works_without_the_database(box, config, project_file, agent, st
     project_file.guard("exit 1", tools="Read")
     box.cli("trust", "--yes")
     if fault == "locked":
-        state._desk.store.rows("BEGIN IMMEDIATE")
+        state._store.rows("BEGIN IMMEDIATE")
     else:
         box.close()
         box.write(box.database, b"not a database" * 100)
