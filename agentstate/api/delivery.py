@@ -77,29 +77,27 @@ class DeliveryMethods(AgentMethods):
 
     def preview(self, agent: str | None = None, event: str | None = None) -> str:
         """What a hook would inject now, to an agent or else to a new session in this directory."""
-        return self._preview(None if agent is None else self._find_agent(agent), event)
-
-    def _preview(self, agent: Agent | None, event: str | None) -> str:
-        settings, client = self._settings, clients.load(agent.client if agent else "claude")
-        if agent is None:
+        reader = None if agent is None else self._find_agent(agent)
+        settings, client = self._settings, clients.load(reader.client if reader else "claude")
+        if reader is None:
             event = event or events.SESSION_START
         else:
-            event = event or (events.PROMPT if agent.kind == "main" else client.MID_TURN)
+            event = event or (events.PROMPT if reader.kind == "main" else client.MID_TURN)
         if event in feed.INLINE_EVENTS:
             feed.catch_up(self._store, settings, time.time())
         upkeep.confirm(self._store)
         with self._store.write(commit=False):
             now = time.time()
-            if agent is None:
-                agent = self._imagine_session(now)
-            elif agent.host is None:  # One that resumes is first given what it has missed.
-                addressing.readdress(self._store, agent, settings.host_name, now)
+            if reader is None:
+                reader = self._imagine_session(now)
+            elif reader.host is None:  # One that resumes is first given what it has missed.
+                addressing.readdress(self._store, reader, settings.host_name, now)
             silent = event in (events.STOP, events.SUBAGENT_STOP) or (
                 event == events.PRE_TOOL and not repeats_before_tools(settings, client)
             )
             if silent or not settings.broadcasts_enabled:
                 return ""
-            request = request_for(agent.key, event, budget_of(event, settings, client), settings)
+            request = request_for(reader.key, event, budget_of(event, settings, client), settings)
             reserved = reserve.reserve(self._store, request, now)
         return reserved.text if reserved else ""
 

@@ -9,7 +9,6 @@ from agentstate.api.runner import Runner as Runner
 from agentstate.api.state import State as State
 from agentstate.api.status import Reach as Reach
 from agentstate.api.status import Snapshot as Snapshot
-from agentstate.api.status import Status as Status
 from agentstate.base.errors import AgentStateError as AgentStateError
 from agentstate.base.errors import InputError as InputError
 from agentstate.base.errors import StoreError as StoreError
@@ -24,9 +23,6 @@ from agentstate.events import Event as Event
 from agentstate.events import ReceiptState as ReceiptState
 from agentstate.events import Severity as Severity
 from agentstate.events import ToolCall as ToolCall
-from agentstate.extensions.breakers import Breaker as Breaker
 from agentstate.extensions.result import Result as Result
 from agentstate.guards.findings import Finding as Finding
-from agentstate.relay.status import Peer as Peer
-from agentstate.relay.status import RelayStatus as RelayStatus
 from agentstate.workspace.claims import Claim as Claim

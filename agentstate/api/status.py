@@ -3,49 +3,26 @@
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from agentstate.agents import registry
 from agentstate.api.guards import Decision, GuardMethods
 from agentstate.base import log
 from agentstate.base.files import size_of
-from agentstate.base.times import DAY
+from agentstate.base.times import DAY, iso, moment
 from agentstate.brain import sources
-from agentstate.brain.sources import SourceStatus
 from agentstate.broadcasts import messages
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.delivery import receipts
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.extensions import breakers
-from agentstate.extensions.breakers import Breaker
 from agentstate.relay import status as relay
-from agentstate.relay.status import RelayStatus
 from agentstate.store.connection import SCHEMA_VERSION
 from agentstate.workspace import claims
 from agentstate.workspace.claims import Claim
 
 _UNREAD_FIRST = ("lost", "pending", "claimed", "sent", "seen", "acked", "expired", "gone")
-
-
-@dataclass(frozen=True)
-class Status:
-    home: str
-    database: str
-    database_bytes: int
-    schema: int
-    working: int
-    idle: int
-    live: int
-    """How many broadcasts are live."""
-    pending: int
-    """Deliveries of those that running agents have yet to be sent."""
-    lost: int
-    """Deliveries of those that the client kept dropping."""
-    open_breakers: list[Breaker]
-    feeds: list[SourceStatus]
-    relay: RelayStatus | None
-    recent_errors: int
-    """How many hooks failed in the last day."""
 
 
 @dataclass(frozen=True)
@@ -75,27 +52,35 @@ class Snapshot:
 
 
 class StatusMethods(GuardMethods):
-    def status(self) -> Status:
-        """Counts of agents, broadcasts and deliveries, and what has been failing."""
+    def status(self) -> dict[str, Any]:
+        """Counts of agents and deliveries, and what is failing: what `status --json` prints."""
         self.refresh()
         store, now = self._store, time.time()
         agents, unread = registry.running(store), receipts.unread(store, now)
-        statuses = Counter(agent.status for agent in agents)
-        return Status(
-            home=store.home,
-            database=store.path,
-            database_bytes=size_of(store.path) + size_of(f"{store.path}-wal"),
-            schema=SCHEMA_VERSION,
-            working=statuses["working"],
-            idle=statuses["idle"],
-            live=len(messages.live(store, now)),
-            pending=sum(unread.get(agent.key, 0) for agent in agents),
-            lost=sum(states["lost"] for states in self._states(now).values()),
-            open_breakers=breakers.open_now(store, now),
-            feeds=sources.statuses(store, now),
-            relay=relay.read(store, now),
-            recent_errors=len(log.recent(store.home, now - DAY)),
-        )
+        working = sum(agent.status == "working" for agent in agents)
+        size = size_of(store.path) + size_of(f"{store.path}-wal")
+        return {
+            "home": store.home,
+            "database": {"path": store.path, "bytes": size, "schema": SCHEMA_VERSION},
+            "agents": {"running": len(agents), "working": working, "idle": len(agents) - working},
+            "live_entries": len(messages.live(store, now)),
+            "deliveries": {
+                "pending": sum(unread.get(agent.key, 0) for agent in agents),
+                "lost": sum(states["lost"] for states in self._states(now).values()),
+            },
+            "open_breakers": [
+                _facts(each, "name source project failures last_error")
+                | {"retry_at": iso(each.open_until)}
+                for each in breakers.open_now(store, now)
+            ],
+            "feeds": [
+                _facts(each, "name entries last_error")
+                | {"last_success_at": moment(each.last_success_at)}
+                for each in sources.statuses(store, now)
+            ],
+            "relay": _relay_facts(relay.read(store, now)),
+            "recent_errors": len(log.recent(store.home, now - DAY)),
+        }
 
     def snapshot(self, broadcast_id: str | None = None) -> Snapshot:
         """What is live, with the receipts of one broadcast: this one, or else the first.
@@ -132,3 +117,14 @@ class StatusMethods(GuardMethods):
         ):
             states[broadcast_id][state] = number
         return states
+
+
+def _facts(record: object, names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names.split()}
+
+
+def _relay_facts(status: relay.RelayStatus | None) -> dict[str, Any] | None:
+    if status is None:
+        return None
+    peers = [{**peer.as_dict(), "last_heard": iso(peer.last_heard)} for peer in status.peers]
+    return {**status.as_dict(), "last_contact": moment(status.last_contact), "peers": peers}

@@ -30,6 +30,10 @@ def iso(instant: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
 
 
+def moment(instant: float | None) -> str | None:
+    return None if instant is None else iso(instant)
+
+
 def until(expires_at: float | None, now: float) -> str:
     """`until 18:30 UTC`, with the date when that is not today."""
     if expires_at is None:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 import click
 
 from agentstate.base.text import printable
-from agentstate.base.times import iso
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -54,7 +53,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in cells:
         table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
     console.print(table)
-
-
-def moment(instant: float | None) -> str | None:
-    return None if instant is None else iso(instant)

@@ -7,9 +7,9 @@ import click
 from agentstate.api.state import State
 from agentstate.base import log
 from agentstate.base.errors import AgentStateError
-from agentstate.base.times import span
+from agentstate.base.times import moment, span
 from agentstate.brain import syncing
-from agentstate.cli._output import json_option, moment, print_json, print_table, say, warn
+from agentstate.cli._output import json_option, print_json, print_table, say, warn
 from agentstate.hook import upkeep
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -75,13 +75,11 @@ def status(as_json: bool) -> None:
     if not found:
         say("No source has been synced. Run `agentstate brain sync`.")
         return
-    print_table(
-        ("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM"),
-        (
-            (s.name, s.entries, _ago(s.last_success_at), _ago(s.last_error_at), s.place or "-")
-            for s in found
-        ),
-    )
+    rows = [
+        (s.name, s.entries, _ago(s.last_success_at), _ago(s.last_error_at), s.place or "-")
+        for s in found
+    ]
+    print_table(("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM"), rows)
     for source in found:
         for line in (source.last_error or "").splitlines():
             say(f"{source.name}: {line}")

@@ -99,9 +99,7 @@ def _warn_of_limits(broadcast: Published) -> None:
         hint = f"; is anyone subscribed to {broadcast.channel}?" if broadcast.channel else ""
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
     if drafts.is_cut(broadcast.message):
-        warn(
-            f"it is cut at 32 KB; agents are sent to `agentstate show {broadcast.id}` for the rest"
-        )
+        warn(f"it is cut at 32 KB; agents get the rest by `agentstate show {broadcast.id}`")
 
 
 def _warn_of_sleepers(state: State, broadcast: Published) -> None:

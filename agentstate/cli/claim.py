@@ -59,7 +59,8 @@ def command(
             life = "" if release else f" {until(claim.expires_at, now)}"
             say(f"{'Released' if release else 'Claimed'} {claim.shown_from(here)}{life}.")
     else:
-        _print(claims, here, now)
+        rows = (_row(claim, here, now) for claim in claims)
+        print_table(("ID", "PATTERN", "HOLDER", "LEFT", "REASON"), rows)
 
 
 def claim_json(claim: Claim) -> dict[str, object]:
@@ -74,17 +75,7 @@ def claim_json(claim: Claim) -> dict[str, object]:
     }
 
 
-def _print(claims: list[Claim], here: str, now: float) -> None:
-    print_table(
-        ("ID", "PATTERN", "HOLDER", "LEFT", "REASON"),
-        (
-            (
-                claim.id,
-                inert(claim.shown_from(here)),  # Agents read this too.
-                claim.holder_name,
-                span(claim.expires_at - now),
-                inert(claim.reason or "-"),
-            )
-            for claim in claims
-        ),
-    )
+def _row(claim: Claim, here: str, now: float) -> tuple[str, ...]:
+    """Agents read this too, so the text is inert."""
+    pattern, reason = inert(claim.shown_from(here)), inert(claim.reason or "-")
+    return claim.id, pattern, claim.holder_name, span(claim.expires_at - now), reason

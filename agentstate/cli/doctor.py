@@ -1,5 +1,5 @@
 import os
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import click
@@ -25,9 +25,8 @@ def command(debug_hook: bool, fix: bool, as_json: bool) -> int:
       agentstate doctor
       agentstate doctor --fix --debug-hook
     """
-    report = examine(
-        DoctorContext(Settings.of_process(), os.getcwd()), fix=fix, debug_hook=debug_hook
-    )
+    context = DoctorContext(Settings.of_process(), os.getcwd())
+    report = examine(context, fix=fix, debug_hook=debug_hook)
     if as_json:
         checks = [_outcome_json(outcome) for outcome in report.outcomes]
         probes = [asdict(probe) for probe in report.probes]
@@ -63,17 +62,7 @@ def _print(report: Report, has_fixed: bool) -> None:
             say(f"       {finding.remedy}")
     if report.probes:
         say()
-        rows = (
-            (
-                p.client,
-                p.event,
-                "-" if p.status is None else p.status,
-                p.bytes,
-                p.budget,
-                p.milliseconds,
-            )
-            for p in report.probes
-        )
+        rows = [["-" if cell is None else cell for cell in astuple(p)[:6]] for p in report.probes]
         print_table(("CLIENT", "EVENT", "EXIT", "BYTES", "BUDGET", "MS"), rows)
     say()
     for repair in report.repairs:

@@ -27,7 +27,7 @@ def command(file: str) -> None:
             return
         if os.path.exists(file) and not os.path.isfile(file):
             raise InputError(f"{file} is not a regular file: name one, or use standard output")
-        if os.path.realpath(file).startswith(os.path.realpath(state.status().database)):
+        if os.path.realpath(file).startswith(os.path.realpath(state.status()["database"]["path"])):
             raise InputError(f"{file} would overwrite the database: name another file")
         write_atomically(file, "".join(lines).encode())
     say(f"Exported to {file}")

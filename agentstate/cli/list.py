@@ -5,7 +5,7 @@ import click
 from agentstate.api.state import State
 from agentstate.base.text import one_line
 from agentstate.base.times import span
-from agentstate.broadcasts.messages import speaker
+from agentstate.broadcasts.messages import Broadcast, speaker
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli.show import broadcast_json
 
@@ -27,17 +27,10 @@ def command(channel: str | None, as_json: bool) -> None:
     elif not live:
         say("Nothing is live.")
     else:
-        print_table(
-            ("ID", "SEVERITY", "LEFT", "FROM", "CHANNEL", "MESSAGE"),
-            (
-                (
-                    broadcast.id,
-                    broadcast.severity,
-                    span(broadcast.expires_at - time.time()) if broadcast.expires_at else "no end",
-                    speaker(broadcast),
-                    broadcast.channel or "-",
-                    ("(holds) " if broadcast.holds else "") + one_line(broadcast.message, 100),
-                )
-                for broadcast in live
-            ),
-        )
+        print_table(("ID", "SEVERITY", "LEFT", "FROM", "CHANNEL", "MESSAGE"), map(_row, live))
+
+
+def _row(each: Broadcast) -> tuple[str, ...]:
+    left = span(each.expires_at - time.time()) if each.expires_at else "no end"
+    message = ("(holds) " if each.holds else "") + one_line(each.message, 100)
+    return each.id, each.severity, left, speaker(each), each.channel or "-", message

@@ -8,8 +8,8 @@ from agentstate.api.delivery import Progress
 from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
-from agentstate.base.times import parse_ttl, span
-from agentstate.cli._output import json_option, moment, print_json, print_table, say
+from agentstate.base.times import moment, parse_ttl, span
+from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli.agents import agent_json
 from agentstate.delivery.receipts import READ, Receipt
 
@@ -76,23 +76,18 @@ def _as_json(receipt: Receipt) -> dict[str, object]:
     return {**agent_json(receipt.agent), "state": receipt.state, **times}
 
 
+def _row(receipt: Receipt) -> tuple[str, ...]:
+    agent, sent_at = receipt.agent, receipt.sent_at
+    name = label(agent) + (f" on {agent.host}" if agent.host else "")
+    sent = f"{span(time.time() - sent_at)} ago" if sent_at else "-"
+    return receipt.state, name, agent.status, sent, agent.project or "-"
+
+
 def _print(receipts: list[Receipt]) -> None:
     if not receipts:
         say("No agent has matched it.")
         return
-    print_table(
-        ("STATE", "AGENT", "STATUS", "SENT", "PROJECT"),
-        (
-            (
-                receipt.state,
-                label(receipt.agent) + (f" on {receipt.agent.host}" if receipt.agent.host else ""),
-                receipt.agent.status,
-                f"{span(time.time() - receipt.sent_at)} ago" if receipt.sent_at else "-",
-                receipt.agent.project or "-",
-            )
-            for receipt in receipts
-        ),
-    )
+    print_table(("STATE", "AGENT", "STATUS", "SENT", "PROJECT"), map(_row, receipts))
     others = Counter(receipt.state for receipt in receipts if receipt.state not in READ)
     rest = "".join(f", {number} {state}" for state, number in others.items())
     say(f"Read by {len(receipts) - others.total()} of {len(receipts)}{rest}.")

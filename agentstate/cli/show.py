@@ -4,9 +4,9 @@ import click
 
 from agentstate.api.state import State
 from agentstate.base.text import inert
-from agentstate.base.times import iso, until
+from agentstate.base.times import iso, moment, until
 from agentstate.broadcasts.messages import Broadcast
-from agentstate.cli._output import json_option, moment, print_json, say
+from agentstate.cli._output import json_option, print_json, say
 
 
 @click.command("show")

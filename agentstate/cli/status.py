@@ -4,11 +4,9 @@ from typing import Any
 import click
 
 from agentstate.api.state import State
-from agentstate.api.status import Status
 from agentstate.base.text import count
-from agentstate.base.times import iso, span
-from agentstate.cli._output import json_option, moment, print_json, say
-from agentstate.relay.status import RelayStatus
+from agentstate.base.times import span
+from agentstate.cli._output import json_option, print_json, say
 
 
 @click.command("status")
@@ -21,56 +19,12 @@ def command(as_json: bool) -> None:
       agentstate status --json
     """
     with State() as state:
-        facts = _facts(state.status())
+        facts = state.status()
     if as_json:
         print_json(facts)
         return
     for heading, text in _lines(facts):
         say(f"{heading:<12}{text}")
-
-
-def _facts(status: Status) -> dict[str, Any]:
-    working, idle = status.working, status.idle
-    return {
-        "home": status.home,
-        "database": {
-            "path": status.database,
-            "bytes": status.database_bytes,
-            "schema": status.schema,
-        },
-        "agents": {"running": working + idle, "working": working, "idle": idle},
-        "live_entries": status.live,
-        "deliveries": {"pending": status.pending, "lost": status.lost},
-        "open_breakers": [
-            {
-                "name": breaker.name,
-                "source": breaker.source,
-                "project": breaker.project,
-                "failures": breaker.failures,
-                "last_error": breaker.last_error,
-                "retry_at": iso(breaker.open_until),
-            }
-            for breaker in status.open_breakers
-        ],
-        "feeds": [
-            {
-                "name": source.name,
-                "entries": source.entries,
-                "last_success_at": moment(source.last_success_at),
-                "last_error": source.last_error,
-            }
-            for source in status.feeds
-        ],
-        "relay": _relay_facts(status.relay),
-        "recent_errors": status.recent_errors,
-    }
-
-
-def _relay_facts(status: RelayStatus | None) -> dict[str, Any] | None:
-    if status is None:
-        return None
-    peers = [{**peer.as_dict(), "last_heard": iso(peer.last_heard)} for peer in status.peers]
-    return {**status.as_dict(), "last_contact": moment(status.last_contact), "peers": peers}
 
 
 def _relay_line(facts: dict[str, Any]) -> str:

@@ -52,14 +52,8 @@ def list_teammates(as_json: bool) -> None:
     elif not mates:
         say("No teammate is running.")
     else:
-        print_table(
-            ("TEAMMATE", "SESSION", "KNOWN FROM"),
-            (
-                (
-                    f"{mate.name}@{mate.team}",
-                    mate.session_id,
-                    "itself" if mate.declared else "client",
-                )
-                for mate in mates
-            ),
-        )
+        sources = {True: "itself", False: "client"}
+        rows = [
+            (f"{mate.name}@{mate.team}", mate.session_id, sources[mate.declared]) for mate in mates
+        ]
+        print_table(("TEAMMATE", "SESSION", "KNOWN FROM"), rows)

@@ -74,18 +74,13 @@ _SESSION_EDGES = (events.SESSION_START, events.SESSION_END)
 
 
 def _feed(run: HookContext) -> None:
-    if run.is_recipient and run.event.name in (*_STARTS, events.PROMPT, run.client.MID_TURN):
+    if run.event.name in (*_STARTS, events.PROMPT, run.client.MID_TURN):
         from agentstate.hook.handlers import feed
 
-        feed.refresh(run)
-
-
-def _manifesto(run: HookContext) -> Contribution | None:
-    if run.event.name not in _STARTS:
-        return None
-    from agentstate.hook.handlers import feed
-
-    return feed.manifesto(run)
+        if run.is_recipient:
+            run.attempt(Handler("feed", PREPARE, feed.refresh))
+        if run.event.name in _STARTS:
+            run.attempt(Handler("manifesto", PREPARE, feed.manifesto))
 
 
 def _extensions(run: HookContext) -> None:
@@ -129,7 +124,6 @@ def _upkeep(run: HookContext) -> None:
 
 BUILT_IN: tuple[Handler, ...] = (
     Handler("feed", PREPARE, _feed),
-    Handler("manifesto", PREPARE, _manifesto),
     Handler("extensions", EXTEND, _extensions, guards=True),
     Handler("guards", GUARD, _guards, guards=True),
     Handler("delivery", DELIVER, _delivery),

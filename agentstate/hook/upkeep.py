@@ -1,18 +1,13 @@
 """The chores that a daemon would do, done in small steps by whoever passes."""
 
-from __future__ import annotations
-
 import time
 
 from agentstate import clients, events
 from agentstate.agents import liveness
 from agentstate.base.times import DAY
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import HookContext
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.hook.context import HookContext
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 
 def schedule(run: HookContext) -> None:

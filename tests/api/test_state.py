@@ -98,7 +98,7 @@ def test_it_claims_subscribes_previews_waits_and_sums_up(box, state):
     sent = state.publish("Freeze", channel="ops")
     assert agentstate.Channel("ops", 1, 1, ("all",)) in state.channels()
     assert "Freeze" in state.preview(agent.key)
-    assert (state.status().working, state.status().pending) == (1, 1)
+    assert (state.status()["agents"]["working"], state.status()["deliveries"]["pending"]) == (1, 1)
     assert [each.agent.key for each in state.wait(sent.id, 0.01).awaited] == [agent.key]
     agent.batch()
     assert (state.wait(sent.id).awaited, state.unsubscribe("ops")) == ([], 1)
