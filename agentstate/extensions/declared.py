@@ -8,6 +8,8 @@ from agentstate import config
 from agentstate.base.record import Record
 from agentstate.base.text import matches_name
 from agentstate.events import POST_TOOL
+from agentstate.extensions import trust
+from agentstate.git.checkout import git_directory, project_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -130,8 +132,6 @@ def _trusted_part(home: str, plan: Plan) -> Plan:
     harmless = tuple(fields for fields in plan.declarations if fields.get("only_tightens"))
     if len(harmless) == len(plan.declarations):
         return plan
-    from agentstate.extensions import trust
-
     if trust.digest_of(home, plan.path) == plan.digest:
         return plan
     return plan.replace(declarations=harmless, withheld=len(plan.declarations) - len(harmless))
@@ -142,8 +142,6 @@ def root_of(project: str | None, cwd: str) -> str:
 
     An agent that has moved into another repository must not get that one's scripts run.
     """
-    from agentstate.git.checkout import git_directory, project_of
-
     checkout = git_directory(cwd)
     if checkout and project_of(cwd) == project:
         return checkout[0]

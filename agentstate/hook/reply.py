@@ -1,15 +1,10 @@
 """Adding up handlers' results: one verdict, and one text within one budget."""
 
-from __future__ import annotations
-
 from agentstate import events
 from agentstate.base.text import Budget, inert, one_line
 from agentstate.events import Reply
+from agentstate.hook.context import HookContext
 from agentstate.settings import MIN_BUDGET
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import HookContext
 
 _CUT = "(Cut to fit.)"
 _WARNING_BYTES = 1000

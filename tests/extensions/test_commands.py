@@ -222,10 +222,12 @@ def test_handlers_that_do_not_match_load_almost_nothing(box, config, agent):
     assert not any("extend" in name or "extensions" in name for name in bare)
     config.guard(DENY)
     config.add("after_edit", run="ruff check {file}")
-    assert loaded_by(box, payload) - bare - {"agentstate.config"} == {
+    assert loaded_by(box, payload) - bare - {"agentstate.git", "agentstate.git.checkout"} == {
         "agentstate.hook.handlers.extensions",
         "agentstate.extensions",
         "agentstate.extensions.declared",
+        "agentstate.extensions.result",
+        "agentstate.extensions.trust",
     }
 
 

@@ -1,20 +1,14 @@
 """Running users' handlers, so that none of their faults can break a run."""
 
-from __future__ import annotations
-
 from agentstate import config, events
 from agentstate.base.errors import StoreError
-from agentstate.extensions import declared
-from agentstate.hook.context import Contribution
+from agentstate.extensions import declared, trust
+from agentstate.extensions.declared import Declared, Plan
+from agentstate.extensions.result import Broken, Result
+from agentstate.git.checkout import project_of
+from agentstate.hook.context import Contribution, HookContext
 from agentstate.hook.pipeline import EXTEND, PREPARE, Handler
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Event
-    from agentstate.extensions.declared import Declared, Plan
-    from agentstate.extensions.result import Result
-    from agentstate.hook.context import HookContext
-    from agentstate.settings import Settings
+from agentstate.settings import Settings
 
 PROBING = "AGENTSTATE_REHEARSAL"
 """Set by `doctor --debug-hook`, under which a command runs only if it has no side effects."""
@@ -47,9 +41,6 @@ def time_needed(settings: Settings, project: str) -> dict[str, float]:
 
     Every trusted project counts, since one installation serves them all, wherever it was made.
     """
-    from agentstate.extensions import trust
-    from agentstate.git.checkout import project_of
-
     here = config.of_project(settings, project_of(project)).path
     own = declared.load(settings.home, settings.path(config.USER_FILE)).handlers()
     needed: dict[str, float] = {}
@@ -65,8 +56,6 @@ def _notices(run: HookContext, plan: Plan) -> list[str]:
     """Why handlers do not run. A file that was never trusted is mentioned only at the start."""
     notices = [f"agentstate: {fault}" for fault in plan.faults[:3]]
     if plan.withheld:
-        from agentstate.extensions import trust
-
         has_changed = trust.digest_of(run.settings.home, plan.path) is not None
         if has_changed or run.event.name == events.SESSION_START:
             state = "has changed since you trusted it" if has_changed else "is not trusted"
@@ -82,7 +71,7 @@ class _Call:
 
     def __init__(self, run: HookContext, handler: Declared) -> None:
         self.run, self.handler = run, handler
-        self.event: Event = run.event.replace(tool=run.calls[-1]) if run.calls[1:] else run.event
+        self.event = run.event.replace(tool=run.calls[-1]) if run.calls[1:] else run.event
         self.if_cut = ""
 
     @property
@@ -90,8 +79,6 @@ class _Call:
         return declared.root_of(self.run.caller.project, self.event.cwd)
 
     def result(self) -> Contribution | None:
-        from agentstate.extensions.result import Broken
-
         try:
             if self.handler.action in (declared.COMMAND, declared.CALLABLE):
                 return self._supervised()
@@ -102,7 +89,6 @@ class _Call:
 
     def _ready_made(self) -> Result | None:
         from agentstate.extensions import ready_made
-        from agentstate.extensions.result import Result
 
         handler, call = self.handler, self.event.tool
         if handler.action == declared.FILE:
@@ -124,7 +110,6 @@ class _Call:
         if run.is_dry_run:
             return self._in_dry_run(files)
         from agentstate.extensions import breakers
-        from agentstate.extensions.result import Broken
 
         breaker = breakers.of(handler, run.caller.project)
         try:
