@@ -9,7 +9,6 @@ from agentstate.base.text import encodable
 from agentstate.paths.disk import Disk
 from agentstate.shell import syntax
 from agentstate.shell.programs import OUTPUTS, bare_name, look_up, without_global_options
-from agentstate.shell.quoting import COMMAND, PROCESS, Folder, Parts
 from agentstate.shell.script import (
     CMDSUB,
     COMPOUND,
@@ -26,7 +25,7 @@ from agentstate.shell.script import (
     locate,
 )
 from agentstate.shell.state import BUILTINS, Shell
-from agentstate.shell.syntax import Statement
+from agentstate.shell.syntax import COMMAND, PROCESS, Folder, Parts, Statement
 from agentstate.shell.targets import Targets
 from agentstate.shell.words import Expander, is_assignment
 from agentstate.shell.wrappers import WRAPPERS, Wrapped
@@ -172,7 +171,7 @@ class Reader:
         if command.program in BUILTINS:
             BUILTINS[command.program](shell, command)
         elif command.program == "find":
-            from agentstate.shell.find import Find
+            from agentstate.shell.searches import Find
 
             find = Find(command, shell, self._disk, self._steps)
             launches, output = find.launches, find.output

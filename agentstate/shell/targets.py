@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS, Write
-from agentstate.shell.quoting import INPUT, PART
 from agentstate.shell.script import GAP, Command, Script, Unknowns, filled, locate
 from agentstate.shell.state import Shell
+from agentstate.shell.syntax import INPUT, PART
 from agentstate.shell.words import Expander, escape, expand_names
 from agentstate.shell.writers import Target, Writer
 

@@ -9,10 +9,19 @@ from __future__ import annotations
 import os
 
 from agentstate.paths.disk import Disk
-from agentstate.shell.quoting import ARRAY, INPUT, LITERAL, OPAQUE, PARAMETER, PART, QUOTED, Parts
 from agentstate.shell.script import GAP, Steps
 from agentstate.shell.state import Shell
-from agentstate.shell.syntax import split
+from agentstate.shell.syntax import (
+    ARRAY,
+    INPUT,
+    LITERAL,
+    OPAQUE,
+    PARAMETER,
+    PART,
+    QUOTED,
+    Parts,
+    split,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

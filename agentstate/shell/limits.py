@@ -1,1 +1,0 @@
-from agentstate.shell.script import MAX_COMMAND_CHARS as MAX_COMMAND_CHARS
