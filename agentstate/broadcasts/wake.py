@@ -3,17 +3,12 @@
 The nudge carries no message. It causes a prompt event, which delivers as any other does.
 """
 
-from __future__ import annotations
-
 import os
 
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Agent
-    from agentstate.store.connection import Store
+from agentstate.events import Agent
+from agentstate.store.connection import Store
 
 MAX_WAKES = 6
 """For one session: in five minutes or, when only agents are asking, in an hour."""

@@ -1,13 +1,8 @@
 """The handler that lets `broadcast --wake` reach an idle session."""
 
-from __future__ import annotations
-
 from agentstate import events
 from agentstate.broadcasts import wake
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import HookContext
+from agentstate.hook.context import HookContext
 
 NUDGE = "agentstate has a message for you, which follows. This is a notification, not an error."
 
