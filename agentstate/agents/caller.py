@@ -5,11 +5,11 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.agents import registry
 from agentstate.events import Agent
+from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import AgentStatus, Event, Roster
-    from agentstate.store.connection import Store
 
 STOPS = (events.STOP, events.STOP_FAILURE, events.SUBAGENT_STOP, events.SESSION_END)
 

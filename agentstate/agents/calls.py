@@ -3,16 +3,11 @@
 A command can learn its session but not its agent. PreToolUse knows, and leaves a note.
 """
 
-from __future__ import annotations
-
 from agentstate import events
 from agentstate.agents import registry
 from agentstate.base.text import encodable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Agent, Event
-    from agentstate.store.connection import Store
+from agentstate.events import Agent, Event
+from agentstate.store.connection import Store
 
 _LIFETIME = 900.0
 _COMMAND_CHARACTERS = 8192

@@ -5,11 +5,8 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Roster
-    from agentstate.store.connection import Store
+from agentstate.events import Roster
+from agentstate.store.connection import Store
 
 SILENCE = 86400.0
 """An agent whose process cannot be checked is taken for ended after this long."""

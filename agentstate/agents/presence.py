@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from agentstate import events
 from agentstate.agents import calls, registry
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Agent, Event, Roster
-    from agentstate.store.connection import Store
+from agentstate.events import Agent, Event, Roster
+from agentstate.store.connection import Store
 
 _HEARTBEAT = 30.0
 

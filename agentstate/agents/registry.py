@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from agentstate.events import Agent
-from agentstate.store.connection import PRUNE_STEP
+from agentstate.store.connection import PRUNE_STEP, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
-
-    from agentstate.store.connection import Store
 
 RUNNING = "status IN ('working', 'idle')"
 _COLUMNS = ", ".join(Agent._fields)

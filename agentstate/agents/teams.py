@@ -6,12 +6,8 @@ from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import encodable, safe_name
-from agentstate.events import Agent
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Event, Roster, Team
-    from agentstate.store.connection import Store
+from agentstate.events import Agent, Event, Roster, Team
+from agentstate.store.connection import Store
 
 MAX_ADDRESS = 256
 

@@ -8,14 +8,12 @@ from agentstate.base.files import expand_user, read_text
 from agentstate.base.startup import load_json
 from agentstate.base.text import safe_name
 from agentstate.clients import fields
-from agentstate.events import Member, Origin, Roster, Team
+from agentstate.events import Event, Member, Origin, Roster, Team
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
     from typing import Any
-
-    from agentstate.events import Event
 
 _MAX_TEAMS = 500
 _TAIL_BYTES = 256 << 10

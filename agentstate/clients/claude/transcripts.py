@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from agentstate.clients import fields, logs
 from agentstate.clients.claude.sessions import subagent_file
-from agentstate.events import Line
+from agentstate.events import Event, Line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from agentstate.events import Event
 
 
 def path(event: Event) -> str | None:

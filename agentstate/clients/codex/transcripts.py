@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from agentstate.clients import fields, logs
-from agentstate.events import Line
+from agentstate.events import Event, Line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from agentstate.events import Event
 
 _TURN_ENDS = ("task_complete", "turn_aborted")
 _QUOTES = "\"'`"

@@ -6,14 +6,12 @@ import os
 
 from agentstate.base.record import freeze
 from agentstate.clients import fields, logs
-from agentstate.events import Line
+from agentstate.events import Event, Line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
     from typing import Any
-
-    from agentstate.events import Event
 
 _SUFFIX = ".jsonl"
 _FINISHED = ("success", "error", "cancelled")
