@@ -1,16 +1,11 @@
 """Reading the manifesto: standing doctrine that is too long to be a broadcast."""
 
-from __future__ import annotations
-
 import os
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import MAX_FILE_BYTES, read_text
 from agentstate.brain.schedule import locate, markdown_in
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.settings import Settings
+from agentstate.settings import Settings
 
 
 def path_of(settings: Settings) -> str | None:

@@ -7,11 +7,8 @@ import sys
 
 from agentstate.base.files import PACKAGE, is_settled
 from agentstate.base.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 BRAIN, AMYGDALA = "brain", "amygdala"
 MAX_ENTRIES = 10_000
