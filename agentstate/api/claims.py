@@ -33,6 +33,5 @@ class ClaimMethods(Service):
 
     def _claimant(self, *arguments: str | None) -> Claimant:
         self._reap()
-        return Claimant(
-            self._store, self._acting_agent(*arguments), self._directory, self._settings.environ
-        )
+        agent = self._acting_agent(*arguments)
+        return Claimant(self._store, agent, self._directory, self._settings.environ)

@@ -92,10 +92,8 @@ class DeliveryMethods(AgentMethods):
                 reader = self._imagine_session(now)
             elif reader.host is None:  # One that resumes is first given what it has missed.
                 addressing.readdress(self._store, reader, settings.host_name, now)
-            silent = event in (events.STOP, events.SUBAGENT_STOP) or (
-                event == events.PRE_TOOL and not repeats_before_tools(settings, client)
-            )
-            if silent or not settings.broadcasts_enabled:
+            is_mute = event == events.PRE_TOOL and not repeats_before_tools(settings, client)
+            if is_mute or event.endswith(events.STOP) or not settings.broadcasts_enabled:
                 return ""
             request = request_for(reader.key, event, budget_of(event, settings, client), settings)
             reserved = reserve.reserve(self._store, request, now)

@@ -81,22 +81,15 @@ class GuardMethods(AgentMethods):
         except RecursionError:
             raise InputError("the input is nested too deeply, so the hook would ask") from None
         caller = self._find_agent(agent) if agent else _newcomer(agent_type, directory)
-        event = Event(
-            *(events.PRE_TOOL, caller.session_id, directory, caller.client, caller.agent_id),
-            agent_type=caller.agent_type,
-            tool=call,
-            caller=caller,
-        )
+        event = Event(events.PRE_TOOL, caller.session_id, directory, caller.client, caller.agent_id)
+        event = event.replace(agent_type=caller.agent_type, tool=call, caller=caller)
         run = HookContext(self._settings, self._store, client, event)
         run.is_dry_run = True
         for handler in pipeline.JUDGING:
             run.attempt(handler)
-        warnings = (said.warning.removeprefix("agentstate: ") for said in run.contributions)
-        return CheckResult(
-            **decide(run.findings).as_dict(),
-            findings=run.findings,
-            warnings=tuple(dict.fromkeys(filter(None, warnings))),
-        )
+        warnings = (each.warning.removeprefix("agentstate: ") for each in run.contributions)
+        said = tuple(dict.fromkeys(filter(None, warnings)))
+        return CheckResult(**decide(run.findings).as_dict(), findings=run.findings, warnings=said)
 
     def decisions(self, limit: int = 50) -> list[Decision]:
         """The latest asks and denials, newest first."""

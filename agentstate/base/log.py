@@ -53,8 +53,7 @@ def recent(home: str, since: float) -> list[dict[str, Any]]:
     found = []
     for line in lines:
         try:
-            entry = load_json(line.decode())
-            if entry["at"] > since:
+            if (entry := load_json(line.decode()))["at"] > since:
                 found.append(entry)
         except (ValueError, KeyError, TypeError):
             continue  # A line cut short by a full disk.

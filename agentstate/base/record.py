@@ -22,17 +22,12 @@ class _Signature:
         from typing import get_type_hints
 
         hints = get_type_hints(owner)
-        return Signature(
-            [
-                Parameter(
-                    name,
-                    Parameter.POSITIONAL_OR_KEYWORD,
-                    default=owner._defaults.get(name, Parameter.empty),
-                    annotation=hints[name],
-                )
-                for name in owner._fields
-            ]
-        )
+        kind, defaults = Parameter.POSITIONAL_OR_KEYWORD, owner._defaults
+        fields = [
+            Parameter(name, kind, default=defaults.get(name, Parameter.empty), annotation=hint)
+            for name, hint in hints.items()
+        ]
+        return Signature(fields)
 
 
 @dataclass_transform(frozen_default=True)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from agentstate.base.errors import InputError
+from agentstate.base.files import decode
 from agentstate.base.text import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -53,3 +55,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in cells:
         table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
     console.print(table)
+
+
+def read_stdin(what: str, limit: int, if_larger: str) -> str:
+    if len(data := sys.stdin.buffer.read(limit + 1)) > limit:
+        raise InputError(if_larger)
+    return decode(data, what)

@@ -1,4 +1,3 @@
-import sys
 import time
 from typing import Any
 
@@ -6,13 +5,11 @@ import click
 
 from agentstate.agents.registry import label
 from agentstate.api.state import State
-from agentstate.base.errors import InputError
-from agentstate.base.files import decode
 from agentstate.base.text import count
 from agentstate.base.times import until
 from agentstate.broadcasts import drafts, wake
 from agentstate.broadcasts.publishing import Published
-from agentstate.cli._output import json_option, print_json, say, warn
+from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
 from agentstate.cli.show import broadcast_json
 from agentstate.settings import SEVERITIES, Settings
 
@@ -75,10 +72,8 @@ def command(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 def _read_stdin() -> str:
     limit = 4 * drafts.MAX_BODY_BYTES  # UTF-16 and CRLF shrink when they are read.
-    data = sys.stdin.buffer.read(limit + 1)
-    if len(data) > limit:
-        raise InputError("the message is over 1 MiB: put it in a file and broadcast the path")
-    return decode(data, "the message")
+    fault = "the message is over 1 MiB: put it in a file and broadcast the path"
+    return read_stdin("the message", limit, fault)
 
 
 def _summary(broadcast: Published, again: bool) -> str:

@@ -26,11 +26,10 @@ def list_channels(as_json: bool) -> None:
     """List channels, with their live broadcasts and running subscribers."""
     with State() as state:
         rows = [(c.name, c.live, c.subscribers, c.subscriptions) for c in state.channels()]
+    headings = ("CHANNEL", "LIVE", "SUBSCRIBERS", "SUBSCRIPTIONS")
     if as_json:
-        keys = ("channel", "live", "subscribers", "subscriptions")
-        print_json([dict(zip(keys, row, strict=True)) for row in rows])
+        print_json([dict(zip(map(str.lower, headings), row, strict=True)) for row in rows])
     else:
-        headings = ("CHANNEL", "LIVE", "SUBSCRIBERS", "SUBSCRIPTIONS")
         print_table(headings, ((*row[:3], ", ".join(row[3]) or "-") for row in rows))
 
 

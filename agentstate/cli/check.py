@@ -1,13 +1,11 @@
-import sys
 from typing import Any
 
 import click
 
 from agentstate.api.state import State
 from agentstate.base.errors import InputError
-from agentstate.base.files import decode
 from agentstate.base.startup import load_json
-from agentstate.cli._output import json_option, print_json, say, warn
+from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
 from agentstate.shell.script import MAX_COMMAND_CHARS
 
 
@@ -26,13 +24,7 @@ from agentstate.shell.script import MAX_COMMAND_CHARS
 )
 @json_option
 def command(
-    shell_command: str | None,
-    tool: str | None,
-    tool_input: str | None,
-    agent_type: str | None,
-    agent: str | None,
-    cwd: str,
-    as_json: bool,
+    shell_command: str | None, tool: str | None, tool_input: str | None, as_json: bool, **who: Any
 ) -> None:
     """Show what the guards would say to a call. The call is not run, and nothing is recorded.
 
@@ -43,19 +35,13 @@ def command(
       agentstate check 'git push -f origin main'
       agentstate check --agent-type Explore --tool Edit --input '{"file_path": "uv.lock"}'
     """
-    if agent and agent_type:
+    if who["agent"] and who["agent_type"]:
         raise click.UsageError("Give --agent or --agent-type, not both.")
     if (shell_command is None) == (not tool) or (tool is None and tool_input is not None):
         raise click.UsageError("Give either a COMMAND in quotes, or --tool with its --input.")
+    arguments = _object(_text(tool_input) or "{}") if tool else None
     with State(lazy=True) as state:  # Most guards work with no database.
-        result = state.check(
-            shell_command and _text(shell_command),
-            tool=tool,
-            input=_object(_text(tool_input or "{}")) if tool else None,
-            agent=agent,
-            agent_type=agent_type,
-            cwd=cwd,
-        )
+        result = state.check(_text(shell_command), tool=tool, input=arguments, **who)
     if as_json:
         print_json({**vars(result), "findings": [each.as_dict() for each in result.findings]})
         return
@@ -66,13 +52,9 @@ def command(
         say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
 
 
-def _text(argument: str) -> str:
-    if argument != "-":
-        return argument
-    data = sys.stdin.buffer.read(MAX_COMMAND_CHARS + 1)
-    if len(data) > MAX_COMMAND_CHARS:
-        raise InputError(f"standard input is larger than the limit of {MAX_COMMAND_CHARS:,} bytes")
-    return decode(data, "standard input")
+def _text(argument: str | None) -> str | None:
+    fault = f"standard input is larger than the limit of {MAX_COMMAND_CHARS:,} bytes"
+    return read_stdin("standard input", MAX_COMMAND_CHARS, fault) if argument == "-" else argument
 
 
 def _object(text: str) -> dict[str, Any]:

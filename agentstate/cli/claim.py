@@ -1,5 +1,6 @@
 import os
 import time
+from typing import Any
 
 import click
 
@@ -20,12 +21,7 @@ from agentstate.workspace.claims import Claim
 @click.option("--list", "listing", is_flag=True, help="List the live claims. This is the default.")
 @json_option
 def command(
-    patterns: tuple[str, ...],
-    ttl: str | None,
-    reason: str | None,
-    release: bool,
-    listing: bool,
-    as_json: bool,
+    patterns: tuple[str, ...], release: bool, listing: bool, as_json: bool, **terms: Any
 ) -> None:
     """Claim files for a while. Another agent's write to them asks first.
 
@@ -40,11 +36,12 @@ def command(
     claiming = bool(patterns) and not release
     if listing and (patterns or release):
         raise click.UsageError("--list takes no pattern and no --release.")
-    if not claiming and (ttl, reason) != (None, None):
+    terms = {name: value for name, value in terms.items() if value is not None}
+    if terms and not claiming:
         raise click.UsageError("--ttl and --reason go with a pattern to claim.")
     with State() as state:
         if claiming:
-            claims = state.claim(patterns, ttl=DEFAULT_TTL if ttl is None else ttl, reason=reason)
+            claims = state.claim(patterns, **terms)
         else:
             claims = state.release(patterns) if release else state.claims()
     if claiming and not Settings.of_process().guard_claims:

@@ -29,16 +29,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
 @click.option("--launcher-only", is_flag=True, hidden=True)
 @dry_run_option
 @json_option
-def command(
-    scope: str,
-    client: str,
-    guards: bool,
-    permissions: bool,
-    with_mcp: bool,
-    launcher_only: bool,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+def command(scope: str, client: str, dry_run: bool, as_json: bool, **flags: bool) -> None:
     """Add the hooks to a client's settings, and create the database. It is safe to run again.
 
     \b
@@ -48,7 +39,8 @@ def command(
       agentstate install --client codex
     """
     settings = Settings.of_process()
-    if launcher_only:
+    guards, permissions, with_mcp = flags["guards"], flags["permissions"], flags["with_mcp"]
+    if flags["launcher_only"]:
         installing.prepare_home(settings)
         return
     if (permissions or with_mcp) and client != "claude":

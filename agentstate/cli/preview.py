@@ -5,15 +5,9 @@ from agentstate.api.state import State
 from agentstate.base.text import size
 from agentstate.cli._output import json_option, print_json, say
 
-_EVENTS = (
-    events.SESSION_START,
-    events.SUBAGENT_START,
-    events.PROMPT,
-    events.TOOL_BATCH,
-    events.PRE_TOOL,
-    events.STOP,
-    events.SUBAGENT_STOP,
-)
+_STARTS = (events.SESSION_START, events.SUBAGENT_START)
+_STOPS = (events.STOP, events.SUBAGENT_STOP)
+_EVENTS = (*_STARTS, events.PROMPT, events.TOOL_BATCH, events.PRE_TOOL, *_STOPS)
 
 
 @click.command("preview")

@@ -136,12 +136,7 @@ class HookContext:
 
 def budget_of(event: str, settings: Settings, client: Client) -> Budget:
     """The budget for everything that one event injects."""
-    if event == events.PROMPT:
-        limit = settings.prompt_budget
-    elif event == events.PRE_TOOL:
-        limit = settings.pretool_budget
-    elif event in (events.SESSION_START, events.SUBAGENT_START):
-        limit = START_BUDGET
-    else:
-        limit = MID_TURN_BUDGET
+    limits = {events.PROMPT: settings.prompt_budget, events.PRE_TOOL: settings.pretool_budget}
+    is_start = event in (events.SESSION_START, events.SUBAGENT_START)
+    limit = limits.get(event, START_BUDGET if is_start else MID_TURN_BUDGET)
     return Budget(min(limit or client.CAP.bytes, client.CAP.bytes), client.CAP.units)

@@ -24,7 +24,7 @@ def invocation(
     client: str, payload: bytes | Mapping[str, Any], home: str | None = None
 ) -> Invocation:
     """A payload, as this process was given it."""
-    # The client starts a shell, which the installed command replaces by `exec`.
+    # The client is our parent: it starts a shell, which the installed command replaces by `exec`.
     return Invocation(payload, os.environ, working_directory(), client, os.getppid(), home)
 
 

@@ -55,12 +55,7 @@ def send(
     next step. Make it complete in itself: the readers cannot see your conversation."""
     with _serving(call) as state:
         broadcast = state.publish(
-            message,
-            to=to or None,
-            severity=severity,
-            ttl=ttl,
-            channel=channel,
-            wake=wake,
+            message, to=to or None, severity=severity, ttl=ttl, channel=channel, wake=wake
         )
     if not broadcast.recipients:
         return f"No running agent matches, so nobody will read {broadcast.id}. See who."

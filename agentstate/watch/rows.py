@@ -83,12 +83,8 @@ def decisions(snapshot: Snapshot) -> list[Row]:
 
 def claims(snapshot: Snapshot) -> list[Row]:
     projects = {agent.key: agent.project for agent in snapshot.agents}
-    return [
-        Row(
-            each.id, each, partial(_claim, each, projects.get(each.holder or ""), snapshot.taken_at)
-        )
-        for each in snapshot.claims
-    ]
+    draw = partial(_claim, snapshot.taken_at)
+    return [Row(c.id, c, partial(draw, c, projects.get(c.holder or ""))) for c in snapshot.claims]
 
 
 def _project(path: str, width: int) -> Text:
@@ -158,7 +154,7 @@ def _decision(decision: Decision, now: float, width: int) -> Text:
     return _line(width, call, rules, _cell(plain(decision.caller, "dim"), 26), age)
 
 
-def _claim(claim: Claim, project: str | None, now: float, width: int) -> Text:
+def _claim(now: float, claim: Claim, project: str | None, width: int) -> Text:
     pattern = plain(_from_home(claim.shown_from(project) if project else claim.pattern))
     left = _cell(Text(span(claim.expires_at - now), "dim"), 3, right=True)
     return _line(width, pattern, _cell(plain(claim.holder_name, "dim"), min(26, width // 2)), left)
