@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import InputError
-from agentstate.base.files import cached, expand_user, read_text
+from agentstate.base.files import cached, encoding_of, expand_user, read_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,6 +97,9 @@ class Settings:
     retention_days = Setting("AGENTSTATE_RETENTION_DAYS", _number, 30,
         "How long ended broadcasts, their receipts, ended agents and decisions are kept.")
 
+    records_activity = Setting("AGENTSTATE_ACTIVITY", _flag, True,
+        "Record each agent's task and the call that it is making.")
+
     broadcasts_enabled = Setting("BROADCAST_ENABLED", _flag, True,
         "Inject broadcasts. While this is off they stay pending.")
     prompt_budget = Setting("BROADCAST_MAX_BYTES_PROMPT", _budget, 8192,
@@ -159,6 +162,18 @@ class Settings:
         "Ask before an agent writes to a file that another has claimed.")
     guard_self = Setting("AGENTSTATE_GUARD_SELF", _flag, True,
         "Ask before an agent changes agentstate's own files or rules.")
+    guard_others_work = Setting("AGENTSTATE_GUARD_OTHERS_WORK", _flag, True,
+        "Deny a call that would discard, stash or commit another running agent's changes.")
+    guard_locks = Setting("AGENTSTATE_GUARD_LOCKS", _flag, True,
+        "Take the lock that a `[[locks]]` rule names, for the length of a matching call.")
+    guard_after_call = Setting("AGENTSTATE_GUARD_AFTER_CALL", _flag, True,
+        "After a script or a task runner, report protected or claimed files that it changed.")
+    rescue_enabled = Setting("AGENTSTATE_RESCUE", _flag, True,
+        "Copy uncommitted files into the home before a call discards them.")
+    rescue_max_bytes = Setting("AGENTSTATE_RESCUE_MAX_BYTES", _number, 100_000_000,
+        "The most bytes that are copied for one call.")
+    overlaps_enabled = Setting("AGENTSTATE_OVERLAPS", _flag, True,
+        "Tell two agents when they have edited the same file.")
     protected_branches = Setting("SPELLBOOK_PROTECTED_BRANCHES", _names, _names(""),
         "Globs, separated by commas, that replace your protected branches.")
     protected_remotes = Setting("SPELLBOOK_PROTECTED_REMOTES", _names, _names(""),
@@ -171,15 +186,25 @@ class Settings:
         "`paranoid` adds the strict shell findings, text rules and secret paths.")
 
     relay_url = Setting("AGENTSTATE_RELAY_URL", str, "",
-        "The NATS server, for `relay` without `--url`.")
+        "The NATS server. With no relay running, `broadcast` and `retract` send to it themselves.")
     relay_token = Setting("AGENTSTATE_RELAY_TOKEN", str, "",
         "The NATS server's token.")
+    relay_creds = Setting("AGENTSTATE_RELAY_CREDS", str, "",
+        "A NATS `.creds` file, or a file with an NKey seed.")
+    relay_tls_ca = Setting("AGENTSTATE_RELAY_TLS_CA", str, "",
+        "The authority to trust for the NATS server.")
+    relay_tls_cert = Setting("AGENTSTATE_RELAY_TLS_CERT", str, "",
+        "A client certificate for it.")
+    relay_tls_key = Setting("AGENTSTATE_RELAY_TLS_KEY", str, "",
+        "That certificate's key.")
+    relay_allow_plaintext = Setting("AGENTSTATE_RELAY_ALLOW_PLAINTEXT", _flag, False,
+        "Accept a remote NATS server without TLS.")
     # fmt: on
 
     def __init__(self, home: str | None, environ: Mapping[str, str], cwd: str) -> None:
         self.environ, self.cwd = environ, cwd
         self.home = self.locate(home or environ.get("AGENTSTATE_HOME", "").strip() or DEFAULT_HOME)
-        self._file: dict[str, str] | None = None
+        self._file: tuple[dict[str, str], list[str]] | None = None
         self.config_files: dict[str, Any] = {}
         """What `config` has read for these settings, by path."""
 
@@ -213,9 +238,18 @@ class Settings:
             return text
         if name in _SECRETS:
             return _read_dotenv(self.path(".env"))[0].get(name, "")
+        return self._dotenv[0].get(name, "")
+
+    @property
+    def _dotenv(self) -> tuple[dict[str, str], list[str]]:
         if self._file is None:
-            self._file = cached(self.home, self.path(".env"), _without_secrets) or {}
-        return self._file.get(name, "")
+            self._file = cached(self.home, self.path(".env"), _without_secrets) or ({}, [])
+        return self._file
+
+    @property
+    def faults(self) -> list[str]:
+        """The lines of `.env` that had to be left out."""
+        return list(self._dotenv[1])
 
     @property
     def host_name(self) -> str:
@@ -229,12 +263,7 @@ class Settings:
     def problems(self) -> list[str]:
         """What is wrong in `.env` and the environment, a line each."""
         values, problems = _read_dotenv(self.path(".env"))
-        for setting in self.known():
-            try:
-                if text := self.raw(setting.name):
-                    setting.parse(text)
-            except ValueError as error:
-                problems.append(f"{setting.name}={text[:60]!r} is ignored: {error}")
+        problems += _bad_values({name: text.strip() for name, text in self.environ.items()})
         names = {setting.name for setting in self.known()} | set(_SECRETS)
         problems += (
             f"{name} in {self.path('.env')} is not a setting that the file can hold"
@@ -253,7 +282,10 @@ def working_directory() -> str:
 
 
 def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
-    """The file's variables, of which the last definition wins, and its faults."""
+    """The file's variables, of which the last definition wins, and its faults.
+
+    Each line is parsed alone, so that an unclosed quote cannot swallow those after it.
+    """
     if not os.path.exists(path):
         return {}, []
     from io import StringIO
@@ -261,18 +293,33 @@ def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
     from dotenv.parser import parse_stream
 
     try:
-        bindings = list(parse_stream(StringIO(read_text(path))))
+        data = read_bytes(path)
     except (OSError, InputError) as error:
-        return {}, [str(error)]
-    values = {line.key.upper(): line.value.strip() for line in bindings if line.key and line.value}
-    faults = [
-        f"{path}: line {line.original.line} is not NAME=value"
-        for line in bindings
-        if line.error or (line.key and line.value is None)
-    ]
-    return values, faults
+        return {}, [f"no setting in {path} applies, since it cannot be read ({error})"]
+    values, faults = {}, []
+    for number, line in enumerate(StringIO(data.decode(encoding_of(data), "replace"), None), 1):
+        parsed = next(parse_stream(StringIO(line.lstrip("\ufeff"))), None)
+        if "\ufffd" in line:
+            faults.append(f"{path}: line {number} is not valid Unicode; save it as UTF-8")
+        elif parsed and (parsed.error or (parsed.key and parsed.value is None)):
+            faults.append(f"{path}: line {number} is not NAME=value")
+        if parsed and parsed.key and parsed.value and "\ufffd" not in parsed.value:
+            values[parsed.key.upper()] = parsed.value.strip()
+    return values, faults + _bad_values(values)
 
 
-def _without_secrets(path: str) -> dict[str, str]:
+def _bad_values(values: Mapping[str, str]) -> list[str]:
+    faults = []
+    for setting in Settings.known():
+        try:
+            if text := values.get(setting.name):
+                setting.parse(text)
+        except ValueError as error:
+            faults.append(f"{setting.name}={values[setting.name][:60]!r} is ignored: {error}")
+    return faults
+
+
+def _without_secrets(path: str) -> tuple[dict[str, str], list[str]]:
     """What may be copied to the cache."""
-    return {name: text for name, text in _read_dotenv(path)[0].items() if name not in _SECRETS}
+    values, faults = _read_dotenv(path)
+    return {name: text for name, text in values.items() if name not in _SECRETS}, faults

@@ -5,7 +5,7 @@ import time
 from agentstate import clients
 from agentstate.agents import registry, teams
 from agentstate.agents.teams import Teammate
-from agentstate.api.service import Service, text
+from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import addressing, audience, targets
 from agentstate.delivery import arrival
@@ -13,6 +13,7 @@ from agentstate.events import Agent
 
 
 class AgentMethods(Service):
+    @reader
     def agents(self, *, ended: bool = False) -> list[Agent]:
         """The running agents or, with `ended`, every one on record."""
         self._reap()

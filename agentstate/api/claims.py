@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from agentstate.api.service import Service, several
+from agentstate.api.service import Service, reader, several
 from agentstate.workspace import claims
 from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
 from agentstate.workspace.claims import Claim
@@ -26,6 +26,7 @@ class ClaimMethods(Service):
         names = several(patterns, "a pattern")
         return self._claimant(*names, "--release").release(names, time.time())
 
+    @reader
     def claims(self) -> list[Claim]:
         """The live claims, oldest first."""
         self._reap()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from agentstate import clients, events
 from agentstate.agents import registry
 from agentstate.api.agents import AgentMethods
-from agentstate.api.service import text
+from agentstate.api.service import reader, text
 from agentstate.base.times import parse_ttl
 from agentstate.broadcasts import addressing, audience, messages
 from agentstate.delivery import arrival, injections, receipts, reserve
@@ -34,6 +34,7 @@ class Progress:
 
 
 class DeliveryMethods(AgentMethods):
+    @reader
     def receipts(self, entry_id: str) -> list[Receipt]:
         """How far a broadcast has got with each agent that it is meant for."""
         broadcast = messages.get(self._store, text(entry_id, "the id"))
@@ -70,6 +71,7 @@ class DeliveryMethods(AgentMethods):
         """Acknowledge an injection for its recipient. Returns the ids of the broadcasts in it."""
         return injections.acknowledge(self._store, text(token, "the token"), time.time())
 
+    @reader
     def unread(self) -> dict[str, int]:
         """How many live broadcasts each agent has yet to be sent, by `Agent.key`."""
         upkeep.confirm(self._store)

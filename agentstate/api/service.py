@@ -2,10 +2,12 @@
 
 import os
 import time
-from typing import Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from agentstate.agents import registry
-from agentstate.base.errors import InputError
+from agentstate.base.errors import InputError, StoreBusyError
 from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.clients import surroundings
@@ -13,6 +15,8 @@ from agentstate.events import Agent
 from agentstate.hook import upkeep
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
+
+_READERS_PATIENCE = 0.05
 
 
 class Service:
@@ -67,6 +71,33 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+S = TypeVar("S", bound=Service)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def reader(method: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
+    """For a method that only reports. It counts the events that hooks had to defer: while another
+    process has the write lock, it runs on a copy in memory to which they have been applied."""
+
+    @wraps(method)
+    def read(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        real = self._store
+        try:
+            upkeep.catch_up(real, _READERS_PATIENCE)
+        except StoreBusyError:
+            self._connection = real.copy()
+            upkeep.catch_up(self._connection)
+        try:
+            return method(self, *args, **kwargs)
+        finally:
+            if self._connection is not real:
+                self._connection.close()
+            self._connection = real
+
+    return read
 
 
 def several(value: object, what: str) -> list[str]:

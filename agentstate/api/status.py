@@ -7,6 +7,7 @@ from typing import Any
 
 from agentstate.agents import registry
 from agentstate.api.guards import Decision, GuardMethods
+from agentstate.api.service import reader
 from agentstate.base import log
 from agentstate.base.files import size_of
 from agentstate.base.times import DAY, iso, moment
@@ -52,6 +53,7 @@ class Snapshot:
 
 
 class StatusMethods(GuardMethods):
+    @reader
     def status(self) -> dict[str, Any]:
         """Counts of agents and deliveries, and what is failing: what `status --json` prints."""
         self.refresh()
@@ -82,6 +84,7 @@ class StatusMethods(GuardMethods):
             "recent_errors": len(log.recent(store.home, now - DAY)),
         }
 
+    @reader
     def snapshot(self, broadcast_id: str | None = None) -> Snapshot:
         """What is live, with the receipts of one broadcast: this one, or else the first.
 

@@ -15,3 +15,7 @@ class StoreError(AgentStateError):
 
 class LimitError(InputError):
     """A call too large or too intricate to be followed to its end."""
+
+
+class StoreBusyError(StoreError):
+    """Another process has the database for now, so the same work can be tried again later."""

@@ -87,7 +87,7 @@ def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
 def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
     """Replace a file whole or not at all. A symlink is written through, and the mode is kept."""
     path = os.path.realpath(path)
-    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    make_directory(os.path.dirname(path))
     temporary = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -97,10 +97,39 @@ def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
                 os.fsync(file.fileno())
         if os.path.exists(path):
             os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+        give_to_owner(temporary)
         os.replace(temporary, path)
     finally:
         if os.path.exists(temporary):
             os.unlink(temporary)
+
+
+def make_directory(path: str) -> None:
+    """A directory that is private to the user, with any that are missing above it."""
+    if not os.path.isdir(path):
+        make_directory(os.path.dirname(path))
+        os.makedirs(path, mode=0o700, exist_ok=True)
+        give_to_owner(path)
+
+
+def give_to_owner(path: str) -> None:
+    """Run as root in a user's directory, hand them what root made there, and all below it.
+
+    One command under `sudo` would otherwise leave files that the user's hooks cannot open.
+    """
+    if not hasattr(os, "geteuid") or os.geteuid():
+        return
+    try:
+        status = os.lstat(path)
+        owner = status if status.st_uid else os.stat(os.path.dirname(path))
+        is_directory = stat.S_ISDIR(status.st_mode)
+        # A second link could be the user's way to get at one of root's own files.
+        if owner.st_uid and not status.st_uid and (is_directory or status.st_nlink == 1):
+            os.lchown(path, owner.st_uid, owner.st_gid)
+        for name in os.listdir(path) if owner.st_uid and is_directory else ():
+            give_to_owner(os.path.join(path, name))
+    except OSError:
+        pass  # It has gone, or its filesystem has no owners.
 
 
 def size_of(path: str) -> int:

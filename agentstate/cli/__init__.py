@@ -8,7 +8,9 @@ import click
 
 from agentstate import __version__
 from agentstate.base.errors import AgentStateError
+from agentstate.base.files import give_to_owner
 from agentstate.base.text import printable
+from agentstate.settings import Settings
 
 
 class _Commands(click.Group):
@@ -107,6 +109,7 @@ def main() -> None:
         status = _fail(str(error), 1)
     except OSError as error:
         status = _fail(f"{error.filename or 'error'}: {error.strerror or error}", 1)
+    give_to_owner(Settings.of_process().home)
     sys.exit(status if isinstance(status, int) else 0)
 
 

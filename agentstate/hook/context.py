@@ -6,6 +6,7 @@ import time
 
 from agentstate import events
 from agentstate.base.errors import StoreError
+from agentstate.base.files import give_to_owner
 from agentstate.base.record import Record, freeze
 from agentstate.base.text import Budget
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from agentstate.events import Agent, Client, Event, ToolCall
+    from agentstate.guards.context import CallContext
     from agentstate.guards.findings import Finding
     from agentstate.hook.pipeline import Handler
     from agentstate.settings import Settings
@@ -50,6 +52,9 @@ class HookContext:
         self.settings: Settings = settings
         self.store, self.client, self.event = store, client, event
         self.roster = client.roster(settings.environ, pid)
+        self.pid = pid
+        self.happened_at: float | None = None
+        """Set for an event that is being applied late."""
         self.is_dry_run = False
         """For `check`: nothing may be written, and nothing with side effects may run."""
         self.can_wake = True
@@ -62,16 +67,22 @@ class HookContext:
         self.contributions: list[Contribution] = []
         self.calls: tuple[ToolCall, ...] = (event.tool,) if event.tool else ()
         """The call as the model made it and, if a handler rewrote it, as it would run."""
+        self.ended_calls: tuple[Any, ...] = ()
+        """The caller's tool calls that this event ended."""
+        self.judged: list[CallContext] = []
+        """What the guards worked out about each of `calls`."""
         self.messages = ""
         """Broadcasts that have been reserved, and so must be printed whole."""
         self.watch_paths: tuple[str, ...] = ()
         self.wake = ""
+        self.refusal = ""
+        """Why the prompt is refused, if it should start no turn."""
         self.after_reply: list[Callable[[], object]] = []
         self._reported: set[str] = set()
 
     @property
     def now(self) -> float:
-        return time.time()
+        return self.happened_at or time.time()
 
     @property
     def caller(self) -> Agent:
@@ -116,6 +127,10 @@ class HookContext:
     def findings(self) -> tuple[Finding, ...]:
         return tuple(finding for said in self.contributions for finding in said.findings)
 
+    @property
+    def is_denied(self) -> bool:
+        return any(finding.severity != "LOW" and not finding.ask for finding in self.findings)
+
     def finish(self) -> None:
         """Do the work that must wait until the client has the reply."""
         while self.after_reply:
@@ -124,6 +139,7 @@ class HookContext:
             except Exception as error:  # noqa: BLE001 - the reply is out, and the rest must run.
                 self.report("after the reply", error)
         self.store.bound_wal()
+        give_to_owner(self.settings.home)
 
     def report(self, where: str, error: BaseException | str) -> None:
         """Leave a trace for `doctor`, once for each distinct fault."""

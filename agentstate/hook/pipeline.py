@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from agentstate import config, events
-from agentstate.agents import caller, calls, presence, registry
-from agentstate.base.errors import StoreError
 from agentstate.base.record import Record
 from agentstate.events import Reply
+from agentstate.hook import recording
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from agentstate.hook.context import Contribution, HookContext
 
 # Rewrites come before the guards that judge them, and delivery fills the budget that is left.
-RECORD, PREPARE, EXTEND, GUARD, DELIVER = range(5)
+RECORD, PREPARE, EXTEND, GUARD, ADMIT, DELIVER = range(6)
 
 
 class Handler(Record):
@@ -27,7 +26,7 @@ class Handler(Record):
 
 
 def answer(run: HookContext, handlers: tuple[Handler, ...]) -> Reply:
-    _meet_caller(run)
+    recording.record(run, RECORDERS)
     for handler in handlers:
         run.attempt(handler)
     if not run.contributions:
@@ -35,36 +34,6 @@ def answer(run: HookContext, handlers: tuple[Handler, ...]) -> Reply:
     from agentstate.hook.reply import compose
 
     return compose(run)
-
-
-def _meet_caller(run: HookContext) -> None:
-    """Set the event's caller. Rules need one even when the database fails."""
-    try:
-        _record_caller(run)
-    except Exception as error:  # noqa: BLE001
-        run.report("identity", error)
-        run.is_recipient &= isinstance(error, StoreError)
-        if run.event.caller is None:
-            run.event = run.event.replace(caller=caller.identify(None, run.event, None, run.roster))
-
-
-def _record_caller(run: HookContext) -> None:
-    store, event, roster = run.store, run.event, run.roster
-    known = registry.get(store, event.agent_id or event.session_id)
-    agent = caller.identify(store, event, known, roster)
-    run.event = event.replace(caller=agent)
-    if known is None and not caller.is_recipient(store, event, roster):
-        return
-    run.is_recipient = known is not None
-    if presence.is_news(store, event, known, agent, run.now):
-        with store.write():
-            if (latest := registry.get(store, agent.key)) != known:
-                known, agent = latest, caller.identify(store, event, latest, roster)
-            agent = presence.record(store, event, known, agent, roster, run.now)
-        run.event = event.replace(caller=agent)
-        run.is_recipient = run.has_changed = True
-        run.is_new = known is None
-    calls.track(store, event, agent, run.client.MID_TURN, run.now)
 
 
 # Each of these imports its module only for an event that needs it.
@@ -98,14 +67,36 @@ def _guards(run: HookContext) -> Contribution | None:
     return guards.judge(run)
 
 
-def _delivery(run: HookContext) -> None:
-    is_quiet = run.event.name in (events.PRE_TOOL, events.POST_TOOL) and not (
+def _may_have_mail(run: HookContext) -> bool:
+    is_quiet = run.event.tool is not None and not (
         run.has_changed or run.settings.critical_on_pretool or run.event.name == run.client.MID_TURN
     )
-    if run.is_recipient and not is_quiet:
+    return run.is_recipient and not is_quiet
+
+
+def _addressing(run: HookContext) -> None:
+    if _may_have_mail(run):
+        from agentstate.hook.handlers import delivery
+
+        delivery.record(run)
+
+
+def _delivery(run: HookContext) -> None:
+    if _may_have_mail(run):
         from agentstate.hook.handlers import delivery
 
         delivery.deliver(run)
+
+
+def _health(run: HookContext) -> Contribution | None:
+    if not (
+        run.event.name in (events.SESSION_START, events.PROMPT)
+        or (run.is_new and not run.event.agent_id)
+    ):
+        return None
+    from agentstate.hook.handlers import health
+
+    return health.warn(run)
 
 
 def _wake(run: HookContext) -> None:
@@ -122,7 +113,10 @@ def _upkeep(run: HookContext) -> None:
         upkeep.schedule(run)
 
 
+RECORDERS = (Handler("addressing", RECORD, _addressing),)
+"""What an event changes in the database. These run in one transaction, which may come late."""
 BUILT_IN: tuple[Handler, ...] = (
+    Handler("health", PREPARE, _health),
     Handler("feed", PREPARE, _feed),
     Handler("extensions", EXTEND, _extensions, guards=True),
     Handler("guards", GUARD, _guards, guards=True),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_INPUT_BYTES = 64 << 20
 WAKE_STATUS = 2
+_MAX_SKIPPED_BYTES = 512 << 20
 _CHUNK = 1 << 16
 
 
@@ -65,7 +66,9 @@ def _read_stdin() -> bytes:
         except MemoryError:
             pass
         del chunks[1:-2]
-        while more := stdin.read(_CHUNK):
+        for _ in range(_MAX_SKIPPED_BYTES // _CHUNK):
+            if not (more := stdin.read(_CHUNK)):
+                break
             chunks[-2:] = chunks[-1], more
     return b"\0".join((chunks[0], b"".join(chunks[1:])))
 

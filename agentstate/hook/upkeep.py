@@ -4,20 +4,38 @@ import time
 
 from agentstate import clients, events
 from agentstate.agents import liveness
+from agentstate.base.errors import StoreBusyError
 from agentstate.base.times import DAY
+from agentstate.hook import recording
 from agentstate.hook.context import HookContext
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 
 def schedule(run: HookContext) -> None:
-    run.after_reply.append(lambda: liveness.reap(run.store, run.roster, run.now))
-    if run.event.name == events.SESSION_END:
-        run.after_reply.append(lambda: prune(run.store, run.settings, run.now))
+    def chores() -> None:
+        try:
+            liveness.reap(run.store, run.roster, run.now)
+            if run.event.name == events.SESSION_END:
+                prune(run.store, run.settings, run.now)
+        except StoreBusyError:
+            pass  # Whoever passes next does them.
+
+    run.after_reply.append(chores)
+
+
+def catch_up(store: Store, patience: float = 15.0) -> None:
+    """Apply the events that hooks had to defer. Raises StoreBusyError if the lock stays taken."""
+    if recording.backlog(store.home):
+        from agentstate.hook import deferred, pipeline
+
+        while not deferred.replay(store, pipeline.RECORDERS, patience):
+            continue
 
 
 def reap(store: Store, settings: Settings) -> None:
-    """End the agents whose client has died."""
+    """Apply the events that are waiting for the lock, and end the agents whose client has died."""
+    catch_up(store)
     liveness.reap(store, clients.load("claude").roster(settings.environ), time.time())
 
 
@@ -34,9 +52,10 @@ def prune(store: Store, settings: Settings, now: float) -> None:
     from agentstate.delivery import receipts
     from agentstate.extensions import breakers
     from agentstate.guards import decisions
-    from agentstate.workspace import claims as leases
+    from agentstate.store import history
+    from agentstate.workspace import claims
 
     before = now - settings.retention_days * DAY
     with store.write():
-        for owner in (decisions, leases, breakers, receipts):
+        for owner in (history, decisions, claims, breakers, receipts):
             owner.prune(store, before)

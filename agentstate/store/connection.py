@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.base.errors import InputError, StoreError
-from agentstate.base.files import shipped
+from agentstate.base.errors import InputError, StoreBusyError, StoreError
+from agentstate.base.files import shipped, size_of
 from agentstate.base.startup import import_sqlite
 
 TYPE_CHECKING = False
@@ -31,6 +31,7 @@ _PATIENCE = 15.0
 _REMEDIES = {
     "SQLITE_BUSY": "another process is holding the write lock; end its transaction and try again",
     "SQLITE_FULL": "free some disk space",
+    "SQLITE_IOERR": "free some disk space, or else check the disk",
     "SQLITE_READONLY": "check the permissions of the file and its directory",
     "SQLITE_CANTOPEN": "check the permissions of the file and its directory",
     "SQLITE_CORRUPT": "run `agentstate doctor --fix`",
@@ -50,8 +51,21 @@ def connect(path: str, timeout: float) -> sqlite.Connection:
 
 
 def explain(path: str, error: Exception) -> StoreError:
-    code = "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
-    return StoreError(f"{path}: {error}; {_REMEDIES.get(code, 'run `agentstate doctor`')}")
+    code = _code(error)
+    kind = StoreBusyError if code == "SQLITE_BUSY" else StoreError
+    return kind(f"{path}: {error}; {_REMEDIES.get(code, 'run `agentstate doctor`')}")
+
+
+def _code(error: BaseException | None) -> str:
+    return "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
+
+
+def _read_only(path: str, option: str = "") -> sqlite.Connection:
+    """A connection that has begun to read, and that leaves the files alone when it closes."""
+    escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    connection = sqlite.connect(f"file:{escaped}?mode=ro{option}", uri=True, isolation_level=None)
+    connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
+    return connection
 
 
 def _not_unicode(error: UnicodeEncodeError) -> InputError:
@@ -81,7 +95,11 @@ class Store:
         self._after_commit: list[Callable[[], object]] = []
         self._ready_to_write = False
         self._opened: sqlite.Connection | None = None
-        self._file: tuple[int, int] | None = None
+        self._files: tuple[object, object] = (None, None)
+        """Which database and WAL index the connection has open."""
+        self._unwritable: StoreError | None = None
+        self._batch_patience: float | None = None
+        self.is_copy = False
         self._failure: StoreError | None = None
 
     def open(self) -> sqlite.Connection:
@@ -100,16 +118,12 @@ class Store:
         if (file := _identity(self.path)) is None:
             return None
         try:
-            connection = connect(self.path, self._patience)
-            try:
-                (version,) = connection.execute("PRAGMA user_version").fetchone()
-            except sqlite.Error:
-                connection.close()
-                raise
+            connection = self._connect()
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
         except sqlite.Error as error:
             raise explain(self.path, error) from error
         if version == SCHEMA_VERSION:
-            self._file = file
+            self._files = (file, _identity(f"{self.path}-shm"))
             return connection
         connection.close()
         if version > SCHEMA_VERSION:
@@ -119,10 +133,23 @@ class Store:
             )
         return None
 
+    def _connect(self) -> sqlite.Connection:
+        """On a full disk there is no room for the WAL index, but holds must still be read."""
+        try:
+            connection = connect(self.path, self._patience)
+            connection.execute("PRAGMA user_version")
+            return connection
+        except sqlite.Error as error:
+            if _code(error) not in ("SQLITE_IOERR", "SQLITE_FULL"):
+                raise
+            self._unwritable = explain(self.path, error)
+        has_wal = size_of(f"{self.path}-wal")
+        return _read_only(self.path, "&readonly_shm=1" if has_wal else "&immutable=1")
+
     def _connect_after_upgrade(self) -> sqlite.Connection:
         from agentstate.store.upgrade import upgrade
 
-        upgrade(self.path)
+        upgrade(self.path, self._patience)
         if connection := self._connect_if_current():
             return connection
         raise StoreError(f"{self.path} changed during its upgrade; try again")
@@ -136,21 +163,42 @@ class Store:
         if self._opened is None or self._opened.in_transaction:
             return False
         try:
-            if (_identity(self.path), self.value("PRAGMA user_version")) == (
-                self._file,
-                SCHEMA_VERSION,
-            ):
+            is_current = self.is_copy or self.value("PRAGMA user_version") == SCHEMA_VERSION
+            if is_current and not (self._unwritable or self._was_replaced()):
                 return False
         except StoreError:
             pass
         self.close()
         return True
 
+    def _was_replaced(self) -> bool:
+        current = (_identity(self.path), _identity(f"{self.path}-shm"))
+        return not self.is_copy and current != self._files
+
     def close(self) -> None:
+        """The last connection to close empties the WAL, going by its own index of it. If that
+        index was deleted, others' commits would be lost, so a read-only one is made the last."""
         if self._opened:
+            is_same_file = _identity(self.path) == self._files[0]
+            try:
+                last = _read_only(self.path) if is_same_file and self._was_replaced() else None
+            except sqlite.Error:
+                last = None
             self._opened.close()
-        self._opened = self._failure = None
+            if last:
+                last.close()
+        self._opened = self._failure = self._unwritable = None
         self._ready_to_write = False
+
+    def copy(self) -> Store:
+        """The database as it stands, in memory, where it can be changed without the lock."""
+        copy = Store(self.home)
+        copy._opened, copy.is_copy = connect(":memory:", 0), True
+        try:
+            self.open().backup(copy._opened)
+        except sqlite.Error as error:
+            raise explain(self.path, error) from error
+        return copy
 
     def __enter__(self) -> Self:
         return self
@@ -198,25 +246,34 @@ class Store:
         """
         return Transaction(self, commit)
 
+    def batch(self, patience: float) -> Batch:
+        """Make one transaction of whatever is written inside. With no write, no lock is taken."""
+        return Batch(self, patience)
+
     def after_commit(self, action: Callable[[], object]) -> None:
         """Run `action` once the open transaction has committed, and not otherwise."""
         self._after_commit.append(action)
 
     def _begin(self) -> None:
+        if not self._for_hook:
+            self.follow()
+        self.open()
+        if self._unwritable:
+            raise self._unwritable
         if not self._ready_to_write:
             self.rows(f"PRAGMA synchronous = {'NORMAL' if self._for_hook else 'FULL'}")
+            self.rows("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the disk's cache.
             self.rows("PRAGMA foreign_keys = ON")
             self.rows("PRAGMA journal_size_limit = 0")
             self._ready_to_write = True
-        if not self._for_hook:
-            self.rows("BEGIN IMMEDIATE")
-            return
-        self.rows(f"PRAGMA busy_timeout = {max(int(self._patience * 1000), 0)}")
+        patience = min(self._patience, self._batch_patience or self._patience)
+        self.rows(f"PRAGMA busy_timeout = {max(int(patience * 1000), 0)}")
         started = time.monotonic()
         try:
             self.rows("BEGIN IMMEDIATE")
         finally:
-            self._patience -= time.monotonic() - started
+            if self._for_hook:
+                self._patience -= time.monotonic() - started
 
     def _end(self, commit: bool) -> None:
         actions, self._after_commit = self._after_commit, []
@@ -226,7 +283,7 @@ class Store:
         finally:
             if self.open().in_transaction:
                 self.rows("ROLLBACK")
-        if commit:
+        if commit and not self.is_copy:
             for action in actions:
                 action()
             if not self._for_hook:  # A hook does this last, after its reply.
@@ -277,7 +334,8 @@ class Transaction:
         self._outermost = not self._store.open().in_transaction
         if self._outermost:
             self._store._begin()
-        elif not self._commit:
+            self._outermost = self._store._batch_patience is None
+        if not (self._outermost or self._commit):
             self._earlier_actions = list(self._store._after_commit)
             self._store.rows("SAVEPOINT dry_run")
 
@@ -288,3 +346,17 @@ class Transaction:
             self._store._after_commit = self._earlier_actions
             self._store.rows("ROLLBACK TO dry_run")
             self._store.rows("RELEASE dry_run")
+
+
+class Batch:
+    def __init__(self, store: Store, patience: float) -> None:
+        self._store, self._patience = store, patience
+
+    def __enter__(self) -> None:
+        self._store._batch_patience = self._patience
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        store = self._store
+        store._batch_patience = None
+        if store._opened and (store._opened.in_transaction or store._after_commit):
+            store._end(commit=kind is None and store._opened.in_transaction)

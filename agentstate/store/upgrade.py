@@ -1,6 +1,8 @@
 """Creating the database and bringing it up to date. One process does it; the others wait."""
 
+import glob
 import os
+import shlex
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -9,36 +11,60 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from agentstate.base.errors import StoreError
-from agentstate.base.files import shipped
+from agentstate.base.errors import StoreBusyError, StoreError
+from agentstate.base.files import give_to_owner, make_directory, read_text, shipped
 from agentstate.store.connection import connect, explain
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
 _WAIT = 20.0
+_LAUNCHER = "agentstate_hook.sh"
+"""`install` writes it, and it names the copy of the package that the hooks run."""
 
 
 def scripts() -> list[Path]:
     return sorted(Path(shipped("migrations")).glob("[0-9]*.sql"))
 
 
-def upgrade(path: str) -> None:
+def upgrade(path: str, wait: float = _WAIT) -> None:
     """Apply every missing migration, or none. A file with data is first copied to a backup."""
     try:
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        with FileLock(f"{path}.lock", timeout=_WAIT), closing(connect(path, _WAIT)) as connection:
+        make_directory(os.path.dirname(path))
+        with FileLock(f"{path}.lock", timeout=wait), closing(connect(path, wait)) as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version < len(scripts()):
                 if version:
+                    _spare_older_hooks(path)
                     _back_up(connection, f"{path}.v{version}.bak")
                 migrate(connection, scripts())
     except Timeout:
-        raise StoreError(f"another process is still upgrading {path}; try again") from None
+        raise StoreBusyError(f"another process is still upgrading {path}; try again") from None
     except OSError as error:
         raise StoreError(f"cannot create {path}: {error.strerror}; check AGENTSTATE_HOME") from None
     except sqlite3.Error as error:
         raise explain(path, error) from error
+    finally:
+        give_to_owner(os.path.dirname(path))
+
+
+def _spare_older_hooks(path: str) -> None:
+    """Refuse while the installed hooks belong to another copy, which could not read the result."""
+    try:
+        words = shlex.split(read_text(os.path.join(os.path.dirname(path), _LAUNCHER)))
+    except (OSError, ValueError):
+        return
+    for word in (
+        word.rstrip(";") for word in words if word.rstrip(";").endswith("/agentstate_hook.py")
+    ):
+        for module in glob.glob(glob.escape(word).replace("python[*]", "python*")):
+            package = Path(module).parents[1]
+            if len(list(package.glob("migrations/[0-9]*.sql"))) < len(scripts()):
+                raise StoreError(
+                    f"this agentstate would upgrade {path}, and the installed hooks, which are the"
+                    f" older copy's in {package}, would stop working; upgrade that copy, or run"
+                    " `agentstate install` with this one"
+                )
 
 
 def migrate(connection: sqlite3.Connection, files: list[Path]) -> None:

@@ -25,7 +25,7 @@ def test_32_first_ever_hooks_all_register(box):
     sessions = [box.session(start=False) for _ in range(32)]
     answers = box.race([session.payload("SessionStart", source="startup") for session in sessions])
     assert {(answer.returncode, answer.stderr) for answer in answers} == {(0, b"")}
-    assert box.sql("SELECT count(*) FROM agents") == [(32,)], box.errors()
+    assert len(box.state.agents()) == 32, box.errors()
     assert not list(box.state_home.glob("*.bak"))
 
 

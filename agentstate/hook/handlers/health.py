@@ -1,0 +1,41 @@
+"""The handler that tells the person when protection that they set up is not in force."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.hook.context import Contribution
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.hook.context import HookContext
+
+_SHOWN = 3
+_HOOK = "agentstate_hook"
+
+
+def warn(run: HookContext) -> Contribution | None:
+    faults = run.settings.faults[:_SHOWN]
+    if not os.path.exists(run.settings.path(f"{_HOOK}.sh")) and _was_installed(run):
+        faults.append(
+            f"{run.settings.home} is not the home that `install` made. If that was deleted, its"
+            " settings, rules and holds went with it: run `agentstate install` again"
+        )
+    return Contribution(warning=f"agentstate: {'; '.join(faults)}") if faults else None
+
+
+def _was_installed(run: HookContext) -> bool:
+    """`install` leaves its launcher in the home, and its hooks in the client's settings."""
+    from agentstate.base.files import read_bytes
+    from agentstate.clients import setup
+
+    project, client = run.caller.project or run.event.cwd, setup.load(run.client.NAME)
+    for scope in client.scopes:
+        try:
+            if _HOOK.encode() in read_bytes(
+                client.settings_path(scope, project, run.settings.environ)
+            ):
+                return True
+        except (OSError, ValueError):
+            continue
+    return False

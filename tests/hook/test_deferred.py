@@ -1,0 +1,110 @@
+"""A hook that cannot get the write lock forgets nothing."""
+
+import os
+import random
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+
+from agentstate.hook import deferred, recording
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr("agentstate.store.connection._HOOK_PATIENCE", 0.01)
+
+
+@contextmanager
+def locked(box):
+    with closing(sqlite3.connect(box.database)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def waiting(box):
+    return recording.backlog(str(box.state_home))
+
+
+def test_a_freeze_returns_after_a_compaction_that_was_locked_out(box, state):
+    agent = box.session(inline=True)
+    state.publish("Deploy freeze", severity="critical")
+    agent.prompt(), agent.batch()
+    with locked(box):
+        assert agent.start("compact") == ""
+    assert "Deploy freeze" in agent.batch()
+    assert (agent.batch(), waiting(box)) == ("", [])
+
+
+def test_the_gate_waits_for_an_agent_whose_prompt_was_locked_out(box, state):
+    agent = box.session(inline=True)
+    freeze = state.publish("Deploy freeze")
+    with locked(box):
+        agent.prompt()
+        assert [each.status for each in state.agents()] == ["working"]
+        assert (
+            box.cli("receipts", freeze.id, "--wait", "--timeout", "0.1", check=False).returncode
+            == 3
+        )
+        assert box.sql("SELECT status FROM agents") == [("idle",)]
+    assert len(state.wait(freeze.id, 0.01).awaited) == 1
+    assert box.sql("SELECT status FROM agents") == [("working",)]
+
+
+def test_a_subagent_whose_stop_was_locked_out_keeps_no_claim(box, state):
+    main = box.session(inline=True)
+    helper = main.subagent()
+    helper.run("claim", "src/**")
+    other = box.session(inline=True)
+    with locked(box):
+        helper.stop()
+        assert state.claims() == []
+    assert other.tool("Write", file_path="src/a.py").verdict is None
+
+
+def test_a_real_hook_defers_a_new_session_and_keeps_its_secrets_off_the_disk(box, state):
+    state.publish("Deploy freeze")
+    agent = box.session(start=False, env={"CLAUDE_CODE_MESSAGING_TOKEN": "hunter2"})
+    with locked(box):
+        agent.event("UserPromptSubmit", prompt="use password=hunter2")
+    (name,) = waiting(box)
+    assert b"hunter2" not in (box.state_home / "deferred" / name).read_bytes()
+    assert state.unread() == {agent.key: 1}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_locking_out_any_events_ends_in_the_same_agents(box, state, seed):
+    def play(prefix, lockouts):
+        choices, main = random.Random(seed), box.session(f"{prefix}-main", inline=True)
+        helpers = [main.subagent("Explore", f"{prefix}-{n}", start=False) for n in range(2)]
+        steps = [main.prompt, main.stop, main.batch, lambda: main.start("compact")]
+        steps += [step for each in helpers for step in (each.start, each.stop)]
+        for _ in range(15):
+            step, is_locked = choices.choice(steps), choices.random() < lockouts
+            with locked(box) if is_locked else closing(open(os.devnull)):
+                step()
+        found = state.agents(ended=True)
+        return {each.key[2:]: each.status for each in found if each.key.startswith(prefix)}
+
+    assert play("a", 0.7) == play("b", 0)
+    assert waiting(box) == []
+
+
+def test_an_event_is_not_applied_twice_when_its_file_outlives_the_commit(box, state, monkeypatch):
+    agent = box.session(inline=True)
+    with locked(box):
+        agent.prompt()
+    with monkeypatch.context() as killed:
+        killed.setattr(deferred, "_remove", lambda path: None)
+        agent.stop()
+    assert len(waiting(box)) == 1
+    assert [each.status for each in state.agents()] == ["idle"]
+    assert waiting(box) == []
+
+
+def test_a_damaged_file_is_logged_and_holds_up_no_other(box, state):
+    agent = box.session(inline=True)
+    box.write(box.state_home / "deferred" / ("0" * 20), b"junk")
+    agent.prompt()
+    assert [each.status for each in state.agents()] == ["working"]
+    assert "replaying" in box.errors()[0]
