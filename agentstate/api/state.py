@@ -3,14 +3,30 @@
 import os
 
 from agentstate.api.broadcasts import BroadcastMethods
+from agentstate.api.changes import ChangeMethods
 from agentstate.api.claims import ClaimMethods
 from agentstate.api.delivery import DeliveryMethods
 from agentstate.api.feeds import FeedMethods
+from agentstate.api.guards import GuardMethods
+from agentstate.api.locks import LockMethods
+from agentstate.api.questions import QuestionMethods
+from agentstate.api.rescue import RescueMethods
 from agentstate.api.status import StatusMethods
 from agentstate.settings import Settings
 
 
-class State(BroadcastMethods, ClaimMethods, DeliveryMethods, FeedMethods, StatusMethods):
+class State(
+    QuestionMethods,
+    RescueMethods,
+    LockMethods,
+    ChangeMethods,
+    BroadcastMethods,
+    ClaimMethods,
+    DeliveryMethods,
+    FeedMethods,
+    StatusMethods,
+    GuardMethods,
+):
     """One home's agents, broadcasts and rules. Use one for each thread.
 
     It acts as the agent that is running this process, if there is one, and else as the operator.

@@ -26,10 +26,16 @@ class _Commands(click.Group):
                 from agentstate.cli.ack import command
             case "agents":
                 from agentstate.cli.agents import command
+            case "allow":
+                from agentstate.cli.allow import command
+            case "ask":
+                from agentstate.cli.ask import command
             case "brain":
                 from agentstate.cli.brain import command
             case "broadcast":
                 from agentstate.cli.broadcast import command
+            case "changes":
+                from agentstate.cli.changes import command
             case "channel":
                 from agentstate.cli.channel import command
             case "check":
@@ -42,22 +48,40 @@ class _Commands(click.Group):
                 from agentstate.cli.doctor import command
             case "export":
                 from agentstate.cli.export import command
+            case "forget":
+                from agentstate.cli.forget import command
             case "import":
                 from agentstate.cli.import_ import command
+            case "inbox":
+                from agentstate.cli.inbox import command
             case "install":
                 from agentstate.cli.install import command
+            case "jump":
+                from agentstate.cli.jump import command
             case "list":
                 from agentstate.cli.list import command
+            case "lock":
+                from agentstate.cli.lock import command
             case "mcp":
                 from agentstate.cli.mcp import command
+            case "name":
+                from agentstate.cli.name import command
+            case "overlaps":
+                from agentstate.cli.overlaps import command
             case "preview":
                 from agentstate.cli.preview import command
             case "receipts":
                 from agentstate.cli.receipts import command
             case "relay":
                 from agentstate.cli.relay import command
+            case "reply":
+                from agentstate.cli.reply import command
+            case "rescue":
+                from agentstate.cli.rescue import command
             case "retract":
                 from agentstate.cli.retract import command
+            case "rules":
+                from agentstate.cli.rules import command
             case "show":
                 from agentstate.cli.show import command
             case "status":

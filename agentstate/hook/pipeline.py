@@ -67,6 +67,86 @@ def _guards(run: HookContext) -> Contribution | None:
     return guards.judge(run)
 
 
+def _allowances(run: HookContext) -> Contribution | None:
+    if run.event.name != events.PRE_TOOL or not run.findings:
+        return None
+    from agentstate.hook.handlers import allowances
+
+    return allowances.apply(run)
+
+
+def _will_run_shell(run: HookContext) -> bool:
+    is_shell = run.event.name == events.PRE_TOOL and run.calls and run.calls[-1].command
+    return bool(is_shell) and not run.is_denied
+
+
+def _take_locks(run: HookContext) -> Contribution | None:
+    if not (run.settings.guard_locks and _will_run_shell(run)):
+        return None
+    if not any(file.has("locks") for file in config.files(run.settings, run.caller.project)):
+        return None
+    from agentstate.hook.handlers import locks
+
+    return locks.admit(run)
+
+
+def _rescue(run: HookContext) -> Contribution | None:
+    if not (run.settings.rescue_enabled and _will_run_shell(run)):
+        return None
+    from agentstate.hook.handlers import rescue
+
+    return rescue.keep(run)
+
+
+def _changes_after_verdict(run: HookContext) -> Contribution | None:
+    call = run.calls[-1] if run.event.name == events.PRE_TOOL and run.calls else None
+    if not (call and (call.command or call.writes)):
+        return None
+    from agentstate.hook.handlers import changes
+
+    return changes.after_verdict(run)
+
+
+def _mention_claims(run: HookContext) -> Contribution | None:
+    if not any(finding.rule_id.startswith("CLAIMED") for finding in run.findings):
+        return None
+    from agentstate.hook.handlers import overlaps
+
+    return overlaps.mention_claims(run)
+
+
+def _after_call(run: HookContext) -> Contribution | None:
+    if not (run.settings.guard_after_call and any(call.command for call in run.ended_calls)):
+        return None
+    from agentstate.hook.handlers import after_call
+
+    return after_call.check(run)
+
+
+def _overlaps(run: HookContext) -> Contribution | None:
+    carries = run.event.name in (events.PROMPT, run.client.MID_TURN)
+    if not (carries and run.is_recipient and run.settings.overlaps_enabled):
+        return None
+    from agentstate.hook.handlers import overlaps
+
+    return overlaps.tell(run)
+
+
+def _record_changes(run: HookContext) -> Contribution | None:
+    call = run.event.tool
+    if call and not (call.command or call.writes):
+        return None
+    from agentstate.hook.handlers import changes
+
+    return changes.record(run)
+
+
+def _record_locks(run: HookContext) -> Contribution | None:
+    from agentstate.hook.handlers import locks
+
+    return locks.record(run)
+
+
 def _may_have_mail(run: HookContext) -> bool:
     is_quiet = run.event.tool is not None and not (
         run.has_changed or run.settings.critical_on_pretool or run.event.name == run.client.MID_TURN
@@ -113,13 +193,24 @@ def _upkeep(run: HookContext) -> None:
         upkeep.schedule(run)
 
 
-RECORDERS = (Handler("addressing", RECORD, _addressing),)
+RECORDERS = (
+    Handler("addressing", RECORD, _addressing),
+    Handler("changes", RECORD, _record_changes),
+    Handler("locks", RECORD, _record_locks),
+)
 """What an event changes in the database. These run in one transaction, which may come late."""
 BUILT_IN: tuple[Handler, ...] = (
     Handler("health", PREPARE, _health),
     Handler("feed", PREPARE, _feed),
     Handler("extensions", EXTEND, _extensions, guards=True),
     Handler("guards", GUARD, _guards, guards=True),
+    Handler("allowances", GUARD, _allowances, guards=True),
+    Handler("locks", ADMIT, _take_locks),
+    Handler("rescue", ADMIT, _rescue),
+    Handler("changes", ADMIT, _changes_after_verdict),
+    Handler("claims", ADMIT, _mention_claims),
+    Handler("after-call", DELIVER, _after_call),
+    Handler("overlaps", DELIVER, _overlaps),
     Handler("delivery", DELIVER, _delivery),
     Handler("wake", DELIVER, _wake),
     Handler("upkeep", DELIVER, _upkeep),

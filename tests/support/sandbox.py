@@ -75,6 +75,7 @@ class Sandbox:
             "HOME": str(self.home),
             "CLAUDE_CONFIG_DIR": str(self.config),
             "AGENTSTATE_HOME": str(self.state_home),
+            "AGENTSTATE_SYSTEM_ROOT": str(self.root / "system"),
             "TMPDIR": str(self.root / "tmp"),
             "LANG": "C.UTF-8",
         }

@@ -1,0 +1,7 @@
+"""`State`: questions and replies."""
+
+from agentstate.api.service import Service
+
+
+class QuestionMethods(Service):
+    pass

@@ -1,0 +1,7 @@
+"""`State`: copies of discarded files."""
+
+from agentstate.api.service import Service
+
+
+class RescueMethods(Service):
+    pass

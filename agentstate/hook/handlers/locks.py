@@ -1,0 +1,13 @@
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.hook.context import Contribution, HookContext
+
+
+def record(run: HookContext) -> Contribution | None:
+    return None
+
+
+def admit(run: HookContext) -> Contribution | None:
+    return None
