@@ -1,0 +1,126 @@
+"""Running git so that it only reads: no lock, no remote, and no program that a repository names."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from agentstate.base.errors import AgentStateError
+from agentstate.base.text import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+TIMEOUT = 10.0
+"""Seconds from when a `Git` is made. A client abandons a slow hook and runs the call."""
+
+_OVERRIDES = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    "log.showSignature=false",
+    "log.follow=false",
+)
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "",  # Stops a partial clone's fetch where the line above is unknown.
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "LC_ALL": "C",
+}
+
+
+class GitError(AgentStateError):
+    """git is missing, was too slow, or failed."""
+
+
+class Git:
+    """git in one checkout, with one time limit for everything that it is asked."""
+
+    def __init__(self, top: str, environ: Mapping[str, str], timeout: float | None = None) -> None:
+        self.top = top
+        self._deadline = time.monotonic() + (TIMEOUT if timeout is None else timeout)
+        self._environ = environ
+        self._settings: dict[str, str] | None = None
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The configuration in force, with sections and names in lower case."""
+        if self._settings is None:
+            items = fields(self._execute(("config", "--list", "-z"), (), (0,), b""))
+            pairs = (item.partition("\n") for item in items)
+            self._settings = {
+                key: value if has_value else "true" for key, has_value, value in pairs
+            }
+        return self._settings
+
+    @property
+    def filters(self) -> set[str]:
+        """The names of the configured content filters, such as `lfs`."""
+        keys = (key.removeprefix("filter.") for key in self.settings if key.startswith("filter."))
+        return {key.rpartition(".")[0] for key in keys if "." in key}
+
+    def run(self, *arguments: str, statuses: Sequence[int] = (0,), stdin: bytes = b"") -> bytes:
+        """A command's output. Paths are literal. Any exit status but these raises GitError."""
+        overrides: list[str] = []
+        for name in sorted(self.filters):
+            if "=" in name:
+                raise GitError(
+                    f"git's filter {name!r} in {self.top} cannot be turned off: rename it"
+                )
+            overrides += (f"filter.{name}.{key}=" for key in ("clean", "smudge", "process"))
+            overrides.append(f"filter.{name}.required=false")
+        return self._execute(arguments, overrides, statuses, stdin)
+
+    def _execute(
+        self, arguments: Sequence[str], more: Sequence[str], statuses: Sequence[int], stdin: bytes
+    ) -> bytes:
+        import signal
+        import subprocess
+
+        overrides = [word for setting in (*_OVERRIDES, *more) for word in ("-c", setting)]
+        what = f"`git {arguments[0]}` in {self.top}"
+        try:
+            process = subprocess.Popen(
+                ["git", "--no-pager", "-C", self.top, *overrides, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=self._environment(),
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise GitError("git was not found: install it, or add it to PATH") from None
+        except OSError as error:
+            raise GitError(f"{what} could not be started: {error.strerror}") from None
+        with process:
+            try:
+                output, complaint = process.communicate(stdin, self._deadline - time.monotonic())
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise GitError(f"{what} took too long and was stopped") from None
+        if process.returncode not in statuses:
+            said = one_line(complaint.decode(errors="replace"), 300)
+            raise GitError(f"{what} failed: {said or f'exit status {process.returncode}'}")
+        return output
+
+    def _environment(self) -> dict[str, str]:
+        """Without what would point git at another repository, or find a `git` inside this one."""
+        kept = {
+            name: value
+            for name, value in self._environ.items()
+            if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
+        }
+        path = filter(os.path.isabs, os.get_exec_path(kept))
+        return {
+            **kept,
+            **_VARIABLES,
+            "PATH": os.pathsep.join(path) or os.defpath,
+            "GIT_CEILING_DIRECTORIES": os.path.dirname(self.top),
+        }
+
+
+def fields(output: bytes) -> list[str]:
+    """The items of output that was asked for with `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]

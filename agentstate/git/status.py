@@ -1,0 +1,146 @@
+"""What is uncommitted in a checkout, and what git's index and history say about those files."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.record import Record
+from agentstate.git.checkout import last_moved_at
+from agentstate.git.run import fields
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterable, Sequence
+
+    from agentstate.git.run import Git
+
+STAGED, MODIFIED, UNTRACKED, IGNORED = "staged", "modified", "untracked", "ignored"
+_CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+_MAX_NAMED = 200
+"""Past this many paths, it is quicker to have git list everything."""
+_MAX_COMMITS = 500
+
+
+class FileStatus(Record):
+    """A file that differs from the last commit."""
+
+    path: str
+    """From the top of the checkout. A nested repository or an ignored directory ends in `/`."""
+    states: frozenset[str]
+    """A file can be both `STAGED` and one of the others."""
+    is_new: bool = False
+    """The last commit does not have it."""
+
+
+class IndexEntry(Record):
+    """The file as it was when git last found it equal to what is staged."""
+
+    ctime_ns: int
+    size: int
+
+
+def _limited_to(paths: Collection[str]) -> Sequence[str]:
+    return ("--", *paths) if len(paths) <= _MAX_NAMED else ()
+
+
+def status(git: Git, paths: Collection[str] = ()) -> list[FileStatus]:
+    """At least what is at or below `paths`, or everything. Submodules are not entered."""
+    output = git.run(
+        *("status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching"),
+        *("--no-renames", "--ignore-submodules=all", *_limited_to(paths)),
+    )
+    files: dict[str, FileStatus] = {}
+    for line in fields(output):
+        code, path = line[:2], line[3:]
+        if earlier := files.get(path):  # After `git rm --cached`, it is staged and untracked.
+            files[path] = earlier.replace(states=earlier.states | _states(code))
+        else:
+            files[path] = FileStatus(path, _states(code), "A" in code or code in ("??", "!!"))
+    return list(files.values())
+
+
+def _states(code: str) -> frozenset[str]:
+    if code in ("??", "!!"):
+        return frozenset((UNTRACKED if code == "??" else IGNORED,))
+    if code in _CONFLICTS:
+        return frozenset((STAGED, MODIFIED))
+    return frozenset(
+        state for state, mark in zip((STAGED, MODIFIED), code, strict=True) if mark != " "
+    )
+
+
+def index_entries(git: Git, paths: Collection[str]) -> dict[str, IndexEntry]:
+    """An entry that git has not compared with its file since it was made has zeros."""
+    if not paths:
+        return {}
+    output = os.fsdecode(git.run("ls-files", "--debug", "-z", *_limited_to(paths)))
+    path, *blocks = output.split("\0")
+    wanted, entries = set(paths), {}
+    for block in blocks:
+        ctime, _, _, _, size, following = block.split("\n", 5)
+        if path in wanted:
+            seconds, nanoseconds = map(int, ctime.split()[1].split(":"))
+            entries[path] = IndexEntry(seconds * 10**9 + nanoseconds, int(size.split()[1]))
+        path = following
+    return entries
+
+
+def filtered(git: Git, paths: Collection[str]) -> set[str]:
+    """Those that pass through a content filter. With filters off, they can only look changed."""
+    if not paths or not git.filters:
+        return set()
+    names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    items = fields(git.run("check-attr", "-z", "--stdin", "filter", stdin=names))
+    filters = git.filters
+    return {path for path, name in zip(items[::3], items[2::3], strict=True) if name in filters}
+
+
+def commit_of(git: Git, revision: str) -> str | None:
+    """None if there is no such commit."""
+    if revision.startswith("-") or "\0" in revision:
+        return None
+    found = git.run(
+        "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", statuses=(0, 1, 128)
+    )
+    return found.decode().strip() or None
+
+
+def committed_at(git: Git, paths: Collection[str], since: float) -> dict[str, float]:
+    """When each file was last committed, for those that were after `since`."""
+    if not paths:
+        return {}
+    output = git.run(
+        *("log", "-z", "--name-only", "--no-renames", "--format=/%ct", "--ignore-missing"),
+        *(f"--max-age={int(since)}", f"--max-count={_MAX_COMMITS}", "HEAD", *_limited_to(paths)),
+    )
+    times: dict[str, float] = {}
+    moved_at, when = last_moved_at(git.top), 0.0
+    for item in fields(output):
+        if item.startswith("/"):
+            # A commit's time is in whole seconds. The file that logs it has the rest.
+            when = moved_at if int(moved_at) == int(item[1:]) else int(item[1:])
+        else:
+            times.setdefault(item.removeprefix("\n"), when)
+    return times
+
+
+def differing(git: Git, *commits: str, from_fork: bool = False) -> list[str]:
+    """The files that differ between two commits, or that one commit changed.
+
+    With `from_fork`, those that the second has changed since it parted from the first.
+    """
+    if from_fork:
+        fork = git.run("merge-base", *commits, statuses=(0, 1)).decode().strip()
+        commits = (fork or commits[0], commits[1])
+    options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id", "--root")
+    return fields(git.run("diff-tree", *options, *commits))
+
+
+def committed_directories(git: Git, directories: Iterable[str]) -> set[str]:
+    """At least those of these directories that the last commit has."""
+    names = set(directories)
+    if not names or not commit_of(git, "HEAD"):
+        return set()
+    return set(
+        fields(git.run("ls-tree", "-r", "-d", "-z", "--name-only", "HEAD", *_limited_to(names)))
+    )

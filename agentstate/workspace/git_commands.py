@@ -1,0 +1,385 @@
+"""What a git command line would do to uncommitted files, to the index and to the stash."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.errors import InputError
+from agentstate.base.files import read_bytes
+from agentstate.base.record import Record
+from agentstate.git import checkout
+from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, commit_of
+from agentstate.shell.options import Options
+from agentstate.shell.script import GAP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Mapping, Sequence
+
+    from agentstate.git.run import Git
+
+DISCARD, DELETE, STASH = "discard", "delete", "stash"
+STAGE, UNSTAGE, COMMIT = "stage", "unstage", "commit"
+APPLY_STASH, DROP_STASH = "apply stash", "drop stash"
+SWITCH, MERGE, PICK = "switch", "merge", "pick"
+"""These three bring in committed changes, and git refuses them rather than lose any work."""
+EVERY_STASH = "*"
+
+TRACKED = frozenset((STAGED, MODIFIED))
+EVERYTHING = TRACKED | {UNTRACKED, IGNORED}
+_RESTORE = ("restore", "--source=HEAD", "--staged", "--worktree")
+_FROM_FILE = "--pathspec-from-file"
+_FALSE = ("false", "no", "off", "0", "")
+
+
+class Operation(Record):
+    """One thing that a command does in a checkout."""
+
+    action: str
+    states: frozenset[str] = frozenset()
+    """It takes the files that are in any of these states."""
+    pathspecs: tuple[str, ...] = ()
+    """None at all means the whole checkout, and "" the directory that the command runs in."""
+    revision: str | None = None
+    """The commit whose files it brings in, or the stash that it uses."""
+    narrowed: tuple[str, ...] = ()
+    """The git arguments that do the same to only the files that follow them."""
+    afterwards: tuple[str, ...] = ()
+    """Those of a second command, if it takes one to finish the job."""
+    spared: tuple[str, ...] = ()
+    """Ignore patterns for files that `git clean` leaves."""
+    enters_new_directories: bool = True
+    removes_repositories: bool = False
+    is_temporary: bool = False
+    """An autostash, which the same command puts back."""
+    subcommand: str = ""
+    top: str = ""
+    directory: str = ""
+    """Where its paths start."""
+    certain: bool = True
+    """False when part of the command is known only once it runs."""
+
+
+class GitLine:
+    """A subcommand and its arguments. git runs only if their meaning depends on the repository."""
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        directory: str,
+        git: Git,
+        settings: Mapping[str, str],
+        stdin: str,
+    ) -> None:
+        self.name, *self.words = words
+        self.directory, self.git = directory, git
+        self._settings, self._stdin = settings, stdin
+        self.options = Options(self.words)
+
+    def parse(self, valued: str = "", glued: str = "") -> list[str]:
+        """Read the options, given which take a value. Returns the operands."""
+        self.options = Options(self.words, f"{valued} {_FROM_FILE}", glued)
+        return self.options.operands
+
+    def has(self, names: str) -> bool:
+        """git accepts any unambiguous start of a long option."""
+        return self.options.has(names) or any(
+            len(given) > 3 and name.startswith(given)
+            for given, _ in self.options.given
+            for name in names.split()
+        )
+
+    def value(self, names: str) -> str | None:
+        return next(reversed(self.options.values(names)), None)
+
+    def setting(self, key: str) -> str | None:
+        return self._settings[key] if key in self._settings else self.git.settings.get(key)
+
+    def is_set(self, key: str, default: bool = False) -> bool:
+        value = self.setting(key)
+        return default if value is None else value.lower() not in _FALSE
+
+    def paths(self, operands: Sequence[str]) -> tuple[str, ...]:
+        """The operands, or what `--pathspec-from-file` lists."""
+        if (file := self.value(_FROM_FILE)) is None:
+            return tuple(operands)
+        try:
+            path = os.path.join(self.directory, file)
+            text = self._stdin if file == "-" else os.fsdecode(read_bytes(path)).replace("\0", "\n")
+        except (OSError, ValueError, InputError):
+            return (GAP,)
+        return tuple(filter(None, text.splitlines())) or (GAP,)
+
+    def revision_and_paths(self) -> tuple[str | None, tuple[str, ...]]:
+        """Without `--`, the first operand is a revision if there is such a commit."""
+        operands, dashes = self.options.operands, self.options.dashes
+        if dashes is None:
+            first = operands[0] if operands else ""
+            is_path = first in ("", ".") or first.startswith((":", "./")) or "*" in first
+            dashes = int(not is_path and self._is_revision(first))
+        return operands[0] if dashes else None, self.paths(operands[dashes:])
+
+    def _is_revision(self, word: str) -> bool:
+        if GAP in word:
+            return len(self.options.operands) > 1 or self.has("-f --force --hard")
+        return word in ("HEAD", "-") or bool(resolve(self.git, word))
+
+
+def resolve(git: Git, revision: str) -> str | None:
+    """The commit that `git checkout` would take a name for."""
+    if revision == "-":
+        return commit_of(git, "@{-1}")
+    return commit_of(git, revision) or commit_of(git, f"refs/remotes/origin/{revision}")
+
+
+def _stash(line: GitLine) -> Iterator[Operation]:
+    has_verb = bool(line.words) and not line.words[0].startswith("-")
+    verb = line.words.pop(0) if has_verb else "push"
+    operands = line.parse("-m --message")
+    if verb in ("push", "save"):
+        message = " ".join(operands) if verb == "save" else line.value("-m --message")
+        states, flags = TRACKED, []
+        if line.has("-S --staged"):
+            states, flags = frozenset((STAGED,)), ["--staged"]
+        elif line.has("-a --all"):
+            states, flags = EVERYTHING, ["--all"]
+        elif line.has("-u --include-untracked"):
+            states, flags = TRACKED | {UNTRACKED}, ["-u"]
+        if line.has("-k --keep-index"):
+            states, flags = states - {STAGED}, [*flags, "--keep-index"]
+        narrowed = ("stash", "push", *flags, *(("-m", message) if message else ()))
+        paths = line.paths(operands) if verb == "push" else ()
+        yield Operation(STASH, states, paths, narrowed=narrowed)
+    elif verb == "clear":
+        yield Operation(DROP_STASH, revision=EVERY_STASH, narrowed=("stash", "drop"))
+    elif verb in ("pop", "apply", "drop", "branch"):
+        branch = operands[: verb == "branch"]
+        name = (operands[len(branch) :] or ["0"])[0]
+        name = f"stash@{{{name}}}" if name.isdecimal() else name
+        if verb != "drop":
+            yield Operation(APPLY_STASH, revision=name)
+        if verb != "apply":
+            yield Operation(DROP_STASH, revision=name, narrowed=("stash", verb, *branch))
+
+
+def _reset(line: GitLine) -> Iterator[Operation]:
+    operands = line.parse()
+    revision = operands[0] if operands and operands[0] != "HEAD" else None
+    afterwards = ("reset", "--keep", revision) if revision else ()
+    if line.has("--hard"):
+        yield Operation(DISCARD, TRACKED, (), revision, _RESTORE, afterwards)
+    elif line.has("--merge"):
+        yield Operation(DISCARD, frozenset((STAGED,)), (), revision, _RESTORE, afterwards)
+    elif line.has("--keep"):
+        yield Operation(SWITCH, revision=revision)
+    elif not line.has("--soft"):
+        # A revision that is taken for a path matches nothing, which errs toward caution.
+        paths = line.paths([word for word in operands if not word.startswith("HEAD")])
+        yield Operation(UNSTAGE, frozenset((STAGED,)), paths)
+
+
+def _move_to(line: GitLine, revision: str | None, forces: str, creates: str) -> Iterator[Operation]:
+    """`checkout` or `switch` with no path."""
+    if line.has(forces):
+        made = [
+            word
+            for flag in creates.split()
+            for name in line.options.values(flag)
+            for word in (flag, name)
+        ]
+        target = [
+            *(["--detach"] if line.has("-d --detach") else []),
+            *made,
+            *filter(None, [revision]),
+        ]
+        afterwards = (line.name, *target) if target else ()
+        yield Operation(DISCARD, TRACKED, (), revision, _RESTORE, afterwards)
+    elif revision:
+        yield Operation(SWITCH, revision=revision)
+
+
+def _checkout(line: GitLine) -> Iterator[Operation]:
+    creates = "-b -B --orphan"
+    operands = line.parse(f"{creates} --conflict")
+    if line.options.has(creates):
+        yield from _move_to(line, next(iter(operands), None), "-f --force", creates)
+        return
+    revision, paths = line.revision_and_paths()
+    if paths or line.has("-p --patch"):
+        sides = [side for side in ("--ours", "--theirs") if line.has(side)]
+        narrowed = ("checkout", *sides, *filter(None, [revision]))
+        states = TRACKED if revision else frozenset((MODIFIED,))
+        yield Operation(DISCARD, states, paths, revision, narrowed)
+    else:
+        yield from _move_to(line, revision, "-f --force", creates)
+
+
+def _switch(line: GitLine) -> Iterator[Operation]:
+    creates = "-c -C --create --force-create --orphan"
+    operands = line.parse(f"{creates} --conflict")
+    return _move_to(line, next(iter(operands), None), "-f --force --discard-changes", creates)
+
+
+def _restore(line: GitLine) -> Iterator[Operation]:
+    paths = line.paths(line.parse("-s --source --conflict"))
+    source, staged = line.value("-s --source"), line.has("-S --staged")
+    if not paths and not line.has("-p --patch"):
+        return
+    if staged and not line.has("-W --worktree"):
+        yield Operation(UNSTAGE, frozenset((STAGED,)), paths)
+        return
+    flags = [
+        *([f"--source={source}"] if source else []),
+        *(["--staged", "--worktree"] if staged else []),
+    ]
+    states = TRACKED if staged or source else frozenset((MODIFIED,))
+    yield Operation(DISCARD, states, paths, source, ("restore", *flags))
+
+
+def _clean(line: GitLine) -> Iterator[Operation]:
+    paths = tuple(line.parse("-e --exclude"))
+    is_forced = line.has("-f --force -i --interactive")
+    if line.has("-n --dry-run") or (not is_forced and line.is_set("clean.requireforce", True)):
+        return
+    flag = "X" if line.has("-X") else "x" if line.has("-x") else ""
+    states = {"X": {IGNORED}, "x": {UNTRACKED, IGNORED}, "": {UNTRACKED}}[flag]
+    is_deep = bool(paths) or line.has("-d")
+    yield Operation(
+        DISCARD,
+        frozenset(states),
+        paths or ("",),
+        narrowed=("clean", f"-f{flag}"),
+        spared=() if flag == "X" else tuple(line.options.values("-e --exclude")),
+        enters_new_directories=is_deep,
+        removes_repositories=is_deep and len(line.options.values("-f --force")) > 1,
+    )
+
+
+def _rm(line: GitLine) -> Iterator[Operation]:
+    """Unless it is forced, it refuses a file that has changes."""
+    paths = line.paths(line.parse())
+    if paths and line.has("-f --force") and not line.has("--cached -n --dry-run"):
+        yield Operation(DISCARD, TRACKED, paths, narrowed=("rm", "-f"))
+
+
+def _read_tree(line: GitLine) -> Iterator[Operation]:
+    operands = line.parse()
+    if line.has("--reset") and line.has("-u") and not line.has("-n --dry-run"):
+        yield Operation(DISCARD, TRACKED, (), next(iter(operands), None), _RESTORE)
+
+
+def _checkout_index(line: GitLine) -> Iterator[Operation]:
+    paths = tuple(line.parse("--prefix")) or (("",) if line.has("-a --all") else ())
+    if paths and line.has("-f --force") and not line.has("--prefix --temp"):
+        yield Operation(DISCARD, frozenset((MODIFIED,)), paths, narrowed=("restore",))
+
+
+def _worktree(line: GitLine) -> Iterator[Operation]:
+    """Unless it is forced, `remove` refuses changes, but still deletes ignored files."""
+    operands = line.parse()
+    if len(operands) != 2 or operands[0] != "remove":
+        return
+    tops, name = checkout.worktrees(line.git.top), operands[1]
+    if GAP not in name:  # git takes a path, or the end of one if that is unique.
+        path, ending = os.path.realpath(os.path.join(line.directory, name)), os.sep + name
+        endings = [top for top in tops if top.endswith(ending)]
+        tops = endings if len(endings) == 1 else [top for top in tops if top == path]
+    states = EVERYTHING if line.has("-f --force") else frozenset((IGNORED,))
+    for top in tops:
+        yield Operation(DISCARD, states, top=top, directory=top, certain=GAP not in name)
+
+
+def _integrate(line: GitLine) -> Iterator[Operation]:
+    """`merge`, `rebase`, `pull`, `am`, `cherry-pick` and `revert`."""
+    valued = "-s --strategy -X --strategy-option --onto -F --file"
+    if line.name in ("cherry-pick", "revert"):
+        valued = "-m --mainline --strategy -X --strategy-option"
+    elif line.name != "pull":
+        valued += " -x --exec" if line.name == "rebase" else " -m --message"
+    operands = line.parse(valued, "-S")
+    if line.has("--abort --skip"):
+        if line.name != "pull" and checkout.is_in_progress(line.git.top, line.name):
+            # A rebase resets hard. The others keep changes that were never staged.
+            states = TRACKED if line.name == "rebase" else frozenset((STAGED,))
+            yield Operation(DISCARD, states)
+    elif line.has("--continue"):
+        yield Operation(COMMIT, frozenset((STAGED,)))
+    elif line.name in ("cherry-pick", "revert"):
+        yield from (Operation(PICK, revision=word) for word in operands)
+    elif line.name != "am" and not line.has("--quit --edit-todo --show-current-patch"):
+        rebases = line.name == "rebase" or (line.name == "pull" and _pull_rebases(line))
+        if _autostashes(line, rebases):
+            words = (word for word in line.words if not word.startswith("--autos"))
+            # A merge can go round others' changes. A rebase needs a clean checkout.
+            afterwards = () if rebases else (line.name, "--no-autostash", *words)
+            yield Operation(STASH, TRACKED, afterwards=afterwards, is_temporary=True)
+        if line.name != "pull" and operands:
+            yield Operation(MERGE, revision=line.value("--onto") or operands[0])
+
+
+def _pull_rebases(line: GitLine) -> bool:
+    if line.has("-r --rebase --no-rebase"):
+        return not line.has("--no-rebase") and line.value("--rebase") != "false"
+    branch = checkout.current_branch(line.git.top)
+    return line.is_set(f"branch.{branch}.rebase", line.is_set("pull.rebase"))
+
+
+def _autostashes(line: GitLine, rebases: bool) -> bool:
+    if line.has("--no-autostash --autostash"):
+        return not line.has("--no-autostash")
+    by_default = line.is_set("rebase.autostash" if rebases else "merge.autostash")
+    return line.is_set("pull.autostash", by_default) if line.name == "pull" else by_default
+
+
+def _add(line: GitLine) -> Iterator[Operation]:
+    paths = line.paths(line.parse("--chmod"))
+    only_tracked = line.has("-u --update -p --patch --renormalize")
+    if not line.has("-n --dry-run -N --intent-to-add --refresh") and (
+        paths or only_tracked or line.has("-A --all --no-ignore-removal")
+    ):
+        states = {MODIFIED} if only_tracked else {MODIFIED, UNTRACKED}
+        states |= {IGNORED} if line.has("-f --force") and not only_tracked else set()
+        narrowed = ("add", "-f") if IGNORED in states else ("add",)
+        yield Operation(STAGE, frozenset(states), paths, narrowed=narrowed)
+
+
+def _commit(line: GitLine) -> Iterator[Operation]:
+    valued = (
+        "-m --message -F --file -C --reuse-message -c --reedit-message -t --template --author"
+        " --date --fixup --squash --cleanup --trailer"
+    )
+    paths = line.paths(line.parse(valued, "-S -u"))
+    if line.has("--dry-run --short --porcelain"):
+        return
+    widening = ("-a", "--all", "-i", "--include", "-o", "--only", _FROM_FILE)
+    narrowed = ["commit"]
+    for name, value in line.options.given:
+        if name in valued.split():
+            narrowed += (name, value)
+        elif name not in widening:
+            narrowed.append(f"{name}={value}" if value and name.startswith("--") else name + value)
+    if paths:
+        yield Operation(COMMIT, TRACKED, paths, narrowed=tuple(narrowed))
+    if line.has("-i --include") or not (paths or line.has("-o --only")):
+        states = TRACKED if line.has("-a --all") else frozenset((STAGED,))
+        # With no file of one's own to name, `--only` changes just the message.
+        afterwards = (*narrowed, "--only") if line.has("--amend --allow-empty") else ()
+        yield Operation(COMMIT, states, narrowed=tuple(narrowed), afterwards=afterwards)
+
+
+SUBCOMMANDS: dict[str, Callable[[GitLine], Iterator[Operation]]] = {
+    "stash": _stash,
+    "reset": _reset,
+    "checkout": _checkout,
+    "switch": _switch,
+    "restore": _restore,
+    "clean": _clean,
+    "rm": _rm,
+    "read-tree": _read_tree,
+    "checkout-index": _checkout_index,
+    "worktree": _worktree,
+    "add": _add,
+    "stage": _add,
+    "commit": _commit,
+    **dict.fromkeys(("merge", "rebase", "pull", "am", "cherry-pick", "revert"), _integrate),
+}

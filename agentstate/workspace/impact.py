@@ -1,0 +1,272 @@
+"""Which uncommitted files a shell call would really discard, stash or stage."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from agentstate.base.errors import LimitError
+from agentstate.base.record import Record
+from agentstate.git import run
+from agentstate.git import status as git_status
+from agentstate.git.run import Git, GitError
+from agentstate.git.status import MODIFIED, STAGED, UNTRACKED
+from agentstate.paths.disk import FILE, TREE, Write, relative
+from agentstate.shell.script import GAP
+from agentstate.workspace import git_commands as do
+from agentstate.workspace import operations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Mapping
+
+    from agentstate.git.status import FileStatus
+    from agentstate.paths.disk import Disk
+    from agentstate.shell.script import Script
+    from agentstate.workspace.git_commands import Operation
+
+MAX_OPERATIONS = 200
+_DESTROYING = (do.DISCARD, do.DELETE)
+
+
+class Outcome(Record):
+    """An operation, and the uncommitted files that it would take."""
+
+    operation: Operation
+    files: tuple[FileStatus, ...]
+    named: frozenset[str] = frozenset()
+    """Those that the command spells out one by one."""
+
+    def path(self, file: FileStatus) -> str:
+        return os.path.join(self.operation.top, file.path)
+
+    def write(self, file: FileStatus) -> Write:
+        kind = TREE if file.path.endswith("/") else FILE
+        return Write(self.path(file).rstrip("/"), kind, certain=self.operation.certain)
+
+
+class Impact:
+    """Worked out only as far as it is asked for, with one `git status` for each checkout.
+
+    If git fails, the answers leave that checkout out, and `errors` and `warnings` say why.
+    """
+
+    def __init__(
+        self, script: Script, environ: Mapping[str, str], disk: Disk, warnings: list[str]
+    ) -> None:
+        self.errors: list[str] = []
+        self.failed: set[str] = set()
+        """The checkouts that those errors are from."""
+        self._script, self._environ, self._disk, self._warnings = script, environ, disk, warnings
+        self._operations: list[Operation] | None = None
+        self.made_at = time.time()
+        """No status is older than this."""
+        self._deadline = time.monotonic() + run.TIMEOUT
+        self._gits: dict[str, Git] = {}
+        self._statuses: dict[str, list[FileStatus]] = {}
+        self._outcomes: dict[str, list[Outcome]] = {}
+
+    def discarded(self) -> list[str]:
+        """The files and links whose uncommitted content would be gone. No stash is among them."""
+        paths = (each.path(file) for each in self.outcomes(*_DESTROYING) for file in each.files)
+        return [
+            path for path in dict.fromkeys(paths) if os.path.islink(path) or os.path.isfile(path)
+        ]
+
+    def writes(self) -> list[Write]:
+        """What the git commands that name no path would change on disk."""
+        found = [
+            each.write(file)
+            for each in self._outcomes_of(_changes_unnamed_files)
+            for file in each.files
+        ]
+        for operation in self.operations:
+            if (
+                operation.revision
+                and operation.action != do.DROP_STASH
+                and not any(operation.pathspecs)
+            ):
+                # Whether to take committed changes to a guarded file is for a person to say.
+                certain = operation.certain and operation.action in (do.DISCARD, do.APPLY_STASH)
+                try:
+                    paths = self._brought_in(operation)
+                except GitError as error:
+                    self.fail(operation.top, error)
+                    continue
+                found += (
+                    Write(os.path.join(operation.top, path), certain=certain) for path in paths
+                )
+        return found
+
+    def staged(self) -> list[Write]:
+        """What `git add` or `git commit` would take without naming it."""
+        return [
+            each.write(file)
+            for each in self.outcomes(do.STAGE, do.COMMIT)
+            for file in each.files
+            if file.path not in each.named
+        ]
+
+    @property
+    def operations(self) -> list[Operation]:
+        if self._operations is None:
+            found: list[Operation] = []
+            try:
+                for operation in operations.of_git(self._script, self.git):
+                    found.append(operation)
+                    if len(found) > MAX_OPERATIONS:
+                        raise LimitError(f"it runs git more than {MAX_OPERATIONS} times")
+            except GitError as error:
+                for top in self._gits:
+                    self.fail(top, error)
+            removed = (write for write in self._script.writes if getattr(write, "removes", False))
+            self._operations = [*found, *operations.of_deletes(removed, self._disk)]
+        return self._operations
+
+    def outcomes(self, *actions: str, top: str | None = None) -> list[Outcome]:
+        """Of the operations with these actions, in one checkout or in all."""
+        return self._outcomes_of(lambda each: each.action in actions and top in (None, each.top))
+
+    def known_to_be_reverted(self) -> list[str]:
+        """The files that it discards or stashes, as far as that has been worked out already."""
+        known = [each for outcomes in self._outcomes.values() for each in outcomes]
+        taking = (each for each in known if each.operation.action in (*_DESTROYING, do.STASH))
+        return [
+            each.path(file)
+            for each in taking
+            if not each.operation.is_temporary
+            for file in each.files
+        ]
+
+    def git(self, top: str) -> Git:
+        """All of a call's checkouts share one time limit."""
+        if top not in self._gits:
+            self._gits[top] = Git(top, self._environ, self._deadline - time.monotonic())
+        return self._gits[top]
+
+    def status(self, top: str) -> list[FileStatus]:
+        if top not in self._statuses:
+            self._statuses[top] = git_status.status(self.git(top), self.scope(top))
+        return self._statuses[top]
+
+    def scope(self, top: str) -> list[str]:
+        """The only paths that `status` must cover, or none for all. A delete need not see far."""
+        here = [each for each in self.operations if each.top == top]
+        names = [spec.removeprefix(":(literal)") for each in here for spec in each.pathspecs]
+        return names if all(names) and all(each.action == do.DELETE for each in here) else []
+
+    def fail(self, top: str, error: GitError) -> None:
+        self.failed.add(top)
+        if str(error) not in self.errors:
+            self.errors.append(str(error))
+            self._warnings.append(f"uncommitted files could not be checked: {error}")
+
+    def _outcomes_of(self, is_wanted: Callable[[Operation], bool]) -> list[Outcome]:
+        found: list[Outcome] = []
+        # `git clean -ff` can add the operations of other checkouts as this goes.
+        for operation in self.operations:
+            if is_wanted(operation) and operation.top not in self._outcomes:
+                self._outcomes[operation.top] = []
+                try:
+                    self._outcomes[operation.top] = list(self._follow(operation.top))
+                except GitError as error:
+                    self.fail(operation.top, error)
+        for outcomes in self._outcomes.values():
+            found += (each for each in outcomes if is_wanted(each.operation))
+        return found
+
+    def _follow(self, top: str) -> Iterator[Outcome]:
+        """Each operation sees the index as the ones before it leave it.
+
+        What they discard or commit stays in view, since any of them may fail.
+        """
+        files = {file.path: file for file in self.status(top)}
+        for operation in [each for each in self.operations if each.top == top and each.states]:
+            outcome = self._outcome(operation, files)
+            yield outcome
+            if operation.action in (do.STAGE, do.UNSTAGE) and operation.certain:
+                files.update(
+                    (file.path, _restaged(file, operation.action)) for file in outcome.files
+                )
+            if operation.removes_repositories:
+                inner = (outcome.path(file)[:-1] for file in outcome.files if file.path[-1] == "/")
+                trees = [Write(path, TREE) for path in inner]
+                self.operations.extend(
+                    each for each in operations.of_deletes(trees, self._disk) if each.top != top
+                )
+
+    def _outcome(self, operation: Operation, files: Mapping[str, FileStatus]) -> Outcome:
+        from agentstate.git.pathspecs import Pathspecs
+
+        specs = Pathspecs(operation.pathspecs, operation.top, operation.directory)
+        matched = [file for file in files.values() if specs.matches(file.path)]
+        taken = [file for file in matched if file.states & operation.states]
+        if operation.action == do.DISCARD and operation.revision:
+            taken = self._with_revision(operation, matched, taken)
+        if operation.subcommand == "clean":
+            taken = self._cleaned(operation, taken, files)
+        named = frozenset(file.path for file in taken if specs.names(file.path))
+        return Outcome(operation, tuple(taken), named)
+
+    def _with_revision(
+        self, operation: Operation, matched: list[FileStatus], taken: list[FileStatus]
+    ) -> list[FileStatus]:
+        """A new file is overwritten if the revision has one of that name."""
+        new = [file for file in matched if file.is_new]
+        incoming = set(self._brought_in(operation)) if new else set()
+        if operation.pathspecs and operation.subcommand == "checkout":  # It removes no file.
+            taken = [file for file in taken if not file.is_new or file.path in incoming]
+        return [*taken, *(f for f in new if f.path in incoming and not f.states & operation.states)]
+
+    def _cleaned(
+        self, operation: Operation, taken: list[FileStatus], files: Mapping[str, FileStatus]
+    ) -> list[FileStatus]:
+        from agentstate.git.pathspecs import is_ignored_by, with_parents
+
+        top = operation.top
+        taken = [file for file in taken if not is_ignored_by(operation.spared, file.path)]
+        if not operation.removes_repositories:
+            taken = [f for f in taken if not (f.path[-1] == "/" and _is_checkout(top, f.path))]
+        if operation.enters_new_directories:
+            return taken
+        here = relative(operation.directory, top) or ""
+        parents = {os.path.dirname(file.path) for file in taken} - {here}
+        tracked = {here, *git_status.committed_directories(self.git(top), parents)}
+        for file in files.values():
+            if STAGED in file.states:
+                tracked.update(with_parents(file.path))
+        return [file for file in taken if os.path.dirname(file.path) in tracked]
+
+    def _brought_in(self, operation: Operation) -> list[str]:
+        """The files that an operation changes because of its revision, changed here or not."""
+        git, revision = self.git(operation.top), operation.revision or "HEAD"
+        if revision == "HEAD" or GAP in revision:
+            return []
+        if operation.action == do.PICK and ".." in revision:
+            ends = [do.resolve(git, name or "HEAD") for name in revision.split("..", 1)]
+        elif operation.action in (do.PICK, do.APPLY_STASH):
+            ends = [do.resolve(git, f"{revision}^"), do.resolve(git, revision)]
+        else:
+            ends = [git_status.commit_of(git, "HEAD"), do.resolve(git, revision)]
+        if not (ends[0] and ends[1]):
+            return []
+        paths = git_status.differing(git, ends[0], ends[1], from_fork=operation.action == do.MERGE)
+        if operation.action == do.APPLY_STASH and (
+            new := git_status.commit_of(git, f"{ends[1]}^3")
+        ):
+            paths += git_status.differing(git, new)
+        return paths
+
+
+def _changes_unnamed_files(operation: Operation) -> bool:
+    return operation.action in (do.DISCARD, do.STASH) and not any(operation.pathspecs)
+
+
+def _is_checkout(top: str, directory: str) -> bool:
+    return os.path.lexists(os.path.join(top, directory, ".git"))
+
+
+def _restaged(file: FileStatus, action: str) -> FileStatus:
+    if action == do.STAGE:
+        return file.replace(states=frozenset((STAGED,)))
+    return file.replace(states=frozenset((UNTRACKED if file.is_new else MODIFIED,)))

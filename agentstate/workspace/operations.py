@@ -1,0 +1,106 @@
+"""The git commands and deletes of a shell call, as operations on the checkouts that they act in."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.git.checkout import top_of, worktrees
+from agentstate.paths.disk import FILE, TREE, relative
+from agentstate.shell.options import Options
+from agentstate.shell.script import GAP, locate
+from agentstate.workspace.git_commands import (
+    COMMIT,
+    DELETE,
+    EVERYTHING,
+    STAGE,
+    SUBCOMMANDS,
+    UNSTAGE,
+    GitLine,
+    Operation,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+
+    from agentstate.git.run import Git
+    from agentstate.paths.disk import Disk, Write
+    from agentstate.shell.script import Command, Script
+
+_GLOBAL_OPTIONS = "-c -C --git-dir --work-tree --namespace --config-env --attr-source"
+_MAKE_CHECKOUTS = (["clone"], ["init"], ["worktree", "add"])
+
+
+def of_git(script: Script, git_in: Callable[[str], Git]) -> Iterator[Operation]:
+    """In order. Raises GitError if git was needed to tell what a command means, and failed."""
+    makes_checkout = False
+    for command in script.commands:
+        if command.program != "git" or getattr(command, "elsewhere", False):
+            continue
+        options = Options(command.arguments, _GLOBAL_OPTIONS, in_order=True)
+        words = options.operands
+        makes_checkout |= any(words[: len(each)] == each for each in _MAKE_CHECKOUTS)
+        if not words or words[0] not in SUBCOMMANDS or words[1:2] in (["--help"], ["-h"]):
+            continue
+        directory = command.cwd
+        for word in (*options.values("-C"), *options.values("--work-tree")[-1:]):
+            directory = locate(directory, word)
+        is_known = GAP not in directory
+        if not is_known:
+            directory = os.path.dirname(directory.partition(GAP)[0]) or script.commands[0].cwd
+        if makes_checkout and not (is_known and command.certain and os.path.isdir(directory)):
+            continue  # It runs in a checkout that does not exist yet.
+        if GAP not in directory and (top := top_of(directory)):
+            pairs = (setting.partition("=") for setting in options.values("-c"))
+            settings = {key.lower(): value if equals else "true" for key, equals, value in pairs}
+            line = GitLine(words, os.path.realpath(directory), git_in(top), settings, command.stdin)
+            yield from _placed(line, command, is_known)
+
+
+def _placed(line: GitLine, command: Command, is_known: bool) -> Iterator[Operation]:
+    for operation in SUBCOMMANDS[line.name](line):
+        if operation.action in (STAGE, UNSTAGE, COMMIT) and "GIT_INDEX_FILE" in command.environment:
+            continue
+        has_gaps = any(GAP in word for word in operation.pathspecs)
+        yield operation.replace(
+            subcommand=line.name,
+            top=operation.top or line.git.top,
+            directory=operation.directory or line.directory,
+            pathspecs=tuple(map(_widened, operation.pathspecs)),
+            certain=operation.certain and command.certain and is_known and not has_gaps,
+        )
+
+
+def _widened(pathspec: str) -> str:
+    """A pattern for whatever the unknown parts of a path may turn out to be."""
+    head, *rest = pathspec.split(GAP)
+    pattern = head + "".join("*" + piece[1:] for piece in rest)
+    return f":/{pattern}" if rest and not head else pattern
+
+
+def of_deletes(writes: Iterable[Write], disk: Disk) -> Iterator[Operation]:
+    """One operation for each checkout that loses files, be it around a deleted path or inside."""
+    paths: dict[tuple[str, bool], list[str]] = {}
+    tops: dict[str, str | None] = {}
+    for write in writes:
+        if write.kind not in (FILE, TREE) or not os.path.lexists(write.path):
+            continue
+        parent = os.path.dirname(write.path)
+        if parent not in tops:
+            tops[parent] = top_of(parent)
+        inside = _checkouts_in(write.path, tops[parent], disk) if write.kind == TREE else []
+        for top in inside:
+            paths.setdefault((top, write.certain), []).append("")
+        if (around := tops[parent]) and write.path not in inside:
+            name = relative(write.path, around) or ""
+            if name.partition("/")[0] != ".git":
+                paths.setdefault((around, write.certain), []).append(name)
+    for (top, certain), names in paths.items():
+        pathspecs = tuple(f":(literal){name}" for name in dict.fromkeys(names))
+        yield Operation(DELETE, EVERYTHING, pathspecs, top=top, directory=top, certain=certain)
+
+
+def _checkouts_in(directory: str, around: str | None, disk: Disk) -> list[str]:
+    found = [os.path.dirname(path) for path, _ in disk.below(directory) if path.endswith("/.git")]
+    found += (top for top in worktrees(around or directory) if relative(top, directory) is not None)
+    return [top for top in dict.fromkeys(found) if top_of(top) == top]
