@@ -17,7 +17,7 @@ MAX_PATH_CHARS = 4096
 MAX_SEARCHED_BYTES = 64 << 20
 BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".cache"))
 """Generated trees, which are huge and hold no rules. A walk reads only their top level."""
-_LITTER = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"))
+LITTER = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"))
 """What tools leave in any directory, protected or not. A walk does not see it."""
 
 
@@ -33,7 +33,13 @@ class Write(Record):
     certain: bool = True
     """False when the real target is unknown and the command only names this path."""
     content: str | None = None
-    """The whole new text, if that is known."""
+    """The whole new text, if that is known. It is empty where a file is deleted or moved away."""
+    source: str | None = None
+    """The file that is copied or moved here."""
+    removes: bool = False
+    """What is there is destroyed, as by `rm`, and not kept elsewhere, as by `mv` or `gzip`."""
+    ignores_case: bool = False
+    """The disk takes names in any letter case for the same, as macOS does by default."""
 
 
 def relative(path: str, top: str) -> str | None:
@@ -61,6 +67,8 @@ class Disk:
         self._searched_bytes = 0
         self._listings: dict[str, dict[str, bool]] = {}
         self._real: dict[str, str] = {}
+        self._trees: dict[str, list[tuple[str, bool]]] = {}
+        self._caseless: dict[str, bool] = {}
 
     def is_directory(self, path: str) -> bool:
         return os.path.normpath(path) in self.planned or os.path.isdir(path)
@@ -83,19 +91,36 @@ class Disk:
     def write(self, path: str, kind: str = FILE, *, follow: bool = True) -> Write:
         """A write to an absolute path. Removing or replacing a symlink does not follow it."""
         check_length(path)
-        parent, name = os.path.split(path)
-        if parent not in self._real:
-            self._real[parent] = os.path.realpath(parent)
-        real = os.path.normpath(os.path.join(self._real[parent], name))
-        if follow and os.path.islink(real):
-            real = os.path.realpath(real)
+        real = self.real(path, follow=follow)
         if os.path.isdir(real) and not os.path.islink(real):
             kind = FOLDER if kind == FILE else kind
         elif kind == TREE:
             kind = FOLDER if real in self.planned else FILE
         spelled = os.path.normpath(path)
         through_link = spelled != real and os.pardir not in path.split(os.sep)
-        return Write(real, kind, spelled if through_link else None)
+        alias = spelled if through_link else None
+        return Write(real, kind, alias, ignores_case=self.ignores_case(os.path.dirname(real)))
+
+    def real(self, path: str, *, follow: bool = True) -> str:
+        """`os.path.realpath`, with each parent directory resolved once."""
+        parent, name = os.path.split(path)
+        if parent not in self._real:
+            self._real[parent] = os.path.realpath(parent)
+        real = os.path.normpath(os.path.join(self._real[parent], name))
+        return os.path.realpath(real) if follow and os.path.islink(real) else real
+
+    def ignores_case(self, directory: str) -> bool:
+        """Whether the nearest directory that exists is also found in the other letter case."""
+        if directory not in self._caseless:
+            parent, name = os.path.split(directory)
+            while name and (name == name.swapcase() or not os.path.isdir(f"{parent}/{name}")):
+                parent, name = os.path.split(parent)
+            try:
+                found = os.path.samefile(f"{parent}/{name}", f"{parent}/{name.swapcase()}")
+            except (OSError, ValueError):
+                found = False
+            self._caseless[directory] = found and bool(name)
+        return self._caseless[directory]
 
     def listing(self, directory: str) -> dict[str, bool]:
         """The names in a directory, each with whether it is one too. A symlink never is."""
@@ -115,13 +140,15 @@ class Disk:
 
     def below(self, top: str) -> list[tuple[str, bool]]:
         """The paths under `top`, nearest first and up to a bound, and which are directories."""
-        found: list[tuple[str, bool]] = []
+        if top in self._trees:
+            return self._trees[top]
+        found = self._trees[top] = []
         queue = [top]
         for directory in queue:
             prefix = os.path.join(directory, "")
             shallow = os.path.basename(directory.rstrip(os.sep)) in BULK
             for name, is_directory in self.listing(directory).items():
-                if name in _LITTER:
+                if name in LITTER:
                     continue
                 found.append((prefix + name, is_directory))
                 if is_directory and not shallow:

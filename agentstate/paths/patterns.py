@@ -8,7 +8,7 @@ from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
 # A token is one literal character, a bracket expression with its `[`, or one of these.
 ONE, NAME_RUN, RUN, MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"
@@ -72,20 +72,29 @@ class PathPattern:
     With a root, paths are given absolute; without one, relative and with forward slashes.
     With `contents`, it also matches everything below what it names.
     With `by_name`, a pattern that has no slash also matches a file of that name anywhere.
+    With `ignore_case`, letter case does not count.
     """
 
     def __init__(
-        self, pattern: str, *, root: str = "", contents: bool = False, by_name: bool = False
+        self,
+        pattern: str,
+        *,
+        root: str = "",
+        contents: bool = False,
+        by_name: bool = False,
+        ignore_case: bool = False,
     ) -> None:
         self.pattern, self.root = pattern, root
         self._by_name = by_name and "/" not in pattern
-        names = _composed(pattern).replace("\\", "/").split("/")
+        self._contents, self._ignore_case = contents, ignore_case
+        self._caseless: PathPattern | None = self if ignore_case else None
+        names = self._spelled(pattern).replace("\\", "/").split("/")
         if pattern and names[-1] in ("", "."):
             names.append("**")
         text = "/".join(name for name in names if name not in ("", "."))
         self._globs = [text, f"{text}/**".lstrip("/")] if contents else [text]
         self._names_root = text in ("", "**")
-        self._head = text.replace("?", "*").partition("*")[0]
+        self._head, *self._literals = text.replace("?", "*").replace("*/", "*").split("*")
         self._compiled: list[_Automaton] = []
 
     @property
@@ -93,15 +102,36 @@ class PathPattern:
         self._compiled = self._compiled or [_Automaton(_path_tokens(glob)) for glob in self._globs]
         return self._compiled
 
+    @property
+    def caseless(self) -> PathPattern:
+        """The same pattern, for a disk that ignores letter case."""
+        self._caseless = self._caseless or PathPattern(
+            self.pattern,
+            root=self.root,
+            contents=self._contents,
+            by_name=self._by_name,
+            ignore_case=True,
+        )
+        return self._caseless
+
+    def _spelled(self, text: str) -> str:
+        return _composed(text).lower() if self._ignore_case else _composed(text)
+
     def _name(self, path: str) -> str | None:
-        name = relative(path, self.root) if self.root else path
-        return name and _composed(name)
+        path = self._spelled(path)
+        return relative(path, self._spelled(self.root)) if self.root else path
 
     def _accepts(self, name: str) -> bool:
-        return name.startswith(self._head) and any(each.matches(name) for each in self._automata)
+        """Most names lack one of the literal pieces, which is far quicker to find out."""
+        place = len(self._head) if name.startswith(self._head) else -1
+        for literal in self._literals:
+            if place < 0 or (place := name.find(literal, place)) < 0:
+                return False
+            place += len(literal)
+        return place >= 0 and any(each.matches(name) for each in self._automata)
 
     def matches(self, path: str) -> bool:
-        if self._by_name and self._automata[0].matches(_composed(os.path.basename(path))):
+        if self._by_name and self._automata[0].matches(self._spelled(os.path.basename(path))):
             return True
         name = self._name(path)
         return self._accepts(name) if name else name == "" and self._names_root
@@ -118,6 +148,8 @@ class PathPattern:
 
     def is_touched_by(self, write: Write, disk: Disk) -> bool:
         """Whether a write changes something that it matches. This needs a root."""
+        if write.ignores_case and not self._ignore_case:
+            return self.caseless.is_touched_by(write, disk)
         places = [(path, write.kind != FILE) for path in (write.path, write.alias) if path]
         if write.kind == TREE and relative(self.root, write.path) and os.path.lexists(self.root):
             places += [(self.root, os.path.isdir(self.root)), *disk.below(self.root)]
@@ -142,6 +174,16 @@ class PathPattern:
             for second in inner._globs
             if first and second
         )
+
+
+def plausible(patterns: Sequence[str], paths: Iterable[str]) -> list[int]:
+    """Which of many patterns might match one of these paths, by their literal pieces alone."""
+    everything = _composed("\n".join((".", *paths))).lower()
+    text = _composed("\n".join(patterns)).lower()
+    for symbol in "*?/\\":
+        text = text.replace(symbol, " ")
+    occurs = everything.__contains__
+    return [at for at, line in enumerate(text.split("\n")) if all(map(occurs, line.split()))]
 
 
 class Wildcard(_Automaton):

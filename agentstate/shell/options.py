@@ -11,12 +11,20 @@ class Options:
     """Parsed arguments. Lists of option names are strings, such as `"-o --output"`.
 
     `valued` options take a value. `glued` ones take the rest of their word and never the next, as
-    in `sed -i.bak`. With `in_order`, the first operand ends the options.
+    in `sed -i.bak`. With `in_order`, the first operand ends the options. Without `bundles`, one
+    dash starts one long option, as in `go build -race`.
     """
 
     def __init__(
-        self, words: Sequence[str], valued: str = "", glued: str = "", *, in_order: bool = False
+        self,
+        words: Sequence[str],
+        valued: str = "",
+        glued: str = "",
+        *,
+        in_order: bool = False,
+        bundles: bool = True,
     ) -> None:
+        self._bundles = bundles
         self.given: list[tuple[str, str]] = []
         self.operands: list[str] = []
         self.dashes: int | None = None
@@ -38,7 +46,7 @@ class Options:
 
     def _read(self, word: str, rest: list[str]) -> None:
         name, equals, value = word.partition("=")
-        if word.startswith("--") or (len(name) > 2 and name in self._valued + self._glued):
+        if self._is_long(name, bool(equals)):
             takes_next = name in self._valued and not equals and rest
             self.given.append((name, rest.pop() if takes_next else value))
             return
@@ -49,6 +57,14 @@ class Options:
                 self.given.append((name, rest.pop() if takes_next else word[end:]))
                 return
             self.given.append((name, ""))
+
+    def _is_long(self, name: str, has_value: bool) -> bool:
+        known = self._valued + self._glued
+        if name.startswith("--") or (len(name) > 2 and name in known):
+            return True
+        if not self._bundles:
+            return name[:2] not in self._glued
+        return has_value and len(name) > 3 and name[:2] not in known
 
     def has(self, names: str) -> bool:
         return bool(self.values(names))

@@ -10,7 +10,7 @@ from agentstate.shell.state import Shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterator, Mapping
     from typing import TypeVar
 
     Row = TypeVar("Row")
@@ -23,12 +23,25 @@ _GLOBAL_OPTIONS = {
     "yarn": ("", "--cwd"),
     "terraform": ("", "-chdir"),
     "npm": ("-w --workspace", "--prefix"),
+    "go": ("", "-C"),
+    "make": ("-f", "-C --directory"),
+    "mise": ("-E --env", "-C --cd"),
+    "docker": ("-c --context -H --host --config -l --log-level", ""),
+    "podman": ("-c --connection --url", ""),
+    "kubectl": ("-n --namespace --context --kubeconfig --cluster --user", ""),
 }
 """What may precede a subcommand: the options with a value, and those that change directory."""
+# fmt: off
+_GNU_ON_MACOS = frozenset(("grm", "grmdir", "gcp", "gmv", "gln", "gmkdir", "gtouch", "gtee", "gdd",
+    "gchmod", "gchown", "gtruncate", "gshred", "ginstall", "gfind", "gxargs", "genv", "gtimeout",
+    "gnice", "gnohup", "gstdbuf", "gtime", "gmake"))
+# fmt: on
 
 
 def bare_name(word: str) -> str:
-    return word.rpartition("/")[2].removesuffix(".exe") or word
+    """Without a directory, a pinned version, or the `g` that Homebrew gives GNU's tools."""
+    name = word.rpartition("/")[2].removesuffix(".exe").partition("@")[0].partition("==")[0]
+    return name[1:] if name in _GNU_ON_MACOS else name or word
 
 
 def unversioned(program: str) -> str:
@@ -48,6 +61,25 @@ def without_global_options(command: Command) -> Command:
     return command.replace(words=(command.program, *options.operands), cwd=cwd)
 
 
+def git_overrides(command: Command) -> dict[str, str]:
+    """The settings of `git -c NAME=VALUE`, named as `git config --list` would name them."""
+    options = Options(command.arguments, " ".join(_GLOBAL_OPTIONS["git"]), in_order=True)
+    found = {}
+    for key, has_value, value in (setting.partition("=") for setting in options.values("-c")):
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        found[f"{section.lower()}.{subsection}{dot}{name.lower()}"] = value if has_value else "true"
+    return found
+
+
+def guesses(command: Command) -> Iterator[Command]:
+    """The commands that an unknown program would start, were it a wrapper."""
+    for start, word in enumerate(command.words[1:_MAX_GUESSED_WORDS], 1):
+        if word and not word.startswith("-"):
+            words = (bare_name(word), *command.words[start + 1 :])
+            yield command.replace(words=words, certain=False)
+
+
 def look_up(table: Mapping[str, Row], command: Command) -> tuple[Row, Command] | None:
     """A command's row, and the command with the row's name, such as `git rm`, as its program."""
     program = unversioned(command.program)
@@ -58,6 +90,7 @@ def look_up(table: Mapping[str, Row], command: Command) -> tuple[Row, Command] |
     return None
 
 
+_MAX_GUESSED_WORDS = 24
 _MAX_PRINTF_ARGUMENTS = 64
 _CURRENT_BRANCH = (
     ("branch", "--show-current"),

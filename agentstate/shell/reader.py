@@ -5,9 +5,13 @@ Every branch is taken, and each step returns what it would print, with gaps for 
 
 from __future__ import annotations
 
+import os
+
 from agentstate.base.text import encodable
 from agentstate.paths.disk import Disk
 from agentstate.shell import syntax
+from agentstate.shell.options import Options
+from agentstate.shell.program_names import NO_WRAPPERS, ONLY_READ, READING_CMDLETS
 from agentstate.shell.programs import OUTPUTS, bare_name, look_up, without_global_options
 from agentstate.shell.script import (
     CMDSUB,
@@ -28,46 +32,71 @@ from agentstate.shell.state import BUILTINS, Shell
 from agentstate.shell.syntax import COMMAND, PROCESS, Folder, Parts, Statement
 from agentstate.shell.targets import Targets
 from agentstate.shell.words import Expander, is_assignment
-from agentstate.shell.wrappers import WRAPPERS, Wrapped
+from agentstate.shell.wrappers import WRAPPERS, Wrapped, declared
 from agentstate.shell.writers import WRITERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from typing import Any
+
 
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
 _SEARCHES = dict.fromkeys(("grep", "egrep", "rg", "git grep", "git ls-files"))
+_SIGNS_OF_WRITING = ("open", "rite", "append", "remove", "unlink", "rm", "mkdir", "makedirs",
+    "touch", "rename", "replace", "truncate", "copy", "cp", "move", ".to_", "system", "subprocess",
+    "exec", "spawn")  # fmt: skip
+"""Inline Python or Node with none of these in it is not worth reading."""
 _MAX_UNROLLED = 32
 _MAX_GUESSES = 3
 _RESERVED = "\0\x01\x02\x03\x04"
 """The characters that mark gaps, parts, fields and line ends."""
 
 
-def read(text: str, cwd: str, environ: Mapping[str, str], disk: Disk) -> Script:
-    reader = Reader(disk)
+def read(
+    text: str,
+    cwd: str,
+    environ: Mapping[str, str],
+    disk: Disk,
+    *,
+    language: str = "sh",
+    wrappers: Sequence[Mapping[str, Any]] = (),
+) -> Script:
+    """`language` may also be `powershell`. `wrappers` are the user's `[[wrappers]]` records."""
+    reader = Reader(disk, environ, wrappers)
     try:
         if len(text) > MAX_COMMAND_CHARS:
             raise LimitError(f"it is longer than {MAX_COMMAND_CHARS:,} characters")
         for char in _RESERVED:
             text = text.replace(char, "")
         text = encodable(text).replace("\r\n", "\n")
-        reader.code(text, Shell(cwd, environ, reader.unknowns))
+        reader.code(text, Shell(cwd, environ, reader.unknowns), "", language)
     except LimitError as error:
         reader.script.cut_short = str(error)
     return reader.script
 
 
 class Reader:
-    def __init__(self, disk: Disk) -> None:
+    def __init__(
+        self, disk: Disk, environ: Mapping[str, str], wrappers: Sequence[Mapping[str, Any]]
+    ) -> None:
+        self._environ, self._declared = environ, wrappers
+        self._jobs: list[int] = []
+        """Which of the script's commands a `wait` would wait for."""
         self.script, self.unknowns = Script(), Unknowns()
         self._disk, self._steps, self._parts = disk, Steps(), Parts()
         self._words = Expander(self._parts, disk, self._steps, self._substitute)
         self._targets = Targets(self.script, self._words, self.unknowns)
         self._trees: dict[str, Statement] = {}
 
-    def code(self, text: str, shell: Shell, stdin: str = "") -> str:
+    def code(self, text: str, shell: Shell, stdin: str = "", language: str = "sh") -> str:
         self._steps.spend(len(text) // 256)
+        shell.is_powershell = language == "powershell"
+        if shell.is_powershell:
+            from agentstate.shell import powershell
+
+            text = powershell.translate(text, self._steps)
         return self._folded(Folder(text, self._parts, self._steps).code(), shell, stdin)
 
     def _folded(self, text: str, shell: Shell, stdin: str = "") -> str:
@@ -104,6 +133,8 @@ class Reader:
             return stdin
         if kind == syntax.CHAIN:
             return "".join(self._statement(step, shell, stdin) for step in body)
+        if kind == syntax.BACKGROUND:
+            return self._job(body, shell, stdin)
         if kind == syntax.FUNCTION:
             shell.functions["".join(words[:1])] = statement.replace(kind=syntax.SEQUENCE, words=())
             return ""
@@ -120,6 +151,16 @@ class Reader:
         if kind == syntax.UNREAD:
             self._unread(words, shell)
         return self._in_turn(body, shell.fork() if kind == syntax.SUBSHELL else shell, stdin)
+
+    def _job(self, body: Sequence[Statement], shell: Shell, stdin: str) -> str:
+        commands, first = self.script.commands, len(self.script.commands)
+        output = self._in_turn(body, shell.fork(), stdin)
+        self._steps.spend((len(commands) - first) // 4)
+        for at in range(first, len(commands)):
+            if not commands[at].background:
+                commands[at] = commands[at].replace(background=True)
+                self._jobs.append(at)
+        return output
 
     def _in_turn(self, body: Sequence[Statement], shell: Shell, stdin: str) -> str:
         """After a change that may not happen, the rest is also followed, as a guess, without it."""
@@ -156,37 +197,58 @@ class Reader:
     def _run(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
         if words[0] in shell.functions:
             return self._call(words, shell, stdin)
-        command = Command(
-            (bare_name(words[0]), *words[1:]),
-            shell.cwd,
-            stdin,
-            source,
-            shell.wrappers,
-            shell.environment,
-            shell.certain,
-        )
+        command = shell.command((bare_name(words[0]), *words[1:]), stdin, source)
         plain = self._note(command)
         output = OUTPUTS[command.program](command, shell) if command.program in OUTPUTS else None
         launches: list[Wrapped] = []
         if command.program in BUILTINS:
             BUILTINS[command.program](shell, command)
-        elif command.program == "find":
+        elif command.program == "wait":
+            self._wait()
+        elif command.program == "mktemp" and output and Options(words).has("-d --directory"):
+            self._disk.planned.add(os.path.normpath(locate(shell.cwd, output)))
+        elif command.program in ("find", "fd", "fdfind"):
             from agentstate.shell.searches import Find
 
             find = Find(command, shell, self._disk, self._steps)
             launches, output = find.launches, find.output
         elif search := look_up(_SEARCHES, plain):
             output = self._found_by(search[1], shell)
-        elif wrapper := look_up(WRAPPERS, plain):
-            launches = wrapper[0](wrapper[1], shell)
-        elif GAP in command.program:
-            self.script.writes += self._targets.named(command.arguments, shell.last_known_cwd)
-        elif "/" in words[0]:
-            launches = [Wrapped(command.arguments, file=words[0])]
+        else:
+            launches = self._started_by(words[0], command, plain, shell)
         outputs = [self._launch(launch, plain, shell) for launch in launches]
         if output is None and any(outputs):
             return "".join(outputs)
         return shell.gap(*command.arguments, stdin) if output is None else output
+
+    def _started_by(
+        self, path: str, command: Command, plain: Command, shell: Shell
+    ) -> list[Wrapped]:
+        """A user's declaration adds to what is known of a program, and so cannot hide any of it."""
+        launches = [each for record in self._declared for each in declared(record, command, shell)]
+        program = command.program
+        if shell.is_powershell:
+            from agentstate.shell import powershell
+
+            launches += powershell.equivalents(command, shell)
+        if wrapper := look_up(WRAPPERS, plain):
+            return [*launches, *wrapper[0](wrapper[1], shell)]
+        is_known = program in ONLY_READ or program in NO_WRAPPERS or program in WRITERS
+        is_known |= shell.is_powershell and program.startswith(READING_CMDLETS)
+        if not (launches or is_known):
+            self.script.unknown.append(command)
+        if GAP in program:
+            self.script.writes += self._targets.named(command.arguments, shell.last_known_cwd)
+        elif "/" in path:
+            launches.append(Wrapped(command.arguments, file=path))
+        return launches
+
+    def _wait(self) -> None:
+        """The jobs that `&` started now end within the call. Those that detached do not."""
+        commands = self.script.commands
+        for at in self._jobs:
+            commands[at] = commands[at].replace(background=False)
+        self._jobs.clear()
 
     def _found_by(self, search: Command, shell: Shell) -> str:
         def clues() -> Sequence[str]:
@@ -217,28 +279,37 @@ class Reader:
         code, words = launch.code, list(launch.words)
         if launch.file is not None:
             code = self._disk.draft(locate(shell.cwd, launch.file))
-            if code is None or not _is_shell_script(code):
+            if code is None or (launch.language == "sh" and not _is_shell_script(code)):
                 return ""
-        outer = shell.wrappers
-        inner = shell if launch.same_shell else shell.fork()
-        inner.wrappers = (*outer, wrapper.program)
-        inner.cwd = wrapper.cwd if wrapper.cwd != shell.cwd else inner.cwd
-        inner.environment |= set(launch.unset)
-        for directory in launch.directories:
-            inner.move(directory)
-        while code is None and words and is_assignment(words[0]):
+        outer, script = shell.wrappers, self.script
+        inner = shell.enter(launch, wrapper)
+        while code is None and words and is_assignment(words[0]) and "==" not in words[0]:
             name, _, value = words.pop(0).partition("=")
             inner.set(name, [value])
-            self.script.assigned.add(name)
+            script.assigned.add(name)
+        stdin = wrapper.stdin if launch.stdin is None else launch.stdin
+        writes, redirects = len(script.writes), len(script.redirects)
         self._steps.spend(1 + len(words) // 4)
         with self._steps:
-            if code is not None:
-                inner.variables.update({} if launch.same_shell else {"@": words})
-                output = self.code(code, inner, "" if code is wrapper.stdin else wrapper.stdin)
+            if code is None:
+                output = self._run(words, inner, stdin, wrapper.stdin_file) if words else ""
+            elif launch.language in ("python", "node"):
+                output = self._inline(code, launch, wrapper, inner)
             else:
-                output = self._run(words, inner, wrapper.stdin, wrapper.stdin_file) if words else ""
+                inner.variables.update({} if launch.same_shell else {"@": words})
+                output = self.code(code, inner, "" if code is stdin else stdin, launch.language)
+        if launch.elsewhere:
+            del script.writes[writes:], script.redirects[redirects:]
         inner.wrappers = outer
         return output
+
+    def _inline(self, code: str, launch: Wrapped, interpreter: Command, shell: Shell) -> str:
+        if any(hint in code for hint in _SIGNS_OF_WRITING):
+            from agentstate.shell.inline_scripts import equivalents
+
+            for each in equivalents(code, launch.language, launch.words, shell.gap(), self._steps):
+                self._launch(each, interpreter.replace(cwd=shell.cwd), shell)
+        return ""
 
     def _unread(self, words: Sequence[str], shell: Shell) -> None:
         """Guess at text that does not parse: each line may be a command, each word a target."""
@@ -248,7 +319,8 @@ class Reader:
             guess = [word for word in line.split() if word not in _KEYWORDS]
             if guess:
                 self.script.writes += self._targets.named(guess, shell.last_known_cwd)
-                self._note(Command((bare_name(guess[0]), *guess[1:]), shell.cwd, certain=False))
+                command = shell.command((bare_name(guess[0]), *guess[1:]))
+                self._note(command.replace(certain=False))
 
 
 def _is_shell_script(text: str) -> bool:

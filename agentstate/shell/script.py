@@ -35,6 +35,12 @@ class Command(Record):
     """The variables that were set or unset for it. `*` means that all were cleared."""
     certain: bool = True
     """False for a guess at text that did not parse."""
+    locks: tuple[str, ...] = ()
+    """The names of the `agentstate lock` commands that it runs under."""
+    background: bool = False
+    """It may still be running when the call ends."""
+    elsewhere: bool = False
+    """It runs in a container or on another host, so its paths are not this machine's."""
 
     @property
     def program(self) -> str:
@@ -50,14 +56,27 @@ class Script:
 
     def __init__(self) -> None:
         self.commands: list[Command] = []
+        self.unknown: list[Command] = []
+        """Those of the commands whose program could be a wrapper, for all that is known of it."""
         self.writes: list[Write] = []
         self.redirects: list[str] = []
         """The absolute path of each file opened by a redirect, in either direction."""
+        self.devices: list[str] = []
+        """The paths under `/dev` that would be written, which are not among `writes`."""
         self.assigned: set[str] = set()
         """The variables that are given a value."""
         self.features: set[str] = set()
         self.cut_short: str | None = None
         """Why reading stopped before the end, if it did."""
+        self.git_error: str | None = None
+        """Why git could not be asked for its aliases, if it could not."""
+
+    def part(self, commands: list[Command], writes: list[Write]) -> Script:
+        """A script of only some of this one's commands and writes."""
+        part, kept = Script(), {command.words for command in commands}
+        part.commands, part.writes = commands, writes
+        part.unknown = [command for command in self.unknown if command.words in kept]
+        return part
 
 
 GAP = "\0"

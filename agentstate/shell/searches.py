@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     Test = Callable[[str, bool, set[int]], bool | None]
 
 RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
+_FD_RUNNERS = ("-x", "--exec", "-X", "--exec-batch")
 _PRINT, _PRUNE = -1, -2
 _NAMES = ("-name", "-iname")
 _PATHS = ("-path", "-ipath", "-wholename")
@@ -34,9 +35,8 @@ class Find:
 
     def __init__(self, command: Command, shell: Shell, disk: Disk, steps: Steps) -> None:
         self._shell, self._disk, self._steps, self._cwd = shell, disk, steps, command.cwd
-        self._words = [
-            word for word in reversed(command.arguments) if word not in ("-H", "-L", "-P")
-        ]
+        words = command.arguments if command.program == "find" else _from_fd(command.arguments)
+        self._words = [word for word in reversed(words) if word not in ("-H", "-L", "-P")]
         self._roots = []
         while self._words and self._words[-1][:1] not in ("-", "(", "!"):
             self._roots.append(self._words.pop())
@@ -154,6 +154,36 @@ class Find:
             )
         )
         return _action(action, None)
+
+
+def _from_fd(words: Sequence[str]) -> list[str]:
+    """The arguments with which `find` would do the same, or a little more."""
+    end = next((at for at, word in enumerate(words) if word in _FD_RUNNERS), len(words))
+    valued = "-e --extension -t --type -E --exclude -d --max-depth -S --size --changed-within"
+    options = Options(words[:end], f"{valued} --changed-before --search-path -j --threads")
+    pattern, *roots = options.operands or [""]
+    found = [*roots, *options.values("--search-path")] or ["."]
+    found += ("-mindepth", "1")
+    for depth in options.values("-d --max-depth"):
+        found += ("-maxdepth", depth)
+    hidden = [] if options.has("-H --hidden -u --unrestricted") else [".*"]
+    for glob in (*options.values("-E --exclude"), *hidden):
+        found += ("-name", glob, "-prune", "-o")
+    if endings := options.values("-e --extension"):
+        tests = (word for each in endings for word in ("-o", "-iname", "*." + each.lstrip(".")))
+        found += ("(", *list(tests)[1:], ")")
+    if len(kinds := options.values("-t --type")) == 1 and kinds[0][:1] in ("f", "d"):
+        found += ("-type", kinds[0][0])
+    text = pattern.replace("\\.", "?").replace(".*", "*").replace(".", "?")
+    if options.has("-g --glob"):
+        found += ("-iname", pattern.rpartition("/")[2])
+    elif not options.has("-p --full-path") and set(text.strip("^$")).isdisjoint("\\[({|+^$"):
+        start, stop = "" if text[:1] == "^" else "*", "" if text[-1:] == "$" else "*"
+        found += ("-iname", start + text.strip("^$") + stop)
+    if not (command := [word for word in words[end + 1 :] if word != ";"]):
+        return [*found, "-print"]
+    has_place = any("{" in word for word in command)
+    return [*found, "-exec", *command, *([] if has_place else ["{}"]), ";"]
 
 
 def _until(decisive: bool, tests: list[Test]) -> Test:

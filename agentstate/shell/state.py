@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from agentstate.shell.syntax import Statement
+    from agentstate.shell.wrappers import Wrapped
 
 _INHERITED = ("HOME", "USER", "TMPDIR", "AGENTSTATE_HOME", "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")  # fmt: skip
@@ -29,7 +30,12 @@ class Shell:
         self.functions: dict[str, Statement] = {}
         self.environment: frozenset[str] = frozenset()
         self.wrappers: tuple[str, ...] = ()
+        self.locks: tuple[str, ...] = ()
         self.certain = True
+        self.background = self.elsewhere = self.is_powershell = False
+        login_shell = environ.get("CLAUDE_CODE_SHELL") or environ.get("SHELL", "")
+        self.globstar = os.path.basename(login_shell) not in ("bash", "sh", "dash")
+        """Whether `**/` reaches any depth, as in zsh. An unknown shell is taken to."""
         self._pushed: tuple[str, ...] = ()
 
     def fork(self) -> Shell:
@@ -37,6 +43,26 @@ class Shell:
         vars(child).update(vars(self))
         child.variables, child.functions = dict(self.variables), dict(self.functions)
         return child
+
+    def enter(self, launch: Wrapped, wrapper: Command) -> Shell:
+        """The shell in which what a wrapper starts is followed."""
+        inner = self if launch.same_shell else self.fork()
+        inner.wrappers += (wrapper.program,)
+        inner.locks += launch.locks
+        inner.background |= launch.background
+        inner.elsewhere |= launch.elsewhere
+        inner.globstar = self.globstar if launch.globstar is None else launch.globstar
+        inner.environment |= set(launch.unset)
+        inner.cwd = self.gap() if launch.elsewhere else wrapper.cwd
+        for directory in launch.directories:
+            inner.move(directory)
+        return inner
+
+    def command(self, words: tuple[str, ...], stdin: str = "", file: str | None = None) -> Command:
+        return Command(
+            *(words, self.cwd, stdin, file, self.wrappers, self.environment),
+            *(self.certain, self.locks, self.background, self.elsewhere),
+        )
 
     def guess(self, cwd: str) -> Shell:
         """A copy in another directory, whose commands are only ever asked about."""
@@ -99,6 +125,10 @@ class Shell:
         if options.dashes == 0 or (options.operands and options.operands[0][:1] != "+"):
             self.variables["@"] = options.operands
 
+    def _shopt(self, command: Command) -> None:
+        if "globstar" in command.arguments:
+            self.globstar |= "-s" in command.arguments
+
     def _shift(self, command: Command) -> None:
         if "@" in self.variables:
             steps = "".join(command.arguments)[:9]
@@ -119,6 +149,7 @@ BUILTINS: dict[str, Callable[[Shell, Command], None]] = {
     "unset": Shell._unset,
     "export": Shell._export,
     "set": Shell._set,
+    "shopt": Shell._shopt,
     "shift": Shell._shift,
     "read": Shell._read,
     "mapfile": Shell._read,

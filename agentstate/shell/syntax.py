@@ -253,10 +253,17 @@ class Folder:
             elif char == "(" and plain[-1:] in ("?", "*", "+", "@", "!"):
                 self._take(1)
                 out[-1] = plain[:-1] + self._closed(OPAQUE, self._inside(")"))
+            elif char == "(" and "*" in plain and self._skip_qualifier():
+                continue
             elif char in _BREAKS:
                 return "".join(out)
             else:
                 out.append(self._quote())
+
+    def _skip_qualifier(self) -> bool:
+        """zsh's `*.log(.N)` narrows a glob, which is then taken at its widest."""
+        text, closed, _ = self._peek(32).partition(")")
+        return bool(closed and text[1:] and " " not in text and self._take(len(text) + 1))
 
     def _quote(self) -> str:
         """Fold the quote, escape or expansion that starts here, outside double quotes."""
@@ -352,6 +359,7 @@ def _escape(text: str) -> str:
 
 SIMPLE, LINES, SEQUENCE, CHAIN, PIPELINE = "simple", "lines", "sequence", "chain", "pipeline"
 SUBSHELL, BRANCH, LOOP, FUNCTION, UNREAD = "subshell", "branch", "loop", "function", "unread"
+BACKGROUND = "background"
 
 _SIMPLE = frozenset(("command", "declaration_command", "unset_command", "variable_assignment",
     "variable_assignments"))  # fmt: skip
@@ -434,7 +442,7 @@ class _Converter:
             elif child.type == "file_redirect":
                 body.append(self._redirected(Statement(SIMPLE), child))
             elif child.type == "&" and body:
-                body[-1] = Statement(SUBSHELL, body=(body[-1],))
+                body[-1] = Statement(BACKGROUND, body=(body[-1],))
             elif child.is_missing:
                 body.append(Statement(UNREAD))
             elif child.is_named or node.is_error:

@@ -67,13 +67,21 @@ class Targets:
         self._steps.spend()
         path = locate(cwd, target.word)
         if GAP in path:
-            yield from self._guesses(path, target.kind)
-        elif target.word and not _is_device(path):
+            for guess in self._guesses(path, target.kind):
+                yield guess.replace(removes=target.removes and guess.kind != FOLDER)
+        elif _is_device(path):
+            self._script.devices.append(os.path.normpath(path))
+        elif target.word:
             write = self._disk.write(path, target.kind, follow=target.follow)
             if target.kind == FOLDER:
                 self._plan(os.path.normpath(path))
             known = target.content is not None and GAP not in target.content
-            yield write.replace(content=target.content if known else None, certain=certain)
+            yield write.replace(
+                certain=certain,
+                content=target.content if known else None,
+                source=target.source,
+                removes=target.removes,
+            )
 
     def _plan(self, directory: str) -> None:
         while directory not in self._disk.planned:

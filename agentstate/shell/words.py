@@ -82,7 +82,9 @@ class Expander:
     def _names(self, pattern: str, shell: Shell) -> list[str]:
         pattern = pattern.replace(_KEEP, "")
         if GAP not in pattern + shell.cwd and is_wild(pattern):
-            matches = expand_names(pattern, shell.cwd, self.disk, self.steps)
+            matches = expand_names(
+                pattern, shell.cwd, self.disk, self.steps, globstar=shell.globstar
+            )
             if matches:
                 return matches
         return [unescape(pattern)]
@@ -258,7 +260,9 @@ def _sequence(text: str) -> list[str]:
     ]
 
 
-def expand_names(pattern: str, cwd: str, disk: Disk, steps: Steps) -> list[str]:
+def expand_names(
+    pattern: str, cwd: str, disk: Disk, steps: Steps, *, globstar: bool = False
+) -> list[str]:
     """The existing paths that match, spelled as the shell would."""
     if len(pattern) > _MAX_PATTERN_CHARS:
         return []
@@ -270,6 +274,9 @@ def expand_names(pattern: str, cwd: str, disk: Disk, steps: Steps) -> list[str]:
         slash = "/" if position < len(names) else ""
         if not is_wild(name):
             found = [start + unescape(name) + slash for start in found]
+            continue
+        if globstar and slash and name in ("**", "***"):
+            found = [each for start in found for each in _directories(start, cwd, disk, steps)]
             continue
         wildcard, starts, found = Wildcard(name), found, []
         for start in starts:
@@ -283,3 +290,12 @@ def expand_names(pattern: str, cwd: str, disk: Disk, steps: Steps) -> list[str]:
     if is_wild(names[-1]):
         return found
     return [path for path in found if os.path.lexists(os.path.join(cwd, path))]
+
+
+def _directories(start: str, cwd: str, disk: Disk, steps: Steps) -> list[str]:
+    """What `start` followed by `**/` stands for: itself, and each visible directory below it."""
+    top = os.path.join(cwd, start, "")
+    entries = disk.below(top)
+    steps.spend(len(entries) // 16)
+    below = (path[len(top) :] for path, is_directory in entries if is_directory)
+    return [start, *(f"{start}{name}/" for name in below if "/." not in f"/{name}")]

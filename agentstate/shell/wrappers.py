@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from agentstate.base.record import Record
 from agentstate.shell.options import Options
+from agentstate.shell.programs import bare_name
 from agentstate.shell.script import EVERY_VARIABLE, Command
 from agentstate.shell.state import Shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+    Launcher = Callable[[Command, Shell], list["Wrapped"]]
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
 _PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf")
@@ -26,6 +30,15 @@ class Wrapped(Record):
     unset: tuple[str, ...] = ()
     same_shell: bool = False
     """A `cd` or an assignment in it lasts."""
+    language: str = "sh"
+    """Of the code or the file. It may also be `powershell`, `python` or `node`."""
+    stdin: str | None = None
+    """None for the wrapper's own."""
+    locks: tuple[str, ...] = ()
+    background: bool = False
+    elsewhere: bool = False
+    globstar: bool | None = None
+    """None keeps the outer shell's."""
 
 
 class Wrapper(Record):
@@ -44,10 +57,13 @@ class Wrapper(Record):
     joined: bool = False
     """The operands are joined and given to a shell."""
     same_shell: bool = False
+    background: bool = False
+    elsewhere: bool = False
+    bundles: bool = True
 
     def __call__(self, command: Command, shell: Shell) -> list[Wrapped]:
         valued = f"{self.valued} {self.chdir} {self.code} {self.unset}"
-        options = Options(command.arguments, valued, in_order=True)
+        options = Options(command.arguments, valued, in_order=True, bundles=self.bundles)
         if options.has(self.unless):
             return []
         words, code = options.operands[self.skip :], options.values(self.code)
@@ -59,6 +75,8 @@ class Wrapper(Record):
             directories=tuple(options.values(self.chdir)),
             unset=(*options.values(self.unset), *[EVERY_VARIABLE] * cleared),
             same_shell=self.same_shell,
+            background=self.background,
+            elsewhere=self.elsewhere,
         )
         if code or self.joined:
             return [launch.replace(code=" ".join(code + words))]
@@ -72,11 +90,26 @@ def _shell(command: Command, shell: Shell) -> list[Wrapped]:
     operands = command.arguments[len(words) - len(options.operands) :]
     if options.has("-n"):
         return []
+    globstar = command.program in ("zsh", "fish") or "globstar" in options.values("-O")
     if options.has("-c --command"):
-        return [Wrapped(operands[2:], code="".join(operands[:1]))]
+        return [Wrapped(operands[2:], code="".join(operands[:1]), globstar=globstar)]
     if options.has("-s") or operands[:1] in ((), ("-",), ("/dev/stdin",)):
-        return [Wrapped(operands, code=command.stdin)]
-    return [Wrapped(operands[1:], file=operands[0])]
+        return [Wrapped(operands, code=command.stdin, globstar=globstar)]
+    return [Wrapped(operands[1:], file=operands[0], globstar=globstar)]
+
+
+def _powershell(command: Command, shell: Shell) -> list[Wrapped]:
+    for at, word in enumerate(command.arguments, 1):
+        if len(word) > 1 and "-command".startswith(word.lower()):
+            code = " ".join(command.arguments[at:])
+            return [Wrapped(code=command.stdin if code == "-" else code, language="powershell")]
+    return [Wrapped(code=command.stdin, language="powershell")]
+
+
+def _cmd(command: Command, shell: Shell) -> list[Wrapped]:
+    """Its `del`, `copy` and `move` are close enough to PowerShell's, once switches are dropped."""
+    words = [word for word in command.arguments if not (len(word) < 4 and word[:1] == "/")]
+    return [Wrapped(code=" ".join(words).replace(" & ", "; "), language="powershell")]
 
 
 def _source(command: Command, shell: Shell) -> list[Wrapped]:
@@ -119,14 +152,110 @@ def _parallel(command: Command, shell: Shell) -> list[Wrapped]:
 
 
 def _python(command: Command, shell: Shell) -> list[Wrapped]:
-    """`python -m pip` is judged as `pip`."""
+    """`python -m pip` is judged as `pip`. A program's `words` are its `sys.argv`."""
     for at, word in enumerate(command.arguments):
         if word[:2] == "-m" or (word[:1] == "-" and word[1:].isalpha() and word[-1] == "m"):
             module = word[2:] if word[:2] == "-m" else ""
             return [Wrapped(tuple(filter(None, (module, *command.arguments[at + 1 :]))))]
         if word[:1] != "-" or word == "-c":
             break
-    return []
+    options = Options(command.arguments, "-c -W -X", in_order=True)
+    return [_program(command, "python", options.values("-c"), options.operands)]
+
+
+def _node(command: Command, shell: Shell) -> list[Wrapped]:
+    evaluating = "-e --eval -p --print"
+    words = ["-e" if word in ("-pe", "eval") else word for word in command.arguments]
+    options = Options(words, f"{evaluating} -r --require --import --input-type", in_order=True)
+    codes = options.values(evaluating)
+    launch = _program(command, "node", codes, options.operands)
+    return [launch if codes else launch.replace(words=("node", *launch.words))]
+
+
+def _program(command: Command, language: str, codes: list[str], operands: list[str]) -> Wrapped:
+    """An interpreter's program comes from an option, its input or a file."""
+    if codes:
+        return Wrapped(("-c", *operands), code=codes[0], language=language)
+    if operands[:1] in ([], ["-"], ["/dev/stdin"]):
+        return Wrapped(tuple(operands), code=command.stdin, language=language)
+    return Wrapped(tuple(operands), file=operands[0], language=language)
+
+
+def _agentstate(command: Command, shell: Shell) -> list[Wrapped]:
+    options = Options(command.arguments, "--home --timeout --release")
+    if options.operands[:1] != ["lock"] or len(options.operands) < 3:
+        return []
+    return [Wrapped(tuple(options.operands[2:]), locks=(options.operands[1],))]
+
+
+def _subtree_push(command: Command, shell: Shell) -> list[Wrapped]:
+    operands = Options(command.arguments, "-P --prefix -m --message -b --branch --onto").operands
+    return [Wrapped(("git", "push", *operands[1:]))] if operands[:1] == ["push"] else []
+
+
+def _compose(command: Command, shell: Shell) -> list[Wrapped]:
+    valued = "-f --file -p --project-name --profile --env-file --project-directory"
+    words = Options(command.arguments, valued, in_order=True).operands
+    runs = words[:1] in (["exec"], ["run"])
+    return _CONTAINER(command.replace(words=tuple(words)), shell) if runs else []
+
+
+def _kubectl_exec(command: Command, shell: Shell) -> list[Wrapped]:
+    return [launch.replace(elsewhere=True) for launch in _after_dashes(command, shell)]
+
+
+def _ssh(command: Command, shell: Shell) -> list[Wrapped]:
+    valued = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+    words = Options(command.arguments, valued, in_order=True).operands[1:]
+    words = Options(words, valued, in_order=True).operands  # Options may follow the host too.
+    return [Wrapped(code=" ".join(words) or command.stdin, elsewhere=True)]
+
+
+def _nix(command: Command, shell: Shell) -> list[Wrapped]:
+    starts = (at for at, word in enumerate(command.arguments, 1) if word in ("-c", "--command"))
+    return [Wrapped(command.arguments[start:]) for start in starts][:1]
+
+
+def _option_code(names: str) -> Launcher:
+    """A program that gives a shell the value of one of these options, wherever that comes."""
+
+    def launches(command: Command, shell: Shell) -> list[Wrapped]:
+        if "--" in command.arguments:
+            return _after_dashes(command, shell)
+        return [Wrapped(code=code) for code in Options(command.arguments, names).values(names)]
+
+    return launches
+
+
+def _each_operand(command: Command, shell: Shell) -> list[Wrapped]:
+    return [Wrapped(code=code) for code in Options(command.arguments).operands]
+
+
+def _dotenv(command: Command, shell: Shell) -> list[Wrapped]:
+    words = Options(command.arguments, "-e -f -v --file", in_order=True).operands
+    plain = Wrapped(tuple(words[words[:1] == ["run"] :]))
+    return _after_dashes(command, shell) or [plain]
+
+
+def _script(command: Command, shell: Shell) -> list[Wrapped]:
+    """Linux's takes `-c CODE`. That of macOS takes a file, and then the command."""
+    operands = Options(command.arguments, "-c --command -t", in_order=True).operands
+    if operands[1:] and not operands[1].startswith("-"):
+        return [Wrapped(tuple(operands[1:]))]
+    return _option_code("-c --command")(command, shell)
+
+
+def declared(record: Mapping[str, Any], command: Command, shell: Shell) -> list[Wrapped]:
+    """What a command starts, if it is the wrapper that a user's `[[wrappers]]` record describes."""
+    program, *first = record["command"]
+    if command.words[: 1 + len(first)] != (bare_name(program), *first):
+        return []
+    valued = " ".join(record["options"])
+    words = command.arguments[len(first) :]
+    for _ in range(record["skip"]):  # Its options may come before or after its own operands.
+        words = tuple(Options(words, valued, in_order=True).operands[1:])
+    words = tuple(Options(words, valued, in_order=True).operands)
+    return [Wrapped(code=words[0]) if len(words) == 1 and " " in words[0] else Wrapped(words)]
 
 
 def _after_dashes(command: Command, shell: Shell) -> list[Wrapped]:
@@ -146,18 +275,44 @@ _UV = Wrapper(
     chdir="--directory",
 )
 _NPX = Wrapper("-p --package -w --workspace", code="-c --call")
+_CONTAINER = Wrapper(
+    "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network"
+    " --net --platform --entrypoint -l --label -m --memory --cpus --add-host --link --index --pull"
+    " -h --hostname --restart --gpus --cap-add --device",
+    skip=1,
+    elsewhere=True,
+)
 
 # fmt: off
-WRAPPERS: dict[str, Callable[[Command, Shell], list[Wrapped]]] = {
+WRAPPERS: dict[str, Launcher] = {
     **dict.fromkeys(SHELLS, _shell),
-    **dict.fromkeys(("nohup", "setsid", "unbuffer", "chronic", "busybox", "coproc", "noglob",
+    **dict.fromkeys(("nohup", "unbuffer", "chronic", "busybox", "noglob", "nocorrect",
         "fakeroot", "poetry run", "pipenv run", "pdm run", "hatch run", "rye run", "bundle exec",
-        "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bunx"), _PLAIN),
+        "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bunx", "bun x", "corepack",
+        "rtk", "rtk proxy", "rtk err", "rtk test", "rtk summary", "asdf exec", "pyenv exec",
+        "rbenv exec", "nodenv exec", "jenv exec", "composer exec", "stack exec", "cabal exec",
+        "opam exec", "go tool", "cross-env", "torsocks", "valgrind", "systemd-inhibit", "unshare",
+        "entr"), _PLAIN),
+    **dict.fromkeys(("setsid", "coproc"), Wrapper(background=True)),
+    **dict.fromkeys(("tmux new", "tmux new-session", "tmux new-window"),
+        Wrapper("-s -n -t -e -x -y", chdir="-c", joined=True, background=True)),
+    **dict.fromkeys(("rustup run", "nvm exec", "envchain", "gosu", "su-exec", "launchctl asuser"),
+        Wrapper(skip=1)),
+    **dict.fromkeys(("docker exec", "docker run", "docker container exec", "docker container run",
+        "podman exec", "podman run"), _CONTAINER),
+    **dict.fromkeys(("docker compose", "docker-compose", "podman compose"), _compose),
+    **dict.fromkeys(("nix develop", "nix shell"), _nix),
+    **dict.fromkeys(("mise exec", "mise x"), _option_code("-c --command")),
+    **dict.fromkeys(("doppler run", "infisical run"), _option_code("--command")),
+    **dict.fromkeys(("hyperfine", "concurrently"), _each_operand),
+    **dict.fromkeys(("agentstate", "agentstate.cli", "agentstate-hooks"), _agentstate),
+    **dict.fromkeys(("node", "bun", "deno", "tsx", "ts-node"), _node),
+    **dict.fromkeys(("pwsh", "powershell"), _powershell),
     **dict.fromkeys(("pnpm", "yarn"), _package_binary),
-    **dict.fromkeys(("aws-vault exec", "doppler run", "op run", "mise exec", "dotenv"),
-        _after_dashes),
+    **dict.fromkeys(("aws-vault exec", "op run", "chamber exec", "dotenvx run", "flox activate",
+        "watchexec"), _after_dashes),
     **dict.fromkeys(("uv run", "uv tool run", "uvx", "pipx run"), _UV),
-    **dict.fromkeys(("npx", "npm exec"), _NPX),
+    **dict.fromkeys(("npx", "npm exec", "npm x"), _NPX),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"),
         Wrapper("-n --name -p --prefix", chdir="--cwd")),
     **dict.fromkeys(("strace", "ltrace"), Wrapper("-e -o -p -s -u -E -P")),
@@ -182,6 +337,22 @@ WRAPPERS: dict[str, Callable[[Command, Shell], list[Wrapped]]] = {
     "flock": Wrapper("-w --timeout -E", skip=1, code="-c --command"),
     "watch": Wrapper("-n --interval", joined=True),
     "direnv exec": Wrapper(skip=1),
+    "pixi run": Wrapper("-e --environment --manifest-path"),
+    "devbox run": Wrapper("-c --config -e --env --env-file"),
+    "volta run": Wrapper("--node --npm --pnpm --yarn --env"),
+    "fnm exec": Wrapper("--using"),
+    "env-cmd": Wrapper("-f --file -e --environments -r --rc-file"),
+    "sops exec-env": Wrapper(skip=1, joined=True),
+    "systemd-run": Wrapper("-u --unit -p --property -E --setenv", background=True),
+    "proxychains": Wrapper("-f"),
+    "screen": Wrapper("-S -t -c", unless="-r -X -x -l", background=True),
+    "arch": Wrapper("-arch -e -d", bundles=False),
+    "xcrun": Wrapper("-sdk --sdk --toolchain", unless="-f --find", bundles=False),
+    "sandbox-exec": Wrapper("-f -n -p -D"),
+    "taskpolicy": Wrapper("-c -d -g -t -l", unless="-p"),
+    "lockf": Wrapper("-t", skip=1),
+    "nix-shell": _option_code("--run --command"), "dotenv": _dotenv, "script": _script,
+    "ssh": _ssh, "kubectl exec": _kubectl_exec, "git subtree": _subtree_push, "cmd": _cmd,
     "su": _su, "runuser": _su, "source": _source, ".": _source, "trap": _trap,
     "xargs": _xargs, "parallel": _parallel, "python": _python, "coverage run": _python,
 }

@@ -25,6 +25,8 @@ class Target(Record):
     kind: str = FILE
     follow: bool = True
     content: str | None = None
+    source: str | None = None
+    removes: bool = False
 
 
 class ProgramRun:
@@ -59,10 +61,16 @@ class Writer(Record):
     files: str = ""
     """Options whose value is a file that gets written."""
     folders: str = ""
+    bundles: bool = True
+    """False for a program whose long options have one dash."""
+    in_order: bool = False
+    """The options after its first operand belong to the command that it starts."""
 
     def targets(self, command: Command, disk: Disk) -> Iterator[Target]:
         valued = f"{self.valued} {self.instead} {self.files} {self.folders}"
-        options = Options(command.arguments, valued, self.glued)
+        options = Options(
+            command.arguments, valued, self.glued, in_order=self.in_order, bundles=self.bundles
+        )
         if options.has("--help --dry-run"):
             return
         yield from (Target(word) for word in options.values(self.files) if word != "-")
@@ -81,11 +89,24 @@ def change(run: ProgramRun) -> Iterator[Target]:
 
 
 def remove(run: ProgramRun) -> Iterator[Target]:
-    return (Target(word, run.kind, follow=False) for word in run.operands)
+    return (Target(word, run.kind, follow=False, content="") for word in run.operands)
+
+
+def destroy(run: ProgramRun) -> Iterator[Target]:
+    return (target.replace(removes=True) for target in remove(run))
+
+
+def shred(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word, content="", removes=True) for word in run.operands if word != "-")
 
 
 def touch(run: ProgramRun) -> Iterator[Target]:
     return (Target(word, content="") for word in run.operands)
+
+
+def truncate(run: ProgramRun) -> Iterator[Target]:
+    content = "" if run.options.values("-s --size") == ["0"] else None
+    return (Target(word, content=content) for word in run.operands)
 
 
 def fill(run: ProgramRun) -> Iterator[Target]:
@@ -118,7 +139,7 @@ def link(run: ProgramRun) -> Iterator[Target]:
 
 
 def move(run: ProgramRun) -> Iterator[Target]:
-    yield from (Target(word, TREE, follow=False) for word in _ends(run)[0])
+    yield from (Target(word, TREE, follow=False, content="") for word in _ends(run)[0])
     yield from _landings(run, follow=False)
 
 
@@ -142,7 +163,7 @@ def synchronise(run: ProgramRun) -> Iterator[Target]:
         is_tree = os.path.isdir(run.path(source))
         into = is_tree or len(sources) > 1 or _is_folder(run, destination)
         landing = os.path.join(destination, name) if into else destination
-        yield Target(landing, TREE if deletes else FOLDER if is_tree else FILE)
+        yield Target(landing, TREE if deletes else FOLDER if is_tree else FILE, removes=deletes)
         if not filtered:
             yield from _contents(run, source, landing)
 
@@ -174,7 +195,9 @@ def _landings(run: ProgramRun, *, follow: bool) -> Iterator[Target]:
         if into and GAP in name:
             yield Target(destination, FOLDER)
         is_tree = run.recursive and run.disk.is_directory(run.path(source))
-        yield Target(landing, FOLDER if is_tree else FILE, follow)
+        draft = run.disk.draft(run.path(source))
+        origin = None if draft is not None or GAP in run.path(source) else run.path(source)
+        yield Target(landing, FOLDER if is_tree else FILE, follow, draft, origin)
         yield from _contents(run, source, landing)
 
 
@@ -210,8 +233,6 @@ def awk(run: ProgramRun) -> Iterator[Target]:
 
 
 _TAR_VALUED = "-f --file -C --directory -T --files-from -X -I --exclude --strip-components"
-_READING_SQL = ("select", "explain", "pragma", ".tables", ".schema", ".indexes", ".dump", ".mode",
-    ".headers")  # fmt: skip
 _DIFF_HEADERS = ("--- ", "+++ ", "rename from ", "rename to ")
 
 
@@ -241,13 +262,12 @@ def keygen(run: ProgramRun) -> Iterator[Target]:
 
 
 def sqlite(run: ProgramRun) -> Iterator[Target]:
-    sql = ";".join([*run.options.values("-cmd"), *(run.operands[1:] or [run.command.stdin])])
-    statements = filter(None, map(str.strip, sql.lower().replace("\n.", ";.").split(";")))
-    only_reads = all(
-        text.startswith(_READING_SQL) and not (text.startswith("pragma") and "=" in text)
-        for text in statements
-    )
-    if not only_reads:
+    from agentstate.shell import sql
+
+    given = [*run.options.values("-c -s"), *run.operands[1:]] or [run.command.stdin]
+    writes_database, files = sql.effects([*run.options.values("-cmd"), *given])
+    yield from map(Target, files)
+    if writes_database and not run.options.has("-readonly --readonly"):
         yield from (Target(word) for word in run.operands[:1] if word != ":memory:")
 
 
@@ -344,6 +364,12 @@ def git_apply(run: ProgramRun) -> Iterator[Target]:
 def pathspecs(run: ProgramRun) -> Iterator[Target]:
     """git matches a quoted `*.lock` itself, at any depth."""
     for word in run.operands:
+        if word.startswith((":/", ":(top)")) and GAP not in run.command.cwd:
+            from agentstate.git.checkout import git_directory
+
+            name = word.removeprefix(":/").removeprefix(":(top)")
+            start = os.path.relpath((git_directory(run.command.cwd) or ["/"])[0], run.command.cwd)
+            word = os.path.normpath(os.path.join(start, name))
         if "*" not in word or GAP in run.path(word) or len(word) > 4096:
             yield Target(word, TREE, follow=False)
             continue
@@ -355,8 +381,26 @@ def pathspecs(run: ProgramRun) -> Iterator[Target]:
                 yield Target(path, follow=False)
 
 
-def git_clean(run: ProgramRun) -> Iterator[Target]:
-    return pathspecs(run) if run.operands else iter([Target(".", FOLDER)])
+def git_stash(run: ProgramRun) -> Iterator[Target]:
+    """Options with no subcommand before them mean `push`."""
+    if "".join(run.command.arguments[:1]).startswith("-"):
+        yield from pathspecs(run)
+
+
+def go_fmt(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word.removesuffix("...") or ".") for word in run.operands or ["."])
+
+
+def ditto(run: ProgramRun) -> Iterator[Target]:
+    """It copies what is in a directory, and not the directory itself."""
+    for source in run.operands[:-1]:
+        yield Target(run.operands[-1], FOLDER if os.path.isdir(run.path(source)) else FILE)
+        yield from _contents(run, source, run.operands[-1])
+
+
+def plist_buddy(run: ProgramRun) -> Iterator[Target]:
+    if not all(text.lower().startswith("print") for text in run.options.values("-c")):
+        yield from change(run)
 
 
 def git_restore(run: ProgramRun) -> Iterator[Target]:
@@ -385,10 +429,12 @@ _ONLY_CHECKS = "--check --check-only --diff --stdin-filename"
 
 # fmt: off
 _ROWS = {
-    "rm": Writer(remove, recursive=_RECURSIVE),
-    "rmdir, unlink": Writer(remove),
-    "trash, trash-put, rimraf": Writer(remove, recursive="always"),
-    "shred": Writer(change, "-n --iterations -s --size --random-source"),
+    "rm, srm": Writer(destroy, recursive=_RECURSIVE),
+    "unlink": Writer(destroy),
+    "rimraf": Writer(destroy, recursive="always"),
+    "rmdir": Writer(remove),
+    "trash, trash-put": Writer(remove, recursive="always"),
+    "shred": Writer(shred, "-n --iterations -s --size --random-source"),
     "mv": Writer(move, _DESTINATION, recursive="always"),
     "cp": Writer(copy, _DESTINATION, recursive=f"{_RECURSIVE} -a --archive"),
     "ln, link": Writer(link, _DESTINATION),
@@ -402,13 +448,18 @@ _ROWS = {
     "mkdir": Writer(make_folders, "-m --mode"),
     "mkfifo": Writer(change, "-m --mode"),
     "tee, sponge": Writer(fill),
-    "truncate": Writer(change, "-s --size -r --reference"),
+    "truncate": Writer(truncate, "-s --size -r --reference"),
     "fallocate": Writer(change, "-l --length -o --offset"),
     "dd": Writer(dd),
     "chmod": Writer(chmod, "--reference", recursive="-R --recursive"),
     "chown, chgrp, chflags": Writer(change, skip=1, instead="--reference",
         recursive="-R --recursive"),
     "chattr": Writer(chmod, recursive="-R"),
+    "ditto": Writer(ditto, "--arch --bom", recursive="always"),
+    "xattr": Writer(operand(-1), needs="-w -d -c"),
+    "plutil": Writer(operand(-1), needs="-insert -replace -remove -convert -create", unless="-o",
+        files="-o", bundles=False),
+    "PlistBuddy": Writer(plist_buddy, "-c"),
     "setfacl": Writer(change, "-m --modify -x --remove -M -X --set", recursive="-R --recursive"),
 
     "sed, gsed": Writer(change, "-l", "-i -I", skip=1, instead="-e --expression -f --file",
@@ -422,22 +473,27 @@ _ROWS = {
     "dos2unix, unix2dos": Writer(change, unless="-i --info"),
     "patch": Writer(patch, "-p --strip -i --input -d --directory -F -B -z -D",
         unless="-o --output", files="-o --output -r --reject-file"),
-    "sqlite3": Writer(sqlite, "-cmd -init -separator", "-readonly", unless="-readonly"),
+    "sqlite3, duckdb": Writer(sqlite, "-c -s -cmd -init -separator -newline -nullvalue",
+        bundles=False),
 
     "sort": Writer(valued="-k -t -T -S", files="-o --output"),
-    "shuf, iconv, pandoc, base64": Writer(files="-o --output"),
+    "shuf, base64": Writer(valued="-i -n -w", files="-o --output"),
+    "iconv, pandoc": Writer(valued="-f -t -r -w -M -V -F -L", files="-o --output"),
     "uniq": Writer(operand(1), "-f -s -w"),
-    "xxd": Writer(operand(1), "-c -g -l -s -o"),
+    "xxd": Writer(operand(1), "-c -g -l -s -o -cols -len -seek", bundles=False),
     "split": Writer(split, "-a -b -C -l -n -t"),
-    "cc, gcc, g++, c++, clang, clang++, rustc, ld, time, strace": Writer(files="-o"),
-    "go build": Writer(files="-o"),
+    "cc, gcc, g++, c++, clang, clang++, rustc, ld": Writer(glued="-o", files="-o", bundles=False),
+    "time": Writer(valued="-f --format", files="-o --output", in_order=True),
+    "strace": Writer(valued="-e -p -s -u -E -P", files="-o --output", in_order=True),
+    "go build, go test": Writer(valued="-ldflags -gcflags -tags -run", bundles=False,
+        files="-o -coverprofile -cpuprofile -memprofile"),
     "tsc": Writer(files="--outFile", folders="--outDir"),
     "protoc, grpc_tools.protoc": Writer(protoc),
     "uv export, uv pip compile, pip-compile": Writer(files="-o --output-file"),
-    "pip install, uv pip install": Writer(folders="-t --target"),
-    "pg_dump": Writer(files="-f --file"),
-    "openssl": Writer(files="-out -keyout"),
-    "gpg": Writer(files="-o --output"),
+    "pip install, uv pip install": Writer(valued="-r -c -e -i -f -p", folders="-t --target"),
+    "pg_dump": Writer(valued="-d -h -p -U -F -n -t -T", files="-f --file"),
+    "openssl": Writer(files="-out -keyout", bundles=False),
+    "gpg": Writer(valued="-r -u", files="-o --output"),
     "ssh-keygen": Writer(keygen, "-f -t -b -C -N", unless="-l -y -F"),
     "curl": Writer(curl, "-H -d -X -u -A -e -F -T -b -w -x -m -K -o --output --output-dir",
         files="-D --dump-header -c --cookie-jar"),
@@ -460,25 +516,37 @@ _ROWS = {
         needs="--fix --fix-only", unless="--diff --stdin-filename"),
     "eslint, stylelint": Writer(reformat, "-c --config --ext", needs="--fix"),
     "prettier": Writer(change, "--config --ignore-path --parser", needs="-w --write"),
-    "gofmt, goimports, shfmt": Writer(change, "-r -i", needs="-w"),
-    "terraform fmt, tofu fmt": Writer(reformat, glued="-check", unless="-check"),
+    "gofmt, gofumpt, goimports, shfmt": Writer(change, "-r -i -ln -local", needs="-w --write",
+        bundles=False),
+    "go fmt": Writer(go_fmt, unless="-n", bundles=False),
+    "terraform fmt, tofu fmt": Writer(reformat, unless="-check", bundles=False),
+    "markdownlint, markdownlint-cli, markdownlint-cli2, oxlint, standard, swiftlint":
+        Writer(change, "-c --config -i --ignore", needs="--fix -f"),
+    "rubocop, standardrb": Writer(reformat, "-c --config --only --except",
+        needs="-a -A -x --autocorrect --autocorrect-all --auto-correct --fix"),
+    "codespell, typos": Writer(reformat, "-L -S -I", needs="-w --write-changes"),
+    "autoflake, docformatter": Writer(change, needs="-i --in-place"),
+    "mdformat, pyupgrade, stylua, swiftformat, taplo fmt, deno fmt, dprint fmt, mix format":
+        Writer(change, "--config --wrap", unless="--check --lint --check-formatted"),
+    "dart format, zig fmt, yamlfmt, nixfmt": Writer(change, "-l -o", unless="--check -lint -o"),
     "sqlfluff fix, sqlfluff format": Writer(reformat, "-d --dialect --config -r --rules"),
     "biome format, biome check": Writer(reformat, needs="--write --fix"),
-    "clang-format, autopep8, yapf": Writer(change, "-style --style", needs="-i --in-place"),
+    "autopep8, yapf": Writer(change, "--style", needs="-i --in-place"),
+    "clang-format": Writer(change, "-style --style", needs="-i", unless="-n -dry-run",
+        bundles=False),
 
     "git rm": Writer(pathspecs, unless="--cached -n", recursive="always"),
     "git mv": Writer(move, unless="-n", recursive="always"),
     "git restore": Writer(git_restore, "-s --source", recursive="always"),
     "git checkout": Writer(git_checkout, unless="-b -B --orphan", recursive="always"),
-    "git clean": Writer(git_clean, "-e --exclude", unless="-n", recursive="always"),
+    "git clean": Writer(pathspecs, "-e --exclude", unless="-n", recursive="always"),
     "git stash push": Writer(pathspecs, "-m --message", recursive="always"),
-    "git stash --": Writer(pathspecs, recursive="always"),
+    "git stash": Writer(git_stash, "-m --message", recursive="always"),
     "git apply": Writer(git_apply, "-p --directory --exclude --include",
         unless="--check --stat --numstat --summary --cached"),
     "git clone": Writer(git_clone, "-b --branch --depth -o --origin -c --config --filter -j"),
     "git init": Writer(operand(0, FOLDER), "-b --initial-branch --template"),
     "git worktree add": Writer(operand(0, FOLDER), "-b -B"),
-    "git worktree remove": Writer(remove, recursive="always"),
     "git submodule add": Writer(operand(1, FOLDER), "-b --name"),
     "git archive": Writer(files="-o --output"),
     "git format-patch": Writer(folders="-o --output-directory"),

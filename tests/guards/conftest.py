@@ -69,10 +69,11 @@ class Guards:
             "Write", file_path=str(self.box.project / path), content=content, **options
         )
 
-    def misjudged(self, verdict, commands):
+    def misjudged(self, verdict, commands, tool="Bash"):
         """The commands, one to a line with ⏎ for a line break, that get another verdict."""
         lines = [line.strip().replace("⏎", "\n") for line in commands.strip().splitlines()]
-        return {line: got for line in lines if (got := self.bash(line).verdict) != verdict}
+        verdicts = {line: self.tool(tool, command=line).verdict for line in lines}
+        return {line: got for line, got in verdicts.items() if got != verdict}
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_words_expand_as_bash_expands_them(box):
     words = [word for word in words if not re.search(r"^[^a.s]*/|\$[veg][\w{]", word)]
     text = SETUP + "".join(f"printf '<%s>' - {word}; echo\n" for word in words)
     done = subprocess.run(["bash", "-c", text], capture_output=True, env={"LC_ALL": "C.UTF-8"})
-    commands = read(text, str(box.project), {}, Disk()).commands
+    commands = read(text, str(box.project), {"SHELL": "/bin/bash"}, Disk()).commands
     ours = [
         "".join(f"<{field}>" for field in command.arguments[1:])
         for command in commands

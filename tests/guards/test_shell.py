@@ -140,6 +140,38 @@ pnpm prettier -w vault
 yarn --cwd vault prettier -w .
 aws-vault exec prod -- doppler run -- op run -- mise exec -- dotenv -- rm vault/a.txt
 python3.12 -Im black vault
+rtk rtk proxy rtk err rtk test rtk summary rm vault/a.txt
+npx -y prettier@3 --write vault/a.txt
+uvx black==24.1 vault
+npm x bun x corepack cross-env A=1 go tool nocorrect rm vault/a.txt
+asdf exec pyenv exec rbenv exec nodenv exec jenv exec composer exec rm vault/a.txt
+stack exec cabal exec opam exec -- torsocks valgrind systemd-inhibit unshare -n rm vault/a.txt
+ls | entr -r rm vault/a.txt
+rustup run nightly nvm exec 20 envchain aws gosu me su-exec me rm vault/a.txt
+pixi run -e dev devbox run volta run --node 20 fnm exec --using 20 env-cmd -f e rm vault/a.txt
+chamber exec app -- dotenvx run -- flox activate -- watchexec -e py -- rm vault/a.txt
+mise x node@20 -- infisical run --env dev -- dotenv -e .env rm vault/a.txt
+mise exec -c 'rm vault/a.txt'
+nix develop .#ci -c nix shell pkgs#a --command rm vault/a.txt
+nix-shell -p a --run 'rm vault/a.txt'
+sops exec-env s.yaml 'rm vault/a.txt'
+systemd-run --user proxychains -q screen -dmS name rm vault/a.txt
+tmux new -d -c vault 'rm a.txt'
+tmux new-session -d tmux new-window rm vault/a.txt
+hyperfine 'concurrently "ls" "rm vault/a.txt"'
+arch -x86_64 xcrun --sdk macosx sandbox-exec -f p taskpolicy -b lockf f rm vault/a.txt
+launchctl asuser 501 gtimeout 5 genv grm vault/a.txt
+script -q /dev/null rm vault/a.txt
+script -qc 'rm vault/a.txt' /dev/null
+agentstate lock db --wait --timeout 5m -- rm vault/a.txt
+python -m agentstate.cli lock db -- uvx agentstate-hooks lock other -- rm vault/a.txt
+pwsh -c powershell -command cmd /c del vault/a.txt
+node -e 'fs.rmSync("vault")'
+deno eval 'Deno.remove("vault")'
+tsx -e 'fs.rmSync("vault")' && ts-node -e 1 && bun -e 1
+fd -e txt . vault -x rm
+fd '^b\.txt$' -X sed -i s/a/b/
+fd -tf -d2 a | xargs rm
 echo vault/a.txt | xargs -n 1 rm
 printf '%s\n' notes.txt vault/a.txt | xargs -I% mv % %.bak
 parallel rm ::: notes.txt vault/a.txt
@@ -176,6 +208,9 @@ ssh host rm vault/a.txt
 find . -name '*.pyc' -delete
 find . -empty -name '*.txt' -delete
 pnpm rm vault
+fd -e py -x rm
+fd -E vault txt -x rm
+agentstate lock db -- cat vault/a.txt
 cd vault; echo x > "$TMPDIR/a.txt"
 find . -maxdepth 1 -name '*.txt' -delete
 find . -name '*.txt' -not -path './vault/*' -delete
@@ -223,7 +258,9 @@ def test_a_write_is_found_however_it_is_reached(vault, commands):
 
 def test_every_wrapper_has_a_case():
     text = " " + WRAPPED.translate(str.maketrans("\n'\"", "   "))
-    assert [name for name in WRAPPERS if f" {name} " not in text] == []
+    untried = [name for name in WRAPPERS if f" {name} " not in text]
+    tried_apart = ("docker", "podman", "kubectl", "ssh", "git subtree")  # They write nothing here.
+    assert [name for name in untried if not name.startswith(tried_apart)] == []
 
 
 def test_data_and_commands_that_would_not_run_are_not_judged(vault):

@@ -152,8 +152,41 @@ git --work-tree=vault checkout -- a.txt
 git clean -fd vault
 git stash push -m why vault/a.txt
 git stash -- vault/a.txt
-git worktree remove vault
-cd vault && git clean -fd
+git stash -u -m why -- vault
+cd src && git restore :/vault
+go fmt vault/a.txt
+go test -coverprofile=vault/c.out ./...
+gofumpt -w vault
+markdownlint --fix vault/a.txt
+markdownlint-cli --fix vault/a.txt
+markdownlint-cli2 --fix vault/a.txt
+oxlint --fix vault
+standard --fix vault
+swiftlint --fix vault
+rubocop -A vault
+standardrb --fix vault
+codespell -w vault
+typos -w vault
+autoflake -i vault/a.txt
+docformatter -i vault/a.txt
+mdformat vault
+pyupgrade vault/a.txt
+stylua vault
+swiftformat vault
+taplo fmt vault/a.txt
+deno fmt vault
+dprint fmt vault
+mix format vault/a.txt
+dart format vault
+zig fmt vault
+yamlfmt vault
+nixfmt vault/a.txt
+duckdb vault/db -c 'CREATE TABLE t (a INT)'
+srm vault/a.txt
+ditto src vault
+xattr -d com.apple.quarantine vault/a.txt
+plutil -replace a -string b vault/a.txt
+PlistBuddy -c 'Set :a b' vault/a.txt
 git apply fix.diff
 cat > new.diff <<'EOF'⏎--- a/vault/a.txt⏎+++ b/vault/a.txt⏎EOF⏎git apply new.diff
 git clone https://example.invalid/r.git vault/r
@@ -211,6 +244,10 @@ git rm --cached vault/a.txt
 git restore --staged vault/a.txt
 git checkout -b vault
 git checkout main
+git stash show vault
+plutil -p vault/a.txt
+PlistBuddy -c Print vault/a.txt
+markdownlint vault
 git apply --check fix.diff
 git diff vault/a.txt
 git log -- vault
@@ -220,6 +257,7 @@ git commit -m 'rm vault/a.txt' vault
 
 
 def test_each_writing_program_is_denied_a_protected_target(vault):
+    vault.on_branch("x")
     assert vault.files({"fix.diff": DIFF}).misjudged("deny", WRITES) == {}
 
 
