@@ -77,16 +77,18 @@ def files(settings: Settings, project: str | None) -> tuple[ConfigFile, ConfigFi
     return of_user(settings), of_user(settings, TIERS_FILE), of_project(settings, project)
 
 
+def records(settings: Settings, project: str | None, section: str) -> list[dict[str, Any]]:
+    """A table's records in all of those files, the user's first."""
+    return [record for file in files(settings, project) for record in file.records(section)]
+
+
 def has_handlers(settings: Settings, project: str | None) -> bool:
     return of_user(settings).has(HANDLERS) or of_project(settings, project).has(HANDLERS)
 
 
 def channels(settings: Settings, project: str | None) -> list[str]:
-    both = (
-        *of_user(settings).records("channels"),
-        *of_project(settings, project).records("channels"),
-    )
-    return [name for record in both for name in record["channels"]]
+    listed = records(settings, project, "channels")
+    return [name for record in listed for name in record["channels"]]
 
 
 def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]:

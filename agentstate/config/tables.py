@@ -158,6 +158,16 @@ def _alternatives(pattern: str) -> list[str]:
     return found
 
 
+def _expanded(patterns: Sequence[str]) -> list[str]:
+    if not all(map(str.strip, patterns)):
+        raise ValueError("a pattern is blank")
+    return [each for pattern in patterns for each in _alternatives(pattern.strip())]
+
+
+def _in_shell(command: object) -> object:
+    return ["sh", "-c", command] if isinstance(command, str) and command.strip() else command or []
+
+
 _LIST = Field(description="a list of text in quotes")
 Raw = Annotated[str, AfterValidator(_bounded)]
 Text = Annotated[Raw, Field(pattern=r"\S", description="text"), AfterValidator(str.strip)]
@@ -192,6 +202,9 @@ class Table(BaseModel):
     MAX_RECORDS: ClassVar[int] = 64
     SURVIVES_UNKNOWN_KEYS: ClassVar[bool] = False
     """A rule is still applied, since dropping it would let through what it was meant to stop."""
+
+    IS_USERS_ONLY: ClassVar[bool] = False
+    """A project's file may not have it."""
 
     def plain(self) -> dict[str, Any]:
         """What a hook is given."""
@@ -244,6 +257,36 @@ class GateTable(RuleTable):
     tool: Tool
     fields: Names = []
     rules: TextRules = []
+
+
+class LockTable(RuleTable):
+    name: Annotated[
+        str,
+        Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/-]{0,63}$"),
+        Field(description="up to 64 letters, digits and ._-:/, starting with a letter or digit"),
+    ]
+    commands: Annotated[Texts, Field(min_length=1)]
+
+    def plain(self) -> dict[str, Any]:
+        return {"name": self.name, "commands": _expanded(self.commands)}
+
+
+class OverlapsTable(Table):
+    skip: Globs = []
+
+
+class WrapperTable(RuleTable):
+    command: Text
+    options: Names = []
+    skip: Annotated[int, Field(ge=0, le=16, description="a whole number, up to 16")] = 0
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump() | {"command": self.command.split()}
+
+
+class NotifyTable(Table):
+    IS_USERS_ONLY = True
+    command: Annotated[Texts, BeforeValidator(_in_shell), Field(min_length=1)]
 
 
 def refused_guard(name: str, fault: str, **more: Any) -> dict[str, Any]:
@@ -396,6 +439,10 @@ RULE_TABLES: dict[str, type[Table]] = {
 TABLES: dict[str, type[Table]] = {
     "channels": Channels,
     **RULE_TABLES,
+    "locks": LockTable,
+    "overlaps": OverlapsTable,
+    "wrappers": WrapperTable,
+    "notify": NotifyTable,
     "handlers": CommandTable,
     "after_edit": AfterEditTable,
     "tools": ToolsTable,

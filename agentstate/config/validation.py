@@ -12,8 +12,9 @@ from pydantic import ValidationError
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, read_bytes
-from agentstate.config import HANDLERS, TIERS_FILE, TOP_LEVEL, tables
+from agentstate.config import HANDLERS, TIERS_FILE, TOP_LEVEL, USER_FILE, tables
 from agentstate.config.tables import Table, unknown
+from agentstate.settings import PROJECT_FILE
 
 MAX_DEPTH = 32
 MAX_FAULTS = 20
@@ -76,7 +77,9 @@ class _Sections:
     def add_table(self, name: str, model: type[Table], value: object) -> None:
         section = model.SECTION or name
         kept = self.records[section]
-        if not isinstance(value, list):
+        if model.IS_USERS_ONLY and os.path.basename(self.path) == PROJECT_FILE:
+            self.fault(section, f"[{name}] is refused: only your own {USER_FILE} may have it")
+        elif not isinstance(value, list):
             self._add_record(section, model, value, f"[{name}]")
         elif len(value) <= model.MAX_RECORDS:
             for number, record in enumerate(value, 1):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentstate.config import channels, of_user
+from agentstate.config import channels, of_project, of_user
 from agentstate.extensions import declared
 
 GUARD = {"name": "g", "kind": "guard", "events": ["PreToolUse"], "run": ["true"]}
@@ -163,3 +163,13 @@ def test_unknown_tables_are_named_and_channels_are_read_in_any_letter_case(box, 
     box.write(config.path, 'Channels = "ops"\n[[handler]]')
     assert channels(box.settings, None) == ["ops"]
     assert "'handler': did you mean handlers?" in of_user(box.settings).faults_in()[0]
+
+
+def test_a_project_can_declare_a_lock_but_no_notifier(box, project_file):
+    project_file.add("locks", name="db", commands="make (migrate|seed)")
+    project_file.add("locks", name="no spaces", commands="make")
+    project_file.add("notify", command="say hello")
+    file = of_project(box.settings, str(box.project))
+    assert file.records("locks") == [{"name": "db", "commands": ["make migrate", "make seed"]}]
+    assert "`name` must be up to 64 letters" in file.faults_in("locks")[0]
+    assert not file.records("notify") and "only your own" in file.faults_in("notify")[0]
