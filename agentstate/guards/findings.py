@@ -38,6 +38,8 @@ class Finding(Record):
     """What is wrong, where the rule comes from, and what to do instead."""
     ask: bool = False
     """A person may approve the call. Otherwise it is denied."""
+    source: str = ""
+    """Which rule of its kind made it, such as a hold's broadcast. `allow` passes only that one."""
 
     if not TYPE_CHECKING:
 
@@ -79,7 +81,7 @@ def deciding(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(chosen, key=lambda finding: -SEVERITIES.index(finding.severity))
 
 
-def reason(findings: Iterable[Finding], caller: Agent) -> str:
+def reason(findings: Iterable[Finding], caller: Agent, allow_id: str | None = None) -> str:
     """What the agent and its user are told: a line for each finding, inert and bounded."""
     chosen = deciding(findings)
     lines = [
@@ -90,4 +92,6 @@ def reason(findings: Iterable[Finding], caller: Agent) -> str:
         lines.append(f"And {count(len(chosen) - _SHOWN, 'more finding')}.")
     if chosen and chosen[0].ask and not caller.acts_as_main:
         lines.append(_HAND_OVER)
+    if chosen and not chosen[0].ask and allow_id:
+        lines.append(f"Only the user can let this call through: `agentstate allow {allow_id}`.")
     return "\n".join(lines)
