@@ -15,6 +15,7 @@ if TYPE_CHECKING or not startup.is_hurried:
     Severity = Literal["nuclear", "critical", "alert", "warning", "info", "resolved"]
     AgentKind = Literal["main", "subagent", "teammate"]
     AgentStatus = Literal["working", "idle", "stopped", "ended"]
+    Need = Literal["permission", "question", "error"]
     ReceiptState = Literal["pending", "claimed", "sent", "seen", "acked", "gone", "expired", "lost"]
 
 # Events go by Claude Code's names. Other clients translate theirs.
@@ -24,6 +25,7 @@ SUBAGENT_START = "SubagentStart"
 SUBAGENT_STOP = "SubagentStop"
 PROMPT = "UserPromptSubmit"
 PRE_TOOL = "PreToolUse"
+PERMISSION = "PermissionRequest"
 POST_TOOL = "PostToolUse"
 TOOL_FAILURE = "PostToolUseFailure"
 TOOL_BATCH = "PostToolBatch"
@@ -32,6 +34,8 @@ STOP_FAILURE = "StopFailure"
 TEAMMATE_IDLE = "TeammateIdle"
 FILE_CHANGED = "FileChanged"
 CWD_CHANGED = "CwdChanged"
+CLEARED = "SessionCleared"
+"""The start after /clear, in a client that would discard any context sent with it."""
 
 
 class ToolCall(Record):
@@ -45,6 +49,10 @@ class ToolCall(Record):
     writes: tuple[str, ...] = ()
     """Files it would write without a shell, absolute or relative to the event's `cwd`."""
     reads: tuple[str, ...] = ()
+    shell: str = "sh"
+    """The language of `command`: `sh` or `powershell`."""
+    background: bool = False
+    """It goes on after the call returns."""
 
 
 class Agent(Record):
@@ -71,6 +79,26 @@ class Agent(Record):
     """A subagent that is `stopped` may be resumed."""
     running_since: float = 0.0
     last_seen_at: float = 0.0
+    handle: str | None = None
+    """Its session's short name, without the `@`. None if it has no session of its own."""
+    worktree: str | None = None
+    """The checkout that it is in now. Outside git, its project, while it is inside that."""
+    branch: str | None = None
+    task: str | None = None
+    """The start of the person's latest prompt, or a subagent's description."""
+    doing: str | None = None
+    """The tool call in progress."""
+    needs: Need | None = None
+    """Why it is waiting for a person."""
+    needs_since: float | None = None
+    model: str | None = None
+    terminal: str | None = None
+    """An id that its session keeps through /clear, /rename and a resume."""
+    pane: str | None = None
+    """Its tmux pane, such as `%3`."""
+    status_since: float = 0.0
+    session_handle: str | None = None
+    """For an agent with no session of its own: the handle of the one that it runs in."""
 
     @property
     def key(self) -> str:
@@ -85,6 +113,12 @@ class Agent(Record):
     def acts_as_main(self) -> bool:
         """Whether rules treat it as the main agent. Calling oneself a teammate changes nothing."""
         return self.kind == "main" or self.declared
+
+    def seen_from(self, project: str | None) -> Agent:
+        """What an agent in `project` may know of it: `task` and `doing` stay in their project."""
+        if project is not None and project == self.project:
+            return self
+        return self.replace(task=None, doing=None)
 
 
 class Event(Record):
@@ -106,6 +140,18 @@ class Event(Record):
     """Everything the client sent."""
     caller: Agent | None = None
     """Who is calling. Set before any handler runs."""
+    title: str | None = None
+    """The name that a person gave the session."""
+    prompt: str | None = None
+    """What a person typed. None for a prompt that the client made."""
+    needs: Need | None = None
+    """Why the caller now waits for a person."""
+    agent_cwd: str | None = None
+    """The caller's own directory, if `cwd` is one that it chose for this call alone."""
+    started_tasks: Mapping[str, str] = FrozenDict({})
+    """By call id: the background task that each of these ended calls goes on as."""
+    ended_tasks: tuple[str, ...] = ()
+    """The background tasks that the event says are over."""
 
 
 class Reply(Record):
@@ -123,6 +169,8 @@ class Reply(Record):
     watch_paths: tuple[str, ...] = ()
     wake: str = ""
     """Text with which to wake an idle session."""
+    refusal: str = ""
+    """On a prompt: why it must not reach the model."""
 
 
 class Member(Record):
@@ -149,22 +197,33 @@ class Origin(Record):
     """Set only for a teammate, as is `team`."""
     team: str | None = None
     agent_type: str | None = None
+    task: str | None = None
 
 
 class Line(Record):
     """A transcript line that bears on whether injected text arrived."""
 
     kind: str
-    """`context` (accepted from a hook), `prompt`, `assistant` or `blocked` (a refused prompt)."""
+    """`context` (accepted from a hook), `prompt`, `assistant` or `blocked` (a refused prompt).
+    The last is always `end`, which says only how far the reading got."""
     at: float = 0.0
     text: str = ""
+    end: int = 0
+    """The byte offset just past it."""
 
 
 class Roster:
     """A client's records of who its agents are. This one is for a client that keeps none."""
 
-    def __init__(self, session_id: str | None, pid: int | None, directory: str | None) -> None:
+    def __init__(
+        self,
+        session_id: str | None,
+        pid: int | None,
+        directory: str | None,
+        tmux: tuple[str | None, str | None] = (None, None),
+    ) -> None:
         self._session_id, self._pid, self._directory = session_id, pid, directory
+        self.tmux_socket, self.tmux_pane = tmux
 
     def pid(self) -> int | None:
         """The client process that this hook or command runs under."""
@@ -180,6 +239,14 @@ class Roster:
 
     def can_be_woken(self) -> bool:
         """Whether that session waits for prompts, and can watch a file while it does."""
+        return False
+
+    def session_file(self) -> str | None:
+        """Where the client keeps the session's status: see `agents.session_file`."""
+        return None
+
+    def is_in_workflow(self, event: Event, agent: Agent) -> bool:
+        """On a stop: whether a subagent belongs to a workflow that is still running."""
         return False
 
     def team(self, name: str) -> Team | None:

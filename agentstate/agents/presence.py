@@ -1,20 +1,26 @@
-"""Recording that an agent started, is still here, or has stopped."""
+"""Recording that an agent started, is still here, needs a person, or has stopped."""
 
 from __future__ import annotations
 
 from agentstate import events
 from agentstate.agents import calls, registry
-from agentstate.events import Agent, Event, Roster
 from agentstate.store.connection import Store
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.events import Agent, AgentStatus, Event, Roster
+
 _HEARTBEAT = 30.0
+_ALWAYS_NEWS = (events.SESSION_START, events.SESSION_END, events.PROMPT, events.STOP)
+WANTS = {"permission": "needs approval", "question": "has a question", "error": "API error"}
+"""How each need is put to a person."""
 
 
 def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
-    """Whether there is anything to record. Usually not, and then no write lock is taken."""
+    """Whether the agent's record must be written."""
     if known is None or known != agent or abs(now - known.last_seen_at) > _HEARTBEAT:
         return True
-    if event.name in (events.SESSION_START, events.SESSION_END, events.STOP):
+    if event.name in _ALWAYS_NEWS or (agent.agent_id is None and agent.handle is None):
         return True
     return _names_caller(event) and not store.value(
         "SELECT made_calls FROM conversations WHERE key = ?", agent.key
@@ -26,21 +32,63 @@ def record(
 ) -> Agent:
     """Store the caller, and what its event says about the rest of its session."""
     starts = agent.is_running and not (known and known.is_running)
-    agent = agent.replace(last_seen_at=now, running_since=now if starts else agent.running_since)
-    registry.save(store, agent)
-    if starts or event.name == events.SESSION_START:
-        from agentstate.agents import liveness
-
-        liveness.attach(store, agent.key, roster.pid())
+    agent = _timed(known, agent, event, now)
+    if starts:
+        agent = _in_own_terminal(store, agent, event, now).replace(running_since=now)
+    agent = save(store, known, agent, now, _why(event, resumed=known is not None))
+    if starts or event.name in (events.SESSION_START, events.PROMPT):
+        agent = _locate(
+            store, agent, event, roster, with_process=event.name != events.PROMPT or starts
+        )
     if _names_caller(event):
         registry.update(store, agent.key, made_calls=True)
     if event.name == events.SESSION_END:
-        _end_session(store, event)
+        _end_session(store, event.session_id, event.source == "clear", now)
     elif event.name == events.STOP and event.background is not None:
-        _stop_unlisted(store, event.session_id, set(event.background))
-    elif event.name == events.SESSION_START and event.source == "clear":
+        _stop_unlisted(store, event, roster, now)
+    elif starts and event.source == "clear":
         registry.move_teammates(store, agent.key, roster.pid())
     return agent
+
+
+def with_status(agent: Agent, status: AgentStatus, now: float) -> Agent:
+    """The agent after a change of status that no event of its own reported."""
+    if status == agent.status:
+        return agent
+    doing = agent.doing if status == "working" else None
+    return agent.replace(status=status, status_since=now, doing=doing, needs=None, needs_since=None)
+
+
+def save(store: Store, before: Agent | None, agent: Agent, now: float, why: str = "") -> Agent:
+    """Store an agent, and log it if it has started, ended or come to need a person."""
+    was_running = bool(before and before.is_running)
+    if agent.is_running and agent.agent_id is None and not (was_running and agent.handle):
+        from agentstate.agents import handles
+
+        agent = handles.assign(store, agent)
+    registry.save(store, agent)
+    if before and before.needs and not agent.needs:
+        calls.clear_prompts(store, agent.key)
+    if agent.is_running and not was_running:
+        where = f"{agent.worktree or agent.project}" + (
+            f" on {agent.branch}" if agent.branch else ""
+        )
+        _log(store, "started", agent, now, f"{why or 'started'} in {where}")
+    elif was_running and not agent.is_running:
+        _log(store, "ended", agent, now, "stopped" if agent.status == "stopped" else why or "ended")
+    if agent.needs and agent.needs != (before and before.needs):
+        _log(store, "waiting", agent, now, WANTS[agent.needs])
+    return agent
+
+
+def forget(store: Store, agent: Agent, now: float) -> list[Agent]:
+    """End an agent, and the others in its session if it has one of its own. Returns them all."""
+    with store.write():
+        ending = [agent, *([] if agent.agent_id else registry.in_session(store, agent.key))]
+        for each in ending:
+            save(store, each, with_status(each, "ended", now), now, "forgotten by the operator")
+        calls.end_abandoned(store)
+    return ending
 
 
 def prune(store: Store, before: float, still_needed: str) -> None:
@@ -52,31 +100,94 @@ def prune(store: Store, before: float, still_needed: str) -> None:
     calls.prune(store, before)
 
 
+def _timed(known: Agent | None, agent: Agent, event: Event, now: float) -> Agent:
+    is_same = known is not None and known.status == agent.status and event.name != events.PROMPT
+    has_same_need = known is not None and known.needs == agent.needs
+    return agent.replace(
+        last_seen_at=now,
+        status_since=agent.status_since if is_same else now,
+        needs_since=(agent.needs_since if has_same_need else now) if agent.needs else None,
+    )
+
+
+def _in_own_terminal(store: Store, agent: Agent, event: Event, now: float) -> Agent:
+    """Keep a terminal to one running session."""
+    if agent.agent_id:
+        session = registry.get(store, agent.session_id)
+        return agent.replace(terminal=session.terminal) if session else agent
+    for other in registry.in_terminal(store, agent.terminal or ""):
+        if other.agent_id or other.key == agent.key:
+            continue
+        if event.source != "clear":  # It was resumed while the session after its /clear runs on.
+            return agent.replace(terminal=f"{agent.key}.{now:.0f}")
+        save(store, other, with_status(other, "ended", now), now, "cleared")
+        _end_session(store, other.session_id, True, now)
+    return agent
+
+
+def _locate(
+    store: Store, agent: Agent, event: Event, roster: Roster, *, with_process: bool
+) -> Agent:
+    """Store where the agent can be found, and follow its session's name."""
+    columns: dict[str, object] = {"pane": roster.tmux_pane, "tmux_socket": roster.tmux_socket}
+    if with_process:
+        from agentstate.agents import processes
+
+        columns |= processes.describe(roster.pid())
+    if event.source == "clear" and (earlier := registry.predecessor(store, agent)):
+        columns["title"] = store.value("SELECT title FROM conversations WHERE key = ?", earlier.key)
+    registry.update(store, agent.key, session_file=roster.session_file(), **columns)
+    if event.title and agent.agent_id is None:
+        from agentstate.agents import handles
+
+        agent = handles.follow_title(store, agent, event.title)
+    return agent.replace(pane=roster.tmux_pane)
+
+
+def _why(event: Event, *, resumed: bool) -> str:
+    if event.name == events.SESSION_END:
+        return "cleared" if event.source == "clear" else "ended"
+    if event.source == "clear":
+        return "started again after /clear"
+    return "resumed" if resumed else "started"
+
+
+def _log(store: Store, kind: str, agent: Agent, now: float, what: str) -> None:
+    from agentstate.store import history
+
+    summary = f"{registry.short_label(agent)} {what}" if agent.agent_id else what
+    history.note(store, kind, now, agent.key, agent.handle or agent.session_handle, summary)
+
+
 def _names_caller(event: Event) -> bool:
     return bool(event.agent_id) and (event.tool is not None or event.name == events.TOOL_BATCH)
 
 
-def _end_session(store: Store, event: Event) -> None:
+def _end_session(store: Store, session_id: str, is_cleared: bool, now: float) -> None:
     """A session's agents end with it, except teammates, which live through /clear."""
-    ending = [
-        agent.key
-        for agent in registry.in_session(store, event.session_id)
-        if agent.kind != "teammate" or event.source != "clear"
-    ]
-    registry.set_status(store, ending, "ended")
+    for agent in registry.in_session(store, session_id):
+        if not (is_cleared and agent.kind == "teammate"):
+            save(store, agent, with_status(agent, "ended", now), now, "ended with its session")
 
 
-def _stop_unlisted(store: Store, session_id: str, alive: set[str]) -> None:
+def _stop_unlisted(store: Store, event: Event, roster: Roster, now: float) -> None:
     """Mark as stopped the subagents whose SubagentStop never came.
 
-    When the main agent stops, its only running subagents are the background tasks it lists, and
-    whatever those or its teammates have started.
+    When the main agent stops, its only running subagents are the background tasks that it lists,
+    the agents of the workflows that it lists, and whatever those or its teammates have started.
     """
-    others = registry.in_session(store, session_id)
-    alive.update(agent.key for agent in others if agent.kind == "teammate")
+    others = registry.in_session(store, event.session_id)
+    alive = set(event.background or ())
+    alive.update(
+        agent.key
+        for agent in others
+        if agent.kind == "teammate" or roster.is_in_workflow(event, agent)
+    )
     parents = {agent.key: agent.parent for agent in others}
     if alive & parents.keys():
         alive.update(key for key, parent in parents.items() if parent is None)
     while children := {key for key, parent in parents.items() if parent in alive} - alive:
         alive |= children
-    registry.set_status(store, parents.keys() - alive, "stopped")
+    for agent in others:
+        if agent.key not in alive:
+            save(store, agent, with_status(agent, "stopped", now), now)

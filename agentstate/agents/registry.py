@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.base.text import safe_name
 from agentstate.events import Agent
 from agentstate.store.connection import PRUNE_STEP, Store
 
@@ -11,7 +12,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 RUNNING = "status IN ('working', 'idle')"
-_COLUMNS = ", ".join(Agent._fields)
+_DERIVED = {
+    "doing": "(SELECT summary FROM calls WHERE agent = key ORDER BY at_prompt DESC, noted_at DESC)",
+    "session_handle": (
+        "(SELECT s.handle FROM conversations s"
+        " WHERE conversations.agent_id NOT NULL AND s.key = conversations.session_id)"
+    ),
+}
+_STORED = [name for name in Agent._fields if name not in _DERIVED]
+_COLUMNS = ", ".join(_DERIVED.get(name, name) for name in Agent._fields)
+_NO_NEEDS = "needs = NULL, needs_since = NULL"
 _DECLARED = Agent._fields.index("declared")
 
 
@@ -43,36 +53,44 @@ def in_session(store: Store, session_id: str) -> list[Agent]:
     return select(store, f"session_id = ? AND agent_id NOT NULL AND +{RUNNING}", session_id)
 
 
+def in_terminal(store: Store, terminal: str) -> list[Agent]:
+    """The running agents of a terminal: its session's main agent, and those inside that session."""
+    return select(store, f"terminal = ? AND +{RUNNING} ORDER BY running_since", terminal)
+
+
+def predecessor(store: Store, agent: Agent) -> Agent | None:
+    """The session that this one's terminal had before /clear."""
+    if agent.agent_id or agent.terminal in (None, agent.key):
+        return None
+    condition = "terminal = ? AND agent_id IS NULL AND key != ? ORDER BY last_seen_at DESC LIMIT 1"
+    return next(iter(select(store, condition, agent.terminal, agent.key)), None)
+
+
 def is_registered(store: Store, session_id: str) -> bool:
     """Whether the session has given itself a name in a team."""
     return bool(store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id))
 
 
 def save(store: Store, agent: Agent) -> None:
-    updates = ", ".join(f"{name} = excluded.{name}" for name in Agent._fields)
+    values = {**agent.as_dict(), "terminal": agent.terminal or agent.session_id}
+    updates = ", ".join(f"{name} = excluded.{name}" for name in _STORED)
     store.execute(
-        f"INSERT INTO conversations (key, {_COLUMNS}) VALUES (?{', ?' * len(Agent._fields)})"
+        f"INSERT INTO conversations (key, {', '.join(_STORED)}) VALUES (?{', ?' * len(_STORED)})"
         f" ON CONFLICT (key) DO UPDATE SET {updates}",
         agent.key,
-        *agent.as_dict().values(),
+        *(values[name] for name in _STORED),
     )
 
 
 def set_status(store: Store, keys: Iterable[str], status: str) -> None:
-    rows = [(status, key) for key in keys]
-    if rows:
-        store.execute_many("UPDATE conversations SET status = ? WHERE key = ?", rows)
-
-
-def end_if_unchanged(store: Store, seen: Iterable[tuple[str, float]]) -> None:
-    """End each agent, given with its `last_seen_at`, unless it has been heard from since."""
-    store.execute_many(
-        "UPDATE conversations SET status = 'ended' WHERE key = ? AND last_seen_at = ?", seen
-    )
+    if rows := [(status, key) for key in keys]:
+        store.execute_many(f"UPDATE conversations SET status = ?, {_NO_NEEDS} WHERE key = ?", rows)
 
 
 def end_remote(store: Store) -> None:
-    store.execute(f"UPDATE conversations SET status = 'ended' WHERE {RUNNING} AND host NOT NULL")
+    store.execute(
+        f"UPDATE conversations SET status = 'ended', {_NO_NEEDS} WHERE {RUNNING} AND host NOT NULL"
+    )
 
 
 def make_local(store: Store, keys: Iterable[str]) -> None:
@@ -97,8 +115,20 @@ def move_teammates(store: Store, session_id: str, pid: int | None) -> None:
 
 
 def label(agent: Agent) -> str:
-    """How an agent is named to people and to other agents. `--to` takes the last word."""
+    """How an agent is named to people and to models: `@billing`, `Explore a97af5e2 of @billing`."""
+    host = f"/{agent.host}" if agent.host else ""
+    if agent.handle:
+        return f"@{agent.handle}{host}"
+    if agent.session_handle and not (agent.name and agent.team):
+        return f"{short_label(agent)} of @{agent.session_handle}{host}"
     return formal_name(agent)
+
+
+def short_label(agent: Agent) -> str:
+    """The same where its session is plain to see, as in a tree."""
+    if agent.kind == "subagent":
+        return f"{safe_name(agent.agent_type or 'subagent')} {safe_name(agent.key[:8])}"
+    return label(agent) if agent.handle else formal_name(agent)
 
 
 def formal_name(agent: Agent) -> str:

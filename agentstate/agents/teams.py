@@ -104,17 +104,6 @@ def apply_declaration(store: Store, agent: Agent, roster: Roster) -> Agent:
     return agent
 
 
-def inherit(store: Store, agent: Agent, pid: int | None) -> Agent:
-    """After /clear, the place in a team of the session that this process had before."""
-    earlier = registry.select(
-        store, "pid = ? AND agent_id IS NULL ORDER BY last_seen_at DESC LIMIT 1", pid
-    )
-    if not earlier:
-        return agent
-    kept = ("kind", "name", "team", "declared", "parent", "project", "repository")
-    return agent.replace(**{field: getattr(earlier[0], field) for field in kept})
-
-
 def welcome(store: Store, agent: Agent, roster: Roster, now: float) -> list[str]:
     """Enter a new teammate, and its lead, in their team. Returns the names of its live peers."""
     assert agent.name and agent.team

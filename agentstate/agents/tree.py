@@ -1,13 +1,24 @@
-"""Arranging agents for a person to look at."""
+"""Arranging and describing agents for a person to look at."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import inf
 
+from agentstate.agents.presence import WANTS
+from agentstate.base.times import iso
 from agentstate.events import Agent
 
 
 def by_project(agents: Sequence[Agent]) -> dict[str, list[tuple[int, Agent]]]:
-    """Each project's agents with their depths, every one after the agent that started it."""
+    """Each project's agents with their depths, every one after the agent that started it.
+
+    Whatever needs a person comes first, the longest wait at the top.
+    """
+    waits: dict[str, float] = {}
+    for agent in sorted(agents, key=since, reverse=True):
+        if agent.needs:
+            waits |= dict.fromkeys((agent.key, agent.session_id, agent.parent or ""), since(agent))
+    agents = sorted(agents, key=lambda agent: waits.get(agent.key, inf))
     keys = {agent.key for agent in agents}
     children: dict[str, list[Agent]] = defaultdict(list)
     roots: list[Agent] = []
@@ -27,7 +38,37 @@ def by_project(agents: Sequence[Agent]) -> dict[str, list[tuple[int, Agent]]]:
                 placed.add(agent.key)
                 projects[heading].append((depth, agent))
                 stack += ((depth + 1, child) for child in reversed(children[agent.key]))
-    return dict(sorted(projects.items()))
+    first = {name: waits.get(members[0][1].key, inf) for name, members in projects.items()}
+    return {name: projects[name] for name in sorted(projects, key=lambda n: (first[n], n))}
+
+
+def state(agent: Agent) -> str:
+    """What it needs of a person, or else its status."""
+    return WANTS[agent.needs] if agent.needs else agent.status
+
+
+def since(agent: Agent) -> float:
+    """When it came to be in that state."""
+    return agent.needs_since or agent.status_since or agent.last_seen_at
+
+
+def activity(agent: Agent) -> str:
+    """The call in progress, or else its task in quotes."""
+    return agent.doing or (f'"{agent.task}"' if agent.task else "")
+
+
+def as_json(agent: Agent) -> dict[str, object]:
+    """What `agents --json` prints and the notify command reads."""
+    names = (
+        *("session_id", "agent_id", "agent_type", "kind", "name", "team", "status", "parent"),
+        *("project", "client", "host", "handle", "worktree", "branch", "task", "doing", "needs"),
+    )
+    return {
+        **{name: getattr(agent, name) for name in names},
+        "needs_since": None if agent.needs_since is None else iso(agent.needs_since),
+        "model": agent.model,
+        "last_seen_at": iso(agent.last_seen_at),
+    }
 
 
 def remark(agent: Agent) -> str:

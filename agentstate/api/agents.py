@@ -3,32 +3,89 @@
 import time
 
 from agentstate import clients
-from agentstate.agents import registry, teams
+from agentstate.agents import handles, presence, registry, teams
 from agentstate.agents.teams import Teammate
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import addressing, audience, targets
+from agentstate.clients import surroundings
 from agentstate.delivery import arrival
 from agentstate.events import Agent
 
 
 class AgentMethods(Service):
     @reader
-    def agents(self, *, ended: bool = False) -> list[Agent]:
-        """The running agents or, with `ended`, every one on record."""
+    def agents(self, *, ended: bool = False, waiting: bool = False) -> list[Agent]:
+        """The running agents: with `ended` every one on record, with `waiting` those that need you.
+
+        When an agent asks, `task` and `doing` are left out for other projects.
+        """
         self._reap()
-        return (registry.everyone if ended else registry.running)(self._store)
+        found = (registry.everyone if ended else registry.running)(self._store)
+        if session_id := self._own_session():
+            viewer = registry.get(self._store, session_id)
+            found = [agent.seen_from(viewer.project if viewer else None) for agent in found]
+        return [agent for agent in found if agent.needs or not waiting]
+
+    def name(self, name: str, *, agent: str | None = None) -> Agent:
+        """Give the calling session a handle or, as the operator, give one to `agent`'s.
+
+        A number is added if another running agent has it. Returns the session's agent.
+        """
+        if not handles.from_name(text(name, "the name")):
+            raise InputError(f"{name[:60]!r} has no letter or digit, so it cannot be a handle")
+        own = self._own_session()
+        self._reap()
+        session_id = own if agent is None else self._find_agent(agent).session_id
+        if session_id is None:
+            raise InputError("this is not an agent's session: say which to name with --agent")
+        if own not in (None, session_id):
+            raise InputError("an agent can name only its own session")
+        with self._store.write():
+            session = registry.get(self._store, session_id)
+            if session is None:
+                raise InputError("the hooks have not seen this session: run `agentstate doctor`")
+            if session.host or not session.is_running:
+                raise InputError(f"{registry.label(session)} is not running on this machine")
+            session = handles.assign(self._store, session, name)
+            registry.save(self._store, session)
+        return session
+
+    def jump(self, agent: str) -> str:
+        """Select an agent's tmux pane. Returns a line that says so, or else where the agent is."""
+        from agentstate.agents import panes
+
+        found = self._find_agent(agent)
+        if not found.is_running:  # Its pane may be someone else's by now.
+            raise InputError(f"{registry.label(found)} is no longer running")
+        return panes.jump(self._store, found, self._settings.environ)
+
+    def forget(self, agent: str) -> list[Agent]:
+        """End an agent that is gone but still listed, with the others in its session.
+
+        Returns those that were ended. One that does live comes back at its next event.
+        """
+        if self._own_session():
+            raise InputError("only the operator can forget an agent: run this outside any session")
+        found = self._find_agent(agent)
+        if not found.is_running:
+            raise InputError(f"{registry.label(found)} has already {found.status}")
+        return presence.forget(self._store, found, time.time())
+
+    def _own_session(self) -> str | None:
+        return surroundings.roster(self._settings.environ, self._store).session_id()
 
     def _find_agent(self, name: str) -> Agent:
-        """The agent with this id, the first eight characters of it, or this NAME@TEAM."""
-        if not text(name, "the agent").strip():
+        """The agent with this handle, id, first eight characters of an id, or NAME@TEAM."""
+        if not (name := text(name, "the agent").strip()):
             raise InputError("the agent's name is blank: see `agentstate agents`")
-        (target,) = targets.parse(
-            self._store, [name if "@" in name else f"agent:{name}"], self._settings
-        )
-        host = self._settings.host_name
-        named = [agent for agent in self.agents() if target in audience.addresses(agent, host)]
-        found = named[-1] if named else registry.get(self._store, target.partition(":")[2])
+        store, host, running = self._store, self._settings.host_name, self.agents()
+        is_handle = any((agent.handle or "").casefold() == name.casefold() for agent in running)
+        if name.startswith("@") or is_handle:
+            return handles.find(store, name, host)
+        (target,) = targets.parse(store, [name if "@" in name else f"agent:{name}"], self._settings)
+        named = [agent for agent in running if target in audience.addresses(agent, host)]
+        found = named[-1] if named else registry.get(store, target.partition(":")[2])
         if found is None:
             raise InputError(f"no agent is known as {name[:60]!r}: see `agentstate agents`")
         return found

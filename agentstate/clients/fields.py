@@ -5,7 +5,7 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
-from agentstate.events import SESSION_END, Event, Reply
+from agentstate.events import PROMPT, SESSION_END, Event, Reply
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def event(name: str, client: str, payload: Mapping[str, Any], cwd: str) -> Event
         transcript_path=word(payload, "transcript_path"),
         source=word(payload, "reason" if name == SESSION_END else "source"),
         payload=payload,
+        prompt=text(payload, "prompt") if name == PROMPT else None,
     )
 
 
@@ -79,3 +80,11 @@ def refusal(reply: Reply) -> str:
 def context(reply: Reply) -> str:
     """Feedback goes here too, since in the client's own field it would replace the output."""
     return "\n".join(filter(None, (reply.feedback, reply.context)))
+
+
+def tmux_pane(environ: Mapping[str, str]) -> tuple[str | None, str | None]:
+    """The server's socket and the pane. $TMUX is the socket, the server's pid and a session."""
+    pane = word(environ, "TMUX_PANE") or ""
+    if not (pane[:1] == "%" and pane[1:].isdigit()):
+        return None, None
+    return (word(environ, "TMUX") or "").rsplit(",", 2)[0] or None, pane

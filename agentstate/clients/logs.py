@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 
 from agentstate.base.startup import load_json
+from agentstate.events import Line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
 MAX_SCAN_BYTES = 32 << 20
 MAX_LINE_BYTES = 1 << 20
 
 
-def lines_from(path: str, offset: int, longest: int = MAX_LINE_BYTES) -> Iterator[bytes]:
-    """The whole lines from a byte offset on, for a bounded distance."""
+def lines_from(
+    path: str, offset: int, longest: int = MAX_LINE_BYTES
+) -> Iterator[tuple[bytes, int]]:
+    """The whole lines from a byte offset on, for a bounded distance, each with its end."""
     if not os.path.isfile(path):
         return
     try:
@@ -24,9 +27,25 @@ def lines_from(path: str, offset: int, longest: int = MAX_LINE_BYTES) -> Iterato
             file.seek(offset)
             while file.tell() - offset < MAX_SCAN_BYTES and (raw := file.readline(longest)):
                 if raw.endswith(b"\n"):
-                    yield raw
+                    yield raw, file.tell()
+                elif len(raw) == longest:
+                    yield b"", file.tell()  # Part of a line that is too long to matter.
     except OSError:
         return
+
+
+def classified(
+    path: str,
+    offset: int,
+    classify: Callable[[bytes], Iterable[Line]],
+    longest: int = MAX_LINE_BYTES,
+) -> Iterator[Line]:
+    """What `events.Transcripts.lines` returns, for a client that reads one line in this way."""
+    end = offset
+    for raw, end in lines_from(path, offset, longest):
+        for line in classify(raw):
+            yield line.replace(end=end)
+    yield Line("end", end=end)
 
 
 def tail(path: str, size: int = MAX_LINE_BYTES) -> bytes:

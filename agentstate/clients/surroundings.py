@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 
 from agentstate import clients
-from agentstate.agents import registry
+from agentstate.agents import liveness, processes, registry
 from agentstate.clients import fields
 from agentstate.events import Agent, Roster
 from agentstate.store.connection import Store
@@ -19,9 +19,19 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
         name = nearest.client
         if not clients.load(name).NAMES_SESSION:
             sessions[name] = nearest.session_id
-    if name == "claude":
-        return clients.load(name).roster(environ)
-    return Roster(sessions[name], None, None)
+    session_id = sessions.get(name)
+    own = clients.load(name).roster(environ) if name == "claude" else Roster(session_id, None, None)
+    if session_id and _has_ended(store, session_id, own.pid()):
+        # A tmux server, say, keeps the variable. But a job that outlived /clear is its terminal's.
+        successor = _nearest(store, sessions)
+        return Roster(successor.session_id if successor else None, None, None)
+    return own
+
+
+def _has_ended(store: Store, session_id: str, pid: int | None) -> bool:
+    if agent := registry.get(store, session_id):
+        return not liveness.current(store, agent).is_running
+    return pid is not None and not processes.exists(pid)  # It may have been pruned.
 
 
 def _session(name: str, environ: Mapping[str, str]) -> str | None:

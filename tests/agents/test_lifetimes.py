@@ -94,6 +94,7 @@ def test_50_concurrent_starts_and_stops_lose_no_row(box, main):
     helpers = [main.subagent(f"type-{n}", f"a{n}", start=n % 2) for n in range(50)]
     names = ["SubagentStart", "SubagentStop"] * 25
     box.race([helper.payload(name) for helper, name in zip(helpers, names, strict=True)])
+    box.state.agents()  # It applies any event that had to wait for the lock.
     rows = box.sql("SELECT agent_id, agent_type, status FROM agents WHERE kind = 'subagent'")
     expected = {(f"a{n}", f"type-{n}", "stopped" if n % 2 else "working") for n in range(50)}
     assert set(rows) == expected, box.errors()

@@ -85,3 +85,25 @@ def test_the_clients_flags_say_whether_a_session_is_a_teammate(box, flags, expec
         env = {"CLAUDE_PID": str(client.pid), "TMUX_PANE": "%1"}
         caller = caller_of(box, load("team-tmux.bob.SessionStart"), env)
     assert (caller.name, caller.team, caller.parent) == expected
+
+
+@pytest.mark.parametrize("name", ["PostToolUse", "PostToolUseFailure"])
+def test_a_calls_end_can_stand_in_for_its_batch(box, state, name):
+    agent = box.session(inline=True, env={"AGENTSTATE_AS_BATCH": "1"})
+    state.publish("Schema v7")
+    answer = agent.event(name, tool_name="Bash", tool_input={"command": "ls"}, tool_use_id="t")
+    assert "Schema v7" in answer.context
+    assert answer.specific["hookEventName"] == name
+
+
+def test_background_tasks_are_read_from_a_batch_and_from_a_notice(box):
+    agent = box.session(inline=True)
+    moved = "It did not complete and was moved to the background (ID: b1). Output is in a file."
+    ended = [
+        {"tool_name": tool, "tool_use_id": tool, "tool_response": moved}
+        for tool in ("Bash", "Read")
+    ]
+    batch = box.pipeline(agent.payload("PostToolBatch", tool_calls=ended)).event
+    assert dict(batch.started_tasks) == {"Bash": "b1"}
+    notice = box.pipeline(load("UserPromptSubmit.task-notification")).event
+    assert (notice.prompt, notice.ended_tasks) == (None, ("a97af5e2887adbe24",))

@@ -8,7 +8,7 @@ import pytest
 from agentstate import clients, events
 from agentstate.base.errors import InputError
 from agentstate.clients import surroundings
-from agentstate.events import Reply
+from agentstate.events import Line, Reply
 from tests.clients.recorded import Recorded
 
 
@@ -108,4 +108,5 @@ def test_its_roster_reads_the_given_environment_and_not_the_process(client, monk
 def test_a_missing_or_damaged_transcript_holds_no_context(box, client):
     damaged = box.write("damaged.jsonl", b'[]\n{"type": 1, "payload": 2}\n\xff{\n')
     for path in (box.root / "missing.jsonl", damaged):
-        assert list(client.transcript_reader().lines(str(path), 0)) == []
+        end = path.stat().st_size if path.exists() else 0
+        assert list(client.transcript_reader().lines(str(path), 0)) == [Line("end", end=end)]

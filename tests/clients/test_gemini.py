@@ -105,6 +105,15 @@ def test_an_ask_is_a_deny_that_keeps_its_reason(gemini):
     assert output["reason"].startswith("Pushes to main\n")
 
 
+def test_a_start_after_clear_keeps_the_terminal(gemini, state):
+    gemini.hook("SessionStart")
+    gemini.hook("SessionEnd", reason="clear")
+    gemini.hook("SessionStart", source="clear", session_id="after")
+    assert [(a.key, a.terminal, a.status) for a in state.agents()] == [
+        ("after", gemini.session_id, "idle")
+    ]
+
+
 def test_install_keeps_the_users_settings_and_counts_in_milliseconds(box):
     theirs = {"ui": {"theme": "Dracula"}}
     file = box.write(box.root / "elsewhere" / ".gemini" / "settings.json", theirs)

@@ -167,6 +167,9 @@ def test_a_rewrite_does_not_skip_the_users_approval(box, codex, state):
     terminal.type("prompt one")
     terminal.wait("Would you like to run")
     assert "$ touch final" in terminal.screen()
+    (agent,) = wait_for(lambda: state.agents(waiting=True))
+    assert (agent.needs, agent.task, agent.model) == ("permission", "prompt one", CODE_MODE[1])
+    assert agent.doing.startswith("Bash: touch")
     terminal.dismiss("Would you like to run")
-    wait_for(lambda: [agent.status for agent in state.agents()] == ["idle"], terminal.screen)
+    wait_for(lambda: [(a.status, a.needs) for a in state.agents()] == [("idle", None)])
     assert list(box.project.iterdir()) == []

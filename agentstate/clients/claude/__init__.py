@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.base.text import Budget
+from agentstate.base.record import FrozenDict
+from agentstate.base.text import Budget, encodable
 from agentstate.clients import fields
 from agentstate.clients.claude.sessions import ClaudeRoster
 from agentstate.events import ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterator, Mapping
     from typing import Any
 
-    from agentstate.events import Event, Reply, Roster, Transcripts
+    from agentstate.events import Event, Need, Reply, Roster, Transcripts
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -32,20 +33,72 @@ _WRITTEN = {
     "NotebookEdit": "notebook_path",
 }
 _READ = {"Read": "file_path", "Grep": "path"}
-_SHELLS = ("Bash", "Monitor")
+_SHELLS = ("Bash", "Monitor", "PowerShell")
+_BACKGROUNDED = ("moved to the background (ID: ", "backgrounded by user with ID: ")
 
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
     name = fields.word(payload, "hook_event_name")
     if not name or _is_from_another_client(payload, environ):
         return None
+    if name in (events.POST_TOOL, events.TOOL_FAILURE) and environ.get("AGENTSTATE_AS_BATCH"):
+        name, payload = events.TOOL_BATCH, _as_batch(payload)
     tool = fields.word(payload, "tool_name")
     tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
     tasks = (fields.word(task, "id") or "" for task in fields.objects(payload, "background_tasks"))
-    return fields.event(name, NAME, payload, cwd).replace(
+    event = fields.event(name, NAME, payload, cwd)
+    prompt = event.prompt
+    is_notice = prompt and prompt.startswith("<task-notification>")
+    return event.replace(
         tool=tool_call(tool, tool_input, call_id, cwd) if tool else None,
         background=tuple(tasks) if "background_tasks" in payload else None,
+        title=fields.word(payload, "session_title"),
+        prompt=None if is_notice else prompt,
+        needs=_needs(name, tool),
+        started_tasks=FrozenDict(dict(_started_tasks(payload))),
+        ended_tasks=_finished_tasks(prompt or "") if is_notice else _stopped_task(tool, tool_input),
     )
+
+
+def _as_batch(payload: Mapping[str, Any]) -> Mapping[str, Any]:
+    """One call's end as a batch. Settings that old clients may read cannot name PostToolBatch."""
+    rest = dict(payload)
+    call = {key: rest.pop(key, None) for key in ("tool_name", "tool_input", "tool_use_id")}
+    call["tool_response"] = rest.pop("tool_response", rest.get("error"))
+    return FrozenDict({**rest, "tool_calls": (FrozenDict(call),)})
+
+
+def _started_tasks(payload: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """A shell call that passes its timeout is moved to the background. A batch says so in words."""
+    for call in fields.objects(payload, "tool_calls") or (payload,):
+        task = fields.word(fields.mapping(call, "tool_response"), "backgroundTaskId")
+        if call.get("tool_name") in _SHELLS:
+            ending = (fields.text(call, "tool_response") or "")[-2000:]
+            for phrase in _BACKGROUNDED:
+                if phrase in ending:
+                    task = encodable(
+                        ending.rpartition(phrase)[2].partition(")")[0].partition(".")[0]
+                    )
+        if task and (call_id := fields.word(call, "tool_use_id")):
+            yield call_id, task
+
+
+def _finished_tasks(notice: str) -> tuple[str, ...]:
+    parts = notice.split("<task-id>")[1:]
+    return tuple(encodable(part.partition("</task-id>")[0][:200]) for part in parts)
+
+
+def _stopped_task(tool: str | None, tool_input: Mapping[str, Any]) -> tuple[str, ...]:
+    if tool not in ("TaskStop", "KillShell"):
+        return ()
+    task = fields.word(tool_input, "task_id") or fields.word(tool_input, "shell_id")
+    return (task,) if task else ()
+
+
+def _needs(event: str, tool: str | None) -> Need | None:
+    if event == events.PERMISSION:
+        return "question" if tool == "AskUserQuestion" else "permission"
+    return "error" if event == events.STOP_FAILURE else None
 
 
 def _is_from_another_client(payload: Mapping[str, Any], environ: Mapping[str, str]) -> bool:
@@ -71,6 +124,8 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
         command=fields.text(tool_input, "command") if name in _SHELLS else None,
         writes=(written,) if written else (),
         reads=(read,) if read else (),
+        shell="powershell" if name == "PowerShell" else "sh",
+        background=name == "Monitor" or tool_input.get("run_in_background") is True,
     )
 
 
@@ -85,9 +140,9 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     details: dict[str, Any] = {key: value for key, value in specific.items() if value}
     if reply.updated_input is not None:
         details["updatedInput"] = reply.updated_input
-    output = fields.output(event.name, details, reply.warning)
-    if reply.feedback:
-        output.update(decision="block", reason=reply.feedback)
+    output = fields.output(event.payload.get("hook_event_name", event.name), details, reply.warning)
+    if objection := reply.feedback or reply.refusal:
+        output.update(decision="block", reason=objection)
     return output
 
 

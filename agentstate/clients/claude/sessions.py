@@ -8,7 +8,7 @@ from agentstate.base.files import expand_user, read_text
 from agentstate.base.startup import load_json
 from agentstate.base.text import safe_name
 from agentstate.clients import fields
-from agentstate.events import Event, Member, Origin, Roster, Team
+from agentstate.events import Agent, Event, Member, Origin, Roster, Team
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,20 @@ def subagent_file(event: Event, agent_id: str, suffix: str) -> str | None:
     if not event.transcript_path or not is_safe(agent_id):
         return None
     session = event.transcript_path.removesuffix(".jsonl")
-    return os.path.join(session, "subagents", f"agent-{agent_id}{suffix}")
+    return find_subagent_file(os.path.join(session, "subagents", f"agent-{agent_id}{suffix}"))
+
+
+def find_subagent_file(path: str) -> str:
+    """A workflow's agents keep their files in a folder for each run, which no payload names."""
+    if os.path.exists(path):
+        return path
+    folder, name = os.path.split(path)
+    try:
+        runs = os.listdir(workflows := os.path.join(folder, "workflows"))
+    except OSError:
+        return path
+    candidates = (os.path.join(workflows, run, name) for run in runs)
+    return next(filter(os.path.exists, candidates), path)
 
 
 class ClaudeRoster(Roster):
@@ -44,11 +57,27 @@ class ClaudeRoster(Roster):
         text = environ.get("CLAUDE_PID", "").strip()
         pid = int(text) or None if text.isascii() and text.isdigit() and len(text) < 10 else None
         session_id = fields.word(environ, "CLAUDE_CODE_SESSION_ID")
-        super().__init__(session_id, pid, fields.word(environ, "CLAUDE_PROJECT_DIR"))
+        directory = fields.word(environ, "CLAUDE_PROJECT_DIR")
+        super().__init__(session_id, pid, directory, fields.tmux_pane(environ))
         self._environ = environ
 
     def can_be_woken(self) -> bool:
         return self._environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
+
+    def session_file(self) -> str | None:
+        pid = self.pid()
+        return f"{config_directory(self._environ)}/sessions/{pid}.json" if pid else None
+
+    def is_in_workflow(self, event: Event, agent: Agent) -> bool:
+        """A stop lists a running workflow, but not its agents, which may be of any type."""
+        tasks = fields.objects(event.payload, "background_tasks")
+        if all(task.get("type") != "workflow" for task in tasks):
+            return False
+        if agent.agent_type == "workflow-subagent":
+            return True
+        meta = subagent_file(event, agent.key, ".meta.json") or ""
+        is_ordinary = os.path.basename(os.path.dirname(meta)) == "subagents"
+        return not (is_ordinary and os.path.exists(meta))  # With no file yet, it may be either.
 
     def team(self, name: str) -> Team | None:
         if not is_safe(name):
@@ -105,17 +134,21 @@ class ClaudeRoster(Roster):
             name = fields.word(meta, "name") or event.agent_type or name
             team, real_type = fields.word(meta, "teamName"), fields.word(meta, "customAgentType")
             found = self._teammate(name, team or self._team_led_by(event), event.session_id)
-            return found.replace(agent_type=real_type or found.agent_type)
+            task = fields.text(meta, "description")
+            return found.replace(agent_type=real_type or found.agent_type, task=task)
         if has_teammate_id:
             team = fields.word(event.payload, "team_name") or self._team_led_by(event)
             return self._teammate(event.agent_type or name, team, event.session_id)
         if meta is None:
             return None
         parent = fields.word(meta, "parentAgentId") or event.session_id
-        return Origin(parent, agent_type=fields.word(meta, "agentType"))
+        task = fields.text(meta, "description")
+        return Origin(parent, agent_type=fields.word(meta, "agentType"), task=task)
 
     def _in_own_process(self) -> Origin | None:
-        argv = _command_line(self.pid())
+        from agentstate.agents import processes
+
+        argv = processes.command_line(pid) if (pid := self.pid()) else []
         name, team = _option(argv, "--agent-name"), _option(argv, "--team-name")
         if name and team:
             return self._teammate(name, team, _option(argv, "--parent-session-id"))
@@ -164,14 +197,6 @@ def _object(path: str | None) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return value if isinstance(value, dict) else None
-
-
-def _command_line(pid: int | None) -> list[str]:
-    try:
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return file.read(1 << 16).decode("utf-8", "replace").split("\0")
-    except OSError:
-        return []
 
 
 def _option(argv: list[str], flag: str) -> str | None:

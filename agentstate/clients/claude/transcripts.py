@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate.clients import fields, logs
-from agentstate.clients.claude.sessions import subagent_file
+from agentstate.clients.claude.sessions import find_subagent_file, subagent_file
 from agentstate.events import Event, Line
 
 TYPE_CHECKING = False
@@ -18,18 +18,17 @@ def path(event: Event) -> str | None:
 
 
 def lines(path: str, offset: int) -> Iterator[Line]:
-    return filter(None, map(_classify, logs.lines_from(path, offset)))
+    return logs.classified(find_subagent_file(path), offset, _classify)
 
 
-def _classify(raw: bytes) -> Line | None:
+def _classify(raw: bytes) -> Iterator[Line]:
     """Searching the raw text would mislead: the output of dropped hooks is logged too."""
     entry = logs.entry(raw)
     kind, attachment = entry.get("type"), fields.mapping(entry, "attachment")
-    if attachment.get("type") == "hook_additional_context":
-        return Line("context", text=str(attachment.get("content")))
     is_typed = kind == "user" and "toolUseResult" not in entry and not entry.get("isMeta")
-    if is_typed or attachment.get("type") == "queued_command":
-        return Line("prompt")
-    if kind == "assistant" or (kind == "system" and entry.get("preventContinuation")):
-        return Line("assistant" if kind == "assistant" else "blocked", logs.time_of(entry))
-    return None
+    if attachment.get("type") == "hook_additional_context":
+        yield Line("context", text=str(attachment.get("content")))
+    elif is_typed or attachment.get("type") == "queued_command":
+        yield Line("prompt")
+    elif kind == "assistant" or (kind == "system" and entry.get("preventContinuation")):
+        yield Line("assistant" if kind == "assistant" else "blocked", logs.time_of(entry))

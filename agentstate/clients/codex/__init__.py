@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Event, Reply, Roster, Transcripts
+    from agentstate.events import Event, Need, Reply, Roster, Transcripts
 
 NAME = "codex"
 CAP = Budget(bytes=10_000, units=10_000)
@@ -36,6 +36,7 @@ _WITH_CONTEXT = (
 )
 EVENTS = {
     **{name: name for name in (*_WITH_CONTEXT, events.SUBAGENT_STOP, events.STOP)},
+    events.PERMISSION: events.PERMISSION,
     events.SESSION_END: events.SESSION_END,
     "Interrupt": events.STOP,
 }
@@ -63,7 +64,14 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     if name == events.PRE_TOOL and call and call.command and transcript:
         workdir = transcripts.workdir(transcript, call.id, call.command)
         cwd = os.path.join(cwd, workdir) if workdir else cwd
-    return event.replace(cwd=cwd, tool=call)
+    agent_cwd = fields.word(payload, "workspace_cwd") or event.cwd
+    return event.replace(cwd=cwd, tool=call, needs=_needs(name, tool), agent_cwd=agent_cwd)
+
+
+def _needs(event: str, tool: str | None) -> Need | None:
+    if event == events.PRE_TOOL and tool == "request_user_input":
+        return "question"
+    return "permission" if event == events.PERMISSION else None
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
@@ -92,7 +100,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
-    return events.Roster(None, parent_pid, None)
+    return events.Roster(None, parent_pid, None, fields.tmux_pane(environ))
 
 
 def transcript_reader() -> Transcripts:

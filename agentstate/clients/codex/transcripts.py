@@ -20,15 +20,19 @@ def path(event: Event) -> str | None:
 
 
 def lines(path: str, offset: int) -> Iterator[Line]:
+    return logs.classified(path, offset, _classify)
+
+
+def _classify(raw: bytes) -> Iterator[Line]:
     """Codex logs the model's output while hooks run, so only a turn's end shows lost context."""
-    for entry in map(logs.entry, logs.lines_from(path, offset)):
-        item = fields.mapping(entry, "payload")
-        if item.get("role") == "developer":
-            yield Line("context", text=str(item.get("content")))
-        elif item.get("role") == "user":
-            yield Line("prompt")
-        elif item.get("type") in _TURN_ENDS:
-            yield Line("assistant", logs.time_of(entry))
+    entry = logs.entry(raw)
+    item = fields.mapping(entry, "payload")
+    if item.get("role") == "developer":
+        yield Line("context", text=str(item.get("content")))
+    elif item.get("role") == "user":
+        yield Line("prompt")
+    elif item.get("type") in _TURN_ENDS:
+        yield Line("assistant", logs.time_of(entry))
 
 
 def workdir(path: str, call_id: str | None, command: str) -> str | None:

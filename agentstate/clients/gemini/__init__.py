@@ -33,6 +33,7 @@ EVENTS = {
     "SessionEnd": events.SESSION_END,
     "BeforeAgent": events.PROMPT,
     "BeforeTool": events.PRE_TOOL,
+    "Notification": events.PERMISSION,
     "AfterTool": events.POST_TOOL,
     "AfterAgent": events.STOP,
 }
@@ -61,6 +62,9 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     event = fields.event(name, NAME, payload, cwd)
     if name == events.STOP:
         return event.replace(background=())  # No subagent outlasts its caller's turn.
+    if name == events.PERMISSION:
+        is_question = fields.mapping(payload, "details").get("type") == "ask_user"
+        return event.replace(needs="question" if is_question else "permission")
     tool = fields.word(payload, "tool_name")
     return _with_call(event, tool) if tool else event
 
@@ -71,7 +75,9 @@ def _event_name(payload: Mapping[str, Any]) -> str | None:
     if name == events.POST_TOOL and fields.mapping(payload, "tool_response").get("error"):
         return events.TOOL_FAILURE
     if name == events.SESSION_START and payload.get("source") == "clear":
-        return None  # Its first prompt registers the session instead.
+        return events.CLEARED
+    if name == events.PERMISSION and payload.get("notification_type") != "ToolPermission":
+        return None
     return name
 
 
@@ -80,7 +86,7 @@ def _with_call(event: Event, tool: str) -> Event:
     name = _mcp_name(fields.mapping(event.payload, "mcp_context")) or tool
     call = _describe(name, tool_input, event.cwd)
     if call.command and (directory := fields.word(tool_input, "dir_path")):
-        event = event.replace(cwd=os.path.join(event.cwd, directory))
+        event = event.replace(cwd=os.path.join(event.cwd, directory), agent_cwd=event.cwd)
     agent_id, agent_type = transcripts.subagent_behind(event, tool, tool_input)
     return event.replace(tool=call, agent_id=agent_id, agent_type=agent_type)
 
@@ -105,7 +111,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     session_id = fields.word(environ, "GEMINI_SESSION_ID")
     directory = fields.word(environ, "GEMINI_PROJECT_DIR")
-    return events.Roster(session_id, parent_pid, directory)
+    return events.Roster(session_id, parent_pid, directory, fields.tmux_pane(environ))
 
 
 def transcript_reader() -> Transcripts:
@@ -121,7 +127,8 @@ def _mcp_name(context: Mapping[str, Any]) -> str | None:
 def _describe(name: str, tool_input: Mapping[str, Any], cwd: str) -> ToolCall:
     name = _TOOLS.get(name, name)
     if name == "Bash":
-        return ToolCall(name, tool_input, command=fields.text(tool_input, "command"))
+        command, background = fields.text(tool_input, "command"), tool_input.get("is_background")
+        return ToolCall(name, tool_input, command=command, background=background is True)
     spelled = fields.text(tool_input, _PATHS[name]) if name in _PATHS else None
     if not spelled:
         return ToolCall(name, tool_input)

@@ -26,15 +26,18 @@ def path(event: Event) -> str | None:
 
 def lines(path: str, offset: int) -> Iterator[Line]:
     # Context shares its line with a tool's whole result, which may be an image.
-    for raw in logs.lines_from(path, offset, longest=logs.MAX_SCAN_BYTES):
-        entry = logs.entry(raw)
-        if entry.get("type") == "user":
-            yield Line("prompt")
-        elif entry.get("type") == "gemini":
-            yield Line("assistant", logs.time_of(entry))
-        for rest in raw.split(b"<hook_context>")[1:]:
-            text = rest.partition(b"</hook_context>")[0]
-            yield Line("context", text=text.decode("utf-8", "replace"))
+    return logs.classified(path, offset, _classify, longest=logs.MAX_SCAN_BYTES)
+
+
+def _classify(raw: bytes) -> Iterator[Line]:
+    entry = logs.entry(raw)
+    if entry.get("type") == "user":
+        yield Line("prompt")
+    elif entry.get("type") == "gemini":
+        yield Line("assistant", logs.time_of(entry))
+    for rest in raw.split(b"<hook_context>")[1:]:
+        text = rest.partition(b"</hook_context>")[0]
+        yield Line("context", text=text.decode("utf-8", "replace"))
 
 
 def subagent_behind(
@@ -86,7 +89,7 @@ def _open_calls(log: str) -> list[tuple[str | None, Mapping[str, Any]]]:
 def _type_of(log: str, delegations: list[Mapping[str, Any]]) -> str | None:
     """Of several that were started together, a subagent is known by its first prompt."""
     if len(delegations) > 1:
-        entries = map(logs.entry, logs.lines_from(log, 0))
+        entries = (logs.entry(raw) for raw, _ in logs.lines_from(log, 0))
         first = next((entry for entry in entries if entry.get("type") == "user"), {})
         task = "".join(fields.text(part, "text") or "" for part in fields.objects(first, "content"))
         given = [each for each in delegations if (fields.text(each, "prompt") or "") in task]

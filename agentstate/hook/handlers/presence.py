@@ -2,28 +2,103 @@
 
 from __future__ import annotations
 
+from agentstate import events
 from agentstate.agents import caller, calls, presence, registry
+from agentstate.base.errors import StoreBusyError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agentstate.agents.calls import Call
+    from agentstate.events import Agent
     from agentstate.hook.context import HookContext
+
+_NEW_TURN_SECONDS = 2.0
+_PATIENCE = 0.1
 
 
 def meet_caller(run: HookContext) -> None:
     """Set the event's caller, and store what has changed about it."""
     store, event, roster = run.store, run.event, run.roster
+    with_task = run.settings.records_activity
     known = registry.get(store, event.agent_id or event.session_id)
-    agent = caller.identify(store, event, known, roster)
+    agent = caller.identify(store, event, known, roster, with_task=with_task)
     run.event = event.replace(caller=agent)
     if known is None and not caller.is_recipient(store, event, roster):
         return
     run.is_recipient = known is not None
+    # Decided before any write, so that a person is told on time even if the lock is taken.
+    if event.needs and agent.needs and run.happened_at is None and _is_new_need(run, known):
+        run.after_reply.append(lambda: _notify(run))
     if presence.is_news(store, event, known, agent, run.now):
         with store.write():
             if (latest := registry.get(store, agent.key)) != known:
-                known, agent = latest, caller.identify(store, event, latest, roster)
+                known = latest
+                agent = caller.identify(store, event, known, roster, with_task=with_task)
             agent = presence.record(store, event, known, agent, roster, run.now)
         run.event = event.replace(caller=agent)
         run.is_recipient = run.has_changed = True
         run.is_new = known is None
-    calls.track(store, event, agent, run.client.MID_TURN, run.now)
+    run.ended_calls = tuple(_track_calls(run))
+
+
+def _track_calls(run: HookContext) -> list[Call]:
+    """Record the call that an event begins. Returns those that it ends."""
+    store, event, with_text = run.store, run.event, run.settings.records_activity
+    if event.name == events.PRE_TOOL and event.tool:
+        calls.begin(store, event, run.now, with_text=with_text)
+        run.after_reply.append(lambda: _end_if_refused(run))
+    if event.needs in ("permission", "question"):
+        calls.mark_prompt(store, event, run.now, with_text=with_text)
+    elif event.name in (events.POST_TOOL, events.TOOL_FAILURE):
+        return calls.end_one(store, event)
+    elif event.name in caller.STOPS or event.source == "clear":
+        return calls.end_abandoned(store, event.session_id)
+    elif event.name in (events.TOOL_BATCH, events.TEAMMATE_IDLE) or _starts_turn(run):
+        return calls.end_all(store, run.caller.key)
+    return []
+
+
+def _starts_turn(run: HookContext) -> bool:
+    """A prompt may follow Esc, which ended a call in silence, or be typed while that call runs."""
+    if run.event.name in (events.SESSION_START, events.SUBAGENT_START):
+        return True
+    if run.event.name != events.PROMPT or not run.caller.doing:
+        return run.event.name == events.PROMPT
+    from agentstate.agents import session_file
+
+    hint = session_file.read(run.roster.session_file(), run.event.session_id)
+    return hint.status in ("", "idle") or run.now - hint.since < _NEW_TURN_SECONDS
+
+
+def _end_if_refused(run: HookContext) -> None:
+    """Only some clients report the end of a call that never ran."""
+    is_asked = any(finding.ask for finding in run.findings)
+    if run.is_denied or (is_asked and not run.client.CAN_ASK):
+        try:
+            with run.store.batch(_PATIENCE):
+                calls.end_one(run.store, run.event)
+        except StoreBusyError:
+            pass  # It ends with its batch or its turn.
+
+
+def _is_new_need(run: HookContext, known: Agent | None) -> bool:
+    if known is None or known.needs != run.event.needs:
+        return True
+    # The session file may have shown this prompt before its hook ran, which told nobody.
+    has_prompt = any(call.at_prompt for call in calls.in_progress(run.store, known.key))
+    return known.needs != "error" and run.event.tool is not None and not has_prompt
+
+
+def _notify(run: HookContext) -> None:
+    from agentstate.agents import tree
+    from agentstate.extensions import notify
+    from agentstate.hook.handlers.extensions import PROBING
+
+    if run.settings.environ.get(PROBING):
+        return
+    stored = registry.get(run.store, run.caller.key)
+    agent = stored if stored and stored.needs else run.caller.replace(needs_since=run.now)
+    message = f"{registry.label(agent)}: {tree.state(agent)}"
+    if activity := tree.activity(agent):
+        message += f" ({activity})"
+    notify.send(run.settings, {"event": "waiting", "message": message, **tree.as_json(agent)})
