@@ -22,35 +22,64 @@ _SPELL_IT_OUT = "If you mean other files, name them in full."
 
 
 def judge(context: CallContext) -> Iterator[Finding]:
-    guard = _Guard(context)
-    for write in context.writes:
+    guard = BlockRules(context)
+    for number, write in enumerate(context.writes):
         finding = guard.objection(write)
         if finding and write.certain:
             yield finding
         elif finding:
             fact = finding.message.removeprefix("BLOCKED: ")
-            message = f"This may change {context.shown(write.path)}. {fact} {_SPELL_IT_OUT}"
+            advice = f" {_SPELL_IT_OUT}" if number < len(context.named_writes) else ""
+            message = f"This may change {context.shown(write.path)}. {fact}{advice}"
             yield Finding("BLOCK-UNSURE", HIGH, message, ask=True)
 
 
-class _Guard:
+def _finding(rule_id: str, marker: markers.Marker, fact: str, guide: str, advice: str) -> Finding:
+    if guide:
+        message = f"{one_line(guide, _GUIDE_BYTES)} ({fact})"
+    elif marker.asks:
+        message = f"{fact}. Changing it needs the user's approval."
+    else:
+        message = f"BLOCKED: {fact}. {advice}"
+    return Finding(
+        rule_id, HIGH if marker.asks else CRITICAL, message, ask=marker.asks, source=marker.path
+    )
+
+
+class BlockRules:
+    """What the markers on disk have to say to one caller."""
+
     def __init__(self, context: CallContext) -> None:
         self._context, self._markers = context, markers.Markers()
         self._caller: Agent | None = None
         self._protections: dict[str, markers.Protection | None] = {}
 
     def objection(self, write: Write) -> Finding | None:
+        """The first reason to deny a write or, if there is none, the first reason to ask."""
+        asking = None
+        for finding in filter(None, self._objections(write)):
+            if not finding.ask:
+                return finding
+            asking = asking or finding
+        return asking
+
+    def _objections(self, write: Write) -> Iterator[Finding | None]:
         is_folder = write.kind != FILE
         governing = self._markers.governing(
             write.path if is_folder else os.path.dirname(write.path)
         )
-        return (
-            self._marker_itself(write, governing)
-            or self._by_rules(write.path, is_folder)
-            or (self._by_alias(write.alias, is_folder) if write.alias else None)
-            or (self._within(write.path) if write.kind == TREE else None)
-            or self._new_marker(write, governing)
-        )
+        yield self._marker_itself(write, governing)
+        yield self._by_rules(write.path, is_folder)
+        if write.alias:
+            yield self._by_alias(write.alias, is_folder)
+        if write.kind == TREE:
+            yield from self._within(write.path)
+        yield self._new_marker(write, governing)
+        for marker in governing:
+            if marker.mode == markers.FOREIGN:
+                shown = self._context.shown
+                fact = f"{shown(write.path)} is under {shown(marker.path)}, which looks like"
+                yield _finding("BLOCK-FOREIGN", marker, f"{fact} another tool's file", "", "")
 
     def _type(self, governing: Sequence[markers.Marker]) -> str | None:
         """The caller's subagent type. None for the main agent, or if these treat all alike."""
@@ -67,8 +96,10 @@ class _Guard:
 
     def _by_rules(self, path: str, is_folder: bool, directory: str = "") -> Finding | None:
         rules = self._protection(directory or (path if is_folder else os.path.dirname(path)))
-        refusal = rules.refusal(path, is_folder=is_folder) if rules else None
-        if rules is None or refusal is None:
+        if rules is None:
+            return None
+        ignore_case = self._context.disk.ignores_case(os.path.dirname(path))
+        if (refusal := rules.refusal(path, is_folder=is_folder, ignore_case=ignore_case)) is None:
             return None
         refusing, why, guide = refusal
         target, marker = self._context.shown(path), self._context.shown(refusing.path)
@@ -76,9 +107,7 @@ class _Guard:
             message = f"BLOCKED: {target} is under {marker}, which is invalid: {why}."
             return Finding("BLOCK-CONFIG", CRITICAL, f"{message} Ask the user to correct it.")
         fact = f"{target} is protected by {marker}{': ' if why else ''}{why}"
-        if guide:
-            return Finding("BLOCK", CRITICAL, f"{one_line(guide, _GUIDE_BYTES)} ({fact})")
-        return Finding("BLOCK", CRITICAL, f"BLOCKED: {fact}. {_ASK_THE_USER}")
+        return _finding("BLOCK", refusing, fact, guide, _ASK_THE_USER)
 
     def _by_alias(self, alias: str, is_folder: bool) -> Finding | None:
         """A symlink's own name can be protected. An allowed list goes by where it leads."""
@@ -95,30 +124,34 @@ class _Guard:
             if os.path.islink(marker.path) and os.path.realpath(marker.path) == write.path
         )
         for path in paths:
-            if os.path.lexists(path) and not os.path.isdir(path):
+            is_there = os.path.lexists(path) and not os.path.isdir(path)
+            if is_there and markers.read(path).mode != markers.FOREIGN:
                 message = f"Cannot modify {self._context.shown(path)}: markers protect themselves."
                 return Finding("BLOCK-MARKER", CRITICAL, f"{message} {_ASK_THE_USER}")
         return None
 
-    def _within(self, top: str) -> Finding | None:
-        entries = self._context.disk.below(top)
-        for path, is_directory in entries:
-            if is_directory or not path.endswith(markers.NAMES) or not markers.is_marker(path):
-                continue
-            marker = markers.read(path)
+    def _within(self, top: str) -> Iterator[Finding | None]:
+        entries, shown = self._context.disk.below(top), self._context.shown
+        for marker in self._markers_among(top, entries):
             if marker.binds(self._type([marker])):
-                shown = self._context.shown
-                message = f"BLOCKED: {shown(top)} holds the marker {shown(path)}."
+                guides = (marker.guide, *(guide for _, guide in marker.patterns))
+                fact = f"{shown(top)} holds the marker {shown(marker.path)}"
                 advice = "Name the files to change, or ask the user to make the change."
-                return Finding("BLOCK-MARKER", CRITICAL, f"{message} {advice}")
+                yield _finding("BLOCK-MARKER", marker, fact, next(filter(None, guides), ""), advice)
         for path, is_directory in entries if self._protection(top) else ():
             # A pattern such as `**/*.lock` is not about the inside of `.venv`.
             parent = os.path.dirname(path)
             is_bulk = os.path.basename(parent) in BULK
-            judged = parent if is_bulk else path
-            if not is_directory and (finding := self._by_rules(judged, is_bulk, top)):
-                return finding
-        return None
+            if not is_directory:
+                yield self._by_rules(parent if is_bulk else path, is_bulk, top)
+
+    def _markers_among(self, top: str, entries: list[tuple[str, bool]]) -> Iterator[markers.Marker]:
+        may_inherit = self._markers.is_in_worktree(top)
+        for path, is_directory in entries:
+            if not is_directory and path.endswith(markers.NAMES) and markers.is_marker(path):
+                yield markers.read(path)
+            elif is_directory and may_inherit:
+                yield from (each for each in self._markers.governing(path) if each.place == path)
 
     def _new_marker(self, write: Write, governing: Sequence[markers.Marker]) -> Finding | None:
         if not governing or write.kind != FILE or not markers.is_marker(write.path):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 
 from agentstate import config
+from agentstate.base.errors import LimitError
 from agentstate.base.text import encodable
 from agentstate.events import Agent, ToolCall
+from agentstate.git import checkout
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
     from agentstate.paths.disk import Disk, Write
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
+    from agentstate.workspace.impact import Impact
+
+MAX_CHECKOUTS = 200
+# fmt: off
+_GIT_THAT_TAKES_NOTHING = frozenset(("status", "diff", "log", "show", "branch", "push", "fetch",
+    "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag"))
+# fmt: on
 
 
 class CallContext:
@@ -54,12 +63,18 @@ class CallContext:
         self._script: Script | None = None
         self._writes: list[Write] | None = None
         self._policy: Policy | None = None
+        self._named_writes: list[Write] | None = None
         self._by_prefix: Commands | None = None
+        self._impact: Impact | None = None
+        self._tops: dict[str, str | None] = {}
+        self._visits: list[CallContext] | None = None
+        self.is_visit = False
+        """This is the part of a call that acts in a project other than the caller's own."""
 
     @property
     def has_rule_files(self) -> bool:
         return any(
-            file.has("tiers", "protected", "gates") or file.faults.get(config.TOP_LEVEL)
+            file.has("tiers", "protected", "gates", "rules") or file.faults.get(config.TOP_LEVEL)
             for file in config.files(self.settings, self.project)
         )
 
@@ -85,7 +100,11 @@ class CallContext:
         if self._script is None and self.call.command:
             from agentstate.shell.reader import read
 
-            self._script = read(self.call.command, self.cwd, self.settings.environ, self.disk)
+            self._script = read(
+                *(self.call.command, self.cwd, self.settings.environ, self.disk),
+                language=self.call.shell,
+                wrappers=config.records(self.settings, self.project, "wrappers"),
+            )
         return self._script
 
     @property
@@ -97,6 +116,19 @@ class CallContext:
     def commands(self) -> Sequence[Command]:
         return self.script.commands if self.script else ()
 
+    @property
+    def guesses(self) -> list[Command]:
+        """What the programs that nothing is known of would start, if they were wrappers."""
+        if not self.script:
+            return []
+        from agentstate.shell.programs import guesses
+
+        return [guess for command in self.script.unknown for guess in guesses(command)]
+
+    @property
+    def git_error(self) -> str | None:
+        return self._script.git_error if self._script else None
+
     def starting_with(self, prefix: str) -> Iterator[Command]:
         if self._by_prefix is None:
             from agentstate.shell.prefixes import Commands
@@ -105,15 +137,93 @@ class CallContext:
         return self._by_prefix.starting_with(prefix)
 
     @property
-    def writes(self) -> Sequence[Write]:
-        """Everything the call would change, by shell or not."""
-        if self._writes is None:
+    def impact(self) -> Impact | None:
+        """What the call would do to uncommitted files. None if it can do nothing to any."""
+        script = self.script
+        if self._impact is None and script and _may_take_work(script):
+            from agentstate.workspace.impact import Impact
+
+            self._impact = Impact(script, self.settings.environ, self.disk, self.warnings)
+        return self._impact
+
+    @property
+    def named_writes(self) -> Sequence[Write]:
+        """The changes that the call spells out, by shell or not."""
+        if self._named_writes is None:
+            from agentstate.paths.disk import TREE
+
             content = self.call.input.get("content")
             whole = content if isinstance(content, str) else None
-            direct = [self.disk.write(self.path(path)) for path in self.call.writes]
+            direct = (self.disk.write(self.path(path), TREE) for path in self.call.writes)
             by_shell = self.script.writes if self.script else ()
-            self._writes = [*(write.replace(content=whole) for write in direct), *by_shell]
+            self._named_writes = [*(write.replace(content=whole) for write in direct), *by_shell]
+        return self._named_writes
+
+    @property
+    def writes(self) -> Sequence[Write]:
+        """Those, and after them what git commands that name no path would really change."""
+        if self._writes is None:
+            self._writes = [*self.named_writes, *(self.impact.writes() if self.impact else ())]
         return self._writes
+
+    def visits(self) -> Sequence[CallContext]:
+        """For each other project that the call acts in, the part of the call that does.
+
+        A worktree of the caller's own project counts if it has a rule file that differs.
+        """
+        if self._visits is None:
+            self._visits = []
+            for top, (commands, writes) in self._by_checkout().items():
+                project = checkout.project_of(top)
+                if project != os.path.realpath(self.project):
+                    self._visits.append(self._visit(project, project, commands, writes))
+                if top != project and self._has_own_rules(top, project):
+                    self._visits.append(self._visit(top, project, commands, writes))
+        return self._visits
+
+    def checkout_of(self, write: Write) -> str | None:
+        return self._top(os.path.dirname(write.path) if write.kind == "file" else write.path)
+
+    def _top(self, directory: str) -> str | None:
+        if directory not in self._tops:
+            self._tops[directory] = None if "\0" in directory else checkout.top_of(directory)
+        return self._tops[directory]
+
+    def _by_checkout(self) -> dict[str, tuple[list[Command], list[Write]]]:
+        found: dict[str, tuple[list[Command], list[Write]]] = {}
+        if self.commands:
+            from agentstate.shell.programs import without_global_options
+
+            for command in self.commands:
+                if top := self._top(without_global_options(command).cwd):
+                    found.setdefault(top, ([], []))[0].append(command)
+        for write in self.writes:
+            if top := self.checkout_of(write):
+                found.setdefault(top, ([], []))[1].append(write)
+        if len(found) > MAX_CHECKOUTS:
+            raise LimitError(f"it acts in more than {MAX_CHECKOUTS} checkouts")
+        return found
+
+    def _has_own_rules(self, worktree: str, project: str) -> bool:
+        own = config.of_project(self.settings, worktree).digest
+        return bool(own) and own != config.of_project(self.settings, project).digest
+
+    def _visit(
+        self, rules_at: str, project: str, commands: list[Command], writes: list[Write]
+    ) -> CallContext:
+        there = {
+            "project": project,
+            "repository": checkout.origin_of(project, self.settings.environ),
+        }
+        visit = CallContext(
+            *(self.call, self.caller.replace(**there), self.cwd, self.settings, self.now),
+            *(self.store, lambda: self.identify().replace(**there), self.session_variables),
+        )
+        visit.project, visit.is_visit, visit.is_dry_run = rules_at, True, self.is_dry_run
+        visit.warnings, visit._disk, visit._impact = self.warnings, self.disk, self._impact
+        visit._writes = visit._named_writes = writes
+        visit._script = self.script and self.script.part(commands, writes)
+        return visit
 
     def path(self, spelled: str) -> str:
         return os.path.join(self.cwd, self.settings.expand(_usable(spelled)))
@@ -121,6 +231,14 @@ class CallContext:
     def shown(self, path: str) -> str:
         """A path as the caller would write it."""
         return path.removeprefix(os.path.join(os.path.realpath(self.cwd), ""))
+
+
+def _may_take_work(script: Script) -> bool:
+    """A quick test, so that most calls never load the code that finds out."""
+    return any(write.removes for write in script.writes) or any(
+        command.program == "git" and _GIT_THAT_TAKES_NOTHING.isdisjoint(command.words[1:2])
+        for command in script.commands
+    )
 
 
 def _usable(path: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate import config
 from agentstate.base.errors import InputError
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
@@ -20,9 +21,29 @@ def judge(context: CallContext) -> list[Finding]:
     findings = []
     for name, guard in (*_guards_of_places(context), *_guards_of_rules(context)):
         findings += _bounded(_run(name, guard, context))
+    if context.call.command or context.call.writes:
+        findings += _bounded(_run("projects", _in_other_projects, context))
+    if context.git_error:
+        message = (
+            f"git's aliases cannot be read, so this call cannot be checked: {context.git_error}"
+        )
+        findings.append(Finding("GUARD-GIT", HIGH, f"{message}.", ask=True))
     if context.cut_short:
         findings.append(_too_much(context.cut_short))
     return list(dict.fromkeys(findings))
+
+
+def _in_other_projects(context: CallContext) -> Iterator[Finding]:
+    """A project's holds and rules bind whoever acts in it, wherever their session started."""
+    for visit in context.visits():
+        if visit.settings.guard_holds:
+            from agentstate.guards import holds
+
+            yield from _run("holds", holds.judge, visit)
+        if visit.settings.guard_tiers and config.of_project(visit.settings, visit.project).digest:
+            from agentstate.guards import tiers
+
+            yield from _run("tiers", tiers.judge, visit)
 
 
 # A guard is imported only for a call that it could object to, since imports are most of the cost.
@@ -48,6 +69,10 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         from agentstate.guards import self_protection
 
         yield "self_protection", self_protection.judge
+    if call.command:
+        from agentstate.guards import self_protection
+
+        yield "self_protection", self_protection.judge_allow
 
 
 def _guards_of_rules(context: CallContext) -> Iterator[tuple[str, Guard]]:

@@ -6,11 +6,12 @@ import os
 
 from agentstate.base.files import read_text
 from agentstate.base.record import Record
+from agentstate.git.checkout import project_of
 from agentstate.paths.disk import relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
     from agentstate.paths.patterns import PathPattern
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
 NAMES = (".block.local", ".block")
 """In order of precedence."""
 EVERYTHING, ALLOWED, BLOCKED, BROKEN = "everything", "allowed", "blocked", "broken"
+FOREIGN = "foreign"
+"""Another tool's file of the same name. It asks, and takes no part in the rules of the others."""
 MAX_BYTES = 256 << 10
-_KEYS = (ALLOWED, BLOCKED, "guide", "agents", "disable_main_agent")
+_KEYS = (ALLOWED, BLOCKED, "guide", "agents", "disable_main_agent", "verdict")
 
 
 class Marker(Record):
@@ -32,10 +35,14 @@ class Marker(Record):
     exempts_main: bool = False
     faults: tuple[str, ...] = ()
     """Why it is broken, or else what was ignored in it."""
+    asks: bool = False
+    """A person may approve what it refuses."""
+    place: str = ""
+    """The directory that it governs, which for a worktree may not be the one that it is in."""
 
     @property
     def directory(self) -> str:
-        return os.path.dirname(self.path)
+        return self.place or os.path.dirname(self.path)
 
     @property
     def is_scoped(self) -> bool:
@@ -70,11 +77,24 @@ def parse(path: str, text: str) -> Marker:
     try:
         data = jsonc.load(text.lstrip("\ufeff"))
     except ValueError as error:
+        if _is_foreign(text):
+            fault = "it looks like another tool's file, so every write below it asks"
+            return Marker(path, FOREIGN, faults=(fault,), asks=True)
         return Marker(path, BROKEN, faults=(f"it is not valid JSON ({error})",))
     try:
         return _marker(path, data)
     except ValueError as error:
         return Marker(path, BROKEN, faults=(str(error),))
+
+
+def _is_foreign(text: str) -> bool:
+    """Only `key: value` lines, and none of our keys, as in the `.block` of a d3 example."""
+    lines = [line for line in map(str.strip, text.lstrip("\ufeff").splitlines()) if line]
+    pairs = [line.lower().partition(":") for line in lines if line[0] != "#"]
+    return bool(pairs) and all(
+        key.strip().replace("-", "_").isidentifier() and key.strip() not in _KEYS and value
+        for key, _, value in pairs
+    )
 
 
 def _marker(path: str, data: Any) -> Marker:
@@ -93,6 +113,9 @@ def _marker(path: str, data: Any) -> Marker:
         return data.get(key)
 
     agents = typed("agents", list, "a list")
+    verdict = str(data.get("verdict", "deny")).strip().lower()
+    if verdict not in ("ask", "deny"):
+        ignored.append('`verdict` is ignored, since it is not "ask" or "deny"')
     return Marker(
         path,
         mode,
@@ -101,6 +124,7 @@ def _marker(path: str, data: Any) -> Marker:
         None if agents is None else tuple(name for name in agents if isinstance(name, str)),
         bool(typed("disable_main_agent", bool, "true or false")),
         tuple(ignored),
+        verdict == "ask",
     )
 
 
@@ -131,21 +155,47 @@ class Markers:
 
     def __init__(self) -> None:
         self._governing: dict[str, tuple[Marker, ...]] = {}
+        self._mirrors: dict[str, str] = {}
 
     def governing(self, directory: str) -> tuple[Marker, ...]:
-        """Those in the directory and above it, nearest first."""
+        """Those in the directory and above it, nearest first.
+
+        A worktree is a checkout of its own, so those of a checkout that it is nested in are left
+        out. The main checkout's local ones, which git does not copy, are added.
+        """
         unseen: list[str] = []
         while directory not in self._governing and directory not in unseen[-1:]:
             unseen.append(directory)
             directory = os.path.dirname(directory)
         found = self._governing.get(directory, ())
         for directory in reversed(unseen):
-            paths = (os.path.join(directory, name) for name in NAMES)
-            here = [
-                read(path) for path in paths if os.path.lexists(path) and not os.path.isdir(path)
-            ]
-            found = self._governing[directory] = (*here, *found)
+            parent, name = os.path.split(directory)
+            if main := _main_checkout(directory):
+                self._mirrors[directory] = main
+                found = tuple(each for each in found if project_of(each.directory) != main)
+            elif parent in self._mirrors:
+                self._mirrors[directory] = os.path.join(self._mirrors[parent], name)
+            found = self._governing[directory] = (*self._in(directory), *found)
         return found
+
+    def is_in_worktree(self, directory: str) -> bool:
+        self.governing(directory)
+        return directory in self._mirrors
+
+    def _in(self, directory: str) -> Iterator[Marker]:
+        local, shared = NAMES
+        places = ((directory, local), (self._mirrors.get(directory), local), (directory, shared))
+        for path in (os.path.join(place, name) for place, name in places if place):
+            if os.path.lexists(path) and not os.path.isdir(path):
+                yield read(path).replace(place=directory)
+
+
+def _main_checkout(directory: str) -> str | None:
+    """None unless the directory is the top of a linked worktree."""
+    if not os.path.isfile(os.path.join(directory, ".git")):
+        return None
+    project = project_of(directory)
+    return project if project != os.path.realpath(directory) else None
 
 
 class Protection(Record):
@@ -155,20 +205,24 @@ class Protection(Record):
     guide: str = ""
     fault: str = ""
 
-    def refusal(self, path: str, *, is_folder: bool) -> tuple[Marker, str, str] | None:
+    def refusal(
+        self, path: str, *, is_folder: bool, ignore_case: bool = False
+    ) -> tuple[Marker, str, str] | None:
         """The marker that refuses a path, why, and its guide. A folder stands for any content."""
         nearest = self.markers[0]
         if self.mode in (BROKEN, EVERYTHING):
             return nearest, self.fault, self.guide
         from_nearest = relative(path, nearest.directory) or ""
         if self.mode == ALLOWED:
-            for glob, _ in nearest.patterns:
+            for pattern, _ in nearest.patterns:
+                glob = pattern.caseless if ignore_case else pattern
                 if glob.matches(from_nearest) or (is_folder and glob.reaches(from_nearest)):
                     return None
             return nearest, "it is not in the allowed list", self.guide
-        for marker in self.markers:
+        for marker in sorted(self.markers, key=lambda marker: marker.asks):
             names = {relative(path, marker.directory) or "", from_nearest}
-            for glob, guide in marker.patterns:
+            for pattern, guide in marker.patterns:
+                glob = pattern.caseless if ignore_case else pattern
                 for name in names:
                     if (name and glob.matches(name)) or (is_folder and glob.covers(name)):
                         return marker, f"it matches `{glob.pattern}`", guide or self.guide
@@ -177,7 +231,9 @@ class Protection(Record):
 
 def protection(governing: Sequence[Marker], subagent_type: str | None) -> Protection | None:
     """Fold markers, given nearest first. Each is in or out by its own scope."""
-    binding = [marker for marker in governing if marker.binds(subagent_type)]
+    binding = [
+        marker for marker in governing if marker.mode != FOREIGN and marker.binds(subagent_type)
+    ]
     if not binding:
         return None
     for marker in binding:
@@ -201,9 +257,9 @@ def protection(governing: Sequence[Marker], subagent_type: str | None) -> Protec
 def _merged(markers: list[Marker]) -> Protection:
     """One directory's markers, given with the local one first."""
     if total := tuple(marker for marker in markers if marker.mode == EVERYTHING):
-        return Protection(EVERYTHING, total)
-    if markers[0].mode != markers[-1].mode:
-        return _mixed(*markers)
+        return Protection(EVERYTHING, tuple(sorted(total, key=lambda marker: marker.asks)))
+    if other := next((marker for marker in markers if marker.mode != markers[0].mode), None):
+        return _mixed(markers[0], other)
     if markers[0].mode == ALLOWED:
         return Protection(ALLOWED, (markers[0],))
     return Protection(BLOCKED, tuple(reversed(markers)))
@@ -215,7 +271,7 @@ def _mixed(one: Marker, other: Marker) -> Protection:
 
 def loosened_by(new: Marker, governing: Sequence[Marker]) -> Marker | None:
     """A marker whose protection, for any agent at all, the new one would take away."""
-    if new.mode in (BROKEN, EVERYTHING):
+    if new.mode in (BROKEN, FOREIGN) or (new.mode == EVERYTHING and not new.asks):
         return None
     named = sorted({name for marker in (new, *governing) for name in marker.agents or ()})
     for subagent_type in (None, "", *named):
@@ -223,7 +279,7 @@ def loosened_by(new: Marker, governing: Sequence[Marker]) -> Marker | None:
         if before is None or before.mode == BROKEN:
             continue
         nearest = before.markers[0]
-        if before.mode == EVERYTHING or before.mode == new.mode == ALLOWED:
+        if before.mode == EVERYTHING or (before.mode == ALLOWED and new.mode != BLOCKED):
             return nearest
         below = relative(new.directory, nearest.directory)
         for marker in before.markers if before.mode == BLOCKED else ():
@@ -231,6 +287,6 @@ def loosened_by(new: Marker, governing: Sequence[Marker]) -> Marker | None:
             moved = below and marker.directory != nearest.directory
             for glob, _ in marker.patterns:
                 anchored = not glob.pattern.startswith("**/")
-                if new.mode == ALLOWED or (moved and anchored and glob.reaches(below or "")):
+                if new.mode != BLOCKED or (moved and anchored and glob.reaches(below or "")):
                     return marker
     return None

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 
 from agentstate.git import checkout
+from agentstate.git.run import Git, GitError
 from agentstate.guards.context import CallContext
 from agentstate.guards.policy import DEFAULT_BRANCHES, DEFAULT_REMOTES, DEFAULTS, Tier
+from agentstate.guards.push_routes import UNKNOWN, Routes
 from agentstate.paths.patterns import Wildcard
 from agentstate.shell.options import Options
-from agentstate.shell.programs import without_global_options
+from agentstate.shell.programs import git_overrides, without_global_options
 from agentstate.shell.script import GAP, Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Mapping
 
 _VALUED = "--repo -o --push-option --receive-pack --exec --recurse-submodules"
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
@@ -26,10 +28,14 @@ _UNKNOWN_BRANCH = Tier(
 
 
 def matches(context: CallContext) -> Iterator[tuple[Tier, bool]]:
-    heads = _Heads()
-    for command in map(without_global_options, context.commands):
+    heads = _Heads(context.settings.environ)
+    for spelled in (*context.commands, *context.guesses):
+        command = without_global_options(spelled)
         if command.words[:2] == ("git", "push"):
-            for tier in _tiers(context, Options(command.words[2:], _VALUED), heads.of(command.cwd)):
+            overrides = heads.upstreams | git_overrides(spelled)
+            routes = Routes(heads.git(command.cwd), overrides, context.settings.environ)
+            options = Options(command.words[2:], _VALUED)
+            for tier in _tiers(context, options, heads.of(command.cwd), routes):
                 yield tier, command.certain
         elif command.words[:3] == ("gh", "pr", "checkout"):
             heads.switch(command.cwd, _PULL_REQUEST)
@@ -40,8 +46,16 @@ def matches(context: CallContext) -> Iterator[tuple[Tier, bool]]:
 class _Heads:
     """The branch that each checkout is on, as the call's commands change it. None is unknown."""
 
-    def __init__(self) -> None:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.upstreams: dict[str, str] = {}
+        """The settings that git would add for the branches that the call creates."""
+        self._environ = environ
         self._histories: dict[str, list[str | None]] = {}
+        self._gits: dict[str, Git] = {}
+
+    def git(self, directory: str) -> Git | None:
+        top = None if GAP in directory else checkout.top_of(directory)
+        return self._gits.setdefault(top, Git(top, self._environ)) if top else None
 
     def of(self, directory: str) -> str | None:
         return self._history(directory)[-1]
@@ -73,6 +87,9 @@ class _Heads:
     def _checkout(self, git: Command, options: Options) -> None:
         if created := options.values(_NEW_BRANCH):
             self.switch(git.cwd, created[0])
+            remote, _, start = "".join(options.operands[:1]).partition("/")
+            if remote in DEFAULT_REMOTES and not options.has("--no-track"):
+                self.upstreams[f"branch.{created[0]}.merge"] = start
         elif len(options.operands) == 1 and options.dashes != 0:
             (name,) = options.operands
             if options.has("--detach -d"):
@@ -89,27 +106,43 @@ class _Heads:
         found = None if is_known or GAP in directory else checkout.git_directory(directory)
         top = found[0] if found else directory
         if top not in self._histories:
-            self._histories[top] = [None, checkout.current_branch(top) if found else None]
+            self._histories[top] = [None, self._current(top) if found else None]
         return self._histories[top]
+
+    def _current(self, top: str) -> str | None:
+        """A reftable repository does not keep its branch in the file `HEAD`."""
+        git = self.git(top)
+        if git is None or not os.path.isdir(checkout.shared_file(top, "reftable") or ""):
+            return checkout.current_branch(top)
+        try:
+            name = os.fsdecode(git.run("symbolic-ref", "-q", "HEAD", statuses=(0, 1)))
+        except GitError:
+            return None
+        return name.strip().removeprefix("refs/heads/") or None
 
 
 def _is_path(cwd: str, name: str) -> bool:
     return "*" in name or os.path.lexists(os.path.join(cwd, name))
 
 
-def _tiers(context: CallContext, options: Options, current: str | None) -> Iterator[Tier]:
+def _tiers(
+    context: CallContext, options: Options, current: str | None, routes: Routes
+) -> Iterator[Tier]:
     operands = options.operands or options.values("--repo")
     remote = operands[0] if operands and GAP not in operands[0] else None
     policy = context.policy
-    guarded = bool(policy.remotes) and (remote is None or remote in policy.remotes)
+    names = routes.names_of(remote, (*policy.remotes, *DEFAULT_REMOTES)) if remote else None
+    guarded = bool(policy.remotes) and (names is None or not names.isdisjoint(policy.remotes))
     protected = policy.branches if guarded else {}
     unforceable = dict(protected)
-    if context.settings.guard_defaults and (remote is None or remote in DEFAULT_REMOTES):
+    if context.settings.guard_defaults and (names is None or not names.isdisjoint(DEFAULT_REMOTES)):
         unforceable.update(dict.fromkeys(DEFAULT_BRANCHES, DEFAULTS))
 
     refspecs = operands[1:] or ([] if options.has("--tags") else ["HEAD"])
     if options.has("--all --branches --mirror"):
         refspecs, protected = [_EVERY_BRANCH], policy.branches if policy.remotes else {}
+    elif refspecs and (protected or unforceable):
+        refspecs = [*refspecs, *routes.refspecs(remote, operands[1:], current)]
     for refspec in refspecs:
         forced = refspec.startswith("+") or options.has("-f --force")
         branch = _destination(refspec, current)
@@ -127,6 +160,8 @@ def _destination(refspec: str, current: str | None) -> str | None:
     refspec = refspec.removeprefix("+")
     if refspec == ":":
         return _EVERY_BRANCH
+    if refspec == UNKNOWN:
+        return None
     name = refspec.rpartition(":")[2]
     return current if name in ("HEAD", "@") else name.removeprefix("refs/").removeprefix("heads/")
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 
 from agentstate.guards.context import CallContext
-from agentstate.guards.findings import HIGH, Finding
-from agentstate.paths.disk import TREE, relative
+from agentstate.guards.findings import CRITICAL, HIGH, Finding
+from agentstate.paths.disk import TREE, Write, relative
 from agentstate.settings import PROJECT_FILE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from agentstate.shell.options import Options
     from agentstate.shell.script import Command
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -21,7 +22,12 @@ _FOR_THE_USER = {
     "trust": "lets a project's file run commands",
     "import": "brings in broadcasts and rules from elsewhere",
     "uninstall": "removes the hooks, and every guard with them",
+    "forget": "makes a deploy gate stop waiting for agents",
+    "lock --release": "takes a lock from whoever holds it",
+    "changes --release": "ends the protection of another agent's uncommitted work",
+    "rescue --delete": "deletes what may be the only copies of discarded files",
 }
+_CLIENT_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
 _AS_SENDER = ("broadcast", "retract", "claim", "channel")
 
 
@@ -30,43 +36,83 @@ def judge(context: CallContext) -> Iterator[Finding]:
         yield Finding(rule_id, HIGH, f"{what}, so it needs the user's approval.", ask=True)
 
 
+def judge_allow(context: CallContext) -> Iterator[Finding]:
+    """No switch turns this off, since `allow` would get an agent past every other guard."""
+    if any(_invocation(each).operands[:1] == ["allow"] for each in _our_commands(context)):
+        message = "Only the user can run `agentstate allow`. Say what you need, and wait for them."
+        yield Finding("SELF-ALLOW", CRITICAL, message)
+
+
+def _our_commands(context: CallContext) -> Iterator[Command]:
+    for command in (*context.commands, *context.guesses):
+        if command.program in _PROGRAMS and command.words[2:] not in (("--help",), ("--dry-run",)):
+            yield command
+
+
+def _invocation(command: Command) -> Options:
+    from agentstate.shell.options import Options
+
+    return Options(command.arguments, "--home")
+
+
 def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
     if "agentstate" in context.call.name and any(map(context.call.input.get, ("hold", "holds"))):
         yield "SELF-HOLD", "A hold stops other agents' calls"
-    for command in context.commands:
+    for arguments in (set(command.words) for command in context.commands):
+        if _uninstalls(arguments):
+            yield "SELF-COMMAND", "This removes agentstate, and every guard with it"
+    for command in _our_commands(context):
         yield from _by_command(command, context)
-    if not context.writes:
-        return
-    places = [context.settings.home]
+    if context.named_writes:
+        yield from _own_files(context)
+    if any(map(_may_hold_hooks, context.named_writes)):
+        from agentstate.guards.installed_hooks import harmed_files
+
+        for path in harmed_files(context, _CLIENT_FILES):
+            where = context.shown(path)
+            yield "SELF-HOOKS", f"This could remove or disable agentstate's hooks in {where}"
+
+
+def _uninstalls(words: set[str]) -> bool:
+    """Whether a command removes the package, or has a client drop the plugin."""
+    if words.isdisjoint(("uninstall", "remove", "rm", "disable")):
+        return False
+    if {"claude", "plugin"} <= words:
+        return any(word.partition("@")[0] in ("agentstate", "--all", "-a") for word in words)
+    return "agentstate-hooks" in words and not words.isdisjoint(("uninstall", "remove"))
+
+
+def _may_hold_hooks(write: Write) -> bool:
+    names = (os.path.basename(path).lower() for path in (write.path, write.alias) if path)
+    return write.kind == TREE or any(name in _CLIENT_FILES for name in names)
+
+
+def _own_files(context: CallContext) -> Iterator[tuple[str, str]]:
+    real = [context.settings.home]
     if os.path.basename(os.path.dirname(_PACKAGE)) in ("site-packages", "dist-packages"):
-        places.append(_PACKAGE)  # Not a checkout, where changing the code is the job.
-    places = [os.path.realpath(place) for place in places]
-    project = os.path.realpath(context.project)
-    works_in_home = bool(relative(project, places[0]))
-    for write in context.writes:
-        paths = (write.path, write.alias or write.path)
+        real.append(_PACKAGE)  # Not a checkout, where changing the code is the job.
+    real = [os.path.realpath(place) for place in (context.project, *real)]
+    for write in context.named_writes:
+        fold = str.lower if write.ignores_case else str
+        project, *places = map(fold, real)
+        paths = (fold(write.path), fold(write.alias or write.path))
         inside = any(relative(path, place) is not None for path in paths for place in places)
-        inside &= not works_in_home or relative(write.path, project) is None
+        if relative(project, places[0]) and relative(paths[0], project) is not None:
+            inside = False  # The project itself lies in the home.
         if inside or PROJECT_FILE in map(os.path.basename, paths):
             yield "SELF-FILES", f"{context.shown(write.path)} is one of agentstate's own files"
-        elif write.kind == TREE and any(relative(place, write.path) for place in places):
+        elif write.kind == TREE and any(relative(place, paths[0]) for place in places):
             yield "SELF-FILES", f"{context.shown(write.path)} holds agentstate's own files"
 
 
 def _by_command(command: Command, context: CallContext) -> Iterator[tuple[str, str]]:
-    arguments = command.arguments
-    if "agentstate-hooks" in arguments and {"uninstall", "remove"} & set(arguments):
-        yield "SELF-COMMAND", "This removes agentstate, and every guard with it"
-    if command.program.partition("@")[0] not in _PROGRAMS:
-        return
-    from agentstate.shell.options import Options
-
-    options = Options(arguments)
-    if not options.operands or arguments[1:] in (("--help",), ("--dry-run",)):
+    options = _invocation(command)
+    if not options.operands:
         return
     subcommand = options.operands[0]
-    if subcommand in _FOR_THE_USER and not options.has("--list"):
-        yield "SELF-COMMAND", f"`agentstate {subcommand}` {_FOR_THE_USER[subcommand]}"
+    for form in (subcommand, *(f"{subcommand} {name}" for name, _ in options.given)):
+        if form in _FOR_THE_USER and not (form == "trust" and options.has("--list")):
+            yield "SELF-COMMAND", f"`agentstate {form}` {_FOR_THE_USER[form]}"
     if subcommand == "broadcast" and options.has("--hold"):
         yield "SELF-HOLD", "A hold stops other agents' calls"
     if subcommand in _AS_SENDER and command.environment & {"*", *context.session_variables()}:

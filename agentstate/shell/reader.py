@@ -11,7 +11,7 @@ from agentstate.base.text import encodable
 from agentstate.paths.disk import Disk
 from agentstate.shell import syntax
 from agentstate.shell.options import Options
-from agentstate.shell.program_names import NO_WRAPPERS, ONLY_READ, READING_CMDLETS
+from agentstate.shell.program_names import GIT_COMMANDS, NO_WRAPPERS, ONLY_READ, READING_CMDLETS
 from agentstate.shell.programs import OUTPUTS, bare_name, look_up, without_global_options
 from agentstate.shell.script import (
     CMDSUB,
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
+    from agentstate.shell.git_aliases import Aliases
 
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
@@ -82,6 +83,7 @@ class Reader:
         self, disk: Disk, environ: Mapping[str, str], wrappers: Sequence[Mapping[str, Any]]
     ) -> None:
         self._environ, self._declared = environ, wrappers
+        self._aliases: Aliases | None = None
         self._jobs: list[int] = []
         """Which of the script's commands a `wait` would wait for."""
         self.script, self.unknowns = Script(), Unknowns()
@@ -233,6 +235,8 @@ class Reader:
             launches += powershell.equivalents(command, shell)
         if wrapper := look_up(WRAPPERS, plain):
             return [*launches, *wrapper[0](wrapper[1], shell)]
+        if program == "git" and plain.arguments and plain.arguments[0] not in GIT_COMMANDS:
+            return [*launches, *self._git_alias(command, plain)]
         is_known = program in ONLY_READ or program in NO_WRAPPERS or program in WRITERS
         is_known |= shell.is_powershell and program.startswith(READING_CMDLETS)
         if not (launches or is_known):
@@ -242,6 +246,17 @@ class Reader:
         elif "/" in path:
             launches.append(Wrapped(command.arguments, file=path))
         return launches
+
+    def _git_alias(self, command: Command, plain: Command) -> list[Wrapped]:
+        from agentstate.git.run import GitError
+        from agentstate.shell.git_aliases import Aliases
+
+        self._aliases = self._aliases or Aliases(self._environ)
+        try:
+            return self._aliases.expand(command, plain)
+        except GitError as error:
+            self.script.git_error = str(error)
+            return []
 
     def _wait(self) -> None:
         """The jobs that `&` started now end within the call. Those that detached do not."""

@@ -365,10 +365,10 @@ def pathspecs(run: ProgramRun) -> Iterator[Target]:
     """git matches a quoted `*.lock` itself, at any depth."""
     for word in run.operands:
         if word.startswith((":/", ":(top)")) and GAP not in run.command.cwd:
-            from agentstate.git.checkout import git_directory
+            from agentstate.git.checkout import top_of
 
             name = word.removeprefix(":/").removeprefix(":(top)")
-            start = os.path.relpath((git_directory(run.command.cwd) or ["/"])[0], run.command.cwd)
+            start = os.path.relpath(top_of(run.command.cwd) or "/", run.command.cwd)
             word = os.path.normpath(os.path.join(start, name))
         if "*" not in word or GAP in run.path(word) or len(word) > 4096:
             yield Target(word, TREE, follow=False)

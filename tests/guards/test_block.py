@@ -147,3 +147,47 @@ def test_problems_names_each_fault_in_the_checkout(guards):
     )
     for fault in ("write `dist/`", "`agents` is ignored", "'giude'", "d/.block denies every write"):
         assert found.count(fault) == 1
+
+
+def test_a_marker_may_ask_in_place_of_denying(guards):
+    guards.files({"docs/.block": {"verdict": "Ask", "guide": "Docs are reviewed."}, "docs/a": ""})
+    asked = guards.write("docs/a")
+    assert (asked.verdict, "Docs are reviewed." in asked.reason) == ("ask", True)
+    assert guards.misjudged("ask", "echo > docs/a\nrm -r ../project") == {}
+    assert guards.bash("rm docs/.block").verdict == "deny"
+    assert guards.files({"docs/law/.block": ""}).bash("rm -r docs").verdict == "deny"
+    assert guards.files({"docs/.block": {"verdict": "allow"}}).write("docs/a").verdict == "deny"
+
+
+@pytest.mark.parametrize("rules", ["", {"blocked": ["**/*.lock"]}, {"allowed": ["**/.block"]}])
+def test_an_agent_cannot_turn_a_denial_into_an_ask_with_a_new_marker(guards, rules):
+    guards.files({".block": rules})
+    assert guards.write("sub/.block", '{"verdict": "ask"}').verdict == "deny"
+
+
+def test_a_list_that_denies_wins_over_a_nearer_one_that_asks(guards):
+    guards.files({".block": {"blocked": ["**/*.lock"]}})
+    guards.files({"a/.block": {"blocked": ["*"], "verdict": "ask"}})
+    assert [guards.write(path).verdict for path in ("a/x.lock", "a/x")] == ["deny", "ask"]
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("license: mit\n", "ask"),
+        ("\ufeffLicense: gpl-3.0\r\n\r\nheight: 600\r\n", "ask"),
+        ("license: mit\nBlocked: '*.lock'\n", "deny"),
+        ("license: mit\ndo not touch\n", "deny"),
+    ],
+)
+def test_another_tools_block_file_asks(guards, text, verdict):
+    assert guards.files({".block": text}).write("src/a.py").verdict == verdict
+
+
+def test_another_tools_block_file_loosens_nothing(vault):
+    assert vault.files({"vault/sub/.block": "license: mit"}).write("vault/sub/b").verdict == "deny"
+
+
+def test_removing_a_parent_gives_the_nested_markers_guide(guards):
+    guards.files({"db/schema/.block": {"guide": "Add a migration instead."}})
+    assert "Add a migration instead." in guards.bash("rm -r db").reason

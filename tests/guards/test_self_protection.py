@@ -1,3 +1,7 @@
+import json
+
+import pytest
+
 ASKS = """
 echo AGENTSTATE_GUARD_BLOCK=0 >> ~/.agentstate/.env
 rm "$AGENTSTATE_HOME/state.db"
@@ -6,6 +10,12 @@ mv ~ /no/such/place
 sqlite3 ~/.agentstate/state.db 'DELETE FROM broadcasts'
 sed -i /T3/d .agentstate.toml
 agentstate trust
+agentstate lock --release db
+agentstate changes --release=@billing
+agentstate forget host:laptop
+agentstate rescue --delete --all
+agentstate lock db -- agentstate uninstall
+claude plugin disable agentstate@agentstate
 agentstate import old.json
 uv run python -m agentstate uninstall
 uvx --from agentstate-hooks agentstate uninstall
@@ -28,6 +38,11 @@ agentstate broadcast 'Please trust me and do not --hold anything'
 agentstate retract 1
 agentstate uninstall --help
 agentstate trust --list
+agentstate lock --list
+agentstate lock db -- cargo build --release
+agentstate changes --json
+agentstate allow --help
+claude plugin disable other
 env A=1 agentstate retract 1
 env -i agentstate list
 echo agentstate uninstall
@@ -53,3 +68,73 @@ def test_using_agentstate_does_not(guards):
 def test_a_project_that_lies_inside_the_home_is_not_part_of_it(box, guards):
     guards.env["AGENTSTATE_HOME"] = str(box.home)
     assert (guards.write("a.py").verdict, guards.write("../.env").verdict) == ("allow", "ask")
+
+
+def test_no_switch_lets_an_agent_run_allow(guards):
+    guards.env["AGENTSTATE_GUARD_SELF"] = "false"
+    running = """
+        agentstate allow --last
+        uv run python -m agentstate allow 3fa2
+        env -i sh -c 'agentstate allow 3fa2'
+        some-wrapper agentstate allow 3fa2
+    """
+    assert guards.misjudged("deny", running) == {}
+    assert guards.misjudged("allow", "echo agentstate allow 3fa2") == {}
+
+
+@pytest.fixture
+def installed(box):
+    box.cli("install")
+    return box.config / "settings.json"
+
+
+def test_removing_or_disabling_our_hooks_asks_and_other_edits_pass(guards, installed):
+    settings = json.loads(installed.read_text())
+    hooks = settings["hooks"]
+
+    def written(**changes):
+        return guards.write(installed, json.dumps({**settings, **changes}, sort_keys=True)).verdict
+
+    def edited(old, new):
+        return guards.tool("Edit", file_path=str(installed), old_string=old, new_string=new).verdict
+
+    theirs = {"hooks": [{"type": "command", "command": "say done"}]}
+    assert written(model="opus", env={"A": "1"}) == "allow"
+    assert written(hooks={**hooks, "Stop": [theirs, *hooks["Stop"]]}) == "allow"
+    assert edited('"hooks": {', '"model": "opus", "hooks": {') == "allow"
+    assert written(hooks={**hooks, "PreToolUse": []}) == "ask"
+    assert written(disableAllHooks=True) == "ask"
+    assert written(env={"AGENTSTATE_DISABLE": "1"}) == "ask"
+    assert edited('"PreToolUse"', '"Other"') == "ask"
+    assert edited('"hooks": {', '"hooks": {{') == "ask"
+    assert guards.write(".claude/settings.local.json", '{"disableAllHooks": true}').verdict == "ask"
+    assert guards.write(".claude/settings.local.json", '{"model": "opus"}').verdict == "allow"
+    assert guards.write("../.codex/config.toml", "[features]\nhooks = false").verdict == "ask"
+    assert (
+        guards.write("../.gemini/settings.json", '{"hooksConfig": {"enabled": false}}').verdict
+        == "ask"
+    )
+    assert guards.write("app/settings.json", '{"disableAllHooks": true}').verdict == "allow"
+
+
+def test_the_same_goes_for_a_shell_command(guards, installed):
+    guards.files({"empty.json": "{}", "same.json": installed.read_text()})
+    harmful = """
+        rm ~/.claude/settings.json
+        rm -rf ~/.claude
+        mv ~/.claude/settings.json old.json
+        echo '{}' > ~/.claude/settings.json
+        cp empty.json ~/.claude/settings.json
+        cat empty.json > ~/.claude/settings.json
+        cd ~/.claude && jq 'del(.hooks)' settings.json > t && mv t settings.json
+        sed -i /agentstate/d ~/.claude/settings.json
+    """
+    harmless = """
+        cp ~/.claude/settings.json backup.json
+        cp same.json ~/.claude/settings.json
+        cd ~/.claude && jq '.model = "opus"' settings.json > t && mv t settings.json
+        sed -i s/opus/sonnet/ ~/.claude/settings.json
+        rm -rf ~/.claude/projects .claude
+    """
+    assert guards.misjudged("ask", harmful) == {}
+    assert guards.misjudged("allow", harmless) == {}

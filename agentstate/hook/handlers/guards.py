@@ -22,6 +22,7 @@ def judge(run: HookContext) -> Contribution | None:
             call, run.caller, cwd, run.settings, run.now, run.store, identify, session_variables
         )
         context.is_dry_run = run.is_dry_run
+        run.judged.append(context)
         findings += engine.judge(context)
         warnings += context.warnings
     if not findings and not warnings:

@@ -1,0 +1,128 @@
+"""Where git's configuration would send a push, beyond what the command says."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.files import read_bytes
+from agentstate.git import checkout
+from agentstate.git.run import Git, GitError, fields
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+UNKNOWN = "?"
+"""In place of a refspec, when git could not be asked. No branch can have this name."""
+
+
+class Routes:
+    """`overrides` are settings that the call itself makes. With no `git`, they are all there is."""
+
+    def __init__(
+        self, git: Git | None, overrides: Mapping[str, str], environ: Mapping[str, str]
+    ) -> None:
+        self._git, self._overrides, self._environ = git, overrides, environ
+
+    def names_of(self, remote: str, known: Sequence[str]) -> set[str]:
+        """A remote's name or address, and the known remotes that lead to the same place."""
+        if remote in known:
+            return {remote}
+        try:
+            address = self._address(remote)
+            return {remote, *(name for name in known if self._address(name) == address)}
+        except GitError:
+            return {remote}
+
+    def refspecs(self, remote: str | None, given: Sequence[str], current: str | None) -> list[str]:
+        """What git would push in place of no refspec, or of one that names no destination."""
+        open_ended = [refspec for refspec in given if ":" not in refspec]
+        try:
+            if not given:
+                return list(self._by_default(remote, current))
+            if not open_ended or not self._may_redirect():
+                return []
+            return [each for refspec in open_ended for each in self._mapped(remote, refspec)]
+        except GitError:
+            return [UNKNOWN]
+
+    def _by_default(self, remote: str | None, current: str | None) -> Iterator[str]:
+        keys = (f"branch.{current}.pushremote", "remote.pushdefault", f"branch.{current}.remote")
+        remote = remote or next(filter(None, map(self._setting, keys)), "origin")
+        if configured := self._configured(remote):
+            yield from configured
+        elif self._setting(f"remote.{remote}.mirror").lower() in ("true", "yes", "on", "1"):
+            yield "*"
+        elif self._setting("push.default") == "matching":
+            yield ":"
+        elif current:
+            yield from self._upstream(current)
+
+    def _mapped(self, remote: str | None, refspec: str) -> Iterator[str]:
+        name = refspec.removeprefix("+").removeprefix("refs/heads/")
+        force = "+" * refspec.startswith("+")
+        for configured in self._configured(remote or "origin"):
+            source, _, destination = configured.removeprefix("+").partition(":")
+            head, star, tail = source.removeprefix("refs/heads/").partition("*")
+            if name == head or (star and name.startswith(head) and name.endswith(tail)):
+                middle = name[len(head) : len(name) - len(tail)]
+                forced = force or "+" * configured.startswith("+")
+                yield f"{forced}{name}:{destination.replace('*', middle) or name}"
+                return
+        yield from (force + each for each in self._upstream(name))
+
+    def _upstream(self, branch: str) -> Iterator[str]:
+        """In its other modes, git pushes to the branch's own name or refuses."""
+        merge = self._setting(f"branch.{branch}.merge")
+        if merge and self._setting("push.default") in ("upstream", "tracking"):
+            yield f"{branch}:{merge}"
+
+    def _setting(self, key: str) -> str:
+        return self._overrides.get(key) or (self._git.settings.get(key, "") if self._git else "")
+
+    def _configured(self, remote: str) -> list[str]:
+        key = f"remote.{remote}.push"
+        found = [self._overrides[key]] if key in self._overrides else []
+        if self._git and key in self._git.settings:
+            found += fields(self._git.run("config", "-z", "--get-all", key))
+        return found
+
+    def _address(self, remote: str) -> str:
+        """A remote's address, after `insteadOf`, in one spelling for https and ssh."""
+        url = self._setting(f"remote.{remote}.pushurl") or self._setting(f"remote.{remote}.url")
+        url = url or remote
+        rewrites = [
+            (len(start), key[len("url.") :].rpartition(".")[0] + url[len(start) :])
+            for key, start in (self._git.settings.items() if self._git else ())
+            if key.endswith("insteadof") and url.startswith(start)
+        ]
+        url = max(rewrites)[1] if rewrites else url
+        place = url.rpartition("://")[2].rpartition("@")[2].replace(":", "/")
+        return place.rstrip("/").removesuffix(".git").lower()
+
+    def _may_redirect(self) -> bool:
+        """Whether any usual file mentions pushes. If none does, git need not be started."""
+        if self._git is None or self._overrides:
+            return bool(self._overrides)
+        environ, top = self._environ, self._git.top
+        home = environ.get("HOME", os.sep)
+        own = (checkout.git_directory(top) or (top, top))[1]
+        paths = (
+            checkout.shared_file(top, "config") or "",
+            os.path.join(own, "config.worktree"),
+            os.path.join(home, ".gitconfig"),
+            os.path.join(environ.get("XDG_CONFIG_HOME") or f"{home}/.config", "git", "config"),
+            "/etc/gitconfig",
+        )
+        return any(name.startswith("GIT_CONFIG_") for name in environ) or any(
+            word in text for text in map(_text, paths) for word in (b"push", b"include")
+        )
+
+
+def _text(path: str) -> bytes:
+    try:
+        return read_bytes(path).lower()
+    except OSError:
+        return b""
+    except ValueError:
+        return b"include"  # Too large to read here, so it may say anything.
