@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate.base import startup
 from agentstate.base.record import FrozenDict, Record
+from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
@@ -217,13 +218,20 @@ class Roster:
 
     def __init__(
         self,
+        environ: Mapping[str, str],
         session_id: str | None,
-        pid: int | None,
-        directory: str | None,
-        tmux: tuple[str | None, str | None] = (None, None),
+        pid: int | None = None,
+        directory: str | None = None,
     ) -> None:
+        self.environ = environ
         self._session_id, self._pid, self._directory = session_id, pid, directory
-        self.tmux_socket, self.tmux_pane = tmux
+
+    def tmux_pane(self) -> tuple[str | None, str | None]:
+        """The tmux server's socket and the pane. $TMUX is the socket, a pid and a session."""
+        pane = self.environ.get("TMUX_PANE", "")
+        if not (pane[:1] == "%" and pane[1:].isdigit()):
+            return None, None
+        return encodable(self.environ.get("TMUX", "")).rsplit(",", 2)[0] or None, pane
 
     def pid(self) -> int | None:
         """The client process that this hook or command runs under."""

@@ -103,7 +103,7 @@ def _newcomer(store: Store | None, event: Event, roster: Roster) -> Agent:
     handle = handles.from_name(event.title or "") or handles.from_name(directory) or None
     return agent.replace(
         project=project,
-        repository=checkout.origin_of(start),
+        repository=checkout.origin_of(start, roster.environ),
         terminal=event.session_id,
         handle=None if event.agent_id else handle,
     )

@@ -74,7 +74,7 @@ def reap(store: Store, roster: Roster, now: float) -> None:
         with store.write():
             unchanged = [pair for pair in changes if registry.get(store, pair[0].key) == pair[0]]
             for before, agent in unchanged:
-                presence.save(store, before, agent, now, "its client is gone")
+                presence.save(store, before, agent, now, presence.KILLED)
             calls.end_abandoned(store)
     follow_renames(store)
 

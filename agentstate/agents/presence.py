@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _HEARTBEAT = 30.0
 _ALWAYS_NEWS = (events.SESSION_START, events.SESSION_END, events.PROMPT, events.STOP)
+KILLED = "its client is gone"
 WANTS = {"permission": "needs approval", "question": "has a question", "error": "API error"}
 """How each need is put to a person."""
 
@@ -33,6 +34,8 @@ def record(
     """Store the caller, and what its event says about the rest of its session."""
     starts = agent.is_running and not (known and known.is_running)
     agent = _timed(known, agent, event, now)
+    if starts and agent.agent_id is None:
+        _end_killed(store, now)
     if starts:
         agent = _in_own_terminal(store, agent, event, now).replace(running_since=now)
     agent = save(store, known, agent, now, _why(event, resumed=known is not None))
@@ -110,6 +113,19 @@ def _timed(known: Agent | None, agent: Agent, event: Event, now: float) -> Agent
     )
 
 
+def _end_killed(store: Store, now: float) -> None:
+    """A session that is started again after a kill must find its handle free."""
+    from agentstate.agents import processes
+
+    for key, pid, process, machine, last_seen_at in store.rows(
+        "SELECT key, pid, process, machine, last_seen_at FROM conversations"
+        f" WHERE {registry.RUNNING} AND host IS NULL AND agent_id IS NULL AND process NOT NULL"
+    ):
+        is_dead = processes.is_alive(pid, process, machine, now - last_seen_at) is False
+        if is_dead and (agent := registry.get(store, key)):
+            save(store, agent, with_status(agent, "ended", now), now, KILLED)
+
+
 def _in_own_terminal(store: Store, agent: Agent, event: Event, now: float) -> Agent:
     """Keep a terminal to one running session."""
     if agent.agent_id:
@@ -129,7 +145,8 @@ def _locate(
     store: Store, agent: Agent, event: Event, roster: Roster, *, with_process: bool
 ) -> Agent:
     """Store where the agent can be found, and follow its session's name."""
-    columns: dict[str, object] = {"pane": roster.tmux_pane, "tmux_socket": roster.tmux_socket}
+    socket, pane = roster.tmux_pane()
+    columns: dict[str, object] = {"pane": pane, "tmux_socket": socket}
     if with_process:
         from agentstate.agents import processes
 
@@ -141,7 +158,7 @@ def _locate(
         from agentstate.agents import handles
 
         agent = handles.follow_title(store, agent, event.title)
-    return agent.replace(pane=roster.tmux_pane)
+    return agent.replace(pane=pane)
 
 
 def _why(event: Event, *, resumed: bool) -> str:

@@ -82,9 +82,10 @@ def context(reply: Reply) -> str:
     return "\n".join(filter(None, (reply.feedback, reply.context)))
 
 
-def tmux_pane(environ: Mapping[str, str]) -> tuple[str | None, str | None]:
-    """The server's socket and the pane. $TMUX is the socket, the server's pid and a session."""
-    pane = word(environ, "TMUX_PANE") or ""
-    if not (pane[:1] == "%" and pane[1:].isdigit()):
-        return None, None
-    return (word(environ, "TMUX") or "").rsplit(",", 2)[0] or None, pane
+def mcp_writes(name: str, tool_input: Mapping[str, Any], cwd: str) -> tuple[str, ...]:
+    """The local files that an MCP tool would write. None, for any other tool."""
+    if not name.startswith("mcp__"):
+        return ()
+    from agentstate.clients import file_tools
+
+    return file_tools.written(name, tool_input, cwd)

@@ -20,11 +20,11 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
         if not clients.load(name).NAMES_SESSION:
             sessions[name] = nearest.session_id
     session_id = sessions.get(name)
-    own = clients.load(name).roster(environ) if name == "claude" else Roster(session_id, None, None)
+    own = clients.load(name).roster(environ) if name == "claude" else Roster(environ, session_id)
     if session_id and _has_ended(store, session_id, own.pid()):
         # A tmux server, say, keeps the variable. But a job that outlived /clear is its terminal's.
         successor = _nearest(store, sessions)
-        return Roster(successor.session_id if successor else None, None, None)
+        return Roster(environ, successor.session_id if successor else None)
     return own
 
 

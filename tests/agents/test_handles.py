@@ -166,3 +166,8 @@ def test_a_session_from_before_handles_gets_one_with_no_event(box, state):
     box.session(inline=True)
     box.sql("UPDATE conversations SET handle = NULL")
     assert state.agents()[0].handle == "project"
+
+
+def test_a_session_that_replaces_a_killed_one_gets_its_handle(terminal):
+    terminal().kill()
+    assert terminal().agent.handle == "project"

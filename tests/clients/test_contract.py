@@ -51,6 +51,11 @@ def test_a_shell_call_is_bash_and_survives_a_rewrite(recorded, client, shell_cal
     assert client.tool_call(call.name, call.input, call.id, event.cwd) == call
 
 
+def test_an_mcp_file_tool_writes_the_file_that_it_names(client):
+    call = client.tool_call("mcp__fs__write_file", {"path": "/srv/a"}, None, "/")
+    assert call.writes == ("/srv/a",)
+
+
 def test_an_empty_reply_prints_nothing(recorded, client):
     for event in filter(None, map(recorded.parse, recorded.payloads)):
         assert client.render(event, Reply()) == {}

@@ -50,7 +50,7 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     prompt = event.prompt
     is_notice = prompt and prompt.startswith("<task-notification>")
     return event.replace(
-        tool=tool_call(tool, tool_input, call_id, cwd) if tool else None,
+        tool=tool_call(tool, tool_input, call_id, event.cwd) if tool else None,
         background=tuple(tasks) if "background_tasks" in payload else None,
         title=fields.word(payload, "session_title"),
         prompt=None if is_notice else prompt,
@@ -122,7 +122,7 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
         tool_input,
         id,
         command=fields.text(tool_input, "command") if name in _SHELLS else None,
-        writes=(written,) if written else (),
+        writes=(written,) if written else fields.mcp_writes(name, tool_input, cwd),
         reads=(read,) if read else (),
         shell="powershell" if name == "PowerShell" else "sh",
         background=name == "Monitor" or tool_input.get("run_in_background") is True,

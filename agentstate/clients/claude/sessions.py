@@ -58,15 +58,14 @@ class ClaudeRoster(Roster):
         pid = int(text) or None if text.isascii() and text.isdigit() and len(text) < 10 else None
         session_id = fields.word(environ, "CLAUDE_CODE_SESSION_ID")
         directory = fields.word(environ, "CLAUDE_PROJECT_DIR")
-        super().__init__(session_id, pid, directory, fields.tmux_pane(environ))
-        self._environ = environ
+        super().__init__(environ, session_id, pid, directory)
 
     def can_be_woken(self) -> bool:
-        return self._environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
+        return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
 
     def session_file(self) -> str | None:
         pid = self.pid()
-        return f"{config_directory(self._environ)}/sessions/{pid}.json" if pid else None
+        return f"{config_directory(self.environ)}/sessions/{pid}.json" if pid else None
 
     def is_in_workflow(self, event: Event, agent: Agent) -> bool:
         """A stop lists a running workflow, but not its agents, which may be of any type."""
@@ -82,9 +81,7 @@ class ClaudeRoster(Roster):
     def team(self, name: str) -> Team | None:
         if not is_safe(name):
             return None
-        config = _object(
-            os.path.join(config_directory(self._environ), "teams", name, "config.json")
-        )
+        config = _object(os.path.join(config_directory(self.environ), "teams", name, "config.json"))
         if config is None:
             return None
         pid = fields.mapping(config, "leadProcess").get("pid")
@@ -153,7 +150,7 @@ class ClaudeRoster(Roster):
         if name and team:
             return self._teammate(name, team, _option(argv, "--parent-session-id"))
         # Pane ids repeat between tmux servers, so they count only if the flags could not be read.
-        pane = self._environ.get("TMUX_PANE")
+        pane = self.environ.get("TMUX_PANE")
         if not pane or any("claude" in os.path.basename(word) for word in argv[:2]):
             return None
         matches = [
@@ -185,7 +182,7 @@ class ClaudeRoster(Roster):
 
     def _teams(self) -> Iterator[Team]:
         try:
-            names = os.listdir(os.path.join(config_directory(self._environ), "teams"))
+            names = os.listdir(os.path.join(config_directory(self.environ), "teams"))
         except OSError:
             names = []
         return filter(None, map(self.team, names[:_MAX_TEAMS]))

@@ -83,7 +83,8 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
         return ToolCall(name, tool_input, id, writes=_patched(text or ""))
     name = _TOOLS.get(name, name)
     read = fields.text(tool_input, "path") if name == "Read" else None
-    return ToolCall(name, tool_input, id, reads=(read,) if read else ())
+    writes = fields.mcp_writes(name, tool_input, cwd)
+    return ToolCall(name, tool_input, id, writes=writes, reads=(read,) if read else ())
 
 
 def render(event: Event, reply: Reply) -> dict[str, Any]:
@@ -100,7 +101,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
-    return events.Roster(None, parent_pid, None, fields.tmux_pane(environ))
+    return events.Roster(environ, None, parent_pid)
 
 
 def transcript_reader() -> Transcripts:

@@ -111,7 +111,7 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     session_id = fields.word(environ, "GEMINI_SESSION_ID")
     directory = fields.word(environ, "GEMINI_PROJECT_DIR")
-    return events.Roster(session_id, parent_pid, directory, fields.tmux_pane(environ))
+    return events.Roster(environ, session_id, parent_pid, directory)
 
 
 def transcript_reader() -> Transcripts:
@@ -131,7 +131,7 @@ def _describe(name: str, tool_input: Mapping[str, Any], cwd: str) -> ToolCall:
         return ToolCall(name, tool_input, command=command, background=background is True)
     spelled = fields.text(tool_input, _PATHS[name]) if name in _PATHS else None
     if not spelled:
-        return ToolCall(name, tool_input)
+        return ToolCall(name, tool_input, writes=fields.mcp_writes(name, tool_input, cwd))
     path = _without_mention(spelled.replace("\0", ""), cwd)
     if name in ("Read", "Grep"):
         return ToolCall(name, tool_input, reads=(path,))
