@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agentstate.api.service import Service, several, text
 from agentstate.base.errors import InputError
-from agentstate.base.times import parse_ttl
+from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts import (
     addressing,
     audience,
@@ -23,6 +23,10 @@ from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Severity
 from agentstate.hook import upkeep
+from agentstate.hook.handlers.delivery import tell_person
+
+_HAND_OFF_LIFE = 7 * DAY
+"""How long a message to a worktree waits for its first reader."""
 
 
 @dataclass(frozen=True)
@@ -53,73 +57,134 @@ class BroadcastMethods(Service):
         hold: str | Iterable[str] = (),
         wake: bool = False,
         local: bool = False,
+        exclude: str | Iterable[str] = (),
+        at: str | float | None = None,
     ) -> Published:
         """Broadcast a message. It is on disk when this returns.
 
         The arguments are the options of `agentstate broadcast`. `ttl` is seconds, a duration such
-        as "15m", or "never". None means the default.
+        as "15m", or "never". `exclude` is `--except`. `at` also takes seconds since the epoch. None
+        means the default.
         """
-        if to is not None and not (to := several(to, "a target")):
-            raise InputError("`to` is empty: name a target, or leave it out for the default")
         for what, label in {"the channel": channel, "the key": key, "the source": source}.items():
             text("" if label is None else label, what)
-        message, level = (
-            drafts.check_message(text(message, "the message")),
-            drafts.check_severity(severity),
-        )
-        rules, typed = (
-            holds.check(several(hold, "a hold")),
-            [targets.check(each) for each in to or ()],
-        )
         if channel is not None and not channel.strip():
             raise InputError("the channel is blank: name one, or leave it out to need none")
-        default_life = None if rules else drafts.DEFAULT_TTLS[level]
-        life = default_life if ttl is None else parse_ttl(ttl)
+        if at is not None and wake:
+            raise InputError("a scheduled broadcast can wake nobody: leave out --wake or --at")
+        level = drafts.check_severity(severity)
         draft = Draft(
-            message,
+            drafts.check_message(text(message, "the message")),
             severity=level,
             channel=drafts.check_channel(channel),
             key=drafts.check_label(key, "key"),
             source=drafts.check_label(source, "source"),
-            persistent=level in drafts.PERSISTENT if persistent is None else persistent,
-            holds=rules,
-            wake=wake,
-            local=local,
+            persistent=level in drafts.PERSISTENT if persistent is None else bool(persistent),
+            holds=holds.check(several(hold, "a hold")),
+            wake=bool(wake),
+            local=bool(local),
+            starts_at=None if at is None else drafts.check_start(at, time.time()),
         )
-        sender = self._sender(message)
+        unset = [name for name in ("holds", "key", "source", "wake") if not getattr(draft, name)]
+        unset += ["persistent"] if persistent is None else []
+        return self._send(draft, to, exclude, ttl, now, again=again, defaulted=unset)
+
+    def _send(
+        self,
+        draft: Draft,
+        to: str | Iterable[str] | None,
+        exclude: str | Iterable[str],
+        ttl: str | float | None,
+        is_fixed: bool | None,
+        *,
+        again: bool = False,
+        defaulted: Iterable[str] = (),
+    ) -> Published:
+        """Give a draft its sender, audience and life, and publish it."""
+        if to is not None and not (to := several(to, "a target")):
+            raise InputError("`to` is empty: name a target, or leave it out for the default")
+        typed = [targets.check(each) for each in to or ()]
+        left_out = [targets.check(each) for each in several(exclude, "a target")]
+        default_life = None if draft.holds else drafts.DEFAULT_TTLS[draft.severity]
+        life = default_life if ttl is None else parse_ttl(ttl)
+        cautions = targets.cautions([*typed, *left_out], self._settings)
+        sender = self._sender(draft.message)
         from_agent = sender.kind == "agent"
         if from_agent and not typed:
             typed = [f"project:{sender.project or self._settings.cwd}"]
-        given = {
-            "expires_at": ttl is not None,
-            "fixed_at": from_agent or now is not None,
-            "persistent": persistent is not None,
-            **{name: bool(getattr(draft, name)) for name in ("holds", "key", "source", "wake")},
-        }
+        unset = {*defaulted, *(("expires_at", "grace") if ttl is None else ())}
+        is_note = not is_fixed and any(each.startswith("worktree:") for each in typed)
+        if is_fixed is None:
+            is_fixed = from_agent and not is_note
+            unset.update(() if from_agent else ("fixed_at",))
+        if is_note and life and ttl is None:
+            draft, life = draft.replace(grace=life), _HAND_OFF_LIFE
         self._reap()
-        with self._store.write():
-            instant = time.time()
+        store = self._store
+        with store.write():
+            now = time.time()
+            start = draft.starts_at or now
             draft = draft.replace(
                 sender=sender,
-                to=targets.parse(self._store, typed, self._settings) or ("all",),
-                expires_at=life and instant + life,
-                fixed_at=instant if (from_agent if now is None else now) else None,
-                silent=drafts.is_no_signal(message) and not (from_agent or rules),
+                to=targets.parse(store, typed, self._settings) or ("all",),
+                excepted=targets.parse(store, left_out, self._settings),
+                expires_at=life and start + life,
+                fixed_at=start if is_fixed else None,
+                silent=drafts.is_no_signal(draft.message)
+                and not (from_agent or draft.holds or draft.question),
             )
-            upkeep.prune(self._store, self._settings, instant)
-            defaulted = [name for name, is_given in given.items() if not is_given]
-            return publishing.publish(
-                self._store, self._settings, draft, instant, again=again, defaulted=defaulted
+            upkeep.prune(store, self._settings, now)
+            sent = publishing.publish(
+                store, self._settings, draft, now, again=again, defaulted=unset
             )
+            if draft.question and not (sent.recipients or "operator" in sent.to):
+                raise InputError(
+                    "no running agent matches, so nobody can answer: see `agentstate agents`"
+                )
+        return self._pass_on(sent.replace(cautions=cautions))
 
-    def retract(self, entry_id: str) -> bool:
-        """End a broadcast. Returns False if it had already ended."""
+    def _pass_on(self, sent: Published) -> Published:
+        """Tell those whom no hook will."""
+        tell_person(self._settings, [] if sent.duplicate else [sent])
+        return sent
+
+    def retract(self, entry_id: str, *, wake: bool = False) -> bool:
+        """End a broadcast. Returns False if it had already ended.
+
+        With `wake`, idle sessions that had read it are woken to be told.
+        """
         sender = self._sender(text(entry_id, "the id"))
-        return publishing.retract(self._store, entry_id, sender, time.time())
+        return publishing.retract(self._store, entry_id, sender, time.time(), wake=wake)
 
-    def entries(self, channel: str | None = None) -> list[Broadcast]:
-        """The live broadcasts, in the order of delivery."""
-        return messages.live(self._store, time.time(), channel)
+    def retract_key(self, key: str, *, wake: bool = False) -> list[str]:
+        """End your live and scheduled broadcasts with this key. Returns their ids."""
+        name = drafts.check_label(text(key, "the key"), "key")
+        if name is None:
+            raise InputError("the key is blank: see `agentstate list --json` for those in use")
+        sender, store, now = self._sender(key), self._store, time.time()
+        with store.write():
+            keyed = messages.select(store, "live_until > ? AND key = ?", now, name)
+            ended = [each.id for each in keyed if publishing.is_from(store, each.id, sender)]
+            for broadcast_id in ended:
+                publishing.retract(store, broadcast_id, sender, now, wake=wake)
+        if not ended:
+            other = f", but {keyed[0].id} from {keyed[0].speaker} has" if keyed else ""
+            raise InputError(
+                f"no live broadcast of yours has the key {name[:40]!r}{other}:"
+                " see `agentstate list`"
+            )
+        return ended
+
+    def entries(self, channel: str | None = None, *, ended: bool = False) -> list[Broadcast]:
+        """The live and scheduled broadcasts, in the order of delivery.
+
+        With `ended`, the others on record follow, latest first.
+        """
+        store, now = self._store, time.time()
+        past = "live_until <= ?1 AND (?2 IS NULL OR channel = ?2) ORDER BY created_at DESC"
+        return messages.live(store, now, channel) + (
+            messages.select(store, past, now, channel) if ended else []
+        )
 
     def entry(self, entry_id: str) -> Broadcast:
         """One broadcast, live or not."""
@@ -134,7 +199,9 @@ class BroadcastMethods(Service):
         self._reap()
         live = Counter(broadcast.channel for broadcast in self.entries())
         subscriptions = channels.subscriptions(self._store)
-        running = [agent.channels for agent in addressing.running(self._store, self._settings)]
+        with self._store.write(commit=False):
+            book = addressing.address_book(self._store, self._settings)
+        running = [inbox.channels for inbox in book.inboxes.values()]
         names = set(audience.EVERYONES_CHANNELS).union(
             filter(None, live), dict(subscriptions), *running
         )
@@ -142,7 +209,7 @@ class BroadcastMethods(Service):
             Channel(
                 name,
                 live[name],
-                sum(name in subscribed or "*" in subscribed for subscribed in running),
+                len(book.subscribers(name)),
                 tuple(target for channel, target in subscriptions if channel == name),
             )
             for name in sorted(names)
@@ -152,13 +219,13 @@ class BroadcastMethods(Service):
         """Subscribe everyone or, for an agent, its session, unless `to` says who. Returns who."""
         who = self._subscribers(to) or ("all",)
         name = text(channel, "the channel")
-        channels.subscribe(self._store, self._settings, name, who, time.time())
+        channels.subscribe(self._store, name, who)
         return who
 
     def unsubscribe(self, channel: str, to: str | Iterable[str] = ()) -> int:
         """Undo `subscribe`. Returns how many subscriptions ended."""
         name, who = text(channel, "the channel"), self._subscribers(to)
-        return channels.unsubscribe(self._store, self._settings, name, who, time.time())
+        return channels.unsubscribe(self._store, name, who)
 
     def _subscribers(self, to: str | Iterable[str]) -> tuple[str, ...]:
         typed = several(to, "a target")

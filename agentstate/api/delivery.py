@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agentstate import clients, events
 from agentstate.agents import registry
 from agentstate.api.agents import AgentMethods
 from agentstate.api.service import reader, text
-from agentstate.base.times import parse_ttl
+from agentstate.base.times import iso, parse_ttl
 from agentstate.broadcasts import addressing, audience, messages
 from agentstate.delivery import arrival, injections, receipts, reserve
 from agentstate.delivery.receipts import READ, Receipt
@@ -17,9 +17,19 @@ from agentstate.git.checkout import origin_of, project_of
 from agentstate.hook import upkeep
 from agentstate.hook.context import budget_of
 from agentstate.hook.handlers import feed
-from agentstate.hook.handlers.delivery import repeats_before_tools, request_for
+from agentstate.hook.handlers.delivery import held_calls, repeats_before_tools, request_for
 
-_POLL = 0.25
+POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class HeldCall:
+    """A call that a hold covers, but that had already passed the guards."""
+
+    agent: Agent
+    summary: str
+    at_prompt: bool
+    """It is waiting for the person's approval. Otherwise it is running."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,18 @@ class Progress:
     awaited: list[Receipt]
     idle: list[Receipt]
     """They have not read it, and will before they do anything."""
+    held: list[HeldCall] = field(default_factory=list)
+    silent: list[Agent] = field(default_factory=list)
+    """They have not read it, and were working when their machine fell silent."""
+    delay: str | None = None
+    """What else is being waited for, such as a scheduled start."""
+    ended: bool = False
+    """The broadcast is over, and its holds or its idle readers cannot be relied on."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether it is safe to go on."""
+        return not (self.awaited or self.held or self.silent or self.delay or self.ended)
 
 
 class DeliveryMethods(AgentMethods):
@@ -40,32 +62,60 @@ class DeliveryMethods(AgentMethods):
         broadcast = messages.get(self._store, text(entry_id, "the id"))
         self._reap()
         upkeep.confirm(self._store, broadcast.id)
-        return receipts.of_entry(self._store, broadcast, time.time())
+        return receipts.of_broadcast(self._store, broadcast, time.time())
 
     def wait(
         self,
         broadcast_id: str,
         timeout: str | float = "5m",
         *,
+        ignore_silent: bool = False,
         on_progress: Callable[[Progress], object] | None = None,
     ) -> Progress:
-        """Wait until every working agent has read a broadcast, or it can no longer reach them.
+        """Wait until every working agent has read a broadcast and no call that it holds is running.
 
-        The wait succeeded if nobody is `awaited` in the result.
+        It also returns at the timeout, or once that cannot happen. See `passed` in the result.
         """
         deadline = time.monotonic() + (parse_ttl(timeout, "timeout") or float("inf"))
         while True:
-            found = self.receipts(broadcast_id)
-            unread = [each for each in found if each.agent.is_running and each.state not in READ]
-            awaited = [each for each in unread if each.agent.status == "working"]
-            idle = [each for each in unread if each.agent.status == "idle"]
-            progress = Progress(len(found) - len(unread), awaited, idle)
+            progress = self._progress(broadcast_id, ignore_silent)
             if on_progress:
                 on_progress(progress)
-            is_settled = all(each.state in ("expired", "lost") for each in awaited)
-            if is_settled or time.monotonic() >= deadline:
+            is_lost = any(each.state in ("expired", "lost") for each in progress.awaited)
+            if progress.passed or progress.ended or is_lost or time.monotonic() >= deadline:
                 return progress
-            time.sleep(_POLL)
+            time.sleep(POLL_SECONDS)
+
+    @reader
+    def _progress(self, broadcast_id: str, ignore_silent: bool) -> Progress:
+        found = self.receipts(broadcast_id)
+        unread = [each for each in found if each.agent.is_running and each.state not in READ]
+        awaited = [each for each in unread if each.agent.status == "working"]
+        idle = [each for each in unread if each.agent.status == "idle"]
+        held = self.held_calls(broadcast_id)
+        # Read last, so that a retraction during the other reads is not missed.
+        broadcast, now = messages.get(self._store, broadcast_id), time.time()
+        delay = None
+        if broadcast.starts_at and broadcast.is_scheduled(now):
+            delay = f"its start at {iso(broadcast.starts_at)}"
+        ended = not broadcast.is_live(now) and bool(broadcast.holds or unread)
+        return Progress(len(found) - len(unread), awaited, idle, held, [], delay, ended)
+
+    @reader
+    def held_calls(self, broadcast_id: str) -> list[HeldCall]:
+        """The calls on this machine that its holds cover, but that are running or at a prompt."""
+        broadcast = messages.get(self._store, text(broadcast_id, "the id"))
+        viewer = self._sender()
+        return [
+            HeldCall(
+                agent,
+                call.summary
+                if call.summary and viewer.project in (None, agent.project)
+                else call.tool,
+                call.at_prompt,
+            )
+            for agent, call in held_calls(self._store, self._settings, broadcast.id, time.time())
+        ]
 
     def ack(self, token: str) -> list[str]:
         """Acknowledge an injection for its recipient. Returns the ids of the broadcasts in it."""

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from agentstate.brain import sources
 from agentstate.brain.offers import Offer
 from agentstate.broadcasts import addressing, deliveries, messages
-from agentstate.broadcasts.audience import Addresses
+from agentstate.broadcasts.audience import AddressBook
+from agentstate.broadcasts.drafts import Draft
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -22,6 +23,7 @@ class _Known:
     broadcast_id: str
     key: str | None
     audience: str
+    starts_at: float | None
     is_live: bool
     part: str | None
     ttl: float | None
@@ -40,17 +42,17 @@ def publish(
 ) -> Counter[str]:
     """Counts the broadcasts that were `added`, `kept`, `removed`, or left `retracted`."""
     known, wanted = _known(store, source, now), _by_content(offers)
-    recipients = addressing.running(store, settings)
+    book = addressing.address_book(store, settings)
     counts: Counter[str] = Counter()
     for content_hash, offer in wanted.items():
         check_time()
         before = known.pop(content_hash, None)
         if before is None:
-            addressing.spread(store, add(store, source, offer, now), recipients, now)
+            addressing.spread(store, add(store, source, offer, now), book, now)
             counts["added"] += 1
             continue
         if not before.retracted:
-            _renew(store, before, offer, recipients, now)
+            _renew(store, before, offer, book, now)
         _remember(store, source, offer, before.broadcast_id, retracted=before.retracted)
         counts["retracted" if before.retracted else "kept"] += 1
     keys = {offer.draft.key for offer in wanted.values()}
@@ -65,7 +67,7 @@ def publish(
         elif not before.retracted:
             messages.update(store, before.broadcast_id, expires_at=before.ttl and now + before.ttl)
             if not before.is_live:
-                addressing.spread(store, before.broadcast_id, recipients, now)
+                addressing.spread(store, before.broadcast_id, book, now)
             counts["kept"] += 1
     return counts
 
@@ -74,10 +76,7 @@ def add(
     store: Store, source: str, offer: Offer, now: float, broadcast_id: str | None = None
 ) -> str:
     """Store a broadcast as the source's own, addressed to nobody yet."""
-    draft = offer.draft
-    if draft.expires_at is None:
-        draft = draft.replace(expires_at=offer.ttl and now + offer.ttl)
-    broadcast_id = messages.insert(store, draft, now, broadcast_id)
+    broadcast_id = messages.insert(store, _timed(offer, now), now, broadcast_id)
     sources.enrol(store, source)
     _remember(store, source, offer, broadcast_id, retracted=False)
     return broadcast_id
@@ -120,8 +119,8 @@ def _known(store: Store, source: str, now: float) -> dict[str, _Known]:
         source,
     )
     rows = store.rows(
-        "SELECT i.content_hash, broadcast, key, audience, live_until > ?, part, ttl, retracted"
-        " FROM feed_items i LEFT JOIN broadcasts ON id = broadcast WHERE i.source = ?",
+        "SELECT i.content_hash, broadcast, key, audience, starts_at, live_until > ?, part, ttl,"
+        " retracted FROM feed_items i LEFT JOIN broadcasts ON id = broadcast WHERE i.source = ?",
         *(now, source),
     )
     return {content_hash: _Known(*rest) for content_hash, *rest in rows}
@@ -139,17 +138,21 @@ def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
     return found
 
 
-def _renew(
-    store: Store, before: _Known, offer: Offer, recipients: list[Addresses], now: float
-) -> None:
-    options = messages.options(offer.draft.replace(expires_at=offer.ttl and now + offer.ttl))
-    messages.update(store, before.broadcast_id, **options)
-    if options["audience"] != before.audience:
-        query = "SELECT agent, broadcast FROM deliveries WHERE broadcast = ? AND shown_at IS NULL"
-        deliveries.remove(store, store.rows(query, before.broadcast_id))
-    elif before.is_live:
-        return
-    addressing.spread(store, before.broadcast_id, recipients, now)
+def _renew(store: Store, before: _Known, offer: Offer, book: AddressBook, now: float) -> None:
+    draft = _timed(offer, now)
+    messages.update(store, before.broadcast_id, **messages.options(draft))
+    if not before.is_live or (draft.audience, draft.starts_at) != (
+        before.audience,
+        before.starts_at,
+    ):
+        addressing.spread(store, before.broadcast_id, book, now)
+
+
+def _timed(offer: Offer, now: float) -> Draft:
+    """Its life counts from this sync or from its start, and ends by any end that it names."""
+    draft = offer.draft
+    ends = (draft.expires_at, offer.ttl and max(now, draft.starts_at or now) + offer.ttl)
+    return draft.replace(expires_at=min(filter(None, ends), default=None))
 
 
 def _remember(

@@ -1,53 +1,63 @@
-"""Giving each agent a `deliveries` row for each broadcast that is meant for it.
+"""Keeping inboxes in step with their agents, and addressing broadcasts to them.
 
-Addressing happens here, when a broadcast is published or an agent appears. What is left for every
-other hook is one index lookup, however much is live.
+A pending delivery gets a row here only when `audience` could not work it out later, or when
+another process has to see it. Callers hold the transaction.
 """
 
 from __future__ import annotations
 
+import time
+
 from agentstate.agents import registry
-from agentstate.broadcasts import audience, deliveries
-from agentstate.broadcasts.audience import Addresses
+from agentstate.broadcasts import audience, deliveries, messages
+from agentstate.broadcasts.audience import MEANING, NAMING, AddressBook, Inbox
 from agentstate.broadcasts.messages import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection
 
     from agentstate.events import Agent
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
+_OPEN = "closed_after IS NULL AND opened_at >= 0"
 
-def running(store: Store, settings: Settings) -> list[Addresses]:
-    """The agents running on this machine, with the channels they had at their last hook."""
-    agents = registry.select(store, f"{registry.RUNNING} AND host IS NULL")
-    channels = dict(
-        store.rows(
-            "SELECT agent, channels FROM conversations JOIN inboxes ON agent = key"
-            f" WHERE {registry.RUNNING}"
-        )
+
+def address_book(store: Store, settings: Settings) -> AddressBook:
+    """The inboxes of the agents running on this machine, brought up to date.
+
+    Make one in the transaction that addresses broadcasts, and use it for all of them.
+    """
+    query = f"SELECT agent, addresses, inherited FROM inboxes WHERE {_OPEN}"
+    stored = {key: rest for key, *rest in store.rows(query)}
+    host = settings.host_name
+    for agent in registry.select(store, f"{registry.RUNNING} AND host IS NULL"):
+        text, inherited = stored.pop(agent.key, (None, None))
+        if text != deliveries.wrap(audience.addresses(agent, host, lines(inherited))):
+            readdress(store, agent, host, time.time())
+    deliveries.close_inboxes(store, stored, messages.last_serial(store))
+    return audience.read_inboxes(store, _OPEN)
+
+
+def elsewhere(store: Store) -> AddressBook:
+    """The agents running on other machines, whose own settings are not known here."""
+    agents = registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
+    return AddressBook(
+        store,
+        (Inbox(each.key, audience.addresses(each, ""), (), each.running_since) for each in agents),
     )
-    pairs = ((agent, lines(channels.get(agent.key))) for agent in agents)
-    return audience.recipients(store, pairs, settings.host_name)
-
-
-address_book = running
 
 
 def expected_elsewhere(store: Store, broadcast_id: str) -> list[str]:
     """The keys of other machines' agents that a broadcast is for, as far as this one can tell."""
-    fixed_at, *columns = store.row(
-        f"SELECT fixed_at, {audience.COLUMNS} FROM broadcasts WHERE id = ?", broadcast_id
-    )
-    channels = frozenset(audience.EVERYONES_CHANNELS)
-    return [
-        agent.key
-        for agent in registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
-        if Addresses(agent.key, audience.addresses(agent, ""), channels).is_named_by(*columns)
-        and agent.running_since <= (fixed_at or float("inf"))
-    ]
+    query = f"SELECT length, ifnull(fixed_at, 1e18), {NAMING} FROM broadcasts WHERE id = ?"
+    length, fixed_at, targets, channel, sender = store.row(query, broadcast_id)
+    if not length or channel not in (None, *audience.EVERYONES_CHANNELS):
+        return []
+    book = elsewhere(store)
+    named = book.named_by(targets, channel, sender)
+    return sorted(key for key in named if book.inboxes[key].opened_at <= fixed_at)
 
 
 def last_channels(store: Store, key: str) -> tuple[str, ...]:
@@ -55,76 +65,105 @@ def last_channels(store: Store, key: str) -> tuple[str, ...]:
     return lines(store.value("SELECT channels FROM inboxes WHERE agent = ?", key))
 
 
-def spread(
-    store: Store, broadcast_id: str, recipients: Iterable[Addresses], now: float
-) -> list[str]:
+def readdress(
+    store: Store, agent: Agent, host: str, now: float, channels: tuple[str, ...] | None = None
+) -> None:
+    """Open an agent's inbox anew, as who it is now. Without `channels` it keeps those it had."""
+    key = agent.key
+    before = store.row("SELECT channels, inherited, opened_at FROM inboxes WHERE agent = ?", key)
+    own, inherited, opened_at = before or ("", "", None)
+    if opened_at is not None:
+        store_history(store, key, opened_at, now)
+        fixed = audience.unstored(store, key, "id", "live_until > ? AND fixed_at NOT NULL", now)
+        deliveries.add(store, [(key, broadcast_id) for (broadcast_id,) in fixed])
+    names = audience.addresses(agent, host, lines(inherited))
+    channels = lines(own) if channels is None else channels
+    deliveries.open_inbox(store, Inbox(key, names, channels, now, messages.last_serial(store)))
+    if before:
+        drop_misaddressed(store, "agent = ?", key)
+
+
+def store_history(store: Store, key: str, since: float, now: float) -> None:
+    """Before an inbox changes, keep the receipts of what ended unread while it was open."""
+    for ended in ("live_until BETWEEN ? AND ?", "live_until = 0 AND withdrawn_at BETWEEN ? AND ?"):
+        rows = audience.unstored(store, key, "id", f"{ended} AND sender_kind != 'feed'", since, now)
+        deliveries.add(store, [(key, broadcast_id) for (broadcast_id,) in rows])
+
+
+def drop_misaddressed(store: Store, condition: str, *parameters: object) -> None:
+    """Of these stored deliveries, remove the unsent ones whose agent no longer matches."""
+    books: dict[str, AddressBook] = {}
+    wrong = []
+    for key, broadcast_id, *naming in store.rows(
+        f"SELECT agent, id, {NAMING} FROM deliveries CROSS JOIN broadcasts ON id = broadcast"
+        f" WHERE {condition} AND {deliveries.DUE} AND sent_at IS NULL AND live_until > ?",
+        *(*parameters, time.time()),
+    ):
+        if key not in books:
+            books[key] = audience.read_inboxes(store, "agent = ?", key)
+        if books[key].inboxes and not books[key].named_by(*naming):
+            wrong.append((key, broadcast_id))
+    deliveries.remove(store, wrong)
+
+
+def spread(store: Store, broadcast_id: str, book: AddressBook, now: float) -> Collection[str]:
     """Address a broadcast to those it names, and return their keys. It is safe to repeat."""
-    # `--now` means whoever is running, but a relayed broadcast may have been a while on its way.
-    length, started_by, *columns = store.row(
-        f"SELECT length, CASE WHEN origin NOT NULL THEN fixed_at END, {audience.COLUMNS}"
-        " FROM broadcasts WHERE id = ?",
+    length, serial, is_fed, is_stored, relayed_at, *naming = store.row(
+        "SELECT length, serial, sender_kind = 'feed',"
+        # A relay reports stored deliveries to other machines, and a wake-up is noted on one.
+        " wake OR NOT local AND sender_kind != 'feed' AND EXISTS (SELECT 1 FROM relay),"
+        f" CASE WHEN origin NOT NULL THEN fixed_at END, {NAMING} FROM broadcasts WHERE id = ?",
         broadcast_id,
     )
-    keys = [
-        recipient.key
-        for recipient in recipients
-        if length
-        and recipient.is_named_by(*columns)
-        # A start that lies in the future was stamped before the clock was set back.
-        and (started_by is None or not started_by < recipient.running_since <= now)
-    ]
-    add(store, [(key, broadcast_id) for key in keys], now)
+    if not length:
+        return ()
+    keys: Collection[str] = book.named_by(*naming)
+    if relayed_at is None:
+        if serial and not is_fed:
+            deliveries.add(store, [(key, broadcast_id) for key in _absent(store, broadcast_id)])
+        messages.renumber(store, broadcast_id, now)
+    else:
+        # `--now` means whoever was running when it left its machine. A start that lies in the
+        # future was stamped before the clock was set back.
+        query = f"SELECT key FROM conversations WHERE {registry.RUNNING} AND running_since > ?"
+        late = store.column(f"{query} AND running_since <= ?", relayed_at, now)
+        keys = frozenset(keys).difference(late)
+    if store.value("SELECT 1 FROM deliveries WHERE broadcast = ? LIMIT 1", broadcast_id):
+        deliveries.revive(store, broadcast_id)
+        drop_misaddressed(store, "broadcast = ?", broadcast_id)
+    if is_stored or relayed_at is not None:
+        deliveries.add(store, [(key, broadcast_id) for key in keys])
+    for duplicate_id in messages.duplicates_of(store, broadcast_id, now):
+        query = "SELECT agent FROM deliveries WHERE broadcast = ? AND shown_at NOT NULL"
+        for key in store.column(query, duplicate_id):
+            if key in keys:
+                deliveries.copy_progress(store, (key, broadcast_id), (key, duplicate_id))
     return keys
 
 
-def tell_again(store: Store, broadcast_id: str, matched: list[str]) -> None:
+def meant_by(store: Store, broadcast_id: str, condition: str = "1") -> frozenset[str]:
+    """The agents here that a broadcast is meant for, by those inboxes that meet a condition."""
+    length, *meaning = store.row(
+        f"SELECT length, {MEANING} FROM broadcasts WHERE id = ?", broadcast_id
+    )
+    overlapping = f"{condition} AND ifnull(closed_after >= ?, 1)" if length else "0 AND ?"
+    return audience.read_inboxes(store, overlapping, meaning[0]).meant_by(*meaning)
+
+
+def _absent(store: Store, broadcast_id: str) -> frozenset[str]:
+    """Those who stopped after it was last addressed. A new serial would pass them by."""
+    return meant_by(store, broadcast_id, "closed_after NOT NULL")
+
+
+def tell_again(store: Store, broadcast_id: str, matched: Collection[str]) -> None:
     """Make a broadcast unseen here, except by running agents that it no longer matches."""
-    absent = store.column(
-        "SELECT agent FROM deliveries JOIN conversations ON key = agent"
-        f" WHERE broadcast = ? AND host IS NULL AND NOT ({registry.RUNNING})",
+    for key, is_running in store.rows(
+        f"SELECT agent, {registry.RUNNING} FROM deliveries JOIN conversations ON key = agent"
+        " WHERE broadcast = ? AND host IS NULL",
         broadcast_id,
-    )
-    for key in (*matched, *absent):
-        deliveries.start_over(store, "agent = ? AND broadcast = ?", key, broadcast_id)
-
-
-def catch_up(store: Store, agent: Agent, channels: Iterable[str], host: str, now: float) -> None:
-    """Bring an agent's deliveries in line with who it is now."""
-    (recipient,) = audience.recipients(store, [(agent, channels)], host)
-    due, misaddressed = [], []
-    for broadcast_id, state, sent_at, is_open, *columns in store.rows(
-        f"SELECT id, state, sent_at, fixed_at IS NULL, {audience.COLUMNS} FROM broadcasts b"
-        " LEFT JOIN deliveries ON agent = ? AND broadcast = id WHERE live_until > ? AND length",
-        *(agent.key, now),
     ):
-        if state in (None, "expired") and is_open and recipient.is_named_by(*columns):
-            due.append((agent.key, broadcast_id))
-        elif state == "pending" and sent_at is None and not recipient.is_named_by(*columns):
-            misaddressed.append((agent.key, broadcast_id))
-    add(store, due, now)
-    deliveries.remove(store, misaddressed)
+        if key in matched or not is_running:
+            deliveries.start_over(store, "agent = ? AND broadcast = ?", key, broadcast_id)
 
 
-def readdress(store: Store, agent: Agent, host: str, now: float) -> None:
-    """`catch_up` for whoever cannot read the agent's own settings."""
-    catch_up(store, agent, last_channels(store, agent.key), host, now)
-
-
-def add(store: Store, pairs: list[tuple[str, str]], now: float) -> None:
-    """Make each (agent, broadcast) pending, unless that agent has had it already."""
-    fresh = [pair for pair in pairs if deliveries.add(store, [pair])]
-    duplicates: dict[str, list[str]] = {}
-    for key, broadcast_id in fresh:
-        if broadcast_id not in duplicates:
-            duplicates[broadcast_id] = duplicates_of(store, broadcast_id, now)
-        for duplicate in duplicates[broadcast_id]:
-            deliveries.copy_progress(store, (key, broadcast_id), duplicate)
-
-
-def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
-    """The other live broadcasts in which the same sender says the same thing."""
-    return store.column(
-        "SELECT other.id FROM broadcasts b JOIN broadcasts other USING (content_hash, sender)"
-        " WHERE b.id = ? AND other.live_until > ? AND other.id != b.id",
-        *(broadcast_id, now),
-    )
+running = address_book

@@ -2,33 +2,27 @@
 
 from collections.abc import Sequence
 
-from agentstate.agents import registry
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import addressing
+from agentstate.broadcasts import addressing, deliveries
 from agentstate.broadcasts.drafts import check_channel
-from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 
-def subscribe(
-    store: Store, settings: Settings, channel: str, targets: Sequence[str], now: float
-) -> None:
+def subscribe(store: Store, channel: str, targets: Sequence[str]) -> None:
     """Agents that are already running get the channel's live broadcasts too."""
     with store.write():
         rows = [(_name(channel), target) for target in targets]
         store.execute_many("INSERT OR IGNORE INTO subscriptions VALUES (?, ?)", rows)
-        _readdress(store, settings, now)
+        deliveries.reset_inboxes(store)
 
 
-def unsubscribe(
-    store: Store, settings: Settings, channel: str, targets: Sequence[str], now: float
-) -> int:
+def unsubscribe(store: Store, channel: str, targets: Sequence[str]) -> int:
     """Remove these targets' subscriptions or, given none, everyone's. Returns how many."""
     statement = "DELETE FROM subscriptions WHERE channel = ?1 AND ?2 IN (target, '')"
     rows = [(_name(channel), target) for target in targets or ("",)]
     with store.write():
         removed = store.execute_many(statement, rows)
-        _readdress(store, settings, now)
+        addressing.drop_misaddressed(store, "channel NOT NULL")
     return removed
 
 
@@ -42,8 +36,3 @@ def _name(channel: str) -> str:
     if name is None:
         raise InputError("the channel name is blank: give a name, or * for all channels")
     return name
-
-
-def _readdress(store: Store, settings: Settings, now: float) -> None:
-    for agent in registry.select(store, f"{registry.RUNNING} AND host IS NULL"):
-        addressing.readdress(store, agent, settings.host_name, now)

@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from agentstate.events import Agent
+    from agentstate.broadcasts.audience import Inbox
     from agentstate.store.connection import Store
 
     Pair = tuple[str, str]
@@ -21,44 +21,41 @@ REMINDABLE = (
 """Takes an agent, the time twice, and an interval."""
 
 
-def signature(agent: Agent, channels: tuple[str, ...], host: str) -> str:
-    """Everything about an agent that decides what it gets. A change calls for addressing anew."""
-    place = f"{agent.name}@{agent.team}" if agent.kind == "teammate" and agent.team else ""
-    facts = (agent.session_id, agent.agent_type, agent.team, agent.running_since, channels, host)
-    return f"{place}\n{agent.kind} {facts}"
-
-
-def addressed_as(store: Store, key: str) -> str | None:
-    found: str | None = store.value("SELECT addressed_as FROM inboxes WHERE agent = ?", key)
-    return found
-
-
-def has_unseen(store: Store, key: str) -> bool:
-    query = f"SELECT 1 FROM deliveries INDEXED BY deliveries_due WHERE agent = ? AND {DUE} LIMIT 1"
-    return bool(store.value(query, key))
-
-
 def has_reminders(store: Store, key: str, interval: float, now: float) -> bool:
     return bool(store.value(f"SELECT 1 FROM {REMINDABLE} LIMIT 1", key, now, now, interval))
 
 
-def save_inbox(store: Store, key: str, signature: str, channels: tuple[str, ...]) -> None:
+def wrap(addresses: Iterable[str]) -> str:
+    """The `addresses` column, in which SQL can search for any one between two newlines."""
+    return "\n".join(("", *addresses, ""))
+
+
+def open_inbox(store: Store, inbox: Inbox) -> None:
     store.execute(
-        "INSERT INTO inboxes (agent, addressed_as, channels) VALUES (?1, ?2, ?3)"
-        " ON CONFLICT (agent) DO UPDATE SET addressed_as = ?2, channels = ?3",
-        *(key, signature, "\n".join(channels)),
+        "INSERT INTO inboxes (agent, addressed_as, addresses, channels, opened_at, opened_after)"
+        " VALUES (?1, '', ?2, ?3, ?4, ?5) ON CONFLICT (agent) DO UPDATE SET addresses = ?2,"
+        " channels = ?3, opened_at = ?4, opened_after = ?5, closed_after = NULL, checked = -1,"
+        " weighed = -1",
+        *(inbox.key, wrap(inbox.addresses), "\n".join(inbox.channels)),
+        *(inbox.opened_at, inbox.opened_after),
+    )
+
+
+def close_inboxes(store: Store, keys: Iterable[str], last_serial: int) -> None:
+    rows = [(last_serial, key) for key in keys]
+    store.execute_many("UPDATE inboxes SET closed_after = ? WHERE agent = ?", rows)
+
+
+def update_inbox(store: Store, key: str, **columns: object) -> None:
+    store.execute(
+        f"UPDATE inboxes SET {', '.join(f'{name} = ?' for name in columns)} WHERE agent = ?",
+        *(*columns.values(), key),
     )
 
 
 def reset_inboxes(store: Store) -> None:
-    """After a repair or an import: make each agent's next hook work out afresh what it is owed."""
-    store.execute("UPDATE inboxes SET addressed_as = ''")
-
-
-def set_feed_use(store: Store, key: str, used: int, *, told: bool) -> None:
-    store.execute(
-        "UPDATE inboxes SET feed_bytes = ?, feed_cut = ? WHERE agent = ?", used, told, key
-    )
+    """Make each agent's next hook look at everything that is live, as if for the first time."""
+    store.execute("UPDATE inboxes SET checked = -1, weighed = -1")
 
 
 def add(store: Store, pairs: Iterable[Pair]) -> int:
@@ -70,8 +67,13 @@ def add(store: Store, pairs: Iterable[Pair]) -> int:
     )
 
 
+def revive(store: Store, broadcast_id: str) -> None:
+    query = "UPDATE deliveries SET state = 'pending' WHERE broadcast = ? AND state = 'expired'"
+    store.execute(query, broadcast_id)
+
+
 def expect(store: Store, pairs: Iterable[Pair]) -> None:
-    """List agents of other machines as pending, unless their machine has already reported."""
+    """Give each pair a pending row, unless it has a row."""
     store.execute_many("INSERT OR IGNORE INTO deliveries (agent, broadcast) VALUES (?, ?)", pairs)
 
 
@@ -88,11 +90,15 @@ def update(store: Store, pairs: Iterable[Pair], **columns: object) -> None:
 
 
 def set_progress(store: Store, pair: Pair, state: str, *, printed: bool) -> None:
-    """`printed` says whether any part of the broadcast has gone out."""
+    """`printed` says whether any part of the broadcast has gone out.
+
+    Proof can come long after the fact, so the time of seeing is taken to be that of sending.
+    """
     store.execute(
-        "UPDATE deliveries SET state = ?, sent_at = CASE WHEN ? THEN ifnull(sent_at, shown_at) END"
+        "UPDATE deliveries SET state = ?, sent_at = CASE WHEN ? THEN ifnull(sent_at, shown_at) END,"
+        " seen_at = CASE WHEN ? THEN coalesce(seen_at, sent_at, shown_at) ELSE seen_at END"
         " WHERE agent = ? AND broadcast = ?",
-        *(state, printed, *pair),
+        *(state, printed, state in ("seen", "acked"), *pair),
     )
 
 
@@ -107,29 +113,29 @@ def acknowledge(store: Store, pairs: Iterable[Pair], now: float) -> None:
 
 def add_piece(store: Store, pair: Pair, token: str, start: int, stop: int, now: float) -> None:
     """Note that an injection carries this range of a broadcast's characters."""
+    expect(store, [pair])
     store.execute("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)", *pair, token, start, stop)
     update(store, [pair], shown_at=now)
 
 
-def copy_progress(store: Store, pair: Pair, duplicate_id: str) -> None:
-    """Count what an agent was sent of a duplicate toward this pair, so that it reads them once."""
-    key, broadcast_id = pair
-    earlier = store.row(
-        "SELECT state, allowance, sent_at, shown_at, acked_at FROM deliveries"
-        " WHERE agent = ? AND broadcast = ? AND shown_at NOT NULL AND state != 'lost'",
-        *(key, duplicate_id),
+def copy_progress(store: Store, pair: Pair, earlier: Pair) -> bool:
+    """Count what was sent for an earlier pair toward this one, unless it has had some itself."""
+    copied = store.execute(
+        "INSERT INTO deliveries (agent, broadcast, state, allowance, sent_at, shown_at, acked_at)"
+        " SELECT ?, ?, state, allowance, sent_at, shown_at, acked_at FROM deliveries"
+        " WHERE agent = ? AND broadcast = ? AND shown_at NOT NULL AND state != 'lost'"
+        " ON CONFLICT (agent, broadcast) DO UPDATE SET (state, allowance, sent_at, shown_at,"
+        " acked_at) = (excluded.state, excluded.allowance, excluded.sent_at, excluded.shown_at,"
+        " excluded.acked_at) WHERE shown_at IS NULL AND state = 'pending'",
+        *(*pair, *earlier),
     )
-    if earlier:
+    if copied:
         store.execute(
-            "UPDATE deliveries SET state = ?, allowance = ?, sent_at = ?, shown_at = ?,"
-            " acked_at = ? WHERE agent = ? AND broadcast = ?",
-            *(*earlier, *pair),
-        )
-        store.execute(
-            "INSERT OR IGNORE INTO pieces SELECT agent, ?, token, start, stop FROM pieces"
+            "INSERT OR IGNORE INTO pieces SELECT ?, ?, token, start, stop FROM pieces"
             " WHERE agent = ? AND broadcast = ?",
-            *(broadcast_id, key, duplicate_id),
+            *(*pair, *earlier),
         )
+    return bool(copied)
 
 
 def save_reported(
@@ -137,10 +143,10 @@ def save_reported(
 ) -> None:
     """Store a receipt as the agent's own machine reports it."""
     store.execute(
-        "INSERT INTO deliveries (agent, broadcast, state, sent_at, acked_at)"
-        " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (agent, broadcast)"
-        " DO UPDATE SET state = ?3, sent_at = ?4, acked_at = ?5",
-        *(*pair, state, sent_at, acked_at),
+        "INSERT INTO deliveries (agent, broadcast, state, sent_at, acked_at, seen_at)"
+        " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (agent, broadcast)"
+        " DO UPDATE SET state = ?3, sent_at = ?4, acked_at = ?5, seen_at = ifnull(seen_at, ?6)",
+        *(*pair, state, sent_at, acked_at, sent_at if state in ("seen", "acked") else None),
     )
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import clip, encodable, inert, size
-from agentstate.base.times import HOUR, MINUTE
+from agentstate.base.times import HOUR, LONGEST_TTL, MINUTE, parse_ttl
+from agentstate.broadcasts.messages import EXCEPT
 from agentstate.settings import SEVERITIES
 
 MAX_BODY_BYTES = 1 << 20
@@ -59,6 +60,18 @@ class Draft(Record):
     """Stored and listed, but never injected."""
     local: bool = False
     origin: str | None = None
+    excepted: tuple[str, ...] = ()
+    starts_at: float | None = None
+    grace: float | None = None
+    """If set, it lasts at most this many seconds after its first reader."""
+    question: bool = False
+    reply_to: str | None = None
+    implicit: bool = False
+    """A reply that is only the last message of a turn."""
+
+    @property
+    def audience(self) -> str:
+        return "\n".join((*self.to, *(EXCEPT + target for target in self.excepted)))
 
     @property
     def content_hash(self) -> str:
@@ -107,6 +120,33 @@ def check_severity(severity: str) -> str:
             f"unknown severity {str(severity)[:40]!r}: use one of {', '.join(SEVERITIES)}"
         )
     return severity.strip().lower()
+
+
+def check_start(when: str | float, now: float) -> float:
+    """An instant from `02:00`, `+30m`, ISO 8601 or a number. A time with no zone is local."""
+    from datetime import datetime, time, timedelta
+
+    text = str(when).strip()
+    try:
+        if isinstance(when, (int, float)):
+            start = float(when)
+        elif text.startswith("+"):
+            start = now + (parse_ttl(text[1:]) or float("inf"))
+        elif ":" in text[1:3]:
+            clock = time.fromisoformat(text if text[2] == ":" else f"0{text}")
+            moment = datetime.combine(datetime.fromtimestamp(now, clock.tzinfo), clock)
+            start = (moment + timedelta(days=moment.timestamp() <= now)).timestamp()
+        else:
+            start = datetime.fromisoformat(text.upper()).timestamp()
+    except (ValueError, IndexError, OverflowError):
+        raise InputError(
+            f"unknown time {text[:40]!r}: use 02:00, +30m or ISO 8601, such as 2031-01-31T02:00Z"
+        ) from None
+    if start <= now:
+        raise InputError(f"the time {text[:40]!r} has passed: give a later one, or leave out --at")
+    if not start <= now + LONGEST_TTL:
+        raise InputError(f"the time {text[:40]!r} is over 3650 days away: give an earlier one")
+    return start
 
 
 def check_channel(channel: str | None) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.broadcasts import audience
-from agentstate.broadcasts.messages import lines
+from agentstate.broadcasts.messages import SPEAKER, STARTED, lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_RULES = 100
 MAX_LENGTH = 1000
-_ADDRESSED = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
+_HAS_DELIVERY = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
 
 
 class Hold(Record):
@@ -58,32 +58,68 @@ def check(rules: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(checked))
 
 
+def in_force(
+    store: Store,
+    settings: Settings,
+    caller: Agent,
+    identify: Callable[[], Agent],
+    now: float,
+    visiting: bool = False,
+) -> list[tuple[str, str]]:
+    """Each rule that binds the caller, after its broadcast's id. No write lock is taken.
+
+    `identify` finds the subagent behind an older client's call. That may read a transcript, so it
+    is called only when a hold exempts somebody. A caller that is `visiting` another project is
+    bound by that project's holds, though it was not there when their audience was fixed.
+    """
+    rows = store.rows(
+        f"SELECT id, holds, fixed_at IS NULL, {audience.MEANING} FROM broadcasts"
+        f" INDEXED BY broadcasts_holding WHERE holds NOT NULL AND live_until > ? AND {STARTED}",
+        *(now, now),
+    )
+    if not all(row[2] and audience.names_everyone(*row[5:]) for row in rows):
+        named = identify()
+        if visiting:
+            named = named.replace(project=caller.project, repository=caller.repository)
+        book = _book_of(store, settings, named, now)
+        rows = [
+            row
+            for row in rows
+            if book.named_by(*row[5:])
+            and (
+                row[2]
+                or (visiting and ("project:" in row[5] or "repository:" in row[5]))
+                or book.meant_by(*row[3:])
+                or store.value(_HAS_DELIVERY, named.key, row[0])
+            )
+        ]
+    return [(row[0], rule) for row in rows for rule in row[1].split("\n")]
+
+
+def _book_of(store: Store, settings: Settings, agent: Agent, now: float) -> audience.AddressBook:
+    """The agent as it is at this call. A hold on its terminal or session binds its subagents."""
+    query = "SELECT inherited, opened_at, opened_after, closed_after FROM inboxes WHERE agent = ?"
+    own = store.row(query, agent.key)
+    session = store.row(query, agent.session_id) if agent.agent_id else own
+    inherited = lines(session and session[0])
+    names = [each for each in inherited if not agent.agent_id or each.startswith("session:")]
+    names += [f"terminal:{agent.terminal}", *(["main"] if agent.acts_as_main else [])]
+    span = own[1:] if own and own[1] is not None else (now, 1 << 62, None)
+    inbox = audience.Inbox(
+        agent.key,
+        audience.addresses(agent, settings.host_name, names),
+        audience.configured_channels(settings, agent),
+        *span,
+    )
+    return audience.AddressBook(store, [inbox])
+
+
+def get(store: Store, broadcast_id: str, rule: str) -> Hold:
+    query = f"SELECT {SPEAKER}, text, expires_at FROM broadcasts WHERE id = ?"
+    return Hold(*split(rule), broadcast_id, *store.row(query, broadcast_id))
+
+
 def binding(
     store: Store, settings: Settings, caller: Agent, identify: Callable[[], Agent], now: float
 ) -> list[Hold]:
-    """The live holds whose audience includes the caller. No write lock is taken.
-
-    `identify` finds the subagent behind an older client's call. That may read a transcript, so it
-    is called only when a hold exempts somebody.
-    """
-    rows = store.rows(
-        "SELECT holds, id, sender_name || ifnull(' on ' || origin, ''), text, expires_at,"
-        f" fixed_at IS NULL, {audience.COLUMNS} FROM broadcasts"
-        " WHERE holds NOT NULL AND live_until > ?",
-        now,
-    )
-    if not rows:
-        return []
-    if not all(row[5] and audience.names_everyone(*row[6:]) for row in rows):
-        caller = identify()
-    channels = audience.configured_channels(settings, caller)
-    (recipient,) = audience.recipients(store, [(caller, channels)], settings.host_name)
-    if caller.acts_as_main:
-        recipient = recipient.replace(addresses=recipient.addresses | {"main"})
-    return [
-        Hold(*split(rule), *row[1:5])
-        for row in rows
-        if recipient.is_named_by(*row[6:])
-        and (row[5] or store.value(_ADDRESSED, caller.key, row[1]))
-        for rule in lines(row[0])
-    ]
+    return [get(store, *each) for each in in_force(store, settings, caller, identify, now)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.agents import registry
 from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
@@ -22,6 +23,12 @@ RANK = (
 )
 ORDER = f"{RANK}, sender_kind = 'feed', priority DESC, created_at, b.rowid"
 """The order of delivery, for a query that calls the table `b`."""
+STARTED = "ifnull(starts_at, 0) <= ?"
+CONTENT = "CASE WHEN question OR reply_to NOT NULL THEN id ELSE sender || content_hash END"
+"""Equal for duplicates, which an agent reads once. Questions and replies have none."""
+SPEAKER = "coalesce(speaker, sender_name || ' on ' || origin, sender_name)"
+EXCEPT = "except:"
+"""In the `audience` column, this marks a target to leave out."""
 _PRUNE_STEP = 20
 """Fewer than for other tables, since each broadcast takes its receipts with it."""
 
@@ -39,7 +46,7 @@ class Broadcast(Record):
     """None if it lasts until retracted."""
     withdrawn_at: float | None
     sender: str
-    """As recipients are told it, such as `the operator`."""
+    """Such as `the operator` or `main agent ec88afcd`."""
     source: str | None
     key: str | None
     origin: str | None
@@ -47,14 +54,33 @@ class Broadcast(Record):
     persistent: bool
     to: tuple[str, ...]
     holds: tuple[str, ...]
+    excepted: tuple[str, ...] = ()
+    """Targets that are left out, both of the message and of its holds."""
+    starts_at: float | None = None
+    """Set if it was published ahead of its time."""
+    question: bool = False
+    reply_to: str | None = None
+    """The id of the broadcast that it answers."""
+    implicit: bool = False
+    """It is the last message of a turn, taken for a reply."""
+    speaker: str = ""
+    """The sender as recipients are told it: by its handle, and with its machine."""
+
+    def is_scheduled(self, now: float) -> bool:
+        """Whether it has yet to start."""
+        return self.is_live(now) and self.starts_at is not None and self.starts_at > now
 
     def is_live(self, now: float) -> bool:
+        """Whether it has yet to end."""
         return self.withdrawn_at is None and (self.expires_at is None or self.expires_at > now)
 
 
+_RENAMED = {"sender": "sender_name", "to": "audience", "excepted": "NULL", "speaker": SPEAKER}
+_COLUMNS = ", ".join(_RENAMED.get(name, name) for name in Broadcast._fields)
+
+
 def speaker(broadcast: Broadcast) -> str:
-    """The sender, and its machine if that is another."""
-    return broadcast.sender + (f" on {broadcast.origin}" if broadcast.origin else "")
+    return broadcast.speaker
 
 
 def lines(text: str | None) -> tuple[str, ...]:
@@ -63,16 +89,18 @@ def lines(text: str | None) -> tuple[str, ...]:
 
 
 def select(store: Store, condition: str, *parameters: object) -> list[Broadcast]:
-    rows = store.rows(
-        "SELECT persistent, audience, holds, id, message, severity, channel, content_hash,"
-        " created_at, expires_at, withdrawn_at, sender_name, source, key, origin"
-        f" FROM broadcasts b WHERE sender_kind != 'notice' AND {condition}",
-        *parameters,
-    )
+    query = f"SELECT {_COLUMNS} FROM broadcasts b WHERE sender_kind != 'notice' AND {condition}"
     found = []
-    for persistent, audience, holds, *fields in rows:
-        fields += (bool(persistent), lines(audience), lines(holds))
-        found.append(Broadcast(*fields))
+    for row in store.rows(query, *parameters):
+        fields = dict(zip(Broadcast._fields, row, strict=True))
+        targets = lines(fields["to"])
+        fields.update(
+            {name: bool(fields[name]) for name in ("persistent", "question", "implicit")},
+            to=tuple(each for each in targets if not each.startswith(EXCEPT)),
+            excepted=tuple(each[len(EXCEPT) :] for each in targets if each.startswith(EXCEPT)),
+            holds=lines(fields["holds"]),
+        )
+        found.append(Broadcast(**fields))
     return found
 
 
@@ -84,8 +112,13 @@ def live(store: Store, now: float, channel: str | None = None) -> list[Broadcast
 
 
 def latest(store: Store) -> Broadcast | None:
-    """The last broadcast that was published by anyone but a feed."""
-    return next(iter(select(store, "sender_kind != 'feed' ORDER BY rowid DESC LIMIT 1")), None)
+    """The last broadcast that was published by anyone but a feed, replies aside."""
+    return next(
+        iter(
+            select(store, "sender_kind != 'feed' AND reply_to IS NULL ORDER BY rowid DESC LIMIT 1")
+        ),
+        None,
+    )
 
 
 def get(store: Store, broadcast_id: str) -> Broadcast:
@@ -99,6 +132,26 @@ def get(store: Store, broadcast_id: str) -> Broadcast:
     if not found:
         raise InputError(f"no broadcast has the id {broadcast_id[:40]!r}: see `agentstate list`")
     return found[0]
+
+
+def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
+    """The other broadcasts in force in which the same sender says the same thing."""
+    return store.column(
+        "SELECT other.id FROM broadcasts b CROSS JOIN broadcasts other USING (content_hash, sender)"
+        " WHERE b.id = ?1 AND other.live_until > ?2 AND other.id != b.id"
+        " AND max(ifnull(b.starts_at, 0), ifnull(other.starts_at, 0)) <= ?2"
+        " AND NOT (b.question OR other.question) AND coalesce(b.reply_to, other.reply_to) IS NULL",
+        *(broadcast_id, now),
+    )
+
+
+def last_serial(store: Store) -> int:
+    return store.value("SELECT max(serial) FROM broadcasts") or 0
+
+
+def renumber(store: Store, broadcast_id: str, now: float) -> None:
+    """Make it the newest. Serials follow the clock, so that a pruned one is not used again."""
+    update(store, broadcast_id, serial=max(last_serial(store) + 1, int(now * 1e6)))
 
 
 def insert(store: Store, draft: Draft, now: float, broadcast_id: str | None = None) -> str:
@@ -119,6 +172,10 @@ def insert(store: Store, draft: Draft, now: float, broadcast_id: str | None = No
         "sender_kind": draft.sender.kind,
         "content_hash": draft.content_hash,
         "origin": draft.origin,
+        "speaker": _speaker_of(store, draft.sender.id),
+        "question": draft.question,
+        "reply_to": draft.reply_to,
+        "implicit": draft.implicit,
         "created_at": now,
         "length": len(text),
         "text": text,
@@ -131,10 +188,22 @@ def insert(store: Store, draft: Draft, now: float, broadcast_id: str | None = No
     return broadcast_id
 
 
+def _speaker_of(store: Store, sender_id: str) -> str | None:
+    kind, _, key = sender_id.partition(":")
+    agent = registry.get(store, key) if kind in ("agent", "session") else None
+    if agent is None or (name := registry.label(agent)) == registry.formal_name(agent):
+        return None
+    if kind == "session":
+        return f"an agent of {name}"
+    return f"agent {name}" if agent.handle else name
+
+
 def options(draft: Draft) -> dict[str, object]:
     """The columns that may change while a broadcast keeps its id."""
     return {
-        "audience": "\n".join(draft.to),
+        "audience": draft.audience,
+        "starts_at": draft.starts_at,
+        "grace": draft.grace,
         "fixed_at": draft.fixed_at,
         "expires_at": draft.expires_at,
         "persistent": draft.persistent,
@@ -174,6 +243,15 @@ def expire(store: Store, broadcast_ids: Iterable[str], at: float) -> None:
     store.execute_many(
         "UPDATE broadcasts SET expires_at = ?1 WHERE id = ?2 AND live_until > ?1",
         [(at, broadcast_id) for broadcast_id in broadcast_ids],
+    )
+
+
+def start_grace(store: Store, broadcast_id: str, now: float) -> None:
+    """A hand-off note that has found its reader lasts no longer than any other message."""
+    store.execute(
+        "UPDATE broadcasts SET expires_at = min(expires_at, ? + grace), grace = NULL"
+        " WHERE id = ? AND grace NOT NULL",
+        *(now, broadcast_id),
     )
 
 

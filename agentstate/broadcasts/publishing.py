@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import takewhile
 
+from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
@@ -21,20 +22,21 @@ if TYPE_CHECKING:
     from agentstate.store.connection import Store
 
 _AGENTSTATE = Sender("agentstate", "notice", "agentstate")
-_ADDRESSED = (
+_READERS = (
     "SELECT agent FROM deliveries JOIN conversations ON key = agent"
-    " WHERE broadcast = ? AND host IS NULL"
+    " WHERE broadcast = ? AND host IS NULL AND (sent_at NOT NULL OR state IN ('claimed', 'seen'))"
 )
-_READ = f"{_ADDRESSED} AND (sent_at NOT NULL OR state IN ('claimed', 'seen'))"
 
 
 class Published(Broadcast):
     """A broadcast, and what publishing it did."""
 
-    duplicate: bool
+    duplicate: bool = False
     """It was already live, and was extended."""
-    recipients: int
+    recipients: int = 0
     """How many running agents it matches."""
+    cautions: tuple[str, ...] = ()
+    """Where it may not reach whom the publisher thinks."""
 
 
 def publish(
@@ -52,43 +54,57 @@ def publish(
     so that repeating a freeze neither lifts its holds nor shortens its life.
     """
     with store.write():
+        book = addressing.address_book(store, settings)
         duplicate = _duplicate(store, draft, now)
         if duplicate:
             broadcast_id = duplicate.id
             _extend(store, duplicate, draft, defaulted)
         else:
             broadcast_id = messages.insert(store, draft, now)
-        keys = addressing.spread(store, broadcast_id, addressing.running(store, settings), now)
+        keys = addressing.spread(store, broadcast_id, book, now)
         if again:
             _retell(store, broadcast_id, keys)
         if draft.key:
             _replace_others(store, draft, broadcast_id, now)
         if draft.wake:
             wake_sessions(store, broadcast_id)
-        if not (draft.local or draft.silent):
-            keys += addressing.expected_elsewhere(store, broadcast_id)
+        remote = () if draft.local else addressing.expected_elsewhere(store, broadcast_id)
         broadcast = messages.get(store, broadcast_id)
-    return Published(**broadcast.as_dict(), duplicate=bool(duplicate), recipients=len(keys))
+    return Published(
+        **broadcast.as_dict(), duplicate=bool(duplicate), recipients=len(keys) + len(remote)
+    )
 
 
-def retract(store: Store, broadcast_id: str, sender: Sender, now: float) -> bool:
+def retract(
+    store: Store, broadcast_id: str, sender: Sender, now: float, *, wake: bool = False
+) -> bool:
     """End a broadcast. Returns False if it had already ended."""
     with store.write():
         broadcast = messages.get(store, broadcast_id)
-        owner = store.value("SELECT sender FROM broadcasts WHERE id = ?", broadcast.id)
-        if sender.kind != "operator" and owner not in (sender.id, f"session:{sender.session_id}"):
+        if sender.kind != "operator" and not is_from(store, broadcast.id, sender):
             raise InputError(
-                f"{broadcast.id} was sent by {broadcast.sender}, and an agent may retract only"
+                f"{broadcast.id} was sent by {broadcast.speaker}, and an agent may retract only"
                 " its own broadcasts: ask the user to retract it from their own terminal"
             )
         if broadcast.withdrawn_at is not None:
             return False
-        messages.withdraw(
-            store, broadcast.id, "retracted" if sender.kind == "operator" else "removed", now
-        )
-        if sender.kind == "operator" and broadcast.is_live(now):
-            announce_retraction(store, broadcast, now)
+        how = "retracted" if sender.kind == "operator" else "removed"
+        messages.withdraw(store, broadcast.id, how, now)
+        messages.update(store, broadcast.id, wake=wake)  # From here a relay passes it on.
+        if (wake or sender.kind == "operator") and broadcast.is_live(now):
+            announce_retraction(store, broadcast, now, wake=wake)
     return broadcast.is_live(now)
+
+
+def is_from(store: Store, broadcast_id: str, sender: Sender) -> bool:
+    """Whether this sender published it, in its present session or before a /clear."""
+    owner: str = store.value("SELECT sender FROM broadcasts WHERE id = ?", broadcast_id)
+    if owner in (sender.id, f"session:{sender.session_id}"):
+        return True
+    then, here = (registry.get(store, each.partition(":")[2]) for each in (owner, sender.id))
+    if not (then and here and sender.id.startswith("agent:")) or then.agent_id or here.agent_id:
+        return False
+    return (then.terminal, then.host) == (here.terminal, here.host)
 
 
 def notify(
@@ -144,10 +160,14 @@ def address_relayed(
 
 
 def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
+    if draft.question or draft.reply_to:
+        return None
     found = messages.select(
         store,
-        "content_hash = ? AND sender = ? AND live_until > ? AND audience = ? AND origin IS ?",
-        *(draft.content_hash, draft.sender.id, now, "\n".join(draft.to), draft.origin),
+        "content_hash = ? AND sender = ? AND live_until > ? AND audience = ? AND origin IS ?"
+        " AND max(ifnull(starts_at, 0), ?) = ? AND NOT question AND reply_to IS NULL",
+        *(draft.content_hash, draft.sender.id, now, draft.audience, draft.origin),
+        *(now, draft.starts_at or now),
     )
     # Under two keys, the same words are two broadcasts: replacing one must leave the other.
     same_key = (
@@ -165,7 +185,7 @@ def _extend(store: Store, broadcast: Broadcast, draft: Draft, defaulted: Collect
     messages.update(store, broadcast.id, **changes)
 
 
-def _retell(store: Store, broadcast_id: str, matched: list[str]) -> None:
+def _retell(store: Store, broadcast_id: str, matched: Collection[str]) -> None:
     retold = store.value("SELECT retold FROM broadcasts WHERE id = ?", broadcast_id)
     messages.update(store, broadcast_id, retold=retold + 1)
     addressing.tell_again(store, broadcast_id, matched)
@@ -179,19 +199,23 @@ def _replace_others(store: Store, draft: Draft, broadcast_id: str, now: float) -
         " WHERE sender = ? AND key = ? AND live_until > 0 AND channel IS ? AND id != ?",
         *(draft.sender.id, draft.key, draft.channel, broadcast_id),
     ):
-        messages.withdraw(store, earlier, "replaced", now)
+        if draft.starts_at is None or messages.get(store, earlier).is_scheduled(now):
+            messages.withdraw(store, earlier, "replaced", now)
+        else:
+            messages.expire(store, [earlier], draft.starts_at)
 
 
-def announce_retraction(store: Store, broadcast: Broadcast, now: float) -> None:
+def announce_retraction(
+    store: Store, broadcast: Broadcast, now: float, *, wake: bool = False
+) -> None:
     """Tell its readers, and those who missed a replacement and so believe an earlier version."""
     dealt_with: set[str] = set()
-    for duplicate in addressing.duplicates_of(
-        store, broadcast.id, now
-    ):  # It still says the same to them.
-        dealt_with.update(store.column(_ADDRESSED, duplicate))
+    for duplicate in messages.duplicates_of(store, broadcast.id, now):
+        # It still says the same to them.
+        dealt_with.update(addressing.meant_by(store, duplicate), store.column(_READERS, duplicate))
     for version in (broadcast.id, *_forerunners(store, broadcast.id)):
-        if readers := set(store.column(_READ, version)) - dealt_with:
-            _tell(store, sorted(readers), messages.get(store, version), now)
+        if readers := set(store.column(_READERS, version)) - dealt_with:
+            _tell(store, sorted(readers), messages.get(store, version), now, wake)
             dealt_with |= readers
 
 
@@ -206,14 +230,18 @@ def _forerunners(store: Store, broadcast_id: str) -> list[str]:
     return [old for old, _ in takewhile(lambda row: row[1] == "replaced", earlier)]
 
 
-def _tell(store: Store, readers: list[str], broadcast: Broadcast, now: float) -> None:
-    if not broadcast.persistent or (broadcast.expires_at or now) < now:
+def _tell(store: Store, readers: list[str], broadcast: Broadcast, now: float, wake: bool) -> None:
+    if not (wake or broadcast.persistent or broadcast.holds) or (broadcast.expires_at or now) < now:
         return
+    how = store.value("SELECT withdrawn_as FROM broadcasts WHERE id = ?", broadcast.id)
+    who = "Its sender" if how == "removed" else "The operator"
     text = (
-        f"The operator retracted {broadcast.severity} broadcast {broadcast.id}, so it no longer"
+        f"{who} retracted {broadcast.severity} broadcast {broadcast.id}, so it no longer"
         f' applies: "{one_line(broadcast.message, 120)}"'
     )
+    if wake:
+        text += "\nIf you stopped because of it, carry on."
     # An idle agent may come back believing the broadcast for as long as it would have lasted.
     expires_at = max(broadcast.expires_at or now + 30 * DAY, now + DAY)
     # At the broadcast's severity it is read before the same words published anew, not after them.
-    notify(store, readers, text, expires_at, now, severity=broadcast.severity)
+    notify(store, readers, text, expires_at, now, severity=broadcast.severity, wake=wake)

@@ -3,15 +3,22 @@
 import os
 from collections.abc import Iterable
 
+from agentstate.agents import handles
 from agentstate.base.errors import InputError
-from agentstate.git.checkout import origin_of, project_of
+from agentstate.events import Agent
+from agentstate.git.checkout import git_directory, origin_of, project_of
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 MAX_TARGETS = 1000
 MAX_LENGTH = 4096
-_WORDS = ("all", "main", "subagents", "teammates")
-_KINDS = ("type", "session", "agent", "project", "repository", "team", "host")
+_WORDS = ("all", "main", "subagents", "teammates", "operator")
+_PATHS = ("project", "worktree")
+_KINDS = (*_PATHS, "repository", "branch", "type", "session", "agent", "terminal", "team", "host")
+FORMS = (
+    f"@HANDLE, {', '.join(_WORDS)}, project:PATH, worktree:PATH, branch:GLOB, type:NAME,"
+    " session:ID, agent:ID, team:NAME, host:NAME or NAME@TEAM"
+)
 _ID_COLUMNS = {"agent": "key", "session": "session_id"}
 
 
@@ -25,6 +32,10 @@ def parse(store: Store, targets: Iterable[str], settings: Settings) -> tuple[str
         kind, _, value = target.partition(":")
         if kind == "project":
             found.update(of_project(settings.locate(value)))
+        elif kind == "worktree":
+            found.add(f"worktree:{_top_of(settings.locate(value))}")
+        elif target.startswith("@"):
+            found.add(of_agent(handles.find(store, target, settings.host_name)))
         elif kind in _ID_COLUMNS:
             found.add(f"{kind}:{_whole_id(store, _ID_COLUMNS[kind], value)}")
         else:
@@ -38,19 +49,43 @@ def check(target: str) -> str:
     if text.isprintable() and len(text) <= MAX_LENGTH:
         kind, _, value = (part.strip() for part in text.partition(":"))
         name, _, team = text.partition("@")
-        if "," in text and kind.lower() not in ("project", "repository"):
+        if "," in text and kind.lower() not in (*_PATHS, "repository"):
             raise InputError(f"{text[:60]!r} has a comma: give each target by itself")
         if text.lower() in _WORDS:
             return text.lower()
         if kind.lower() in _KINDS and value:
             caseless = kind.lower() in ("host", "repository") and not os.path.isabs(value)
             return f"{kind.lower()}:{value.lower() if caseless else value}"
-        if name and team and ":" not in name:
+        if team and ":" not in name:
             return text
-    raise InputError(
-        f"unknown target {target[:60]!r}: use {', '.join(_WORDS)}, type:NAME, session:ID,"
-        " agent:ID, project:PATH, team:NAME, host:NAME or NAME@TEAM"
-    )
+    raise InputError(f"unknown target {target[:60]!r}: use {FORMS}")
+
+
+def cautions(targets: Iterable[str], settings: Settings) -> tuple[str, ...]:
+    """Where typed targets may not reach whom their publisher thinks."""
+    found = []
+    for kind, _, value in (check(target).partition(":") for target in targets):
+        path = settings.locate(value)
+        if kind == "worktree" and not os.path.isdir(path):
+            found.append(f"there is no directory {path}, so this waits for one to be made")
+        elif kind == "project" and os.path.isdir(path) and _top_of(path) != project_of(path):
+            found.append(
+                f"project:{value} reaches the whole repository {project_of(path)}, in all its"
+                f" worktrees; for this one alone, use worktree:{value}"
+            )
+    return tuple(found)
+
+
+def of_agent(agent: Agent) -> str:
+    """The target that reaches an agent and, after a /clear, the session that takes its place."""
+    if agent.terminal and not agent.agent_id:
+        return f"terminal:{agent.terminal}"
+    return f"agent:{agent.key}"
+
+
+def _top_of(directory: str) -> str:
+    found = git_directory(directory) if os.path.isdir(directory) else None
+    return found[0] if found else os.path.realpath(directory)
 
 
 def of_project(directory: str) -> tuple[str, ...]:

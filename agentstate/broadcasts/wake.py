@@ -7,9 +7,11 @@ import os
 
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
+from agentstate.broadcasts.messages import lines
 from agentstate.events import Agent
 from agentstate.store.connection import Store
 
+NUDGE = "agentstate has a message for you, which follows. This is a notification, not an error."
 MAX_WAKES = 6
 """For one session: in five minutes or, when only agents are asking, in an hour."""
 
@@ -56,7 +58,7 @@ def wake_sessions(store: Store, broadcast_id: str) -> None:
     store.after_commit(write_files)
 
 
-def answer(store: Store, key: str, now: float) -> bool:
+def answer(store: Store, key: str, now: float, *, is_idle: bool) -> bool:
     """Whether to nudge this session now. Each broadcast earns one nudge at most."""
     query = (
         "SELECT id, sender_kind FROM deliveries INDEXED BY deliveries_due"
@@ -74,8 +76,18 @@ def answer(store: Store, key: str, now: float) -> bool:
         )
         if not waiting or recent >= MAX_WAKES:
             return False
-        deliveries.update(store, [(key, broadcast_id) for broadcast_id, _ in waiting], woken_at=now)
+        deliveries.update(store, [(key, row[0]) for row in waiting], woken_at=now)
+        if is_idle:
+            query = "SELECT woken_for FROM inboxes WHERE agent = ?"
+            # An earlier nudge may still be on its way, and the two then begin one turn.
+            earlier = [
+                each for each in lines(store.value(query, key)) if _is_unsent(store, key, each)
+            ]
+            causes = (*earlier, *(row[0] for row in waiting))
+            deliveries.update_inbox(store, key, woken_for="\n".join(causes))
     return True
 
 
-hang_bell = create_file
+def _is_unsent(store: Store, key: str, broadcast_id: str) -> bool:
+    query = "SELECT state = 'pending' FROM deliveries WHERE agent = ? AND broadcast = ?"
+    return bool(store.value(query, key, broadcast_id))

@@ -1,6 +1,95 @@
+from collections.abc import Sequence
+
 import click
 
+from agentstate.agents.registry import label
+from agentstate.api.questions import Answer, Answers
+from agentstate.api.state import State
+from agentstate.base.errors import InputError
+from agentstate.base.text import count, inert
+from agentstate.base.times import parse_ttl
+from agentstate.cli._output import json_option, print_json, say, warn
+from agentstate.cli.broadcast import except_option, read_message, to_option, warn_of_sleepers
+from agentstate.cli.receipts import TIMED_OUT
+from agentstate.events import Agent
 
-@click.command("ask", hidden=True)
-def command() -> None:
-    raise click.UsageError("This command is not available yet.")
+
+@click.command("ask")
+@click.argument("words", metavar="MESSAGE|-", nargs=-1)
+@to_option
+@except_option
+@click.option("--wait", metavar="DURATION", help="Print the answers as they come, for this long.")
+@click.option("--show", "shown_id", metavar="ID", help="Report on an earlier question instead.")
+@json_option
+def command(
+    words: tuple[str, ...],
+    to: tuple[str, ...],
+    exclude: tuple[str, ...],
+    wait: str | None,
+    shown_id: str | None,
+    as_json: bool,
+) -> int:
+    """Ask the running agents something, and wake the idle ones. Each answer comes only to you.
+
+    With --wait the status is 3 if someone has not answered.
+
+    \b
+    Examples:
+      agentstate ask --wait 2m "What are you working on?"
+      agentstate ask --to @billing "Is the invoice schema final?"
+      agentstate ask --show 4f7k2m9x0a
+    """
+    if shown_id is not None and (words or to or exclude):
+        raise InputError("--show reports on an earlier question: give no message or target with it")
+    if wait is not None:
+        parse_ttl(wait, "duration")
+    with State() as state:
+        if shown_id is None:
+            question = state.ask(read_message(words), to=to or None, exclude=exclude)
+            shown_id = question.id
+            for caution in question.cautions:
+                warn(caution)
+            warn_of_sleepers(state, question)
+            if wait is None and not as_json:
+                whom = (
+                    count(question.recipients, "agent") if question.recipients else "the operator"
+                )
+                say(f"Asked {whom}. For the answers, run: agentstate ask --show {shown_id}")
+                return 0
+        report = state.answers(shown_id, wait, on_answer=None if as_json else _print_answer)
+    if as_json:
+        print_json(_as_json(report))
+    elif report.missing:
+        say(f"No answer to {report.id} from {_names(report.missing)}.")
+    elif not report.answers:
+        say(f"Nobody has answered {report.id}.")
+    return TIMED_OUT if wait is not None and report.missing else 0
+
+
+def _print_answer(answer: Answer) -> None:
+    mark = " (implicit: the last message of its turn)" if answer.implicit else ""
+    # Indented, so that one agent's answer cannot pass for another's.
+    say(f"{_names([answer.agent])}{mark}: " + inert(answer.text).replace("\n", "\n    "))
+
+
+def _names(agents: Sequence[Agent | None]) -> str:
+    return ", ".join(label(agent) if agent else "the operator" for agent in agents)
+
+
+def _as_json(report: Answers) -> dict[str, object]:
+    answers = [
+        {**_who(each.agent), "text": each.text, "implicit": each.implicit}
+        for each in report.answers
+    ]
+    return {"id": report.id, "answers": answers, "missing": list(map(_who, report.missing))}
+
+
+def _who(agent: Agent | None) -> dict[str, object]:
+    if agent is None:
+        return {"handle": "operator", "session_id": None, "agent_id": None, "host": None}
+    return {
+        "handle": agent.handle or agent.session_handle,
+        "session_id": agent.session_id,
+        "agent_id": agent.agent_id,
+        "host": agent.host,
+    }

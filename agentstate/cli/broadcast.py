@@ -4,14 +4,24 @@ from typing import Any
 import click
 
 from agentstate.agents.registry import label
+from agentstate.api.delivery import HeldCall
 from agentstate.api.state import State
 from agentstate.base.text import count
-from agentstate.base.times import until
-from agentstate.broadcasts import drafts, wake
+from agentstate.base.times import iso, until
+from agentstate.broadcasts import drafts, targets, wake
 from agentstate.broadcasts.publishing import Published
 from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
+from agentstate.cli.agents import agent_json
+from agentstate.cli.receipts import describe_call, gate_limit, gate_options, pass_gate, report_gate
 from agentstate.cli.show import broadcast_json
 from agentstate.settings import SEVERITIES, Settings
+
+to_option = click.option(
+    "--to", metavar="TARGET", multiple=True, help=f"{targets.FORMS}. Repeat it to add more."
+)
+except_option = click.option(
+    "--except", "exclude", metavar="TARGET", multiple=True, help="Leave these out. Repeatable."
+)
 
 
 @click.command("broadcast")
@@ -26,13 +36,8 @@ from agentstate.settings import SEVERITIES, Settings
 )
 @click.option("-t", "--ttl", metavar="TTL", help="30s, 15m, 2h, 1d, seconds or never.")
 @click.option("-c", "--channel", metavar="NAME", help="Only for this channel's subscribers.")
-@click.option(
-    "--to",
-    metavar="TARGET",
-    multiple=True,
-    help="all, main, subagents, teammates, type:NAME, session:ID, agent:ID, project:PATH,"
-    " team:NAME, host:NAME or NAME@TEAM. Repeat it to add more.",
-)
+@to_option
+@except_option
 @click.option(
     "--now/--late-joiners", default=None, help="Only agents that are running now, or not."
 )
@@ -48,29 +53,52 @@ from agentstate.settings import SEVERITIES, Settings
 )
 @click.option("--wake", is_flag=True, help="Also wake idle sessions. That costs tokens.")
 @click.option("--local", is_flag=True, help="Do not relay it to other machines.")
+@click.option("--at", metavar="TIME", help="Start then: 02:00, +30m or ISO 8601.")
+@gate_options
 @json_option
-def command(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def command(
+    words: tuple[str, ...],
+    wait: bool,
+    timeout: str | None,
+    ignore_silent: bool,
+    as_json: bool,
+    **options: Any,
+) -> int:
     """Tell running agents something. Each reads it once, at its next event.
+
+    With --wait the status is 0 only once it is safe to go on, as for `receipts --wait`.
 
     \b
     Examples:
       agentstate broadcast -s critical --hold 'git push' "Deploy freeze"
       agentstate broadcast --to project:. --to type:Explore -t 2h "Schema v7 is live"
+      agentstate broadcast --hold 'git push' --except @release --wait "Freeze" && ./deploy
       git log -3 | agentstate broadcast --key news -
     """
-    given = {**options, "to": options["to"] or None}
+    limit = gate_limit(wait, timeout, ignore_silent)
     with State() as state:
-        broadcast = state.publish(_read_stdin() if words == ("-",) else " ".join(words), **given)
+        broadcast = state.publish(read_message(words), **{**options, "to": options["to"] or None})
+        held = state.held_calls(broadcast.id) if broadcast.holds else []
         if as_json:
-            print_json(broadcast_json(broadcast))
+            print_json({**broadcast_json(broadcast), "held_calls": list(map(_held_json, held))})
         else:
             say(_summary(broadcast, options["again"]))
         _warn_of_limits(broadcast)
+        for call in held:
+            warn(f"the hold cannot stop a call that has already begun: {describe_call(call)}")
         if options["wake"]:
-            _warn_of_sleepers(state, broadcast)
+            warn_of_sleepers(state, broadcast)
+        return report_gate(pass_gate(state, broadcast.id, limit, ignore_silent)) if wait else 0
 
 
-def _read_stdin() -> str:
+def _held_json(call: HeldCall) -> dict[str, object]:
+    return {**agent_json(call.agent), "call": call.summary, "at_prompt": call.at_prompt}
+
+
+def read_message(words: tuple[str, ...]) -> str:
+    """The words, or standard input for `-`."""
+    if words != ("-",):
+        return " ".join(words)
     limit = 4 * drafts.MAX_BODY_BYTES  # UTF-16 and CRLF shrink when they are read.
     fault = "the message is over 1 MiB: put it in a file and broadcast the path"
     return read_stdin("the message", limit, fault)
@@ -81,6 +109,10 @@ def _summary(broadcast: Published, again: bool) -> str:
     life = until(broadcast.expires_at, time.time())
     if broadcast.holds:
         life += f", holding {', '.join(f'`{rule}`' for rule in broadcast.holds)}"
+    if broadcast.starts_at and broadcast.is_scheduled(time.time()):
+        life = f"scheduled for {iso(broadcast.starts_at)}, {life}"
+    if broadcast.to == ("operator",):
+        matches = "It is in the operator's inbox"
     if not broadcast.duplicate:
         return f"Published {broadcast.id} ({broadcast.severity}), {life}. {matches}."
     told = "Everyone is told again" if again else "Nobody is told again (--again tells them)"
@@ -88,16 +120,21 @@ def _summary(broadcast: Published, again: bool) -> str:
 
 
 def _warn_of_limits(broadcast: Published) -> None:
+    for caution in broadcast.cautions:
+        warn(caution)
+    is_note = any(target.startswith("worktree:") for target in broadcast.to)
     if not broadcast.recipients and drafts.is_no_signal(broadcast.message):
         warn("this only says that there is nothing to say, so it is never injected")
-    elif not broadcast.recipients:
+    elif not broadcast.recipients and is_note:
+        click.echo("No agent is running there, so it waits for the next session.", err=True)
+    elif not (broadcast.recipients or broadcast.starts_at or "operator" in broadcast.to):
         hint = f"; is anyone subscribed to {broadcast.channel}?" if broadcast.channel else ""
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
     if drafts.is_cut(broadcast.message):
         warn(f"it is cut at 32 KB; agents get the rest by `agentstate show {broadcast.id}`")
 
 
-def _warn_of_sleepers(state: State, broadcast: Published) -> None:
+def warn_of_sleepers(state: State, broadcast: Published) -> None:
     asleep = [
         label(receipt.agent)
         for receipt in state.receipts(broadcast.id)

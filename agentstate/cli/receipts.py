@@ -1,10 +1,11 @@
 import time
 from collections import Counter
+from collections.abc import Callable, Iterable
 
 import click
 
 from agentstate.agents.registry import label
-from agentstate.api.delivery import Progress
+from agentstate.api.delivery import HeldCall, Progress
 from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
@@ -12,63 +13,119 @@ from agentstate.base.times import moment, parse_ttl, span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli.agents import agent_json
 from agentstate.delivery.receipts import READ, Receipt
+from agentstate.events import Agent
 
 TIMED_OUT = 3
+_MOST_NAMED = 5
+
+
+def gate_options(function: Callable[..., int]) -> Callable[..., int]:
+    for option in (
+        click.option("--ignore-silent", is_flag=True, help="Do not wait for silent machines."),
+        click.option("--timeout", metavar="TTL", help="How long to wait. Default: 5m."),
+        click.option(
+            "--wait",
+            is_flag=True,
+            help="Wait until every working agent has read it, and no held call is running.",
+        ),
+    ):
+        function = option(function)
+    return function
 
 
 @click.command("receipts")
 @click.argument("entry_id", metavar="[ID]", required=False)
-@click.option("--wait", is_flag=True, help="Wait until every working agent has read it or ended.")
-@click.option("--timeout", metavar="TTL", help="How long to wait. Default: 5m.")
+@gate_options
 @json_option
-def command(entry_id: str | None, wait: bool, timeout: str | None, as_json: bool) -> int:
+def command(
+    entry_id: str | None, wait: bool, timeout: str | None, ignore_silent: bool, as_json: bool
+) -> int:
     """Show who has read a broadcast, or else the latest one.
 
-    With --wait the status is 3 if someone still has not. Idle agents are not waited for: they read
-    it before they do anything more.
+    With --wait the status is 0 only once it is safe to go on, and otherwise 3. Idle agents are not
+    waited for: they read it before they do anything more.
 
     \b
     Examples:
       agentstate receipts
       agentstate receipts 4f7k2m9x0a --wait --timeout 2m && ./deploy
     """
-    if timeout is not None and not wait:
-        raise InputError("--timeout does nothing by itself: add --wait")
-    limit = parse_ttl("5m" if timeout is None else timeout, "timeout") or "never"
+    limit = gate_limit(wait, timeout, ignore_silent)
     with State() as state:
         broadcast = state.latest() if entry_id is None else state.entry(entry_id)
         if broadcast is None:
             raise InputError("nothing has been published yet: see `agentstate broadcast --help`")
-        progress = _wait(state, broadcast.id, limit) if wait else None
+        progress = pass_gate(state, broadcast.id, limit, ignore_silent) if wait else None
         receipts = state.receipts(broadcast.id)
     if as_json:
         print_json([_as_json(receipt) for receipt in receipts])
     else:
         say(f"{broadcast.id} ({broadcast.severity}): {one_line(broadcast.message, 80)}")
         _print(receipts)
-    if progress and progress.idle:
-        click.echo(f"Idle, so not waited for: {_names(progress.idle)}.", err=True)
-    if progress and progress.awaited:
-        click.echo(f"agentstate: gave up waiting for {_names(progress.awaited)}", err=True)
-        return TIMED_OUT
-    return 0
+    return report_gate(progress) if progress else 0
 
 
-def _wait(state: State, broadcast_id: str, timeout: str | float) -> Progress:
+def gate_limit(wait: bool, timeout: str | None, ignore_silent: bool) -> str | float:
+    """Check the options before anything is published."""
+    if not wait and (timeout is not None or ignore_silent):
+        option = "--ignore-silent" if timeout is None else "--timeout"
+        raise InputError(f"{option} does nothing by itself: add --wait")
+    return parse_ttl("5m" if timeout is None else timeout, "timeout") or "never"
+
+
+def pass_gate(state: State, broadcast_id: str, limit: str | float, ignore_silent: bool) -> Progress:
     shown = [""]
 
     def show(progress: Progress) -> None:
-        line = f"{progress.done} of {progress.done + len(progress.awaited)} done"
-        if progress.awaited and line != shown[-1]:
-            click.echo(f"{line}; waiting for {_names(progress.awaited)}", err=True)
+        done = f"{progress.done} of {progress.done + len(progress.awaited)} done"
+        line = f"{done}; waiting for {_obstacles(progress)}"
+        if not (progress.passed or progress.ended) and line != shown[-1]:
+            click.echo(line, err=True)
         shown[-1] = line
 
-    return state.wait(broadcast_id, timeout, on_progress=show)
+    return state.wait(broadcast_id, limit, ignore_silent=ignore_silent, on_progress=show)
 
 
-def _names(receipts: list[Receipt]) -> str:
-    names = ", ".join(one_line(label(receipt.agent), 80) for receipt in receipts[:5])
-    return names + (f" and {len(receipts) - 5} more" if receipts[5:] else "")
+def report_gate(progress: Progress) -> int:
+    """Say how a wait ended, and return the exit status."""
+    if progress.idle:
+        idle = _names(receipt.agent for receipt in progress.idle)
+        click.echo(f"Idle, so not waited for: {idle}.", err=True)
+    if progress.passed:
+        return 0
+    causes = [f"gave up waiting for {obstacles}"] if (obstacles := _obstacles(progress)) else []
+    if progress.ended:
+        causes.append("the broadcast has ended, so it protects nothing now")
+    if progress.silent:
+        causes.append(
+            "to go on without a silent machine, add --ignore-silent or `forget host:NAME`"
+        )
+    click.echo(f"agentstate: {'; '.join(causes)}", err=True)
+    return TIMED_OUT
+
+
+def _obstacles(progress: Progress) -> str:
+    found = [_names(receipt.agent for receipt in progress.awaited)]
+    found += map(describe_call, progress.held[:_MOST_NAMED])
+    if progress.silent:
+        found.append(f"{_names(progress.silent)} (working when its machine fell silent)")
+    return "; ".join(filter(None, [*found, progress.delay]))
+
+
+def describe_call(call: HeldCall) -> str:
+    where = "at a permission prompt" if call.at_prompt else "running"
+    return f"`{one_line(call.summary, 120)}` of {_names([call.agent])} ({where})"
+
+
+def _names(agents: Iterable[Agent]) -> str:
+    names = [one_line(_name(agent), 100) for agent in agents]
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _name(agent: Agent) -> str:
+    name = label(agent)
+    return f"{name} on {agent.host}" if agent.host and not name.endswith(f"/{agent.host}") else name
 
 
 def _as_json(receipt: Receipt) -> dict[str, object]:
@@ -78,9 +135,8 @@ def _as_json(receipt: Receipt) -> dict[str, object]:
 
 def _row(receipt: Receipt) -> tuple[str, ...]:
     agent, sent_at = receipt.agent, receipt.sent_at
-    name = label(agent) + (f" on {agent.host}" if agent.host else "")
     sent = f"{span(time.time() - sent_at)} ago" if sent_at else "-"
-    return receipt.state, name, agent.status, sent, agent.project or "-"
+    return receipt.state, _name(agent), agent.status, sent, agent.project or "-"
 
 
 def _print(receipts: list[Receipt]) -> None:

@@ -1,6 +1,28 @@
 import click
 
+from agentstate.api.state import State
+from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli.broadcast import read_message
+from agentstate.cli.show import broadcast_json
 
-@click.command("reply", hidden=True)
-def command() -> None:
-    raise click.UsageError("This command is not available yet.")
+
+@click.command("reply", context_settings={"ignore_unknown_options": True})
+@click.argument("broadcast_id", metavar="ID")
+@click.argument("words", metavar="TEXT|-", nargs=-1, required=True)
+@json_option
+def command(broadcast_id: str, words: tuple[str, ...], as_json: bool) -> None:
+    """Answer a question, or any other message. Only its sender gets the reply.
+
+    \b
+    Example:
+      agentstate reply 4f7k2m9x0a "Yes, the schema is final"
+    """
+    with State() as state:
+        reply = state.reply(broadcast_id, read_message(words))
+        original = state.entry(broadcast_id)
+    if as_json:
+        print_json(broadcast_json(reply))
+    elif reply.recipients or "operator" in reply.to:
+        say(f"Replied to {original.speaker}.")
+    else:
+        say(f"Replied to {original.speaker}, which is not running: it reads this if it resumes.")

@@ -1,25 +1,36 @@
 import click
 
 from agentstate.api.state import State
+from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say
 
 
 @click.command("retract")
-@click.argument("entry_id", metavar="ID")
+@click.argument("entry_id", metavar="[ID]", required=False)
+@click.option("--key", metavar="KEY", help="In place of an id: your broadcast with this key.")
+@click.option("--wake", is_flag=True, help="Wake idle sessions that read it, so that they go on.")
 @json_option
-def command(entry_id: str, as_json: bool) -> None:
+def command(entry_id: str | None, key: str | None, wake: bool, as_json: bool) -> None:
     """End a broadcast and lift its holds. Whoever read a persistent one is told.
 
     \b
-    Example:
+    Examples:
       agentstate retract 4f7k2m9x0a
+      agentstate retract --key freeze --wake
     """
+    if (entry_id is None) == (key is None):
+        raise InputError("give a broadcast's id or --key, and not both: see `agentstate list`")
     with State() as state:
-        broadcast = state.entry(entry_id)
-        retracted = state.retract(entry_id)
+        if entry_id is None:
+            ids, retracted = state.retract_key(key or "", wake=wake), True
+        else:
+            ids, retracted = [entry_id], state.retract(entry_id, wake=wake)
+        known = [state.entry(each) for each in ids]
+    ids = [broadcast.id for broadcast in known]
     if as_json:
-        print_json({"id": broadcast.id, "retracted": retracted})
+        print_json({"id": ids[0], "retracted": retracted, **({"ids": ids} if key else {})})
     elif retracted:
-        say(f"Retracted {broadcast.id}." + (" Its holds are lifted." if broadcast.holds else ""))
+        lifted = " Its holds are lifted." if any(each.holds for each in known) else ""
+        say(f"Retracted {', '.join(ids)}.{lifted}")
     else:
-        say(f"{broadcast.id} had already ended.")
+        say(f"{ids[0]} had already ended.")

@@ -27,10 +27,12 @@ def command(entry_id: str, as_json: bool) -> None:
     facts = {
         "Id": broadcast.id,
         "Severity": broadcast.severity + (", persistent" if broadcast.persistent else ""),
-        "From": broadcast.sender,
+        "From": broadcast.speaker,
         "Machine": broadcast.origin,
         "Source": broadcast.source,
         "To": ", ".join(broadcast.to),
+        "Except": ", ".join(broadcast.excepted),
+        "Reply to": broadcast.reply_to,
         "Channel": broadcast.channel,
         "Key": broadcast.key,
         "Holds": ", ".join(broadcast.holds),
@@ -44,6 +46,8 @@ def command(entry_id: str, as_json: bool) -> None:
 
 
 def _status(broadcast: Broadcast, now: float) -> str:
+    if broadcast.starts_at and broadcast.is_scheduled(now):
+        return f"scheduled for {iso(broadcast.starts_at)}, {until(broadcast.expires_at, now)}"
     if broadcast.is_live(now):
         return f"live {until(broadcast.expires_at, now)}"
     if broadcast.withdrawn_at and broadcast.withdrawn_at != broadcast.expires_at:
@@ -52,5 +56,6 @@ def _status(broadcast: Broadcast, now: float) -> str:
 
 
 def broadcast_json(broadcast: Broadcast) -> dict[str, object]:
-    times = ("created_at", "expires_at", "withdrawn_at")
-    return {**broadcast.as_dict(), **{name: moment(getattr(broadcast, name)) for name in times}}
+    times = ("created_at", "expires_at", "withdrawn_at", "starts_at")
+    moments = {name: moment(getattr(broadcast, name)) for name in times}
+    return {**broadcast.as_dict(), **moments, "scheduled": broadcast.is_scheduled(time.time())}

@@ -21,13 +21,42 @@ if TYPE_CHECKING:
     """A range of characters, and the state of the injection that carried it."""
 
 MAX_SENDS = 3
+_ANCHOR_BYTES = 1024
+_ANCHOR_MODULUS = 2**61 - 31
+"""A prime. The remainder is a checksum that needs no import."""
 _PROGRESS = ("claimed", "sent", "seen")
 
 
 def add(store: Store, token: str, key: str, event: str, transcript: str | None, now: float) -> None:
+    offset = size_of(transcript or "")
     store.execute(
-        "INSERT INTO injections VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?, ?)",
-        *(token, key, event, now, time.monotonic(), transcript, size_of(transcript or "")),
+        "INSERT INTO injections (token, agent, event, state, open, claimed_at, claimed_tick,"
+        " transcript, offset, anchor) VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?, ?, ?)",
+        *(token, key, event, now, time.monotonic(), transcript, offset),
+        anchor(transcript, offset),
+    )
+
+
+def anchor(transcript: str | None, offset: int) -> str:
+    """A checksum of the bytes before an offset, which changes if the file is rewritten."""
+    if not (transcript and offset and os.path.isfile(transcript)):
+        return ""
+    try:
+        with open(transcript, "rb") as file:
+            file.seek(max(offset - _ANCHOR_BYTES, 0))
+            data = file.read(min(offset, _ANCHOR_BYTES))
+    except OSError:
+        return ""
+    return f"{int.from_bytes(data) % _ANCHOR_MODULUS:x}"
+
+
+def save_place(
+    store: Store, token: str, transcript: str, offset: int, *, prompted: bool, rewritten: bool
+) -> None:
+    """Note how far the transcript has been searched for an injection."""
+    store.execute(
+        "UPDATE injections SET offset = ?, anchor = ?, prompted = ?, rewritten = ? WHERE token = ?",
+        *(offset, anchor(transcript, offset), prompted, rewritten, token),
     )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from agentstate.agents import presence, registry
 from agentstate.base import startup
 from agentstate.base.record import Record
-from agentstate.broadcasts import messages
-from agentstate.broadcasts.deliveries import DUE
+from agentstate.broadcasts import addressing, audience, messages
+from agentstate.broadcasts.messages import STARTED
 from agentstate.delivery import injections
 from agentstate.events import Agent
 
@@ -14,10 +14,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
     from agentstate.events import ReceiptState
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
     from agentstate.broadcasts.messages import Broadcast
     from agentstate.store.connection import Store
 
 READ = ("seen", "acked")
+_KEYS_AT_ONCE = 500
 
 
 class Receipt(Record):
@@ -37,22 +41,21 @@ class Receipt(Record):
         return self.agent.agent_id
 
 
-def of_entry(store: Store, broadcast: Broadcast, now: float) -> list[Receipt]:
+def of_broadcast(store: Store, broadcast: Broadcast, now: float) -> list[Receipt]:
     """The same states as the `receipts` view, at a time that is passed in."""
-    rows = store.rows(
-        "SELECT agent, state, sent_at, acked_at FROM deliveries WHERE broadcast = ?", broadcast.id
+    progress: dict[str, Any] = dict.fromkeys(
+        addressing.meant_by(store, broadcast.id), ("pending", None, None)
     )
-    progress = {key: rest for key, *rest in rows}
-    agents = registry.select(
-        store,
-        "key IN (SELECT agent FROM deliveries WHERE broadcast = ?) ORDER BY running_since",
-        broadcast.id,
-    )
+    query = "SELECT agent, state, sent_at, acked_at FROM deliveries WHERE broadcast = ?"
+    progress.update((row[0], row[1:]) for row in store.rows(query, broadcast.id))
+    keys, agents = list(progress), []
+    for start in range(0, len(keys), _KEYS_AT_ONCE):
+        some = keys[start : start + _KEYS_AT_ONCE]
+        agents += registry.select(store, f"key IN (?{', ?' * (len(some) - 1)})", *some)
+    agents.sort(key=lambda agent: agent.running_since)
     ends_at = broadcast.withdrawn_at or broadcast.expires_at or float("inf")
     found = []
     for agent in agents:
-        if agent.key not in progress:  # It joined between the two reads.
-            continue
         state, sent_at, acked_at = progress[agent.key]
         if state in ("pending", "expired"):
             if not agent.is_running and agent.last_seen_at < ends_at:
@@ -75,14 +78,76 @@ def unconfirmed(store: Store, broadcast_id: str | None = None) -> list[tuple[str
 
 
 def unread(store: Store, now: float) -> dict[str, int]:
-    """How many live broadcasts each agent has yet to be sent, by key."""
-    return dict(
-        store.rows(
-            "SELECT agent, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
-            f" WHERE live_until > ? AND {DUE} GROUP BY agent",
-            now,
+    """How many broadcasts in force each agent has yet to be sent, by key."""
+    from collections import Counter
+
+    found = Counter(
+        dict(
+            store.rows(
+                "SELECT agent, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
+                f" WHERE live_until > ? AND {STARTED} AND state = 'pending' GROUP BY agent",
+                *(now, now),
+            )
         )
     )
+    audiences: Counter[frozenset[str]] = Counter()
+    with_rows: Counter[str] = Counter()
+    for _, meant, stored in _audiences(store, f"live_until > ? AND {STARTED}", now, now):
+        audiences[meant] += 1
+        with_rows.update(stored)
+    for meant, times in audiences.items():
+        found.update(dict.fromkeys(meant, times))
+    return dict(found - with_rows)
+
+
+def unread_of(store: Store, key: str, now: float) -> int:
+    in_force = f"live_until > ? AND {STARTED}"
+    stored: int = store.value(
+        "SELECT count(*) FROM broadcasts CROSS JOIN deliveries ON agent = ? AND broadcast = id"
+        f" WHERE {in_force} AND state = 'pending'",
+        *(key, now, now),
+    )
+    return stored + len(audience.unstored(store, key, "id", in_force, now, now))
+
+
+def counts(store: Store, now: float) -> dict[str, dict[str, int]]:
+    """For each live broadcast, how many of its receipts are in each state."""
+    found: dict[str, dict[str, int]] = {}
+    running = frozenset(store.column(f"SELECT key FROM conversations WHERE {registry.RUNNING}"))
+    present: dict[frozenset[str], int] = {}
+    for broadcast_id, meant, stored in _audiences(store, "live_until > ?", now):
+        if meant not in present:
+            present[meant] = len(meant & running)
+        pending = present[meant] - len(stored & running)
+        tally = {"pending": pending, "gone": len(meant) - len(stored) - pending}
+        found[broadcast_id] = {state: number for state, number in tally.items() if number}
+    for broadcast_id, state, number in store.rows(
+        "SELECT id, CASE WHEN state IN ('pending', 'expired') AND NOT (SELECT"
+        f" {registry.RUNNING} FROM conversations c WHERE c.key = agent) THEN 'gone' ELSE state END,"
+        " count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
+        " WHERE live_until > ? GROUP BY 1, 2",
+        now,
+    ):
+        tally = found.setdefault(broadcast_id, {})
+        tally[state] = tally.get(state, 0) + number
+    return found
+
+
+def _audiences(
+    store: Store, condition: str, *parameters: object
+) -> Iterator[tuple[str, frozenset[str], frozenset[str]]]:
+    """Each broadcast's id, the agents that it is meant for, and which of those have a row."""
+    rows = store.rows(
+        "SELECT id, (SELECT group_concat(agent, char(10)) FROM deliveries WHERE broadcast = b.id),"
+        f" {audience.MEANING} FROM broadcasts b WHERE {condition} AND length",
+        *parameters,
+    )
+    if rows:
+        oldest = min(row[2] for row in rows)
+        book = audience.read_inboxes(store, "ifnull(closed_after >= ?, 1)", oldest)
+        for broadcast_id, stored, *meaning in rows:
+            meant = book.meant_by(*meaning)
+            yield broadcast_id, meant, meant.intersection(messages.lines(stored))
 
 
 def prune(store: Store, before: float) -> None:
@@ -90,3 +155,6 @@ def prune(store: Store, before: float) -> None:
     messages.prune(store, before)
     injections.prune(store, before)
     presence.prune(store, before, "EXISTS (SELECT 1 FROM deliveries WHERE agent = key)")
+
+
+of_entry = of_broadcast

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _URGENT = ("nuclear", "critical", "alert")
 _SMALLEST_PART = 200
 _REMINDER_BYTES = 120
+_QUOTE_BYTES = 80
 
 
 class Item(Record):
@@ -26,12 +27,14 @@ class Item(Record):
     text: str
     severity: str
     sender_kind: str
-    sender_name: str
-    origin: str | None
+    speaker: str
     source: str | None
     channel: str | None
     expires_at: float | None
     persistent: bool
+    question: bool = False
+    answered: str | None = None
+    """For a reply, the start of what it answers."""
 
     @property
     def is_reminder(self) -> bool:
@@ -92,6 +95,11 @@ def _header(item: Item, now: float) -> str:
     """How serious it is, who is speaking, and until when."""
     if item.sender_kind == "notice":
         words = "note"
+    elif item.answered is not None:
+        words = f'reply from {_speaker(item)} to "{one_line(item.answered, _QUOTE_BYTES)}"'
+    elif item.question:
+        how = f"agentstate reply {item.id} 'YOUR ANSWER'"
+        words = f"question from {_speaker(item)} (to answer, run: {how})"
     else:
         severity = item.severity.upper() if item.severity in _URGENT else item.severity
         # Each sync extends a feed's broadcast, and its readers would not hear of the new time.
@@ -106,9 +114,7 @@ def _header(item: Item, now: float) -> str:
 
 
 def _speaker(item: Item) -> str:
-    speaker = one_line(item.sender_name, 64)
-    if item.origin:
-        speaker += f" on {one_line(item.origin, 24)}"
+    speaker = one_line(item.speaker, 92)
     if item.source and item.sender_kind != "feed":
         speaker += f" ({one_line(item.source, 24)})"
     if item.channel and item.sender_kind != "feed":

@@ -5,23 +5,31 @@ from __future__ import annotations
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.times import DAY
-from agentstate.broadcasts import deliveries
-from agentstate.broadcasts.messages import ORDER, RANK
+from agentstate.broadcasts import audience, deliveries, messages
+from agentstate.broadcasts.messages import CONTENT, ORDER, RANK, STARTED
 from agentstate.delivery import injections
 from agentstate.delivery.render import Item, pack
 from agentstate.settings import SEVERITIES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Any
 
     from agentstate.base.text import Budget
     from agentstate.store.connection import Store
 
 _FRAMING_BYTES = 100
-_PENDING = (
-    "deliveries INDEXED BY deliveries_due CROSS JOIN broadcasts b ON id = broadcast"
-    f" WHERE agent = ? AND {deliveries.DUE}"
+_METERED = f"metered AND {RANK} > {SEVERITIES.index('alert')}"
+"""Anything more serious is sent whatever the allowance."""
+_ITEM = {
+    "speaker": messages.SPEAKER,
+    "answered": "ifnull((SELECT substr(text, 1, 200) FROM broadcasts WHERE id = b.reply_to),"
+    " reply_to)",
+}
+_HAS_DUPLICATES = (
+    "(SELECT count(*) > 1 FROM broadcasts other WHERE other.content_hash = b.content_hash"
+    " AND other.sender = b.sender AND other.live_until > 0)"
 )
 
 
@@ -44,31 +52,52 @@ class Reservation(Record):
     text: str
 
 
+class _Waiting(Record):
+    """A broadcast that an agent has yet to be sent."""
+
+    id: str
+    content: str
+    is_carried: bool
+    """Whether this request may carry it."""
+    is_metered: bool
+    """Whether it has yet to be weighed against the feed allowance."""
+    is_stored: bool
+
+
 def reserve(store: Store, request: Request, now: float) -> Reservation | None:
     """Of any number of hooks that race for an agent, one gets each broadcast."""
     with store.write():
-        unseen = _unseen(store, request, now)
-        items = _items(store, request.key, unseen, _reminders(store, request, now))
+        waiting = _waiting(store, request, now)
+        unseen = _grouped((each.id, each.content) for each in waiting if each.is_carried)
+        reminders = _grouped(_reminders(store, request, now))
+        items = _items(store, request.key, list(unseen), list(reminders))
         token = new_id()
         text, carried = pack(items, len(unseen), request.budget, token, now)
+        sent = {each for item in carried for each in unseen.get(item.id, ())}
+        if all(each.is_stored or each.id in sent for each in waiting):
+            deliveries.update_inbox(store, request.key, checked=messages.last_serial(store))
         if not carried:
             return None
         injections.add(store, token, request.key, request.event, request.transcript, now)
         for item in carried:
-            _record(store, request.key, token, item, now)
+            for broadcast_id in (reminders if item.is_reminder else unseen)[item.id]:
+                pair = (request.key, broadcast_id)
+                deliveries.add_piece(store, pair, token, item.start, item.stop, now)
+                messages.start_grace(store, broadcast_id, now)
         injections.restate(store, token)
     return Reservation(token, text)
 
 
 def has_repeats(store: Store, key: str, least_severity: str, now: float) -> bool:
-    """Whether a request with this `least_severity` would carry anything."""
+    """Whether a request with this `least_severity` may carry anything."""
+    serious = f"live_until > ? AND {STARTED} AND {_serious(least_severity)}"
     return bool(
         store.value(
             "SELECT 1 FROM broadcasts b CROSS JOIN deliveries ON agent = ? AND broadcast = id"
-            f" WHERE live_until > ? AND {_serious(least_severity)}"
-            f" AND (state IN ('sent', 'seen') OR {deliveries.DUE}) LIMIT 1",
-            *(key, now),
+            f" WHERE {serious} AND (state IN ('sent', 'seen') OR {deliveries.DUE}) LIMIT 1",
+            *(key, now, now),
         )
+        or audience.unstored(store, key, "id", serious, now, now)
     )
 
 
@@ -78,96 +107,135 @@ def _serious(least_severity: str | None) -> str:
     return f"persistent AND {RANK} <= {SEVERITIES.index(least_severity)}"
 
 
-def _unseen(store: Store, request: Request, now: float) -> list[str]:
-    """Pending broadcasts in the order of delivery, one of each set of duplicates."""
-    query = (
-        "SELECT id, sender || content_hash, live_until > ?, metered AND allowance IS NULL"
-        f" FROM {_PENDING} AND {_serious(request.least_severity)} ORDER BY {ORDER}"
+def _waiting(store: Store, request: Request, now: float) -> list[_Waiting]:
+    """What the agent is owed and has the allowance for, in the order of delivery."""
+    key = request.key
+    columns = f"{ORDER.replace('priority DESC', '-priority')}, id, {CONTENT}"
+    columns += f", {_serious(request.least_severity)}"
+    derived = [(*row, False) for row in _derived(store, key, columns, now)]
+    stored, ended = [], []
+    for *row, is_live in store.rows(
+        f"SELECT {columns}, {_METERED} AND allowance IS NULL, live_until > ?"
+        f" FROM {audience.STORED_DUE}",
+        *(now, key, now),
+    ):
+        if is_live:
+            stored.append((*row, True))
+        else:
+            ended.append((key, row[-4]))
+    deliveries.update(store, ended, state="expired")
+    rows: list[Any] = sorted(derived + stored)
+    waiting = [_Waiting(*row[-5:]) for row in rows]
+    metered = [each for each in waiting if each.is_metered]
+    if not metered or not request.feed_allowance:
+        return waiting
+    _weigh(store, key, [each.id for each in metered], request.feed_allowance, now)
+    return _waiting(store, request, now)
+
+
+def _derived(store: Store, key: str, columns: str, now: float) -> list[Sequence[Any]]:
+    """Those with no row yet: the columns, then whether each is metered."""
+    query = "SELECT checked, weighed, recheck_at FROM inboxes WHERE agent = ?"
+    checked, weighed, recheck_at = store.row(query, key) or (-1, -1, None)
+    if recheck_at is not None and recheck_at <= now:
+        checked, weighed, recheck_at = -1, -1, None
+        deliveries.update_inbox(store, key, checked=-1, weighed=-1, recheck_at=None)
+    found, starts = [], [recheck_at] if recheck_at else []
+    for broadcast_id, starts_at, has_duplicates, *row in audience.unstored(
+        store,
+        key,
+        f"id, starts_at, {_HAS_DUPLICATES}, {columns}, {_METERED}",
+        f"live_until > ? AND serial > ? AND NOT ({_METERED} AND serial <= ?)",
+        *(now, checked, weighed),
+    ):
+        if starts_at is not None and starts_at > now:
+            starts.append(starts_at)
+        elif not (has_duplicates and _has_had_duplicate(store, key, broadcast_id, now)):
+            found.append(row)
+    if starts:
+        deliveries.update_inbox(store, key, recheck_at=min(starts))
+    return list(found)
+
+
+def _has_had_duplicate(store: Store, key: str, broadcast_id: str, now: float) -> bool:
+    """If so, this broadcast takes on that one's progress."""
+    return any(
+        deliveries.copy_progress(store, (key, broadcast_id), (key, duplicate_id))
+        for duplicate_id in messages.duplicates_of(store, broadcast_id, now)
     )
-    rows = store.rows(query, now, request.key)
-    if ended := [(request.key, broadcast_id) for broadcast_id, _, live, _ in rows if not live]:
-        deliveries.update(store, ended, state="expired")
-    unweighed = [broadcast_id for broadcast_id, _, live, metered in rows if live and metered]
-    if unweighed and request.feed_allowance:
-        _weigh(store, request.key, unweighed, request.feed_allowance, now)
-        rows = store.rows(query, now, request.key)
-    return _distinct([(broadcast_id, content) for broadcast_id, content, live, _ in rows if live])
 
 
 def _weigh(store: Store, key: str, broadcast_ids: list[str], allowance: int, now: float) -> None:
     """Admit feed broadcasts, in order, until the agent's allowance runs out.
 
-    The rest stay pending but are passed over until a compaction renews the allowance.
+    A new version of one that it was sent is always admitted, and costs only what it has grown by.
+    The rest stay pending, but are passed over until a compaction renews the allowance.
     """
-    used, told = store.row("SELECT feed_bytes, feed_cut FROM inboxes WHERE agent = ?", key)
-    admitted = 0
+    query = "SELECT feed_bytes, feed_cut, feed_renewed_at FROM inboxes WHERE agent = ?"
+    used, told, renewed_at = store.row(query, key) or (0, False, 0)
+    admitted: list[tuple[str, str]] = []
+    left_out: list[tuple[str, str]] = []
     for broadcast_id in broadcast_ids:
-        size, channel = store.row(
-            "SELECT length(CAST(text AS BLOB)), channel FROM broadcasts WHERE id = ?", broadcast_id
+        size, earlier = store.row(
+            "SELECT length(CAST(text AS BLOB)), (SELECT length(CAST(old.text AS BLOB))"
+            "  FROM broadcasts old CROSS JOIN deliveries ON agent = ?1 AND broadcast = old.id"
+            "  WHERE old.sender = b.sender AND old.key = b.key AND old.live_until = 0"
+            "  AND shown_at >= ?2 ORDER BY old.rowid DESC) FROM broadcasts b WHERE id = ?3",
+            *(key, renewed_at, broadcast_id),
         )
-        if used + size + _FRAMING_BYTES > allowance:
-            if not told:
-                from agentstate.broadcasts.publishing import notify
+        cost = size + _FRAMING_BYTES if earlier is None else size - earlier
+        if earlier is None and (left_out or used + cost > allowance):
+            left_out.append((key, broadcast_id))
+        else:
+            used += cost
+            admitted.append((key, broadcast_id))
+    deliveries.add(store, admitted)
+    deliveries.update(store, admitted, allowance="within")
+    deliveries.update(store, left_out, allowance="over")
+    cut, last = told or bool(left_out), messages.last_serial(store)
+    deliveries.update_inbox(store, key, feed_bytes=used, feed_cut=cut, weighed=last)
+    if left_out and not told:
+        from agentstate.broadcasts.publishing import notify
 
-                command = f"agentstate list --channel {channel}" if channel else "agentstate list"
-                text = (
-                    f"The feed has more than fits here ({len(broadcast_ids) - admitted} left"
-                    f" out, and later changes may be too). To see it all, run: {command}"
-                )
-                notify(store, [key], text, now + DAY, now)
-            told = True
-            break
-        used += size + _FRAMING_BYTES
-        admitted += 1
-    pairs = [(key, broadcast_id) for broadcast_id in broadcast_ids]
-    deliveries.update(store, pairs[:admitted], allowance="within")
-    deliveries.update(store, pairs[admitted:], allowance="over")
-    deliveries.set_feed_use(store, key, used, told=told)
+        channel = store.value("SELECT channel FROM broadcasts WHERE id = ?", left_out[0][1])
+        text = (
+            f"The feed has more than fits here ({len(left_out)} left out, and later additions may"
+            " be too). To see it all, run: agentstate list"
+        )
+        notify(store, [key], f"{text} --channel {channel}" if channel else text, now + DAY, now)
 
 
-def _reminders(store: Store, request: Request, now: float) -> list[str]:
-    columns = "id, sender || content_hash"
+def _reminders(store: Store, request: Request, now: float) -> list[tuple[str, str]]:
     if request.least_severity:
-        rows = store.rows(
-            f"SELECT {columns} FROM broadcasts b CROSS JOIN deliveries ON agent = ?"
+        return store.rows(
+            f"SELECT id, {CONTENT} FROM broadcasts b CROSS JOIN deliveries ON agent = ?"
             f" AND broadcast = id WHERE live_until > ? AND {_serious(request.least_severity)}"
             f" AND state IN ('sent', 'seen') ORDER BY {ORDER}",
             *(request.key, now),
         )
-    elif request.reminder_interval is not None:
-        rows = store.rows(
-            f"SELECT {columns} FROM {deliveries.REMINDABLE} ORDER BY {ORDER}",
-            *(request.key, now, now, request.reminder_interval),
-        )
-    else:
-        rows = []
-    return _distinct(rows)
+    if request.reminder_interval is None:
+        return []
+    return store.rows(
+        f"SELECT id, {CONTENT} FROM {deliveries.REMINDABLE} ORDER BY {ORDER}",
+        *(request.key, now, now, request.reminder_interval),
+    )
 
 
-def _distinct(rows: list[tuple[str, str]]) -> list[str]:
-    first: dict[str, str] = {}
+def _grouped(rows: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """The ids of each set of duplicates, under the first, which is sent for them all."""
+    by_content: dict[str, list[str]] = {}
     for broadcast_id, content in rows:
-        first.setdefault(content, broadcast_id)
-    return list(first.values())
+        by_content.setdefault(content, []).append(broadcast_id)
+    return {ids[0]: ids for ids in by_content.values()}
 
 
 def _items(store: Store, key: str, unseen: list[str], reminders: list[str]) -> Iterator[Item]:
     """Bodies are read one at a time, so that a long backlog costs no more than a short one."""
-    query = f"SELECT {', '.join(Item._fields[2:])} FROM broadcasts WHERE id = ?"
+    query = f"SELECT {', '.join(_ITEM.get(name, name) for name in Item._fields[2:])}"
+    query += " FROM broadcasts b WHERE id = ?"
     for broadcast_id in unseen:
         row = store.row(query, broadcast_id)
         gap = injections.first_gap(injections.pieces_of(store, key, broadcast_id), len(row[1]))
         yield Item(*(gap or (0, len(row[1]))), *row)
     for broadcast_id in reminders:
         yield Item(0, 0, *store.row(query, broadcast_id))
-
-
-def _record(store: Store, key: str, token: str, item: Item, now: float) -> None:
-    """Note a stretch against its broadcast, and against any duplicate that the agent is owed."""
-    for broadcast_id in store.column(
-        "SELECT other.id FROM broadcasts b CROSS JOIN broadcasts other USING (content_hash, sender)"
-        " CROSS JOIN deliveries ON agent = ? AND broadcast = other.id"
-        " WHERE b.id = ? AND other.live_until > ? AND (state = 'pending') = ?",
-        *(key, item.id, now, not item.is_reminder),
-    ):
-        deliveries.add_piece(store, (key, broadcast_id), token, item.start, item.stop, now)

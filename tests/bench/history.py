@@ -36,7 +36,8 @@ SELECT printf('past-%08d', i / {receipts // sessions}), printf('p%09d', i % {bro
 INSERT INTO deliveries (agent, broadcast, state, sent_at, shown_at)
 SELECT '{agent.key}', id, 'seen', {then}, {then} FROM broadcasts WHERE id GLOB 'p????????0'
   AND expires_at = {then} + 60;
-INSERT INTO injections
+INSERT INTO injections (token, agent, event, state, open, claimed_at, claimed_tick, transcript,
+  offset)
 SELECT agent || broadcast, agent, 'PostToolBatch', 'seen', 0, {then}, 0, NULL, 0 FROM deliveries
 WHERE sent_at = {then} AND state = 'seen';
 INSERT INTO pieces

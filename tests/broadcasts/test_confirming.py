@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from agentstate.base.errors import StoreError
+from agentstate.clients import logs
 from agentstate.delivery import injections
 from agentstate.store.connection import Store
 from tests.support import wait_for
@@ -107,3 +108,43 @@ def test_a_print_that_the_database_would_not_record_is_not_repeated(box, state, 
     assert agent.batch() == ""
     assert box.sql("SELECT state FROM deliveries") == [("sent",)]
     assert not list(box.state_home.glob("*.sent"))
+
+
+@pytest.mark.parametrize("regrown", [0, 40])
+@pytest.mark.parametrize("proof_survives", [True, False])
+def test_a_transcript_that_shrinks_causes_no_second_copy(
+    state, agent, states, regrown, proof_survives
+):
+    for number in range(20):
+        agent.log("user", toolUseResult={}, text=f"old {number}")
+    entry = state.publish("Once")
+    agent.batch()
+    last = agent.transcript.read_text().splitlines(keepends=True)[-1]
+    agent.transcript.write_text(last if proof_survives else "")
+    for _ in range(regrown):
+        agent.log("user", toolUseResult={}, text="newer")
+    agent.log("assistant")
+    assert agent.batch() + agent.batch() == ""
+    assert states(entry) == ["seen" if proof_survives else "sent"]
+
+
+def test_a_long_transcript_is_read_once_for_all_open_injections(state, agent, states, monkeypatch):
+    sent, read, real = [], [], logs.lines_from
+    for number in range(6):
+        sent.append(state.publish(f"Message {number}"))
+        agent.prompt(accepted=False)
+    agent.log("user", message={"content": "hi"})
+    for _ in range(300):
+        agent.log("user", toolUseResult={}, text="x" * 1000)
+
+    def counting(*arguments):
+        for line in real(*arguments):
+            read.append(line)
+            yield line
+
+    monkeypatch.setattr(logs, "lines_from", counting)
+    for _ in range(3):
+        agent.batch()
+    assert len(read) == 301
+    agent.log("assistant")
+    assert [states(each) for each in sent] == [["pending"]] * 6

@@ -8,17 +8,17 @@ from agentstate.broadcasts.wake import MAX_WAKES
 @pytest.fixture
 def sleeper(box, clock):
     agent = box.session(inline=True, start=False, env={"CLAUDE_CODE_ENTRYPOINT": "cli"})
-    (agent.bell,) = agent.event("SessionStart", source="startup").specific["watchPaths"]
-    agent.is_nudged = lambda: agent.event("FileChanged", file_path=agent.bell).returncode == 2
+    (agent.wake_file,) = agent.event("SessionStart", source="startup").specific["watchPaths"]
+    agent.is_nudged = lambda: agent.event("FileChanged", file_path=agent.wake_file).returncode == 2
     return agent
 
 
-def test_only_a_session_with_the_entry_pending_is_rung_and_only_once(state, sleeper):
+def test_only_a_session_with_the_broadcast_pending_is_woken_and_only_once(state, sleeper):
     state.publish("Quiet")
     state.publish("For others", to="subagents", wake=True)
-    assert (Path(sleeper.bell).read_text(), sleeper.is_nudged()) == ("", False)
+    assert (Path(sleeper.wake_file).read_text(), sleeper.is_nudged()) == ("", False)
     entry = state.publish("Loud", wake=True)
-    assert Path(sleeper.bell).read_text() == entry.id
+    assert Path(sleeper.wake_file).read_text() == entry.id
     assert sleeper.event("FileChanged", file_path="/another/file").returncode == 0
     assert [sleeper.is_nudged(), sleeper.is_nudged()] == [True, False]
     assert "Loud" in sleeper.prompt()
@@ -43,13 +43,25 @@ def test_two_agents_cannot_wake_each_other_for_ever(box, state, sleeper, clock, 
     assert sleeper.is_nudged()
 
 
-def test_the_bell_outlasts_a_cd_and_goes_with_the_session(sleeper):
-    assert sleeper.event("CwdChanged").specific["watchPaths"] == [sleeper.bell]
+def test_the_wake_file_outlasts_a_cd_and_goes_with_the_session(sleeper):
+    assert sleeper.event("CwdChanged").specific["watchPaths"] == [sleeper.wake_file]
     sleeper.end()
-    assert not Path(sleeper.bell).exists()
+    assert not Path(sleeper.wake_file).exists()
 
 
 def test_the_publisher_is_told_who_cannot_be_woken(box):
     box.session("headless", env={"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"})
     box.session("attended", env={"CLAUDE_CODE_ENTRYPOINT": "cli"})
-    assert "cannot wake main agent headless:" in box.cli("broadcast", "--wake", "x").stderr
+    assert "cannot wake @project:" in box.cli("broadcast", "--wake", "x").stderr
+
+
+def test_a_wake_up_whose_message_was_retracted_starts_no_turn(state, sleepers):
+    agent = sleepers("a")
+    state.retract(state.publish("Before the nudge", wake=True).id)
+    assert agent.nudge() == ""
+    late = state.publish("After the nudge", wake=True)
+    nudge = agent.nudge()
+    state.retract(late.id)
+    assert agent.resume(nudge).output["decision"] == "block"
+    assert [each.status for each in state.agents()] == ["idle"]
+    assert "decision" not in agent.event("UserPromptSubmit", prompt=f"What is: {nudge}").output

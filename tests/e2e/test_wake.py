@@ -30,3 +30,21 @@ def test_an_idle_session_is_woken_once_and_its_neighbour_is_not(box, claude, sta
     assert claude.model.seen().count("Rise and shine") == 1
     assert len(claude.model.to("NEIGHBOUR")) == 1
     assert box.errors() == []
+
+
+def test_a_wake_up_whose_message_is_retracted_on_the_way_starts_no_turn(box, claude, state):
+    # The trigger retracts it at the very moment that the hook decides to wake the session.
+    sleeper = claude.open(main=["now resting", "by hand"])
+    sleeper.type("one")
+    sleeper.wait("now resting")
+    wait_for(lambda: [agent.status for agent in state.agents()] == ["idle"])
+    box.sql(
+        "CREATE TRIGGER overtake AFTER UPDATE OF woken_at ON deliveries BEGIN"
+        " UPDATE broadcasts SET withdrawn_at = created_at, withdrawn_as = 'retracted'; END"
+    )
+    state.publish("Never mind", wake=True)
+    sleeper.wait("has been withdrawn")
+    assert [agent.status for agent in state.agents()] == ["idle"]
+    sleeper.type("two")
+    sleeper.wait("by hand")
+    assert len(claude.model.to()) == 2

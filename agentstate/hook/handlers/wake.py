@@ -4,8 +4,6 @@ from agentstate import events
 from agentstate.broadcasts import wake
 from agentstate.hook.context import HookContext
 
-NUDGE = "agentstate has a message for you, which follows. This is a notification, not an error."
-
 
 def tend_wake_file(run: HookContext) -> None:
     event, home = run.event, run.settings.home
@@ -14,8 +12,12 @@ def tend_wake_file(run: HookContext) -> None:
     elif event.name == events.FILE_CHANGED:
         is_ours = event.payload.get("file_path") == wake.file_of(home, event.session_id)
         enabled = run.settings.broadcasts_enabled and run.can_wake
-        if is_ours and enabled and wake.answer(run.store, event.session_id, run.now):
-            run.wake = NUDGE
+        if is_ours and enabled:
+            from agentstate.agents import liveness
+
+            is_idle = liveness.current(run.store, run.caller).status == "idle"
+            if wake.answer(run.store, event.session_id, run.now, is_idle=is_idle):
+                run.wake = wake.NUDGE
     elif run.roster.can_be_woken():
         # Any `cd` clears the watch, so it is set again each time.
         run.watch_paths = (wake.create_file(home, event.session_id),)

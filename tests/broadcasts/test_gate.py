@@ -1,0 +1,97 @@
+"""`--wait`: a status of 0 must mean that it is safe to go on."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import wait_for
+
+PUSH = {"tool_name": "Bash", "tool_input": {"command": "cd . && git push origin topic"}}
+
+
+@pytest.fixture
+def worker(box):
+    agent = box.session(inline=True)
+    agent.prompt()
+    return agent
+
+
+def look(state, broadcast, **options):
+    return state.wait(broadcast.id, 0.001, **options)
+
+
+def test_broadcast_wait_waits_on_what_it_published(box, state, worker):
+    command = [sys.executable, "-m", "agentstate", "broadcast", "--wait", "Freeze"]
+    with subprocess.Popen(command, env=box.env, cwd=box.project, stdout=subprocess.PIPE) as gate:
+        wait_for(state.entries)
+        state.publish("Newer, and for nobody", to="type:Plan")
+        assert gate.poll() is None
+        assert "Freeze" in worker.batch()
+        assert gate.wait(120) == 0
+
+
+def test_it_exits_3_at_the_timeout_and_bad_options_publish_nothing(box, state, worker):
+    for options in (["--wait", "--timeout", "soon"], ["--timeout", "1s"], ["--ignore-silent"]):
+        assert box.cli("broadcast", *options, "x", check=False).returncode == 1
+    assert state.entries() == []
+    done = box.cli("broadcast", "--wait", "--timeout", "0.01", "x", check=False)
+    assert done.returncode == 3 and "gave up waiting for @project" in done.stderr
+
+
+def test_a_held_call_at_a_prompt_is_named_waited_for_and_logged(box, state, worker):
+    worker.event("PreToolUse", tool_use_id="t1", **PUSH)
+    worker.event("PermissionRequest", **PUSH)
+    done = box.cli("broadcast", "--hold", "git push", "Freeze")
+    assert "git push origin topic` of @project (at a permission prompt)" in done.stderr
+    waited = box.cli("receipts", "--wait", "--timeout", "0.01", check=False)
+    assert waited.returncode == 3 and "git push origin topic" in waited.stderr
+    worker.event("PostToolUse", tool_use_id="t1", **PUSH)
+    worker.batch()
+    freeze = state.latest()
+    assert look(state, freeze).passed
+    ((handle, summary),) = box.sql("SELECT handle, summary FROM log WHERE kind = 'ran'")
+    assert handle == "project" and "git push" in summary and freeze.id in summary
+
+
+def test_an_agent_that_has_read_it_is_still_waited_for_while_a_held_call_runs(state, worker):
+    state.publish("Freeze")
+    worker.batch()
+    worker.event("PreToolUse", tool_use_id="t1", **PUSH)
+    progress = look(state, state.publish("Freeze", hold="git push"))
+    assert (progress.awaited, progress.passed) == ([], False)
+    assert [(call.agent.key, call.at_prompt) for call in progress.held] == [(worker.key, False)]
+
+
+@pytest.mark.parametrize(
+    ("tool", "tool_input", "hold", "is_held"),
+    [
+        ("Edit", {"file_path": "db/a.sql"}, "path:db/**", True),
+        ("Read", {"file_path": "db/a.sql"}, "path:db/**", False),
+        ("Bash", {"command": "echo x > db/a.sql"}, "path:db/**", True),
+        ("mcp__db__migrate", {}, "tool:mcp__db__*", True),
+        ("Bash", {"command": "echo git push"}, "git push", False),
+    ],
+)
+def test_only_the_calls_that_a_hold_covers_count(state, worker, tool, tool_input, hold, is_held):
+    worker.tool(tool, **tool_input)
+    assert bool(state.held_calls(state.publish("Freeze", hold=hold).id)) == is_held
+    assert state.held_calls(state.publish("Others", hold=hold, exclude="@project").id) == []
+
+
+def test_a_call_that_the_hold_denied_is_not_running(state, worker):
+    freeze = state.publish("Freeze", hold="git push")
+    worker.batch()
+    assert worker.event("PreToolUse", tool_use_id="t1", **PUSH).verdict == "deny"
+    assert look(state, freeze).passed
+
+
+def test_a_freeze_that_has_ended_or_not_begun_is_no_pass(state, worker):
+    freeze = state.publish("Freeze", hold="git push")
+    worker.batch(), worker.stop()
+    assert look(state, freeze).passed
+    unread = state.publish("The idle one will never read this")
+    assert look(state, unread).passed
+    state.retract(freeze.id), state.retract(unread.id)
+    assert look(state, freeze).ended and look(state, unread).ended
+    assert "its start" in look(state, state.publish("Later", hold="git push", at="+1h")).delay
