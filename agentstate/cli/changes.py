@@ -1,6 +1,80 @@
+import os
+
 import click
 
+from agentstate.agents import registry
+from agentstate.api.state import State
+from agentstate.base.text import count, inert
+from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.workspace.changes import Author, Change
 
-@click.command("changes", hidden=True)
-def command() -> None:
-    raise click.UsageError("This command is not available yet.")
+
+@click.command("changes")
+@click.argument("path", required=False, type=click.Path(readable=False))
+@click.option("--release", metavar="@HANDLE", help="End a session's ownership. No file changes.")
+@json_option
+def command(path: str | None, release: str | None, as_json: bool) -> None:
+    """List each uncommitted file, with the agents that changed it.
+
+    With no PATH, it covers this checkout and all that running agents work in.
+
+    \b
+    Examples:
+      agentstate changes
+      agentstate changes src --json
+      agentstate changes --release @billing
+    """
+    if release is not None and path is not None:
+        raise click.UsageError("--release takes no PATH.")
+    with State() as state:
+        changes = state.changes(path) if release is None else state.release_changes(release)
+    if as_json:
+        print_json([change_json(change) for change in changes])
+    elif release is not None:
+        files = count(len(changes), "uncommitted file")
+        say(f"Released @{release.removeprefix('@')}'s stashes and {files}. No file changed.")
+    elif not changes:
+        say("No uncommitted changes.")
+    else:
+        here = os.path.join(os.path.realpath(os.getcwd()), "")
+        rows = (
+            (inert(each.path.removeprefix(here)), _status(each), _authors(each)) for each in changes
+        )
+        print_table(("FILE", "STATUS", "CHANGED BY"), rows)
+
+
+def change_json(change: Change) -> dict[str, object]:
+    return {
+        "path": change.path,
+        "agents": list(change.agents),
+        "inferred": change.inferred,
+        "checkout": change.checkout,
+        "status": change.status,
+        "staged": change.staged,
+        "authors": [
+            {
+                "agent": author.agent.key,
+                "label": registry.label(author.agent),
+                "running": author.agent.is_running,
+                "inferred": author.inferred,
+                "ambiguous": author.ambiguous,
+            }
+            for author in change.authors
+        ],
+    }
+
+
+def _status(change: Change) -> str:
+    return f"{change.status}, staged" if change.staged else change.status
+
+
+def _authors(change: Change) -> str:
+    known = [_name(author) for author in change.authors if not author.ambiguous]
+    if rivals := [registry.label(author.agent) for author in change.authors if author.ambiguous]:
+        known.append(f"{' or '.join(rivals)} (inferred, author uncertain)")
+    return ", ".join(known) or "unknown"
+
+
+def _name(author: Author) -> str:
+    notes = ["inferred"] * author.inferred + ["ended"] * (not author.agent.is_running)
+    return registry.label(author.agent) + (f" ({', '.join(notes)})" if notes else "")

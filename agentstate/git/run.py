@@ -98,7 +98,9 @@ class Git:
             try:
                 output, complaint = process.communicate(stdin, self._deadline - time.monotonic())
             except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
+                if hasattr(os, "killpg"):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
                 raise GitError(f"{what} took too long and was stopped") from None
         if process.returncode not in statuses:
             said = one_line(complaint.decode(errors="replace"), 300)

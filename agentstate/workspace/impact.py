@@ -119,7 +119,7 @@ class Impact:
             except GitError as error:
                 for top in self._gits:
                     self.fail(top, error)
-            removed = (write for write in self._script.writes if getattr(write, "removes", False))
+            removed = (write for write in self._script.writes if write.removes)
             self._operations = [*found, *operations.of_deletes(removed, self._disk)]
         return self._operations
 

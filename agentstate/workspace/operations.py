@@ -35,7 +35,7 @@ def of_git(script: Script, git_in: Callable[[str], Git]) -> Iterator[Operation]:
     """In order. Raises GitError if git was needed to tell what a command means, and failed."""
     makes_checkout = False
     for command in script.commands:
-        if command.program != "git" or getattr(command, "elsewhere", False):
+        if command.program != "git" or command.elsewhere:
             continue
         options = Options(command.arguments, _GLOBAL_OPTIONS, in_order=True)
         words = options.operands

@@ -1,0 +1,258 @@
+"""What other agents stand to lose by a call, as findings."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.agents import registry
+from agentstate.agents.calls import id_of
+from agentstate.base.errors import StoreError
+from agentstate.base.text import one_line
+from agentstate.base.times import MINUTE
+from agentstate.git.run import GitError
+from agentstate.guards.findings import HIGH, Finding
+from agentstate.guards.narrowing import advice, git_line, some
+from agentstate.shell.script import GAP
+from agentstate.workspace import authorship
+from agentstate.workspace import git_commands as do
+from agentstate.workspace.owners import Owners
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from agentstate.events import Agent
+    from agentstate.git.stash import Stash
+    from agentstate.git.status import FileStatus
+    from agentstate.guards.context import CallContext
+    from agentstate.workspace.changes import Author
+    from agentstate.workspace.git_commands import Operation
+    from agentstate.workspace.impact import Impact, Outcome
+
+RECENTLY = 30 * MINUTE
+"""For this long after a session last worked, its changes are not for others to commit."""
+_TAKING = (do.DISCARD, do.DELETE, do.STASH)
+_STAGING = (do.STAGE, do.COMMIT)
+_PATIENCE = 0.1
+_FILES_SHOWN, _AGENTS_SHOWN = 4, 3
+_UNSURE = " Part of the command is known only once it runs, so write it out in full."
+
+
+class Stakes:
+    def __init__(self, context: CallContext, impact: Impact) -> None:
+        self._context, self._impact = context, impact
+        self._store, self._caller = context.store, context.caller
+        self._owners = Owners(context.store)
+        self._is_at_work: dict[str, bool] = {}
+        self._reported: set[tuple[str, bool]] = set()
+        self._has_warned = False
+
+    def findings(self) -> Iterator[Finding]:
+        judged = set()
+        for operation in self._impact.operations:  # It grows if `git clean -ff` finds a checkout.
+            if operation.action in _TAKING + _STAGING and operation.top not in judged:
+                judged.add(operation.top)
+                try:
+                    yield from self._in_checkout(operation.top)
+                except GitError as error:
+                    self._impact.fail(operation.top, error)
+        if any(each.action == do.DROP_STASH for each in self._impact.operations):
+            yield from self._on_the_stack()
+
+    def has_company(self) -> bool:
+        """Whether another running agent has worked in a checkout where git failed."""
+        return any(self._others_in(top) for top in self._impact.failed)
+
+    def _is_other(self, agent: Agent) -> bool:
+        return agent.is_running and agent.key != self._caller.key
+
+    def _others_in(self, top: str) -> list[Agent]:
+        owners = map(self._owners.of, authorship.agents_in(self._store, top))
+        return [agent for agent in owners if agent and self._is_other(agent)]
+
+    def _is_ours(self, agent: Agent, action: str) -> bool:
+        """A session commits as one, and so does a team. Saying that one is in it is not enough."""
+        caller = self._caller
+        if action not in _STAGING:
+            return agent.key == caller.key
+        team = self._team(caller)
+        return agent.session_id == caller.session_id or (bool(team) and self._team(agent) == team)
+
+    def _team(self, agent: Agent) -> str | None:
+        """A subagent is in its session's."""
+        member = agent if agent.team else self._owners.of(agent.session_id)
+        return member.team if member and not member.declared else None
+
+    def _is_protected(self, agent: Agent, action: str) -> bool:
+        if not agent.is_running or self._is_ours(agent, action):
+            return False
+        if action in _STAGING and agent.key not in self._is_at_work:
+            self._is_at_work[agent.key] = any(map(self._worked_lately, self._colleagues(agent)))
+        return action not in _STAGING or self._is_at_work[agent.key]
+
+    def _colleagues(self, agent: Agent) -> list[Agent]:
+        condition = f"(session_id = ? OR team = ? AND NOT declared) AND {registry.RUNNING}"
+        stored = registry.select(self._store, condition, agent.session_id, self._team(agent))
+        return list(filter(None, (self._owners.of(each.key) for each in stored)))
+
+    def _worked_lately(self, agent: Agent) -> bool:
+        since = agent.status_since or agent.last_seen_at
+        return agent.status == "working" or self._context.now - since <= RECENTLY
+
+    def _in_checkout(self, top: str) -> Iterator[Finding]:
+        impact, others = self._impact, self._others_in(top)
+        here = [each for each in impact.operations if each.top == top]
+        actions = [
+            action
+            for action in {each.action for each in here}.intersection(_TAKING + _STAGING)
+            if any(self._is_protected(agent, action) for agent in others)
+        ]
+        if any(each.removes_repositories for each in here):
+            actions.append(do.DISCARD)
+        if not (outcomes := [each for each in impact.outcomes(*actions, top=top) if each.files]):
+            return
+        from agentstate.workspace.attribution import Attribution
+        from agentstate.workspace.changes import authors_of
+
+        attribution = Attribution(self._store, impact.git(top), impact.status(top), impact.made_at)
+        for outcome in outcomes:
+            files = attribution.examine(outcome.files)
+            authors = {
+                file: authors_of(attribution.marks[file.path], self._owners) for file in files
+            }
+            if finding := self._judge(outcome, authors):
+                yield finding
+        if not self._context.is_dry_run:
+            try:
+                with self._store.batch(_PATIENCE):
+                    attribution.save(is_whole=not impact.scope(top))
+            except StoreError:
+                pass  # The next look finds the same.
+
+    def _judge(
+        self, outcome: Outcome, authors: Mapping[FileStatus, Sequence[Author]]
+    ) -> Finding | None:
+        operation, action = outcome.operation, outcome.operation.action
+        theirs: dict[FileStatus, list[Author]] = {}
+        mine, shared = [], []
+        for file, everyone in authors.items():
+            own = [each for each in everyone if self._is_ours(each.agent, action)]
+            others = [each for each in everyone if self._is_protected(each.agent, action)]
+            if action in _STAGING and self._is_named(outcome, file):
+                others = []
+            if any(each.ambiguous for each in own) and any(each.ambiguous for each in others):
+                self._warn_of_doubt(outcome.path(file), others)
+                others = [each for each in others if not each.ambiguous]
+            if others:
+                theirs[file] = others
+                shared += [file] if any(not each.ambiguous for each in own) else []
+            elif own or self._is_named(outcome, file):
+                mine.append(file)
+        news = {(outcome.path(file), action in _STAGING) for file in theirs} - self._reported
+        if not news:
+            return None
+        self._reported |= news if operation.certain else set()
+        what = f"{action} uncommitted work of {self._listing(outcome, theirs)}."
+        status = self._impact.status(operation.top)
+        way_out = advice(self._context, outcome, status, mine, shared)
+        if not operation.certain:
+            return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what}{_UNSURE}", ask=True)
+        rule = "OTHERS-WORK-STAGED" if action in _STAGING else "OTHERS-WORK"
+        return Finding(rule, HIGH, f"This would {what} {way_out}")
+
+    def _is_named(self, outcome: Outcome, file: FileStatus) -> bool:
+        """The shell turns `git add *` into names that the agent never chose."""
+        text = self._context.call.command or ""
+        return file.path in outcome.named and (
+            "*" not in text or os.path.basename(file.path) in text
+        )
+
+    def _warn_of_doubt(self, path: str, others: Sequence[Author]) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            names = " or ".join(registry.label(agent) for agent in (self._caller, others[0].agent))
+            shown = one_line(self._context.shown(path), 200)
+            self._context.warnings.append(
+                f"it cannot be told whether {names} changed {shown}, so that file stops no call"
+            )
+
+    def _listing(self, outcome: Outcome, theirs: Mapping[FileStatus, Sequence[Author]]) -> str:
+        """Such as `@api (a.py, b.py [inferred]) and @web or @docs (c.py [inferred])`."""
+        groups: dict[str, list[str]] = {}
+        for file, authors in theirs.items():
+            name = one_line(self._context.shown(outcome.path(file)), 80)
+            unsure = " or ".join(registry.label(each.agent) for each in authors if each.ambiguous)
+            for author in authors:
+                who = unsure if author.ambiguous else registry.label(author.agent)
+                note = "inferred, author uncertain" if author.ambiguous else "inferred"
+                entry = f"{name} [{note}]" if author.inferred else name
+                if entry not in groups.setdefault(who, [])[-1:]:
+                    groups[who].append(entry)
+        parts = [f"{who} ({some(names, _FILES_SHOWN, 'file')})" for who, names in groups.items()]
+        return some(parts, _AGENTS_SHOWN, "agent")
+
+    def _on_the_stack(self) -> Iterator[Finding]:
+        """Follow the call's own pushes and drops, since each renumbers the stashes."""
+        from agentstate.git.checkout import project_of
+        from agentstate.workspace import stashes
+
+        stacks: dict[str, list[tuple[Stash | None, str, bool]]] = {}
+        for operation in self._impact.operations:
+            if operation.action not in (do.STASH, do.DROP_STASH) or operation.is_temporary:
+                continue
+            if (project := project_of(operation.top)) not in stacks:
+                makers = stashes.makers(self._store, operation.top, id_of(self._context.call))
+                stacks[project] = [(stash, *maker) for stash, maker in makers.items()]
+            stack = stacks[project]
+            if not any(self._other_maker(key) for _, key, _ in stack):
+                continue
+            if operation.action == do.STASH:
+                stack[:0] = [(None, self._caller.key, False)] * self._has_something_to_stash(
+                    operation
+                )
+            elif finding := self._drop(operation, stack):
+                yield finding
+
+    def _other_maker(self, key: str) -> Agent | None:
+        agent = self._owners.of(key)
+        return agent if agent and self._is_other(agent) else None
+
+    def _has_something_to_stash(self, operation: Operation) -> bool:
+        """With nothing to stash, the `pop` that follows takes whatever was on top before."""
+        outcomes = self._impact.outcomes(do.STASH, top=operation.top)
+        return any(each.files for each in outcomes if each.operation is operation) or any(
+            write.path.startswith(os.path.join(operation.top, ""))
+            for write in (self._context.script.writes if self._context.script else ())
+        )
+
+    def _drop(
+        self, operation: Operation, stack: list[tuple[Stash | None, str, bool]]
+    ) -> Finding | None:
+        name = operation.revision or ""
+        number = name.removeprefix("refs/").removeprefix("stash@{").removesuffix("}")
+        is_known = number.isdecimal() or name == do.EVERY_STASH
+        chosen = stack[int(number[:9]) :][:1] if number.isdecimal() else list(stack)
+        if not is_known and GAP not in name:
+            chosen, is_known = stack[:1] if name.endswith("stash") else [], True
+        theirs = [
+            f'{stash.name} ("{one_line(stash.message, 80)}"), which {registry.label(agent)} made'
+            + (" [inferred]" if inferred else "")
+            for stash, key, inferred in chosen
+            if stash and (agent := self._other_maker(key))
+        ]
+        if not theirs:
+            stack[:] = [entry for entry in stack if not any(entry is each for each in chosen)]
+            return None
+        listed = some(theirs, _AGENTS_SHOWN, "stash", "stashes")
+        what = f"take {listed}. All worktrees share one stack of stashes."
+        if not (is_known and operation.certain):
+            return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what}{_UNSURE}", ask=True)
+        makers = ((stash, self._owners.of(key)) for stash, key, _ in stack)
+        own = [
+            stash for stash, agent in makers if stash and agent and agent.key == self._caller.key
+        ]
+        way_out = "You have no stash of your own there."
+        if own:
+            line = git_line(self._context, operation.top, (*operation.narrowed, own[0].name))
+            way_out = f"For your own newest stash, run: `{line}`"
+        return Finding("OTHERS-STASH", HIGH, f"This would {what} {way_out}")
