@@ -7,67 +7,140 @@ import os
 from agentstate.base.errors import StoreError
 from agentstate.base.text import matches_name, one_line
 from agentstate.broadcasts import holds
-from agentstate.git.checkout import git_directory
+from agentstate.events import Agent, ToolCall
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
+
+    from agentstate.paths.disk import Write
+
+    Rule = tuple[str, str]
+    """A broadcast's id, and one of its holds as it is stored."""
 
 _MESSAGE_BYTES = 900
+_PATH = "path:"
 
 
 def judge(context: CallContext) -> Iterator[Finding]:
     try:
-        binding = holds.binding(
-            context.store, context.settings, context.caller, context.identify, context.now
-        )
+        for rule, certain in covering(context):
+            yield _finding(rule, context, certain=certain)
     except StoreError as error:
         context.warnings.append(f"holds are not being enforced: {error}")
-        return
-    for hold in binding:
-        if certainties := set(_matches(hold, context)):
-            yield _finding(hold, context.now, certain=True in certainties)
 
 
-def _matches(hold: holds.Hold, context: CallContext) -> Iterator[bool]:
-    """For each part of the call that the hold covers, whether that is certain."""
-    if hold.kind == "tool":
-        if matches_name(hold.pattern, context.call.name):
-            yield True
-    elif hold.kind == "command":
-        prefix = hold.pattern.removesuffix(":*").removesuffix(" *")
-        yield from (each.certain for each in context.starting_with(prefix))
-    elif context.writes:
-        from agentstate.paths.patterns import PathPattern
-
-        pattern = context.settings.expand(hold.pattern)
-        places = [PathPattern(pattern, root=root, contents=True) for root in _roots(context)]
-        if os.path.isabs(pattern):
-            fixed = os.path.dirname(pattern.replace("?", "*").partition("*")[0])
-            root = os.path.realpath(fixed)
-            places.append(PathPattern(pattern[len(fixed) :], root=root, contents=True))
-        for write in context.writes:
-            if any(place.is_touched_by(write, context.disk) for place in places):
-                yield write.certain
+def held_by(
+    store: Store, settings: Settings, agent: Agent, call: ToolCall, cwd: str, now: float
+) -> list[str]:
+    """The ids of the live broadcasts whose holds cover a call, or may."""
+    context = CallContext(call, agent, cwd, settings, now, store)
+    parts = (context, *context.visits())
+    return list(dict.fromkeys(rule[0] for part in parts for rule, _ in covering(part)))
 
 
-def _roots(context: CallContext) -> set[str]:
-    """Where a relative glob starts: the caller's project, and any checkout that is written to."""
-    directories = {context.cwd, *(os.path.dirname(write.path) for write in context.writes)}
-    checkouts = filter(None, map(git_directory, directories))
-    return {os.path.realpath(context.project), *(top for top, _ in checkouts)}
+def covering(context: CallContext) -> Iterator[tuple[Rule, bool]]:
+    """The holds that cover a call, each with whether that is certain."""
+    rules = holds.in_force(
+        *(context.store, context.settings, context.caller, context.identify, context.now),
+        visiting=context.is_visit,
+    )
+    on_paths = [rule for rule in rules if rule[1].startswith(_PATH)]
+    if len(on_paths) < len(rules):
+        yield from _by_name([rule for rule in rules if not rule[1].startswith(_PATH)], context)
+    if on_paths and (context.call.command or context.call.writes) and context.writes:
+        yield from _by_path(on_paths, context)
 
 
-def _finding(hold: holds.Hold, now: float, *, certain: bool) -> Finding:
+def _by_name(rules: Sequence[Rule], context: CallContext) -> Iterator[tuple[Rule, bool]]:
+    """Holds on tools and on commands."""
+    guessed = None
+    for rule in rules:
+        kind, pattern = holds.split(rule[1])
+        if kind == "tool":
+            if matches_name(pattern, context.call.name):
+                yield rule, True
+        elif context.call.command:
+            from agentstate.shell.prefixes import Commands
+
+            guessed = guessed or Commands(context.guesses)
+            prefix = pattern.removesuffix(":*").removesuffix(" *")
+            if found := [*context.starting_with(prefix), *guessed.starting_with(prefix)]:
+                yield rule, any(command.certain for command in found)
+
+
+def _by_path(rules: Sequence[Rule], context: CallContext) -> Iterator[tuple[Rule, bool]]:
+    from agentstate.paths.patterns import PathPattern
+
+    by_root = _by_root(context)
+    for rule, glob, fixed in _plausible(rules, list(by_root), context):
+        places = {fixed: context.writes} if fixed else by_root
+        certainties: set[bool] = set()
+        for root, writes in places.items():
+            pattern = PathPattern(glob, root=root, contents=True)
+            touching = (write for write in writes if pattern.is_touched_by(write, context.disk))
+            for write in touching:
+                certainties.add(write.certain)
+                if write.certain:
+                    break
+        if certainties:
+            yield rule, True in certainties
+
+
+def _by_root(context: CallContext) -> dict[str, list[Write]]:
+    """Where relative globs start for each write: at its checkout, and at the caller's project.
+
+    A worktree inside the project is not part of it.
+    """
+    from agentstate.git.checkout import project_of
+
+    project = os.path.realpath(context.project)
+    by_checkout: dict[str, list[Write]] = {}
+    for write in context.writes:
+        by_checkout.setdefault(context.checkout_of(write) or project, []).append(write)
+    others = [top for top in by_checkout if top != project and project_of(top) != project]
+    by_checkout.setdefault(project, []).extend(each for top in others for each in by_checkout[top])
+    return by_checkout
+
+
+def _plausible(
+    rules: Sequence[Rule], roots: list[str], context: CallContext
+) -> Iterator[tuple[Rule, str, str]]:
+    """The few rules that are worth matching, each with its glob, and its root if it is absolute."""
+    from agentstate.paths.disk import TREE, relative
+    from agentstate.paths.patterns import plausible
+
+    paths = [path for write in context.writes for path in (write.path, write.alias) if path]
+    trees = [write.path for write in context.writes if write.kind == TREE]
+    inside = [root for root in roots if any(relative(root, tree) for tree in trees)]
+    paths += (path for top in (*trees, *inside) for path, _ in context.disk.below(top))
+    globs = [rule[1][len(_PATH) :] for rule in rules]
+    yield from ((rules[at], globs[at], "") for at in plausible(globs, paths))
+    everything = "\n".join(paths).lower()
+    for rule, glob in zip(rules, globs, strict=True):
+        if glob.startswith(("/", "~")):
+            glob = context.settings.expand(glob)
+            fixed = glob.replace("?", "*").partition("*")[0].rpartition("/")[0]
+            root = context.disk.real(fixed or "/")
+            is_near = root.lower() in everything or not root.isascii()
+            if is_near or any(relative(root, tree) for tree in trees):
+                yield rule, glob[len(fixed) :], root
+
+
+def _finding(rule: Rule, context: CallContext, *, certain: bool) -> Finding:
     from agentstate.base.times import until
 
-    rule = hold.pattern if hold.kind == "command" else f"{hold.kind}:{hold.pattern}"
+    broadcast_id, text = rule
+    hold = holds.get(context.store, broadcast_id, text)
     message = (
-        f"{one_line(hold.message, _MESSAGE_BYTES)} (broadcast {hold.entry_id} from {hold.sender}"
-        f" holds `{one_line(rule, 200)}` {until(hold.expires_at, now)})."
+        f"{one_line(hold.message, _MESSAGE_BYTES)} (broadcast {broadcast_id} from"
+        f" {hold.sender} holds `{one_line(text, 200)}` {until(hold.expires_at, context.now)})."
     )
     if certain:
-        return Finding("HOLD", CRITICAL, f"{message} Do other work until the hold is lifted.")
+        advice = "Do other work until the hold is lifted."
+        return Finding("HOLD", CRITICAL, f"{message} {advice}", source=broadcast_id)
     return Finding("HOLD-UNSURE", HIGH, f"{message} This command may fall under it.", ask=True)

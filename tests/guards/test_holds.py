@@ -1,5 +1,12 @@
+import random
+import time
+
 import pytest
 from freezegun import freeze_time
+
+from agentstate.events import Agent, ToolCall
+from agentstate.guards.holds import held_by
+from agentstate.paths.patterns import PathPattern
 
 
 @pytest.fixture
@@ -61,3 +68,47 @@ def test_a_tool_hold_matches_wildcards_anywhere_and_in_any_letter_case(state, ag
     state.publish("Keep the tables", hold=[f"tool:{pattern}"])
     names = ("mcp__db__drop_table", "mcp__DB__DROP_Table", "mcp__db__list_tables")
     assert [agent.tool(name).verdict for name in names] == ["deny", "deny", None]
+
+
+def test_an_unknown_program_followed_by_a_held_command_asks(state, agent):
+    state.publish("Freeze", hold=["git push", "terraform"])
+    assert verdicts(agent, "rtk git push", "agentstate lock x -- git push") == ["deny"] * 2
+    unknown = ("with-vpn git push", "./run.sh --env prod /usr/bin/git -C . push")
+    assert verdicts(agent, *unknown) == ["ask"] * 2
+    harmless = ("with-vpn git pull", "man git push", "brew install terraform", "tell 'git push'")
+    assert verdicts(agent, *harmless) == [None] * 4
+
+
+def test_a_hold_binds_powershell(state, agent):
+    state.publish("Freeze", hold=["git push", "path:infra/**"])
+    commands = ("git status; git push", r"Set-Content infra\main.tf x", "Write-Host git push")
+    answers = [agent.tool("PowerShell", command=command).verdict for command in commands]
+    assert answers == ["deny", "deny", None]
+
+
+def test_the_gate_is_told_which_broadcasts_hold_a_call(box, state):
+    freeze = state.publish("Freeze", hold=["git push"])
+    state.publish("Hands off", hold=["path:infra/**"])
+    with box.store() as store:
+        call = ToolCall("Bash", command="make && git push")
+        found = held_by(store, box.settings, Agent("s"), call, str(box.project), time.time())
+    assert found == [freeze.id]
+
+
+def test_among_many_path_holds_exactly_the_matching_ones_stop_a_call(box, state):
+    rng = random.Random(6)
+    names = ["a", "b", "ab", "*", "**", "?b", "a*", ".", "É"]
+    globs = {"/".join(rng.choices(names, k=rng.randint(1, 3))) for _ in range(90)}
+    globs |= {f"{box.project}/{glob}" for glob in sorted(globs)[::4]}
+    ids = {state.publish(glob, hold=[f"path:{glob}"]).id: glob for glob in globs}
+    root = str(box.project)
+    with box.store() as store:
+        for _ in range(40):
+            path = "/".join((root, *rng.choices(["a", "b", "ab", "É"], k=rng.randint(1, 3))))
+            call = ToolCall("Write", writes=(path,))
+            found = held_by(store, box.settings, Agent("s"), call, root, time.time())
+            assert {ids[each] for each in found} == {
+                glob
+                for glob in globs
+                if PathPattern(glob.removeprefix(root), root=root, contents=True).matches(path)
+            }
