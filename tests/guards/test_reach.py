@@ -1,5 +1,9 @@
 """Wrappers, other shells, inline scripts and MCP tools. These commands are only ever judged."""
 
+import random
+import re
+import shlex
+
 import pytest
 
 from agentstate.paths.disk import Disk
@@ -265,3 +269,28 @@ def test_only_a_delete_is_marked_as_removing():
     script = read(text, "/p", {}, Disk())
     assert [write.path for write in script.writes if write.removes] == ["/p/a", "/p/e"]
     assert script.devices == ["/dev/sda"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "form"),
+    [
+        (POWERSHELL_WRITES + POWERSHELL_READS, "pwsh -c {}"),
+        (INLINE_WRITES + INLINE_READS, "python -c {}"),
+        (INLINE_WRITES + INLINE_READS, "node -e {}"),
+        (ONLY_FLAGS_AND_QUERIES + STILL_WRITES, "sqlite3 db {}"),
+    ],
+    ids=["powershell", "python", "node", "sql"],
+)
+def test_mangled_text_in_another_language_is_read_without_an_error(cases, form):
+    rng = random.Random(7)
+    pieces = re.findall(r"\w+|.", cases.replace("⏎", "\n"), re.DOTALL)
+    for _ in range(400):
+        starts = rng.choices(range(len(pieces)), k=4)
+        text = "".join("".join(pieces[start : start + rng.randint(1, 12)]) for start in starts)
+        assert read(form.format(shlex.quote(text)), "/p", {}, Disk()).commands, text
+
+
+@pytest.mark.parametrize("program", ["pwsh -c", "python -c", "node -e"])
+@pytest.mark.parametrize("code", ["(" * 100, "{" * 100, "a;" * 300_000], ids=["(", "{", "long"])
+def test_text_of_another_language_that_is_too_intricate_is_cut_short(program, code):
+    assert read(f"{program} 'open;{code}'", "/p", {}, Disk()).cut_short
