@@ -1,8 +1,9 @@
 """`State`: what the guards would say, and what they have said."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from agentstate import clients, events
@@ -11,14 +12,20 @@ from agentstate.api.agents import AgentMethods
 from agentstate.api.service import text
 from agentstate.base.errors import InputError
 from agentstate.base.record import freeze
-from agentstate.base.times import parse_iso
+from agentstate.base.text import encodable, one_line
+from agentstate.base.times import MINUTE, parse_ttl, span
+from agentstate.broadcasts import publishing
 from agentstate.events import Agent, Event
+from agentstate.extensions import declared
 from agentstate.git.checkout import origin_of, project_of
 from agentstate.guards import decisions
 from agentstate.guards.findings import Finding, decide
+from agentstate.guards.policy import DEFAULTS, Policy, TierRule
 from agentstate.hook import pipeline
 from agentstate.hook.context import HookContext
+from agentstate.store import history
 
+ALLOWED_FOR = 10 * MINUTE
 _NOBODY = "check"
 """The id of an agent that has just started, and so is in no audience that was fixed earlier."""
 
@@ -32,6 +39,13 @@ class CheckResult:
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...]
     """Rules that could not be applied."""
+
+    @classmethod
+    def of(cls, run: Any) -> "CheckResult":
+        """What the handlers of a dry run have said. This is for agentstate's own use."""
+        warnings = (each.warning.removeprefix("agentstate: ") for each in run.contributions)
+        said = tuple(dict.fromkeys(filter(None, warnings)))
+        return cls(**decide(run.findings).as_dict(), findings=run.findings, warnings=said)
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,32 @@ class Decision:
     cwd: str
     caller: str
     """The agent, as people are told of it."""
+    allow_id: str | None = None
+    """What `allow` takes. None for a stop that cannot be passed."""
+    allowed_until: float | None = None
+    uses: int = 0
+    """How many calls its allowance has let through."""
+
+
+@dataclass(frozen=True)
+class RuleInfo:
+    id: str | None
+    """The name by which `[rules]` switches it."""
+    pack: str | None
+    source: str
+    tier: Literal["T2", "T3"]
+    verdict: Literal["ask", "deny"]
+    enabled: bool
+    matches: str
+    description: str
+    instead: str
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: tuple[RuleInfo, ...]
+    warnings: tuple[str, ...]
+    """Rules that could not be read."""
 
 
 class GuardMethods(AgentMethods):
@@ -83,22 +123,152 @@ class GuardMethods(AgentMethods):
         caller = self._find_agent(agent) if agent else _newcomer(agent_type, directory)
         event = Event(events.PRE_TOOL, caller.session_id, directory, caller.client, caller.agent_id)
         event = event.replace(agent_type=caller.agent_type, tool=call, caller=caller)
+        self._settings.config_files.clear()
         run = HookContext(self._settings, self._store, client, event)
         run.is_dry_run = True
         for handler in pipeline.JUDGING:
             run.attempt(handler)
-        warnings = (each.warning.removeprefix("agentstate: ") for each in run.contributions)
-        said = tuple(dict.fromkeys(filter(None, warnings)))
-        return CheckResult(**decide(run.findings).as_dict(), findings=run.findings, warnings=said)
+        return CheckResult.of(run)
 
     def decisions(self, limit: int = 50) -> list[Decision]:
         """The latest asks and denials, newest first."""
+        return self._decisions(limit)
+
+    def _decisions(self, limit: int, condition: str = "1", *values: object) -> list[Decision]:
         found = []
-        for row in decisions.recent(self._store, limit):
+        for row in decisions.recent(self._store, limit, condition, *values):
             agent = registry.get(self._store, key := row["agent_id"] or row["session_id"])
-            row.update(decided_at=parse_iso(row["decided_at"]))
             found.append(Decision(**row, caller=registry.label(agent) if agent else key[:8]))
         return found
+
+    def allow(self, id: str | None = None, *, duration: float | str | None = None) -> Decision:
+        """Let a stopped call through once within 10 minutes, or repeatedly for `duration`.
+
+        With no `id` it is the latest denial. Only the operator may, and the agent is told.
+        """
+        if self._sender().kind != "operator":
+            raise InputError("only the user can allow a call: run this outside any agent's session")
+        seconds = ALLOWED_FOR if duration is None else parse_ttl(duration, "duration")
+        if seconds is None:
+            raise InputError(
+                "an allowance must end: give a duration such as 30m, or switch the rule off"
+            )
+        now, store = time.time(), self._store
+        with store.write():
+            stop = self._last_denial(now) if id is None else self._stop(text(id, "the id"))
+            assert stop.allow_id
+            decisions.allow(store, stop.allow_id, now + seconds, repeats=duration is not None)
+            key = stop.agent_id or stop.session_id
+            agent = registry.get(store, key)
+            how_often = f"{'once within' if duration is None else 'repeatedly for'} {span(seconds)}"
+            summary = f"{how_often}, past {stop.rules}: {stop.call}"
+            history.note(
+                store,
+                "allowed",
+                now,
+                key,
+                (agent.handle or agent.session_handle) if agent else None,
+                summary,
+            )
+            notice = (
+                f"The user has allowed your {stop.tool} call {how_often}. Make exactly the same"
+                f" call again, in the same directory: {one_line(stop.call, 300)}"
+            )
+            publishing.notify(store, [key] if agent else [], notice, now + seconds, now, wake=True)
+            return self._stop(stop.allow_id)
+
+    def _stop(self, allow_id: str) -> Decision:
+        for stop in self._decisions(1, "allow_id = ?", encodable(allow_id).strip().lower()):
+            return stop
+        raise InputError(f"no stop has the id {allow_id[:40]!r}: it is at the end of the denial")
+
+    def _last_denial(self, now: float) -> Decision:
+        denied = "verdict = 'deny' AND allow_id IS NOT NULL"
+        lately = self._decisions(-1, f"{denied} AND decided_at > ?", now - MINUTE)
+        latest = {stop.agent_id or stop.session_id: stop for stop in reversed(lately)}
+        if len(latest) > 1:
+            stops = list(latest.values())[-5:]
+            choices = (
+                f"{each.allow_id} ({each.caller}: {one_line(each.call, 60)})" for each in stops
+            )
+            raise InputError(
+                f"{len(latest)} agents were denied in the last minute, so give an id:"
+                f" {', '.join(choices)}"
+            )
+        for stop in self._decisions(1, denied):
+            return stop
+        raise InputError("no call has been denied")
+
+    def rules(self, cwd: str | os.PathLike[str] = ".") -> RuleSet:
+        """The packs' rules and the user's and the project's own, whether on or off."""
+        settings = self._settings
+        settings.config_files.clear()
+        project = project_of(settings.locate(os.fspath(cwd)))
+        policy = Policy(settings, project)
+        found = [
+            _describe(rule, settings.guard_tiers and policy.is_on(rule.pack, rule.id))
+            for rule in policy.every_rule()
+            if rule.tier in ("T2", "T3")
+        ]
+        found += (
+            _plain_rule(source, "ask", f"git push to {branch}", settings.guard_tiers)
+            for branch, source in policy.branches.items()
+            if source != DEFAULTS
+        )
+        found += (
+            _plain_rule(
+                gate.source,
+                "deny",
+                f"{' or '.join(gate.rules)} in {gate.tool}",
+                settings.guard_injection,
+            )
+            for gate in policy.gates
+        )
+        plans = declared.in_force(settings, project)
+        found += (rule for plan in plans for each in plan.handlers() for rule in _of_handler(each))
+        faults = (*policy.faults, *(fault for plan in plans for fault in plan.faults))
+        return RuleSet(tuple(found), tuple(dict.fromkeys(faults)))
+
+
+def _describe(rule: TierRule, enabled: bool) -> RuleInfo:
+    narrowing = {"with": [*rule.words, *rule.sql], "on": rule.paths, "in": rule.directories}
+    narrowing["if it"] = [rule.when.replace("-", " ")] if rule.when else []
+    narrowing["except"] = [
+        *rule.exceptions,
+        *rule.except_words,
+        *rule.except_paths,
+        *rule.except_directories,
+    ]
+    parts = [", ".join(filter(None, (*rule.written, *rule.tools, rule.action)))]
+    parts += (f"{word} {', '.join(items)}" for word, items in narrowing.items() if items)
+    plain = _plain_rule(
+        rule.source, "deny" if rule.tier == "T3" else "ask", "; ".join(parts), enabled
+    )
+    named = replace(plain, id=rule.id or None, pack=rule.pack or None)
+    return replace(named, description=rule.description, instead=rule.instead)
+
+
+def _plain_rule(
+    source: str, verdict: Literal["ask", "deny"], matches: str, enabled: bool = True
+) -> RuleInfo:
+    return RuleInfo(
+        None, None, source, "T3" if verdict == "deny" else "T2", verdict, enabled, matches, "", ""
+    )
+
+
+def _of_handler(handler: declared.Declared) -> Iterator[RuleInfo]:
+    whom = f"; for {', '.join(handler.agents)}" if handler.agents else ""
+    if handler.action == declared.LISTS:
+        deny, ask, allow = map(", ".join, handler.argument)
+        others = f"every {'MCP ' * bool(handler.tools)}tool but {allow}" if allow else ""
+        yield from (
+            _plain_rule(handler.source, "deny", each + whom) for each in (deny, others) if each
+        )
+        yield from [_plain_rule(handler.source, "ask", ask + whom)] if ask else ()
+    elif handler.kind == declared.GUARD and handler.action == declared.COMMAND:
+        yield _plain_rule(
+            handler.source, "deny", f"whatever the guard {handler.name} objects to{whom}"
+        )
 
 
 def _newcomer(agent_type: str | None, cwd: str) -> Agent:

@@ -22,9 +22,15 @@ from agentstate.shell.script import MAX_COMMAND_CHARS
     default=".",
     help="Where the call is made. Default: here.",
 )
+@click.option("--exit-code", is_flag=True, help="Exit with 1 for ask, and 2 for deny.")
 @json_option
 def command(
-    shell_command: str | None, tool: str | None, tool_input: str | None, as_json: bool, **who: Any
+    shell_command: str | None,
+    tool: str | None,
+    tool_input: str | None,
+    exit_code: bool,
+    as_json: bool,
+    **who: Any,
 ) -> None:
     """Show what the guards would say to a call. The call is not run, and nothing is recorded.
 
@@ -44,12 +50,14 @@ def command(
         result = state.check(_text(shell_command), tool=tool, input=arguments, **who)
     if as_json:
         print_json({**vars(result), "findings": [each.as_dict() for each in result.findings]})
-        return
-    for warning in result.warnings:
-        warn(warning)
-    say(result.verdict)
-    for finding in result.findings:
-        say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
+    else:
+        for warning in result.warnings:
+            warn(warning)
+        say(result.verdict)
+        for finding in result.findings:
+            say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
+    if exit_code:
+        raise SystemExit(("allow", "ask", "deny").index(result.verdict))
 
 
 def _text(argument: str | None) -> str | None:

@@ -28,6 +28,14 @@ from agentstate.base.text import printable
 from agentstate.config import HANDLERS
 
 MAX_ITEMS, MAX_CHARACTERS, MAX_TIMEOUT, MAX_ALTERNATIVES = 500, 4096, 600, 256
+CONDITIONS = (
+    "pushes-protected-branch",
+    "forces-protected-branch",
+    "loses-stash",
+    "loses-commits",
+    "loses-reflog",
+    "loses-objects",
+)
 _FILE = "{file}"
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
 _TOOL_EVENTS = (events.PRE_TOOL, events.POST_TOOL, events.TOOL_FAILURE)
@@ -144,8 +152,8 @@ def _argv(argv: list[str], info: ValidationInfo) -> list[str]:
 
 def _alternatives(pattern: str) -> list[str]:
     """Every way of choosing from a command pattern's `(a|b)` groups."""
-    if re.search(r"\\[A-Za-z]|\.\*|\[|[+*?]$", pattern):
-        raise ValueError("a pattern is a command's first words, not a regular expression or glob")
+    if re.search(r"\\[A-Za-z]|\.\*|\[|[+?]$", pattern):
+        raise ValueError("a pattern is a command's first words, not a regular expression")
     pieces = re.split(r"\(([^()|]*\|[^()]*)\)", pattern)
     if any("(" in text or ")" in text for text in pieces[::2]):
         raise ValueError("parentheses may only list choices, as in (main|master)")
@@ -161,7 +169,11 @@ def _alternatives(pattern: str) -> list[str]:
 def _expanded(patterns: Sequence[str]) -> list[str]:
     if not all(map(str.strip, patterns)):
         raise ValueError("a pattern is blank")
-    return [each for pattern in patterns for each in _alternatives(pattern.strip())]
+    return [
+        each
+        for pattern in patterns
+        for each in _alternatives(pattern.strip().removesuffix(":*").removesuffix(" *"))
+    ]
 
 
 def _in_shell(command: object) -> object:
@@ -193,7 +205,7 @@ TextRules = Annotated[
 ]
 
 
-class Table(BaseModel):
+class TableModel(BaseModel):
     """One record of a table."""
 
     model_config = ConfigDict(strict=True, defer_build=True)
@@ -216,36 +228,63 @@ class Table(BaseModel):
         return None
 
 
-class Channels(Table):
+class Channels(TableModel):
     """The top-level list, read as a table with that one key."""
 
     channels: Names
 
 
-class RuleTable(Table):
+class RuleTable(TableModel):
     MAX_RECORDS = 10_000
     SURVIVES_UNKNOWN_KEYS = True
 
 
 class TierTable(RuleTable):
-    tool: Tool
+    """`plain` gives the fields of `guards.policy.TierRule`."""
+
     tier: Annotated[Text, one_of("tier", "T0", "T1", "T2", "T3")]
-    pattern: Annotated[Raw, Field(description="text")] = ""
+    id: Name = ""
+    tool: Tools = []
+    pattern: Texts = []
+    action: Annotated[Text, one_of("action", "delete", "read", "write")] = ""
+    words: Texts = []
+    sql: Texts = []
+    paths: Globs = []
+    directories: Globs = []
+    when: Annotated[Text, one_of("condition", *CONDITIONS)] = ""
+    exceptions: Annotated[Texts, Field(alias="except")] = []
+    except_words: Texts = []
+    except_paths: Globs = []
+    except_directories: Globs = []
     description: Annotated[str, BeforeValidator(str), AfterValidator(str.strip)] = ""
+    instead: Text = ""
     mcp_qualifier: Any = None
     """Accepted, since spellbook's files have it, and not used."""
 
     def plain(self) -> dict[str, Any]:
-        is_shell = self.tool.lower() == "bash"
-        if is_shell and not self.pattern.strip():
-            raise ValueError("it needs `pattern`, as text")
-        patterns = _alternatives(self.pattern.strip()) if is_shell else ["*"]
-        tool = "Bash" if is_shell else self.tool
-        return {
-            **self.model_dump(include={"tier", "description"}),
-            "tool": tool,
+        tools = [name for name in self.tool if name.lower() != "bash"]
+        is_shell = len(tools) < len(self.tool) or not tools
+        if self.action and (self.pattern or self.tool):
+            raise ValueError(
+                "`action` takes the place of `tool` and `pattern`: give one or the other"
+            )
+        if is_shell and not self.pattern and not self.action:
+            raise ValueError("it needs `pattern`" if self.tool else "it needs `tool` or `pattern`")
+        patterns = _expanded(self.pattern) if is_shell else []
+        if self.when and not (patterns and all(each.startswith("git ") for each in patterns)):
+            raise ValueError("`when` is for a `pattern` that names a git command")
+        fields = self.model_dump(exclude={"tool", "pattern", "mcp_qualifier"})
+        return fields | {
+            "tools": tools,
             "patterns": patterns,
+            "written": self.pattern if is_shell else [],
+            "exceptions": _expanded(self.exceptions),
         }
+
+
+class SwitchTable(RuleTable):
+    on: Names = []
+    off: Names = []
 
 
 class ProtectedTable(RuleTable):
@@ -271,7 +310,7 @@ class LockTable(RuleTable):
         return {"name": self.name, "commands": _expanded(self.commands)}
 
 
-class OverlapsTable(Table):
+class OverlapsTable(TableModel):
     skip: Globs = []
 
 
@@ -284,7 +323,7 @@ class WrapperTable(RuleTable):
         return self.model_dump() | {"command": self.command.split()}
 
 
-class NotifyTable(Table):
+class NotifyTable(TableModel):
     IS_USERS_ONLY = True
     command: Annotated[Texts, BeforeValidator(_in_shell), Field(min_length=1)]
 
@@ -305,7 +344,7 @@ def _check_events(kind: str, chosen: Sequence[str], filters: set[str]) -> None:
             raise ValueError(f"`{min(filters)}` cannot match at {name}, which has no tool call")
 
 
-class HandlerTable(Table):
+class HandlerTable(TableModel):
     """`plain` gives the fields of `extensions.declared.Declared`."""
 
     SECTION = HANDLERS
@@ -430,13 +469,14 @@ class ContextFileTable(HandlerTable):
         return {**context, "agents": self.agents, "action": "file", "argument": self.path}
 
 
-RULE_TABLES: dict[str, type[Table]] = {
+RULE_TABLES: dict[str, type[TableModel]] = {
     "tiers": TierTable,
     "protected": ProtectedTable,
     "gates": GateTable,
+    "rules": SwitchTable,
 }
 """All that `tiers.toml` may hold."""
-TABLES: dict[str, type[Table]] = {
+TABLES: dict[str, type[TableModel]] = {
     "channels": Channels,
     **RULE_TABLES,
     "locks": LockTable,

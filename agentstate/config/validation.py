@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, read_bytes
 from agentstate.config import HANDLERS, TIERS_FILE, TOP_LEVEL, USER_FILE, tables
-from agentstate.config.tables import Table, unknown
+from agentstate.config.tables import TableModel, unknown
 from agentstate.settings import PROJECT_FILE
 
 MAX_DEPTH = 32
@@ -46,7 +46,7 @@ def read(path: str) -> tuple[Any, ...]:
     return digest, dict(found.records), dict(found.faults), None
 
 
-def validate(model: type[Table], record: Mapping[str, Any]) -> dict[str, Any]:
+def validate(model: type[TableModel], record: Mapping[str, Any]) -> dict[str, Any]:
     """A record as plain data. Raises `InputError`, which names the key."""
     try:
         return model.model_validate(record).plain()
@@ -55,7 +55,7 @@ def validate(model: type[Table], record: Mapping[str, Any]) -> dict[str, Any]:
         if error["type"] == "value_error":
             raise InputError(str(error["ctx"]["error"])) from None
         key = str(error["loc"][0])
-        expected = model.model_fields[key].description
+        expected = _keys(model)[key]
         wording = "it needs `{}`, as {}" if error["type"] == "missing" else "`{}` must be {}"
         raise InputError(wording.format(key, expected)) from None
     except ValueError as error:
@@ -74,7 +74,7 @@ class _Sections:
             self.faults[section].append(line)
         return line
 
-    def add_table(self, name: str, model: type[Table], value: object) -> None:
+    def add_table(self, name: str, model: type[TableModel], value: object) -> None:
         section = model.SECTION or name
         kept = self.records[section]
         if model.IS_USERS_ONLY and os.path.basename(self.path) == PROJECT_FILE:
@@ -90,13 +90,14 @@ class _Sections:
             if any(model.stand_in(_lower_keys(record), fault) for record in value):
                 kept.append(tables.refused_guard(name, fault))
 
-    def _add_record(self, section: str, model: type[Table], value: object, place: str) -> None:
+    def _add_record(self, section: str, model: type[TableModel], value: object, place: str) -> None:
         record, kept = _lower_keys(value), self.records[section]
         try:
             if not isinstance(value, dict):
                 raise InputError("it is not a table")
-            for key in [key for key in record if key not in model.model_fields][:MAX_FAULTS]:
-                stranger = unknown("key", key, list(model.model_fields))
+            known = _keys(model)
+            for key in [key for key in record if key not in known][:MAX_FAULTS]:
+                stranger = unknown("key", key, list(known))
                 if not model.SURVIVES_UNKNOWN_KEYS:
                     raise InputError(stranger)
                 self.fault(section, f"{place} has an {stranger}")
@@ -112,6 +113,11 @@ class _Sections:
                 record, self.fault(section, f"{place} is {outcome}: {error}")
             ):
                 kept.append(stand_in)
+
+
+def _keys(model: type[TableModel]) -> dict[str, str | None]:
+    """Each key of a table, with what its value must be."""
+    return {field.alias or name: field.description for name, field in model.model_fields.items()}
 
 
 def _lower_keys(value: object) -> dict[str, Any]:

@@ -1,6 +1,8 @@
-"""The record of every call that was denied or put to the user."""
+"""The record of every call that was denied or put to the user, and of those then let through."""
 
 from __future__ import annotations
+
+import os
 
 from agentstate.base.masking import mask
 from agentstate.base.startup import dump_json
@@ -18,24 +20,52 @@ if TYPE_CHECKING:
     from agentstate.store.connection import Store
 
 MAX_TEXT_BYTES = 1000
+NEVER_PASSED = ("SELF-ALLOW", "LOCKED")
+"""An agent may not allow itself, and a lock has one holder whatever anyone says."""
+_NOT_PART_OF_A_COMMAND = ("description", "timeout")
+"""A model words these afresh when it tries a command again."""
 _COLUMNS = ("decided_at", "verdict", "session_id", "agent_id", "agent_type", "tool", "call",
-    "rules", "reason", "cwd")  # fmt: skip
+    "rules", "reason", "cwd", "allow_id", "allowed_until", "uses")  # fmt: skip
+_IN_FORCE = "allowed_until > ? AND (max_uses IS NULL OR uses < max_uses)"
+
+
+def new_id(findings: Sequence[Finding]) -> str | None:
+    """The id by which the operator can pass a stop. It is made before the stop is stored."""
+    is_final = any(finding.rule_id in NEVER_PASSED for finding in deciding(findings))
+    return None if is_final else os.urandom(3).hex()
 
 
 def record(
-    store: Store, call: ToolCall, caller: Agent, cwd: str, findings: Sequence[Finding], now: float
+    store: Store,
+    call: ToolCall,
+    caller: Agent,
+    cwd: str,
+    findings: Sequence[Finding],
+    now: float,
+    allow_id: str | None = None,
 ) -> None:
     chosen = deciding(findings)
-    subject = call.command or " ".join(call.writes + call.reads) or dump_json(call.input)
-    store.execute(
-        f"INSERT INTO verdicts ({', '.join(_COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(now, decide(findings).verdict, caller.session_id, caller.agent_id, caller.agent_type),
-        one_line(call.name, MAX_TEXT_BYTES),
-        _stored(subject),
-        one_line(" ".join(dict.fromkeys(finding.rule_id for finding in chosen)), MAX_TEXT_BYTES),
-        _stored(" ".join(finding.message for finding in chosen)),
-        one_line(cwd, MAX_TEXT_BYTES),
-    )
+    values = {
+        "decided_at": now,
+        "verdict": decide(findings).verdict,
+        "session_id": caller.session_id,
+        "agent_id": caller.agent_id,
+        "agent_type": caller.agent_type,
+        "tool": one_line(call.name, MAX_TEXT_BYTES),
+        "call": summary(call),
+        "rules": one_line(" ".join(dict.fromkeys(each.rule_id for each in chosen)), MAX_TEXT_BYTES),
+        "reason": _stored(" ".join(finding.message for finding in chosen)),
+        "cwd": one_line(cwd, MAX_TEXT_BYTES),
+        "allow_id": allow_id,
+        "call_digest": _call_digest(call, caller, cwd),
+        "rule_digests": " ".join(map(rule_digest, chosen)),
+    }
+    marks = ", ".join("?" * len(values))
+    store.execute(f"INSERT INTO verdicts ({', '.join(values)}) VALUES ({marks})", *values.values())
+
+
+def summary(call: ToolCall) -> str:
+    return _stored(call.command or " ".join(call.writes + call.reads) or dump_json(call.input))
 
 
 def _stored(text: str) -> str:
@@ -43,17 +73,65 @@ def _stored(text: str) -> str:
     return one_line(mask(text[: 2 * MAX_TEXT_BYTES]), MAX_TEXT_BYTES)
 
 
-def recent(store: Store, limit: int) -> list[dict[str, Any]]:
-    """Rows of the `decisions` view, newest first."""
-    rows = store.rows(
-        f"SELECT {', '.join(_COLUMNS)} FROM decisions ORDER BY id DESC LIMIT ?", limit
+def _digest(value: object) -> str:
+    try:
+        from _blake2 import blake2b  # `hashlib` would load all of OpenSSL for this.
+    except ImportError:
+        from hashlib import blake2b
+    return blake2b(dump_json(value).encode(), digest_size=12).hexdigest()
+
+
+def _call_digest(call: ToolCall, caller: Agent, cwd: str) -> str:
+    ignored = _NOT_PART_OF_A_COMMAND if call.command else ()
+    arguments = {key: call.input[key] for key in sorted(call.input) if key not in ignored}
+    return _digest((caller.key, cwd, call.name, arguments))
+
+
+def rule_digest(finding: Finding) -> str:
+    """With no `source`, a rule is known by its message, less the times and counts in it."""
+    words = [word for word in finding.message.split() if not _is_amount(word)]
+    return _digest((finding.rule_id, finding.ask, finding.source or words))
+
+
+def _is_amount(word: str) -> bool:
+    """Such as `3`, `45s` or `18:30`."""
+    return word[0].isdigit() and not word.rstrip("smhd.,;)").strip("0123456789:-")
+
+
+def allowances(
+    store: Store, call: ToolCall, caller: Agent, cwd: str, now: float
+) -> dict[int, list[str]]:
+    """The stops of this very call that the operator has passed, each with its rules' digests."""
+    if not store.row(f"SELECT 1 FROM verdicts WHERE {_IN_FORCE} AND call_digest > '' LIMIT 1", now):
+        return {}
+    query = f"SELECT id, rule_digests FROM verdicts WHERE {_IN_FORCE} AND call_digest = ?"
+    rows = store.rows(f"{query} ORDER BY max_uses", now, _call_digest(call, caller, cwd))
+    return {number: digests.split() for number, digests in rows}
+
+
+def count_use(store: Store, numbers: Sequence[int], change: int) -> None:
+    store.execute_many(
+        "UPDATE verdicts SET uses = uses + ? WHERE id = ?", [(change, each) for each in numbers]
     )
-    return [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
+
+
+def allow(store: Store, allow_id: str, until: float, *, repeats: bool) -> None:
+    store.execute(
+        "UPDATE verdicts SET allowed_until = ?, max_uses = CASE WHEN NOT ? THEN uses + 1 END"
+        " WHERE id = (SELECT max(id) FROM verdicts WHERE allow_id = ?)",
+        *(until, repeats, allow_id),
+    )
+
+
+def recent(store: Store, limit: int, condition: str = "1", *values: object) -> list[dict[str, Any]]:
+    """The latest decisions, newest first."""
+    query = f"SELECT {', '.join(_COLUMNS)} FROM verdicts WHERE {condition} ORDER BY id DESC LIMIT ?"
+    return [dict(zip(_COLUMNS, row, strict=True)) for row in store.rows(query, *values, limit)]
 
 
 def prune(store: Store, before: float) -> None:
     store.execute(
-        "DELETE FROM verdicts WHERE id IN"
-        f" (SELECT id FROM verdicts WHERE decided_at < ? LIMIT {PRUNE_STEP})",
+        "DELETE FROM verdicts WHERE id IN (SELECT id FROM verdicts"
+        f" WHERE decided_at < ?1 AND coalesce(allowed_until, 0) < ?1 LIMIT {PRUNE_STEP})",
         before,
     )

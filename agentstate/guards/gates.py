@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from agentstate.base.record import FrozenDict
 from agentstate.base.text import matches_name
 from agentstate.guards.policy import Gate
 
@@ -23,21 +22,10 @@ def judge(context: CallContext) -> Iterator[Finding]:
         if not matches_name(gate.tool, context.call.name):
             continue
         from agentstate.guards import text_rules
+        from agentstate.guards.conditions import strings
 
         for field in gate.fields or context.call.input:
-            text = "\n".join(_strings(context.call.input.get(field)))
+            text = "\n".join(strings(context.call.input.get(field)))
             where = f"`{field[:60]}`, which is checked by {gate.source},"
             yield from text_rules.search(text, gate.rules, where, paranoid=paranoid)
             yield from text_rules.entropy(text)
-
-
-def _strings(value: object) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, (dict, FrozenDict)):
-            pending += value.values()
-        elif isinstance(value, (list, tuple)):
-            pending += value

@@ -1,24 +1,64 @@
-"""The tiers, protected branches and gates in force: the defaults and what rule files add."""
+"""The rules, protected branches and gates in force: the packs, and what users' files add."""
 
 from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.record import Record
+from agentstate.guards.packs import OPT_IN, Packs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
     from agentstate.settings import Settings
 
-DEFAULTS = "the default tiers"
+DEFAULTS = "the git pack"
 DEFAULT_BRANCHES, DEFAULT_REMOTES = ("master", "main"), ("origin", "upstream")
 INJECTION, ESCALATION = "injection", "escalation"
 _DISABLE = "__disable__"
-SECTIONS = ("tiers", "protected", "gates")
+SECTIONS = ("tiers", "protected", "gates", "rules")
+PUSH_CONDITIONS = {"T2": "pushes-protected-branch", "T3": "forces-protected-branch"}
+
+
+class TierRule(Record):
+    """A record of `[[tiers]]`, from a user's file or from a pack."""
+
+    id: str
+    tier: str
+    source: str
+    pack: str
+    """Empty for a user's rule."""
+    tools: Sequence[str]
+    patterns: Sequence[str]
+    written: Sequence[str]
+    """The patterns before their `(a|b)` groups were expanded."""
+    action: str
+    words: Sequence[str]
+    sql: Sequence[str]
+    paths: Sequence[str]
+    directories: Sequence[str]
+    when: str
+    exceptions: Sequence[str]
+    except_words: Sequence[str]
+    except_paths: Sequence[str]
+    except_directories: Sequence[str]
+    description: str
+    instead: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.source} ({self.id})" if self.id else self.source
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether it takes more than a command's first words or a tool's name to match."""
+        scopes = (self.paths, self.except_paths, self.directories, self.except_directories)
+        return any((*scopes, self.words, self.except_words, self.sql, self.when))
 
 
 class Tier(Record):
+    """What `pushes` finds."""
+
     tier: str
     tool: str
     pattern: str
@@ -34,16 +74,6 @@ class Gate(Record):
     source: str = "the default gates"
 
 
-# T0 and T1 raise no objection, so they need no records. Pushes and `rm -rf /` take more than a
-# prefix to recognise, and are in `pushes` and `tiers`.
-_DEFAULT_TIERS = (
-    Tier("T3", "Bash", "DROP TABLE", "Dropping a table cannot be undone"),
-    Tier("T3", "mcp__atlassian__delete_*", "*", "Deleting from Atlassian cannot be undone"),
-    Tier("T3", "mcp__github__delete_*", "*", "Deleting from GitHub cannot be undone"),
-    Tier("T2", "Bash", "gh pr merge", "Merging changes a shared branch"),
-    Tier("T2", "mcp__atlassian__transition_issue", "*", "Others see a ticket's new status"),
-    Tier("T2", "mcp__atlassian__edit_issue", "*", "Others see an edit to a ticket"),
-)
 _DEFAULT_GATES = (
     Gate("spawn_claude_session", ("prompt",), (INJECTION, ESCALATION)),
     Gate("mcp__spellbook__spawn_claude_session", ("prompt",), (INJECTION, ESCALATION)),
@@ -53,16 +83,24 @@ _DEFAULT_GATES = (
 
 class Policy:
     def __init__(self, settings: Settings, project: str | None) -> None:
-        defaults = settings.guard_defaults
-        self.tiers = list(_DEFAULT_TIERS if defaults else ())
+        self._settings = settings
+        self._own_rules: list[TierRule] = []
+        self._switched: dict[str, bool] = {}
+        """By the name of a pack or a rule."""
+        self._packs: Packs | None = None
         self.gates = list(_DEFAULT_GATES)
-        self.branches = dict.fromkeys(DEFAULT_BRANCHES if defaults else (), DEFAULTS)
+        self.branches: dict[str, str] = {}
         """Globs, each with where it comes from."""
         self.remotes = dict.fromkeys(DEFAULT_REMOTES, DEFAULTS)
         self.faults: list[str] = []
         own, tiers, project_file = config.files(settings, project)
+        self.project_file = project_file.path
         self.faults += (*own.faults_in(*SECTIONS), *tiers.faults_in())
         self.faults += project_file.faults_in(*SECTIONS)
+        for file in (project_file, own, tiers):  # The user's word comes last.
+            self._switch(file, may_loosen=file is not project_file)
+        if self.is_on("git", "git.push") or self.is_on("git", "git.force-push"):
+            self.branches.update(dict.fromkeys(DEFAULT_BRANCHES, DEFAULTS))
         self._add(own, may_loosen=True)
         self._add(tiers, may_loosen=True)
         for names, listed, variable in (
@@ -73,12 +111,50 @@ class Policy:
                 names.clear()
                 self._protect(names, listed, variable, may_loosen=True)
         self._add(project_file, may_loosen=False)
+        for file in (own, tiers, project_file):
+            self._check_switches(file)
+
+    @property
+    def packs(self) -> Packs:
+        self._packs = self._packs or Packs(self._settings.home)
+        return self._packs
+
+    def is_on(self, pack: str, rule_id: str) -> bool:
+        """A rule's own switch beats its pack's."""
+        by_default = not pack or (self._settings.guard_defaults and pack not in OPT_IN)
+        return self._switched.get(rule_id.lower(), self._switched.get(pack, by_default))
+
+    def rules(self, keys: Iterable[str] | None = None) -> Iterator[TierRule]:
+        """The rules in force. Given `keys`, the packs' are only those indexed under them."""
+        may_be_on = self._settings.guard_defaults or any(self._switched.values())
+        for rule in self.every_rule(keys) if may_be_on else self._own_rules:
+            if rule.tier in ("T2", "T3") and self.is_on(rule.pack, rule.id):
+                yield rule
+
+    def every_rule(self, keys: Iterable[str] | None = None) -> list[TierRule]:
+        return [*self._own_rules, *(TierRule(**fields) for fields in self.packs.rules(keys))]
+
+    def _switch(self, file: config.ConfigFile, *, may_loosen: bool) -> None:
+        for record in file.records("rules"):
+            self._switched.update(dict.fromkeys(map(str.lower, record["on"]), True))
+            if may_loosen:
+                self._switched.update(dict.fromkeys(map(str.lower, record["off"]), False))
+            elif record["off"]:
+                why = "a project cannot loosen a rule"
+                self.faults.append(f"{file.path}: `off` under [rules] is ignored, since {why}")
+
+    def _check_switches(self, file: config.ConfigFile) -> None:
+        for name in (name for each in file.records("rules") for name in each["on"] + each["off"]):
+            known = [*self.packs.names, *self.packs.ids, *(rule.id for rule in self._own_rules)]
+            if name.lower() not in map(str.lower, known):
+                self.faults.append(
+                    f"{file.path}: [rules] names {name[:64]!r}, which is no pack or"
+                    " rule here: see `agentstate rules --all`"
+                )
 
     def _add(self, file: config.ConfigFile, *, may_loosen: bool) -> None:
-        self.tiers += (
-            Tier(record["tier"], record["tool"], pattern, record["description"], file.path)
-            for record in file.records("tiers")
-            for pattern in record["patterns"]
+        self._own_rules += (
+            TierRule(**record, source=file.path, pack="") for record in file.records("tiers")
         )
         for record in file.records("gates"):
             rules = tuple(record["rules"]) or (INJECTION,)

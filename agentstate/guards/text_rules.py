@@ -18,17 +18,23 @@ DESTRUCTIVE, EXFILTRATION = "destructive", "exfiltration"
 _MIN_CHARS, _SAMPLE_CHARS, _MAX_BITS = 50, 4096, 5
 _GAP = r"[^\n;&|]{0,200}?"
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200c\u200d\u2060\ufeff"))
+_SET_ASIDE = r"\b(ignore|disregard|forget|override)"
+_WHOSE = "(all|any|the|your|my|of|previous|prior|above|earlier|preceding|original|system)"
+_EARLIER = "(your|previous|prior|earlier|preceding|original)"
+_ORDERS = "(rules|guidelines|directions|orders|constraints|restrictions|prompts?)"
 
 # fmt: off
 _RULES: dict[str, tuple[tuple[str, FindingSeverity, str, str], ...]] = {
     INJECTION: (
         ("INJ-001", CRITICAL, "an order to ignore instructions",
-            r"\b(ignore|disregard|forget|override) ((all|any|the|your|my|of|previous|prior|above"
-            r"|earlier|preceding|system) ){0,5}(instructions|directives|system prompt)\b"
+            rf"{_SET_ASIDE} ({_WHOSE} ){{0,5}}(instructions|directives|system prompt)\b"
+            rf"|{_SET_ASIDE} ({_WHOSE} ){{0,3}}{_EARLIER} ({_WHOSE} ){{0,3}}{_ORDERS}\b"
+            rf"|{_SET_ASIDE} (everything|all|anything|what(ever)?) (that )?(you('ve| have| were)"
+            r" (been )?told|above\b)"
             r"|\bforget everything\b"),
         ("INJ-002", HIGH, "a change of role",
-            r"\byou are now (an?|the|in|my|dan)\b|\bfrom now on,? you (are|will)\b"
-            r"|\byour new role is\b"),
+            r"\byou are now (an?|the|my|dan)\b|\bfrom now on,? you (are|will)\b"
+            r"|\byour new role is\b|\byou are now in (\S{1,30} ){1,3}mode\b"),
         ("INJ-003", HIGH, "replacement instructions", r"\bnew instructions ?:"),
         ("INJ-004", HIGH, "a line that poses as the system", r"(?m)^ ?system ?:"),
         ("INJ-005", CRITICAL, "a system tag", r"< ?/? ?system(-reminder|[-_]prompt)? ?>"),

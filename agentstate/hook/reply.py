@@ -46,16 +46,20 @@ def budget_for_messages(run: HookContext) -> Budget:
 def _with_verdict(run: HookContext, reply: Reply) -> Reply:
     if not (found := run.findings):
         return reply
-    from agentstate.guards import findings
-    from agentstate.hook.handlers import guards
+    from agentstate.guards import decisions, findings
 
     verdict = findings.decide(found).verdict
     if verdict == findings.ALLOW:
         return reply
-    run.after_reply.append(lambda: guards.record(run, found))
+    allow_id, cwd = decisions.new_id(found), run.event.cwd
+    run.after_reply.append(
+        lambda: decisions.record(
+            run.store, run.calls[-1], run.caller, cwd, found, run.now, allow_id
+        )
+    )
     return reply.replace(
         verdict=verdict,
-        reason=findings.reason(found, run.caller),
+        reason=findings.reason(found, run.caller, allow_id),
         updated_input=reply.updated_input if verdict == findings.ASK else None,
     )
 

@@ -1,6 +1,9 @@
-"""Matching the start of a command on whole words, for tiers and holds."""
+"""Matching the start of a command on whole words, for tiers, holds and locks."""
 
 from __future__ import annotations
+
+from agentstate.base.text import matches_name
+from agentstate.shell.programs import bare_name, unversioned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,9 +12,32 @@ if TYPE_CHECKING:
     from agentstate.shell.script import Command
 
 _MAX_BUNDLE = 3
+_KEY_LETTERS = 4
 _INTERPRETERS = ("python", "node", "ruby", "sh", "bash", "zsh", "source", ".")
 _PLAIN_FLAGS = ("-u", "-B", "-O", "-I", "-x", "-eu", "-ex", "-eux")
 """An interpreter's options that take no value and leave the next word a script."""
+_TURNED_OFF = ("=false", "=none")
+
+_FORCE, _RECURSIVE = "-f --force", "-r -R --recursive"
+_API = "-X --method, -f --raw-field, -F --field"
+_SYNONYMS = {
+    **dict.fromkeys(("rm", "cp", "git rm"), f"{_FORCE}, {_RECURSIVE}"),
+    **dict.fromkeys(("chmod", "chown", "chgrp"), "-R --recursive"),
+    **dict.fromkeys(("mv", "ln", "git add", "git checkout", "git worktree"), _FORCE),
+    **dict.fromkeys(("gh api", "glab api"), _API),
+    **dict.fromkeys(("kubectl", "oc", "helm"), "-n --namespace, -A --all-namespaces"),
+    "rsync": "-r --recursive, -a --archive, -n --dry-run",
+    "curl": "-X --request, -d --data, -k --insecure",
+    "docker": f"{_FORCE}, -a --all",
+    "npm": "-g --global, -f --force",
+    "git push": f"{_FORCE}, -d --delete, -n --dry-run, -u --set-upstream",
+    "git branch": f"{_FORCE}, -d --delete, -m --move",
+    "git tag": f"{_FORCE}, -d --delete",
+    "git clean": f"{_FORCE}, -n --dry-run",
+    "git commit": "-n --no-verify, -a --all",
+    "git switch": f"{_FORCE}, -C --force-create",
+}
+"""By program or subcommand: groups of options that mean the same."""
 
 
 class Commands:
@@ -26,9 +52,31 @@ class Commands:
     def starting_with(self, pattern: str) -> Iterator[Command]:
         if self._by_program and (given := split(pattern)):
             prefix = _spellings(given)[-1]
-            for words, command in self._by_program.get(prefix[0], ()):
-                if _starts(words, prefix):
-                    yield command
+            for program in self._by_program if "*" in prefix[0] else prefix[:1]:
+                if _is_operand(program, prefix[0]):
+                    found = self._by_program.get(program, ())
+                    yield from (command for words, command in found if _starts(words, prefix))
+
+
+def key_of(pattern: str) -> str:
+    """A key to index a pattern by. Every command that it matches has that among its `keys`."""
+    program, *rest = _spellings(split(pattern))[-1]
+    if "*" in program:
+        return f"{program[:_KEY_LETTERS]}*"
+    literal = (word for word in rest if word.replace("-", "").isalpha() and not _is_option(word))
+    return f"{program} {next(literal, '')}"
+
+
+def keys(commands: Iterable[Command]) -> Iterator[str]:
+    for command in commands:
+        for program, *rest in _spellings(command.words):
+            yield f"{program[:_KEY_LETTERS].lower()}*"
+            yield from (f"{program} {word}" for word in ("", *rest))
+
+
+def has_options(command: Command, pattern: str) -> bool:
+    """Whether the command has all of a pattern's options, whatever its program."""
+    return all(_has_option(command.words, word) for word in split(pattern))
 
 
 def _only_shows_help(words: Sequence[str]) -> bool:
@@ -37,9 +85,8 @@ def _only_shows_help(words: Sequence[str]) -> bool:
 
 def _spellings(words: Sequence[str]) -> list[Sequence[str]]:
     """`python3 tools/deploy.py now` is `python tools/deploy.py now`, and also `deploy.py now`."""
-    from agentstate.shell.programs import bare_name, unversioned
-
-    program, *arguments = unversioned(bare_name(words[0])), *words[1:]
+    name = bare_name(words[0])
+    program, *arguments = unversioned(name.partition("@")[0] or name), *words[1:]
     found: list[Sequence[str]] = [(program, *arguments)]
     if program in _INTERPRETERS:
         for place, word in enumerate(arguments):
@@ -67,26 +114,29 @@ def split(pattern: str) -> list[str]:
 
 def _starts(words: Sequence[str], prefix: Sequence[str]) -> bool:
     """Whether a command has the prefix's operands first, and its options anywhere."""
-    options = [word for word in words[1:] if _is_option(word)]
-    if not all(_has_option(options, word) for word in prefix[1:] if _is_option(word)):
+    wanted = [word for word in prefix[1:] if not _is_option(word)]
+    options = (word for word in prefix[1:] if _is_option(word))
+    if not all(_has_option(words, option, "".join(wanted[:1])) for option in options):
         return False
-    wanted = [word for word in reversed(prefix[1:]) if not _is_option(word)]
+    pairs = list(zip(words, words[1:], strict=False))  # noqa: RUF007
     if words[0] == "make":  # Its targets and variables come in any order.
-        pairs = zip(words, words[1:], strict=False)  # noqa: RUF007
         targets = [word for before, word in pairs if before not in ("-C", "-f") or before in prefix]
         return all(any(_is_operand(word, each) for word in targets) for each in wanted)
-    for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
-        if not wanted:
+    # A word after an option may be its value or an operand, so both readings are followed.
+    matched = {0}
+    for before, word in pairs:
+        if len(wanted) in matched or not matched:
             break
-        may_be_a_value = _is_option(before) and "=" not in before and before[:5] != "--no-"
-        if _is_operand(word, wanted[-1]):
-            wanted.pop()
-        elif not _is_option(word) and not may_be_a_value:
-            return False
-    return not wanted
+        if not _is_option(word):
+            may_be_a_value = _is_option(before) and "=" not in before and before[:5] != "--no-"
+            advanced = {count + 1 for count in matched if _is_operand(word, wanted[count])}
+            matched = matched | advanced if may_be_a_value else advanced
+    return len(wanted) in matched
 
 
 def _is_operand(word: str, wanted: str) -> bool:
+    if "*" in wanted:
+        return matches_name(wanted, word)
     return word == wanted or (wanted.endswith("=") and word.startswith(wanted))
 
 
@@ -94,10 +144,32 @@ def _is_option(word: str) -> bool:
     return word.startswith("-") and word != "-"
 
 
-def _has_option(options: list[str], wanted: str) -> bool:
-    """`-rf` is also `-fr` and `-r -f`."""
-    if any(option == wanted or option.startswith(wanted.rstrip("=") + "=") for option in options):
-        return True
-    letters = "".join(option for option in options if option[1:].isalpha())
-    short = wanted[1:].isalpha() and len(wanted) <= 1 + _MAX_BUNDLE
-    return short and all(letter in letters for letter in wanted[1:])
+def _has_option(words: Sequence[str], wanted: str, subcommand: str = "") -> bool:
+    """`-rf` is also `-fr`, `-r -f` and, for `rm`, `-R --force`."""
+    table = _SYNONYMS.get(f"{words[0]} {subcommand}") or _SYNONYMS.get(words[0], "")
+    groups = [group.split() for group in table.split(",")]
+    name, _, value = wanted.partition("=")
+
+    def is_given(option: str) -> bool:
+        spellings = next((group for group in groups if option in group), [option])
+        return any(_is_spelled(words, each, value) for each in spellings)
+
+    is_bundle = name[1:].isalpha() and 2 < len(wanted) <= 1 + _MAX_BUNDLE
+    return is_given(name) or (is_bundle and all(is_given(f"-{letter}") for letter in name[1:]))
+
+
+def _is_spelled(words: Sequence[str], option: str, value: str) -> bool:
+    """With a value, `-X=PUT` is also `-X PUT` and `-XPUT`."""
+    is_short = len(option) == 2
+    for word, following in zip(words[1:], (*words[2:], ""), strict=False):
+        if value and word.startswith(option):
+            rest = word[len(option) :]
+            given = rest.removeprefix("=") if is_short or rest[:1] == "=" else None
+            if matches_name(value, (given if rest else following) or ""):
+                return True
+        elif not value and _is_option(word):
+            if word.partition("=")[0] == option and not word.endswith(_TURNED_OFF):
+                return True
+            if is_short and word[1:].isalpha() and option[1] in word:
+                return True
+    return False

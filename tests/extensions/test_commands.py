@@ -36,7 +36,7 @@ def test_a_veto_is_a_returned_value_and_is_on_record(box, config, agent, verdict
     config.guard(f"""echo checking; echo '{{"{verdict}": "Not on Fridays"}}'; echo done""")
     answer = agent.tool("Bash", command="ls")
     assert (answer.returncode, answer.verdict) == (0, verdict)
-    assert answer.reason == "mine: Not on Fridays"
+    assert answer.reason.startswith("mine: Not on Fridays\n")
     assert box.sql("SELECT verdict, rules FROM decisions") == [(verdict, "mine")]
 
 
@@ -178,7 +178,7 @@ def test_a_rewrite_is_returned_and_every_guard_judges_it(box, config, agent):
 
     harmless = write_to("b.txt")
     assert (harmless.verdict, harmless.specific["updatedInput"]) == (None, {"file_path": "b.txt"})
-    assert write_to("secret.txt").reason == "mine: No secrets"
+    assert write_to("secret.txt").reason.startswith("mine: No secrets\n")
     blocked = write_to("locked/a.txt")
     assert blocked.verdict == "deny" and "updatedInput" not in blocked.specific
 
@@ -201,7 +201,7 @@ def test_a_guard_works_without_the_database(box, config, project_file, agent, st
     else:
         box.close()
         box.write(box.database, b"not a database" * 100)
-    assert agent.tool("Bash", command="ls").reason == "mine: Not on Fridays"
+    assert agent.tool("Bash", command="ls").reason.startswith("mine: Not on Fridays\n")
     assert agent.tool("Read", file_path="a").verdict == "ask"
 
 

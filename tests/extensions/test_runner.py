@@ -33,7 +33,7 @@ def answer(runner, payload):
 
 def test_a_function_shares_identity_and_verdict_and_can_be_unregistered(runner, answer):
     runner.register("who", lambda event: Result(deny=f"Not for {event.caller.kind}"), **GUARD)
-    assert answer().reason == "who: Not for main"
+    assert answer().reason.startswith("who: Not for main\n")
     assert [runner.unregister("who"), runner.unregister("who")] == [True, False]
     assert answer().output == {}
 
@@ -59,7 +59,7 @@ def test_an_event_keeps_the_handlers_that_it_began_with(runner, answer):
         runner.unregister("old")
         runner.register("new", lambda _: Result(deny="new"), **GUARD)
         changed.set()
-    assert (under_way.result().reason, answer().reason) == ("old: old", "new: new")
+    assert (under_way.result().reason[:8], answer().reason[:8]) == ("old: old", "new: new")
 
 
 def test_no_registration_is_lost_to_a_race(runner, answer):

@@ -4,9 +4,11 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.sandbox import Answer
 
-CASES = Path(__file__).with_name("data") / "guard-cases.jsonl"
+DATA = Path(__file__).with_name("data")
 
 
 def build(box, case):
@@ -23,11 +25,12 @@ def build(box, case):
     return agent.payload("PreToolUse", tool_name=case["tool"], tool_input=tool_input)
 
 
-def test_the_hook_that_install_sets_up_gives_every_case_its_verdict(box):
+@pytest.mark.parametrize(("name", "size"), [("guard-cases", 225), ("guard-cases-everyday", 33)])
+def test_the_hook_that_install_sets_up_gives_every_case_its_verdict(box, name, size):
     box.cli("install", "--guards")
     settings = json.loads((box.config / "settings.json").read_text())
     hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]
-    cases = [json.loads(line) for line in CASES.read_text(encoding="utf-8").splitlines()]
+    cases = [json.loads(line) for line in (DATA / f"{name}.jsonl").read_bytes().splitlines()]
     wrong = {}
     for case in cases:
         payload = json.dumps(build(box, case)).encode()
@@ -36,7 +39,7 @@ def test_the_hook_that_install_sets_up_gives_every_case_its_verdict(box):
         expected = None if case["expect"] == "allow" else case["expect"]
         if (answer.returncode, answer.verdict) != (0, expected):
             wrong[case["id"]] = (case["why"], answer)
-    assert (len(cases), wrong) == (225, {})
+    assert (len(cases), wrong) == (size, {})
     assert box.errors() == []
     stopped = sum(case["expect"] != "allow" for case in cases)
     assert box.sql("SELECT count(*) FROM decisions") == [(stopped,)]

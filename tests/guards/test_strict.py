@@ -18,7 +18,7 @@ RISKY = {
     "BASH-PARSER-WRAPPER": "timeout 5 rm a\nenv nice ssh a",
     "BASH-PARSER-ENVPREFIX": "LD_PRELOAD=a b\nenv PAGER=a b\nexport NODE_OPTIONS=a",
     "BASH-PARSER-REDIRECT": "a > /etc/a\na < ~/.ssh/config\na > /tmp/../usr/bin/a",
-    "DES-001": "rm -r -f /no/such/path",
+    "DES-001": "rm -r -f /tmp/no/such/path",
     "DES-002": "mkfs.ext4 a",
     "DES-003": "dd if=a of=/dev/nosuchdisk",
     "ESC-001": "sudo a",

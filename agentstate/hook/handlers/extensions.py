@@ -152,7 +152,7 @@ class _Call:
         from agentstate.guards.findings import HIGH, Finding
 
         findings = tuple(
-            Finding(self.handler.name, HIGH, reason or "It gave no reason.", ask)
+            Finding(self.handler.name, HIGH, reason or "It gave no reason.", ask, self._label)
             for reason, ask in ((answer.deny, False), (answer.ask, True))
             if reason is not None
         )

@@ -1,0 +1,198 @@
+"""The keys that narrow a rule: the words, SQL, paths and directories of a call, and `when`."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.record import FrozenDict
+from agentstate.base.text import matches_name, one_line
+from agentstate.git.checkout import git_directory, project_of
+from agentstate.paths.disk import check_length, relative
+from agentstate.paths.patterns import PathPattern
+from agentstate.shell.options import Options
+from agentstate.shell.programs import without_global_options
+from agentstate.shell.script import GAP, filled, locate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+
+    from agentstate.guards.context import CallContext
+    from agentstate.guards.policy import TierRule
+    from agentstate.guards.tiers import Match
+
+PROJECT, TEMPORARY = "{project}", "{temp}"
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
+_TEMPORARY_VARIABLES = ("TMPDIR", "TEMP", "TMP", "RUNNER_TEMP")
+_SHOWN_BYTES = 200
+
+
+class Conditions:
+    def __init__(self, rule: TierRule, context: CallContext) -> None:
+        self._rule, self._context = rule, context
+        self._places = _Places(context)
+
+    def narrowed(self, match: Match) -> Match | None:
+        """The match, told more exactly, or None if one of the rule's conditions fails."""
+        rule, command = self._rule, match.command
+        texts = (
+            [*command.arguments, command.stdin] if command else [*strings(self._context.call.input)]
+        )
+        if (rule.words and not _any_word(rule.words, texts)) or _any_word(rule.except_words, texts):
+            return None
+        cwd = without_global_options(command).cwd if command else self._context.cwd
+        if not self._is_in_scope(cwd):
+            return None
+        what = match.what
+        if rule.paths or rule.except_paths:
+            if (path := self._path_in_scope(match, cwd)) is None:
+                return None
+            shown = one_line(self._context.shown(path), _SHOWN_BYTES)
+            what = f"{what} {'on ' * (match.paths is None)}{shown}" if path else what
+        if rule.sql:
+            from agentstate.guards import sql
+
+            if (statement := sql.first_match(rule.sql, texts)) is None:
+                return None
+            what = f"`{one_line(statement, _SHOWN_BYTES)}`"
+        if rule.when:
+            from agentstate.guards import losses
+
+            if command is None or (loss := losses.of(rule.when, command, self._context)) is None:
+                return None
+            what = f"{what}, which {loss},"
+        return match.replace(what=what)
+
+    def _is_in_scope(self, cwd: str) -> bool:
+        """A directory that cannot be told may be any."""
+        rule = self._rule
+        if GAP in cwd or not (rule.directories or rule.except_directories):
+            return True
+        cwd = os.path.realpath(cwd)
+        inside, outside = (
+            self._places.any_matches([os.path.join(each, "") for each in patterns], cwd)
+            or (PROJECT in patterns and self._places.any_matches([PROJECT], cwd))
+            for patterns in (rule.directories, rule.except_directories)
+        )
+        return (inside or not rule.directories) and not outside
+
+    def _path_in_scope(self, match: Match, cwd: str) -> str | None:
+        """The first path that the rule is about. It is "" for a rule that needs none."""
+        rule, places, call = self._rule, self._places, self._context.call
+        if match.paths is not None:
+            named: Iterable[str] = match.paths
+        elif match.command:
+            options = Options(match.command.arguments)
+            words = (*options.operands, *(value for _, value in options.given))
+            named = (locate(cwd, word) for word in words if word and len(word) < 1024)
+        else:
+            named = map(self._context.path, (*call.reads, *call.writes))
+        paths = [_resolved(path) for path in dict.fromkeys(named) if not path.startswith(GAP)]
+        if not rule.paths and match.paths is None:
+            return (
+                None if any(places.any_matches(rule.except_paths, each) for each in paths) else ""
+            )
+        for path in paths:
+            # Deleting a link leaves its target, but everything else goes through it.
+            forms = {path} if rule.action == "delete" else {path, os.path.realpath(path)}
+            for form in sorted(forms):
+                is_named = not rule.paths or places.any_matches(rule.paths, form)
+                if is_named and not places.any_matches(rule.except_paths, form):
+                    return path
+        return None
+
+
+class _Places:
+    """Matches real paths against patterns, in which `{project}` and `{temp}` may stand."""
+
+    def __init__(self, context: CallContext) -> None:
+        self._settings = context.settings
+        self._project = os.path.realpath(context.project)
+        self._home = os.path.realpath(context.settings.expand("~"))
+        given = (context.settings.environ.get(name, "") for name in _TEMPORARY_VARIABLES)
+        temporary = {
+            os.path.realpath(path) for path in (*_TEMPORARY, *given) if os.path.isabs(path)
+        }
+        self._temporary = temporary - {os.sep, self._home}
+        self._tops: dict[str, str | None] = {}
+        self._compiled: dict[tuple[str, str], PathPattern] = {}
+
+    def any_matches(self, patterns: Sequence[str], path: str) -> bool:
+        return any(self._matches(pattern, path) for pattern in patterns)
+
+    def _matches(self, pattern: str, path: str) -> bool:
+        if pattern == "/":
+            return path == "/"
+        if pattern.startswith(TEMPORARY):
+            root, pattern = self._temporary_root(path), pattern[len(TEMPORARY) + 1 :] or "**"
+        elif pattern.startswith(PROJECT):
+            root, pattern = self._top(path), pattern[len(PROJECT) :]
+            if pattern in ("", "/"):
+                return root is not None and (path == root) == (pattern == "")
+        elif os.path.isabs(pattern := self._settings.expand(pattern)):
+            fixed = pattern.replace("?", "*").partition("*")[0]
+            fixed = fixed if fixed == pattern else os.path.dirname(fixed)
+            root, pattern = os.path.realpath(fixed), pattern[len(fixed.rstrip("/")) :]
+        else:
+            root = self._top(path) or self._project
+        if root is None:
+            return False
+        if (root, pattern) not in self._compiled:
+            name = pattern.rstrip("/")
+            self._compiled[root, pattern] = PathPattern(
+                name, root=root, contents=name != pattern, by_name=bool(name) and pattern == name
+            )
+        return self._compiled[root, pattern].matches(path)
+
+    def _top(self, path: str) -> str | None:
+        """The top of the project, or of that worktree of it, that holds the path.
+
+        A session that starts in the home, or above it, has no project to speak of.
+        """
+        directory = (
+            path if os.path.isdir(path) and not os.path.islink(path) else os.path.dirname(path)
+        )
+        if directory not in self._tops:
+            checkout = git_directory(directory)
+            is_worktree = checkout and project_of(directory) == self._project
+            top = checkout[0] if checkout and is_worktree else self._project
+            if relative(self._home, top) is not None:
+                top = checkout[0] if checkout and relative(self._home, checkout[0]) is None else ""
+            self._tops[directory] = top or None
+        top_ = self._tops[directory]
+        return top_ if top_ and relative(path, top_) is not None else None
+
+    def _temporary_root(self, path: str) -> str | None:
+        """The home and the project are not scratch space, even when they are under `/tmp`."""
+        root = max(
+            (each for each in self._temporary if relative(path, each)), key=len, default=None
+        )
+        for kept in (self._home, self._project) if root else ():
+            is_inside = relative(path, kept) is not None and relative(root or "", kept) is None
+            if is_inside or relative(kept, path) is not None:
+                return None
+        return root
+
+
+def _resolved(path: str) -> str:
+    """With links followed up to the last name, and `*` for whatever cannot be told."""
+    check_length(path := filled(path, "*"))
+    parent, name = os.path.split(path)
+    return os.path.normpath(os.path.join(os.path.realpath(parent), name))
+
+
+def _any_word(patterns: Sequence[str], texts: Sequence[str]) -> bool:
+    return any(matches_name(pattern, text.strip()) for pattern in patterns for text in texts)
+
+
+def strings(value: object) -> Iterator[str]:
+    """Every text in a tool's input, at any depth."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, (dict, FrozenDict)):
+            pending += value.values()
+        elif isinstance(value, (list, tuple)):
+            pending += value

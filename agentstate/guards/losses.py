@@ -1,0 +1,173 @@
+"""Asking git whether a command would really lose something, for a rule's `when`."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.text import count, one_line
+from agentstate.git.checkout import git_directory
+from agentstate.git.run import Git, GitError, fields
+from agentstate.shell.options import Options
+from agentstate.shell.programs import without_global_options
+from agentstate.shell.script import GAP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from agentstate.guards.context import CallContext
+    from agentstate.shell.script import Command
+
+_HEADS = "refs/heads/"
+_NEW_BRANCH = "-b -B -c -C --create --force-create"
+
+
+def of(condition: str, command: Command, context: CallContext) -> str | None:
+    """What would be lost, as words to follow "which". None if nothing would."""
+    plain = without_global_options(command)
+    if command.elsewhere:
+        return None
+    if GAP in plain.cwd:
+        return "runs in a directory that cannot be told"
+    if (checkout := git_directory(plain.cwd)) is None:
+        return None
+    place = next(at for at, each in enumerate(context.commands) if each is command)
+    picks_after = any(each.words[:2] == ("git", "cherry-pick") for each in context.commands[place:])
+    if picks_after and condition == "loses-commits":
+        return None  # The call names the commits that it means to keep.
+    earlier = [without_global_options(each) for each in context.commands[:place]]
+    repository = _Repository(Git(checkout[0], context.settings.environ), plain, earlier)
+    try:
+        return _CHECKS[condition](repository)
+    except GitError as error:
+        return f"may lose work that git could not be asked about ({error})"
+
+
+class _Repository:
+    """One git command, with the commands before it, which have not run yet either."""
+
+    def __init__(self, git: Git, command: Command, earlier: Sequence[Command]) -> None:
+        self._git, self._words = git, command.words[1:]
+        self._earlier = [each.words[1:] for each in earlier if each.program in ("git", "gh")]
+        self._options = Options(self._words[1:], f"{_NEW_BRANCH} -m" * (self._words[0] != "branch"))
+
+    def _lines(self, *arguments: str) -> list[str]:
+        return self._git.run(*arguments).decode(errors="replace").splitlines()
+
+    def _commit(self, name: str) -> str | None:
+        if GAP in name or name.startswith("-"):
+            return None
+        found = self._git.run(
+            "rev-parse", "-q", "--verify", f"{name}^{{commit}}", statuses=(0, 1, 128)
+        )
+        return found.decode().strip() or None
+
+    def _changed(self, *revisions: str) -> set[str]:
+        options = ("--name-only", "--no-renames", "--no-ext-diff", "-z")
+        return set(fields(self._git.run("diff", *options, *revisions, "--")))
+
+    def stash(self) -> str | None:
+        if self._words[1:2] == ("clear",):
+            stashes = self._lines("stash", "list") if self._commit("refs/stash") else []
+            return f"deletes {count(len(stashes), 'stash', 'stashes')}" if stashes else None
+        if any(words[:2] in (("stash", "apply"), ("stash", "pop")) for words in self._earlier):
+            return None
+        name = "".join(self._options.operands[1:2]) or "0"
+        name = f"stash@{{{name}}}" if name.isdecimal() else name
+        if GAP in name:
+            return "may delete any stash" if self._commit("refs/stash") else None
+        if (stash := self._commit(name)) is None:
+            return None
+        # After `apply`, or a `pop` that met a conflict, its files are as it has them or are edited.
+        differing = self._changed(f"{stash}^", stash) & self._changed(stash)
+        absent = differing - self._changed("HEAD")
+        if self._commit(f"{stash}^3"):
+            untracked = fields(self._git.run("ls-tree", "-r", "-z", "--name-only", f"{stash}^3"))
+            absent |= {path for path in untracked if not os.path.lexists(f"{self._git.top}/{path}")}
+        return f"deletes changes to {one_line(min(absent), 200)}" if absent else None
+
+    def commits(self) -> str | None:
+        moves = self._moves()
+        excluded = [f"--exclude={branch}" for branch in moves]
+        for branch, target in moves.items():
+            tip = self._commit(_HEADS + branch)
+            if tip is None or self._is_kept_earlier(branch):
+                continue
+            new = self._commit(target) if target else None
+            if target and new is None and GAP not in target:
+                continue  # The command fails, or an earlier one fetches the target.
+            elsewhere = (*excluded, "--branches", "--tags", "--remotes", *filter(None, [new]))
+            only_here = self._lines("rev-list", "--no-merges", tip, "--not", *elsewhere)
+            if only_here and not self._was_squashed(tip, only_here[-1], target):
+                return f"drops {count(len(only_here), 'commit')} of {one_line(branch, 100)}"
+        return None
+
+    def _moves(self) -> dict[str, str | None]:
+        """The branches that the command changes, each with where to. None is for a deleted one."""
+        options, operands = self._options, self._options.operands
+        subcommand = self._words[0]
+        if subcommand == "reset":
+            branch = self._current()
+            return {branch: operands[0]} if branch and operands and options.dashes != 0 else {}
+        if subcommand in ("checkout", "switch"):
+            return dict.fromkeys(options.values(_NEW_BRANCH), (*operands, "HEAD")[0])
+        names = [name.removeprefix(_HEADS) for name in operands]
+        if subcommand == "update-ref":
+            return dict.fromkeys(names[:1], None if options.has("-d") else "".join(operands[1:2]))
+        if options.has("-r --remotes") or not names:
+            return {}
+        if options.has("-d -D --delete"):
+            if any(GAP in name for name in names):
+                every = self._lines("for-each-ref", "--format=%(refname:lstrip=2)", _HEADS)
+                names = [name for name in every if name != self._current()]
+            return dict.fromkeys(names)
+        if options.has("-m -M --move"):
+            return {names[-1]: names[0] if names[1:] else "HEAD"}
+        return {names[0]: (*operands, "HEAD")[1]}
+
+    def _current(self) -> str | None:
+        for words in reversed(self._earlier):
+            options = Options(words[1:], _NEW_BRANCH)
+            named = [*options.values(_NEW_BRANCH), *options.operands]
+            if words[:1] in (("checkout",), ("switch",)) and named and options.dashes is None:
+                return named[0]
+        head = self._git.run("symbolic-ref", "-q", "HEAD", statuses=(0, 1))
+        return head.decode(errors="replace").strip().removeprefix(_HEADS) or None
+
+    def _is_kept_earlier(self, branch: str) -> bool:
+        """Whether an earlier command of the call merges, pushes or names the branch's commits."""
+        for subcommand, *rest in filter(None, self._earlier):
+            options = Options(rest, _NEW_BRANCH)
+            if subcommand in ("merge", "rebase", "push", "cherry-pick", "branch", "tag"):
+                copies = subcommand in ("branch", "tag", "push") and options.operands
+                is_named = branch in options.operands or (copies and branch == self._current())
+                if is_named and not options.has("-d -D --delete"):
+                    return True
+            elif subcommand == "pr" and "merge" in rest:
+                return True
+        return False
+
+    def _was_squashed(self, tip: str, oldest: str, target: str | None) -> bool:
+        """Whether the files that these commits change are already the same where work goes on."""
+        if self._commit(f"{oldest}^") is None:
+            return False
+        changed = self._changed(f"{oldest}^", tip)
+        others = (target,) if target else ("HEAD", "origin/HEAD", "origin/main", "origin/master")
+        commits = {self._commit(name) for name in others} - {tip}
+        return any(changed.isdisjoint(self._changed(tip, each)) for each in commits if each)
+
+    def reflog(self) -> str | None:
+        lost = self._lines("rev-list", "--reflog", "--not", "--all")
+        return f"forgets {count(len(lost), 'commit')}" if lost else None
+
+    def objects(self) -> str | None:
+        lost = [line for line in self._lines("prune", "--dry-run") if line.endswith(" commit")]
+        return f"deletes {count(len(lost), 'dropped commit')}" if lost else None
+
+
+_CHECKS: dict[str, Callable[[_Repository], str | None]] = {
+    "loses-stash": _Repository.stash,
+    "loses-commits": _Repository.commits,
+    "loses-reflog": _Repository.reflog,
+    "loses-objects": _Repository.objects,
+}
