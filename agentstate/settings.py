@@ -70,11 +70,19 @@ def _one_of(*choices: str) -> Callable[[str], str]:
     return choose
 
 
+def own_name(name: str) -> str:
+    """The `AGENTSTATE_` name of a setting, which may have inherited another from an older tool."""
+    for prefix in ("AGENTSTATE_", "SPELLBOOK_", "CI_"):
+        name = name.removeprefix(prefix)
+    return f"AGENTSTATE_{name}"
+
+
 class Setting(Generic[T]):
     """A variable that is parsed when it is read."""
 
     def __init__(self, name: str, parse: Callable[[str], T], default: T, meaning: str) -> None:
         self.name, self.parse, self.default, self.meaning = name, parse, default, meaning
+        self.own_name = own_name(name)
 
     def __get__(self, settings: Settings, owner: object) -> T:
         text = settings.raw(self.name)
@@ -107,9 +115,9 @@ class Settings:
     pretool_budget = Setting("BROADCAST_MAX_BYTES_PRETOOL", _budget, 4096,
         "Bytes injected before a tool call: 512 or more, or 0 for the client's cap.")
     reminder_interval = Setting("BROADCAST_MIN_INTERVAL_SEC", _seconds, 120.0,
-        "Seconds between reminders of a persistent entry.")
+        "Seconds between reminders of a persistent broadcast.")
     critical_on_pretool = Setting("BROADCAST_CRITICAL_ON_PRETOOL", _flag, False,
-        "Repeat serious persistent entries at every tool call until they are acknowledged.")
+        "Repeat serious persistent broadcasts at every tool call until they are acknowledged.")
     pretool_min_severity = Setting("BROADCAST_PRETOOL_MIN_SEVERITY", _one_of(*SEVERITIES),
         "critical", "The least severity that is repeated at tool calls.")
 
@@ -128,13 +136,13 @@ class Settings:
     brain_hot_arcs = Setting("BRAIN_HOT_ARCS_TOP_N", _number, 10,
         "Rows kept in the hot-arcs table. 0 keeps all.")
     brain_payload_bytes = Setting("BRAIN_PAYLOAD_MAX_BYTES", _number, 1536,
-        "Bytes kept of each feed entry's body. 0 keeps all.")
+        "Bytes kept of each feed item's body. 0 keeps all.")
     brain_interval = Setting("AGENTSTATE_BRAIN_INTERVAL", _seconds, 60.0,
         "Seconds after which a source is due to be read again.")
     brain_rewrite = Setting("AGENTSTATE_BRAIN_REWRITE", _flag, True,
         "Soften the four phrases in a feed that make an agent halt.")
     feed_allowance = Setting("AGENTSTATE_FEED_MAX_BYTES", _number, 16384,
-        "Bytes of feed that one conversation gets between compactions. 0 lifts the limit.")
+        "Bytes of feed that one agent gets between compactions. 0 lifts the limit.")
     amygdala_enabled = Setting("AMYGDALA_ENABLED", _flag, False,
         "Publish the emergency signal.")
     amygdala_path = Setting("AMYGDALA_SIGNAL_PATH", str, "",
@@ -153,7 +161,7 @@ class Settings:
     guard_tiers = Setting("AGENTSTATE_GUARD_TIERS", _flag, True,
         "Apply tiers: the user's own and, if they are on, the defaults.")
     guard_defaults = Setting("AGENTSTATE_GUARD_DEFAULTS", _flag, False,
-        "Apply the default tiers and protected branches. `install --guards` sets this.")
+        "Apply the usual rule packs. `install --guards` sets this.")
     guard_injection = Setting("AGENTSTATE_GUARD_INJECTION", _flag, True,
         "Look for prompt injection in the gated tools' fields.")
     guard_holds = Setting("AGENTSTATE_GUARD_HOLDS", _flag, True,
@@ -189,6 +197,8 @@ class Settings:
         "The NATS server. With no relay running, `broadcast` and `retract` send to it themselves.")
     relay_token = Setting("AGENTSTATE_RELAY_TOKEN", str, "",
         "The NATS server's token.")
+    remote_replies = Setting("AGENTSTATE_REMOTE_REPLIES", _flag, False,
+        "Let an agent reply to another machine without asking. It counts only in `.env`.")
     relay_creds = Setting("AGENTSTATE_RELAY_CREDS", str, "",
         "A NATS `.creds` file, or a file with an NKey seed.")
     relay_tls_ca = Setting("AGENTSTATE_RELAY_TLS_CA", str, "",
@@ -234,11 +244,15 @@ class Settings:
 
     def raw(self, name: str) -> str:
         """A variable's text, or "" if it is unset."""
-        if text := self.environ.get(name, "").strip():
+        if text := self.from_environment(name):
             return text
         if name in _SECRETS:
             return _read_dotenv(self.path(".env"))[0].get(name, "")
         return self._dotenv[0].get(name, "")
+
+    def from_environment(self, name: str) -> str:
+        """A variable's text under either of its names, leaving `.env` aside."""
+        return self.environ.get(own_name(name), "").strip() or self.environ.get(name, "").strip()
 
     @property
     def _dotenv(self) -> tuple[dict[str, str], list[str]]:
@@ -263,7 +277,9 @@ class Settings:
     def problems(self) -> list[str]:
         """What is wrong in `.env` and the environment, a line each."""
         values, problems = _read_dotenv(self.path(".env"))
-        problems += _bad_values({name: text.strip() for name, text in self.environ.items()})
+        problems += _bad_values(
+            {each.name: self.from_environment(each.name) for each in self.known()}
+        )
         names = {setting.name for setting in self.known()} | set(_SECRETS)
         problems += (
             f"{name} in {self.path('.env')} is not a setting that the file can hold"
@@ -296,6 +312,7 @@ def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
         data = read_bytes(path)
     except (OSError, InputError) as error:
         return {}, [f"no setting in {path} applies, since it cannot be read ({error})"]
+    names = {setting.own_name: setting.name for setting in Settings.known()}
     values, faults = {}, []
     for number, line in enumerate(StringIO(data.decode(encoding_of(data), "replace"), None), 1):
         parsed = next(parse_stream(StringIO(line.lstrip("\ufeff"))), None)
@@ -304,7 +321,7 @@ def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
         elif parsed and (parsed.error or (parsed.key and parsed.value is None)):
             faults.append(f"{path}: line {number} is not NAME=value")
         if parsed and parsed.key and parsed.value and "\ufffd" not in parsed.value:
-            values[parsed.key.upper()] = parsed.value.strip()
+            values[names.get(parsed.key.upper(), parsed.key.upper())] = parsed.value.strip()
     return values, faults + _bad_values(values)
 
 

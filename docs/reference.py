@@ -22,10 +22,11 @@ default. A bad value counts as unset, and `agentstate doctor` names it. A hook h
 that its client was started with, and sees a change to `.env` at once.
 
 `.env` takes `NAME=value` lines, with `export`, quotes and `#` comments, and no interpolation. The
-last definition wins. A switch is `true`, `yes`, `on` or `1`, or their opposites, in any case.
+last definition wins. A line that cannot be read costs only itself, and sessions warn of it.
+A switch is `true`, `yes`, `on` or `1`, or their opposites, in any case.
 
-| Variable | Default | Meaning |
-|---|---|---|"""
+| Variable | Default | Meaning | Also read as |
+|---|---|---|---|"""
 COMMANDS = """
 ## Commands
 
@@ -50,7 +51,8 @@ def render() -> str:
     for setting in Settings.known():
         default = f"`{setting.default}`".lower().replace(".0`", "`")
         shown = "" if setting.default in ("", ()) else default
-        lines.append(f"| `{setting.name}` | {shown} | {setting.meaning} |")
+        inherited = "" if setting.name == setting.own_name else f"`{setting.name}`"
+        lines.append(f"| `{setting.own_name}` | {shown} | {setting.meaning} | {inherited} |")
     lines.append(COMMANDS)
     for context in commands(click.Context(cli, None, "agentstate", terminal_width=96)):
         context.help_option_names = []

@@ -68,3 +68,16 @@ def test_a_token_is_never_copied_to_the_cache(box):
     (slot,) = (box.state_home / "cache").iterdir()
     assert b"mind" in slot.read_bytes()
     assert b"s3cret" not in slot.read_bytes()
+
+
+def test_a_setting_inherited_from_another_tool_also_answers_to_our_own_name(box):
+    box.write(
+        box.state_home / ".env",
+        "BRAIN_CHANNEL=old\nagentstate_brain_channel=new\nAGENTSTATE_BRAIN_HTTP_TOKEN=t",
+    )
+    assert (box.settings.brain_channel, box.settings.brain_token) == ("new", "t")
+    box.env.update(SPELLBOOK_PROTECTED_BRANCHES="a", BRAIN_CHANNEL="outer")
+    assert (box.settings.protected_branches, box.settings.brain_channel) == (("a",), "outer")
+    box.env.update(AGENTSTATE_PROTECTED_BRANCHES="b")
+    assert (box.settings.protected_branches, box.settings.problems()) == (("b",), [])
+    assert len({each.own_name for each in Settings.known()}) == len(Settings.known())

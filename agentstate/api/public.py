@@ -2,9 +2,12 @@
 
 from agentstate.agents.teams import Teammate as Teammate
 from agentstate.api.broadcasts import Channel as Channel
+from agentstate.api.delivery import HeldCall as HeldCall
 from agentstate.api.delivery import Progress as Progress
 from agentstate.api.guards import CheckResult as CheckResult
 from agentstate.api.guards import Decision as Decision
+from agentstate.api.questions import Answer as Answer
+from agentstate.api.questions import Answers as Answers
 from agentstate.api.runner import Runner as Runner
 from agentstate.api.state import State as State
 from agentstate.api.status import Reach as Reach

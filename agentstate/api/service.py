@@ -28,16 +28,20 @@ class Service:
     def _store(self) -> Store:
         """The database that hooks use now, even if the file was replaced since the last call."""
         self._connection.follow()
+        self._settings.config_files.clear()
         return self._connection
 
     @property
     def _directory(self) -> str:
         return os.path.realpath(self._settings.cwd)
 
+    def _own_session(self) -> str | None:
+        """The session that is running this process. None for the operator."""
+        return surroundings.roster(self._settings.environ, self._store).session_id()
+
     def _sender(self, argument: str = "") -> Sender:
         """Who is running this process. One of its arguments tells parallel agents apart."""
-        roster = surroundings.roster(self._settings.environ, self._store)
-        return senders.of_command(self._store, roster.session_id(), argument, time.time())
+        return senders.of_command(self._store, self._own_session(), argument, time.time())
 
     def _acting_agent(self, *arguments: str | None) -> Agent | None:
         """None for the operator. It never guesses, for uses where the wrong agent would do harm."""

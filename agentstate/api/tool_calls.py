@@ -8,9 +8,9 @@ from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import inert
 from agentstate.broadcasts import senders
-from agentstate.broadcasts.deliveries import DUE
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.messages import Broadcast
+from agentstate.delivery import receipts
 from agentstate.events import Agent
 
 
@@ -53,14 +53,15 @@ class ToolCallState(State):
     def own_messages(self) -> tuple[int, list[tuple[Broadcast, str, str | None]]]:
         """How many live broadcasts the caller has yet to be sent, and each of the rest with its
         state and the token that acknowledges it."""
+        key, now = self._acting_agent().key, time.time()
         rows = self._store.rows(
-            f"SELECT id, {DUE}, state, (SELECT token FROM pieces p JOIN injections i USING (token)"
+            "SELECT id, state, (SELECT token FROM pieces p JOIN injections i USING (token)"
             "   WHERE p.agent = d.agent AND broadcast = b.id AND i.state IN ('sent', 'seen')"
             "   ORDER BY claimed_at DESC LIMIT 1)"
             " FROM broadcasts b CROSS JOIN deliveries d ON agent = ? AND broadcast = id"
-            " WHERE live_until > ?",
-            *(self._acting_agent().key, time.time()),
+            " WHERE live_until > ? AND state != 'pending'",
+            *(key, now),
         )
-        earlier = {each: (state, token) for each, due, state, token in rows if not due}
+        earlier = {each: (state, token) for each, state, token in rows}
         listed = [(each, *earlier[each.id]) for each in self.entries() if each.id in earlier]
-        return len(rows) - len(earlier), listed
+        return receipts.unread_of(self._store, key, now), listed

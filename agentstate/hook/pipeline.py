@@ -30,10 +30,10 @@ def answer(run: HookContext, handlers: tuple[Handler, ...]) -> Reply:
     for handler in handlers:
         run.attempt(handler)
     if not run.contributions:
-        return Reply(run.messages, watch_paths=run.watch_paths, wake=run.wake)
+        return Reply(run.messages, watch_paths=run.watch_paths, wake=run.wake, refusal=run.refusal)
     from agentstate.hook.reply import compose
 
-    return compose(run)
+    return compose(run).replace(refusal=run.refusal)
 
 
 # Each of these imports its module only for an event that needs it.
@@ -83,7 +83,10 @@ def _will_run_shell(run: HookContext) -> bool:
 def _take_locks(run: HookContext) -> Contribution | None:
     if not (run.settings.guard_locks and _will_run_shell(run)):
         return None
-    if not any(file.has("locks") for file in config.files(run.settings, run.caller.project)):
+    places = (place for call in run.judged[-1:] for place in (call, *call.visits()))
+    if not any(
+        file.has("locks") for each in places for file in config.files(run.settings, each.project)
+    ):
         return None
     from agentstate.hook.handlers import locks
 
@@ -92,6 +95,8 @@ def _take_locks(run: HookContext) -> Contribution | None:
 
 def _rescue(run: HookContext) -> Contribution | None:
     if not (run.settings.rescue_enabled and _will_run_shell(run)):
+        return None
+    if not (run.judged and run.judged[-1].impact):
         return None
     from agentstate.hook.handlers import rescue
 
@@ -107,12 +112,20 @@ def _changes_after_verdict(run: HookContext) -> Contribution | None:
     return changes.after_verdict(run)
 
 
-def _mention_claims(run: HookContext) -> Contribution | None:
-    if not any(finding.rule_id.startswith("CLAIMED") for finding in run.findings):
-        return None
-    from agentstate.hook.handlers import overlaps
+def _mention_claims(run: HookContext) -> None:
+    if any(finding.rule_id.startswith("CLAIMED") for finding in run.findings):
+        from agentstate.hook.handlers import overlaps
 
-    return overlaps.mention_claims(run)
+        overlaps.mention_claims(run)
+
+
+def _held_call(run: HookContext) -> None:
+    query = "SELECT 1 FROM broadcasts WHERE holds NOT NULL AND live_until > ?"
+    ran = run.ended_calls and run.event.name in (events.POST_TOOL, events.TOOL_FAILURE)
+    if ran and run.store.value(query, run.now):
+        from agentstate.hook.handlers import delivery
+
+        delivery.note_held_call(run)
 
 
 def _after_call(run: HookContext) -> Contribution | None:
@@ -123,13 +136,12 @@ def _after_call(run: HookContext) -> Contribution | None:
     return after_call.check(run)
 
 
-def _overlaps(run: HookContext) -> Contribution | None:
+def _overlaps(run: HookContext) -> None:
     carries = run.event.name in (events.PROMPT, run.client.MID_TURN)
-    if not (carries and run.is_recipient and run.settings.overlaps_enabled):
-        return None
-    from agentstate.hook.handlers import overlaps
+    if carries and run.is_recipient and run.settings.overlaps_enabled:
+        from agentstate.hook.handlers import overlaps
 
-    return overlaps.tell(run)
+        overlaps.tell(run)
 
 
 def _record_changes(run: HookContext) -> Contribution | None:
@@ -141,10 +153,10 @@ def _record_changes(run: HookContext) -> Contribution | None:
     return changes.record(run)
 
 
-def _record_locks(run: HookContext) -> Contribution | None:
+def _record_locks(run: HookContext) -> None:
     from agentstate.hook.handlers import locks
 
-    return locks.record(run)
+    locks.record(run)
 
 
 def _may_have_mail(run: HookContext) -> bool:
@@ -209,6 +221,7 @@ BUILT_IN: tuple[Handler, ...] = (
     Handler("rescue", ADMIT, _rescue),
     Handler("changes", ADMIT, _changes_after_verdict),
     Handler("claims", ADMIT, _mention_claims),
+    Handler("held-call", DELIVER, _held_call),
     Handler("after-call", DELIVER, _after_call),
     Handler("overlaps", DELIVER, _overlaps),
     Handler("delivery", DELIVER, _delivery),

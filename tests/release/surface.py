@@ -36,7 +36,7 @@ def _commands():
 
 
 def _settings():
-    return (f"setting {setting.name}" for setting in Settings.known())
+    return (f"setting {name}" for each in Settings.known() for name in (each.name, each.own_name))
 
 
 def _python(scene):

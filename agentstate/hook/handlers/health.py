@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate import clients
 from agentstate.hook.context import Contribution
 
 TYPE_CHECKING = False
@@ -16,7 +17,8 @@ _HOOK = "agentstate_hook"
 
 def warn(run: HookContext) -> Contribution | None:
     faults = run.settings.faults[:_SHOWN]
-    if not os.path.exists(run.settings.path(f"{_HOOK}.sh")) and _was_installed(run):
+    has_launcher = os.path.exists(run.settings.path(f"{_HOOK}.sh"))
+    if not has_launcher and run.client.NAME in clients.NAMES and _was_installed(run):
         faults.append(
             f"{run.settings.home} is not the home that `install` made. If that was deleted, its"
             " settings, rules and holds went with it: run `agentstate install` again"
