@@ -1,9 +1,131 @@
+"""The handler that reports guarded files which changed while a script or a task runner ran."""
+
 from __future__ import annotations
+
+from agentstate import events
+from agentstate.agents.calls import Call, id_of
+from agentstate.base.text import count, one_line
+from agentstate.hook.context import Contribution, HookContext
+from agentstate.shell.program_names import ONLY_READ
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.hook.context import Contribution, HookContext
+    from collections.abc import Sequence
+
+    from agentstate.guards.changed_files import ChangedFile
+    from agentstate.guards.context import CallContext
+    from agentstate.shell.script import Command
+
+_SHOWN = 5
+_JUDGED_BEFOREHAND = ("cd", "git", "gh", "agentstate", "mkdir", "touch", "rm", "mv", "cp", "sed")
+_NOT_REVERTED = (
+    "Nothing was reverted. If your command did this, tell the user; do not undo it without asking."
+)
 
 
 def check(run: HookContext) -> Contribution | None:
-    return None
+    if run.event.name not in (events.POST_TOOL, events.TOOL_FAILURE, run.client.MID_TURN):
+        return None
+    lines = [line for call in run.ended_calls for line in _report(run, call)]
+    return Contribution(context="\n".join(lines)) if lines else None
+
+
+def _report(run: HookContext, ended: Call) -> list[str]:
+    call = run.event.tool
+    if call is None or id_of(call) != ended.id:
+        call = events.ToolCall(ended.tool, command=ended.command)
+    if not call.command or not _may_run_a_script(call.command):
+        return []
+    from agentstate.guards import changed_files
+    from agentstate.guards.context import CallContext
+
+    context = CallContext(
+        call, run.caller, ended.cwd, run.settings, run.now, run.store, run.caller_for_rules
+    )
+    places = [context.cwd, run.event.cwd]
+    if "cd " in call.command and (".." in call.command or "cd /" in call.command):
+        places += (command.cwd for command in context.commands if "\0" not in command.cwd)
+    changed = changed_files.since(context, ended.started_at, list(dict.fromkeys(places))[:8])
+    if not (changed := changed and _unexplained(changed, context, ended.started_at)):
+        return []
+    run.after_reply.append(lambda: _tell_holders(changed, context))
+    return [
+        f"[agentstate] Changed while your command ran: {_listed(changed, context)}. {_NOT_REVERTED}"
+    ]
+
+
+def _may_run_a_script(text: str) -> bool:
+    """A glance at each command's first word, since most calls must not pay for a parser."""
+    if "$(" in text or "`" in text:
+        text = text.replace("$(", ";").replace("`", ";")
+    for separator in ("&&", "|", "\n", "& "):
+        text = text.replace(separator, ";")
+    programs = (words[0] for part in text.split(";") if (words := part.split()))
+    return any(name not in ONLY_READ and name not in _JUDGED_BEFOREHAND for name in programs)
+
+
+def _unexplained(
+    changed: list[ChangedFile], context: CallContext, started_at: float
+) -> list[ChangedFile]:
+    """Without what the guards judged beforehand, and what is known to be another agent's doing."""
+    from agentstate.agents import calls
+    from agentstate.git.checkout import top_of
+    from agentstate.paths.disk import TREE
+    from agentstate.workspace.runs import Timeline
+
+    store, judged = context.store, context.named_writes
+    if not any(map(_may_write_unseen, context.commands)):
+        return []
+    known = {write.path for write in judged}
+    known.update(
+        store.column("SELECT checkout || '/' || path FROM edits WHERE edited_at >= ?", started_at),
+        (path for call in calls.in_progress(store) if call.tool != "Read" for path in call.paths),
+    )
+    parents = {path.rpartition("/")[0] for path in known}
+    trees = tuple(f"{write.path}/" for write in judged if write.kind == TREE)
+    timelines: dict[str, Timeline] = {}
+
+    def is_the_holders(each: ChangedFile) -> bool:
+        top = top_of(each.claim.base) if each.claim else None
+        if not (top and each.claim):
+            return False
+        if top not in timelines:
+            timelines[top] = Timeline(store, top, int(started_at * 1e9), int(context.now * 1e9))
+        return each.claim.holder in timelines[top].agents_at(each.changed_ns)
+
+    return [
+        each
+        for each in changed
+        if each.path not in (parents if each.is_folder else known)
+        and not each.path.startswith(trees)
+        and not is_the_holders(each)
+    ]
+
+
+def _may_write_unseen(command: Command) -> bool:
+    return command.program not in ONLY_READ and command.program not in _JUDGED_BEFOREHAND
+
+
+def _listed(changed: Sequence[ChangedFile], context: CallContext) -> str:
+    names = [
+        f"{context.shown(each.path)}{'/, which lost a file' if each.is_folder else ''} ({each.why})"
+        for each in changed[:_SHOWN]
+    ]
+    if len(changed) > _SHOWN:
+        names.append(f"and {count(len(changed) - _SHOWN, 'more file')}")
+    return one_line(", ".join(names), 800)
+
+
+def _tell_holders(changed: Sequence[ChangedFile], context: CallContext) -> None:
+    from agentstate.agents import registry
+    from agentstate.broadcasts.publishing import notify
+
+    for claim in dict.fromkeys(each.claim for each in changed if each.claim):
+        if claim.holder:
+            theirs = [each.replace(why="your claim") for each in changed if each.claim == claim]
+            text = (
+                f"Changed while {registry.label(context.caller)} ran a command:"
+                f" {_listed(theirs, context)}. Nothing was reverted; read again before you edit."
+            )
+            with context.store.write():
+                notify(context.store, [claim.holder], text, claim.expires_at, context.now)
