@@ -65,6 +65,10 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         from agentstate.guards import claims
 
         yield "claims", claims.judge
+    if call.command and settings.guard_others_work and context.impact:
+        from agentstate.guards import others_work
+
+        yield "others_work", others_work.judge
     if (may_write or "agentstate" in call.name) and settings.guard_self:
         from agentstate.guards import self_protection
 
