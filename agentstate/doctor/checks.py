@@ -17,9 +17,11 @@ Check = Callable[[DoctorContext], Iterable[Problem]]
 CHECKS: dict[str, Check] = {
     "permissions": storage.permissions,
     "filesystem": storage.filesystem,
+    "space": storage.space,
     "integrity": storage.integrity,
     "wal": storage.wal,
     "schema": storage.schema,
+    "shortfall": storage.shortfall,
     "write-lock": storage.write_lock,
     "hooks": installation.hooks,
     "interpreter": installation.interpreter,

@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentstate.base.errors import StoreError
@@ -19,6 +20,7 @@ LOCK_TIMEOUT = 3.0
 class DoctorContext:
     settings: Settings
     cwd: str
+    started_at: float = field(default_factory=time.time)
 
     @property
     def database(self) -> str:

@@ -1,121 +1,141 @@
-"""Setting a damaged database aside, and carrying what can be read into a new one."""
+"""Rebuilding a damaged database in place, from every row that can still be read.
+
+The file is never renamed: its WAL goes by name, so no swap of the pair is atomic, and a process
+that had the old file open would go on committing to it.
+"""
 
 import os
 import shutil
 import sqlite3
+import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import BinaryIO
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from agentstate.base.errors import StoreError
+from agentstate.base.files import size_of, write_atomically
 from agentstate.base.text import count
 from agentstate.broadcasts import deliveries
+from agentstate.doctor import recovery
+from agentstate.doctor.context import read_only
 from agentstate.store import upgrade
-from agentstate.store.connection import FILE_NAME, Store
+from agentstate.store.connection import FILE_NAME, SCHEMA_VERSION, Store, connect
 
-_WIDEST_GAP = 1 << 32
+SHORTFALL = ".shortfall"
+"""Ends the name of the note, beside a damaged copy, of what could not be carried out of it."""
+LOCK_TIMEOUT = 20.0
+_TOLERATE_DAMAGE = "PRAGMA writable_schema = ON"
+"""Without this, a file that was cut short cannot be opened."""
+_COPIES = 5
+"""The kept copy, a working copy, what `.recover` finds, the new file and its pages in the WAL."""
 
 
 def rebuild(path: str) -> str:
-    """Nothing is moved until the new file is whole, and the old one is kept byte for byte."""
+    """Returns what was done. The damaged bytes are kept beside the file."""
+    home = os.path.dirname(path)
+    needed = _COPIES * (size_of(path) + size_of(f"{path}-wal"))
+    if shutil.disk_usage(home).free < needed:
+        raise StoreError(f"rebuilding {path} needs {(needed >> 20) + 1} MB of free disk space")
     aside = f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
-    with FileLock(f"{path}.lock"), TemporaryDirectory(dir=os.path.dirname(path)) as scratch:
-        old, new = os.path.join(scratch, "old.db"), os.path.join(scratch, FILE_NAME)
-        shutil.copyfile(path, old)
-        with suppress(FileNotFoundError):
-            shutil.copyfile(f"{path}-wal", f"{old}-wal")
-        upgrade.upgrade(new)
-        rows, broadcasts = _carry(old, new)
-        with Store(scratch) as store:  # So a receipt that was lost means a repeat, not a miss.
-            deliveries.reset_inboxes(store)
-        for suffix in ("", "-wal", "-shm"):
-            with suppress(FileNotFoundError):
-                os.rename(path + suffix, aside + suffix)
-        os.replace(new, path)
+    try:
+        # Closing any descriptor of the file drops this process's locks on it, so this one is last.
+        with FileLock(f"{path}.lock", timeout=LOCK_TIMEOUT), open(path, "r+b", buffering=0) as file:
+            for leftover in Path(home).glob("rebuild-*"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            with TemporaryDirectory(prefix="rebuild-", dir=home) as scratch:
+                carried = _rebuild(file, path, aside, scratch)
+    except Timeout:
+        raise StoreError(f"another process is upgrading or repairing {path}; try again") from None
+    with Store(home) as store, store.write():
+        pass  # Any write that ends empties a WAL that has passed its limit.
     return (
-        f"Set the database aside as {aside}, and carried {count(rows, 'row')} into a new one, with"
-        f" {count(broadcasts, 'broadcast')}. Restart any relay"
+        f"Rebuilt the database with {count(sum(carried.rows.values()), 'row')}, among them"
+        f" {count(carried.rows['broadcasts'], 'broadcast')}. The damaged one is kept as {aside}"
     )
 
 
-def _carry(old_path: str, new_path: str) -> tuple[int, int]:
-    """Returns how many rows were kept, and how many of them are broadcasts."""
-    with closing(sqlite3.connect(old_path)) as old, closing(sqlite3.connect(new_path)) as new:
-        old.text_factory = lambda data: data.decode("utf-8", "replace")
-        with suppress(sqlite3.Error):
-            old.execute("PRAGMA writable_schema = ON")  # Lets a file that was cut short be read.
-        listed = new.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        tables = [name for (name,) in listed if not name.startswith(("_", "sqlite_"))]
-        for table in tables:
-            _copy(old, new, table)
-        _drop_orphans(new, tables)
-        # The relay's, without which changes would not reach its outbox.
-        for (sql,) in _until_damage(old, "SELECT sql FROM sqlite_master WHERE type = 'trigger'"):
-            new.execute(sql)
-        new.commit()
-        kept = {name: new.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables}
-    return sum(kept.values()), kept["broadcasts"]
+def _rebuild(file: BinaryIO, path: str, aside: str, scratch: str) -> recovery.Carried:
+    def fill() -> recovery.Carried:
+        if not os.path.exists(aside):
+            _copy(file, path, aside)
+        _copy(file, path, old)
+        carried = recovery.carry(old, new, upgrade.scripts()[:version])
+        with closing(connect(new, 0)) as connection:
+            upgrade.migrate(connection, upgrade.scripts())
+        with Store(scratch) as store:  # So a receipt that was lost means a repeat, not a miss.
+            deliveries.reset_inboxes(store)
+        if carried.shortfall:
+            write_atomically(aside + SHORTFALL, carried.shortfall.encode())
+        return carried
+
+    old, new = os.path.join(scratch, "old.db"), os.path.join(scratch, FILE_NAME)
+    if _format(path) is None:
+        _copy(file, path, aside)
+        _write_header(file)
+    if (found := _format(path)) is None:
+        raise StoreError(f"SQLite cannot open {path} at all; move it away, with its -wal and -shm")
+    version, page_size = found
+    version = version if 0 < version <= SCHEMA_VERSION else SCHEMA_VERSION
+    with closing(connect(new, 0)) as source, closing(connect(path, LOCK_TIMEOUT)) as target:
+        target.execute(_TOLERATE_DAMAGE)
+        source.execute(f"PRAGMA page_size = {page_size}")
+        upgrade.migrate(source, upgrade.scripts()[:version])
+        return _overwrite(target, source, fill)
 
 
-def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:
-    info = f"SELECT name, pk FROM pragma_table_info('{table}') ORDER BY pk"
-    surviving = {name for name, _ in _until_damage(old, info)}
-    columns = [(f'"{name}"', in_key) for name, in_key in new.execute(info) if name in surviving]
-    if not columns:
-        return
-    names, marks = ", ".join(name for name, _ in columns), ", ".join("?" * len(columns))
-    (sql,) = new.execute("SELECT sql FROM sqlite_master WHERE name = ?", (table,)).fetchone()
-    if sql.endswith("WITHOUT ROWID"):
-        rows = _by_key(old, table, names, [name for name, in_key in columns if in_key])
-    else:
-        rows, names, marks = _by_rowid(old, table, names), f"rowid, {names}", f"?, {marks}"
-    for row in rows:
-        with suppress(sqlite3.IntegrityError):
-            new.execute(f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({marks})", row)
+def _overwrite(
+    target: sqlite3.Connection, source: sqlite3.Connection, fill: Callable[[], recovery.Carried]
+) -> recovery.Carried:
+    """Replace the target's content in one transaction, which `fill` runs inside.
+
+    A backup takes the target's write lock at its first page and holds it to its last, and starts
+    over when its source changes. So nothing can be committed that `fill` did not see.
+    """
+    results: list[recovery.Carried] = []
+
+    def after_page(status: int, *_: int) -> None:
+        if status == sqlite3.SQLITE_BUSY:
+            raise StoreError("another process is holding the write lock; end its transaction")
+        if status == sqlite3.SQLITE_OK and not results:
+            results.append(fill())
+
+    source.backup(target, pages=1, progress=after_page)
+    return results[0]
 
 
-def _by_key(old: sqlite3.Connection, table: str, names: str, key: list[str]) -> Iterator[Any]:
-    """From each end, as far as the damage."""
-    for direction in ("ASC", "DESC"):
-        order = ", ".join(f"{name} {direction}" for name in key)
-        yield from _until_damage(old, f"SELECT {names} FROM {table} ORDER BY {order}")
+def _format(path: str) -> tuple[int, int] | None:
+    """The schema version and page size, or None if the file's header is past reading."""
+    try:
+        with read_only(path) as connection:
+            connection.execute(_TOLERATE_DAMAGE)
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            return version, connection.execute("PRAGMA page_size").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            return None
+        raise
 
 
-def _by_rowid(old: sqlite3.Connection, table: str, names: str) -> Iterator[Any]:
-    """In order, stepping over each stretch that cannot be read: row by row, then in strides."""
-    query = f"SELECT rowid, {names} FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
-    rowid = unreadable = 0
-    while unreadable < _WIDEST_GAP:
-        try:
-            row = old.execute(query, (rowid + unreadable,)).fetchone()
-        except sqlite3.Error:
-            unreadable += 1 + unreadable // 100
-            continue
-        if row is None:
-            return
-        yield row
-        rowid, unreadable = max(rowid + unreadable, row[0]) + 1, 0
+def _write_header(file: BinaryIO) -> None:
+    """Give the file the 100 bytes without which SQLite will not lock it (sqlite.org/fileformat)."""
+    header = bytearray(100)
+    struct.pack_into(">16sH6B", header, 0, b"SQLite format 3", 4096, 2, 2, 0, 64, 32, 32)
+    for offset, value in {44: 4, 56: 1, 60: SCHEMA_VERSION}.items():  # Format, UTF-8, version.
+        struct.pack_into(">I", header, offset, value)
+    file.seek(0)
+    file.write(header)
 
 
-def _until_damage(old: sqlite3.Connection, query: str, *parameters: object) -> Iterator[Any]:
-    with suppress(sqlite3.Error):
-        yield from old.execute(query, parameters)
-
-
-def _drop_orphans(new: sqlite3.Connection, tables: list[str]) -> None:
-    """Tables are in the order of their creation, so a parent is done before its children."""
-    for table in tables:
-        links: dict[tuple[int, str], list[str]] = {}
-        for link, _, parent, column, *_ in new.execute(f"PRAGMA foreign_key_list({table})"):
-            links.setdefault((link, parent), []).append(column)
-        for (_, parent), columns in links.items():
-            info = f"SELECT name FROM pragma_table_info('{parent}') WHERE pk ORDER BY pk"
-            key = ", ".join(name for (name,) in new.execute(info))
-            present = " AND ".join(f"{column} NOT NULL" for column in columns)
-            new.execute(
-                f"DELETE FROM {table} WHERE {present}"
-                f" AND ({', '.join(columns)}) NOT IN (SELECT {key} FROM {parent})"
-            )
+def _copy(file: BinaryIO, path: str, target: str) -> None:
+    with suppress(FileNotFoundError):
+        shutil.copyfile(f"{path}-wal", f"{target}-wal")
+    file.seek(0)
+    with open(target, "wb") as copy:
+        shutil.copyfileobj(file, copy)
+        copy.flush()
+        os.fsync(copy.fileno())

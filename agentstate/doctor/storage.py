@@ -1,8 +1,10 @@
 """Whether the home can be used, and its database is whole, current and writable."""
 
+import errno
 import os
 import re
 import shlex
+import shutil
 import sqlite3
 import stat
 import sys
@@ -11,12 +13,13 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import psutil
 
 from agentstate.agents import registry
 from agentstate.base.errors import StoreError
-from agentstate.base.files import size_of
+from agentstate.base.files import read_text, size_of
 from agentstate.base.text import count, one_line
 from agentstate.base.times import DAY
 from agentstate.broadcasts import wake
@@ -26,8 +29,11 @@ from agentstate.store import upgrade
 from agentstate.store.connection import SCHEMA_VERSION, WAL_LIMIT, connect, explain
 
 LARGE_WAL = 16 * WAL_LIMIT
+LOW_SPACE = 4 << 20
+_CLOCK_TICK = 0.01
+"""How far a file's time may lag behind the clock."""
 _FIX = "Run `agentstate doctor --fix`"
-_REBUILD = f"{_FIX}, which sets the file aside and carries what can be read into a new one."
+_REBUILD = f"{_FIX}, which keeps a copy and rebuilds the file from all that can be read."
 _SHARED = re.compile(
     r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|davfs|9p|ceph|lustre|gpfs|virtiofs|vboxsf|fakeowner"
     r"|fuse\.(sshfs|glusterfs|rclone|s3fs|gcsfuse|grpcfuse|vmhgfs-fuse)"
@@ -65,6 +71,16 @@ def filesystem(context: DoctorContext) -> Iterator[Problem]:
         )
 
 
+def space(context: DoctorContext) -> Iterator[Problem]:
+    home = context.settings.home
+    if lack := _lack_of_space(home):
+        yield Problem(
+            f"The disk that holds {home} {lack}, so broadcasts and receipts cannot be stored",
+            f"Free some space there (`df {shlex.quote(home)}` names the disk), or set"
+            " AGENTSTATE_HOME to another local disk.",
+        )
+
+
 def integrity(context: DoctorContext) -> Iterator[Problem]:
     if not context.has_database:
         raise Skipped("there is no database yet")
@@ -77,7 +93,11 @@ def integrity(context: DoctorContext) -> Iterator[Problem]:
             (damage,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
     except sqlite3.Error as error:
         if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            if _lack_of_space(context.settings.home):
+                raise Skipped("the disk is full") from None
             problem, _, remedy = str(explain(path, error)).rpartition("; ")
+            if "doctor" in remedy:
+                remedy = "check the disk, and any quota or limit on the size of files"
             yield Problem(problem, f"{remedy[0].upper()}{remedy[1:]}.")
             return
         damage = str(error)
@@ -100,6 +120,24 @@ def schema(context: DoctorContext) -> Iterator[Problem]:
     elif changed := _changed_objects(context):
         problem = f"{path} has lost or changed {one_line(', '.join(changed), 200)}"
         yield Problem(problem, _REBUILD, lambda: salvage.rebuild(path))
+
+
+def shortfall(context: DoctorContext) -> Iterator[Problem]:
+    """What a rebuild could not carry. The run that made the rebuild cannot dismiss this."""
+
+    def dismiss(note: Path) -> str:
+        note.replace(f"{note}.seen")
+        return f"Moved the note of that loss to {note}.seen"
+
+    for note in sorted(Path(context.settings.home).glob(f"*{salvage.SHORTFALL}")):
+        is_earlier = note.stat().st_mtime < context.started_at - _CLOCK_TICK
+        yield Problem(
+            f"Rebuilding the database {read_text(str(note))}",
+            "See with `agentstate list` that every freeze is still there, and broadcast again what"
+            f" is missing. The damaged file is {note.with_suffix('')}. Another"
+            " `agentstate doctor --fix` dismisses this.",
+            partial(dismiss, note) if is_earlier else None,
+        )
 
 
 def wal(context: DoctorContext) -> Iterator[Problem]:
@@ -162,6 +200,20 @@ def clear_leftovers(context: DoctorContext) -> Iterator[str]:
                 removed += 1
     if removed:
         yield f"Removed {count(removed, 'leftover file')}"
+
+
+def _lack_of_space(home: str) -> str | None:
+    if not os.path.isdir(home):
+        return None
+    if (free := shutil.disk_usage(home).free) < LOW_SPACE:
+        return f"has only {free >> 10:,} KB free"
+    try:  # A quota, or a lack of inodes, shows only in a write.
+        with TemporaryFile(dir=home, buffering=0) as file:
+            file.write(bytes(1 << 16))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return f"refuses a new file ({error.strerror})"
+    return None
 
 
 def _change_mode(path: str, mode: int) -> str:
