@@ -1,10 +1,12 @@
 import os
+import time
 from dataclasses import asdict, astuple
 from typing import Any
 
 import click
 
 from agentstate.base.text import count, one_line
+from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor.checks import Outcome, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
@@ -15,22 +17,34 @@ _LINE_BYTES = 1500
 
 @click.command("doctor")
 @click.option("--debug-hook", is_flag=True, help="Also run every hook on a copy of the state.")
+@click.option("--live", is_flag=True, help="Also try each real client. It spends no tokens.")
 @click.option("--fix", is_flag=True, help="Repair what is safe to repair.")
 @json_option
-def command(debug_hook: bool, fix: bool, as_json: bool) -> int:
+def command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
     """Find what is wrong, and say how to fix it. Exits 1 if anything is.
 
     \b
     Examples:
       agentstate doctor
+      agentstate doctor --live
       agentstate doctor --fix --debug-hook
     """
     context = DoctorContext(Settings.of_process(), os.getcwd())
-    report = examine(context, fix=fix, debug_hook=debug_hook)
+    report = examine(context, fix=fix, debug_hook=debug_hook, with_live=live)
     if as_json:
-        checks = [_outcome_json(outcome) for outcome in report.outcomes]
-        probes = [asdict(probe) for probe in report.probes]
-        print_json({"ok": report.ok, "checks": checks, "repairs": report.repairs, "probes": probes})
+        print_json(
+            {
+                "ok": report.ok,
+                "checks": [_outcome_json(outcome) for outcome in report.outcomes],
+                "repairs": report.repairs,
+                "probes": [asdict(probe) for probe in report.probes],
+                "clients": [
+                    {**asdict(each), "last_hook_at": each.last_hook_at and iso(each.last_hook_at)}
+                    for each in report.clients
+                ],
+                "live": [asdict(session) for session in report.sessions],
+            }
+        )
     else:
         _print(report, fix)
     return 0 if report.ok else 1
@@ -45,6 +59,7 @@ def _outcome_json(outcome: Outcome) -> dict[str, Any]:
         "ok": not outcome.findings,
         "skipped": outcome.skipped,
         "findings": [described(finding) for finding in outcome.findings],
+        "notes": [described(note) for note in outcome.notes],
         "fixed": [finding.problem for finding in outcome.cured],
     }
 
@@ -60,6 +75,10 @@ def _print(report: Report, has_fixed: bool) -> None:
         for finding in outcome.findings:
             say(f"FAIL   {outcome.name}: {one_line(finding.problem, _LINE_BYTES)}")
             say(f"       {finding.remedy}")
+        for note in outcome.notes:
+            say(f"note   {outcome.name}: {one_line(note.problem, _LINE_BYTES)}")
+            say(f"       {note.remedy}")
+    _print_clients(report)
     if report.probes:
         say()
         rows = [["-" if cell is None else cell for cell in astuple(p)[:6]] for p in report.probes]
@@ -71,3 +90,25 @@ def _print(report: Report, has_fixed: bool) -> None:
     fixable = 0 if has_fixed else sum(bool(finding.fix) for finding in findings)
     offer = f" `agentstate doctor --fix` repairs {fixable}." if fixable else ""
     say(f"{count(len(findings), 'problem')}.{offer}" if findings else "No problems found.")
+
+
+def _print_clients(report: Report) -> None:
+    if report.clients:
+        say()
+        rows = (
+            (
+                each.name,
+                each.version or ("unknown" if each.path else "not on PATH"),
+                f"{span(time.time() - each.last_hook_at)} ago" if each.last_hook_at else "never",
+                ", ".join(each.installed_in) or "-",
+            )
+            for each in report.clients
+        )
+        print_table(("CLIENT", "VERSION", "LAST HOOK", "HOOKS IN"), rows)
+    if report.sessions:
+        say()
+    for each in report.sessions:
+        message = "arrived" if each.delivered else "did NOT arrive"
+        call = "was denied" if each.denied else "was NOT denied"
+        seen = f"a test message {message}, and a held command {call}"
+        say(f"Live {each.client}: {f'skipped, since {each.skipped}' if each.skipped else seen}.")

@@ -4,19 +4,19 @@ import click
 
 from agentstate import clients
 from agentstate.base.errors import InputError
-from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.install import installing, manifesto, mcp
+from agentstate.install.discovery import SCOPES, Place
+from agentstate.install.settings_file import SettingsFile
 from agentstate.settings import Settings
 
 scope_option = click.option(
     "--scope",
-    type=click.Choice(installing.SCOPES),
+    type=click.Choice(SCOPES),
     default="user",
     help="Your own settings (the default), the project's shared ones, or its local ones.",
 )
-client_option = click.option(
-    "--client", type=click.Choice(clients.NAMES), default="claude", help="Default: claude."
-)
+client_option = click.option("--client", type=click.Choice(clients.NAMES), help="Default: claude.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
 
 
@@ -24,12 +24,29 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
 @scope_option
 @client_option
 @click.option("--guards", is_flag=True, help="Also turn on the default tiers.")
-@click.option("--permissions", is_flag=True, help="Let agents run `ack` and `show` unprompted.")
+@click.option(
+    "--permissions/--no-permissions",
+    default=None,
+    help="Let agents run `ack`, `show` and `reply` unasked. Default: on, except in a project.",
+)
+@click.option(
+    "--print", "printing", is_flag=True, help="Print the JSON to paste, and edit nothing."
+)
 @click.option("--mcp", "with_mcp", is_flag=True, help="Also register the MCP server.")
 @click.option("--launcher-only", is_flag=True, hidden=True)
 @dry_run_option
 @json_option
-def command(scope: str, client: str, dry_run: bool, as_json: bool, **flags: bool) -> None:
+def command(
+    scope: str,
+    client: str | None,
+    guards: bool,
+    permissions: bool | None,
+    printing: bool,
+    with_mcp: bool,
+    launcher_only: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Add the hooks to a client's settings, and create the database. It is safe to run again.
 
     \b
@@ -39,21 +56,46 @@ def command(scope: str, client: str, dry_run: bool, as_json: bool, **flags: bool
       agentstate install --client codex
     """
     settings = Settings.of_process()
-    guards, permissions, with_mcp = flags["guards"], flags["permissions"], flags["with_mcp"]
-    if flags["launcher_only"]:
+    if launcher_only:
         installing.prepare_home(settings)
         return
-    if (permissions or with_mcp) and client != "claude":
+    place = Place(client or Place.client, scope)
+    if (permissions or with_mcp) and not place.setup.has_extras:
         raise InputError("--permissions and --mcp are for Claude Code only: leave them out")
-    place = installing.Place(client, scope)
-    file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
+    if printing and with_mcp:
+        raise click.UsageError("--print is for the hooks: register the MCP server apart from it.")
+    if permissions is None and scope != "project" and place.setup.permissions:
+        permissions = True
+    notes = installing.check_version(settings, place)
+    if printing:
+        print_json(installing.to_paste(settings, place, permissions=bool(permissions)))
+        if not dry_run:
+            installing.prepare_home(settings)
+    else:
+        file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
     if guards and not dry_run:
         installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
-    notes = mcp.install(settings, place, dry_run=dry_run) if with_mcp else []
-    if place.is_users_own:
+    if printing:
+        for note in notes:
+            warn(note)
+        return
+    notes += mcp.install(settings, place, dry_run=dry_run) if with_mcp else []
+    if place.scope == "user" and place.setup.has_extras:
         notes += manifesto.install(settings, dry_run=dry_run)
-    if note := place.setup.note:
-        notes.append(note)
+    notes += installing.advice(settings, place, file)
+    notes += () if client else installing.other_clients(settings, place)
+    _report(settings, file, notes, guards=guards, dry_run=dry_run, as_json=as_json)
+
+
+def _report(
+    settings: Settings,
+    file: SettingsFile,
+    notes: list[str],
+    *,
+    guards: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     active = _guards_on(Settings.of_process(), guards)
     if as_json:
         facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
@@ -67,8 +109,6 @@ def command(scope: str, client: str, dry_run: bool, as_json: bool, **flags: bool
     say(f"Guards on: {', '.join(active) or 'none'}.")
     if "default tiers" not in active:
         say("Add --guards to have pushes to main ask first, and forced ones denied.")
-    if client == "claude" and installing.PERMISSIONS[0] not in str(file.data.get("permissions")):
-        say("Add --permissions to let agents run `agentstate ack` and `show` without asking you.")
     if settings.home != os.path.expanduser("~/.agentstate"):
         say("Start the client with the same AGENTSTATE_HOME, or its hooks will use another home.")
 

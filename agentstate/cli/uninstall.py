@@ -2,35 +2,48 @@ import click
 
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli.install import client_option, dry_run_option, scope_option
-from agentstate.install import installing, manifesto, mcp
+from agentstate.install import removal
+from agentstate.install.discovery import Place
 from agentstate.settings import Settings
 
 
 @click.command("uninstall")
 @scope_option
 @client_option
+@click.option("--all", "everywhere", is_flag=True, help="From every client, scope and project.")
 @dry_run_option
 @json_option
-def command(scope: str, client: str, dry_run: bool, as_json: bool) -> None:
+def command(scope: str, client: str | None, everywhere: bool, dry_run: bool, as_json: bool) -> int:
     """Take out what `install` added to a client's settings. The database stays.
 
     \b
-    Example:
+    Examples:
       agentstate uninstall --scope project
+      agentstate uninstall --all
     """
-    settings = Settings.of_process()
-    place = installing.Place(client, scope)
-    file = installing.uninstall(settings, place, dry_run=dry_run)
-    notes = mcp.uninstall(settings, place, dry_run=dry_run) if client == "claude" else []
-    if place.is_users_own:
-        notes += manifesto.uninstall(settings, dry_run=dry_run)
+    if everywhere and (client or scope != Place.scope):
+        raise click.UsageError(
+            "--all covers every client and scope: leave out --client and --scope."
+        )
+    settings, place = Settings.of_process(), Place(client or Place.client, scope)
+    done = removal.remove(settings, place, everywhere=everywhere, dry_run=dry_run)
     if as_json:
-        facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
-        print_json({**facts, "notes": notes})
-        return
-    done = "Would remove the hooks from" if dry_run else "Removed the hooks from"
-    say(f"{done if file.has_changed else 'There is no agentstate hook in'} {file.path}")
-    for note in notes:
-        say(note)
-    if file.has_changed:
-        say(f"Your state is still in {settings.home}")
+        facts = {
+            "settings": place.path(settings),
+            "changed": bool(done.changed),
+            "dry_run": dry_run,
+        }
+        print_json(
+            {**facts, "notes": done.notes, "removed": done.changed, "remaining": done.remaining}
+        )
+    else:
+        for path in done.changed:
+            say(f"{'Would remove' if dry_run else 'Removed'} the hooks from {path}")
+        if not done.changed and not done.has_failed:
+            where = "any settings file" if everywhere else place.path(settings)
+            say(f"There is no agentstate hook in {where}")
+        for note in done.notes:
+            say(note)
+        if done.changed:
+            say(f"Your state is still in {settings.home}")
+    return int(done.has_failed)

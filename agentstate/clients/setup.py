@@ -3,33 +3,43 @@
 Each client's `setup` module implements `Setup`. No hook imports any of this.
 """
 
+import os
+import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from agentstate import clients
+from agentstate.base.files import read_text
 
 TIMEOUT = 30
 """Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
+SPARE = "spare"
+"""The role of a project's hook that stands aside when the user's own hooks do its work."""
+BATCH = "batch"
+"""The role of a spare hook that reports one finished call as a whole batch."""
+SYSTEM_ROOT = "AGENTSTATE_SYSTEM_ROOT"
+"""Names a directory in which to look for /etc and /Library, so that tests never read the real."""
+
+UNREADABLE = "(unreadable)"
+
+Groups = dict[str, list[dict[str, Any]]]
+"""The "hooks" object of a settings file."""
+Version = tuple[int, ...]
 
 
-class Launch(NamedTuple):
+class Launch(Protocol):
     """How a client is to start the hook."""
 
-    shell: str
-    argv: tuple[str, ...] | None = None
-    """The same with no shell. None for a file that may be committed, which can hold no path."""
+    @property
+    def is_shared(self) -> bool:
+        """Whether the file is committed, and so is read by colleagues' clients of any age."""
 
+    @property
+    def argv(self) -> tuple[str, ...] | None:
+        """The command, on a system that has no POSIX shell."""
 
-class ClientFile(Protocol):
-    """One of a client's settings files."""
-
-    path: str
-    data: dict[str, Any]
-
-    def table(self, key: str) -> dict[str, Any]: ...
-
-    def our_hooks(self) -> list[tuple[str, dict[str, Any]]]: ...
+    def shell(self, event: str, role: str = "") -> str: ...
 
 
 @dataclass(frozen=True)
@@ -40,29 +50,113 @@ class Problem:
     remedy: str
     fix: Callable[[], str] | None = field(default=None, compare=False)
     """A repair that is safe to make unasked. It returns what it did."""
+    is_note: bool = False
+    """It is worth knowing, but nothing is off."""
+
+
+@dataclass(frozen=True)
+class ClientFile:
+    """One of a client's settings files, as read."""
+
+    path: str
+    data: Mapping[str, Any]
+    scope: str = "managed"
+    our_hooks: Sequence[tuple[str, int, int]] = ()
+    """Each one's event, the index of its group, and its index in that."""
+
+    def get(self, *keys: str) -> Any:
+        """None if it is not there."""
+        value: Any = self.data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def table(self, *keys: str) -> dict[str, Any]:
+        return value if isinstance(value := self.get(*keys), dict) else {}
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What a client would find if it were started here."""
+
+    files: Sequence[ClientFile]
+    """The user's and the project's hook files, with the one that wins last."""
+    environ: Mapping[str, str]
+    cwd: str
+    project: str
+    """The top of the checkout."""
+
+    def system_path(self, path: str) -> str:
+        return self.environ.get(SYSTEM_ROOT, "").rstrip("/") + path
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The scratch machine of `doctor --live`."""
+
+    home: str
+    project: str
+    url: str
+    """Of the throwaway model."""
+    hooks: Mapping[str, Groups]
+    """Ours alone, by scope."""
+    plugin: str | None
+
+
+@dataclass(frozen=True)
+class TrialRun:
+    arguments: Sequence[str]
+    environ: Mapping[str, str]
+    files: Mapping[str, Any]
+    """What to write first, by path: text, or a value for JSON."""
 
 
 class Setup(Protocol):
-    """Methods that take `files` get the client's own, with the one that wins last."""
-
+    title: str
+    package: str
+    """Its name on npm."""
+    oldest: Version = ()
+    """The oldest version that may be given personal hooks."""
     scopes: tuple[str, ...] = ("user", "project")
-    has_manifesto: bool = False
-    """Whether a user's install keeps the manifesto in the client's `CLAUDE.md`."""
     note: str = ""
     """What the user must still do before the hooks run, if anything."""
+    permissions: tuple[str, ...] = ()
+    """The rules that let an agent run what our messages tell it to."""
+    has_extras: bool = False
+    """Whether `install` can keep the manifesto and the MCP server in its files."""
+    allows_comments: bool = False
+    searches_upward: bool = False
+    """Whether a session in a subdirectory loads the project's file."""
+    calls_at_start: bool = True
+    """Whether a hook runs before the first prompt."""
+    other_commands: tuple[str, ...] = ()
+    """Subcommands that run for long but are no session."""
+    off_switches: Mapping[str, str] = {}
+    """The variables that turn hooks off, each with the flag that does the same."""
+    shell_directory: str
+    """`directory`, as a shell word."""
+    personal_hooks_test: str = ""
+    """A shell test, for spare hooks, of whether the user's own run in this session."""
+
+    def directory(self, environ: Mapping[str, str]) -> str:
+        """Where the user's own settings are."""
 
     def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
         """The JSON file that holds the client's hooks."""
 
-    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> dict[str, Any]:
-        """Our group in that file for each of the client's own events that needs one.
+    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
+        """`extra` has the seconds that users' handlers may take, by our event names."""
 
-        `extra` has the seconds that users' handlers may take, by our event names.
-        """
+    def companions(self, launch: Launch, project: str) -> dict[str, Any]:
+        """JSON files, by path, that go with those hooks and are wholly ours."""
+        return {}
 
-    def problems(self, files: Sequence[ClientFile]) -> Iterator[Problem]:
-        """The client's own doctor checks."""
-        return iter(())
+    def too_old(self, version: Version) -> str:
+        """What a version before `oldest` does with our hooks."""
+        return "is too old for them"
+
+    def problems(self, here: Situation) -> Iterator[Problem]:
+        """The client's own doctor checks. They are made only where our hooks are installed."""
 
     def variables(self, file: ClientFile) -> dict[str, str]:
         """What a settings file adds to the environment of hooks."""
@@ -71,6 +165,15 @@ class Setup(Protocol):
     def plugins(self, files: Sequence[ClientFile]) -> dict[str, str]:
         """The enabled plugins' full names, by their short ones in lower case."""
         return {}
+
+    def trial_hazard(self, here: Situation) -> str | None:
+        """A managed setting, which no scratch home escapes, that could spend or run something."""
+
+    def trial(self, here: Situation, trial: Trial) -> TrialRun:
+        """One headless turn, with nothing of the user's but what switches hooks off."""
+
+    def model_reply(self, command: str | None) -> list[dict[str, Any]]:
+        """The events of a streamed reply that runs this command, or else ends the turn."""
 
 
 def load(name: str) -> Setup:
@@ -85,3 +188,32 @@ def load(name: str) -> Setup:
         "gemini": GeminiSetup(),
     }
     return setups[clients.load(name).NAME]
+
+
+def read_file(path: str, parse: Callable[[str], Any] = tomllib.loads) -> list[ClientFile]:
+    """None, or one. A file that cannot be read has the one key `UNREADABLE`."""
+    if not os.path.lexists(path):
+        return []
+    try:
+        data = parse(read_text(path))
+    except (OSError, ValueError, RecursionError):
+        data = None
+    return [ClientFile(path, data if isinstance(data, dict) else {UNREADABLE: True})]
+
+
+def deciding(files: Sequence[ClientFile], *keys: str) -> ClientFile | None:
+    """The last file that has this key."""
+    return next((file for file in reversed(files) if file.get(*keys) is not None), None)
+
+
+def is_on(text: object) -> bool:
+    return str(text).strip().lower() in ("1", "true", "yes", "on")
+
+
+def sandbox_note(title: str, where: str) -> Problem:
+    return Problem(
+        f"{where} puts {title}'s commands in a sandbox, where they cannot write agentstate's home",
+        "Hooks run outside it. An agent's `ack`, `broadcast` and the like take effect at its next"
+        " hook. Do not make the home writable there: an agent could add a handler.",
+        is_note=True,
+    )

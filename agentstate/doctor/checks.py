@@ -8,7 +8,7 @@ from functools import partial
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.log import describe
-from agentstate.doctor import features, installation, probe, storage
+from agentstate.doctor import evidence, features, installation, live, probe, storage
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
 
 Check = Callable[[DoctorContext], Iterable[Problem]]
@@ -23,6 +23,7 @@ CHECKS: dict[str, Check] = {
     "schema": storage.schema,
     "shortfall": storage.shortfall,
     "write-lock": storage.write_lock,
+    "deferred": storage.deferred,
     "hooks": installation.hooks,
     "interpreter": installation.interpreter,
     "switches": installation.switches,
@@ -44,6 +45,7 @@ class Outcome:
     findings: list[Problem] = field(default_factory=list)
     """What is wrong now, after any repairs."""
     cured: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
     skipped: str | None = None
 
 
@@ -51,18 +53,25 @@ class Outcome:
 class Report:
     outcomes: list[Outcome] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
+    clients: list[evidence.ClientReport] = field(default_factory=list)
     probes: list[probe.Probe] = field(default_factory=list)
+    sessions: list[live.LiveResult] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
         return not any(outcome.findings for outcome in self.outcomes)
 
 
-def examine(context: DoctorContext, *, fix: bool = False, debug_hook: bool = False) -> Report:
+def examine(
+    context: DoctorContext, *, fix: bool = False, debug_hook: bool = False, with_live: bool = False
+) -> Report:
     report = Report()
     checks = dict(CHECKS)
+    checks["clients"] = partial(evidence.check, report.clients)
     if debug_hook:
         checks["debug-hook"] = partial(probe.check, report.probes)
+    if with_live:
+        checks["live"] = partial(live.check, report.sessions)
     for name, check in checks.items():
         outcome = _run(name, check, context)
         if fix and (repaired := _repair(outcome.findings, report)):
@@ -84,7 +93,9 @@ def _run(name: str, check: Check, context: DoctorContext) -> Outcome:
     except Exception as error:  # noqa: BLE001 - on a broken machine, the other checks matter most.
         problem = f"This check could not finish: {describe(error)}"
         outcome.findings.append(Problem(problem, "Fix the other findings, and try again."))
-    outcome.findings = list(dict.fromkeys(outcome.findings))
+    found = dict.fromkeys(outcome.findings)
+    outcome.findings = [each for each in found if not each.is_note]
+    outcome.notes = [each for each in found if each.is_note]
     return outcome
 
 

@@ -16,26 +16,26 @@ from agentstate import clients, events
 from agentstate.api.state import State
 from agentstate.base import log
 from agentstate.base.errors import InputError, StoreError
-from agentstate.base.files import read_text, shipped, write_atomically
+from agentstate.base.files import shipped
 from agentstate.base.record import freeze
 from agentstate.base.text import Budget, one_line, size
 from agentstate.brain import manifesto
+from agentstate.clients import setup
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext, Problem, Skipped, read_only
-from agentstate.doctor.installation import Installation
 from agentstate.extensions import declared, process, trust
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
 from agentstate.hook.context import budget_of
 from agentstate.hook.handlers.extensions import PROBING
 from agentstate.install import launcher
-from agentstate.settings import Settings
+from agentstate.settings import Setting, Settings
 
 SLOW = 2.0
 """Seconds, beyond the timeouts of the user's commands that take part."""
 _TRIES = 3
 _PATIENCE = 30.0
-_COPIED = ("config.toml", "tiers.toml", trust.FILE_NAME, launcher.SCRIPT_NAME)
+_COPIED = ("config.toml", "tiers.toml", ".env", trust.FILE_NAME, launcher.SCRIPT_NAME)
 _TEST_MESSAGE = "A test from `agentstate doctor`, so that there is something to deliver."
 _REMEDY = "Run `agentstate install`. If that does not fix it, report it as a bug."
 
@@ -60,14 +60,13 @@ def check(results: list[Probe], context: DoctorContext) -> Iterator[Problem]:
     with TemporaryDirectory(prefix="agentstate-") as scratch:
         copy = DoctorContext(_copy_home(context, scratch), context.cwd)
         for each in installations:
-            hooks = dict(each.hooks)
-            if not all(_is_as_written(each, hook) for hook in hooks.values()):
+            if not each.is_safe_to_run:
                 problem = f"{each.label} has a command that `install` did not write"
                 yield Problem(
                     f"{problem}, so it was not run", f"Run {each.place.command('install')}."
                 )
                 continue
-            probes = [_probe(copy, each.place.client, *item) for item in hooks.items()]
+            probes = [_probe(copy, each.place.client, *item) for item in each.hooks]
             results += probes
             for problem in dict.fromkeys(text for probe in probes for text in probe.problems):
                 where = ", ".join(probe.event for probe in probes if problem in probe.problems)
@@ -83,11 +82,6 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
     for name in _COPIED:
         with suppress(OSError):
             shutil.copyfile(real.path(name), os.path.join(scratch, name))
-    variables = ""
-    with suppress(OSError, InputError):
-        variables = read_text(real.path(".env"))
-    variables += "\nBRAIN_ENABLED=false\nAMYGDALA_ENABLED=false\n"
-    write_atomically(os.path.join(scratch, ".env"), variables.encode(), durable=False)
     of_a_session = clients.session_variables().union(
         *(clients.load(name).PROCESS_VARIABLES for name in clients.NAMES)
     )
@@ -95,13 +89,16 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
     environ |= {
         "AGENTSTATE_HOME": scratch,
         "AGENTSTATE_DISABLE": "false",
-        "BROADCAST_ENABLED": "true",
         "CLAUDE_PROJECT_DIR": context.cwd,
         "CLAUDE_PLUGIN_ROOT": os.path.dirname(shipped("hooks")),
         PROBING: "1",
     }
+    forced = {"BROADCAST_ENABLED": "true", "BRAIN_ENABLED": "false", "AMYGDALA_ENABLED": "false"}
     with suppress(InputError):
-        environ["CI_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
+        forced["CI_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
+    for setting in vars(Settings).values():
+        if isinstance(setting, Setting) and setting.name in forced:
+            environ |= dict.fromkeys((setting.name, setting.own_name), forced[setting.name])
     copy = Settings(scratch, environ, context.cwd)
     try:
         if context.has_database:
@@ -110,25 +107,10 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
                 source.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever.
                 source.backup(target)
         with State(scratch) as state:
-            state.publish(_TEST_MESSAGE, to="all", now=False)
+            state.publish(_TEST_MESSAGE, to="all", now=False, local=True)
     except (sqlite3.Error, StoreError):
         raise Skipped("the database cannot be read") from None
     return copy
-
-
-def _is_as_written(each: Installation, hook: dict[str, Any]) -> bool:
-    """A project's settings are a stranger's text, and an edited command may name the real home."""
-    if each.is_plugin:
-        return True
-    command, arguments = str(hook.get("command")), hook.get("args")
-    personal, portable = launcher.personal(each.place.client), launcher.portable(each.place.client)
-    if arguments is None:
-        is_ours = command in (personal.shell, portable.shell)
-        return is_ours or (each.place.scope == "user" and command.startswith("[ -x "))
-    if not isinstance(arguments, list):
-        return False
-    is_ours = (command, *arguments) == personal.argv
-    return is_ours or (each.place.scope == "user" and arguments[:2] == ["-I", "-S"])
 
 
 def _probe(copy: DoctorContext, client_name: str, name: str, hook: dict[str, Any]) -> Probe:
@@ -136,10 +118,10 @@ def _probe(copy: DoctorContext, client_name: str, name: str, hook: dict[str, Any
     client, settings = clients.load(client_name), copy.settings
     event = client.parse(freeze(_payload(copy, name)), settings.environ, copy.cwd)
     ours = event.name if event else name
+    ours = client.MID_TURN if launcher.role_of(hook) == setup.BATCH else ours
     budget = budget_of(ours, settings, client)
     allowed = SLOW + _time_of_commands(copy, ours)
-    command, arguments = hook["command"], hook.get("args")
-    argv = ["sh", "-c", command] if arguments is None else [command, *map(str, arguments)]
+    argv = launcher.command_of(hook)
     for _ in range(_TRIES):
         payload, started = json.dumps(_payload(copy, name)).encode(), time.monotonic()
         try:
@@ -178,7 +160,7 @@ def _payload(copy: DoctorContext, name: str) -> dict[str, Any]:
         payload["source"] = "startup"
     elif name.startswith("Subagent"):
         payload |= {"agent_id": f"a{uuid.uuid4().hex[:16]}", "agent_type": "general-purpose"}
-    elif "Tool" in name and name != events.TOOL_BATCH:
+    elif ("Tool" in name and name != events.TOOL_BATCH) or name == "PermissionRequest":
         payload |= {"tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": session}
     return payload
 

@@ -17,14 +17,17 @@ from tempfile import TemporaryFile
 
 import psutil
 
+from agentstate import clients
 from agentstate.agents import registry
 from agentstate.base.errors import StoreError
-from agentstate.base.files import read_text, size_of
+from agentstate.base.files import give_to_owner, read_text, size_of
 from agentstate.base.text import count, one_line
-from agentstate.base.times import DAY
+from agentstate.base.times import DAY, span
 from agentstate.broadcasts import wake
 from agentstate.doctor import salvage
 from agentstate.doctor.context import LOCK_TIMEOUT, DoctorContext, Problem, Skipped, read_only
+from agentstate.hook import recording
+from agentstate.install.discovery import Place
 from agentstate.store import upgrade
 from agentstate.store.connection import SCHEMA_VERSION, WAL_LIMIT, connect, explain
 
@@ -32,6 +35,7 @@ LARGE_WAL = 16 * WAL_LIMIT
 LOW_SPACE = 4 << 20
 _CLOCK_TICK = 0.01
 """How far a file's time may lag behind the clock."""
+_LONG_WAIT = 60.0
 _FIX = "Run `agentstate doctor --fix`"
 _REBUILD = f"{_FIX}, which keeps a copy and rebuilds the file from all that can be read."
 _SHARED = re.compile(
@@ -47,16 +51,22 @@ def permissions(context: DoctorContext) -> Iterator[Problem]:
         return
     if sys.platform == "win32":
         return
+    if foreign := list(_foreign_files(context)):
+        more = f" (and {count(len(foreign) - 1, 'more file')})" if foreign[1:] else ""
+        tops = dict.fromkeys(home if each.startswith(home) else each for each in foreign)
+        yield Problem(
+            f"{foreign[0]} belongs to another user{more}",
+            f"Run agentstate as the owner, or `sudo chown -R $USER {shlex.join(tops)}`.",
+            None if os.geteuid() else partial(_hand_back, list(tops)),
+        )
+        return
     for each, needed in ((home, 0o700), *((path + end, 0o600) for end in ("", "-wal", "-shm"))):
         try:
             status = os.stat(each)
         except OSError:
             continue
         mode, quoted = stat.S_IMODE(status.st_mode), shlex.quote(each)
-        if status.st_uid != os.geteuid():
-            remedy = f"Run agentstate as its owner, or `sudo chown -R $USER {shlex.quote(home)}`."
-            yield Problem(f"{each} belongs to another user", remedy)
-        elif mode & needed != needed or (each == home and mode & 0o077):
+        if mode & needed != needed or (each == home and mode & 0o077):
             who = "is open to other users" if mode & needed == needed else "is closed to its owner"
             problem, remedy = f"{each} {who} (mode {mode:03o})", f"Run `chmod {needed:o} {quoted}`."
             yield Problem(problem, remedy, partial(_change_mode, each, needed))
@@ -183,6 +193,20 @@ def _changed_objects(context: DoctorContext) -> list[str]:
         return [name for name, sql in model.execute(query) if actual.get(name) != sql]
 
 
+def deferred(context: DoctorContext) -> Iterator[Problem]:
+    """Events that hooks could not record. The next hook that gets the write lock applies them."""
+    directory, ages = context.settings.path(recording.DEFERRED), []
+    for name in recording.backlog(context.settings.home):
+        with suppress(OSError):
+            ages.append(time.time() - os.stat(os.path.join(directory, name)).st_mtime)
+    if ages and max(ages) > _LONG_WAIT:
+        yield Problem(
+            f"{count(len(ages), 'hook event')} could not be recorded for {span(max(ages))}",
+            "Fix any finding above. They are recorded, in order, at any agent's next hook.",
+            is_note=True,
+        )
+
+
 def clear_leftovers(context: DoctorContext) -> Iterator[str]:
     """Remove markers and wake files that nothing waits on. Being harmless, they fail no check."""
     home = context.settings.home
@@ -200,6 +224,31 @@ def clear_leftovers(context: DoctorContext) -> Iterator[str]:
                 removed += 1
     if removed:
         yield f"Removed {count(removed, 'leftover file')}"
+
+
+def _foreign_files(context: DoctorContext) -> Iterator[str]:
+    """What the user whose hooks these are does not own. Under `sudo`, that is not root."""
+    settings, home = context.settings, Path(context.settings.home)
+    above = (each.stat().st_uid for each in (home, home.parent) if each.exists())
+    owner = os.geteuid() or next(filter(None, above), 0)
+    places = (Place(client, "user") for client in clients.NAMES)
+    hook_files = (Path(place.path(settings)) for place in places)
+    for path in (home, *home.glob("*"), *home.glob("*/*"), *hook_files):
+        with suppress(OSError):
+            # Settings may be root's by design, as in a read-only store, if they can be read.
+            is_foreign = path.lstat().st_uid != owner and not path.is_symlink()
+            if is_foreign and (path.is_relative_to(home) or not _can_read(path)):
+                yield str(path)
+
+
+def _can_read(path: Path) -> bool:
+    return bool(path.stat().st_mode & stat.S_IROTH)
+
+
+def _hand_back(paths: list[str]) -> str:
+    for path in paths:
+        give_to_owner(path)
+    return f"Gave {', '.join(paths)} back to the user"
 
 
 def _lack_of_space(home: str) -> str | None:

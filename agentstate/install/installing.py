@@ -1,110 +1,149 @@
 """What `install` and `uninstall` do."""
 
+import json
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import dotenv
-from filelock import FileLock
 
+from agentstate import clients
 from agentstate.base.errors import InputError
-from agentstate.base.files import read_text, write_atomically
-from agentstate.clients import setup
-from agentstate.git.checkout import git_directory
-from agentstate.hook.handlers.extensions import time_needed
-from agentstate.install import launcher
+from agentstate.base.files import write_atomically
+from agentstate.install import discovery, launcher, user_files
+from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
+from agentstate.install.user_files import Additions, ReadOnlyError
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-SCOPES = ("user", "project", "local")
-PERMISSIONS = ("Bash(agentstate ack *)", "Bash(agentstate show *)")
-
-
-@dataclass(frozen=True)
-class Place:
-    """One settings file of one client."""
-
-    client: str = "claude"
-    scope: str = "user"
-    project: str = field(default_factory=lambda: checkout_of(os.getcwd()))
-
-    @property
-    def setup(self) -> setup.Setup:
-        return setup.load(self.client)
-
-    @property
-    def is_users_own(self) -> bool:
-        """Whether the manifesto is kept beside this file."""
-        return self.scope == "user" and self.setup.has_manifesto
-
-    def path(self, settings: Settings) -> str:
-        if self.scope not in self.setup.scopes:
-            others = " or ".join(f"--scope {scope}" for scope in self.setup.scopes)
-            raise InputError(f"{self.client} has no {self.scope} scope: use {others}")
-        return self.setup.settings_path(self.scope, self.project, settings.environ)
-
-    def file(self, settings: Settings) -> SettingsFile:
-        return SettingsFile(self.path(settings))
-
-    def wanted_hooks(self, settings: Settings) -> dict[str, object]:
-        form = launcher.portable if self.scope == "project" else launcher.personal
-        return self.setup.hook_groups(form(self.client), time_needed(settings, self.project))
-
-    def command(self, verb: str) -> str:
-        client = "" if self.client == Place.client else f" --client {self.client}"
-        scope = "" if self.scope == Place.scope else f" --scope {self.scope}"
-        return f"`agentstate {verb}{client}{scope}`"
-
-
-def checkout_of(directory: str) -> str:
-    found = git_directory(directory)
-    return found[0] if found else directory
-
 
 def prepare_home(settings: Settings) -> None:
+    # The script first: a database is not upgraded while the hooks still run an older copy.
+    launcher.write_script(settings.home)
     with Store(settings.home) as store:
         store.open()
-    launcher.write_script(settings.home)
 
 
-def install(settings: Settings, place: Place, *, permissions: bool, dry_run: bool) -> SettingsFile:
-    """Returns the file as it now is or, in a dry run, would be."""
+def check_version(settings: Settings, place: Place) -> list[str]:
+    """Refuse a client that the hooks would harm. Returns what to tell the user, a line each."""
+    declared = place.setup
+    if not declared.oldest:
+        return []
+    needs = f"{declared.title} {'.'.join(map(str, declared.oldest))} or later"
+    program = discovery.program(settings, place.client)
+    if not (program and program.version):
+        why = f"{program.path} gave no version" if program else f"`{place.client}` is not on PATH"
+        return [f"These hooks need {needs}. That was not checked, since {why}."]
+    if program.version >= declared.oldest:
+        return []
+    found = f"{program.path} is version {program.version_text}"
+    if place.scope == "project":
+        return [f"{found}. A project's hooks do it no harm, but need {needs} to work in full."]
+    raise InputError(
+        f"{found}, which {declared.too_old(program.version)}, so nothing was installed:"
+        f" update to {needs}"
+    )
+
+
+def install(
+    settings: Settings, place: Place, *, permissions: bool | None, dry_run: bool
+) -> SettingsFile:
+    """Returns the file as it now is or, in a dry run, would be. None leaves permissions alone."""
 
     def edited() -> SettingsFile:
         file = place.file(settings)
-        file.set_hooks(place.wanted_hooks(settings))
-        if permissions:
-            file.set_permissions(PERMISSIONS, allowed=True)
+        if not (file.our_hooks() or place.runner_hooks(settings, file)):
+            file.additions = Additions()  # Any record is of a file that has since been replaced.
+        file.additions.place = [place.client, place.scope, place.project]
+        file.set_hooks(place.wanted_hooks(settings, file))
+        if permissions is not None:
+            file.set_permissions(place.setup.permissions if permissions else ())
         return file
 
     file = edited()  # A file that must be refused is refused before anything is made.
+    try:
+        if file.has_changed:
+            user_files.check_writable(file.path)
+    except ReadOnlyError as error:
+        remedy = f"put what {place.command('install --print')} prints where the file is made"
+        raise InputError(f"{error}: {remedy}") from None
     if not dry_run:
         prepare_home(settings)
-        with FileLock(settings.path("install.lock")):
+        with user_files.locked(settings.home):
             file = edited()
-            file.save()
+            file.save(settings.home, is_installed=True)
+            for path, text in companions(settings, place).items():
+                with suppress(ReadOnlyError):
+                    user_files.write(path, text)
     return file
 
 
-def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFile:
-    """The home and its database stay."""
-    file = place.file(settings)
-    file.set_hooks({})
-    file.set_permissions(PERMISSIONS, allowed=False)
-    if not dry_run:
-        file.save()
-    return file
+def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str, Any]:
+    """What `install` would add to an empty file."""
+    place.path(settings)
+    with TemporaryDirectory() as scratch:
+        hooks = place.wanted_hooks(settings, SettingsFile(os.path.join(scratch, "absent")))
+    allowed = {"permissions": {"allow": list(place.setup.permissions)}} if permissions else {}
+    return {"hooks": hooks, **allowed}
+
+
+def companions(settings: Settings, place: Place) -> dict[str, str]:
+    """The text of each file that goes with a place's hooks and is wholly ours."""
+    files = place.setup.companions(place.launcher, place.project)
+    texts = {path: f"{json.dumps(data, indent=2)}\n" for path, data in files.items()}
+    if place.scope == "user":  # With this copy the hooks outlive a deleted home.
+        directory = place.setup.directory(settings.environ)
+        texts[os.path.join(directory, launcher.SCRIPT_NAME)] = launcher.script()
+    return texts
+
+
+def advice(settings: Settings, place: Place, file: SettingsFile) -> Iterator[str]:
+    """What to tell the user after installing, a line each."""
+    if rules := [rule for rule in place.setup.permissions if rule in file.allowed()]:
+        yield (
+            f"Agents need not ask you before {', '.join(rules)}."
+            + " Use --no-permissions to have them ask." * bool(file.additions.rules)
+        )
+    elif place.setup.permissions:
+        yield "Add --permissions to let agents run `agentstate ack`, `show` and `reply` unasked."
+    if served := dict.fromkeys(event for event, _ in place.runner_hooks(settings, file)):
+        yield f"Your own Runner hook is left to serve {', '.join(served)}."
+    if place.scope == "project":
+        others = {os.path.dirname(os.path.dirname(path)) for path in companions(settings, place)}
+        yield f"Commit {' and '.join(os.path.relpath(each) for each in (file.path, *others))}."
+        if not place.setup.searches_upward:
+            yield (
+                f"Only sessions started in {place.project} itself load them, not those in a"
+                f" subdirectory. {Place(place.client).command('install')} covers all of yours."
+            )
+    if place.setup.note:
+        yield place.setup.note
+
+
+def other_clients(settings: Settings, place: Place) -> Iterator[str]:
+    """A line for each other client on this machine that has no hooks yet."""
+    for other in (Place(name) for name in clients.NAMES if name != place.client):
+        is_here = os.path.isdir(other.setup.directory(settings.environ))
+        if (is_here or discovery.executable(settings, other.client)) and not other.mentions_us(
+            settings
+        ):
+            yield f"{other.setup.title} is on this machine too: run {other.command('install')}."
 
 
 def set_variable(settings: Settings, name: str, value: str) -> None:
     """Set one variable in `.env`, and keep the file's other lines."""
     path = settings.path(".env")
+    text, _ = user_files.read_exactly(path)
+    # dotenv wants valid text with no mark, and replaces a symlink. So it edits a copy, as bytes.
+    data = (text or "").removeprefix("\ufeff").encode(errors="surrogateescape")
     with TemporaryDirectory() as scratch:
-        # dotenv reads only UTF-8 and replaces a symlink, so it edits a copy.
         copy = Path(scratch, ".env")
-        copy.write_text(read_text(path) if os.path.exists(path) else "", encoding="utf-8")
-        for key in [key for key in dotenv.dotenv_values(copy) if key.upper() == name] or [name]:
-            dotenv.set_key(copy, key, value, quote_mode="never")
+        copy.write_bytes(data)
+        present = dotenv.dotenv_values(copy, encoding="latin-1", interpolate=False)
+        for key in [key for key in present if key.upper() == name] or [name]:
+            dotenv.set_key(copy, key, value, quote_mode="never", encoding="latin-1")
         write_atomically(path, copy.read_bytes())

@@ -1,13 +1,25 @@
-"""The command that a client runs for every hook."""
+"""The command that a client runs for every hook, and the script through which it finds us.
 
+The command holds no path, so it is the same on every machine and in every scope. Settings can then
+be synced or committed, and a client that finds it in two files runs it once.
+"""
+
+import glob
 import os
+import re
 import shlex
+import shutil
 import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import click
 
+from agentstate import clients, events
 from agentstate.base.files import PACKAGE, shipped, write_atomically
-from agentstate.clients.setup import Launch
+from agentstate.clients import setup
+from agentstate.hook.handlers.extensions import PROBING
 
 MARKER = "agentstate_hook"
 """In every form of our command, and in nobody else's."""
@@ -20,7 +32,17 @@ sys.path+=[p.replace('python*','python%d.%d'%sys.version_info[:2]) for p in sys.
 try:import {MARKER}
 except ImportError:sys.exit()
 {MARKER}.main()"""
-_SCRIPT = f'"${{AGENTSTATE_HOME:-$HOME/.agentstate}}/{SCRIPT_NAME}"'
+# To sh this sets an argument. PowerShell, in which a backslash escapes nothing, ends the string
+# early, exits 0, and takes all that follows for a comment.
+_PAST_POWERSHELL = r'set "\"; exit 0 <#"; {}; exit 0 #>'
+_NOTICE = (
+    "agentstate has hooks here but is not installed on this machine, so its guards and broadcasts"
+    " are off. To turn them on, install it and run: agentstate install"
+)
+_TELL_ONCE = (
+    'm="${TMPDIR:-/tmp}/agentstate-told-$(echo "$HOME$PWD" | cksum | tr -cd 0-9)"; [ -d "$m" ] ||'
+    rf' {{ mkdir "$m" 2>/dev/null; echo "{{\"systemMessage\": \"{_NOTICE}\"}}"; }}'
+)
 
 
 def argv(client: str) -> tuple[str, ...]:
@@ -32,31 +54,92 @@ def argv(client: str) -> tuple[str, ...]:
     return (sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, client, *general)
 
 
-def personal(client: str) -> Launch:
-    command = argv(client)
-    return Launch(
-        f"[ -x {shlex.quote(command[0])} ] && exec {shlex.join(command)}; exit 0", command
-    )
+@dataclass(frozen=True)
+class Launcher:
+    """Implements `setup.Launch`."""
+
+    client: str
+    is_shared: bool = False
+
+    @property
+    def argv(self) -> tuple[str, ...] | None:
+        return argv(self.client) if sys.platform == "win32" and not self.is_shared else None
+
+    def shell(self, event: str, role: str = "") -> str:
+        """Try the home's script, then the copy beside the user's settings, then make a new one."""
+        run = f"run {self.client} {role}".rstrip()
+        steps = (
+            'h="${AGENTSTATE_HOME:-$HOME/.agentstate}"',
+            'case "$h" in "~/"*) h="$HOME/${h#??}";; esac',
+            f'run() {{ for d in "$h" {setup.load(self.client).shell_directory};'
+            f' do [ -r "$d/{SCRIPT_NAME}" ] && . "$d/{SCRIPT_NAME}"; done; }}',
+            run,
+            f"agentstate install --launcher-only </dev/null >/dev/null 2>&1 && {run}",
+            *([_TELL_ONCE] if event == events.SESSION_START else ()),
+        )
+        return _PAST_POWERSHELL.format("; ".join(steps))
 
 
-def portable(client: str) -> Launch:
-    """For a file that is committed. It finds each user's own command in their home."""
-    return Launch(
-        f'h={_SCRIPT}; [ -f "$h" ] || agentstate install --launcher-only >/dev/null 2>&1;'
+def command_of(hook: Mapping[str, Any]) -> list[str]:
+    """What a client runs for one hook in its settings."""
+    command, arguments = str(hook.get("command")), hook.get("args")
+    if isinstance(arguments, list):
+        return [command, *map(str, arguments)]
+    return ["/bin/sh", "-c", command]
+
+
+def role_of(hook: Mapping[str, Any]) -> str:
+    found = re.search(rf"; run \w+ ({setup.SPARE}|{setup.BATCH});", str(hook.get("command")))
+    return found[1] if found else ""
+
+
+def first_release_command(client: str) -> str:
+    """What 0.1.0 wrote in a project's file. It still works, and doctor may run it."""
+    return (
+        f'h="${{AGENTSTATE_HOME:-$HOME/.agentstate}}/{SCRIPT_NAME}"; [ -f "$h" ] ||'
+        " agentstate install --launcher-only >/dev/null 2>&1;"
         f' set -- {client}; [ -f "$h" ] && . "$h"; exit 0'
     )
 
 
-def write_script(home: str) -> None:
-    """What a portable command runs, with the client's name as `$1`."""
+def script() -> str:
+    """Sourced with the client's name and the hook's role. It returns only if we are gone."""
     command = argv("$1")
     words = " ".join('"$1"' if word == "$1" else shlex.quote(word) for word in command)
     hooks = command[command.index("$1") + 1]
     module = "python*".join(map(shlex.quote, f"{hooks}/{MARKER}.py".split("python*")))
-    script = (
-        "# Written by `agentstate install`. Hooks in shared settings files run this.\n"
+    tests = {name: setup.load(name).personal_hooks_test for name in clients.NAMES}
+    cases = "".join(f"  {name}) {test} && exit 0 ;;\n" for name, test in tests.items() if test)
+    return (
+        "# Written by `agentstate install`, for this machine. Every hook runs this.\n"
+        "case ${AGENTSTATE_DISABLE-} in 1 | true | yes | on) exit 0 ;; esac\n"
+        "# A project's spare hook stands aside when the user's own hooks do its work.\n"
+        f'[ -n "${{2-}}" ] && [ -z "${{{PROBING}-}}" ] && case $1 in\n{cases}esac\n'
+        f'[ "${{2-}}" = {setup.BATCH} ] && export AGENTSTATE_AS_BATCH=1\n'
         f"for module in {module}; do\n"
         f'  [ -f "$module" ] && [ -x {shlex.quote(command[0])} ] && exec {words}\n'
         "done\n"
     )
-    write_atomically(os.path.join(home, SCRIPT_NAME), os.fsencode(script))
+
+
+def write_script(directory: str) -> None:
+    write_atomically(os.path.join(directory, SCRIPT_NAME), os.fsencode(script()))
+
+
+def dead_part(command: str | list[str]) -> str | None:
+    """Why a script, or a command that names its interpreter, cannot start us."""
+    try:
+        if isinstance(command, str):
+            command = shlex.split(command.removesuffix("; exit 0"), comments=True)
+    except ValueError:
+        command = []
+    words = command[command.index("exec") + 1 :] if "exec" in command else command
+    if "-c" not in words:
+        return "are not in a form that `install` writes"
+    if not shutil.which(words[0]):
+        return f"run {words[0]}, which is gone or cannot be run"
+    paths = words[words.index("-c") + 3 :]
+    directories = (glob.escape(path).replace("python[*]", "python*") for path in paths)
+    if not any(glob.glob(os.path.join(each, f"{MARKER}.py")) for each in directories):
+        return "point to an agentstate package that is gone"
+    return None

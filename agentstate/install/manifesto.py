@@ -1,22 +1,19 @@
 """Keeping the manifesto in the user's `CLAUDE.md`, and the rest of that file as it is."""
 
-import codecs
 import os
 import re
 
 from agentstate.base.errors import InputError
-from agentstate.base.files import encoding_of, read_bytes, write_atomically
 from agentstate.brain import manifesto
 from agentstate.clients.claude.sessions import config_directory
+from agentstate.install import user_files
 from agentstate.settings import Settings
 
 BEGIN = "<!-- BEGIN agentstate manifesto (`agentstate install` rewrites this block) -->"
 END = "<!-- END agentstate manifesto -->"
-MAX_BYTES = 8 << 20
 _MARKER = re.compile(
     rf"(?:^|(?<=\A\ufeff))({re.escape(BEGIN)}|{re.escape(END)})(?=[ \t]*\r?$)", re.MULTILINE
 )
-_ERRORS = {"utf-8": "surrogateescape"}
 _AGENTIHOOKS = "<!-- BEGIN CI MANIFESTO"
 
 
@@ -28,12 +25,12 @@ def install(settings: Settings, *, dry_run: bool) -> list[str]:
         return []
     path = os.path.join(config_directory(settings.environ), "CLAUDE.md")
     try:
-        before, encoding = _read(path)
+        before, encoding = user_files.read_exactly(path)
         after = _with_block(before, _manifesto_text(source, path), path)
+        if after != before and not dry_run:
+            user_files.write(path, after, encoding)
     except InputError as error:
         return [f"The manifesto was not written: {error}"]
-    if after != before and not dry_run:
-        _write(path, after, encoding)
     done = "Would write the manifesto to" if dry_run else "Wrote the manifesto to"
     notes = [f"{done if after != before else 'The manifesto is already in'} {path}"]
     if _AGENTIHOOKS in after:
@@ -44,8 +41,9 @@ def install(settings: Settings, *, dry_run: bool) -> list[str]:
 def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
     path = os.path.join(config_directory(settings.environ), "CLAUDE.md")
     try:
-        text, encoding = _read(path)
-        span = _find_block(text or "", path)
+        text, encoding = user_files.read_exactly(path)
+        if span := _find_block(text or "", path):
+            user_files.check_writable(path)
     except InputError as error:
         return [f"The manifesto was not removed: {error}"]
     if text is None or span is None:
@@ -53,7 +51,7 @@ def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
     if not dry_run:
         rest = _without_block(text, *span)
         if rest or span[0] or os.path.islink(path):
-            _write(path, rest, encoding)
+            user_files.write(path, rest, encoding)
         else:
             os.unlink(path)  # It starts with the block and holds nothing else, so we made it.
     return [f"{'Would remove' if dry_run else 'Removed'} the manifesto from {path}"]
@@ -66,25 +64,6 @@ def _manifesto_text(source: str, memory_file: str) -> str:
     if not (text := manifesto.read(source)):
         raise InputError(f"{source} holds no text; check CI_MANIFESTO_PATH")
     return text
-
-
-def _read(path: str) -> tuple[str | None, str]:
-    """Text that encodes back to the same bytes, whatever they are. None if there is no file."""
-    try:
-        data = read_bytes(path, MAX_BYTES)
-    except FileNotFoundError:
-        return None, "utf-8"
-    encoding = encoding_of(data).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
-    try:
-        return data.decode(encoding, _ERRORS.get(encoding, "surrogatepass")), encoding
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not valid {encoding.upper()}; save it as UTF-8") from None
-
-
-def _write(path: str, text: str, encoding: str) -> None:
-    write_atomically(path, text.encode(encoding, _ERRORS.get(encoding, "surrogatepass")))
 
 
 def _find_block(text: str, path: str) -> tuple[int, int] | None:

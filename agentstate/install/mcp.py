@@ -6,8 +6,10 @@ from typing import Any
 
 from agentstate.base.errors import InputError
 from agentstate.git.checkout import project_of
-from agentstate.install.installing import Place
+from agentstate.install import user_files
+from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
+from agentstate.install.user_files import Additions
 from agentstate.settings import Settings
 
 NAME = "agentstate"
@@ -16,54 +18,56 @@ NAME = "agentstate"
 
 def install(settings: Settings, place: Place, *, dry_run: bool) -> list[str]:
     """Returns what to tell the user, a line each."""
-    file = SettingsFile(_path(settings, place))
-    servers = _tables(file, place)[-1]
-    if NAME in servers and not _is_ours(servers[NAME]):
-        raise InputError(f"{file.path} has another MCP server named {NAME}: rename or remove it")
-    servers[NAME] = {**servers.get(NAME, {}), **_entry(place)}
-    if not dry_run:
-        file.save()
+    with user_files.locked(settings.home):
+        file, keys = _file(settings, place), _keys(place)
+        present = file.get(keys, dict).get(NAME)
+        if present is None:
+            file.additions = Additions()
+            file.add(keys, NAME, _server(place))
+        elif not _is_ours(present):
+            raise InputError(
+                f"{file.path} has another MCP server named {NAME}: rename or remove it"
+            )
+        elif present != (wanted := present | _server(place)):
+            file.replace((*keys, NAME), wanted)
+        if not dry_run:
+            file.save(settings.home, is_installed=True)
     done = "Would register the MCP server in" if dry_run else "Registered the MCP server in"
     return [f"{done if file.has_changed else 'The MCP server is already in'} {file.path}"]
 
 
 def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> list[str]:
-    try:
-        file = SettingsFile(_path(settings, place))
-        tables = _tables(file, place)
-    except InputError as error:  # Most people never registered it, and the hooks are out already.
-        return [f"Could not look for the MCP server: {error}"]
-    if not _is_ours(tables[-1].get(NAME)):
-        return []
-    del tables[-1][NAME]
-    if not tables[-1]:
-        del tables[-2]["mcpServers"]
-    if not dry_run:
-        file.save()
-        if place.scope == "project" and not file.data and not os.path.islink(file.path):
-            os.unlink(file.path)  # The client complains of one that lists no servers.
+    with user_files.locked(settings.home):
+        try:
+            file, keys = _file(settings, place), _keys(place)
+            if not _is_ours(file.get(keys, dict).get(NAME)):
+                return []
+        except InputError as error:  # Most people never registered it, and the hooks are out.
+            return [f"Could not look for the MCP server: {error}"]
+        file.remove((*keys, NAME))
+        if not dry_run:
+            file.save(settings.home, is_installed=False)
+            is_left_empty = not file.data and os.path.isfile(file.path) and not file.additions.empty
+            if place.scope == "project" and is_left_empty and not os.path.islink(file.path):
+                os.unlink(file.path)  # The client complains of one that lists no servers.
     return [f"{'Would remove' if dry_run else 'Removed'} the MCP server from {file.path}"]
 
 
-def _path(settings: Settings, place: Place) -> str:
+def _file(settings: Settings, place: Place) -> SettingsFile:
+    directory = settings.expand(settings.environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~")
+    path = os.path.join(directory, ".claude.json")
     if place.scope == "project":
-        return os.path.join(place.project, ".mcp.json")
-    directory = settings.environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~"
-    return os.path.join(os.path.expanduser(directory), ".claude.json")
+        path = os.path.join(place.project, ".mcp.json")
+    return SettingsFile(path, user_files.read_ledger(settings.home).get(os.path.realpath(path)))
 
 
-def _tables(file: SettingsFile, place: Place) -> list[dict[str, Any]]:
-    """The objects from the top of the file down to the scope's servers, made if need be."""
+def _keys(place: Place) -> tuple[str, ...]:
+    """The way to the scope's servers."""
     above = ("projects", project_of(place.project)) if place.scope == "local" else ()
-    tables = [file.data]
-    for key in (*above, "mcpServers"):
-        tables.append(tables[-1].setdefault(key, {}))
-        if not isinstance(tables[-1], dict):
-            raise InputError(f'{file.path} has a "{key}" that is not an object: fix it')
-    return tables
+    return (*above, "mcpServers")
 
 
-def _entry(place: Place) -> dict[str, Any]:
+def _server(place: Place) -> dict[str, Any]:
     if place.scope == "project":  # The file is committed, and so can hold no path.
         return {"type": "stdio", "command": "agentstate", "args": ["mcp"]}
     # -E and -P keep the project's own modules from standing in for ours.

@@ -6,6 +6,7 @@ import pytest
 from agentstate.doctor.checks import examine
 from agentstate.doctor.context import DoctorContext
 from agentstate.install import installing
+from agentstate.install.discovery import Place
 from agentstate.settings import Settings
 
 
@@ -14,7 +15,7 @@ class Doctor:
         self.box = box
 
     def install(self, client="claude", scope="user"):
-        place = installing.Place(client, scope)
+        place = Place(client, scope)
         return installing.install(
             Settings.of_process(), place, permissions=False, dry_run=False
         ).path

@@ -10,9 +10,16 @@ import psutil
 import pytest
 
 from agentstate.broadcasts import wake
+from agentstate.install import launcher
 from agentstate.relay import status as relay_status
+from tests.release.building import KEPT
 
 GUARD = '[[handlers]]\nname = "mine"\nkind = "guard"\nevents = "PreToolUse"\nrun = "{}"\n'
+
+
+def as_in_the_first_release(doctor):
+    python, *arguments = launcher.argv("claude")
+    doctor.change_hooks(lambda hook: hook.update(command=python, args=arguments))
 
 
 def test_a_healthy_installation_in_use_has_no_finding(box, state):
@@ -21,7 +28,7 @@ def test_a_healthy_installation_in_use_has_no_finding(box, state):
     state.publish("Deploy freeze", severity="critical")
     box.session().tool("Bash", command="ls")
     report = box.json("doctor", "--debug-hook")
-    assert report["ok"] and len(report["probes"]) == 12
+    assert report["ok"] and len(report["probes"]) == 13
     assert [check for check in report["checks"] if check["findings"] or check["skipped"]] == []
     assert box.cli("doctor").stdout.endswith("No problems found.\n")
 
@@ -35,7 +42,7 @@ def test_with_nothing_installed_it_exits_1_and_creates_nothing(box):
 
 @pytest.mark.parametrize(
     ("client", "scope"),
-    [("claude", "project"), ("claude", "local"), ("codex", "user"), ("gemini", "user")],
+    [("claude", "project"), ("claude", "local"), ("gemini", "user")],
 )
 def test_any_one_installation_is_enough(uninstalled, client, scope):
     uninstalled.install(client, scope)
@@ -83,9 +90,51 @@ def test_a_hook_listed_twice(doctor):
     doctor.names("hooks", "more than one of our hooks for Stop", fixes=True)
 
 
-def test_hooks_in_two_scopes(doctor):
+def test_user_and_project_hooks_together_are_fine(doctor):
     doctor.install(scope="project")
-    doctor.names("hooks", "`agentstate uninstall --scope project`")
+    assert doctor.problems() == {}
+
+
+def test_hooks_of_the_first_release_are_told_what_they_lack(box, doctor):
+    written = (KEPT / "0.1.0" / "settings.json").read_text().replace("{venv}", sys.prefix)
+    with doctor.client_settings() as data:
+        data["hooks"] = json.loads(written)["hooks"]
+    as_in_the_first_release(doctor)
+    assert "debug-hook" not in doctor.problems(debug_hook=True)
+    text = "written by an older agentstate, and has no hook for PermissionRequest"
+    doctor.names("hooks", text, fixes=True)
+
+
+def test_project_hooks_that_a_subdirectory_does_not_load(box, uninstalled):
+    box.write(".git/HEAD", "")
+    uninstalled.install(scope="project")
+    box.project = box.write("src/a", "").parent
+    uninstalled.names("hooks", "when it starts in a subdirectory")
+    uninstalled.install()
+    assert uninstalled.problems() == {}
+
+
+def test_the_main_checkouts_local_hooks_count_in_a_worktree(box, uninstalled):
+    box.write(".git/worktrees/w/commondir", "../..")
+    uninstalled.install(scope="local")
+    box.project = box.write(box.home / "w/.git", f"gitdir: {box.project}/.git/worktrees/w").parent
+    assert uninstalled.problems() == {}
+
+
+def test_a_runner_hook_counts_and_is_not_doubled(box, doctor):
+    box.write("my hook.py", "from agentstate import Runner\n\nRunner().main()\n")
+    mine = [{"hooks": [{"command": 'python3 "$CLAUDE_PROJECT_DIR/my hook.py"'}]}]
+    with doctor.client_settings() as data:
+        data["hooks"]["PreToolUse"] = mine
+    assert doctor.problems() == {}
+    with doctor.client_settings() as data:
+        data["hooks"] = dict.fromkeys(data["hooks"], mine)
+    assert doctor.problems() == {}
+    with doctor.client_settings() as data:
+        del data["hooks"]["Stop"]
+    doctor.names("hooks", "has no hook for Stop.", fixes=True)
+    with doctor.client_settings() as data:
+        assert data["hooks"]["PreToolUse"] == mine
 
 
 def test_a_settings_file_that_is_not_json(box, doctor):
@@ -95,11 +144,13 @@ def test_a_settings_file_that_is_not_json(box, doctor):
 
 def test_an_interpreter_that_dangles(box, doctor):
     (box.root / "python").symlink_to(box.root / "gone")
+    as_in_the_first_release(doctor)
     doctor.change_hooks(lambda hook: hook.update(command=str(box.root / "python")))
     doctor.names("interpreter", f"run {box.root}/python, which is gone", fixes=True)
 
 
 def test_a_package_that_is_gone(doctor):
+    as_in_the_first_release(doctor)
     doctor.change_hooks(lambda hook: hook.update(args=[*hook["args"][:6], "/gone"]))
     doctor.names("interpreter", "package that is gone", fixes=True)
 
@@ -183,6 +234,21 @@ def test_a_database_that_its_owner_cannot_write(box, doctor):
 def test_a_home_of_another_user(doctor, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     doctor.names("permissions", "belongs to another user")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make files for another user")
+def test_files_that_root_left_in_a_users_home_are_given_back(box, doctor):
+    left = (box.config / "settings.json", box.state_home / "install.lock")
+    for path in {box.home, *box.home.rglob("*")} - set(left):
+        os.chown(path, 4321, 4321)
+    doctor.names("permissions", "install.lock belongs to another user (and 1 more", fixes=True)
+    assert [path.stat().st_uid for path in left] == [4321, 4321]
+
+
+def test_events_that_have_long_waited_to_be_recorded_are_noted(box, doctor):
+    os.utime(box.write(box.state_home / "deferred" / "1", ""), (0, time.time() - 7200))
+    (outcome,) = [each for each in doctor.examine().outcomes if each.name == "deferred"]
+    assert outcome.notes[0].problem == "1 hook event could not be recorded for 2h"
 
 
 def test_a_network_filesystem(box, doctor, monkeypatch):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from agentstate.doctor import probe
+from agentstate.install import launcher
 
 
 @pytest.fixture
@@ -16,7 +17,10 @@ def hook_is(box, doctor):
         module = box.write("fake/agentstate_hook.py", f"import sys, time\ndef main(): {code}")
         with doctor.client_settings() as data:
             data["hooks"] = {"UserPromptSubmit": data["hooks"]["UserPromptSubmit"]}
-            data["hooks"]["UserPromptSubmit"][0]["hooks"][0]["args"][6:] = [str(module.parent)]
+        python, *arguments = launcher.argv("claude")[:7]
+        doctor.change_hooks(
+            lambda hook: hook.update(command=python, args=[*arguments, str(module.parent)])
+        )
 
     return install
 

@@ -5,12 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from agentstate import __version__
 from agentstate.clients import setup
-from agentstate.clients.setup import Launch
 from agentstate.install import launcher
 from tests.e2e.model import bash, tool
 from tests.support import REPOSITORY
@@ -55,9 +55,8 @@ def manage(claude, *arguments):
 
 def test_its_hooks_are_those_that_install_adds():
     shell = 'set -- {}; s="${{CLAUDE_PLUGIN_ROOT}}/hooks/plugin.sh"; [ -r "$s" ] && . "$s"; exit 0'
-    hook_groups = setup.load("claude").hook_groups
-    events = hook_groups(Launch(""), {})
-    assert {name: [hook_groups(Launch(shell.format(name)), {})[name]] for name in events} == HOOKS
+    launch = SimpleNamespace(is_shared=False, argv=None, shell=lambda name, _: shell.format(name))
+    assert setup.load("claude").hook_groups(launch, {}) == HOOKS
 
 
 def test_its_version_is_the_packages():

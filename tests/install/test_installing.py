@@ -1,11 +1,17 @@
 import json
+import os
+import shutil
 import stat
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from agentstate.install import installing, launcher
+from agentstate.install.discovery import Place
 from agentstate.install.settings_file import is_ours
+from tests.support import OUTER_ENVIRONMENT
 
 FOREIGN = {
     "model": "opus",
@@ -16,6 +22,8 @@ FOREIGN = {
         "Notification": [],
     },
 }
+NOT_ON_PATH = {"PATH": "/usr/bin:/bin"}
+RULES = [f"Bash(agentstate {name} *)" for name in ("ack", "show", "reply")]
 
 
 @pytest.fixture
@@ -30,9 +38,7 @@ def read(path):
 def run_installed(box, path, env=None):
     """Start a session the way the client would, and return what it is told."""
     (hook,) = [h for g in read(path)["hooks"]["SessionStart"] for h in g["hooks"] if is_ours(h)]
-    command = (
-        [hook["command"], *hook["args"]] if "args" in hook else ["/bin/sh", "-c", hook["command"]]
-    )
+    command = launcher.command_of(hook)
     payload = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
     env = {**box.env, **(env or {})}
     done = subprocess.run(command, input=payload, env=env, capture_output=True, text=True)
@@ -69,7 +75,7 @@ def test_stale_and_doubled_hooks_of_ours_are_replaced_by_one(box, path):
     box.write(path, {"hooks": {"Stop": groups, "PreCompact": [{"hooks": [old]}]}})
     box.cli("install")
     commands = [hook["command"] for group in read(path)["hooks"]["Stop"] for hook in group["hooks"]]
-    assert commands == ["theirs", sys.executable]
+    assert commands[0] == "theirs" and len(commands) == 2 and launcher.SCRIPT_NAME in commands[1]
     assert "PreCompact" not in read(path)["hooks"]
 
 
@@ -120,7 +126,9 @@ def test_project_scope_holds_no_personal_path_and_works_for_a_colleague(box):
     assert str(box.root) not in shared.read_text()
     assert sys.prefix not in shared.read_text()
     colleague = {"AGENTSTATE_HOME": str(box.root / "their home")}
-    assert run_installed(box, shared, {**colleague, "PATH": "/nowhere"}) == ""
+    told = json.loads(run_installed(box, shared, {**colleague, **NOT_ON_PATH}))
+    assert "guards and broadcasts are off" in told["systemMessage"]
+    assert run_installed(box, shared, {**colleague, **NOT_ON_PATH}) == "", "only once"
     box.cli("broadcast", "Hello", env=colleague)
     assert "Hello" in run_installed(box, shared, colleague)
 
@@ -137,3 +145,182 @@ def test_concurrent_installs_leave_one_hook_for_each_event(box, path):
     installs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [install.wait() for install in installs] == [0] * 4
     assert {len(groups) for groups in read(path)["hooks"].values()} == {1}
+
+
+def fake_client(box, name, version):
+    program = box.write(box.root / "bin" / name, f"#!/bin/sh\necho '{version}'\n")
+    program.chmod(0o755)
+    return {"PATH": f"{program.parent}:{box.env['PATH']}"}
+
+
+def test_settings_synced_to_a_machine_where_agentstate_lives_elsewhere_work(box, path):
+    box.cli("install")
+    assert sys.prefix not in path.read_text()
+    there = {"HOME": str(box.root / "there"), "AGENTSTATE_HOME": ""}
+    copy = box.config / launcher.SCRIPT_NAME  # Synced too, and of no use there.
+    copy.write_text(copy.read_text().replace(sys.executable, "/elsewhere/python"))
+    box.cli("broadcast", "Hello", env=there)
+    assert "Hello" in run_installed(box, path, there)
+
+
+def test_the_hooks_outlive_a_deleted_home_without_the_command_on_path(box, path):
+    box.cli("install")
+    shutil.rmtree(box.state_home)
+    box.cli("broadcast", "Hello")
+    assert "Hello" in run_installed(box, path, NOT_ON_PATH)
+
+
+def test_a_leftover_hook_blocks_nothing(box, path):
+    box.cli("install")
+    for script in (box.config / launcher.SCRIPT_NAME, box.state_home / launcher.SCRIPT_NAME):
+        script.write_text(script.read_text().replace(sys.executable, "/gone/python"))
+    for (group,) in read(path)["hooks"].values():
+        command = launcher.command_of(group["hooks"][0])
+        done = subprocess.run(command, input=b"{}", env=box.env | NOT_ON_PATH, capture_output=True)
+        assert done.returncode == 0 and b"permissionDecision" not in done.stdout
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "pwsh"])
+def test_a_projects_command_is_harmless_in_every_shell(box, shell):
+    if not (program := shutil.which(shell, path=OUTER_ENVIRONMENT["PATH"])):
+        pytest.skip(f"{shell} is not installed")
+    box.cli("install", "--scope", "project")
+    hooks = read(box.project / ".claude" / "settings.json")["hooks"]
+    assert {group["hooks"][0]["onFailure"] for (group,) in hooks.values()} == {"continue"}
+    env = {**box.env, **NOT_ON_PATH, "AGENTSTATE_HOME": str(box.root / "none")}
+    env |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    for event in ("SessionStart", "PreToolUse"):
+        command = [program, "-c", hooks[event][0]["hooks"][0]["command"]]
+        done = subprocess.run(command, input=b"{}", env=env, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
+        assert json.loads(done.stdout or "{}").keys() <= {"systemMessage"}
+
+
+def test_on_windows_personal_hooks_need_no_shell(box, monkeypatch):
+    monkeypatch.setattr(launcher, "sys", SimpleNamespace(**{**vars(sys), "platform": "win32"}))
+    for scope, has_args in (("user", True), ("project", False)):
+        hooks = installing.to_paste(box.settings, Place(scope=scope), permissions=False)["hooks"]
+        assert ("args" in hooks["Stop"][0]["hooks"][0]) == has_args
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"), [("2.1.87", "deny rules and all"), ("2.1.126", "lacks parts")]
+)
+def test_an_old_client_is_refused_personal_hooks_and_left_as_it_was(box, path, version, cause):
+    env = fake_client(box, "claude", f"{version} (Claude Code)")
+    before = box.write(path, FOREIGN).read_bytes()
+    for scope in ("user", "local"):
+        done = box.cli("install", "--scope", scope, env=env, check=False)
+        assert done.returncode == 1 and cause in done.stderr and "2.1.139 or later" in done.stderr
+    assert path.read_bytes() == before and not (box.project / ".claude").exists()
+    assert "do it no harm" in box.cli("install", "--scope", "project", env=env).stdout
+
+
+def test_a_version_that_could_not_be_checked_is_mentioned(box):
+    assert "not checked" in box.cli("install", "--dry-run").stdout
+    assert "not checked" not in box.cli("install", env=fake_client(box, "claude", "2.10.0")).stdout
+
+
+def test_personal_scopes_allow_what_agents_are_told_to_run_and_say_so(box, path):
+    assert "--no-permissions" in box.cli("install").stdout
+    assert read(path)["permissions"] == {"allow": RULES}
+    box.cli("install", "--no-permissions")
+    assert "permissions" not in read(path)
+    for scope, name, options, rules in [
+        ("local", "settings.local.json", (), RULES),
+        ("project", "settings.json", (), None),
+        ("project", "settings.json", ("--permissions",), RULES),
+    ]:
+        box.cli("install", "--scope", scope, *options)
+        assert read(box.project / ".claude" / name).get("permissions", {}).get("allow") == rules
+
+
+def test_a_rule_that_the_user_wrote_is_never_removed(box, path):
+    box.cli("install")
+    theirs = box.write(path, {"permissions": {"allow": RULES[:1]}}).read_bytes()
+    box.cli("install")
+    assert f"Left {RULES[0]}" in box.cli("uninstall").stdout
+    assert path.read_bytes() == theirs
+
+
+def test_uninstall_removes_the_files_and_directories_that_install_made(box):
+    before = set(box.home.rglob("*"))
+    box.cli("install", "--scope", "project", "--mcp")
+    box.cli("install", "--client", "gemini")
+    box.cli("uninstall", "--all")
+    shutil.rmtree(box.state_home)
+    assert set(box.home.rglob("*")) == before
+
+
+def test_uninstall_names_what_is_left_elsewhere_and_all_removes_it(box, path):
+    other = box.write(box.home / "other" / ".claude" / "settings.local.json", "{ }")
+    box.cli("install")
+    box.cli("install", "--client", "codex")
+    box.cli("install", "--scope", "local", cwd=box.home / "other")
+    said = box.cli("uninstall").stdout
+    assert "`agentstate uninstall --client codex`" in said and f"still in {other}" in said
+    assert len(box.json("uninstall", "--all", "--dry-run")["removed"]) == 2
+    assert len(box.json("uninstall", "--all")["removed"]) == 2
+    assert other.read_text() == "{ }" and box.json("uninstall")["remaining"] == []
+
+
+def test_one_broken_file_does_not_stop_uninstall_all(box, path):
+    box.cli("install")
+    box.cli("install", "--client", "codex")
+    path.write_text(path.read_text() + ",")
+    done = box.cli("uninstall", "--all", check=False)
+    assert done.returncode == 1 and "is not valid JSON" in done.stdout
+    assert not (box.home / ".codex" / "hooks.json").exists()
+
+
+def test_other_clients_are_mentioned_unless_one_was_named(box):
+    env = fake_client(box, "codex", "codex-cli 0.177.3")
+    said = box.cli("install", env=env).stdout
+    assert "`agentstate install --client codex`" in said and "gemini" not in said
+    assert "codex" not in box.cli("install", "--client", "claude", env=env).stdout
+
+
+def test_a_read_only_file_is_refused_and_what_print_gives_works_in_it(box, path):
+    stored = box.write(box.root / "store" / "settings.json", "{}")
+    stored.chmod(0o444)
+    path.symlink_to(stored)
+    done = box.cli("install", check=False)
+    assert (done.returncode, done.stderr.count("\n"), stored.read_text()) == (1, 1, "{}")
+    assert "is read-only" in done.stderr and "`agentstate install --print`" in done.stderr
+    printed = box.cli("install", "--print").stdout
+    assert stored.read_text() == "{}"
+    stored.unlink()
+    stored.write_text(printed)
+    box.cli("broadcast", "Hello")
+    assert "Hello" in run_installed(box, path, NOT_ON_PATH)
+    assert not box.json("install", "--dry-run")["changed"]
+
+
+def test_a_bind_mounted_file_is_written_where_it_is(box, path):
+    source = box.write(box.root / "host.json", '{"model":"opus"}')
+    path.touch()
+    mounted = ["bwrap", "--dev-bind", "/", "/", "--bind", source, path]
+    if not shutil.which("bwrap") or subprocess.run([*mounted, "true"]).returncode:
+        pytest.skip("bwrap cannot make a bind mount here")
+    subprocess.run([*mounted, "agentstate", "install"], check=True, capture_output=True)
+    assert "PreToolUse" in read(source)["hooks"]
+    subprocess.run([*mounted, "agentstate", "uninstall"], check=True, capture_output=True)
+    assert source.read_text() == '{"model":"opus"}'
+
+
+def test_a_hard_link_stays_one_file(box, path):
+    os.link(box.write(box.root / "dotfile.json", FOREIGN), path)
+    box.cli("install")
+    assert path.samefile(box.root / "dotfile.json")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make files for another user")
+def test_root_with_a_users_home_leaves_every_file_theirs(box):
+    for each in (box.home, *box.home.rglob("*")):
+        os.chown(each, 4321, 4321)
+    box.cli("install", "--guards", "--mcp")
+    box.cli("install", "--scope", "project")
+    box.cli("install", "--client", "gemini")
+    box.sql("DROP VIEW teammates")
+    assert box.json("doctor", "--fix")["repairs"]
+    assert [each for each in box.home.rglob("*") if each.stat().st_uid != 4321] == []

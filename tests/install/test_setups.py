@@ -8,16 +8,16 @@ import pytest
 from agentstate import InputError, clients, events
 from agentstate.base.record import freeze
 from agentstate.clients import setup
-from agentstate.install import launcher
-from agentstate.install.installing import SCOPES, Place
+from agentstate.install.discovery import SCOPES, Place
 from agentstate.install.settings_file import hooks_in, is_ours
 
 pytestmark = pytest.mark.parametrize("client", clients.NAMES)
 
 
-def hooks_of(client, launch, extra=None):
-    groups = setup.load(client).hook_groups(launch(client), extra or {})
-    return dict(hooks_in({event: [group] for event, group in groups.items()}))
+def hooks_of(client, scope="user", extra=None):
+    return dict(
+        hooks_in(setup.load(client).hook_groups(Place(client, scope).launcher, extra or {}))
+    )
 
 
 def test_each_scope_has_a_file_of_its_own_and_others_are_refused(box, client):
@@ -33,20 +33,20 @@ def test_each_scope_has_a_file_of_its_own_and_others_are_refused(box, client):
 
 def test_it_hooks_only_events_that_it_can_read_and_all_that_delivery_needs(box, client):
     reader, names = clients.load(client), set()
-    for name in hooks_of(client, launcher.personal):
+    for name in hooks_of(client):
         payload = freeze({"hook_event_name": name, "session_id": "s"})
         names.add(reader.parse(payload, {}, str(box.project)).name)
     needed = (events.SESSION_START, events.SESSION_END, events.PROMPT, events.PRE_TOOL, events.STOP)
     assert {*needed, reader.MID_TURN} <= names
 
 
-@pytest.mark.parametrize("launch", [launcher.personal, launcher.portable])
-def test_its_hooks_are_recognised_once_written(client, launch):
-    assert all(map(is_ours, json.loads(json.dumps(hooks_of(client, launch))).values()))
+@pytest.mark.parametrize("scope", ["user", "project"])
+def test_its_hooks_are_recognised_once_written(client, scope):
+    assert all(map(is_ours, json.loads(json.dumps(hooks_of(client, scope))).values()))
 
 
 def test_a_slow_handler_lengthens_its_own_events_timeout(client):
-    plain = hooks_of(client, launcher.personal)
-    slow = hooks_of(client, launcher.personal, {events.PRE_TOOL: 60})
+    plain = hooks_of(client)
+    slow = hooks_of(client, extra={events.PRE_TOOL: 60})
     longer = [name for name in plain if slow[name]["timeout"] > plain[name]["timeout"]]
     assert longer == [clients.load(client).BEFORE_TOOL]

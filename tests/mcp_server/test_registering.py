@@ -6,7 +6,7 @@ import pytest
 
 from agentstate import InputError
 from agentstate.install import mcp
-from agentstate.install.installing import Place
+from agentstate.install.discovery import Place
 from agentstate.settings import Settings
 
 

@@ -1,0 +1,108 @@
+"""What `uninstall` does."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agentstate import clients
+from agentstate.base.errors import InputError
+from agentstate.install import discovery, installing, manifesto, mcp, user_files
+from agentstate.install.discovery import Place
+from agentstate.install.settings_file import SettingsFile
+from agentstate.install.user_files import ReadOnlyError
+from agentstate.settings import Settings
+
+
+@dataclass
+class Removal:
+    changed: list[str] = field(default_factory=list)
+    remaining: list[str] = field(default_factory=list)
+    """The settings files that still have our hooks, and the plugin's name if it is enabled."""
+    notes: list[str] = field(default_factory=list)
+    has_failed: bool = False
+
+
+def remove(settings: Settings, first: Place, *, everywhere: bool, dry_run: bool) -> Removal:
+    """With `everywhere`, a file that is refused does not keep the hooks in the others."""
+    done, path = Removal(), os.path.realpath(first.path(settings))
+    others = [
+        each
+        for each in _installed_places(settings)
+        if os.path.realpath(each.path(settings)) != path
+    ]
+    for place in (first, *others) if everywhere else (first,):
+        try:
+            _remove_from(settings, place, done, dry_run=dry_run)
+        except InputError as error:
+            if not everywhere:
+                raise
+            done.notes.append(str(error))
+            done.remaining.append(place.path(settings))
+            done.has_failed = True
+    for place in () if everywhere else others:
+        where = "" if place.scope == "user" else f" in {place.project}"
+        done.remaining.append(place.path(settings))
+        done.notes.append(
+            f"The hooks are still in {place.path(settings)}: run"
+            f" {place.command('uninstall')}{where}, or `agentstate uninstall --all`."
+        )
+    for client in clients.NAMES:
+        if name := discovery.plugin(settings, client, settings.cwd):
+            done.remaining.append(name)
+            done.notes.append(
+                f"The plugin is still enabled: run `{client} plugin uninstall {name}`."
+            )
+    return done
+
+
+def _remove_from(settings: Settings, place: Place, done: Removal, *, dry_run: bool) -> None:
+    file = uninstall(settings, place, dry_run=dry_run)
+    if file.has_changed:
+        done.changed.append(file.path)
+        if kept := [rule for rule in place.setup.permissions if rule in file.allowed()]:
+            done.notes.append(
+                f"Left {', '.join(kept)}: there is no record that `install` added that."
+            )
+    if place.runner_hooks(settings, file):
+        done.notes.append(f"Your own Runner hook is still in {file.path}.")
+    if place.setup.has_extras:
+        done.notes += mcp.uninstall(settings, place, dry_run=dry_run)
+        if place.scope == "user":
+            done.notes += manifesto.uninstall(settings, dry_run=dry_run)
+
+
+def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFile:
+    """The home and its database stay."""
+    with user_files.locked(settings.home):
+        file = place.file(settings)
+        file.set_permissions(())
+        file.set_hooks({})
+        try:
+            if file.has_changed:
+                user_files.check_writable(file.path)
+        except ReadOnlyError as error:
+            raise InputError(f"{error}: take the hooks out where the file is made") from None
+        if not dry_run:
+            top = os.path.dirname(file.path)
+            for path in installing.companions(settings, place):
+                with suppress(OSError):
+                    os.unlink(path)
+                    above = user_files.lineage(os.path.dirname(path))
+                    user_files.remove_empty([each for each in above if len(each) > len(top)])
+            file.save(settings.home, is_installed=False)
+    return file
+
+
+def _installed_places(settings: Settings) -> Iterator[Place]:
+    """Wherever our hooks are, among the files that apply here and those that `install` edited."""
+    here = (discovery.existing_places(settings, client, settings.cwd) for client in clients.NAMES)
+    records = user_files.read_ledger(settings.home).values()
+    recorded = (Place(*each.place) for each in records if each.place)
+    seen = set()
+    for place in (*(place for places in here for place in places), *recorded):
+        with suppress(InputError):
+            path = os.path.realpath(place.path(settings))
+            if path not in seen and place.mentions_us(settings):
+                seen.add(path)
+                yield place

@@ -1,0 +1,138 @@
+"""Reading and writing a file that is the user's, and remembering what was added to it."""
+
+import codecs
+import errno
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+
+from filelock import FileLock
+
+from agentstate.base.errors import InputError
+from agentstate.base.files import encoding_of, read_bytes, read_text, write_atomically
+
+MAX_BYTES = 8 << 20
+LEDGER_NAME = "installed.json"
+_NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
+
+
+class ReadOnlyError(InputError):
+    pass
+
+
+@dataclass
+class Additions:
+    """What `uninstall` needs to know and cannot tell from the file."""
+
+    place: list[str] = field(default_factory=list)
+    """The client, scope and project whose file it is."""
+    rules: list[str] = field(default_factory=list)
+    """The permission rules that were not there before."""
+    empty: dict[str, str] = field(default_factory=dict)
+    """The white space in each container that was there but empty, by its keys as JSON."""
+    seed: str = ""
+    """The object that was added to a file that had none."""
+    made: list[str] = field(default_factory=list)
+    """The file and the directories above it, as far as they did not exist."""
+
+
+def read_ledger(home: str) -> dict[str, Additions]:
+    """By each file's real path. Without its record, uninstalling only leaves more behind."""
+    try:
+        records = json.loads(read_text(os.path.join(home, LEDGER_NAME), MAX_BYTES))
+        return {path: Additions(**record) for path, record in records.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+def record(home: str, path: str, additions: Additions | None) -> None:
+    """Keep, or with None drop, one file's record. The caller holds `locked`."""
+    ledger = read_ledger(home)
+    if ledger.pop(path := os.path.realpath(path), None) or additions:
+        ledger |= {path: additions} if additions else {}
+        records = {name: asdict(each) for name, each in ledger.items()}
+        write_atomically(os.path.join(home, LEDGER_NAME), json.dumps(records, indent=2).encode())
+
+
+@contextmanager
+def locked(home: str) -> Iterator[None]:
+    """One install or uninstall at a time. A home that is gone is not made for this."""
+    if not os.path.isdir(home):
+        yield
+        return
+    with FileLock(os.path.join(home, "install.lock")):
+        yield
+
+
+def read_exactly(path: str) -> tuple[str | None, str]:
+    """Text that encodes back to the same bytes, and its encoding. None if there is no file."""
+    try:
+        data = read_bytes(path, MAX_BYTES)
+    except FileNotFoundError:
+        return None, "utf-8"
+    encoding = encoding_of(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
+    try:
+        return data.decode(encoding, _errors(encoding)), encoding
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not valid {encoding.upper()}; save it as UTF-8") from None
+
+
+def check_writable(path: str) -> None:
+    """Replacing a file needs only its directory's permission, but its own says what is meant."""
+    real = os.path.realpath(path)
+    nearest = next(each for each in lineage(real) if os.path.exists(each))
+    if not (os.access(nearest, os.W_OK) and os.stat(nearest).st_mode & 0o222):
+        where = "" if nearest == path else f" ({nearest})"
+        raise ReadOnlyError(f"{path} is read-only{where}, so it was left alone")
+
+
+def write(path: str, text: str, encoding: str = "utf-8") -> None:
+    """Whole or not at all, except for a file that can only be written where it is."""
+    check_writable(path)
+    data = text.encode(encoding, _errors(encoding))
+    try:
+        if not os.path.exists(path) or os.stat(path).st_nlink == 1:
+            write_atomically(path, data)
+            return
+    except OSError as error:
+        # A bind mount cannot be replaced, and may be all that is writable in its directory.
+        if error.errno not in (errno.EBUSY, errno.EXDEV, *_NOT_WRITABLE):
+            raise
+    with open(path, "r+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        try:  # Grown first, so that a full disk is met while the old text is still there.
+            with open(file.fileno(), "ab", closefd=False) as end:
+                end.write(b" " * (len(data) - size))
+        except OSError:
+            file.truncate(size)
+            raise
+    with open(path, "r+b") as file:
+        file.write(data)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def missing(path: str) -> list[str]:
+    """The path and the directories above it, as far as they do not exist."""
+    return [each for each in lineage(os.path.realpath(path)) if not os.path.exists(each)]
+
+
+def remove_empty(directories: list[str]) -> None:
+    for directory in directories:
+        with suppress(OSError):
+            os.rmdir(directory)
+
+
+def lineage(path: str) -> Iterator[str]:
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+def _errors(encoding: str) -> str:
+    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
