@@ -1,6 +1,100 @@
+import os
+import shlex
+import sys
+import time
+
 import click
 
+from agentstate.api.state import State
+from agentstate.base.text import inert, printable
+from agentstate.base.times import iso, span
+from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.workspace import lock_command
+from agentstate.workspace.locks import Lock
 
-@click.command("lock", hidden=True)
-def command() -> None:
-    raise click.UsageError("This command is not available yet.")
+
+@click.command("lock")
+@click.argument("name", required=False)
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
+@click.option("--wait", is_flag=True, help="Queue for the lock if it is taken.")
+@click.option("--timeout", metavar="D", help="Queue for at most this long, such as 30s or 5m.")
+@click.option("--list", "listing", is_flag=True, help="List holders and queues. The default.")
+@click.option("--release", metavar="NAME", help="Take a lock from its holder. Operator only.")
+@json_option
+def command(
+    name: str | None,
+    words: tuple[str, ...],
+    wait: bool,
+    timeout: str | None,
+    listing: bool,
+    release: str | None,
+    as_json: bool,
+) -> int:
+    """Run a command while holding a machine-wide named lock.
+
+    The status is the command's, or 1 if the lock is taken. Signals are passed on to the command.
+
+    \b
+    Examples:
+      agentstate lock devdb --wait -- make migrate
+      agentstate lock --list
+      agentstate lock --release devdb
+    """
+    if sum((name is not None, listing, release is not None)) > 1:
+        raise click.UsageError("Give only one of NAME, --list and --release.")
+    if name is not None:
+        if not words or not words[0]:
+            raise click.UsageError("Give the command to run: lock NAME -- COMMAND.")
+        if as_json:
+            raise click.UsageError("--json goes with --list or --release.")
+        return _run(name, words, wait, timeout)
+    if wait or timeout is not None:
+        raise click.UsageError("--wait and --timeout go with a NAME and a command.")
+    with State() as state:
+        locks = state.locks() if release is None else state.release_lock(release)
+    if as_json:
+        print_json([lock_json(lock) for lock in locks])
+    elif release is not None:
+        say(f"Released {locks[0].name} from {locks[0].holder}, whose command was not stopped.")
+    elif locks:
+        _print(locks, time.time())
+    else:
+        say("No lock is held.")
+    return 0
+
+
+def _run(name: str, words: tuple[str, ...], wait: bool, timeout: str | None) -> int:
+    def announce(obstacle: Lock) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"agentstate: waiting: {obstacle.describe(time.time())}", err=True)
+
+    shown = shlex.join(words)
+    with (
+        State() as state,
+        state.lock(name, wait=wait, timeout=timeout, command=shown, on_wait=announce) as held,
+    ):
+        try:
+            return lock_command.run(held, words, os.environ)
+        except OSError as error:
+            is_missing = isinstance(error, FileNotFoundError)
+            cause = "command not found" if is_missing else error.strerror
+            click.echo(printable(f"agentstate: {words[0]}: {cause}"), err=True)
+            return 127 if is_missing else 126
+
+
+def lock_json(lock: Lock) -> dict[str, object]:
+    names = ("name", "state", "holder", "agent", "pid", "command")
+    return {**{name: getattr(lock, name) for name in names}, "since": iso(lock.since)}
+
+
+def _print(locks: list[Lock], now: float) -> None:
+    print_table(
+        ("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND"),
+        (
+            (
+                *(lock.name, lock.state, inert(lock.holder), span(now - lock.since)),
+                *(lock.pid or "-", lock.command or "-"),
+            )
+            for lock in locks
+        ),
+    )

@@ -1,0 +1,82 @@
+"""The `[[locks]]` rules: which locks a call needs, and what it is told if it cannot have one."""
+
+from __future__ import annotations
+
+from agentstate import config
+from agentstate.guards.findings import HIGH, Finding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from agentstate.guards.context import CallContext
+    from agentstate.shell.script import Command
+    from agentstate.workspace.locks import Lock
+
+_SHELL_SYNTAX = frozenset(";&|<>()`\n#")
+_LONGEST_REPEATED = 600
+"""Of a command that a denial repeats whole."""
+
+
+def judge(context: CallContext) -> Iterator[Finding]:
+    """Only a dry run learns here that a lock is taken. A real call finds out by trying for it."""
+    wanted = needed(context)
+    for name, command in wanted.items():
+        if context.call.background or command.background:
+            message = (
+                f"This needs lock {name}, which a hook cannot hold for a background command."
+                f" Run it in the foreground, or {_queueing(context, wanted)}"
+            )
+            yield Finding("LOCK-BACKGROUND", HIGH, message, source=name)
+        elif context.is_dry_run:
+            from agentstate.workspace import locks
+
+            if found := locks.obstacle_to_agent(context.store, name, context.caller):
+                yield taken(found, context, wanted)
+
+
+def needed(context: CallContext) -> dict[str, Command]:
+    """The name of each lock that the call does not take by itself, with a command that needs it."""
+    wanted: dict[str, Command] = {}
+    for view in (context, *context.visits()):
+        for rule in config.records(view.settings, view.project, "locks"):
+            name = rule["name"].lower()
+            matching = (each for prefix in rule["commands"] for each in view.starting_with(prefix))
+            for command in matching:
+                is_wrapped = name in map(str.lower, command.locks)
+                if not is_wrapped and (name not in wanted or command.background):
+                    wanted[name] = command
+    return dict(sorted(wanted.items()))
+
+
+def taken(obstacle: Lock, context: CallContext, wanted: dict[str, Command]) -> Finding:
+    message = (
+        f"This must wait, because {obstacle.describe(context.now)}. You will be told when it is"
+        f" free. Do other work until then, or {_queueing(context, wanted)}"
+    )
+    return Finding("LOCKED", HIGH, message, source=obstacle.name)
+
+
+def unknown(error: Exception, wanted: dict[str, Command]) -> Finding:
+    message = (
+        f"This needs lock {' and '.join(wanted)}, which could not be taken: {error}."
+        " Approve it only if nobody else is using that."
+    )
+    return Finding("LOCK-UNKNOWN", HIGH, message, ask=True)
+
+
+def _queueing(context: CallContext, wanted: dict[str, Command]) -> str:
+    """How to run the call under `lock`. The names are in order, so two such never deadlock."""
+    from shlex import quote
+
+    wrapper = "".join(f"agentstate lock {name} --wait -- " for name in wanted)
+    text = (context.call.command or "").strip()
+    simple = text.removesuffix("&").rstrip()
+    # A denial is one line with single spaces, which would change the meaning of any other text.
+    if len(text) <= _LONGEST_REPEATED and text == " ".join(text.split()):
+        if _SHELL_SYNTAX.isdisjoint(simple) and "=" not in simple.split()[0]:
+            return f"queue for the lock: {wrapper}{text}"
+        if not any(command.background for command in wanted.values()):
+            return f"queue for the lock: {wrapper}bash -c {quote(text)}"
+    programs = " and ".join(dict.fromkeys(f"`{each.program}`" for each in wanted.values()))
+    return f"queue for the lock, by putting `{wrapper.rstrip()}` before {programs}."

@@ -1,0 +1,147 @@
+"""Running a command under a lock, so that no part of it outlives the lock."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
+
+_GRACE = 5.0
+"""Seconds between asking what is left of a stopped command to end, and killing it."""
+_STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
+_PASSED_ON = _STOPPING | {signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM}
+
+
+def run(held: HeldLock, command: Sequence[str], environ: Mapping[str, str]) -> int:
+    """The command's status as a shell gives it. Raises `OSError` if it cannot be started.
+
+    This takes over the process's signals and forks, so it needs a process with one thread.
+    """
+    # With the descriptor, the command keeps the lock even if the watchdog is killed with us.
+    os.set_inheritable(held.descriptor, True)
+    passed_on = {each for each in _PASSED_ON if signal.getsignal(each) != signal.SIG_IGN}
+    with _blocked({*passed_on, signal.SIGCHLD}) as usual_mask, _watchdog(held) as pipe:
+        pid = os.posix_spawnp(
+            command[0],
+            list(command),
+            {**environ, **held.environ},
+            setsigmask=usual_mask,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these.
+        )
+        with suppress(BrokenPipeError):
+            os.write(pipe, f"{pid} ".encode())
+        status, was_stopped = _wait(pid, passed_on)
+        if was_stopped or status < 0:
+            _end_remains(held, os.getsid(0), None, _GRACE)
+    return 128 - status if status < 0 else status
+
+
+@contextmanager
+def _blocked(signals: set[signal.Signals]) -> Iterator[set[int]]:
+    # Some systems discard a blocked signal that has no handler.
+    handlers = {each: signal.signal(each, lambda *_: None) for each in signals}
+    usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    try:
+        yield set(usual_mask)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+
+
+def _wait(pid: int, passed_on: set[signal.Signals]) -> tuple[int, bool]:
+    """Pass signals on until the command ends. Returns its status, and whether one was to stop."""
+    awaited, was_stopped = {*passed_on, signal.SIGCHLD}, False
+    while True:
+        if hasattr(signal, "sigwaitinfo"):
+            info = signal.sigwaitinfo(awaited)
+            number, from_kernel = info.si_signo, info.si_code > 0
+        else:
+            number, from_kernel = signal.sigwait(awaited), False
+        was_stopped |= number in _STOPPING
+        # The terminal sends a key's signal to the command too.
+        from_key = from_kernel and number in (signal.SIGINT, signal.SIGQUIT)
+        if number != signal.SIGCHLD and not from_key:
+            with suppress(PermissionError):
+                os.kill(pid, number)
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            return os.waitstatus_to_exitcode(status), was_stopped
+
+
+@contextmanager
+def _watchdog(held: HeldLock) -> Iterator[int]:
+    """A process that kills the command if we are killed, since SIGKILL cannot be passed on.
+
+    Write the command's pid to the pipe. The watchdog acts when the pipe closes.
+    """
+    session = os.getsid(0)
+    reader, writer = os.pipe()
+    if (watchdog := os.fork()) == 0:
+        try:
+            os.setsid()
+            os.close(writer)
+            command = None
+            if pid := os.read(reader, 32):
+                with suppress(psutil.Error):
+                    command = psutil.Process(int(pid))
+                os.read(reader, 1)
+            _end_remains(held, session, command, 0)
+            os.unlink(held.path)
+        finally:
+            os._exit(0)
+    os.close(reader)
+    try:
+        yield writer
+    finally:
+        os.kill(watchdog, signal.SIGKILL)
+        os.waitpid(watchdog, 0)
+        os.close(writer)
+
+
+def _end_remains(
+    held: HeldLock, session: int, command: psutil.Process | None, grace: float
+) -> None:
+    """Return once all of the command has ended. What we may not signal is waited for."""
+    deadline = time.monotonic() + grace
+    seen: set[psutil.Process] = set()
+    while remains := _remains(held, session, command, seen):
+        for process in remains:
+            with suppress(psutil.Error):
+                if time.monotonic() >= deadline:
+                    process.kill()
+                elif process not in seen:
+                    process.terminate()
+        seen |= remains
+        time.sleep(0.02)
+
+
+def _remains(
+    held: HeldLock, session: int, command: psutil.Process | None, seen: set[psutil.Process]
+) -> set[psutil.Process]:
+    """The command's live processes. An orphan is known by the variable that it inherited.
+
+    A daemon, which has left the session, was started to outlive the command.
+    """
+    family: set[int] = set()
+    with suppress(psutil.Error):
+        family = {child.pid for child in command.children(recursive=True)} if command else set()
+    found = {*seen, *filter(None, [command])}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if pid and os.getsid(pid) == session:
+                process = psutil.Process(pid)
+                if pid in family or held.id in process.environ().get(HELD_VARIABLE, ""):
+                    found.add(process)
+    return set(filter(_is_alive, found))
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return False

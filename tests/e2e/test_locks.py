@@ -1,0 +1,62 @@
+"""A lock that the hook holds for the real client, through each way that a call can end."""
+
+import pytest
+
+from tests.e2e.model import bash, tool
+from tests.support import wait_for
+
+MIGRATE = "sh migrate.sh"
+
+
+@pytest.fixture(autouse=True)
+def rule(box):
+    box.write(box.state_home / "config.toml", f'[[locks]]\nname = "db"\ncommands = ["{MIGRATE}"]\n')
+    box.write(
+        "migrate.sh", "touch started; while ! test -e go; do sleep 0.1; done; echo ran >> log"
+    )
+
+
+def test_a_lock_follows_a_call_that_times_out_into_the_background(box, claude, state):
+    def while_it_runs(seen):
+        assert "moved to the background" in seen
+        claude.run("RIVAL", "--allowedTools", "Bash", RIVAL=[bash(MIGRATE), "done"])
+        box.write("go", "")
+        return bash("while ! test -e log; do sleep 0.1; done; sleep 1")
+
+    def afterwards(_):
+        free.append(not state.locks())
+        return "done"
+
+    free = []
+    first = tool("Bash", command=MIGRATE, timeout=500)
+    claude.run("go", "--allowedTools", "Bash", main=[first, while_it_runs, afterwards])
+    assert f"agentstate lock db --wait -- {MIGRATE}" in claude.model.seen("RIVAL")
+    assert (box.project / "log").read_text() == "ran\n"
+    assert free == [True]
+    assert box.errors() == []
+
+
+@pytest.mark.parametrize("allowed", ["Bash", "Read"], ids=["while it runs", "at the prompt"])
+def test_esc_frees_the_lock(box, claude, state, allowed):
+    terminal = claude.open("--allowedTools", allowed, main=[bash(MIGRATE)])
+    terminal.type("go")
+    if allowed == "Bash":
+        wait_for((box.project / "started").exists)
+    else:
+        terminal.wait("Do you want to proceed")
+    rival = box.session(inline=True)
+    assert rival.tool("Bash", command=MIGRATE).verdict == "deny"
+    terminal.press("Escape", until=lambda: "Interrupted" in terminal.screen())
+    wait_for(lambda: "Lock db is free" in rival.batch())
+    assert rival.tool("Bash", command=MIGRATE).verdict is None
+
+
+def test_an_agent_reads_who_holds_a_claim_after_the_person_refuses(box, claude, state):
+    state.claim("notes.md", reason="Rewriting")
+    write = tool("Write", file_path=str(box.project / "notes.md"), content="x")
+    terminal = claude.open("--allowedTools", "Write", main=[write, "understood"])
+    terminal.type("go")
+    terminal.dismiss("Do you want to")
+    terminal.type("why")
+    terminal.wait("understood")
+    assert "notes.md is claimed by the operator" in claude.model.seen()
