@@ -1,0 +1,286 @@
+"""Rescue copies, with real git. Each command is announced to the hook, and then really run."""
+
+import os
+import random
+import stat
+import subprocess
+import tarfile
+import time
+from datetime import timedelta
+
+import pytest
+from freezegun import freeze_time
+
+from agentstate import InputError
+from agentstate.workspace import rescue
+
+
+def sh(box, command):
+    subprocess.run(["sh", "-ec", command], cwd=box.project, check=True, capture_output=True)
+
+
+@pytest.fixture
+def ann(box):
+    box.write(box.home / ".gitconfig", "[user]\nname = t\nemail = t@example.invalid\n")
+    box.write(".gitignore", ".env\nbuild/\n")
+    for name in ("a.txt", "b.txt", "src/c.txt"):
+        box.write(name, "committed\n")
+    sh(box, "git init -qb main; git add -A; git commit -qm first")
+    return box.session(inline=True)
+
+
+def do(agent, command):
+    """Returns what the person was told."""
+    answer = agent.tool("Bash", command=command)
+    assert answer.verdict is None, answer.reason
+    sh(agent.box, command)
+    agent.batch()
+    return answer.output.get("systemMessage", "")
+
+
+def tree(top):
+    """Every file and link outside `.git`, with its mode and content."""
+    paths = (path for path in top.rglob("*") if ".git" not in path.parts)
+    return {
+        path: (path.lstat().st_mode, os.readlink(path) if path.is_symlink() else path.read_bytes())
+        for path in paths
+        if path.is_symlink() or path.is_file()
+    }
+
+
+def kept_names(state):
+    (copy,) = state.rescue_copies()
+    return [os.path.relpath(path) for path in copy.paths]
+
+
+def test_a_hard_reset_and_a_clean_pass_and_every_byte_comes_back(box, ann):
+    ann = box.session()
+    box.write("a.txt", b"\xef\xbb\xbfedited\r\n\0\xff")
+    box.write("staged.txt", "new and staged")
+    sh(box, "git add staged.txt; chmod +x b.txt")
+    box.write("new dir/café\n.bin", random.Random(1).randbytes(300_000)).chmod(0o640)
+    box.write(os.fsdecode(b"latin-\xe9"), "")
+    box.write("deep/" * 40 + "long", "x")
+    (box.project / "new dir").chmod(0o700)
+    (box.project / "dangling").symlink_to("nowhere")
+    (box.project / "to-src").symlink_to("src")
+    before = tree(box.project)
+
+    assert do(ann, "git reset --hard") == do(ann, "git clean -fd") == ""
+    assert len(tree(box.project)) == 4
+    for copy in box.json("rescue"):
+        assert box.cli("rescue", copy["id"]).stdout.startswith("Put back ")
+    assert tree(box.project) == before
+    assert stat.S_IMODE((box.project / "new dir").stat().st_mode) == 0o700
+    assert len(box.cli("rescue").stdout.splitlines()) == 3
+    assert box.errors() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("git checkout -- .", ["a.txt", "src/c.txt"]),
+        ("git restore src", ["src/c.txt"]),
+        ("git clean -fdx", [".env", "src/new.txt"]),
+        ("rm -r src build", ["src/c.txt", "src/new.txt"]),
+        ("rm .env b.txt", [".env"]),
+        ("git reset --hard && git clean -fd", ["a.txt", "src/c.txt", "src/new.txt"]),
+    ],
+)
+def test_a_copy_has_just_the_uncommitted_files_that_the_call_takes(box, state, ann, command, kept):
+    for name in ("a.txt", "src/c.txt", "src/new.txt", ".env", "build/out.o"):
+        box.write(name, f"mine in {name}")
+    before = tree(box.project)
+    do(ann, command)
+    assert kept_names(state) == kept
+    state.rescue(state.rescue_copies()[0].id)
+    assert all(tree(box.project)[box.project / name] == before[box.project / name] for name in kept)
+
+
+def test_nothing_is_copied_unless_a_discard_is_let_through(box, state, ann):
+    do(ann, "git reset --hard")
+    box.write("a.txt", "mine")
+    do(ann, "git status; git clean -n; git reset --soft HEAD")
+    assert state.check("git reset --hard").verdict == "allow"
+    box.write("vault/.block", "")
+    assert ann.tool("Bash", command="git reset --hard; touch vault/x").verdict == "deny"
+    ann.env["AGENTSTATE_RESCUE"] = "false"
+    do(ann, "git reset --hard")
+    assert state.rescue_copies() == []
+    assert not (box.state_home / "rescue").exists()
+
+
+def test_copying_is_private_and_writes_nothing_into_the_repository(box, state, ann):
+    def everything():
+        return {path: path.lstat().st_mtime_ns for path in box.project.rglob("*")}
+
+    box.write("a.txt", "mine").chmod(0o666)
+    before = everything()
+    ann.tool("Bash", command="git reset --hard")
+    assert everything() == before
+    (archive,) = (box.state_home / "rescue").iterdir()
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (archive, archive.parent)] == [
+        0o600,
+        0o700,
+    ]
+    assert state.rescue_copies()[0].id not in box.cli("export").stdout
+
+
+@pytest.mark.parametrize(
+    "since",
+    [
+        "echo newer > a.txt",
+        "echo newer > a.txt; git add a.txt",
+        "echo newer > a.txt; git commit -qam newer",
+        "echo newer > a.txt; git commit -qam newer; touch -d 2001-01-01 a.txt",
+        "echo newer > a.txt; rm -rf .git",
+    ],
+)
+def test_newer_work_is_overwritten_only_by_force_and_is_then_kept_too(box, state, ann, since):
+    file, other = box.write("a.txt", "mine"), box.write("b.txt", "also mine")
+    do(ann, "git reset --hard")
+    sh(box, since)
+    (copy,) = state.rescue_copies()
+    assert str(file) in state.rescue(copy.id).newer
+    assert file.read_text() == "newer\n"
+    assert other.read_text() == ("committed\n" if ".git" in since else "also mine")
+    forced = state.rescue(copy.id, force=True)
+    assert file.read_text() == "mine"
+    state.rescue(forced.replaced_in, force=True)
+    assert file.read_text() == "newer\n"
+
+
+def test_an_ignored_file_that_was_made_again_is_newer(box, ann):
+    box.write(".env", "old")
+    do(ann, "rm .env")
+    file = box.write(".env", "new")
+    done = box.cli("rescue", box.json("rescue")[0]["id"], check=False)
+    assert (done.returncode, file.read_text()) == (1, "new")
+    assert "without --force: .env" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("earlier", "command"),
+    [
+        ("echo staged > a.txt; git add a.txt", "git restore a.txt"),
+        ("echo second > a.txt; git commit -qam second", "git reset --hard HEAD~1"),
+        (
+            "git switch -qc b; echo b > a.txt; git commit -qam b; git switch -q main",
+            "git switch -f b",
+        ),
+    ],
+)
+def test_what_the_discarding_call_left_is_not_newer(box, state, ann, earlier, command):
+    sh(box, earlier)
+    file = box.write("a.txt", "mine")
+    do(ann, command)
+    (copy,) = state.rescue_copies()
+    assert state.rescue(copy.id).restored == (str(file),)
+    assert file.read_text() == "mine"
+    assert state.rescue(copy.id).unchanged == (str(file),)
+
+
+def test_nothing_is_written_through_a_link_or_over_a_directory(box, state, ann):
+    (outside := box.home / "outside").mkdir()
+    for name in ("new/x", "y", "z"):
+        box.write(name, "mine")
+    do(ann, "git clean -fd")
+    (box.project / "new").symlink_to(outside)
+    (box.project / "y").symlink_to(outside / "y")
+    (box.project / "z").mkdir()
+    result = state.rescue(state.rescue_copies()[0].id, force=True)
+    assert sorted(map(os.path.relpath, result.failed)) == ["new/x", "z"]
+    assert (box.project / "y").read_text() == "mine"
+    assert list(outside.iterdir()) == []
+
+
+def test_past_the_bound_the_smallest_are_kept_and_the_person_is_told(box, state, ann):
+    paths = [
+        str(box.write(name, "x" * size)) for name, size in {"l": 900, "m": 500, "s": 9}.items()
+    ]
+    box.env["AGENTSTATE_RESCUE_MAX_BYTES"] = "1000"
+    assert rescue.uncovered(box.settings, paths) == paths[:1]
+    assert do(ann, "git clean -f").endswith("not kept (past AGENTSTATE_RESCUE_MAX_BYTES): l")
+    assert kept_names(state) == ["m", "s"]
+    assert box.sql("SELECT size, not_kept FROM rescues") == [(509, 1)]
+
+
+def test_a_file_that_shrinks_while_it_is_read_spoils_no_other(box, state, ann, monkeypatch):
+    real = tarfile.TarFile.addfile
+
+    def shrinking(tar, member, source=None):
+        if member.name.endswith("/log"):
+            box.write("log", "")
+        real(tar, member, source)
+
+    monkeypatch.setattr(tarfile.TarFile, "addfile", shrinking)
+    box.write("log", "x" * 10)
+    file = box.write("work", "y" * 20)
+    assert do(ann, "git clean -f").endswith("(it changed while it was read): log")
+    state.rescue(state.rescue_copies()[0].id)
+    assert file.read_text() == "y" * 20
+
+
+@pytest.mark.parametrize("fault", ["no git", "no directory"])
+def test_the_person_is_told_when_no_copy_can_be_made(box, ann, fault):
+    box.write("a.txt", "mine")
+    if fault == "no git":
+        ann.env["PATH"] = str(box.root / "tmp")
+    else:
+        box.write(box.state_home / "rescue", "")
+    told = ann.tool("Bash", command="git reset --hard").output["systemMessage"]
+    assert ("no rescue copy could be made: git" if fault == "no git" else "not kept") in told
+
+
+def test_copies_last_seven_days_or_until_the_operator_deletes_them(box, state, ann):
+    for name in "xyz":
+        box.write(name, "mine")
+        do(ann, f"rm {name}")
+    first, *_ = state.rescue_copies()
+    assert "only the operator" in ann.run("rescue", "--delete", "--all", check=False).stderr
+    box.cli("rescue", "--delete", first.id)
+    with pytest.raises(InputError, match="no rescue copy has the id"):
+        state.rescue(first.id)
+    later = time.time()
+    with freeze_time("2100-01-01") as clock:
+        clock.tick(later - time.time() + timedelta(days=6.9).total_seconds())
+        assert len(state.rescue_copies()) == 2
+        clock.tick(timedelta(days=0.2))
+        assert state.rescue_copies() == []
+    box.write("w", "mine")
+    do(ann, "rm w")
+    assert box.cli("rescue", "--delete", "--all").stdout == "Deleted 1 copy.\n"
+    assert list((box.state_home / "rescue").iterdir()) == []
+
+
+def test_a_damaged_copy_is_refused_whole(box, state, ann):
+    box.write("x", "1" * 2000), box.write("y", "2" * 3000)
+    do(ann, "git clean -f")
+    os.truncate(next((box.state_home / "rescue").iterdir()), 4000)
+    with pytest.raises(InputError, match="cannot be put back"):
+        state.rescue(state.rescue_copies()[0].id)
+    assert not (box.project / "x").exists()
+
+
+@pytest.mark.parametrize(
+    ("guard", "verdict"), [("block", "deny"), ("hold", "deny"), ("claim", "ask")]
+)
+def test_an_agents_rescue_passes_the_write_guards(box, state, ann, guard, verdict):
+    file = box.write("src/new.txt", "mine")
+    do(ann, "git clean -fd")
+    (copy,) = state.rescue_copies()
+    if guard == "block":
+        box.write("src/.block", "")
+    elif guard == "hold":
+        state.publish("Frozen", hold="path:src/**")
+    else:
+        state.claim("src/**")
+    command = f"agentstate rescue {copy.id}"
+    assert ann.tool("Bash", command=command).verdict == verdict
+    as_agent = {"CLAUDE_CODE_SESSION_ID": ann.key}
+    assert "nothing was put back" in box.cli("rescue", copy.id, env=as_agent, check=False).stderr
+    assert not file.exists()
+    if verdict == "ask":
+        ann.event("PermissionRequest", tool_name="Bash", tool_input={"command": command})
+    box.cli("rescue", copy.id, env=as_agent if verdict == "ask" else None)
+    assert file.read_text() == "mine"
