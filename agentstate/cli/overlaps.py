@@ -1,6 +1,53 @@
+import time
+
 import click
 
+from agentstate.agents import registry
+from agentstate.api.state import State
+from agentstate.base.text import inert
+from agentstate.base.times import iso, span
+from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.workspace.overlaps import Overlap
 
-@click.command("overlaps", hidden=True)
-def command() -> None:
-    raise click.UsageError("This command is not available yet.")
+_SHOWN = 5
+
+
+@click.command("overlaps")
+@json_option
+def command(as_json: bool) -> None:
+    """List the pairs of running agents that have edited the same files.
+
+    That is in one checkout, or in two worktrees of a repository.
+
+    \b
+    Examples:
+      agentstate overlaps
+      agentstate overlaps --json
+    """
+    with State() as state:
+        overlaps = state.overlaps()
+    if as_json:
+        print_json([_json(overlap) for overlap in overlaps])
+    elif overlaps:
+        headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "FILES")
+        print_table(headings, (_row(overlap, time.time()) for overlap in overlaps))
+    else:
+        say("No two running agents have edited the same file.")
+
+
+def _json(overlap: Overlap) -> dict[str, object]:
+    return {
+        **overlap.as_dict(),
+        "agents": [registry.label(agent) for agent in overlap.agents],
+        "keys": [agent.key for agent in overlap.agents],
+        "edited_at": [iso(instant) for instant in overlap.edited_at],
+    }
+
+
+def _row(overlap: Overlap, now: float) -> list[str]:
+    cells: list[str] = []
+    for agent, branch in zip(overlap.agents, overlap.branches, strict=True):
+        cells += (registry.label(agent), branch or "-")
+    more = len(overlap.paths) - _SHOWN
+    files = ", ".join(overlap.paths[:_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return [*map(inert, cells), f"{span(now - max(overlap.edited_at))} ago", inert(files)]

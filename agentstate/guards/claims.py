@@ -5,51 +5,104 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
-from agentstate.guards.findings import MEDIUM, Finding
+from agentstate.guards.findings import LOW, MEDIUM, Finding
 from agentstate.workspace import claims
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     from agentstate.guards.context import CallContext
     from agentstate.paths.disk import Write
     from agentstate.workspace.claims import Claim
 
+CLAIMED, ELSEWHERE = "CLAIMED", "CLAIMED-ELSEWHERE"
+
 
 def judge(context: CallContext) -> Iterator[Finding]:
+    """Each finding's source is its claim's id."""
     try:
         store = context.store
-        if not (live := claims.live(store, context.now)):
+        if not (live := claims.live(store, context.now)) or not (context.writes or context.impact):
             return
         from agentstate.agents import liveness
 
         shared = claims.lineage(store, context.caller)
-        for claim in live:
-            write = None if claim.holder in shared else _first_touch(claim, context)
-            if write is None or (claim.holder and liveness.was_killed(store, claim.holder)):
+        others = [claim for claim in live if claim.holder not in shared]
+        checkouts = _by_checkout(context) if others else {}
+        for claim in others:
+            finding = _judge_claim(claim, context, checkouts)
+            if finding is None or (claim.holder and liveness.was_killed(store, claim.holder)):
                 continue
             if claim.holder not in claims.lineage(store, context.identify()):
-                yield _finding(claim, write, context)
+                yield finding
     except StoreError as error:
         context.warnings.append(f"claims are not being enforced: {error}")
 
 
-def _first_touch(claim: Claim, context: CallContext) -> Write | None:
-    pattern = claims.matcher(claim.base, claim.glob)
-    touching = (write for write in context.writes if pattern.is_touched_by(write, context.disk))
-    return next(touching, None)
+def _by_checkout(context: CallContext) -> dict[str, list[Write]]:
+    """The call's writes, by the top of their checkout, which is "" outside git."""
+    found: dict[str, list[Write]] = {}
+    for write in context.writes:
+        found.setdefault(context.checkout_of(write) or "", []).append(write)
+    return found
 
 
-def _finding(claim: Claim, write: Write, context: CallContext) -> Finding:
+def _judge_claim(
+    claim: Claim, context: CallContext, checkouts: dict[str, list[Write]]
+) -> Finding | None:
+    from agentstate.git.checkout import project_of, top_of
+    from agentstate.paths.disk import FILE, relative
+
+    pattern, mention = claims.matcher(claim.base, claim.glob), None
+    claimed_top = top_of(claim.base) or ""
+    for top, writes in checkouts.items():
+        are_two = top and claimed_top and top != claimed_top
+        is_worktree = are_two and project_of(top) == project_of(claimed_top)
+        # A claim on a whole checkout does not reach into the worktrees that are kept inside it.
+        is_nested = is_worktree and claim.base == claimed_top and relative(top, claimed_top)
+        for write in writes:
+            if not is_nested and pattern.is_touched_by(write, context.disk):
+                return _stop(claim, write, "changes" if write.certain else "may change", context)
+            if is_worktree and not mention:
+                same = claimed_top + write.path.removeprefix(top)
+                if pattern.matches(same) or (write.kind != FILE and pattern.covers(same)):
+                    mention = _mention(claim, claimed_top, context)
+    for write in _staged(context, claimed_top):
+        if pattern.is_touched_by(write, context.disk):
+            return _stop(claim, write, "stages or commits", context)
+    return mention
+
+
+def _staged(context: CallContext, top: str) -> Sequence[Write]:
+    """git is run only if the call uses it in the claim's checkout."""
+    impact = context.impact
+    if impact and any(not top or each.top == top for each in impact.operations):
+        return impact.staged()
+    return ()
+
+
+def _stop(claim: Claim, write: Write, verb: str, context: CallContext) -> Finding:
     advice = (
         f"ask for it: agentstate broadcast --to agent:{claim.holder} MESSAGE"
         if claim.holder
         else "ask the user to release it"
     )
+    described = claims.described(context.store, claim, os.path.realpath(context.cwd), context.now)
     message = (
-        f"This {'changes' if write.certain else 'may change'} {context.shown(write.path)}, and"
-        f" {claim.describe(os.path.realpath(context.cwd), context.now)}."
+        f"This {verb} {context.shown(write.path)}, and {described}."
         f" Work on something else, or {advice}"
     )
-    return Finding("CLAIMED", MEDIUM, message, ask=True)
+    return Finding(CLAIMED, MEDIUM, message, ask=True, source=claim.id)
+
+
+def _mention(claim: Claim, top: str, context: CallContext) -> Finding:
+    from agentstate.git.checkout import current_branch
+
+    branch = current_branch(top)
+    message = (
+        f"In another worktree ({f'branch {branch}' if branch else top}),"
+        f" {claims.described(context.store, claim, top, context.now)}."
+        " You may change your own copy, but the two may conflict when merged."
+    )
+    return Finding(ELSEWHERE, LOW, message, source=claim.id)

@@ -79,7 +79,7 @@ class Claimant:
 
     @property
     def _name(self) -> str:
-        return registry.label(self._agent) if self._agent else OPERATOR.name
+        return registry.formal_name(self._agent) if self._agent else OPERATOR.name
 
     def _parse(self, spelled: str) -> Pattern:
         return parse(spelled, self._directory, self._environ)
@@ -100,8 +100,9 @@ class Claimant:
         shared = claims.lineage(self._store, self._agent) if self._agent else {None}
         for claim in live:
             if claim.holder not in shared and any(overlap(_pattern(claim), new) for new in fresh):
+                described = claims.described(self._store, claim, self._directory, now)
                 raise InputError(
-                    f"nothing was claimed, because {claim.describe(self._directory, now)}:"
+                    f"nothing was claimed, because {described}:"
                     " claim other files, or wait until it is released"
                 )
         return held

@@ -66,6 +66,13 @@ def live(store: Store, now: float) -> list[Claim]:
     return [Claim(*row) for row in rows]
 
 
+def described(store: Store, claim: Claim, directory: str, now: float) -> str:
+    """`Claim.describe`, with the holder named as it is now."""
+    if holder := registry.get(store, claim.holder or ""):
+        claim = claim.replace(holder_name=registry.label(holder))
+    return claim.describe(directory, now)
+
+
 def save(store: Store, claims: list[Claim]) -> None:
     store.execute_many(
         f"INSERT OR REPLACE INTO leases ({', '.join(Claim._fields)})"

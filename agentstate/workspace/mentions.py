@@ -1,0 +1,32 @@
+"""What each agent has been told of overlaps and claims, so that it is told once.
+
+An agent's rows are deleted with the agent.
+"""
+
+from __future__ import annotations
+
+from agentstate.base.times import DAY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.store.connection import Store
+
+
+def was_told(store: Store, key: str, subject: str) -> bool:
+    return bool(store.value("SELECT 1 FROM mentions WHERE agent = ? AND subject = ?", key, subject))
+
+
+def record(store: Store, key: str, subjects: Iterable[str], now: float) -> None:
+    rows = [(key, subject, now) for subject in subjects]
+    store.execute_many("INSERT OR REPLACE INTO mentions VALUES (?, ?, ?)", rows)
+
+
+def send(store: Store, key: str, subject: str, text: str, now: float, life: float = DAY) -> None:
+    """Queue a line for the agent's next delivery. It wakes nobody."""
+    from agentstate.broadcasts.publishing import notify
+
+    with store.write():
+        record(store, key, [subject], now)
+        notify(store, [key], text, now + life, now)
