@@ -49,7 +49,7 @@ def test_it_passes_no_other_call_agent_or_directory(box, state, agent, attempt):
 def test_it_passes_no_rule_but_the_one_that_stopped_the_call(state, attempt):
     state.publish("Freeze", hold=["git push"])
     state.allow(id_of(attempt("git push origin x")))
-    later = state.publish("Freeze", hold=["git push", "make"])
+    later = state.publish("An outage", hold=["git push"])
     assert attempt("git push origin x").verdict == "deny"
     state.retract(later.id)
     assert attempt("git push origin x").verdict is None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from agentstate.install import launcher
 from tests.support.sandbox import Answer
 
 DATA = Path(__file__).with_name("data")
@@ -30,11 +31,12 @@ def test_the_hook_that_install_sets_up_gives_every_case_its_verdict(box, name, s
     box.cli("install", "--guards")
     settings = json.loads((box.config / "settings.json").read_text())
     hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]
+    command = launcher.command_of(hook)
     cases = [json.loads(line) for line in (DATA / f"{name}.jsonl").read_bytes().splitlines()]
     wrong = {}
     for case in cases:
         payload = json.dumps(build(box, case)).encode()
-        done = subprocess.run([hook["command"], *hook["args"]], input=payload, capture_output=True)
+        done = subprocess.run(command, input=payload, capture_output=True)
         answer = Answer(done.returncode, done.stdout, done.stderr)
         expected = None if case["expect"] == "allow" else case["expect"]
         if (answer.returncode, answer.verdict) != (0, expected):
