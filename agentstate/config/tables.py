@@ -33,6 +33,7 @@ CONDITIONS = (
     "forces-protected-branch",
     "loses-stash",
     "loses-commits",
+    "loses-uncommitted-work",
     "loses-reflog",
     "loses-objects",
 )

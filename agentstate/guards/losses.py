@@ -27,6 +27,8 @@ def of(condition: str, command: Command, context: CallContext) -> str | None:
     plain = without_global_options(command)
     if command.elsewhere:
         return None
+    if condition == "loses-uncommitted-work":
+        return _uncommitted_work(context)
     if GAP in plain.cwd:
         return "runs in a directory that cannot be told"
     if (checkout := git_directory(plain.cwd)) is None:
@@ -41,6 +43,27 @@ def of(condition: str, command: Command, context: CallContext) -> str | None:
         return _CHECKS[condition](repository)
     except GitError as error:
         return f"may lose work that git could not be asked about ({error})"
+
+
+def _uncommitted_work(context: CallContext) -> str | None:
+    from agentstate.workspace import git_commands
+
+    if (impact := context.impact) is None:
+        return None
+    by_git = {
+        each.path(file) for each in impact.outcomes(git_commands.DISCARD) for file in each.files
+    }
+    if not by_git:
+        return None
+    from agentstate.workspace import rescue
+
+    lost = rescue.uncovered(
+        context.settings, [path for path in impact.discarded() if path in by_git]
+    )
+    if not lost:
+        return None
+    more = f" and {count(len(lost) - 1, 'more file')}" if lost[1:] else ""
+    return f"discards {one_line(context.shown(lost[0]), 200)}{more}"
 
 
 class _Repository:

@@ -287,6 +287,16 @@ def test_the_last_ways_back_to_a_commit_are_guarded(guards, git):
     assert guards.bash("git gc --prune=now").verdict == "ask"
 
 
+def test_discarding_work_asks_only_when_no_rescue_copy_would_hold_it(guards, git):
+    discards = "git reset --hard\ngit checkout -- .\ngit restore first\ngit clean -fd"
+    guards.env["AGENTSTATE_RESCUE"] = "false"
+    assert guards.misjudged("allow", discards) == {}
+    guards.files({"first": "changed", "new": ""})
+    assert guards.misjudged("ask", discards) == {}
+    del guards.env["AGENTSTATE_RESCUE"]
+    assert guards.misjudged("allow", discards) == {}
+
+
 def test_secrets_and_checks_are_off_until_the_user_or_a_project_turns_them_on(guards, own):
     stopped = """
         cat .env
