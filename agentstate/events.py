@@ -249,7 +249,11 @@ class Roster:
         """Whether that session waits for prompts, and can watch a file while it does."""
         return False
 
-    def session_file(self) -> str | None:
+    def has_own_process(self) -> bool:
+        """Whether `pid` is known, and serves this session's terminal alone."""
+        return self._pid is not None
+
+    def session_file(self, event: Event) -> str | None:
         """Where the client keeps the session's status: see `agents.session_file`."""
         return None
 

@@ -124,7 +124,7 @@ def _after_clear(store: Store, agent: Agent, roster: Roster) -> Agent:
     found = processes.describe(roster.pid())
     condition = "pid IS ? AND process IS ? AND agent_id IS NULL AND host IS NULL AND client = ?"
     values = [found["pid"], found["process"], agent.client]
-    if roster.session_file() is None:  # The process is unknown, or may serve several terminals.
+    if not roster.has_own_process():
         condition += (
             " AND status = 'ended' AND project IS ? AND NOT EXISTS (SELECT 1 FROM conversations o"
             " WHERE o.terminal = conversations.terminal AND o.agent_id IS NULL"
@@ -212,7 +212,7 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
         from agentstate.agents import session_file
 
         if event.name == events.PRE_TOOL:
-            hint = session_file.read(roster.session_file(), event.session_id)
+            hint = session_file.read(roster.session_file(event), event.session_id)
             return agent.needs if hint.needs else None
         if store and calls.is_other_call_at_prompt(store, event, agent.key):
             return agent.needs

@@ -93,6 +93,11 @@ def clear_prompts(store: Store, agent_key: str) -> None:
     store.execute("UPDATE calls SET at_prompt = 0 WHERE agent = ? AND at_prompt", agent_key)
 
 
+def hide(store: Store, agent_key: str) -> None:
+    """Keep an agent's calls on record, but stop showing them as what it is doing."""
+    store.execute("UPDATE calls SET summary = NULL WHERE agent = ?", agent_key)
+
+
 def is_other_call_at_prompt(store: Store, event: Event, agent_key: str) -> bool:
     """Whether the agent is asking about a call besides this event's."""
     waiting = [call for call in in_progress(store, agent_key) if call.at_prompt]

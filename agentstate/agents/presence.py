@@ -153,7 +153,7 @@ def _locate(
         columns |= processes.describe(roster.pid())
     if event.source == "clear" and (earlier := registry.predecessor(store, agent)):
         columns["title"] = store.value("SELECT title FROM conversations WHERE key = ?", earlier.key)
-    registry.update(store, agent.key, session_file=roster.session_file(), **columns)
+    registry.update(store, agent.key, session_file=roster.session_file(event), **columns)
     if event.title and agent.agent_id is None:
         from agentstate.agents import handles
 

@@ -1,8 +1,8 @@
-"""The file in which Claude Code keeps a running session's status and name.
+"""The file in which a client shows what it fires no hook for: Esc, an approval and /rename.
 
-Esc, an approval and /rename fire no hook, so only this file shows them. It is undocumented, and
-everything works without it, if more slowly. Its path is stored with each agent, because the hook
-or command that asks may belong to another client.
+Claude Code keeps a status file, and Gemini notes a cancellation in its transcript. Neither is
+documented, and without them a change shows at the agent's next event. They are read here, by a
+path stored with each agent, because the hook or command that asks may belong to another client.
 """
 
 from __future__ import annotations
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 _NEEDS: dict[str, Need] = {"permission prompt": "permission", "input needed": "question"}
 _NOT_CHOSEN = ("derived", "auto")
+_CANCELLED = (
+    b'"type":"info","content":"Request cancelled."',
+    b'"error":"[Operation Cancelled] Reason: Operation cancelled by user"',
+)
+_TAIL_BYTES = 16 << 10
 
 
 class Hint(Record):
@@ -31,6 +36,8 @@ class Hint(Record):
 
 def read(path: str | None, session_id: str) -> Hint:
     """An empty hint if the file is missing, damaged, or about another session."""
+    if path and path.endswith(".jsonl"):
+        return _from_transcript(path)
     try:
         found = load_json(read_text(path)) if path else None
     except (OSError, ValueError):
@@ -44,3 +51,19 @@ def read(path: str | None, session_id: str) -> Hint:
         return Hint(title=title)
     needs = _NEEDS.get(str(found.get("waitingFor"))) if status == "waiting" else None
     return Hint(status, since / 1000, needs, title)
+
+
+def _from_transcript(path: str) -> Hint:
+    """Idle, if the last message is a cancellation."""
+    from agentstate.base.times import parse_iso
+
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(file.seek(0, 2) - _TAIL_BYTES, 0))
+            lines = file.read(_TAIL_BYTES).splitlines()
+        last = next((line for line in reversed(lines) if not line.startswith(b'{"$')), b"")
+        if any(mark in last for mark in _CANCELLED):
+            return Hint("idle", parse_iso(load_json(last.decode())["timestamp"]))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        pass
+    return Hint()

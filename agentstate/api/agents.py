@@ -8,7 +8,6 @@ from agentstate.agents.teams import Teammate
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import addressing, audience, targets
-from agentstate.clients import surroundings
 from agentstate.delivery import arrival
 from agentstate.events import Agent
 
@@ -71,9 +70,6 @@ class AgentMethods(Service):
         if not found.is_running:
             raise InputError(f"{registry.label(found)} has already {found.status}")
         return presence.forget(self._store, found, time.time())
-
-    def _own_session(self) -> str | None:
-        return surroundings.roster(self._settings.environ, self._store).session_id()
 
     def _find_agent(self, name: str) -> Agent:
         """The agent with this handle, id, first eight characters of an id, or NAME@TEAM."""

@@ -21,6 +21,8 @@ def load(name: str) -> Client:
             from agentstate.clients import codex as client
         case "gemini":
             from agentstate.clients import gemini as client
+        case "python":  # For `State.agent`. It has no hooks to install, so it is not in NAMES.
+            from agentstate.clients import python as client
         case _:
             raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
     return client

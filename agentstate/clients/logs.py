@@ -43,8 +43,10 @@ def classified(
     """What `events.Transcripts.lines` returns, for a client that reads one line in this way."""
     end = offset
     for raw, end in lines_from(path, offset, longest):
-        for line in classify(raw):
-            yield line.replace(end=end)
+        found = list(classify(raw))
+        # A reader skips whatever ends where it already is, so the parts of one line end in turn.
+        for place, line in enumerate(found, 1):
+            yield line.replace(end=end - len(found) + place)
     yield Line("end", end=end)
 
 

@@ -205,6 +205,12 @@ def test_a_prompt_ends_a_call_unless_it_was_typed_mid_turn(one, busy_for, doing)
     assert one.agent.doing == doing
 
 
+def test_with_no_session_file_a_prompt_hides_a_call_but_does_not_end_it(box, one):
+    one.session.tool("Bash", command="make")
+    one.session.prompt()
+    assert (one.agent.doing, running(box)) == (None, [("make", False)])
+
+
 def test_calls_whose_end_is_never_reported_do_not_pile_up(box, one):
     for number in range(70):
         one.session.event("PreToolUse", tool_name="Glob", tool_use_id=str(number))

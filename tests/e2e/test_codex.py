@@ -156,6 +156,13 @@ def test_hooks_run_only_once_the_user_has_trusted_them(box, codex, state):
     terminal.wait("second answer")
     assert codex.model.seen().count("Deploy freeze") == codex.model.seen().count("Schema v7") == 1
 
+    (before,) = state.agents()
+    terminal.type("/clear")
+    wait_for(lambda: "second answer" not in terminal.screen())
+    terminal.type("prompt three")
+    wait_for(lambda: [agent.task for agent in state.agents()] == ["prompt three"], terminal.screen)
+    assert [(a.handle, a.terminal) for a in state.agents()] == [("project", before.terminal)]
+
 
 def test_a_rewrite_does_not_skip_the_users_approval(box, codex, state):
     box.write(box.state_home / "config.toml", EXTENSIONS)

@@ -76,10 +76,14 @@ def test_project_hooks_stop_blocked_writes_refuse_an_ask_and_run_extensions(box,
     assert "Successfully created" in gemini.model.seen()
 
 
-def test_an_interactive_session_hears_on_prompts_and_after_clear_until_killed(box, gemini, state):
+def test_an_interactive_session_hears_after_clear_and_shows_its_needs_until_killed(
+    box, gemini, state
+):
     box.cli("install", "--client", "gemini")
     state.publish("Deploy freeze")
-    terminal = gemini.open(main=["first answer", "second answer"])
+    asked = {"question": "Stripe or Adyen?", "header": "Pay", "type": "yesno"}
+    question = tool("ask_user", questions=[asked])
+    terminal = gemini.open(main=["first answer", "second answer", question, shell("touch a")])
     wait_for(lambda: receipts(state, "Deploy freeze") == ["seen"], terminal.screen)
     state.publish("Schema v7")
 
@@ -95,6 +99,18 @@ def test_an_interactive_session_hears_on_prompts_and_after_clear_until_killed(bo
     wait_for(lambda: "first answer" not in terminal.screen(), terminal.screen)
     ask("prompt two", "second answer")
     assert "prompt one" not in gemini.model.seen()
-    assert len(state.agents()) == 1
+
+    def shows(*expected):
+        def found():
+            return [(a.handle, a.status, a.needs, a.doing) for a in state.agents()]
+
+        wait_for(lambda: found() == [("project", *expected)], found)
+
+    terminal.type("prompt three")
+    shows("working", "question", "Stripe or Adyen?")
+    terminal.press("Enter", until=lambda: "touch a" in terminal.screen())
+    shows("working", "permission", "Bash: touch a")
+    terminal.dismiss("Allow")
+    shows("idle", None, None)
     terminal.close()
     wait_for(lambda: not state.agents())

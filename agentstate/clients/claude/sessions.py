@@ -63,7 +63,7 @@ class ClaudeRoster(Roster):
     def can_be_woken(self) -> bool:
         return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
 
-    def session_file(self) -> str | None:
+    def session_file(self, event: Event) -> str | None:
         pid = self.pid()
         return f"{config_directory(self.environ)}/sessions/{pid}.json" if pid else None
 

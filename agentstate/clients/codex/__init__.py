@@ -8,14 +8,14 @@ from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.codex import transcripts
-from agentstate.events import ToolCall
+from agentstate.events import Roster, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Event, Need, Reply, Roster, Transcripts
+    from agentstate.events import Event, Need, Reply, Transcripts
 
 NAME = "codex"
 CAP = Budget(bytes=10_000, units=10_000)
@@ -100,8 +100,16 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     return fields.output(event.name, details, reply.warning)
 
 
+class CodexRoster(Roster):
+    def has_own_process(self) -> bool:
+        from agentstate.agents.processes import command_line
+
+        argv = command_line(pid) if (pid := self.pid()) else []
+        return bool(argv) and "app-server" not in argv  # Its daemon serves every terminal.
+
+
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
-    return events.Roster(environ, None, parent_pid)
+    return CodexRoster(environ, None, parent_pid)
 
 
 def transcript_reader() -> Transcripts:

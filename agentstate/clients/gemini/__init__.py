@@ -8,14 +8,14 @@ from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.gemini import transcripts
-from agentstate.events import ToolCall
+from agentstate.events import Roster, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Event, Reply, Roster, Transcripts
+    from agentstate.events import Event, Reply, Transcripts
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -108,10 +108,15 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     return output | fields.output(event.payload["hook_event_name"], details, reply.warning)
 
 
+class GeminiRoster(Roster):
+    def session_file(self, event: Event) -> str | None:
+        return event.transcript_path
+
+
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     session_id = fields.word(environ, "GEMINI_SESSION_ID")
     directory = fields.word(environ, "GEMINI_PROJECT_DIR")
-    return events.Roster(environ, session_id, parent_pid, directory)
+    return GeminiRoster(environ, session_id, parent_pid, directory)
 
 
 def transcript_reader() -> Transcripts:

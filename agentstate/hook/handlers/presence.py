@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from agentstate.events import Agent
     from agentstate.hook.context import HookContext
 
+_BETWEEN_CALLS = (
+    events.SESSION_START,
+    events.SUBAGENT_START,
+    events.TOOL_BATCH,
+    events.TEAMMATE_IDLE,
+)
 _NEW_TURN_SECONDS = 2.0
 _PATIENCE = 0.1
 
@@ -53,21 +59,24 @@ def _track_calls(run: HookContext) -> list[Call]:
         return calls.end_one(store, event)
     elif event.name in caller.STOPS or event.source == "clear":
         return calls.end_abandoned(store, event.session_id)
-    elif event.name in (events.TOOL_BATCH, events.TEAMMATE_IDLE) or _starts_turn(run):
+    elif event.name in _BETWEEN_CALLS:
         return calls.end_all(store, run.caller.key)
+    elif event.name == events.PROMPT and calls.in_progress(store, run.caller.key):
+        return _after_prompt(run)
     return []
 
 
-def _starts_turn(run: HookContext) -> bool:
+def _after_prompt(run: HookContext) -> list[Call]:
     """A prompt may follow Esc, which ended a call in silence, or be typed while that call runs."""
-    if run.event.name in (events.SESSION_START, events.SUBAGENT_START):
-        return True
-    if run.event.name != events.PROMPT or not run.caller.doing:
-        return run.event.name == events.PROMPT
     from agentstate.agents import session_file
 
-    hint = session_file.read(run.roster.session_file(), run.event.session_id)
-    return hint.status in ("", "idle") or run.now - hint.since < _NEW_TURN_SECONDS
+    hint = session_file.read(run.roster.session_file(run.event), run.event.session_id)
+    is_new_turn = run.event.prompt and run.now - hint.since < _NEW_TURN_SECONDS
+    if is_new_turn or hint.status == "idle" or run.client.MID_TURN != events.TOOL_BATCH:
+        return calls.end_all(run.store, run.caller.key)
+    if not hint.status:  # It may still run, and hold a lock. The next batch settles that.
+        calls.hide(run.store, run.caller.key)
+    return []
 
 
 def _end_if_refused(run: HookContext) -> None:
