@@ -84,6 +84,7 @@ def test_another_worktree_is_searched_only_if_the_command_went_there(box, agent)
 def test_the_holder_of_a_claim_is_told_too(box, agent):
     holder = box.session(inline=True)
     holder.run("claim", "src/**")
+    holder.batch()
     with running(agent, "ruff format") as call:
         box.write("src/m.py", "formatted")
     assert "src/m.py (claimed by" in call.told
