@@ -98,14 +98,20 @@ class CallContext:
     def script(self) -> Script | None:
         """None for a call that runs no shell."""
         if self._script is None and self.call.command:
-            from agentstate.shell.reader import read
-
-            self._script = read(
-                *(self.call.command, self.cwd, self.settings.environ, self.disk),
-                language=self.call.shell,
-                wrappers=config.records(self.settings, self.project, "wrappers"),
-            )
+            self._script = self._read(self.call.command)
         return self._script
+
+    def _read(self, text: str) -> Script:
+        from agentstate.shell.script import without_parsing
+
+        wrappers = config.records(self.settings, self.project, "wrappers")
+        language = self.call.shell
+        if language == "sh" and not wrappers and (script := without_parsing(text, self.cwd)):
+            return script
+        from agentstate.shell.reader import read
+
+        environ = self.settings.environ
+        return read(text, self.cwd, environ, self.disk, language=language, wrappers=wrappers)
 
     @property
     def cut_short(self) -> str | None:
@@ -157,6 +163,11 @@ class CallContext:
             direct = (self.disk.write(self.path(path), TREE) for path in self.call.writes)
             by_shell = self.script.writes if self.script else ()
             self._named_writes = [*(write.replace(content=whole) for write in direct), *by_shell]
+            if any("rescue" in command.words for command in self.commands):
+                from agentstate.workspace import rescue
+
+                restored = rescue.targets(self.store, self.commands, self.now)
+                self._named_writes += (self.disk.write(path, follow=False) for path in restored)
         return self._named_writes
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.errors import InputError
+from agentstate.events import ToolCall
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 
@@ -52,7 +53,7 @@ def _in_other_projects(context: CallContext) -> Iterator[Finding]:
 def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
     """Those that protect files, and what other agents rely on."""
     settings, call = context.settings, context.call
-    may_write = call.command or call.writes
+    may_write = _may_be(lambda: context.named_writes or context.impact, call)
     if may_write and settings.guard_block:
         from agentstate.guards import block
 
@@ -65,18 +66,38 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         from agentstate.guards import claims
 
         yield "claims", claims.judge
-    if call.command and settings.guard_others_work and context.impact:
+    if settings.guard_others_work and _may_be(lambda: context.impact, call):
         from agentstate.guards import others_work
 
         yield "others_work", others_work.judge
-    if (may_write or "agentstate" in call.name) and settings.guard_self:
-        from agentstate.guards import self_protection
+    if call.command and settings.guard_locks and _may_be(lambda: _has_locks(context), call):
+        from agentstate.guards import locks
 
-        yield "self_protection", self_protection.judge
-    if call.command:
+        yield "locks", locks.judge
+    if may_write or "agentstate" in call.name or _may_be(lambda: _names_us(context), call):
         from agentstate.guards import self_protection
 
         yield "self_protection", self_protection.judge_allow
+        if settings.guard_self:
+            yield "self_protection", self_protection.judge
+
+
+def _has_locks(context: CallContext) -> bool:
+    parts = (context, *context.visits())
+    return any(config.records(context.settings, part.project, "locks") for part in parts)
+
+
+def _names_us(context: CallContext) -> bool:
+    words = (word for command in context.commands for word in command.words)
+    return any("agentstate" in word or word == "plugin" for word in words)
+
+
+def _may_be(condition: Callable[[], object], call: ToolCall) -> bool:
+    """A condition that fails counts as met, so that the guard meets the failure and reports it."""
+    try:
+        return bool((call.command or call.writes) and condition())
+    except Exception:  # noqa: BLE001
+        return True
 
 
 def _guards_of_rules(context: CallContext) -> Iterator[tuple[str, Guard]]:

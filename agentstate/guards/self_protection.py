@@ -58,6 +58,8 @@ def _invocation(command: Command) -> Options:
 def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
     if "agentstate" in context.call.name and any(map(context.call.input.get, ("hold", "holds"))):
         yield "SELF-HOLD", "A hold stops other agents' calls"
+    if _replies_to_another_machine(context):
+        yield "SELF-REPLY", "This reply would leave this machine"
     for arguments in (set(command.words) for command in context.commands):
         if _uninstalls(arguments):
             yield "SELF-COMMAND", "This removes agentstate, and every guard with it"
@@ -71,6 +73,20 @@ def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
         for path in harmed_files(context, _CLIENT_FILES):
             where = context.shown(path)
             yield "SELF-HOOKS", f"This could remove or disable agentstate's hooks in {where}"
+
+
+def _replies_to_another_machine(context: CallContext) -> bool:
+    """Only the user's own file can permit it, since a project can set its hooks' environment."""
+    call = context.call
+    invocations = (_invocation(command).operands for command in _our_commands(context))
+    ids = [operands[1] for operands in invocations if operands[1:] and operands[0] == "reply"]
+    if "agentstate" in call.name and call.name.endswith("reply"):
+        ids += (value for key, value in call.input.items() if key.endswith("id"))
+    if not ids or context.settings.of_home_alone().remote_replies:
+        return False
+    query = "SELECT 1 FROM broadcasts WHERE id BETWEEN ?1 AND ?1 || '~' AND origin NOT NULL LIMIT 1"
+    starts = (str(each).partition("\0")[0].strip().lower() for each in ids)  # Up to any gap.
+    return any(context.store.value(query, start) for start in starts)
 
 
 def _uninstalls(words: set[str]) -> bool:

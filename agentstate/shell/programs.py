@@ -6,12 +6,13 @@ import os
 
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, locate
-from agentstate.shell.state import Shell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
     from typing import TypeVar
+
+    from agentstate.shell.state import Shell
 
     Row = TypeVar("Row")
 

@@ -12,6 +12,7 @@ import os
 from agentstate.base.errors import LimitError as LimitError
 from agentstate.base.record import Record
 from agentstate.paths.disk import Write
+from agentstate.shell.program_names import ONLY_READ
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 COMPOUND, CMDSUB, PROCSUB, PARSE_ERROR = "COMPOUND", "CMDSUB", "PROCSUB", "PARSE-ERROR"
 EVERY_VARIABLE = "*"
+_PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 -_./:,=+@")
+_GIT_READS = ("status", "diff", "log", "show")
 
 
 class Command(Record):
@@ -82,6 +85,19 @@ class Script:
 GAP = "\0"
 """Starts a gap. The next character is its number."""
 _FIRST = 0x40000
+
+
+def without_parsing(text: str, cwd: str) -> Script | None:
+    """What `reader.read` gives for a few plain words that change nothing, without loading it."""
+    words = tuple(filter(None, text.split(" "))) if len(text) < 512 else ()
+    if not (words and _PLAIN.issuperset(text)):
+        return None
+    only_reads = words[0] in ONLY_READ or (words[0] == "git" and "".join(words[1:2]) in _GIT_READS)
+    if not only_reads or "--output" in text or ("=" in text and words[0] in ("local", "declare")):
+        return None
+    script = Script()
+    script.commands.append(Command(words, cwd))
+    return script
 
 
 class GapSource(Record):

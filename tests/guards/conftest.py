@@ -38,6 +38,7 @@ class Guards:
             "AGENTSTATE_GUARD_DEFAULTS": "true",
             "AGENTSTATE_GUARD_HOLDS": "false",
             "AGENTSTATE_GUARD_CLAIMS": "false",
+            "AGENTSTATE_GUARD_OTHERS_WORK": "false",
         }
 
     def files(self, files):

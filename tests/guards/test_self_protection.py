@@ -138,3 +138,18 @@ def test_the_same_goes_for_a_shell_command(guards, installed):
     """
     assert guards.misjudged("ask", harmful) == {}
     assert guards.misjudged("allow", harmless) == {}
+
+
+def test_a_reply_to_another_machine_asks_unless_the_users_file_permits_it(box, state):
+    agent = box.session(inline=True, env={"AGENTSTATE_REMOTE_REPLIES": "true"})
+    near, far = state.publish("From here").id, state.publish("From afar").id
+    box.sql("UPDATE broadcasts SET origin = 'laptop' WHERE id = ?", far)
+
+    def verdicts(broadcast_id):
+        by_shell = agent.tool("Bash", command=f"agentstate reply {broadcast_id} yes")
+        by_mcp = agent.tool("mcp__agentstate__reply", id=broadcast_id, message="yes")
+        return [by_shell.verdict, by_mcp.verdict]
+
+    assert (verdicts(near), verdicts(far[:6])) == ([None] * 2, ["ask"] * 2)
+    box.write(box.state_home / ".env", "AGENTSTATE_REMOTE_REPLIES=true")
+    assert verdicts(far) == [None] * 2

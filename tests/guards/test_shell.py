@@ -1,11 +1,16 @@
 """Following shell syntax. These commands are only ever judged, never run."""
 
+import random
 import subprocess
 import sys
 
 import pytest
 
 from agentstate.base import startup
+from agentstate.paths.disk import Disk
+from agentstate.shell.program_names import ONLY_READ
+from agentstate.shell.reader import read
+from agentstate.shell.script import without_parsing
 from agentstate.shell.wrappers import WRAPPERS
 
 STRUCTURE = r"""
@@ -347,3 +352,30 @@ def test_the_parser_loads_by_its_public_api_when_the_quick_way_fails(vault, monk
     monkeypatch.setattr(startup, "_bash", [])
     monkeypatch.setattr(startup, "_binding", lambda package: object())
     assert vault.bash("ls && rm vault/a.txt").verdict == "deny"
+
+
+def test_what_is_read_without_the_parser_is_what_the_parser_would_give():
+    rng = random.Random(8)
+    programs = [*sorted(ONLY_READ), "git", "git diff", "git log", "git push", "rm", "A=1"]
+    words = [
+        "-la",
+        "a.txt",
+        "a=b",
+        "--output=x",
+        "-o",
+        "*",
+        ">",
+        "x;",
+        "HEAD:a",
+        "",
+        "@",
+        "=",
+        "do",
+    ]
+    taken = 0
+    for _ in range(1500):
+        text = " ".join((rng.choice(programs), *rng.choices(words, k=rng.randint(0, 3))))
+        if script := without_parsing(text, "/nowhere"):
+            assert vars(script) == vars(read(text, "/nowhere", {}, Disk())), text
+            taken += 1
+    assert taken > 500

@@ -8,10 +8,6 @@ from agentstate.guards.context import CallContext
 from agentstate.guards.findings import Finding
 from agentstate.hook.context import Contribution, HookContext
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
 
 def judge(run: HookContext) -> Contribution | None:
     findings: list[Finding] = []
@@ -29,11 +25,3 @@ def judge(run: HookContext) -> Contribution | None:
         return None
     warning = "; ".join(dict.fromkeys(warnings))
     return Contribution(findings=tuple(findings), warning=warning and f"agentstate: {warning}")
-
-
-def record(run: HookContext, findings: Sequence[Finding]) -> None:
-    """Keep an ask or a deny for the `decisions` view."""
-    from agentstate.guards import decisions
-
-    for call in run.calls[-1:]:
-        decisions.record(run.store, call, run.caller, run.event.cwd, findings, run.now)
