@@ -1,10 +1,12 @@
-"""What a call deletes or reads, for rules that name an `action` and not a command."""
+"""What a call deletes, reads or writes, for rules that name an `action` and not a command."""
 
 from __future__ import annotations
 
 import os
 
-from agentstate.guards.tiers import DELETERS, Match
+from agentstate.guards.packs import DELETERS
+from agentstate.guards.tiers import Match
+from agentstate.paths.disk import TREE
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, locate
 
@@ -30,6 +32,7 @@ _READERS_WITH_SCRIPT = frozenset(("grep", "egrep", "fgrep", "rg", "ag", "sed", "
 def deletes(context: CallContext) -> Iterator[Match]:
     """Recursive deletes, and deletes of whatever a search finds."""
     search: Command | None = None
+    found_trees = (each.path for each in context.named_writes if each.removes and each.kind == TREE)
     for command in context.commands:
         if command.program in _SEARCHERS:
             search = command
@@ -39,7 +42,7 @@ def deletes(context: CallContext) -> Iterator[Match]:
             paths = [locate(command.cwd, word) for word in words if word]
             if is_fed and any(GAP in word for word in words):
                 paths += _searched(search) if search else ()
-                paths += (write.path for write in context.writes if write.removes)
+                paths += found_trees
             if {os.path.normpath(path) for path in paths} >= _TOP_LEVEL:
                 paths.insert(0, "/")
             yield Match("Deleting", command, tuple(paths))
@@ -84,3 +87,13 @@ def reads(context: CallContext) -> Iterator[Match]:
             words = options.operands[has_script and not options.has("-e -f --regexp") :]
             words += filter(None, [command.stdin_file])
             yield Match("Reading", command, tuple(locate(command.cwd, word) for word in words))
+
+
+def writes(context: CallContext) -> Iterator[Match]:
+    devices = context.script.devices if context.script else ()
+    yield Match(
+        "Writing", None, (*devices, *(each.path for each in context.writes if each.certain))
+    )
+
+
+ACTIONS = {"delete": deletes, "read": reads, "write": writes}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
     from agentstate.guards.context import CallContext
+    from agentstate.guards.losses import Losses
     from agentstate.guards.policy import TierRule
     from agentstate.guards.tiers import Match
 
@@ -28,24 +29,30 @@ _SHOWN_BYTES = 200
 
 
 class Conditions:
-    def __init__(self, rule: TierRule, context: CallContext) -> None:
-        self._rule, self._context = rule, context
-        self._places = _Places(context)
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self._known_places: _Places | None = None
+        self._losses: Losses | None = None
 
-    def narrowed(self, match: Match) -> Match | None:
+    @property
+    def _places(self) -> _Places:
+        self._known_places = self._known_places or _Places(self._context)
+        return self._known_places
+
+    def narrowed(self, rule: TierRule, match: Match) -> Match | None:
         """The match, told more exactly, or None if one of the rule's conditions fails."""
-        rule, command = self._rule, match.command
+        command = match.command
         texts = (
             [*command.arguments, command.stdin] if command else [*strings(self._context.call.input)]
         )
         if (rule.words and not _any_word(rule.words, texts)) or _any_word(rule.except_words, texts):
             return None
         cwd = without_global_options(command).cwd if command else self._context.cwd
-        if not self._is_in_scope(cwd):
+        if not self._is_in_scope(rule, cwd):
             return None
         what = match.what
         if rule.paths or rule.except_paths:
-            if (path := self._path_in_scope(match, cwd)) is None:
+            if (path := self._path_in_scope(rule, match, cwd)) is None:
                 return None
             shown = one_line(self._context.shown(path), _SHOWN_BYTES)
             what = f"{what} {'on ' * (match.paths is None)}{shown}" if path else what
@@ -56,16 +63,16 @@ class Conditions:
                 return None
             what = f"`{one_line(statement, _SHOWN_BYTES)}`"
         if rule.when:
-            from agentstate.guards import losses
+            from agentstate.guards.losses import Losses
 
-            if command is None or (loss := losses.of(rule.when, command, self._context)) is None:
+            self._losses = self._losses or Losses(self._context)
+            if command is None or (loss := self._losses.of(rule.when, command)) is None:
                 return None
             what = f"{what}, which {loss},"
         return match.replace(what=what)
 
-    def _is_in_scope(self, cwd: str) -> bool:
+    def _is_in_scope(self, rule: TierRule, cwd: str) -> bool:
         """A directory that cannot be told may be any."""
-        rule = self._rule
         if GAP in cwd or not (rule.directories or rule.except_directories):
             return True
         cwd = os.path.realpath(cwd)
@@ -76,22 +83,21 @@ class Conditions:
         )
         return (inside or not rule.directories) and not outside
 
-    def _path_in_scope(self, match: Match, cwd: str) -> str | None:
+    def _path_in_scope(self, rule: TierRule, match: Match, cwd: str) -> str | None:
         """The first path that the rule is about. It is "" for a rule that needs none."""
-        rule, places, call = self._rule, self._places, self._context.call
+        places, call = self._places, self._context.call
         if match.paths is not None:
             named: Iterable[str] = match.paths
         elif match.command:
             options = Options(match.command.arguments)
             words = (*options.operands, *(value for _, value in options.given))
-            named = (locate(cwd, word) for word in words if word and len(word) < 1024)
+            named = (locate(cwd, word) for word in words if _may_be_path(word, rule))
         else:
             named = map(self._context.path, (*call.reads, *call.writes))
-        paths = [_resolved(path) for path in dict.fromkeys(named) if not path.startswith(GAP)]
+        paths = [places.resolved(path) for path in dict.fromkeys(named) if not path.startswith(GAP)]
         if not rule.paths and match.paths is None:
-            return (
-                None if any(places.any_matches(rule.except_paths, each) for each in paths) else ""
-            )
+            are_excepted = [places.any_matches(rule.except_paths, path) for path in paths]
+            return None if are_excepted and all(are_excepted) else ""
         for path in paths:
             # Deleting a link leaves its target, but everything else goes through it.
             forms = {path} if rule.action == "delete" else {path, os.path.realpath(path)}
@@ -114,8 +120,20 @@ class _Places:
             os.path.realpath(path) for path in (*_TEMPORARY, *given) if os.path.isabs(path)
         }
         self._temporary = temporary - {os.sep, self._home}
+        self._resolved: dict[str, str] = {}
         self._tops: dict[str, str | None] = {}
         self._compiled: dict[tuple[str, str], PathPattern] = {}
+
+    def resolved(self, path: str) -> str:
+        """With links followed up to the last name, and `*` for whatever cannot be told."""
+        check_length(path := filled(path, "*"))
+        parent, name = os.path.split(path)
+        return os.path.normpath(os.path.join(self._real(parent), name))
+
+    def _real(self, directory: str) -> str:
+        if directory not in self._resolved:
+            self._resolved[directory] = os.path.realpath(directory)
+        return self._resolved[directory]
 
     def any_matches(self, patterns: Sequence[str], path: str) -> bool:
         return any(self._matches(pattern, path) for pattern in patterns)
@@ -132,7 +150,7 @@ class _Places:
         elif os.path.isabs(pattern := self._settings.expand(pattern)):
             fixed = pattern.replace("?", "*").partition("*")[0]
             fixed = fixed if fixed == pattern else os.path.dirname(fixed)
-            root, pattern = os.path.realpath(fixed), pattern[len(fixed.rstrip("/")) :]
+            root, pattern = self._real(fixed), pattern[len(fixed.rstrip("/")) :]
         else:
             root = self._top(path) or self._project
         if root is None:
@@ -174,11 +192,8 @@ class _Places:
         return root
 
 
-def _resolved(path: str) -> str:
-    """With links followed up to the last name, and `*` for whatever cannot be told."""
-    check_length(path := filled(path, "*"))
-    parent, name = os.path.split(path)
-    return os.path.normpath(os.path.join(os.path.realpath(parent), name))
+def _may_be_path(word: str, rule: TierRule) -> bool:
+    return 0 < len(word) < 1024 and not (rule.sql and len(word.split()) > 1)
 
 
 def _any_word(patterns: Sequence[str], texts: Sequence[str]) -> bool:

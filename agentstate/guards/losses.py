@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.errors import LimitError
 from agentstate.base.text import count, one_line
 from agentstate.git.checkout import git_directory
 from agentstate.git.run import Git, GitError, fields
@@ -18,31 +19,48 @@ if TYPE_CHECKING:
     from agentstate.guards.context import CallContext
     from agentstate.shell.script import Command
 
+MAX_QUESTIONS = 64
 _HEADS = "refs/heads/"
 _NEW_BRANCH = "-b -B -c -C --create --force-create"
 
 
-def of(condition: str, command: Command, context: CallContext) -> str | None:
-    """What would be lost, as words to follow "which". None if nothing would."""
-    plain = without_global_options(command)
-    if command.elsewhere:
-        return None
-    if condition == "loses-uncommitted-work":
-        return _uncommitted_work(context)
-    if GAP in plain.cwd:
-        return "runs in a directory that cannot be told"
-    if (checkout := git_directory(plain.cwd)) is None:
-        return None
-    place = next(at for at, each in enumerate(context.commands) if each is command)
-    picks_after = any(each.words[:2] == ("git", "cherry-pick") for each in context.commands[place:])
-    if picks_after and condition == "loses-commits":
-        return None  # The call names the commits that it means to keep.
-    earlier = [without_global_options(each) for each in context.commands[:place]]
-    repository = _Repository(Git(checkout[0], context.settings.environ), plain, earlier)
-    try:
-        return _CHECKS[condition](repository)
-    except GitError as error:
-        return f"may lose work that git could not be asked about ({error})"
+class Losses:
+    """The questions about one call, which share one time limit for each checkout."""
+
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self._commands = [without_global_options(each) for each in context.commands]
+        self._places = {id(each): place for place, each in enumerate(context.commands)}
+        self._gits: dict[str, Git] = {}
+        self._asked = 0
+        self._files: list[str | None] = []
+        """The answer about uncommitted files, which is the same for the whole call."""
+
+    def of(self, condition: str, command: Command) -> str | None:
+        """What would be lost, as words to follow "which". None if nothing would."""
+        place = self._places[id(command)]
+        plain = self._commands[place]
+        if command.elsewhere:
+            return None
+        if condition == "loses-uncommitted-work":
+            self._files = self._files or [_uncommitted_work(self._context)]
+            return self._files[0]
+        if GAP in plain.cwd:
+            return "runs in a directory that cannot be told"
+        if (checkout := git_directory(plain.cwd)) is None:
+            return None
+        self._asked += 1
+        if self._asked > MAX_QUESTIONS:
+            raise LimitError(f"it has more than {MAX_QUESTIONS} git commands that may lose work")
+        later = (each.words[:2] for each in self._commands[place:])
+        if condition == "loses-commits" and ("git", "cherry-pick") in later:
+            return None  # The call names the commits that it means to keep.
+        top = checkout[0]
+        git = self._gits.setdefault(top, Git(top, self._context.settings.environ))
+        try:
+            return _CHECKS[condition](_Repository(git, plain, self._commands[:place]))
+        except GitError as error:
+            return f"may lose work that git could not be asked about ({error})"
 
 
 def _uncommitted_work(context: CallContext) -> str | None:

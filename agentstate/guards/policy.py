@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.record import Record
-from agentstate.guards.packs import OPT_IN, Packs
+from agentstate.guards.packs import OPT_IN, Packs, of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,7 +87,6 @@ class Policy:
         self._own_rules: list[TierRule] = []
         self._switched: dict[str, bool] = {}
         """By the name of a pack or a rule."""
-        self._packs: Packs | None = None
         self.gates = list(_DEFAULT_GATES)
         self.branches: dict[str, str] = {}
         """Globs, each with where it comes from."""
@@ -116,8 +115,7 @@ class Policy:
 
     @property
     def packs(self) -> Packs:
-        self._packs = self._packs or Packs(self._settings.home)
-        return self._packs
+        return of(self._settings)
 
     def is_on(self, pack: str, rule_id: str) -> bool:
         """A rule's own switch beats its pack's."""

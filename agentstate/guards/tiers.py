@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from agentstate.base.record import Record
 from agentstate.base.text import matches_name
+from agentstate.guards import packs
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
-from agentstate.guards.packs import TOOLS
 from agentstate.guards.policy import DEFAULTS, PUSH_CONDITIONS
 from agentstate.shell import prefixes
 
@@ -13,11 +13,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from agentstate.guards.conditions import Conditions
     from agentstate.guards.context import CallContext
     from agentstate.guards.policy import TierRule
     from agentstate.shell.script import Command
 
-DELETERS = frozenset(("rm", "unlink", "rimraf", "shred", "rsync"))
 _NO_OTHER_WAY = "Do not look for another way to do it; if it is needed, ask the user to"
 
 
@@ -33,13 +33,16 @@ class Match(Record):
 
 def judge(context: CallContext) -> Iterator[Finding]:
     context.warnings += context.policy.faults
-    rules = sorted(context.policy.rules(_keys(context)), key=lambda each: each.tier, reverse=True)
-    reported = set()
+    in_force = context.policy.rules(packs.keys(context))
+    rules = sorted(in_force, key=lambda each: each.tier, reverse=True)
+    if any("push" in command.words for command in context.commands):
+        yield from _pushes(context, rules)
     # In another project, every rule but its own has already judged the whole call.
     own_file = context.policy.project_file if context.is_visit else None
+    matcher, reported = _Matcher(context), set()
     for rule in rules:
         is_due = rule.when not in PUSH_CONDITIONS.values() and own_file in (None, rule.source)
-        for match in _matches(rule, context) if is_due else ():
+        for match in matcher.matches(rule) if is_due else ():
             # A pack's rules overlap, as the home is also outside the project.
             if not rule.pack or (rule.pack, match.command) not in reported:
                 reported.add((rule.pack, match.command))
@@ -47,37 +50,41 @@ def judge(context: CallContext) -> Iterator[Finding]:
                 yield _finding(
                     match.what, rule.tier, rule.place, rule.description, rule.instead, certain
                 )
-    if any("push" in command.words for command in context.commands):
-        yield from _pushes(context, rules)
 
 
-def _keys(context: CallContext) -> Iterator[str]:
-    """Where to look in the packs' index."""
-    yield from (TOOLS,) if not context.call.command else prefixes.keys(context.commands)
-    yield from ("read", "write")
-    if any(command.program in DELETERS for command in context.commands):
-        yield "delete"
+class _Matcher:
+    """One call, with what several rules need of it worked out once."""
 
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self._by_action: dict[str, list[Match]] = {}
+        self._conditions: Conditions | None = None
 
-def _matches(rule: TierRule, context: CallContext) -> Iterator[Match]:
-    found = [Match(f"`{tool}`") for tool in rule.tools if matches_name(tool, context.call.name)]
-    for pattern in rule.patterns:
-        found += (Match(f"`{pattern}`", command) for command in context.starting_with(pattern))
-    if rule.action == "write":
-        found += _writes(rule, context)
-    elif rule.action:
-        from agentstate.guards import actions
-
-        found += actions.deletes(context) if rule.action == "delete" else actions.reads(context)
-    if found and rule.exceptions:
-        patterns = [each for each in rule.exceptions if not each.startswith("-")]
-        excepted = {id(command) for each in patterns for command in context.starting_with(each)}
-        found = [match for match in found if not _is_excepted(match.command, rule, excepted)]
-    if found and rule.has_conditions:
+    def matches(self, rule: TierRule) -> Iterator[Match]:
+        context = self._context
+        found = [Match(f"`{tool}`") for tool in rule.tools if matches_name(tool, context.call.name)]
+        for pattern in rule.patterns:
+            found += (Match(f"`{pattern}`", command) for command in context.starting_with(pattern))
+        if rule.action:
+            found += self._doing(rule.action)
+        if found and rule.exceptions:
+            patterns = [each for each in rule.exceptions if not each.startswith("-")]
+            excepted = {id(command) for each in patterns for command in context.starting_with(each)}
+            found = [match for match in found if not _is_excepted(match.command, rule, excepted)]
+        if not (found and rule.has_conditions):
+            return iter(found)
         from agentstate.guards.conditions import Conditions
 
-        return filter(None, map(Conditions(rule, context).narrowed, found))
-    return iter(found)
+        conditions = self._conditions = self._conditions or Conditions(context)
+        return filter(None, (conditions.narrowed(rule, match) for match in found))
+
+    def _doing(self, action: str) -> list[Match]:
+        if action not in self._by_action:
+            from agentstate.guards import actions
+
+            matches = actions.ACTIONS[action](self._context)
+            self._by_action[action] = [match for match in matches if match.paths]
+        return self._by_action[action]
 
 
 def _is_excepted(command: Command | None, rule: TierRule, by_pattern: set[int]) -> bool:
@@ -85,18 +92,6 @@ def _is_excepted(command: Command | None, rule: TierRule, by_pattern: set[int]) 
     return command is not None and (
         id(command) in by_pattern or any(prefixes.has_options(command, each) for each in options)
     )
-
-
-def _writes(rule: TierRule, context: CallContext) -> list[Match]:
-    """Most commands write something, so an absolute pattern's start is tried before all else."""
-    starts = tuple(
-        path.partition("*")[0] if path.startswith("/dev/") else "" for path in rule.paths or [""]
-    )
-    paths = [*(context.script.devices if context.script else ())]
-    if "" in starts:
-        paths += (write.path for write in context.writes if write.certain)
-    written = tuple(path for path in paths if path.startswith(starts))
-    return [Match("Writing", None, written)] if written else []
 
 
 def _pushes(context: CallContext, rules: list[TierRule]) -> Iterator[Finding]:

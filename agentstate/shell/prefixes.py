@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from agentstate.shell.script import Command
 
 _MAX_BUNDLE = 3
-_KEY_LETTERS = 4
 _INTERPRETERS = ("python", "node", "ruby", "sh", "bash", "zsh", "source", ".")
 _PLAIN_FLAGS = ("-u", "-B", "-O", "-I", "-x", "-eu", "-ex", "-eux")
 """An interpreter's options that take no value and leave the next word a script."""
@@ -58,20 +57,8 @@ class Commands:
                     yield from (command for words, command in found if _starts(words, prefix))
 
 
-def key_of(pattern: str) -> str:
-    """A key to index a pattern by. Every command that it matches has that among its `keys`."""
-    program, *rest = _spellings(split(pattern))[-1]
-    if "*" in program:
-        return f"{program[:_KEY_LETTERS]}*"
-    literal = (word for word in rest if word.replace("-", "").isalpha() and not _is_option(word))
-    return f"{program} {next(literal, '')}"
-
-
-def keys(commands: Iterable[Command]) -> Iterator[str]:
-    for command in commands:
-        for program, *rest in _spellings(command.words):
-            yield f"{program[:_KEY_LETTERS].lower()}*"
-            yield from (f"{program} {word}" for word in ("", *rest))
+def program_and_operands(pattern: str) -> list[str]:
+    return [word for word in _spellings(split(pattern))[-1] if not _is_option(word)]
 
 
 def has_options(command: Command, pattern: str) -> bool:

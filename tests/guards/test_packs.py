@@ -57,6 +57,16 @@ def test_a_rule_added_to_a_packs_file_applies_at_the_next_call(guards, monkeypat
     assert "infrastructure.fly" in guards.bash("flyctl apps destroy api").reason
 
 
+def test_the_index_hides_no_rule_from_a_command_that_its_pattern_matches(guards):
+    guards.env["AGENTSTATE_GUARD_TIERS"] = "false"
+    shipped = packs.of(guards.box.settings)
+    for rule in shipped.rules():
+        for pattern in rule["patterns"]:
+            program, _, rest = pattern.replace("*", "x").partition(" ")
+            call = guards.bash(f"/usr/bin/{program} {rest}").case
+            assert rule in shipped.rules(packs.keys(call)), pattern
+
+
 def test_recursive_deletes_ask_outside_the_project_and_for_its_history(guards):
     guards.on_branch("feature").files({"build/a.o": "", "../notes/a.txt": "", "vendor/x/a": ""})
     (guards.box.project / "link").symlink_to(guards.box.home / "notes")
@@ -146,6 +156,8 @@ def test_sql_that_drops_data_is_denied_however_it_reaches_the_client(guards):
         docker compose exec -T db psql -c "DROP TABLE $(cat name)"
         docker exec db sh -c 'psql -c "/* old */ DROP TABLE users"'
         kubectl exec db-0 -- psql -c 'DO $$ BEGIN DROP TABLE users; END $$'
+        cd /tmp/work && psql -h /tmp/pg app -c 'DROP TABLE users'
+        cd /tmp/work && sqlite3 ~/app.db 'DROP TABLE users'
         sudo -u postgres dropdb app
         mongosh app --eval 'db.dropDatabase()'
     """

@@ -10,13 +10,17 @@ from agentstate.base.files import cached
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator, Mapping
     from typing import Any
+
+    from agentstate.guards.context import CallContext
+    from agentstate.settings import Settings
 
 OPT_IN = ("secrets", "checks")
 """`install --guards` turns on all the others."""
-TOOLS = "tools"
-"""The key of every rule that names a tool. Other keys are actions, and `prefixes.key_of`."""
+DELETERS = frozenset(("rm", "unlink", "rimraf", "shred", "rsync"))
+_ORDINARY_DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/")
+_ALWAYS, _KEY_LETTERS = "always", 4
 _DIRECTORY = os.path.dirname(__file__)
 
 
@@ -34,6 +38,13 @@ class Packs:
         self._encoded, self._index = cached(home, __file__, build, str(stamps)) or build("")
         self.ids = list(self._encoded)
 
+    def may_concern(self, context: CallContext) -> bool:
+        """False for most calls, which then need no matcher. Opt-in packs do not count."""
+        numbers = (number for key in keys(context) for number in self._index.get(key, ()))
+        if any(not self.ids[number].startswith(OPT_IN) for number in numbers):
+            return True
+        return any("push" in command.words for command in context.commands)
+
     def rules(self, keys: Iterable[str] | None = None) -> list[dict[str, Any]]:
         """Those under any of these keys of the index, in order. By default, all."""
         wanted = self._index if keys is None else keys
@@ -41,9 +52,48 @@ class Packs:
         return [marshal.loads(self._encoded[self.ids[number]]) for number in sorted(numbers)]
 
 
+def of(settings: Settings) -> Packs:
+    if _DIRECTORY not in settings.config_files:
+        settings.config_files[_DIRECTORY] = Packs(settings.home)
+    found: Packs = settings.config_files[_DIRECTORY]
+    return found
+
+
+def keys(context: CallContext) -> Iterator[str]:
+    """A call's keys in the index. Every rule that could match it is under one of them."""
+    yield from (_ALWAYS,) if context.call.command else (_ALWAYS, "device", "tool")
+    for command in context.commands:
+        if command.program in DELETERS:
+            yield "delete"
+        # A script is known by its name, which follows its interpreter and that one's flags.
+        for word in command.words[:5]:
+            program = _stem(word.rpartition("/")[2])
+            yield from (f"{program} {each}" for each in ("", *command.arguments))
+    devices = context.script.devices if context.script else ()
+    if not all(path.startswith(_ORDINARY_DEVICES) for path in devices):
+        yield "device"
+
+
+def _stem(program: str) -> str:
+    """Short enough to be the same for `mkfs.ext4` and `mkfs*`, or `cdk` and `cdk@2`."""
+    return program.partition("@")[0].partition(".")[0].rstrip("0123456789")[:_KEY_LETTERS].lower()
+
+
+def _keys_of_rule(record: Mapping[str, Any]) -> Iterator[str]:
+    from agentstate.shell.prefixes import program_and_operands
+
+    for program, *operands in map(program_and_operands, record["patterns"]):
+        literal = next((word for word in operands if word.replace("-", "").isalpha()), "")
+        yield _ALWAYS if "*" in program[:_KEY_LETTERS] else f"{_stem(program)} {literal}"
+    if record["tools"]:
+        yield "tool"
+    if record["action"]:
+        on_devices = record["paths"] and all(path.startswith("/dev/") for path in record["paths"])
+        yield "delete" if record["action"] == "delete" else "device" if on_devices else _ALWAYS
+
+
 def _indexed(names: list[str]) -> tuple[dict[str, bytes], dict[str, list[int]]]:
     from agentstate.config import validation
-    from agentstate.shell.prefixes import key_of
 
     encoded: dict[str, bytes] = {}
     index: dict[str, list[int]] = {}
@@ -55,8 +105,7 @@ def _indexed(names: list[str]) -> tuple[dict[str, bytes], dict[str, list[int]]]:
         for record in file.records("tiers"):
             fields = {**record, "id": f"{name}.{record['id']}", "pack": name}
             fields["source"] = f"the {name} pack"
-            tools = [TOOLS] if record["tools"] else []
-            for key in {*map(key_of, record["patterns"]), *tools, record["action"]} - {""}:
+            for key in set(_keys_of_rule(record)):
                 index.setdefault(key, []).append(len(encoded))
             encoded[fields["id"]] = marshal.dumps(fields)
     return encoded, index
