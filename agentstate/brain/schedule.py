@@ -57,7 +57,7 @@ def default_directory(settings: Settings) -> str:
 
 def locate(settings: Settings, variable: str, path: str) -> str:
     """A relative path in `.env` starts at the home, so that it is the same in every project."""
-    from_environment = settings.environ.get(variable, "").strip()
+    from_environment = settings.from_environment(variable)
     return settings.locate(path if from_environment else settings.path(settings.expand(path)))
 
 

@@ -1,7 +1,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -11,7 +10,7 @@ from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import iso
 from agentstate.cli._output import say, warn
-from agentstate.relay import membership, outbox, status
+from agentstate.relay import endpoint, status
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -37,7 +36,8 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
     """Join this machine to others, through a NATS server. They share broadcasts and receipts.
 
     Run one on each machine, and leave it running. Whoever can publish to the server can instruct
-    every agent in the fleet. A token is read from AGENTSTATE_RELAY_TOKEN.
+    every agent in the fleet. A token is read from AGENTSTATE_RELAY_TOKEN, and each other option has
+    a setting too, such as AGENTSTATE_RELAY_CREDS.
 
     \b
     Examples:
@@ -49,21 +49,17 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
         if leave:
             _leave(store)
             return
-        if not (find_spec("nats") and find_spec("nkeys")):
-            raise AgentStateError(
-                "the relay needs its extra: in a checkout of agentstate, run"
-                " `pipx install --force '.[relay]'`"
-            )
-        from agentstate.relay import endpoint, service
+        endpoints = endpoint.configured(settings, url, **access)
+        from agentstate.relay import service  # Only now is the extra known to be there.
 
-        given = endpoint.Access(settings.relay_token, **access)
-        endpoints = endpoint.parse(url or settings.relay_url, given)
         with _only_relay(store):
             service.serve(store, settings, endpoints, _log)
         _log("Stopped.")
 
 
 def _leave(store: Store) -> None:
+    from agentstate.relay import membership, outbox  # They are slow to import, for `--help`.
+
     with _only_relay(store), store.write():
         unsent = outbox.unsent_endings(store)
         had_joined = membership.leave(store, time.time())

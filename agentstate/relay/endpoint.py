@@ -1,14 +1,18 @@
 """Where the server is and how to get in. No message made here holds a secret."""
 
 import ipaddress
+import os
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from agentstate.base.errors import InputError
+from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.files import read_text
+from agentstate.brain.schedule import locate
+from agentstate.settings import Settings
 
 _DEFAULT_PORT = 4222
 _CREDS_MARKS = ("BEGIN NATS USER JWT", "BEGIN USER NKEY SEED")
@@ -42,6 +46,34 @@ class Endpoint:
         if self.uses_tls:
             options["tls"] = _tls_context(self.access)
         return options
+
+
+def configured(settings: Settings, url: str | None = None, **given: Any) -> list[Endpoint]:
+    """The servers and the way in, from the settings, except where `relay`'s options say."""
+    if not (find_spec("nats") and find_spec("nkeys")):
+        raise AgentStateError(
+            "the relay needs its extra: in a checkout of agentstate, run"
+            " `pipx install --force '.[relay]'`"
+        )
+    saved = settings.of_home_alone().relay_url
+    if not url and saved not in ("", settings.relay_url):
+        # A project can set the environment, and must not get the saved login sent to its server.
+        settings = Settings(os.devnull, settings.environ, settings.cwd)
+
+    def file(variable: str) -> str | None:
+        path = settings.raw(variable)
+        return locate(settings, variable, path) if path else None
+
+    access = Access(
+        settings.relay_token,
+        file("AGENTSTATE_RELAY_CREDS"),
+        file("AGENTSTATE_RELAY_TLS_CA"),
+        file("AGENTSTATE_RELAY_TLS_CERT"),
+        file("AGENTSTATE_RELAY_TLS_KEY"),
+        settings.relay_allow_plaintext,
+    )
+    chosen = {name: value for name, value in given.items() if value}
+    return parse(url or settings.relay_url, replace(access, **chosen))
 
 
 def parse(urls: str, access: Access) -> list[Endpoint]:

@@ -1,15 +1,18 @@
 """Applying what the stream delivers, in one transaction with the note of how far we have read."""
 
-from collections.abc import Sequence
+import time
+from collections import deque
 from functools import cached_property
 from typing import NamedTuple
 
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
+from agentstate.base.times import HOUR
 from agentstate.broadcasts import addressing, deliveries, messages, publishing
 from agentstate.broadcasts.audience import AddressBook
 from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
+from agentstate.hook.handlers.delivery import tell_person
 from agentstate.relay import outbox, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
@@ -32,20 +35,30 @@ class Message(NamedTuple):
     """By the server's clock."""
 
 
-def apply(store: Store, settings: Settings, batch: Sequence[Message], now: float) -> list[str]:
-    """Returns what was wrong with each bad record, unless it has been counted before."""
+def apply(
+    store: Store, settings: Settings, unread: deque[Message], now: float, cursor: str | None
+) -> list[str]:
+    """Take messages from `unread` for one short transaction.
+
+    `cursor` is the column of `relay` that notes how far these have been read. Returns what was
+    wrong with each bad record past it, so that none is counted twice.
+    """
     faults = []
     with store.write():
-        intake = Intake(store, settings, now)
-        read_to = intake.this.read_to or 0.0
-        for message in batch:
+        intake, deadline = Intake(store, settings, now), time.monotonic() + outbox.LONGEST_WRITE
+        latest = read_to = (getattr(intake.this, cursor) or 0.0) if cursor else float("inf")
+        while unread:
+            message = unread.popleft()
+            latest = max(latest, message.stored_at)
             try:
                 intake.receive(records.decode(message.payload), message.stored_at)
             except InputError as error:
                 if message.stored_at > read_to:
                     faults.append(one_line(f"{error} (on {message.subject})", 300))
-        latest = max(message.stored_at for message in batch)
-        status.update(store, read_to=max(read_to, latest), contact_at=now)
+            if time.monotonic() > deadline:
+                break
+        if cursor:
+            status.update(store, **{cursor: latest}, contact_at=now)
         if faults:
             status.update(store, skipped=intake.this.skipped + len(faults), last_skipped=faults[-1])
     return faults
@@ -101,6 +114,7 @@ class Intake:
     def _broadcast(self, record: BroadcastRecord, sent_at: float) -> None:
         if not versions.has(self.store, f"ending {record.id}"):
             outbox.queue_missed_ending(self.store, record.id, self.now)
+        is_new = not versions.has(self.store, record.name)
         if not _save(self.store, record, is_own=record.machine == self.this.machine):
             return
         versions.note(self.store, record, sent_at)
@@ -114,6 +128,20 @@ class Intake:
                 versions.note(self.store, ending := record.ending_of(broadcast_id), sent_at)
                 self._apply(ending)
         _settle_key(self.store, record, self.now)
+        if is_new and "operator" in record.to:
+            self._tell_person(record)
+
+    def _tell_person(self, record: BroadcastRecord) -> None:
+        """A reply is announced only where its question was put, and old news nowhere."""
+        query = "SELECT origin IS NULL FROM broadcasts WHERE id = ?"
+        if record.reply_to and not self.store.value(query, record.reply_to):
+            return
+        broadcast, is_home = (
+            messages.get(self.store, record.id),
+            self.store.home == self.settings.home,
+        )
+        if is_home and broadcast.is_live(self.now) and record.created_at > self.now - HOUR:
+            self.store.after_commit(lambda: tell_person(self.settings, [broadcast]))
 
     def _apply(self, record: FleetRecord) -> None:
         if isinstance(record, Ending) and not _end(self.store, record, self.now):
@@ -175,8 +203,8 @@ def _end(store: Store, record: Ending, now: float) -> bool:
         broadcast = messages.get(store, record.id)
         messages.withdraw(store, broadcast.id, record.how, record.ended_at)
         outbox.unqueue_ending(store, broadcast.id)  # The fleet has it already.
-        if record.how == "retracted" and broadcast.is_live(now):
-            publishing.announce_retraction(store, broadcast, now)
+        if (record.wake or record.how == "retracted") and broadcast.is_live(now):
+            publishing.announce_retraction(store, broadcast, now, wake=record.wake)
     return stored is not None
 
 
@@ -188,9 +216,11 @@ def _settle_key(store: Store, record: BroadcastRecord, now: float) -> None:
     """
     if record.key is None or record.sender_kind == "feed" or not _is_live(store, record.id, now):
         return
+    if record.starts_at:  # Its sender has made those before it last until then.
+        return
     for own_id, created_at in store.rows(
         "SELECT id, created_at FROM broadcasts WHERE sender = ? AND key = ? AND live_until > ?"
-        " AND channel IS ? AND origin IS NULL AND NOT local AND id != ?",
+        " AND channel IS ? AND origin IS NULL AND NOT local AND starts_at IS NULL AND id != ?",
         *(record.sender, record.key, now, record.channel, record.id),
     ):
         _, earlier = min((round(created_at, 3), own_id), (round(record.created_at, 3), record.id))

@@ -4,13 +4,19 @@ The outbox names things, and holds no copy of them. A thing that changes often i
 is sent as it stands when its turn comes.
 """
 
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import Any
 
 from agentstate.agents import registry
-from agentstate.broadcasts import addressing, deliveries, messages
+from agentstate.broadcasts import messages
+from agentstate.delivery.receipts import READ
 from agentstate.git.checkout import origin_of
-from agentstate.relay import records, status, versions
+from agentstate.hook.handlers.delivery import held_calls
+from agentstate.relay import peers, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
     Ending,
@@ -18,16 +24,28 @@ from agentstate.relay.records import (
     Heartbeat,
     Presence,
     ReceiptRecord,
+    Scheduled,
 )
+from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
+URGENT = ("broadcast", "ending")
+REPORTS = ("agent", "receipt")
+"""Each is sent by a loop of its own, with its kinds in this order."""
+LONGEST_WRITE = 0.05
+"""Seconds after which the relay ends a transaction, and leaves the rest for the next."""
+_ORDERS = {
+    "broadcast": "(SELECT holds IS NULL FROM broadcasts WHERE id = broadcast), queued_at",
+    "receipt": "broadcast, agent",  # There may be too many to sort.
+}
 _BATCH_ROWS = 100
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 128 << 10
 _REPLACED_NAMED = 10
-_FLAGS = ("persistent", "wake", "metered")
+_FLAGS = ("persistent", "wake", "metered", "question")
 _COPIED = (
     *("id", "message", "severity", "sender", "sender_kind", "sender_name", "channel", "key"),
-    *("source", "priority", "retold", "created_at", "expires_at", "fixed_at", *_FLAGS),
+    *("source", "priority", "retold", "created_at", "expires_at", "fixed_at", "starts_at"),
+    *("reply_to", *_FLAGS),
 )
 """The columns of `broadcasts` that a record holds under the same name."""
 
@@ -50,6 +68,10 @@ def _queue_receipt(row: str) -> str:
     )
 
 
+def _facts(row: str) -> str:
+    return f"({', '.join(f'{row}.{name}' for name in ('host', *records.SHARED_FACTS))})"
+
+
 _AGENT = _queue("agent", "''", "new.key", "new.host IS NULL")
 _BROADCAST = _queue(
     "broadcast", "new.id", "''", "new.origin IS NULL AND NOT new.local AND new.withdrawn_at IS NULL"
@@ -67,10 +89,12 @@ _TRIGGERS = {
     "AFTER INSERT ON broadcasts": _BROADCAST,
     "AFTER UPDATE ON broadcasts": _BROADCAST + _ENDING,
     "AFTER DELETE ON broadcasts": (
-        f"{_FORGET} kind IN ('broadcast', 'receipt') AND broadcast = old.id;"
+        f"{_FORGET} kind IN ('broadcast', 'receipt', 'held') AND broadcast = old.id;"
     ),
     "AFTER INSERT ON conversations": _AGENT,
-    "AFTER UPDATE ON conversations": _AGENT,
+    "AFTER UPDATE ON conversations": _queue(
+        "agent", "''", "new.key", f"new.host IS NULL AND {_facts('old')} IS NOT {_facts('new')}"
+    ),
     "AFTER DELETE ON conversations": (
         f"{_FORGET} kind = 'agent' AND broadcast = '' AND agent = old.key;"
     ),
@@ -110,28 +134,41 @@ def stop_capturing(store: Store) -> None:
     store.execute("DELETE FROM relay_outbox")
 
 
-def is_empty(store: Store) -> bool:
-    return not store.value("SELECT 1 FROM relay_outbox LIMIT 1")
+def is_empty(store: Store, kinds: Sequence[str] = (*URGENT, *REPORTS)) -> bool:
+    query = "SELECT 1 FROM relay_outbox WHERE kind = ? LIMIT 1"
+    return not any(store.value(query, kind) for kind in kinds)
 
 
-def take(store: Store, limit: int, now: float) -> Batch:
+def take(
+    store: Store,
+    settings: Settings,
+    limit: int,
+    now: float,
+    kinds: Sequence[str] = (*URGENT, *REPORTS),
+) -> Batch:
     """The next messages, each within `limit` bytes. They stay queued until `mark_sent`."""
     batch, size = Batch([], []), 0
     with store.write():
-        skew = status.this_machine(store).skew
-        # The kinds sort so that nothing is sent before what it refers to.
-        for row in store.rows(
-            "SELECT kind, broadcast, agent, changes FROM relay_outbox"
-            f" ORDER BY kind, queued_at LIMIT {_BATCH_ROWS}"
-        ):
+        this, deadline = status.this_machine(store), time.monotonic() + LONGEST_WRITE
+        held = cache(lambda broadcast_id: _held_agents(store, settings, broadcast_id, now))
+        for row in islice(_queued(store, kinds), _BATCH_ROWS):
             batch.rows.append(row)
-            if record := _describe(store, row[0], row[1], row[2], now):
-                messages = _messages(record.shifted(skew), limit)
-                batch.messages.extend(messages)
-                size += sum(len(payload) for _, payload in messages)
-            if size > _BATCH_BYTES:
+            if record := _describe(store, row[0], row[1], row[2], now, held):
+                found = messages_of(store, record.shifted(this.skew), limit)
+                batch.messages.extend(found)
+                size += sum(len(payload) for _, payload in found)
+            if size > _BATCH_BYTES or time.monotonic() > deadline:
                 break
     return batch
+
+
+def _queued(store: Store, kinds: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    for kind in kinds:
+        yield from store.rows(
+            "SELECT kind, broadcast, agent, changes FROM relay_outbox WHERE kind = ?"
+            f" ORDER BY {_ORDERS.get(kind, 'queued_at')} LIMIT {_BATCH_ROWS}",
+            kind,
+        )
 
 
 def mark_sent(store: Store, batch: Batch) -> None:
@@ -144,7 +181,7 @@ def mark_sent(store: Store, batch: Batch) -> None:
 
 def heartbeat(store: Store, now: float) -> Heartbeat:
     with store.write():
-        return Heartbeat(**_sign(store, now))
+        return Heartbeat(**sign(store, now))
 
 
 def queue_everything(store: Store, now: float) -> None:
@@ -166,6 +203,31 @@ def queue_everything(store: Store, now: float) -> None:
         f" UNION SELECT 'receipt', id, agent {receipts})",
         now,
     )
+
+
+def queue_due(store: Store, settings: Settings, now: float) -> None:
+    """Queue the changes that no write announces: a scheduled start, and the end of a held call."""
+    started = store.column(
+        "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
+        " WHERE live_until > ?1 AND origin IS NULL AND starts_at <= ?1 AND sent_at < starts_at",
+        now,
+    )
+    for broadcast_id in started:
+        _add(store, "broadcast", broadcast_id, "", now)
+    for pair in store.rows("SELECT broadcast, agent FROM relay_outbox WHERE kind = 'held'"):
+        if pair[1] not in _held_agents(store, settings, pair[0], now):
+            with store.write():
+                store.execute(f"{_FORGET} kind = 'held' AND broadcast = ? AND agent = ?", *pair)
+                _add(store, "receipt", pair[0], pair[1], now)
+
+
+def _add(store: Store, kind: str, broadcast_id: str, key: str, now: float) -> None:
+    query = "INSERT OR IGNORE INTO relay_outbox VALUES (?, ?, ?, ?, 1)"
+    store.execute(query, kind, broadcast_id, key, now)
+
+
+def _held_agents(store: Store, settings: Settings, broadcast_id: str, now: float) -> set[str]:
+    return {agent.key for agent, _ in held_calls(store, settings, broadcast_id, now)}
 
 
 def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:
@@ -190,7 +252,7 @@ def unqueue_ending(store: Store, broadcast_id: str) -> None:
     store.execute("DELETE FROM relay_outbox WHERE kind = 'ending' AND broadcast = ?", broadcast_id)
 
 
-def _sign(store: Store, now: float) -> dict[str, Any]:
+def sign(store: Store, now: float) -> dict[str, Any]:
     """Versions follow the server's clock, so that they still rise after a restore from backup."""
     this = status.this_machine(store)
     version = max(this.version + 1, int((now + this.skew) * 1e6))
@@ -198,45 +260,60 @@ def _sign(store: Store, now: float) -> dict[str, Any]:
     return {"machine": this.machine, "host": this.host, "version": version}
 
 
-def _messages(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
-    messages = records.split(record, limit)
+def messages_of(store: Store, record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
+    if isinstance(record, ReceiptRecord):
+        query = "SELECT origin FROM broadcasts WHERE id = ?"
+        origin = store.value(query, record.id) or record.host
+        return records.split(
+            record, limit, records.receipts_subject(origin, record.id, record.agent)
+        )
+    found = records.split(record, limit)
     if isinstance(record, Ending):  # So that whoever catches up never meets the broadcast as live.
-        messages.append((records.subject(f"broadcast {record.id}"), records.encode(record)))
-    return messages
+        found.append((records.subject(f"broadcast {record.id}"), records.encode(record)))
+    return found
 
 
 def _describe(
-    store: Store, kind: str, broadcast_id: str, key: str, now: float
+    store: Store,
+    kind: str,
+    broadcast_id: str,
+    key: str,
+    now: float,
+    held: Callable[[str], set[str]],
 ) -> FleetRecord | None:
-    signature = _sign(store, now)
+    signature = sign(store, now)
     if kind == "agent":
         agent = registry.get(store, key)
         return Presence.of(agent, **signature) if agent and agent.host is None else None
     if kind == "receipt":
         query = "SELECT state, sent_at, acked_at FROM deliveries WHERE agent = ? AND broadcast = ?"
         row: Any = store.row(query, key, broadcast_id) or ("unmeant", None, None)
+        if row[0] in READ and key in held(broadcast_id):
+            # The call stays private, and a wait on another machine still has to outlast it.
+            _add(store, "held", broadcast_id, key, now)
+            row = ("pending", None, None)
         state, sent_at, acked_at = row
         return ReceiptRecord(
             **signature, id=broadcast_id, agent=key, state=state, sent_at=sent_at, acked_at=acked_at
         )
     if kind == "ending":
-        query = "SELECT withdrawn_as, withdrawn_at FROM broadcasts WHERE id = ?"
-        row = store.row(query, broadcast_id) or ("removed", now)
-        how, at = row
-        versions.note(
-            store, ending := Ending(**signature, id=broadcast_id, how=how, ended_at=at), now
-        )
+        query = "SELECT withdrawn_as, withdrawn_at, wake FROM broadcasts WHERE id = ?"
+        row = store.row(query, broadcast_id) or ("removed", now, False)
+        how, at, wake = row
+        wakes = bool(wake) and how != "replaced"
+        ending = Ending(**signature, id=broadcast_id, how=how, ended_at=at, wake=wakes)
+        versions.note(store, ending, now)
         return ending
-    record = _broadcast(store, broadcast_id, signature)
-    if record:
+    if record := broadcast_record(store, broadcast_id, signature, now):
         versions.note(store, record, now)
-        _expect_receipts(store, record, now)
+        peers.expect_receipts(store, record.id, now)
     return record
 
 
-def _broadcast(
-    store: Store, broadcast_id: str, signature: dict[str, Any]
+def broadcast_record(
+    store: Store, broadcast_id: str, signature: dict[str, Any], now: float
 ) -> BroadcastRecord | None:
+    """None if it is local, or has been withdrawn."""
     row = store.row(
         f"SELECT audience, holds, length, {', '.join(_COPIED)} FROM broadcasts"
         " WHERE id = ? AND NOT local AND withdrawn_at IS NULL",
@@ -253,7 +330,8 @@ def _broadcast(
         f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {_REPLACED_NAMED}",
         *(facts["sender"], facts["key"], facts["channel"]),
     )
-    return BroadcastRecord(
+    kind = Scheduled if (facts["starts_at"] or now) > now else BroadcastRecord
+    return kind(
         **signature,
         **facts,
         to=tuple(target for target in to if _travels(target, to)),
@@ -265,14 +343,6 @@ def _broadcast(
 
 def _travels(target: str, targets: tuple[str, ...]) -> bool:
     """A project goes by its remote if it has one: elsewhere its path may hold another project."""
-    kind, _, path = target.partition(":")
-    return kind != "project" or f"repository:{origin_of(path)}" not in targets
-
-
-def _expect_receipts(store: Store, record: BroadcastRecord, now: float) -> None:
-    """List remote agents as pending at once, so that `receipts --wait` waits for their word."""
-    if record.silent or (record.expires_at or float("inf")) <= now:
-        return
-    keys = addressing.expected_elsewhere(store, record.id)
-    unreported = (key for key in keys if not versions.has(store, f"receipt {record.id} {key}"))
-    deliveries.expect(store, [(key, record.id) for key in unreported])
+    prefix = messages.EXCEPT if target.startswith(messages.EXCEPT) else ""
+    kind, _, path = target.removeprefix(prefix).partition(":")
+    return kind != "project" or f"{prefix}repository:{origin_of(path)}" not in targets

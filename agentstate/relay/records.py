@@ -13,18 +13,28 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
 
+from agentstate.agents import handles
 from agentstate.base import ids
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line, safe_name
 from agentstate.broadcasts import drafts, holds, targets
-from agentstate.events import Agent
+from agentstate.events import Agent, Need
 
 SUBJECT_ROOT = "agentstate.v1"
+SHARED = f"{SUBJECT_ROOT}.*.*"
+"""What every machine reads. A receipt's subject is longer, and is read by those who need it."""
+BROADCASTS = f"{SUBJECT_ROOT}.broadcast.*"
 SMALLEST_LIMIT = 4 << 10
 LARGEST_MESSAGE = 128 << 10
 """Whatever the server allows, since a reader holds a batch of messages in memory."""
 MAX_RECORD_BYTES = 16 << 20
 MAX_HOST = 64
+SHARED_FACTS = (
+    *("session_id", "agent_id", "kind", "agent_type", "name", "team", "declared", "parent"),
+    *("project", "repository", "client", "status", "running_since", "last_seen_at", "handle"),
+    *("worktree", "branch", "needs", "needs_since", "model", "terminal", "status_since"),
+)
+"""What other machines learn of an agent. Its task and its calls never leave this one."""
 _ENVELOPE = 1 << 10
 _LAST_INSTANT = 1e11
 """In the year 5138, which every platform can still print."""
@@ -100,6 +110,9 @@ class BroadcastRecord(FleetRecord):
     wake: StrictBool = False
     metered: StrictBool = False
     silent: StrictBool = False
+    starts_at: Time | None = None
+    question: StrictBool = False
+    reply_to: Id | None = None
     replaces: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
     """The latest broadcasts that had its key, so that they end in the same transaction."""
 
@@ -115,6 +128,17 @@ class BroadcastRecord(FleetRecord):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Scheduled(BroadcastRecord):
+    """One that has not started. Release 0.1.0 would apply it at once, but ignores this kind."""
+
+    KIND = "scheduled"
+
+    @property
+    def name(self) -> str:
+        return f"broadcast {self.id}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Ending(FleetRecord):
     """A broadcast was withdrawn. Any machine may say so, and nothing undoes it."""
 
@@ -123,6 +147,7 @@ class Ending(FleetRecord):
     id: Id
     how: Literal["retracted", "replaced", "removed"]
     ended_at: Time
+    wake: StrictBool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +168,17 @@ class Presence(FleetRecord):
     parent: Word | None = None
     project: Word | None = None
     repository: Word | None = None
+    handle: Word | None = None
+    worktree: Word | None = None
+    """`.` if it is the project."""
+    branch: Word | None = None
+    needs: Need | None = None
+    needs_since: Time | None = None
+    model: Word | None = None
+    terminal: Word | None = None
+    """None if it is the session's id."""
+    status_since: Time | None = None
+    """None if it is `last_seen_at`."""
 
     @property
     def about(self) -> str:
@@ -150,16 +186,27 @@ class Presence(FleetRecord):
 
     @classmethod
     def of(cls, agent: Agent, *, machine: str, host: str, version: int) -> Self:
-        facts = {**agent.as_dict(), "machine": machine, "host": host, "version": version}
+        facts = {name: getattr(agent, name) for name in SHARED_FACTS}
         facts["agent_name"] = facts.pop("name")
-        return cls(**facts)
+        if agent.worktree and agent.worktree == agent.project:
+            facts["worktree"] = "."
+        if agent.terminal == agent.session_id:
+            facts["terminal"] = None
+        if agent.status_since == agent.last_seen_at:
+            facts["status_since"] = None
+        return cls(**facts, machine=machine, host=host, version=version)
 
     def as_agent(self) -> Agent:
         """Its labels can reach a model, in a greeting or a sender's name, so they are made safe."""
-        facts = {name: vars(self)[name] for name in Agent._fields if name != "name"}
+        facts = {name: vars(self)[name] for name in SHARED_FACTS if name != "name"}
+        for name in ("agent_type", "branch", "model"):
+            facts[name] = facts[name] and one_line(facts[name], 200)
         return Agent(**facts).replace(
+            host=self.host,
             name=self.agent_name and safe_name(self.agent_name),
-            agent_type=self.agent_type and one_line(self.agent_type, 200),
+            handle=(self.handle and handles.from_name(self.handle)) or None,
+            worktree=self.project if self.worktree == "." else self.worktree,
+            status_since=self.last_seen_at if self.status_since is None else self.status_since,
         )
 
 
@@ -192,18 +239,36 @@ class Part(FleetRecord):
     data: Text
 
 
-_KINDS = (BroadcastRecord, Ending, Presence, ReceiptRecord, Heartbeat, Part)
+_KINDS = (BroadcastRecord, Scheduled, Ending, Presence, ReceiptRecord, Heartbeat, Part)
 _VALIDATORS = {kind.KIND: TypeAdapter[FleetRecord](kind) for kind in _KINDS}
 
 
 def subject(name: str) -> str:
     """Where the stream keeps the record with this name. A key may hold what a subject cannot."""
     kind, _, key = name.partition(" ")
-    return f"{SUBJECT_ROOT}.{kind}.{sha256(key.encode()).hexdigest()[:24]}"
+    return f"{SUBJECT_ROOT}.{kind}.{_digest(key)}"
+
+
+def receipts_subject(origin: str | None, broadcast_id: str | None, agent: str | None = None) -> str:
+    """The subject of a receipt, with a wildcard for each part that is None."""
+    parts = (origin and _digest(origin)[:8], broadcast_id, agent and _digest(agent)[:16])
+    return ".".join((SUBJECT_ROOT, "receipt", *(part or "*" for part in parts)))
+
+
+def is_broadcast(subject: str) -> bool:
+    return subject.startswith(BROADCASTS[:-1])
+
+
+def _digest(key: str) -> str:
+    return sha256(key.encode()).hexdigest()[:24]
 
 
 def encode(record: FleetRecord) -> bytes:
-    document = {"record": record.KIND, **vars(record)}
+    """A field that has its default is left out."""
+    document = {"record": record.KIND}
+    for field in fields(record):
+        if (value := getattr(record, field.name)) != field.default:
+            document[field.name] = value
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
 
 
@@ -228,12 +293,12 @@ def decode(data: bytes) -> FleetRecord | None:
         raise InputError(f"bad `{name}` {where}: {cause}") from None
 
 
-def split(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
+def split(record: FleetRecord, limit: int, on: str | None = None) -> list[tuple[str, bytes]]:
     """The subject and payload of each message that carries a record, all within `limit` bytes."""
-    data = encode(record)
+    data, on = encode(record), on or subject(record.name)
     capacity = min(limit, LARGEST_MESSAGE) - _ENVELOPE
     if len(data) <= capacity:
-        return [(subject(record.name), data)]
+        return [(on, data)]
     step = capacity // 4 * 3
     starts = range(0, len(data), step)
     parts = (
@@ -241,7 +306,7 @@ def split(record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
             machine=record.machine,
             host=record.host,
             version=record.version,
-            of=subject(record.name),
+            of=on,
             index=index,
             count=len(starts),
             data=b64encode(data[start : start + step]).decode(),

@@ -12,6 +12,9 @@ HEARTBEAT = 5.0
 """Seconds between a relay's signs of life."""
 SILENCE = 60.0
 """A machine that has given none for this long is taken to be away."""
+FORGOTTEN = "forgotten"
+"""In `awaits`, marks the last heartbeat of a machine that the operator has given up on."""
+HEARTBEATS = "name GLOB 'heartbeat *' AND awaits IS NULL"
 _LATE = 4 * HEARTBEAT
 
 
@@ -43,6 +46,8 @@ class RelayStatus(Record):
     skew: float
     """Seconds by which the server's clock is ahead of ours. The relay corrects for it."""
     peers: tuple[Peer, ...]
+    warning: str | None
+    """Why the stream would not survive the loss of one of a cluster's servers."""
 
 
 class ThisMachine(Record):
@@ -59,6 +64,9 @@ class ThisMachine(Record):
     error: str | None
     skipped: int
     last_skipped: str | None
+    receipts: str | None
+    receipts_read_to: float | None
+    warning: str | None
 
 
 def this_machine(store: Store) -> ThisMachine:
@@ -74,12 +82,19 @@ def update(store: Store, **columns: object) -> None:
     store.execute(f"UPDATE relay SET {assignments}", *columns.values())
 
 
+def start_over(store: Store, **columns: object) -> None:
+    """Set these columns, and have the whole stream read again."""
+    update(store, read_to=None, receipts_read_to=None, **columns)
+
+
 def read(store: Store, now: float) -> RelayStatus | None:
     """None if no relay has run in this home."""
     if not is_member(store):
         return None
     this, running = this_machine(store), is_running(store.home)
-    outbox, oldest = store.row("SELECT count(*), min(queued_at) FROM relay_outbox")
+    outbox, oldest = store.row(
+        "SELECT count(*), min(queued_at) FROM relay_outbox WHERE kind != 'held'"
+    )
     connected = running and this.error is None and now - (this.contact_at or 0) < _LATE
     unread = 0.0 if this.read_to is None else now + this.skew - this.read_to
     if connected and unread < _LATE:  # In a quiet fleet there is nothing to read between beats.
@@ -97,13 +112,14 @@ def read(store: Store, now: float) -> RelayStatus | None:
         last_skipped=this.last_skipped,
         skew=this.skew,
         peers=peers(store, this.machine, now),
+        warning=this.warning,
     )
 
 
 def peers(store: Store, this_machine: str, now: float) -> tuple[Peer, ...]:
     rows = store.rows(
         "SELECT host, sent_at FROM relay_records"
-        " WHERE name GLOB 'heartbeat *' AND machine != ? ORDER BY host, sent_at",
+        f" WHERE {HEARTBEATS} AND machine != ? ORDER BY host, sent_at",
         this_machine,
     )
     return tuple(Peer(host, sent_at, now - sent_at > SILENCE) for host, sent_at in rows)

@@ -1,6 +1,8 @@
 """The `relay_records` table: the latest version of each record, and those that came too early."""
 
-from agentstate.relay import records
+import time
+
+from agentstate.relay import records, status
 from agentstate.relay.records import FleetRecord
 from agentstate.store.connection import PRUNE_STEP, Store
 
@@ -58,3 +60,12 @@ def prune(store: Store, before: float, now: float) -> None:
 
 def clear(store: Store) -> None:
     store.execute("DELETE FROM relay_records")
+
+
+def forget_machine(store: Store, machine: str, host: str) -> None:
+    """Mark its heartbeat. The version stays, so that only a later one brings the machine back."""
+    store.execute(
+        "INSERT INTO relay_records VALUES ('heartbeat ' || ?1, ?1, ?2, 0, ?3, ?4, NULL)"
+        " ON CONFLICT (name) DO UPDATE SET awaits = ?4",
+        *(machine, host, time.time(), status.FORGOTTEN),
+    )

@@ -1,4 +1,4 @@
-"""Writing the whole database as JSON, and reading such an export back in."""
+"""Writing the database as JSON, and reading such an export back in."""
 
 import json
 import math
@@ -31,9 +31,16 @@ RESTORED = {
     "feed_items": "feed_items",
     "verdicts": "decisions",
     "leases": "claims",
+    "history": "log_lines",
 }
-"""Each table that is imported, and its name in a report. Any other is about one machine only:
-calls in progress, breakers, a relay's place in its stream. A file must never grant trust."""
+"""Each table that is imported, and its name in a report. A file must never grant trust."""
+EXPORTED = (*RESTORED, "breakers", "relay", "relay_outbox", "relay_records")
+"""The rest hold commands, files' contents, or what is under way on this machine."""
+_PRIVATE = {
+    "conversations": ("task", "pane", "tmux_socket", "session_file", "title"),
+    "verdicts": ("allow_id", "call_digest", "rule_digests", "allowed_until", "max_uses", "uses"),
+}
+"""Columns that are neither exported nor imported: prompts, terminals, and passes for calls."""
 
 _ON_CONFLICT = {
     "broadcasts": "(id) DO UPDATE SET withdrawn_at = excluded.withdrawn_at,"
@@ -58,11 +65,11 @@ class Table:
 def tables(store: Store) -> list[Table]:
     """In the order of creation, which puts each after those it refers to."""
     found = []
-    for name in store.column(
-        "SELECT name FROM sqlite_master WHERE type = 'table'"
-        " AND name NOT GLOB 'sqlite_*' AND name NOT GLOB '_*' ORDER BY rowid"
-    ):
+    for name in store.column("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
+        if name not in EXPORTED:
+            continue
         rows = store.rows("SELECT name, upper(type), pk FROM pragma_table_info(?)", name)
+        rows = [row for row in rows if row[0] not in _PRIVATE.get(name, ())]
         keys = [(column, kind) for column, kind, in_key in rows if in_key]
         serial = keys[0][0] if [kind for _, kind in keys] == ["INTEGER"] else None
         found.append(Table(name, {column: kind for column, kind, _ in rows}, serial))
@@ -108,7 +115,8 @@ def restore(store: Store, path: str, export: object, report: ImportReport) -> No
     here = {table.name: table for table in tables(store)}
     for name, rows in exported.items():
         if rows and name not in RESTORED:
-            reason = "they are about the machine that wrote them" if name in here else "unknown"
+            is_ours = store.value("SELECT 1 FROM sqlite_master WHERE name = ?", encodable(name))
+            reason = "they are about the machine that wrote them" if is_ours else "unknown"
             report.skip(path, f"{count(len(rows), 'row')} of {name}", reason)
     unprinted = []
     for table in (table for table in here.values() if table.name in RESTORED):
@@ -157,8 +165,11 @@ def _at_rest(table: str, row: dict[str, Any]) -> dict[str, Any]:
     """The row with nothing under way that only the exporting home could finish."""
     if table == "injections":
         row["open"] = 0
-    elif table == "conversations" and row.get("host"):
-        row["status"] = "ended"  # Only a relay would ever say that it had stopped.
+    elif table == "conversations":
+        row.setdefault("terminal", row.get("session_id"))  # Release 0.1.0 had neither.
+        row.setdefault("status_since", row.get("last_seen_at", 0))
+        if row.get("host"):
+            row["status"] = "ended"  # Only a relay would ever say that it had stopped.
     elif table == "broadcasts" and row.get("text") is not None:
         row["text"] = inert(row["text"])
         row["length"] = len(row["text"])

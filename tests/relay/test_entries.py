@@ -1,5 +1,6 @@
 """What publishing, repeating, replacing and retracting on one machine do on another."""
 
+import json
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from agentstate.broadcasts import publishing, wake
 from agentstate.broadcasts.drafts import Draft
 from agentstate.hook import upkeep
 from agentstate.relay import outbox, status
+from tests.support import wait_for
 
 
 @pytest.fixture
@@ -43,7 +45,9 @@ def test_an_entry_arrives_whole_and_is_not_echoed(pair):
     messages = a.send()
     for node in pair:
         node.receive(messages)
-    assert b.state.entry(entry.id) == a.state.entry(entry.id).replace(origin="a")
+    assert b.state.entry(entry.id) == a.state.entry(entry.id).replace(
+        origin="a", speaker="the operator on a"
+    )
     assert a.send() == b.send() == []
     a.state.retract(entry.id)
     b.receive(a.send())
@@ -124,7 +128,7 @@ def test_a_step_of_the_clock_neither_repeats_an_entry_nor_swallows_again(wire, p
 def test_a_change_made_while_a_batch_is_on_its_way_is_sent_too(pair):
     a, b = pair
     a.state.publish("news", ttl="1h")
-    batch = outbox.take(a.store, 1 << 20, time.time())
+    batch = outbox.take(a.store, a.settings, 1 << 20, time.time())
     extended = a.state.publish("news", ttl="5h")
     outbox.mark_sent(a.store, batch)
     b.receive(batch.messages + a.send())
@@ -153,7 +157,7 @@ def test_a_retraction_that_overtakes_its_entry_still_wins(pair):
     a.state.retract(entry.id)
     b.receive(a.send())
     b.receive(published)
-    assert (b.live(), agent.prompt(), b.states(entry)) == ([], "", {})
+    assert (b.live(), agent.prompt(), b.states(entry)) == ([], "", {agent.key: "expired"})
 
 
 def test_b_can_retract_what_a_published_and_readers_everywhere_are_told_once(wire, pair):
@@ -302,3 +306,67 @@ def test_a_retraction_that_leaving_left_unsent_is_named_and_goes_out_on_return(w
     a.join().receive(stream)
     wire.sync()
     assert a.live() == b.live() == []
+
+
+def test_those_who_are_excepted_are_left_out_on_every_machine(wire, pair):
+    a, b = pair
+    main = b.agent()
+    helper = main.subagent("Explore")
+    wire.sync()
+    sent = a.state.publish("freeze", hold="git push", exclude="type:Explore")
+    wire.sync()
+    assert a.states(sent) == {main.key: "pending"}
+    verdicts = [each.tool("Bash", command="git push").verdict for each in (main, helper)]
+    assert verdicts == ["deny", None]
+
+
+def test_a_scheduled_broadcast_travels_as_a_kind_that_old_relays_ignore_until_it_starts(pair):
+    a, b = pair
+    agent = b.agent()
+    later = a.state.publish("freeze", hold="git push", at="+1h")
+    b.receive(early := a.send())
+    outbox.queue_due(a.store, a.settings, time.time())
+    assert (a.send(), agent.prompt()) == ([], "")
+    with freeze_time(iso(later.starts_at + 1)):
+        assert agent.tool("Bash", command="git push").verdict == "deny"
+        outbox.queue_due(a.store, a.settings, time.time())
+        kinds = [json.loads(payload)["record"] for _, payload in early + a.send()]
+        outbox.queue_due(a.store, a.settings, time.time())
+        assert (kinds, a.send()) == (["scheduled", "broadcast"], [])
+
+
+def test_a_question_is_answered_from_another_machine_and_the_person_is_told_there(wire, pair):
+    a, b = pair
+    c, agent = wire.node("c"), b.agent()
+    for node in (a, c):
+        node.write(node.state_home / "config.toml", f'[notify]\ncommand = "cat > {node.root}/told"')
+    wire.sync()
+    question = a.state.ask("Which branch?")
+    wire.sync()
+    assert f"reply {question.id}" in agent.prompt()
+    agent.run("reply", question.id, "topic")
+    wire.sync()
+    (answer,) = a.state.answers(question.id).answers
+    assert (answer.agent.key, answer.text) == (agent.key, "topic")
+    wait_for(lambda: (a.root / "told").exists() and "topic" in (a.root / "told").read_text())
+    assert not (c.root / "told").exists()
+
+
+def test_a_retraction_that_wakes_does_so_on_every_machine(wire, pair):
+    a, b = pair
+    agent = b.agent()
+    sent = a.state.publish("stop")
+    wire.sync()
+    agent.prompt()
+    a.state.retract(sent.id, wake=True)
+    wire.sync()
+    assert "carry on" in agent.prompt()
+
+
+def test_a_hold_leaves_before_the_broadcasts_and_receipts_that_were_queued_first(pair):
+    a, _ = pair
+    a.agent()
+    for number in range(3):
+        a.state.publish(f"news {number}")
+    hold = a.state.publish("freeze", hold="git push")
+    assert json.loads(a.send()[0][1])["id"] == hold.id

@@ -2,10 +2,12 @@
 
 import time
 
+import pytest
 from freezegun import freeze_time
 
+from agentstate import InputError
 from agentstate.base.times import DAY, iso
-from agentstate.relay import membership, outbox, status
+from agentstate.relay import membership, outbox, peers, status
 
 
 def running_after_check(node, after=0):
@@ -18,8 +20,9 @@ def test_agents_shows_the_fleet(wire):
     main = b.agent()
     helper = main.subagent("Explore")
     wire.sync()
-    assert a.state.agents() == [agent.replace(host="b") for agent in b.state.agents()]
-    assert f"b:{b.project}" in a.cli("agents").stdout
+    assert a.state.agents() == [agent.replace(host="b", task=None) for agent in b.state.agents()]
+    assert a.state.agents()[0].handle and a.state.agents()[0].worktree
+    assert "@project/b" in a.cli("agents").stdout
     helper.stop()
     wire.sync()
     assert [agent.key for agent in a.state.agents()] == [main.key]
@@ -100,3 +103,67 @@ def test_an_entry_that_nobody_repeats_for_30_days_lapses_until_it_is_repeated(wi
         outbox.queue_everything(a.store, time.time())
         b.receive(a.send())
         assert b.live() == ["freeze", "ours"]
+
+
+def test_what_an_agent_is_asked_and_runs_stays_on_its_machine(wire):
+    b = wire.node("b")
+    agent = b.agent()
+    agent.event("UserPromptSubmit", prompt="Rename the secret project")
+    sent = b.send()
+    agent.tool("Bash", command="make secret-target")
+    assert b.send() == [], "a tool call alone is no news"
+    agent.stop()
+    assert not any(b"secret" in payload for _, payload in sent + b.send())
+
+
+def test_a_silent_machines_agents_keep_their_last_status_until_it_is_forgotten(wire):
+    a, b = wire.node("a"), wire.node("b")
+    busy, idle, done = b.agent(), b.agent(), b.agent()
+    busy.prompt(), done.prompt(), done.end()
+    a.receive((beat := b.beat()) + b.send())
+    assert peers.silent_agents(a.store) == []
+    running_after_check(a, status.SILENCE + 1)
+    silent = {agent.key: agent.status for agent in peers.silent_agents(a.store)}
+    assert silent == {busy.key: "working", idle.key: "idle"}
+
+    assert {agent.key for agent in membership.forget(a.store, "B")} == silent.keys()
+    a.receive(beat)
+    assert (running_after_check(a), peers.silent_agents(a.store), a.status().peers) == ([], [], ())
+    a.receive(b.beat())
+    assert sorted(running_after_check(a)) == [("b", "idle"), ("b", "working")]
+
+
+def test_forgetting_takes_a_machine_that_has_only_just_gone_and_no_other(wire):
+    a, b, c = (wire.node(name) for name in "abc")
+    b.agent().prompt(), c.agent()
+    a.receive(b.beat() + b.send() + c.beat() + c.send())
+    membership.forget(a.store, "b")
+    assert (running_after_check(a), peers.silent_agents(a.store)) == ([("c", "idle")], [])
+    with pytest.raises(InputError, match="no other machine is named 'a'; the others are: b, c"):
+        membership.forget(a.store, "a")
+
+
+def test_receipts_are_not_to_be_trusted_until_the_broadcast_has_left(wire):
+    a, b = wire.node("a"), wire.node("b")
+    a.receive(b.beat())
+    shared, private = a.state.publish("freeze"), a.state.publish("ours", local=True)
+    assert "has not sent it" in peers.delay(a.store, shared.id)
+    assert peers.delay(a.store, private.id) is None
+    a.send()
+    assert peers.delay(a.store, shared.id) is None
+
+
+def test_an_agent_in_a_held_call_is_reported_as_unread_until_the_call_ends(wire):
+    a, b = wire.node("a"), wire.node("b")
+    agent = b.agent()
+    agent.prompt()
+    agent.tool("Bash", command="git push")
+    hold = a.state.publish("freeze", hold="git push")
+    wire.sync()
+    b.sql("UPDATE deliveries SET state = 'seen'")  # As after a parallel call's event.
+    for expected in ("pending", "seen"):
+        outbox.queue_due(b.store, b.settings, time.time())
+        wire.sync()
+        assert a.states(hold) == {agent.key: expected}
+        agent.batch()
+    assert b.sql("SELECT * FROM relay_outbox") == []

@@ -15,7 +15,7 @@ TABLES = (
     "SELECT id, message, origin, expires_at, retold, holds, withdrawn_at NOT NULL"
     " FROM broadcasts ORDER BY id",
     "SELECT key, host, status, last_seen_at FROM conversations ORDER BY key",
-    "SELECT agent, broadcast, state, sent_at FROM deliveries ORDER BY agent, broadcast",
+    "SELECT session_id, broadcast_id, state, sent_at FROM receipts ORDER BY 1, 2",
 )
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import deque
 from functools import cached_property
 
 from agentstate.relay import intake, membership, outbox, records, status
@@ -32,7 +33,7 @@ class Node(Machine):
         """Empty the outbox."""
         messages = []
         while not outbox.is_empty(self.store):
-            batch = outbox.take(self.store, limit, time.time())
+            batch = outbox.take(self.store, self.settings, limit, time.time())
             messages += batch.messages
             outbox.mark_sent(self.store, batch)
         return messages
@@ -45,8 +46,13 @@ class Node(Machine):
         """Returns what was wrong with the bad ones."""
         read_to = status.this_machine(self.store).read_to or 0
         stored_at = stored_at or max(time.time(), read_to + 1e-5)
-        stamped = [intake.Message(*message, stored_at) for message in messages]
-        return intake.apply(self.store, self.settings, stamped, time.time()) if stamped else []
+        unread = deque(
+            intake.Message(*each, stored_at + place * 1e-6) for place, each in enumerate(messages)
+        )
+        faults = []
+        while unread:
+            faults += intake.apply(self.store, self.settings, unread, time.time(), "read_to")
+        return faults
 
     def states(self, entry):
         return {receipt.agent.key: receipt.state for receipt in self.state.receipts(entry.id)}

@@ -15,12 +15,12 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import nats
 
-from agentstate.relay import status
+from agentstate.relay import records, status
 from agentstate.store.connection import Store
 from tests.support import OUTER_ENVIRONMENT, missing, wait_for
 from tests.support.sandbox import Sandbox
@@ -35,7 +35,7 @@ def find_server():
     return shutil.which("nats-server", path=path) or missing("nats-server is not installed")
 
 
-def _free_port():
+def free_port():
     """From below the range for outgoing connections, so that it is still free at a restart."""
     while True:
         with socket.socket() as probe:
@@ -100,7 +100,7 @@ class Server(Process):
     def __init__(self, root, config="", *, jetstream=True):
         root = Path(root)
         root.mkdir(parents=True, exist_ok=True)
-        self.port, self.storage = _free_port(), root / "storage"
+        self.port, self.storage = free_port(), root / "storage"
         self.url = f"nats://127.0.0.1:{self.port}"
         (root / "nats.conf").write_text(config + "\n")
         argv = [find_server(), "-a", "127.0.0.1", "-p", self.port, "-c", root / "nats.conf"]
@@ -118,6 +118,56 @@ class Server(Process):
                 await client.close()
 
         return asyncio.run(connected())
+
+
+class Cluster:
+    """Three servers. It stands in for a `Server`, with every URL in `url`."""
+
+    def __init__(self, root):
+        ports = [free_port() for _ in range(3)]
+        routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports)
+        self.nodes = [
+            Server(
+                Path(root) / f"n{number}",
+                f"server_name: n{number}\n"
+                f"cluster {{ name: fleet, listen: 127.0.0.1:{port}, routes: [{routes}] }}",
+            )
+            for number, port in enumerate(ports)
+        ]
+        self.url = self.urls_from(0)
+
+    def urls_from(self, first):
+        return ",".join(node.url for node in (*self.nodes[first:], *self.nodes[:first]))
+
+    def start(self):
+        for node in self.nodes:
+            node.start()
+        eventually(
+            lambda: "JetStream cluster new metadata leader" in self.nodes[0].log + self.tail()
+        )
+
+    def kill(self):
+        for node in self.nodes:
+            node.kill()
+
+    def tail(self):
+        return "\n".join(node.tail() for node in self.nodes)
+
+    def call(self, action):
+        return next(node for node in self.nodes if node.is_running).call(action)
+
+    def stream_members(self):
+        """The stream's leader and its up-to-date followers. Empty during an election."""
+
+        async def ask(jetstream):
+            return await asyncio.wait_for(jetstream.stream_info("AGENTSTATE"), 2)
+
+        try:
+            group = self.call(ask).cluster
+        except (nats.errors.Error, TimeoutError):
+            return []
+        followers = [each.name for each in group.replicas or () if each.current]
+        return [self.nodes[int(name[1:])] for name in (group.leader, *followers) if group.leader]
 
 
 class Relay(Process):
@@ -177,9 +227,9 @@ class RelayedMachine(Machine):
 class Fleet:
     """A running server, and machines. Leaving the block kills every process."""
 
-    def __init__(self, root, config=""):
+    def __init__(self, root, config="", *, cluster=False):
         self.root, self.machines = Path(root), []
-        self.server = Server(self.root / "nats", config)
+        self.server = Cluster(self.root / "nats") if cluster else Server(self.root / "nats", config)
 
     def machine(self, host, *options, url=None, env=None, start=True):
         machine = RelayedMachine(self.root / f"m{len(self.machines)}", host)
@@ -199,9 +249,9 @@ class Fleet:
         for machine in running:
             self.eventually(lambda m=machine: not m.sql("SELECT 1 FROM relay_outbox LIMIT 1"))
         # A record is stored before it leaves the outbox, so none is later than this.
-        last = self.server.call(_last_stored_at)
+        last = cache(lambda subject: self.server.call(partial(_last_stored_at, subject)))
         for machine in running:
-            self.eventually(lambda m=machine: m.sql("SELECT 1 FROM relay WHERE read_to >= ?", last))
+            self.eventually(lambda m=machine: _has_read(m, last))
 
     def __enter__(self):
         self.server.start()
@@ -214,6 +264,16 @@ class Fleet:
         self.server.kill()
 
 
-async def _last_stored_at(jetstream):
-    message = await jetstream.get_last_msg("AGENTSTATE", "agentstate.v1.>")
+def _has_read(machine, last):
+    ((shared, receipts, subject),) = machine.sql(
+        "SELECT ifnull(read_to, 0), ifnull(receipts_read_to, 0), receipts FROM relay"
+    )
+    return subject and shared >= last(records.SHARED) and receipts >= last(subject)
+
+
+async def _last_stored_at(subject, jetstream):
+    try:
+        message = await jetstream.get_last_msg("AGENTSTATE", subject)
+    except nats.js.errors.NotFoundError:
+        return 0
     return message.time.timestamp() - 2e-6  # Two parsers round nanoseconds their own ways.

@@ -1,8 +1,10 @@
 """`export`, and reading it back."""
 
 import json
+import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,11 @@ from agentstate.transfer import exporting, records
 from agentstate.transfer.exporting import RESTORED
 from tests.brain.support import Feed, counts
 
-ONE_MACHINE_ONLY = {"calls", "breakers", "relay", "relay_outbox", "relay_records"}
+NEVER_EXPORTED = {
+    *("calls", "replayed", "edits", "authorship", "runs", "stashes", "lock_requests"),
+    *("rescue_copies", "mentions", "relay_requests"),
+}
+OLD_DATABASE = Path(__file__).parents[1] / "release/data/0.1.0/state.sql"
 VERDICT = (
     "INSERT INTO verdicts (decided_at, verdict, session_id, tool, call, rules, reason, cwd)"
     " VALUES (1, 'deny', 's', 'Bash', ?, 'R', 'why', '/')"
@@ -41,6 +47,7 @@ def test_what_is_exported_comes_back_row_for_row(box, state):
     box.sql("INSERT INTO subscriptions VALUES ('ops', 'all')")
     box.sql("INSERT INTO leases VALUES ('l', '/a', '', NULL, 'the operator', NULL, 1, 2, 0)")
     box.sql(VERDICT, "rm")
+    box.sql("INSERT INTO history (at, kind, summary) VALUES (1, 'ran', 'Something')")
     box.cli("export", "backup.json")
     other = {"AGENTSTATE_HOME": str(box.home / "other")}
     report = box.json("import", "backup.json", env=other)
@@ -48,24 +55,55 @@ def test_what_is_exported_comes_back_row_for_row(box, state):
     assert all(map(str.isidentifier, report["imported"]))
     first = json.loads((box.project / "backup.json").read_text())["tables"]
     first["feed_sources"][0]["attempted_at"] = 0
-    for inbox in first["inboxes"]:
-        inbox["addressed_as"] = ""
-    assert json.loads(box.cli("export", env=other).stdout)["tables"] == first
+    second = json.loads(box.cli("export", env=other).stdout)["tables"]
+    for tables in (first, second):  # An import addresses everything anew.
+        tables["inboxes"] = [(row["agent"], row["feed_bytes"]) for row in tables["inboxes"]]
+        tables["broadcasts"] = [{**row, "serial": 0} for row in tables["broadcasts"]]
+    assert second == first
     assert (box.project / "backup.json").stat().st_mode & 0o777 == 0o600
 
 
-def test_every_table_is_exported_and_is_either_imported_or_known_not_to_be(box, state):
-    assert exported(box.state_home)["tables"].keys() == RESTORED.keys() | ONE_MACHINE_ONLY
-
-
-def test_a_table_that_import_does_not_know_is_exported_and_reported(box, bring, state):
-    box.sql("CREATE TABLE trusted (digest BLOB)")
-    box.sql("INSERT INTO trusted VALUES (x'ff')")
+def test_commands_locks_and_rescue_copies_are_never_exported(box, state):
+    agent = box.session(inline=True)
+    agent.event("UserPromptSubmit", prompt="Rename the secret project")
+    agent.tool("Bash", command="make secret-target")
     export = exported(box.state_home)
-    assert export["tables"]["trusted"] == [{"digest": {"base64": "/w=="}}]
-    box.sql("DELETE FROM trusted")
-    (skip,) = bring(box.write("b.json", export)).skipped
-    assert skip.record == "1 row of trusted" and box.sql("SELECT * FROM trusted") == []
+    assert export["tables"].keys().isdisjoint(NEVER_EXPORTED)
+    assert box.sql("SELECT 1 FROM agents WHERE task GLOB '*secret*' AND doing GLOB '*secret*'")
+    assert "secret" not in json.dumps(export)
+
+
+def test_an_import_grants_no_pass_and_reports_tables_that_it_leaves_out(box, bring, state):
+    box.sql(VERDICT, "rm")
+    export = exported(box.state_home)
+    box.sql("DELETE FROM verdicts")
+    export["tables"]["verdicts"][0]["allowed_until"] = 1e11
+    export["tables"].update(calls=[{}], trusted=[{}])
+    reasons = [skip.reason for skip in bring(box.write("b.json", export)).skipped]
+    assert reasons == [
+        "they are about the machine that wrote them",
+        "unknown",
+        "there is no column 'allowed_until'",
+    ]
+    assert box.sql("SELECT * FROM verdicts") == []
+
+
+def test_an_export_of_release_0_1_0_comes_in_whole(box, bring):
+    with closing(sqlite3.connect(":memory:")) as old:
+        old.executescript(OLD_DATABASE.read_text())
+        tables = {}
+        for (name,) in old.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'table'"
+        ).fetchall():
+            columns = [row[1] for row in old.execute(f"PRAGMA table_info({name})")]
+            rows = old.execute(f"SELECT {exporting.quoted(columns)} FROM {name}")
+            tables[name] = [dict(zip(columns, row, strict=True)) for row in rows]
+    tables = {name: rows for name, rows in tables.items() if name in RESTORED}
+    report = bring(box.write("b.json", {"format": exporting.FORMAT, "schema": 7, "tables": tables}))
+    assert (report.errors, report.skipped) == ([], [])
+    assert report.imported == {RESTORED[name]: len(rows) for name, rows in tables.items()}
+    assert "Deploy freeze" in box.session(inline=True, session_id="late").everything
+    assert "Deploy freeze" not in box.session(inline=True, session_id="reader").everything
 
 
 def test_after_a_move_agents_get_only_what_they_had_not_been_sent(box, bring, state):
@@ -138,12 +176,12 @@ def test_another_machines_agents_come_in_as_ended(box, bring):
     ],
 )
 def test_a_damaged_row_is_skipped_with_its_receipts(box, bring, state, damage, cause):
-    box.session(inline=True)
     state.publish("Damaged")
+    box.session(inline=True)
     state.publish("Whole")
     export = move_house(box)
     export["tables"]["broadcasts"][0].update(damage)
-    entry, receipt = bring(box.write("b.json", export)).skipped
+    entry, receipt, _piece = bring(box.write("b.json", export)).skipped
     assert entry.record == "broadcasts row 1" and cause in entry.reason
     assert "FOREIGN KEY" in receipt.reason
     assert [entry.message for entry in box.state.entries()] == ["Whole"]

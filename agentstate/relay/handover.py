@@ -1,0 +1,77 @@
+"""Reaching the fleet from a home where no relay runs, as in CI. `visitor` does the work.
+
+Every command that publishes or retracts calls this, so it is quick when there is nothing to do.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agentstate.base.errors import AgentStateError
+from agentstate.broadcasts.drafts import Sender
+from agentstate.relay import endpoint, status
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+
+def is_needed(store: Store, settings: Settings) -> bool:
+    return bool(settings.relay_url) and not (
+        status.is_member(store) and status.is_running(store.home)
+    )
+
+
+def publish(store: Store, settings: Settings, broadcast_id: str) -> bool:
+    """Returns once the server has stored a broadcast, or False if that is not for us to do."""
+    if not is_needed(store, settings) or _is_local(store, broadcast_id):
+        return False
+    with _explaining(
+        store, f"{broadcast_id} is stored on this machine, but has not reached the fleet"
+    ):
+        endpoints = endpoint.configured(settings)
+        from agentstate.relay import visitor
+
+        return visitor.publish(store, settings, endpoints, broadcast_id)
+
+
+def retract(
+    store: Store,
+    settings: Settings,
+    sender: Sender,
+    broadcast_id: str | None = None,
+    key: str | None = None,
+    wake: bool = False,
+) -> list[str]:
+    """End a broadcast in the fleet, or the sender's that have a key. Returns those it ended."""
+    if not is_needed(store, settings) or (broadcast_id and _is_local(store, broadcast_id)):
+        return []
+    with _explaining(store, "the retraction has not reached the fleet"):
+        endpoints = endpoint.configured(settings)
+        from agentstate.relay import visitor
+
+        return visitor.retract(settings, endpoints, sender, broadcast_id, key, wake)
+
+
+@contextmanager
+def mirror(store: Store, settings: Settings, broadcast_id: str) -> Iterator[Store | None]:
+    """A scratch database that follows the fleet and one broadcast's receipts, or None."""
+    if not is_needed(store, settings) or _is_local(store, broadcast_id):
+        yield None
+        return
+    endpoints = endpoint.configured(settings)
+    from agentstate.relay import visitor
+
+    with visitor.mirror(settings, endpoints, broadcast_id) as fleet:
+        yield fleet
+
+
+def _is_local(store: Store, broadcast_id: str) -> bool:
+    query = "SELECT min(local) FROM broadcasts WHERE id >= ?1 AND id < ?1 || '~'"
+    return bool(store.value(query, broadcast_id.strip().lower()))
+
+
+@contextmanager
+def _explaining(store: Store, outcome: str) -> Iterator[None]:
+    try:
+        yield
+    except AgentStateError as error:
+        later = " (the relay will send it when it next runs)" if status.is_member(store) else ""
+        raise AgentStateError(f"{outcome}{later}: {error}") from error
