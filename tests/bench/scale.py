@@ -16,7 +16,6 @@ from agentstate.broadcasts import addressing, messages
 from agentstate.broadcasts.drafts import Draft
 from agentstate.events import Agent
 from agentstate.store.connection import Store
-from agentstate.watch import snapshot
 from tests.support.sandbox import Sandbox
 
 LOCK_MS, CRITICAL_MS, FILE_MB, TENFOLD = 250, 1000, 100, 11
@@ -82,7 +81,7 @@ def costs(agents, broadcasts):
         return {
             "sync": best_ms(lambda edition: state.sync("brain", feed(broadcasts, edition))),
             "agents": best_ms(lambda _: (state.agents(), state.unread())),
-            "watch": best_ms(lambda _: snapshot.take(state, None)),
+            "watch": best_ms(lambda _: state.snapshot()),
         }
 
 
