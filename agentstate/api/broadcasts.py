@@ -121,6 +121,7 @@ class BroadcastMethods(Service):
             draft, life = draft.replace(grace=life), _HAND_OFF_LIFE
         self._reap()
         store = self._store
+        addressing.refresh(store, self._settings.host_name)
         with store.write():
             now = time.time()
             start = draft.starts_at or now

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from agentstate.brain import sources
 from agentstate.brain.offers import Offer
 from agentstate.broadcasts import addressing, deliveries, messages
-from agentstate.broadcasts.audience import AddressBook
 from agentstate.broadcasts.drafts import Draft
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -20,6 +19,7 @@ from agentstate.store.connection import Store
 class _Known:
     """An item of the last sync."""
 
+    content_hash: str
     broadcast_id: str
     key: str | None
     audience: str
@@ -42,34 +42,69 @@ def publish(
 ) -> Counter[str]:
     """Counts the broadcasts that were `added`, `kept`, `removed`, or left `retracted`."""
     known, wanted = _known(store, source, now), _by_content(offers)
-    book = addressing.address_book(store, settings)
-    counts: Counter[str] = Counter()
-    for content_hash, offer in wanted.items():
-        check_time()
-        before = known.pop(content_hash, None)
-        if before is None:
-            addressing.spread(store, add(store, source, offer, now), book, now)
-            counts["added"] += 1
+    check_time()
+    addressing.open_and_close(store, settings.host_name, now)
+    sources.enrol(store, source)
+    fresh = {name: offer for name, offer in wanted.items() if name not in known}
+    kept = [(known[name], offer) for name, offer in wanted.items() if name in known]
+    drafts = (_timed(offer, now) for offer in fresh.values())
+    ids = dict(zip(fresh, messages.insert_addressed(store, drafts, now), strict=True))
+    _remember(store, source, [(name, ids[name], offer, False) for name, offer in fresh.items()])
+    check_time()
+    _renew(store, source, kept, now)
+    missing = [before for name, before in known.items() if name not in wanted]
+    unsure = [each for each in missing if each.part in unreadable and not each.retracted]
+    ends = {each.broadcast_id: {"expires_at": each.ttl and now + each.ttl} for each in unsure}
+    messages.update_many(store, ends)
+    messages.renumber(store, [each.broadcast_id for each in unsure if not each.is_live], now)
+    gone = [before for before in missing if before.part not in unreadable]
+    removed = _remove(store, source, gone, {offer.draft.key for offer in wanted.values()}, now)
+    retracted = sum(before.retracted for before, _ in kept)
+    counts = {"added": len(fresh), "kept": len(kept) - retracted + len(unsure)}
+    return +Counter(counts, removed=removed, retracted=retracted)
+
+
+def _renew(store: Store, source: str, kept: list[tuple[_Known, Offer]], now: float) -> None:
+    changes, readdressed = {}, []
+    for before, offer in kept:
+        if before.retracted:
             continue
-        if not before.retracted:
-            _renew(store, before, offer, book, now)
-        _remember(store, source, offer, before.broadcast_id, retracted=before.retracted)
-        counts["retracted" if before.retracted else "kept"] += 1
-    keys = {offer.draft.key for offer in wanted.values()}
-    for content_hash, before in known.items():
-        check_time()
-        if before.part not in unreadable:
-            _forget(store, source, content_hash)
-            if not before.retracted:
-                how = "replaced" if before.key in keys else "removed"
-                messages.withdraw(store, before.broadcast_id, how, now)
-                counts["removed"] += 1
-        elif not before.retracted:
-            messages.update(store, before.broadcast_id, expires_at=before.ttl and now + before.ttl)
-            if not before.is_live:
-                addressing.spread(store, before.broadcast_id, book, now)
-            counts["kept"] += 1
-    return counts
+        draft = offer.draft
+        changes[before.broadcast_id] = {**messages.options(draft), "expires_at": _end(offer, now)}
+        if (draft.audience, draft.starts_at, True) != (
+            before.audience,
+            before.starts_at,
+            before.is_live,
+        ):
+            readdressed.append((before, draft))
+    messages.update_many(store, changes)
+    messages.renumber(store, [before.broadcast_id for before, _ in readdressed], now)
+    for before, draft in readdressed:
+        if draft.audience != before.audience:
+            addressing.drop_misaddressed(store, "broadcast = ?", before.broadcast_id)
+    moved = [
+        (before.content_hash, before.broadcast_id, offer, before.retracted)
+        for before, offer in kept
+        if (offer.part, offer.ttl) != (before.part, before.ttl)
+    ]
+    _remember(store, source, moved)
+
+
+def _remove(
+    store: Store, source: str, gone: list[_Known], keys: Collection[str | None], now: float
+) -> int:
+    """Returns how many were withdrawn. `keys` are those that the source still has."""
+    store.execute_many(
+        "DELETE FROM feed_items WHERE source = ? AND content_hash = ?",
+        [(source, before.content_hash) for before in gone],
+    )
+    reasons = {
+        before.broadcast_id: "replaced" if before.key in keys else "removed"
+        for before in gone
+        if not before.retracted
+    }
+    messages.withdraw_many(store, reasons, now)
+    return len(reasons)
 
 
 def add(
@@ -78,7 +113,7 @@ def add(
     """Store a broadcast as the source's own, addressed to nobody yet."""
     broadcast_id = messages.insert(store, _timed(offer, now), now, broadcast_id)
     sources.enrol(store, source)
-    _remember(store, source, offer, broadcast_id, retracted=False)
+    _remember(store, source, [(offer.draft.content_hash, broadcast_id, offer, False)])
     return broadcast_id
 
 
@@ -123,7 +158,7 @@ def _known(store: Store, source: str, now: float) -> dict[str, _Known]:
         " retracted FROM feed_items i LEFT JOIN broadcasts ON id = broadcast WHERE i.source = ?",
         *(now, source),
     )
-    return {content_hash: _Known(*rest) for content_hash, *rest in rows}
+    return {row[0]: _Known(*row) for row in rows}
 
 
 def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
@@ -138,33 +173,20 @@ def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
     return found
 
 
-def _renew(store: Store, before: _Known, offer: Offer, book: AddressBook, now: float) -> None:
-    draft = _timed(offer, now)
-    messages.update(store, before.broadcast_id, **messages.options(draft))
-    if not before.is_live or (draft.audience, draft.starts_at) != (
-        before.audience,
-        before.starts_at,
-    ):
-        addressing.spread(store, before.broadcast_id, book, now)
-
-
 def _timed(offer: Offer, now: float) -> Draft:
-    """Its life counts from this sync or from its start, and ends by any end that it names."""
+    return offer.draft.replace(expires_at=_end(offer, now))
+
+
+def _end(offer: Offer, now: float) -> float | None:
+    """Its life counts from this sync or from its start, and stops at any end that it names."""
     draft = offer.draft
     ends = (draft.expires_at, offer.ttl and max(now, draft.starts_at or now) + offer.ttl)
-    return draft.replace(expires_at=min(filter(None, ends), default=None))
+    return min(filter(None, ends), default=None)
 
 
-def _remember(
-    store: Store, source: str, offer: Offer, broadcast_id: str, *, retracted: bool
-) -> None:
-    store.execute(
+def _remember(store: Store, source: str, items: list[tuple[str, str, Offer, bool]]) -> None:
+    """Each item is a content hash, a broadcast's id, an offer and whether it is retracted."""
+    store.execute_many(
         "INSERT OR REPLACE INTO feed_items VALUES (?, ?, ?, ?, ?, ?)",
-        *(source, offer.draft.content_hash, broadcast_id, offer.part, offer.ttl, retracted),
-    )
-
-
-def _forget(store: Store, source: str, content_hash: str) -> None:
-    store.execute(
-        "DELETE FROM feed_items WHERE source = ? AND content_hash = ?", source, content_hash
+        [(source, name, id_, offer.part, offer.ttl, out) for name, id_, offer, out in items],
     )

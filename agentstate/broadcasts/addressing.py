@@ -1,7 +1,7 @@
 """Keeping inboxes in step with their agents, and addressing broadcasts to them.
 
 A pending delivery gets a row here only when `audience` could not work it out later, or when
-another process has to see it. Callers hold the transaction.
+another process has to see it. Callers hold the transaction, but for `refresh`.
 """
 
 from __future__ import annotations
@@ -21,22 +21,39 @@ if TYPE_CHECKING:
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
+_RUNNING_HERE = f"{registry.RUNNING} AND host IS NULL"
 _OPEN = "closed_after IS NULL AND opened_at >= 0"
 
 
-def address_book(store: Store, settings: Settings) -> AddressBook:
-    """The inboxes of the agents running on this machine, brought up to date.
+def refresh(store: Store, host: str) -> None:
+    """Update the inboxes of agents that have changed with no hook of their own, as by a checkout.
 
-    Make one in the transaction that addresses broadcasts, and use it for all of them.
+    It looks at every running agent, so call it before taking the write lock.
     """
     query = f"SELECT agent, addresses, inherited FROM inboxes WHERE {_OPEN}"
     stored = {key: rest for key, *rest in store.rows(query)}
-    host = settings.host_name
-    for agent in registry.select(store, f"{registry.RUNNING} AND host IS NULL"):
-        text, inherited = stored.pop(agent.key, (None, None))
-        if text != deliveries.wrap(audience.addresses(agent, host, lines(inherited))):
-            readdress(store, agent, host, time.time())
-    deliveries.close_inboxes(store, stored, messages.last_serial(store))
+    for agent in registry.select(store, _RUNNING_HERE):
+        text, inherited = stored.get(agent.key, (None, None))
+        if text and text != deliveries.wrap(audience.addresses(agent, host, lines(inherited))):
+            with store.write():
+                readdress(store, registry.get(store, agent.key) or agent, host, time.time())
+
+
+def open_and_close(store: Store, host: str, now: float) -> None:
+    """Leave open just the inboxes of the agents running here. Call it before any new serial."""
+    stopped = store.column(
+        f"SELECT agent FROM inboxes WHERE {_OPEN}"
+        f" AND NOT (SELECT {_RUNNING_HERE} FROM conversations WHERE key = agent)"
+    )
+    deliveries.close_inboxes(store, stopped, messages.last_serial(store))
+    has_inbox = f"EXISTS (SELECT 1 FROM inboxes WHERE agent = key AND {_OPEN})"
+    for agent in registry.select(store, f"{_RUNNING_HERE} AND NOT {has_inbox}"):
+        readdress(store, agent, host, now)
+
+
+def address_book(store: Store, settings: Settings) -> AddressBook:
+    """The running agents' inboxes. Make one for all the broadcasts of a transaction."""
+    open_and_close(store, settings.host_name, time.time())
     return audience.read_inboxes(store, _OPEN)
 
 
@@ -121,16 +138,14 @@ def spread(store: Store, broadcast_id: str, book: AddressBook, now: float) -> Co
     if relayed_at is None:
         if serial and not is_fed:
             deliveries.add(store, [(key, broadcast_id) for key in _absent(store, broadcast_id)])
-        messages.renumber(store, broadcast_id, now)
+        messages.renumber(store, [broadcast_id], now)
     else:
         # `--now` means whoever was running when it left its machine. A start that lies in the
         # future was stamped before the clock was set back.
         query = f"SELECT key FROM conversations WHERE {registry.RUNNING} AND running_since > ?"
         late = store.column(f"{query} AND running_since <= ?", relayed_at, now)
         keys = frozenset(keys).difference(late)
-    if store.value("SELECT 1 FROM deliveries WHERE broadcast = ? LIMIT 1", broadcast_id):
-        deliveries.revive(store, broadcast_id)
-        drop_misaddressed(store, "broadcast = ?", broadcast_id)
+    deliveries.revive(store, broadcast_id)
     if is_stored or relayed_at is not None:
         deliveries.add(store, [(key, broadcast_id) for key in keys])
     for duplicate_id in messages.duplicates_of(store, broadcast_id, now):
@@ -156,14 +171,11 @@ def _absent(store: Store, broadcast_id: str) -> frozenset[str]:
 
 
 def tell_again(store: Store, broadcast_id: str, matched: Collection[str]) -> None:
-    """Make a broadcast unseen here, except by running agents that it no longer matches."""
-    for key, is_running in store.rows(
-        f"SELECT agent, {registry.RUNNING} FROM deliveries JOIN conversations ON key = agent"
-        " WHERE broadcast = ? AND host IS NULL",
+    """Make a broadcast unseen, except by agents running here that it no longer matches."""
+    rows = store.rows(
+        f"SELECT agent, {_RUNNING_HERE} FROM deliveries JOIN conversations ON key = agent"
+        " WHERE broadcast = ? AND (host NOT NULL OR shown_at NOT NULL OR state != 'pending')",
         broadcast_id,
-    ):
-        if key in matched or not is_running:
-            deliveries.start_over(store, "agent = ? AND broadcast = ?", key, broadcast_id)
-
-
-running = address_book
+    )
+    keys = [key for key, is_here in rows if key in matched or not is_here]
+    deliveries.start_over(store, [(key, broadcast_id) for key in keys])

@@ -1,4 +1,4 @@
-"""Which agents a broadcast is meant for. The `_pairs` view says the same in SQL.
+"""Which agents a broadcast is meant for. The `_derived` view says the same in SQL.
 
 An agent answers to a set of addresses, and a broadcast names a set of targets. Pending deliveries
 are worked out from the two, and not stored, so that publishing costs the same for any number of

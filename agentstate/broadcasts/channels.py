@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import addressing, deliveries
+from agentstate.broadcasts.audience import EVERYONES_CHANNELS
 from agentstate.broadcasts.drafts import check_channel
 from agentstate.store.connection import Store
 
@@ -22,7 +23,7 @@ def unsubscribe(store: Store, channel: str, targets: Sequence[str]) -> int:
     rows = [(_name(channel), target) for target in targets or ("",)]
     with store.write():
         removed = store.execute_many(statement, rows)
-        addressing.drop_misaddressed(store, "channel NOT NULL")
+        addressing.drop_misaddressed(store, "channel NOT IN (?, ?)", *EVERYONES_CHANNELS)
     return removed
 
 

@@ -164,11 +164,9 @@ def save_imported(
     return bool(changed)
 
 
-def start_over(store: Store, condition: str, *parameters: object) -> None:
-    """Make the deliveries that match a condition on `agent` and `broadcast` unseen again."""
-    store.execute(f"DELETE FROM pieces WHERE {condition}", *parameters)
-    store.execute(
-        "UPDATE deliveries SET state = 'pending', allowance = NULL, sent_at = NULL,"
-        f" shown_at = NULL, acked_at = NULL WHERE {condition}",
-        *parameters,
+def start_over(store: Store, pairs: list[Pair]) -> None:
+    """Make these deliveries unseen again."""
+    store.execute_many("DELETE FROM pieces WHERE agent = ? AND broadcast = ?", pairs)
+    update(
+        store, pairs, state="pending", allowance=None, sent_at=None, shown_at=None, acked_at=None
     )

@@ -26,7 +26,7 @@ class Hold(Record):
     kind: str
     """`command`, `path` or `tool`."""
     pattern: str
-    entry_id: str
+    broadcast_id: str
     sender: str
     """As recipients are told it."""
     message: str
@@ -117,9 +117,3 @@ def _book_of(store: Store, settings: Settings, agent: Agent, now: float) -> audi
 def get(store: Store, broadcast_id: str, rule: str) -> Hold:
     query = f"SELECT {SPEAKER}, text, expires_at FROM broadcasts WHERE id = ?"
     return Hold(*split(rule), broadcast_id, *store.row(query, broadcast_id))
-
-
-def binding(
-    store: Store, settings: Settings, caller: Agent, identify: Callable[[], Agent], now: float
-) -> list[Hold]:
-    return [get(store, *each) for each in in_force(store, settings, caller, identify, now)]

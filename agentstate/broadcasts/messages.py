@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
     from agentstate.events import Severity
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
 
     from agentstate.broadcasts.drafts import Draft
     from agentstate.store.connection import Store
@@ -149,21 +149,52 @@ def last_serial(store: Store) -> int:
     return store.value("SELECT max(serial) FROM broadcasts") or 0
 
 
-def renumber(store: Store, broadcast_id: str, now: float) -> None:
-    """Make it the newest. Serials follow the clock, so that a pruned one is not used again."""
-    update(store, broadcast_id, serial=max(last_serial(store) + 1, int(now * 1e6)))
+def renumber(store: Store, broadcast_ids: Iterable[str], now: float) -> None:
+    """Make them the newest, so that every inbox looks at them."""
+    rows = zip(broadcast_ids, _serials(store, now), strict=False)
+    store.execute_many("UPDATE broadcasts SET serial = ?2 WHERE id = ?1", rows)
+
+
+def _serials(store: Store, now: float) -> range:
+    """They follow the clock in microseconds, so that a pruned one is not used again."""
+    return range(max(last_serial(store) + 1, int(now * 1e6)), 1 << 62)
 
 
 def insert(store: Store, draft: Draft, now: float, broadcast_id: str | None = None) -> str:
     """Store a broadcast, addressed to nobody yet, and return its id."""
+    row = _row(store, draft, broadcast_id or _unused_id(store), now)
+    _insert(store, [row])
+    return str(row["id"])
+
+
+def insert_addressed(store: Store, drafts: Iterable[Draft], now: float) -> list[str]:
+    """Store many whose deliveries can all be derived, and return their ids."""
+    rows = [
+        {**_row(store, draft, _unused_id(store), now), "serial": serial}
+        for draft, serial in zip(drafts, _serials(store, now), strict=False)
+    ]
+    _insert(store, rows)
+    return [str(row["id"]) for row in rows]
+
+
+def _insert(store: Store, rows: list[dict[str, object]]) -> None:
+    if rows:
+        names, marks = ", ".join(rows[0]), ", ".join("?" * len(rows[0]))
+        values = (tuple(row.values()) for row in rows)
+        store.execute_many(f"INSERT INTO broadcasts ({names}) VALUES ({marks})", values)
+
+
+def _unused_id(store: Store) -> str:
     from agentstate.base.ids import new_id
 
-    while broadcast_id is None:
-        candidate = new_id()
-        if not store.value("SELECT 1 FROM broadcasts WHERE id = ?", candidate):
-            broadcast_id = candidate
+    while store.value("SELECT 1 FROM broadcasts WHERE id = ?", candidate := new_id()):
+        continue
+    return candidate
+
+
+def _row(store: Store, draft: Draft, broadcast_id: str, now: float) -> dict[str, object]:
     text = draft.text(broadcast_id)
-    columns = {
+    return {
         **options(draft),
         "id": broadcast_id,
         "severity": draft.severity,
@@ -181,11 +212,6 @@ def insert(store: Store, draft: Draft, now: float, broadcast_id: str | None = No
         "text": text,
         "message": draft.message,
     }
-    store.execute(
-        f"INSERT INTO broadcasts ({', '.join(columns)}) VALUES (?{', ?' * (len(columns) - 1)})",
-        *columns.values(),
-    )
-    return broadcast_id
 
 
 def _speaker_of(store: Store, sender_id: str) -> str | None:
@@ -219,22 +245,31 @@ def options(draft: Draft) -> dict[str, object]:
 
 
 def update(store: Store, broadcast_id: str, **columns: object) -> None:
-    store.execute(
-        f"UPDATE broadcasts SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?",
-        *(*columns.values(), broadcast_id),
-    )
+    update_many(store, {broadcast_id: columns})
+
+
+def update_many(store: Store, changes: Mapping[str, Mapping[str, object]]) -> None:
+    """`changes` has the same columns for each id."""
+    if changes:
+        assignments = ", ".join(f"{name} = ?" for name in next(iter(changes.values())))
+        rows = ((*columns.values(), broadcast_id) for broadcast_id, columns in changes.items())
+        store.execute_many(f"UPDATE broadcasts SET {assignments} WHERE id = ?", rows)
 
 
 def withdraw(store: Store, broadcast_id: str, how: str, now: float) -> None:
-    """End a broadcast as `retracted`, `replaced` or `removed` (from its feed). Nobody is told.
+    withdraw_many(store, {broadcast_id: how}, now)
+
+
+def withdraw_many(store: Store, reasons: Mapping[str, str], now: float) -> None:
+    """End each id as `retracted`, `replaced` or `removed` (from its feed). Nobody is told.
 
     One that has expired needs this too, or a clock that stepped back would revive it. It keeps the
     end that it had.
     """
-    store.execute(
+    store.execute_many(
         "UPDATE broadcasts SET withdrawn_at = min(?1, ifnull(expires_at, ?1)), withdrawn_as = ?2"
         " WHERE id = ?3",
-        *(now, how, broadcast_id),
+        [(now, how, broadcast_id) for broadcast_id, how in reasons.items()],
     )
 
 

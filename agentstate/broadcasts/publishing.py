@@ -189,8 +189,6 @@ def _retell(store: Store, broadcast_id: str, matched: Collection[str]) -> None:
     retold = store.value("SELECT retold FROM broadcasts WHERE id = ?", broadcast_id)
     messages.update(store, broadcast_id, retold=retold + 1)
     addressing.tell_again(store, broadcast_id, matched)
-    elsewhere = "agent IN (SELECT key FROM conversations WHERE host NOT NULL)"
-    deliveries.start_over(store, f"broadcast = ? AND {elsewhere}", broadcast_id)
 
 
 def _replace_others(store: Store, draft: Draft, broadcast_id: str, now: float) -> None:

@@ -34,12 +34,12 @@ def address(
 def compacted(store: Store, agent: Agent, now: float) -> None:
     """A summary may have lost what still applies, so persistent and feed broadcasts are unseen."""
     with store.write():
-        deliveries.start_over(
-            store,
-            "agent = ? AND broadcast IN (SELECT id FROM broadcasts"
-            " WHERE live_until > ? AND (persistent OR sender_kind = 'feed'))",
+        renewed = store.rows(
+            "SELECT agent, id FROM broadcasts CROSS JOIN deliveries ON agent = ? AND broadcast = id"
+            " WHERE live_until > ? AND (persistent OR sender_kind = 'feed')",
             *(agent.key, now),
         )
+        deliveries.start_over(store, renewed)
         addressing.drop_misaddressed(store, "agent = ?", agent.key)
         deliveries.update_inbox(
             store, agent.key, feed_bytes=0, feed_cut=0, feed_renewed_at=now, checked=-1, weighed=-1

@@ -113,24 +113,27 @@ def _waiting(store: Store, request: Request, now: float) -> list[_Waiting]:
     columns = f"{ORDER.replace('priority DESC', '-priority')}, id, {CONTENT}"
     columns += f", {_serious(request.least_severity)}"
     derived = [(*row, False) for row in _derived(store, key, columns, now)]
-    stored, ended = [], []
-    for *row, is_live in store.rows(
-        f"SELECT {columns}, {_METERED} AND allowance IS NULL, live_until > ?"
-        f" FROM {audience.STORED_DUE}",
-        *(now, key, now),
-    ):
-        if is_live:
-            stored.append((*row, True))
-        else:
-            ended.append((key, row[-4]))
-    deliveries.update(store, ended, state="expired")
+    _set_aside_ended(store, key, now)
+    stored = store.rows(
+        f"SELECT {columns}, {_METERED} AND allowance IS NULL, 1 FROM {audience.STORED_DUE}",
+        *(key, now),
+    )
     rows: list[Any] = sorted(derived + stored)
     waiting = [_Waiting(*row[-5:]) for row in rows]
     metered = [each for each in waiting if each.is_metered]
     if not metered or not request.feed_allowance:
         return waiting
-    _weigh(store, key, [each.id for each in metered], request.feed_allowance, now)
+    _weigh(store, key, metered, request.feed_allowance, now)
     return _waiting(store, request, now)
+
+
+def _set_aside_ended(store: Store, key: str, now: float) -> None:
+    """A feed's broadcast may come back, and is then derived anew. Any other keeps its receipt."""
+    query = f"SELECT id, sender_kind = 'feed' FROM {audience.STORED_DUE} AND live_until <= ?"
+    if ended := store.rows(query, key, now, now):
+        deliveries.remove(store, [(key, each) for each, is_fed in ended if is_fed])
+        pairs = [(key, each) for each, is_fed in ended if not is_fed]
+        deliveries.update(store, pairs, state="expired")
 
 
 def _derived(store: Store, key: str, columns: str, now: float) -> list[Sequence[Any]]:
@@ -165,7 +168,7 @@ def _has_had_duplicate(store: Store, key: str, broadcast_id: str, now: float) ->
     )
 
 
-def _weigh(store: Store, key: str, broadcast_ids: list[str], allowance: int, now: float) -> None:
+def _weigh(store: Store, key: str, waiting: list[_Waiting], allowance: int, now: float) -> None:
     """Admit feed broadcasts, in order, until the agent's allowance runs out.
 
     A new version of one that it was sent is always admitted, and costs only what it has grown by.
@@ -173,31 +176,37 @@ def _weigh(store: Store, key: str, broadcast_ids: list[str], allowance: int, now
     """
     query = "SELECT feed_bytes, feed_cut, feed_renewed_at FROM inboxes WHERE agent = ?"
     used, told, renewed_at = store.row(query, key) or (0, False, 0)
+    is_first = not store.value("SELECT 1 FROM deliveries WHERE agent = ? AND shown_at", key)
     admitted: list[tuple[str, str]] = []
-    left_out: list[tuple[str, str]] = []
-    for broadcast_id in broadcast_ids:
+    left_out: list[_Waiting] = []
+    for each in waiting:
+        if left_out and is_first:
+            left_out.append(each)
+            continue
         size, earlier = store.row(
             "SELECT length(CAST(text AS BLOB)), (SELECT length(CAST(old.text AS BLOB))"
             "  FROM broadcasts old CROSS JOIN deliveries ON agent = ?1 AND broadcast = old.id"
             "  WHERE old.sender = b.sender AND old.key = b.key AND old.live_until = 0"
             "  AND shown_at >= ?2 ORDER BY old.rowid DESC) FROM broadcasts b WHERE id = ?3",
-            *(key, renewed_at, broadcast_id),
+            *(key, renewed_at, each.id),
         )
         cost = size + _FRAMING_BYTES if earlier is None else size - earlier
         if earlier is None and (left_out or used + cost > allowance):
-            left_out.append((key, broadcast_id))
+            left_out.append(each)
         else:
             used += cost
-            admitted.append((key, broadcast_id))
+            admitted.append((key, each.id))
     deliveries.add(store, admitted)
     deliveries.update(store, admitted, allowance="within")
-    deliveries.update(store, left_out, allowance="over")
+    deliveries.update(
+        store, [(key, each.id) for each in left_out if each.is_stored], allowance="over"
+    )
     cut, last = told or bool(left_out), messages.last_serial(store)
     deliveries.update_inbox(store, key, feed_bytes=used, feed_cut=cut, weighed=last)
     if left_out and not told:
         from agentstate.broadcasts.publishing import notify
 
-        channel = store.value("SELECT channel FROM broadcasts WHERE id = ?", left_out[0][1])
+        channel = store.value("SELECT channel FROM broadcasts WHERE id = ?", left_out[0].id)
         text = (
             f"The feed has more than fits here ({len(left_out)} left out, and later additions may"
             " be too). To see it all, run: agentstate list"

@@ -48,12 +48,12 @@ def lock_times():
         began[id(store)] = time.perf_counter()
 
     def timed_end(store, *arguments, **options):
-        started = began.pop(id(store), None)
-        try:
-            end(store, *arguments, **options)
-        finally:
-            if started is not None:
-                found.append((time.perf_counter() - started) * 1000)
+        if (started := began.pop(id(store), None)) is not None:
+            # The first action after a commit runs just as the lock has been let go.
+            store._after_commit.insert(
+                0, lambda: found.append((time.perf_counter() - started) * 1e3)
+            )
+        end(store, *arguments, **options)
 
     Store._begin, Store._end = timed_begin, timed_end
     try:

@@ -145,6 +145,7 @@ def held_calls(
     """The calls in progress on this machine that a broadcast's holds cover."""
     from agentstate import clients
     from agentstate.agents import liveness
+    from agentstate.guards.holds import held_by
 
     if not store.value("SELECT holds NOT NULL FROM broadcasts WHERE id = ?", broadcast_id):
         return []
@@ -174,6 +175,7 @@ def note_held_call(run: HookContext) -> None:
         *(run.now, call.started_at - _PUBLISHING_SECONDS),
     ):
         return
+    from agentstate.guards.holds import held_by
     from agentstate.store import history
 
     agent = run.caller
@@ -182,19 +184,6 @@ def note_held_call(run: HookContext) -> None:
         history.note(
             store, "ran", run.now, agent.key, agent.handle or agent.session_handle, summary
         )
-
-
-def held_by(
-    store: Store, settings: Settings, agent: Agent, call: events.ToolCall, cwd: str, now: float
-) -> list[str]:
-    from agentstate.guards import holds
-    from agentstate.guards.context import CallContext
-
-    said = [
-        each.message for each in holds.judge(CallContext(call, agent, cwd, settings, now, store))
-    ]
-    live = store.column("SELECT id FROM broadcasts WHERE holds NOT NULL AND live_until > ?", now)
-    return [each for each in live if any(f"(broadcast {each} from" in text for text in said)]
 
 
 def tell_person(settings: Settings, broadcasts: Iterable[Broadcast]) -> None:
