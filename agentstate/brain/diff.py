@@ -60,8 +60,8 @@ def publish(
     gone = [before for before in missing if before.part not in unreadable]
     removed = _remove(store, source, gone, {offer.draft.key for offer in wanted.values()}, now)
     retracted = sum(before.retracted for before, _ in kept)
-    counts = {"added": len(fresh), "kept": len(kept) - retracted + len(unsure)}
-    return +Counter(counts, removed=removed, retracted=retracted)
+    in_force = len(kept) - retracted + len(unsure)
+    return +Counter(added=len(fresh), kept=in_force, removed=removed, retracted=retracted)
 
 
 def _renew(store: Store, source: str, kept: list[tuple[_Known, Offer]], now: float) -> None:

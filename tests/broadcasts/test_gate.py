@@ -50,7 +50,7 @@ def test_a_held_call_at_a_prompt_is_named_waited_for_and_logged(box, state, work
     worker.batch()
     freeze = state.latest()
     assert look(state, freeze).passed
-    ((handle, summary),) = box.sql("SELECT handle, summary FROM log WHERE kind = 'ran'")
+    ((handle, summary),) = box.sql("SELECT handle, summary FROM history WHERE kind = 'ran'")
     assert handle == "project" and "git push" in summary and freeze.id in summary
 
 

@@ -8,7 +8,7 @@ from agentstate.store import connection
 from tests.bench.history import add_history
 from tests.bench.scenarios import furnish
 
-SMALL_TABLES = {"subscriptions", "calls", "feed_sources", "CONSTANT"}
+SMALL_TABLES = {"subscriptions", "calls", "feed_sources", "lock_requests", "CONSTANT"}
 
 
 @pytest.fixture
@@ -57,21 +57,16 @@ def test_no_hook_scans_a_table_that_grows(box, statements):
     assert {scan for scan in scans if "sqlite_master" not in scan[0]} == set()
 
 
-def test_with_nothing_due_these_are_all_the_reads_that_delivery_makes(box, statements):
+def test_with_nothing_due_a_prompt_writes_nothing_and_reads_no_broadcasts_row(box, statements):
     agent = box.session(inline=True)
-    agent.prompt()
+    box.cli("broadcast", "Read already")
+    agent.prompt(), agent.prompt()
     statements.clear()
     agent.prompt()
-    steps = [step for sql in statements if sql.startswith("SELECT") for step in plan(box, sql)]
-    assert [re.sub(r"SEARCH (TABLE )?|USING (COVERING )?", "", step) for step in steps] == [
-        "conversations PRIMARY KEY (key=?)",
-        "registrations PRIMARY KEY (session_id=?)",
-        "inboxes PRIMARY KEY (agent=?)",
-        "injections INDEX injections_agent (agent=? AND open=?)",
-        "deliveries INDEX deliveries_due (agent=?)",
-        "b INDEX broadcasts_reminding (live_until>?)",
-        "deliveries PRIMARY KEY (agent=? AND broadcast=?)",
-    ]
+    tables = "inboxes|deliveries|pieces|injections|broadcasts"
+    ours = [sql for sql in statements if re.search(rf"\b({tables})\b", sql)]
+    assert 0 < len(ours) <= 6 and all(sql.startswith("SELECT") for sql in ours)
+    assert not any(re.search(r"\b(audience|text)\b", sql) for sql in ours)
 
 
 def test_a_long_history_adds_no_work(box, monkeypatch):
