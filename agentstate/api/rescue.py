@@ -9,6 +9,7 @@ from agentstate.api.service import Service, several, text
 from agentstate.base.errors import InputError
 from agentstate.broadcasts.drafts import OPERATOR
 from agentstate.events import Agent, ToolCall
+from agentstate.git.run import Git
 from agentstate.guards import engine, findings
 from agentstate.guards.context import CallContext
 from agentstate.workspace import rescue, rescue_archive, rescue_restore
@@ -28,6 +29,7 @@ class RescueMethods(Service):
         `force` overwrites those too, after copying them. An agent must pass the write guards.
         """
         store, settings, now = self._store, self._settings, time.time()
+        rescue.prune(store, now)
         copy = rescue.get(store, text(copy_id, "a copy's id"), now)
         if agent := self._acting_agent(copy_id):
             self._pass_write_guards(agent, copy)
@@ -37,7 +39,7 @@ class RescueMethods(Service):
             occasion = rescue_archive.Occasion(
                 key, label, f"agentstate rescue {copy.id} --force", now
             )
-            checkouts = rescue_archive.survey(paths, (), settings.environ)
+            checkouts = rescue_archive.survey(paths, (), lambda top: Git(top, settings.environ))
             kept, left_out = rescue_archive.keep(store, paths, occasion, sys.maxsize, checkouts)
             for path, why in left_out.items():
                 raise InputError(f"nothing was put back: {path} could not be copied first ({why})")
@@ -50,6 +52,7 @@ class RescueMethods(Service):
         if self._own_session() is not None:
             raise InputError("only the operator may delete a rescue copy: ask the user")
         store, now = self._store, time.time()
+        rescue.prune(store, now)
         if ids is None:
             found = rescue.copies(store, now)
             rescue.prune(store, float("inf"))

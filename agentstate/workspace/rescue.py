@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.files import write_atomically
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
 from agentstate.base.times import DAY
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 DIRECTORY = "rescue"
 LIFE = 7 * DAY
+_WAITING = ".row"
 
 
 class RescueCopy(Record):
@@ -66,11 +68,21 @@ def uncovered(settings: Settings, paths: Sequence[str]) -> list[str]:
 
 
 def add(store: Store, copy: RescueCopy, checkouts: dict[str, Any]) -> None:
+    """List a copy. If the database cannot be written, its row waits in a file for `prune`."""
+    columns = {**copy.as_dict(), "paths": dump_json(list(copy.paths))}
+    row = [*columns.values(), dump_json(checkouts)]
+    try:
+        _insert(store, row)
+    except StoreError:
+        write_atomically(archive_of(store, copy.id) + _WAITING, dump_json(row).encode())
+
+
+def _insert(store: Store, row: list[Any]) -> None:
     store.execute(
         f"INSERT INTO rescue_copies ({', '.join(RescueCopy._fields)}, checkouts)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *{**copy.as_dict(), "paths": dump_json(list(copy.paths))}.values(),
-        dump_json(checkouts),
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+        " WHERE NOT EXISTS (SELECT 1 FROM rescue_copies WHERE id = ?1)",
+        *row,
     )
 
 
@@ -78,7 +90,7 @@ def copies(store: Store, now: float, copy_id: str | None = None) -> list[RescueC
     """Newest first."""
     rows = store.rows(
         f"SELECT {', '.join(RescueCopy._fields)} FROM rescue_copies"
-        " WHERE kept_at > ?1 AND (?2 IS NULL OR id = ?2) ORDER BY rowid DESC",
+        " WHERE kept_at > ?1 AND (?2 IS NULL OR id = ?2) ORDER BY kept_at DESC, rowid DESC",
         *(now - LIFE, copy_id),
     )
     return [_copy(*row) for row in rows]
@@ -130,15 +142,21 @@ def delete(store: Store, ids: Sequence[str]) -> None:
 
 
 def prune(store: Store, now: float) -> None:
-    """Delete the copies of over 7 days ago, and such archives as a killed hook left unlisted."""
-    old = store.column("SELECT id FROM rescue_copies WHERE kept_at <= ?", now - LIFE)
-    try:
-        with os.scandir(os.path.join(store.home, DIRECTORY)) as entries:
-            old += (
-                entry.name.removesuffix(".tar")
-                for entry in entries
-                if entry.name.endswith(".tar") and entry.stat().st_mtime <= now - LIFE
-            )
-    except FileNotFoundError:
-        pass
+    """List the copies whose rows are waiting, and delete those of over 7 days ago.
+
+    An archive that a killed hook left with no row is deleted at the same age.
+    """
+    directory, old = os.path.join(store.home, DIRECTORY), []
+    for name in os.listdir(directory) if os.path.isdir(directory) else ():
+        path = os.path.join(directory, name)
+        try:
+            if name.endswith(_WAITING):
+                with open(path, encoding="utf-8") as file:
+                    _insert(store, load_json(file.read()))
+                os.unlink(path)
+            elif name.endswith(".tar") and os.stat(path).st_mtime <= now - LIFE:
+                old.append(name.removesuffix(".tar"))
+        except FileNotFoundError:  # Another process has just done the same.
+            pass
+    old += store.column("SELECT id FROM rescue_copies WHERE kept_at <= ?", now - LIFE)
     delete(store, old)

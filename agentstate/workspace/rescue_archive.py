@@ -4,7 +4,7 @@ import os
 import stat
 import tarfile
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from agentstate.base.ids import new_id
@@ -122,7 +122,7 @@ def _parents(paths: Iterable[str], tops: Collection[str]) -> set[str]:
 
 
 def survey(
-    paths: Iterable[str], partly_staged: Collection[str], environ: Mapping[str, str]
+    paths: Iterable[str], partly_staged: Collection[str], git_of: Callable[[str], Git]
 ) -> dict[str, Any]:
     """What git holds now. A file that is later found to be only that is not newer work.
 
@@ -130,7 +130,7 @@ def survey(
     """
     checkouts = {}
     for top in set(filter(None, map(top_of, set(map(os.path.dirname, paths))))):
-        git, prefix = Git(top, environ, timeout=3), os.path.join(top, "")
+        git, prefix = git_of(top), os.path.join(top, "")
         names = [path.removeprefix(prefix) for path in partly_staged if path.startswith(prefix)]
         try:
             tips = git.run(

@@ -2,10 +2,12 @@
 
 import os
 import random
+import sqlite3
 import stat
 import subprocess
 import tarfile
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -101,7 +103,7 @@ def test_nothing_is_copied_unless_a_discard_is_let_through(box, state, ann):
     do(ann, "git reset --hard")
     box.write("a.txt", "mine")
     do(ann, "git status; git clean -n; git reset --soft HEAD")
-    assert state.check("git reset --hard").verdict == "allow"
+    assert state.check("git reset --hard", agent=ann.key).verdict == "allow"
     box.write("vault/.block", "")
     assert ann.tool("Bash", command="git reset --hard; touch vault/x").verdict == "deny"
     ann.env["AGENTSTATE_RESCUE"] = "false"
@@ -230,6 +232,46 @@ def test_the_person_is_told_when_no_copy_can_be_made(box, ann, fault):
         box.write(box.state_home / "rescue", "")
     told = ann.tool("Bash", command="git reset --hard").output["systemMessage"]
     assert ("no rescue copy could be made: git" if fault == "no git" else "not kept") in told
+
+
+def test_a_copy_is_made_while_the_database_is_locked_and_is_listed_later(box, state, ann):
+    file = box.write("a.txt", "mine")
+    with closing(sqlite3.connect(box.database, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        do(ann, "git reset --hard")
+    (copy,) = state.rescue_copies()
+    state.rescue(copy.id)
+    assert file.read_text() == "mine"
+
+
+DISCARDS = (
+    *("git reset --hard", "git checkout -f", "git checkout -- .", "git restore -SW ."),
+    *("git clean -fdx", "git clean -f", "rm -rf src new", "cd src && git checkout HEAD -- ."),
+    "git add -A && git reset --hard",
+)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_a_discard_takes_of_random_work_comes_back(box, state, ann, seed):
+    chance = random.Random(seed)
+    names = ("a.txt", "b.txt", "src/c.txt", "src/d e", "new/f", "new/g/h", "-i", ".env")
+    for command in chance.sample(DISCARDS, 5):
+        work = {box.project / name for name in chance.sample(names, 4)}
+        for path in sorted(work):
+            if chance.random() < 0.3:
+                box.write(path, chance.randbytes(9))
+                sh(box, f"git add -f '{path}'")
+            box.write(path, chance.randbytes(chance.randrange(1, 2000)))
+            path.chmod(chance.choice((0o600, 0o644, 0o755)))
+        before = tree(box.project)
+        do(ann, command)
+        for copy in state.rescue_copies():
+            result = state.rescue(copy.id)
+            assert not (result.newer or result.failed), command
+        after = tree(box.project)
+        assert [after.get(path) for path in work] == [before[path] for path in work], command
+        state.delete_rescue_copies(None)
+        sh(box, "git reset -q --hard; git clean -qfdx")
 
 
 def test_copies_last_seven_days_or_until_the_operator_deletes_them(box, state, ann):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from agentstate.base.errors import StoreError
 from agentstate.base.text import one_line
 from agentstate.hook.context import Contribution
 
@@ -27,8 +26,6 @@ def keep(run: HookContext) -> Contribution | None:
             troubles.append(_not_kept(left_out, context))
     except OSError as error:
         troubles.append(_not_kept(dict.fromkeys(paths, str(error)), context))
-    except StoreError as error:
-        troubles.append(f"the rescue copy in {run.settings.path('rescue')} is not listed: {error}")
     return Contribution(warning=f"agentstate: {'; '.join(troubles)}") if troubles else None
 
 
@@ -47,7 +44,7 @@ def _copy(
         for file in outcome.files
         if file.states >= {STAGED, MODIFIED}
     ]
-    checkouts = rescue_archive.survey(paths, partly_staged, run.settings.environ)
+    checkouts = rescue_archive.survey(paths, partly_staged, impact.git)
     command = shown_command(context.call.command or "")
     occasion = rescue_archive.Occasion(run.caller.key, registry.label(run.caller), command, run.now)
     kept = rescue_archive.keep(run.store, paths, occasion, run.settings.rescue_max_bytes, checkouts)
