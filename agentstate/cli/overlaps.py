@@ -38,7 +38,8 @@ def command(as_json: bool) -> None:
 def _json(overlap: Overlap) -> dict[str, object]:
     return {
         **overlap.as_dict(),
-        "agents": [registry.label(agent) for agent in overlap.agents],
+        "agents": [agent.handle or agent.session_handle for agent in overlap.agents],
+        "labels": [registry.label(agent) for agent in overlap.agents],
         "keys": [agent.key for agent in overlap.agents],
         "edited_at": [iso(instant) for instant in overlap.edited_at],
     }

@@ -17,7 +17,8 @@ def test_the_second_session_is_stopped_until_the_holder_ends(box, claude):
         seen = rival("SECOND")
         assert "nothing was claimed" in seen
         assert seen.count("CLAIMED: ") == 2
-        assert seen.count('("Moving to OAuth")') == 3
+        assert seen.count("A call of yours needed the user's approval") == 1
+        assert seen.count('("Moving to OAuth")') == 4
         assert [path.read_text() for path in file.parent.iterdir()] == ["mine"]
         return "done"
 

@@ -16,23 +16,25 @@ def rule(box):
     )
 
 
-def test_a_lock_follows_a_call_that_times_out_into_the_background(box, claude, state):
+def test_a_lock_follows_a_call_that_times_out_into_the_background(box, claude):
     def while_it_runs(seen):
         assert "moved to the background" in seen
         claude.run("RIVAL", "--allowedTools", "Bash", RIVAL=[bash(MIGRATE), "done"])
         box.write("go", "")
-        return bash("while ! test -e log; do sleep 0.1; done; sleep 1")
+        return bash("sleep 0.2")
 
-    def afterwards(_):
-        free.append(not state.locks())
+    def until_it_ends(seen):
+        if "<status>completed" not in seen:
+            return bash("sleep 0.2")
+        held_afterwards.append(box.sql("SELECT * FROM locks"))
         return "done"
 
-    free = []
-    first = tool("Bash", command=MIGRATE, timeout=500)
-    claude.run("go", "--allowedTools", "Bash", main=[first, while_it_runs, afterwards])
+    held_afterwards = []
+    script = [tool("Bash", command=MIGRATE, timeout=500), while_it_runs, *[until_it_ends] * 200]
+    claude.run("go", "--allowedTools", "Bash", main=script)
     assert f"agentstate lock db --wait -- {MIGRATE}" in claude.model.seen("RIVAL")
     assert (box.project / "log").read_text() == "ran\n"
-    assert free == [True]
+    assert held_afterwards == [[]]
     assert box.errors() == []
 
 

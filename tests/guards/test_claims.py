@@ -49,7 +49,7 @@ def test_another_agents_write_asks_and_names_the_holder_and_the_reason(box):
     assert done.stdout.startswith("Claimed src/auth/** until ")
     answer = edit(ben, "src/auth/login.py")
     assert answer.verdict == "ask"
-    assert f"src/auth/** is claimed by main agent {ann.key[:8]} for another " in answer.reason
+    assert "src/auth/** is claimed by @project for another " in answer.reason
     assert '("Moving to OAuth")' in answer.reason
     assert f"--to agent:{ann.key}" in answer.reason
     assert edit(ben, "src/authors.py").verdict is None
@@ -107,7 +107,7 @@ def test_a_subagents_claim_binds_its_sibling_and_its_parent(ann):
     claim(ann, "src/**")
     claim(one, "src/auth/**")
     assert [edit(each, "src/auth/a.py").verdict for each in (one, two, ann)] == [None, "ask", "ask"]
-    with pytest.raises(InputError, match="claimed by Explore subagent"):
+    with pytest.raises(InputError, match=f"claimed by Explore {one.key[:8]} of @project"):
         claim(two, "src/auth/a.py")
     claim(ann, "src/**", ttl="1h")
 

@@ -4,11 +4,12 @@ import os
 import random
 import shlex
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -34,9 +35,9 @@ def start(box):
 
     yield start
     for process in started:
-        if process.poll() is None:
+        with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        process.wait()
 
 
 def pid_in(box, name):
@@ -124,7 +125,6 @@ def test_what_a_finished_command_left_running_keeps_no_lock(box, state, start):
     server = pid_in(box, "server")
     assert not is_gone(server)
     assert state.locks() == []
-    os.kill(server, signal.SIGKILL)
 
 
 def test_a_holder_may_take_its_lock_again(box):
@@ -216,7 +216,7 @@ def test_a_rule_denies_a_second_agent_and_tells_it_when_the_lock_is_free(box, an
 )
 def test_the_command_that_a_denial_offers_is_not_denied(ann, ben, command):
     shell(ann)
-    offered = shell(ben, command).reason.partition("queue for the lock: ")[2]
+    offered = shell(ben, command).reason.partition("queue for the lock: ")[2].splitlines()[0]
     assert offered.endswith(command) or shlex.split(offered)[-1] == command
     assert shell(ben, offered).verdict is None
 
@@ -341,6 +341,29 @@ def test_a_lock_command_inside_a_locked_call_enters_and_a_siblings_does_not(box,
     assert status("make migrate") == 0
     # As a background command, whose call has ended.
     assert status(f"{sys.executable} -m agentstate lock devdb -- true make migrate") == 1
+
+
+def test_a_call_whose_lock_cannot_be_recorded_is_put_to_the_person(box, ann):
+    with closing(sqlite3.connect(box.database, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        answer = shell(ann)
+    assert (answer.verdict, answer.reason[:12]) == ("ask", "LOCK-UNKNOWN")
+
+
+def test_a_projects_rule_binds_a_session_that_started_above_it(box, ann):
+    box.write("api/.git/HEAD", "ref: refs/heads/main\n")
+    box.write("api/.agentstate.toml", '[[locks]]\nname = "port"\ncommands = ["npm start"]\n')
+    with box.state.lock("port"):
+        assert shell(ann, "npm start").verdict is None
+        assert shell(ann, "cd api && npm start").verdict == "deny"
+
+
+@pytest.mark.parametrize("activity", ["true", "false"])
+def test_a_prompt_typed_during_the_call_leaves_its_lock(ann, ben, activity):
+    ann.env["AGENTSTATE_ACTIVITY"] = activity
+    shell(ann)
+    ann.prompt()
+    assert shell(ben).verdict == "deny"
 
 
 def test_lock_rules_can_be_turned_off(ann, ben):

@@ -57,7 +57,7 @@ def test_each_agent_is_told_once_who_which_branch_and_when(box, ann, ben):
     told = ann.batch()
     (pair,) = box.json("overlaps")
     other = pair["agents"][pair["keys"].index(ben.key)]
-    assert f"{other} (branch billing, another worktree) also edited src/a.py, " in told
+    assert f"@{other} (branch billing, another worktree) also edited src/a.py, " in told
     assert (pair["paths"], sorted(pair["branches"])) == (["src/a.py"], ["billing", "main"])
     assert box.sql("SELECT path FROM overlaps") == [("src/a.py",)]
     assert "src/a.py" in box.cli("overlaps").stdout

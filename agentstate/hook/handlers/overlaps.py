@@ -35,6 +35,8 @@ def mention_claims(run: HookContext) -> None:
             continue
         subject, text = f"{finding.rule_id} {claim.id}", finding.message
         if finding.rule_id == CLAIMED:
+            if not run.client.CAN_ASK:  # The agent is denied, and reads the reason itself.
+                continue
             described = claims.described(store, claim, os.path.realpath(run.event.cwd), now)
             text = f"A call of yours needed the user's approval, because {described}."
         if not mentions.was_told(store, key, subject):
