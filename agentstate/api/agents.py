@@ -62,10 +62,16 @@ class AgentMethods(Service):
     def forget(self, agent: str) -> list[Agent]:
         """End an agent that is gone but still listed, with the others in its session.
 
-        Returns those that were ended. One that does live comes back at its next event.
+        `host:NAME` ends all of another machine's. Returns those that were ended.
+        One that does live comes back at its next event.
         """
         if self._own_session():
             raise InputError("only the operator can forget an agent: run this outside any session")
+        kind, _, host = text(agent, "the agent").strip().partition(":")
+        if kind.lower() == "host":
+            from agentstate.relay import membership
+
+            return membership.forget(self._store, host.strip())
         found = self._find_agent(agent)
         if not found.is_running:
             raise InputError(f"{registry.label(found)} has already {found.status}")

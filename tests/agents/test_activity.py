@@ -193,7 +193,7 @@ def test_a_prompt_is_shown_from_the_file_alone_if_its_event_is_not_hooked(one):
     with freeze_time(tick=True) as clock:
         one.session.tool("AskUserQuestion", **QUESTION)
         one.shows("waiting", waitingFor="input needed")
-        clock.tick(1.5)
+        clock.tick(600)
         assert shown(one) == ("working", "question", "Stripe or Adyen?")
 
 

@@ -123,6 +123,10 @@ class TestForget:
         ghost.prompt()
         assert [agent.handle for agent in state.agents()] == ["project", "ghost"]
 
+    def test_an_unknown_machine_is_refused(self, state):
+        with pytest.raises(InputError, match="nowhere"):
+            state.forget("host:nowhere")
+
     def test_an_agent_cannot_use_it(self, box, state):
         box.session(inline=True, session_title="rival")
         done = box.session(inline=True).run("forget", "@rival", check=False)

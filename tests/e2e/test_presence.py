@@ -69,17 +69,29 @@ def test_each_state_is_shown_and_clears_again(box, claude, state):
     assert box.errors() == []
 
 
-def test_a_terminal_is_the_same_through_rename_and_clear(box, claude, state):
-    terminal = claude.open()
+def test_a_handle_reaches_its_terminal_alone_through_rename_and_clear(box, claude, state):
+    def handles():
+        return [agent.handle for agent in state.agents()]
+
+    terminal = claude.open(main=["heard"])
     (first,) = wait_for(state.agents)
-    assert first.handle == "project"
+    neighbour = claude.open(NEIGHBOUR=["also heard"])
+    wait_for(lambda: handles() == ["project", "project-2"], handles)
     terminal.type("/rename billing")
-    wait_for(lambda: state.agents()[0].handle == "billing", terminal.screen)
-    terminal.type("/clear")
-    (second,) = wait_for(lambda: [each for each in state.agents() if each.key != first.key])
-    assert (second.handle, second.terminal) == ("billing", first.terminal)
+    wait_for(lambda: "billing" in handles(), terminal.screen)
+    state.publish("Before the rename", to="@billing")
     terminal.type("/rename invoices")
-    wait_for(lambda: state.agents()[0].handle == "invoices", terminal.screen)
+    wait_for(lambda: "invoices" in handles(), terminal.screen)
+    terminal.type("/clear")
+    wait_for(lambda: [a for a in state.agents() if a.terminal == first.terminal != a.key])
+    state.publish("After the clear", to="@invoices")
+    terminal.type("one")
+    neighbour.type("NEIGHBOUR")
+    terminal.wait("heard")
+    neighbour.wait("also heard")
+    for route, count in (("main", 1), ("NEIGHBOUR", 0)):
+        seen = claude.model.seen(route)
+        assert [seen.count("Before the rename"), seen.count("After the clear")] == [count, count]
     assert box.errors() == []
 
 

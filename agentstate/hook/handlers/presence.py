@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from agentstate import events
 from agentstate.agents import caller, calls, presence, registry
-from agentstate.base.errors import StoreBusyError
+from agentstate.base.errors import StoreBusyError, StoreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.agents.calls import Call
-    from agentstate.events import Agent
     from agentstate.hook.context import HookContext
 
 _BETWEEN_CALLS = (
@@ -32,9 +31,8 @@ def meet_caller(run: HookContext) -> None:
     if known is None and not caller.is_recipient(store, event, roster):
         return
     run.is_recipient = known is not None
-    # Decided before any write, so that a person is told on time even if the lock is taken.
-    if event.needs and agent.needs and run.happened_at is None and _is_new_need(run, known):
-        run.after_reply.append(lambda: _notify(run))
+    if run.happened_at is None:
+        plan_notice(run)
     if presence.is_news(store, event, known, agent, run.now):
         with store.write():
             if (latest := registry.get(store, agent.key)) != known:
@@ -90,12 +88,26 @@ def _end_if_refused(run: HookContext) -> None:
             pass  # It ends with its batch or its turn.
 
 
-def _is_new_need(run: HookContext, known: Agent | None) -> bool:
-    if known is None or known.needs != run.event.needs:
+def plan_notice(run: HookContext) -> None:
+    """Have the notify command run after the reply, if the caller is starting to need a person.
+
+    Call it before the event is recorded. It writes nothing, so a lock that is taken delays nobody.
+    """
+    if run.event.needs and _is_new_need(run):
+        run.after_reply.append(lambda: _notify(run))
+
+
+def _is_new_need(run: HookContext) -> bool:
+    event = run.event
+    try:
+        known = registry.get(run.store, event.agent_id or event.session_id)
+        if known is None or known.needs != event.needs:
+            return True
+        # The session file may have shown this prompt before its hook ran, which told nobody.
+        has_prompt = any(call.at_prompt for call in calls.in_progress(run.store, known.key))
+    except StoreError:
         return True
-    # The session file may have shown this prompt before its hook ran, which told nobody.
-    has_prompt = any(call.at_prompt for call in calls.in_progress(run.store, known.key))
-    return known.needs != "error" and run.event.tool is not None and not has_prompt
+    return known.needs != "error" and event.tool is not None and not has_prompt
 
 
 def _notify(run: HookContext) -> None:
@@ -103,7 +115,7 @@ def _notify(run: HookContext) -> None:
     from agentstate.extensions import notify
     from agentstate.hook.handlers.extensions import PROBING
 
-    if run.settings.environ.get(PROBING):
+    if not run.caller.needs or run.settings.environ.get(PROBING):
         return
     stored = registry.get(run.store, run.caller.key)
     agent = stored if stored and stored.needs else run.caller.replace(needs_since=run.now)
