@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.model import bash, tool
+from tests.e2e.model import bash, spawn, tool
 from tests.support import wait_for
 
 MIGRATE = "sh migrate.sh"
@@ -62,3 +62,19 @@ def test_an_agent_reads_who_holds_a_claim_after_the_person_refuses(box, claude, 
     terminal.type("why")
     terminal.wait("understood")
     assert "notes.md is claimed by the operator" in claude.model.seen()
+
+
+def test_a_denied_session_is_woken_when_the_lock_is_free(box, claude, state):
+    with state.lock("db"):
+        terminal = claude.open("--allowedTools", "Bash", main=[bash(MIGRATE), "resting", "awake"])
+        terminal.type("go")
+        terminal.wait("resting")
+    terminal.wait("awake")
+    assert claude.model.seen().count("Lock db is free") == 1
+
+
+def test_a_subagents_locked_script_may_take_the_lock_again(box, claude):
+    box.write("migrate.sh", "agentstate lock db -- touch entered")
+    scripts = {"main": [spawn("HELPER"), "done"], "HELPER": [bash(MIGRATE), "finished"]}
+    claude.run("go", "--allowedTools", "Bash", **scripts)
+    assert (box.project / "entered").exists(), claude.model.seen("HELPER")
