@@ -15,10 +15,10 @@ def __getattr__(name: str) -> object:
         from agentstate.api import runner  # A hook of the user's own need not load `State`.
 
         return getattr(runner, name)
-    if name == "__all__" or name[:1].isupper():
+    if name in ("__all__", "sdk_hooks") or name[:1].isupper():
         from agentstate.api import public
 
-        names = {each: value for each, value in vars(public).items() if each[0].isupper()}
+        names = {each: value for each, value in vars(public).items() if each[0] != "_"}
         globals().update(names, __all__=sorted(names))
     if name not in globals():
         raise AttributeError(f"module 'agentstate' has no attribute {name!r}")

@@ -9,6 +9,8 @@ from agentstate.api.delivery import DeliveryMethods
 from agentstate.api.feeds import FeedMethods
 from agentstate.api.guards import GuardMethods
 from agentstate.api.locks import LockMethods
+from agentstate.api.log import LogMethods
+from agentstate.api.programs import ProgramMethods
 from agentstate.api.questions import QuestionMethods
 from agentstate.api.rescue import RescueMethods
 from agentstate.api.status import StatusMethods
@@ -16,6 +18,8 @@ from agentstate.settings import Settings
 
 
 class State(
+    ProgramMethods,
+    LogMethods,
     QuestionMethods,
     RescueMethods,
     LockMethods,

@@ -1,18 +1,19 @@
 """`State`: the whole home at a glance."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from agentstate.agents import registry
+from agentstate.api import status_line
 from agentstate.api.guards import Decision, GuardMethods
 from agentstate.api.service import reader
 from agentstate.base import log
 from agentstate.base.files import size_of
 from agentstate.base.times import DAY, iso, moment
 from agentstate.brain import sources
-from agentstate.broadcasts import messages
+from agentstate.broadcasts import messages, replies
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.delivery import receipts
 from agentstate.delivery.receipts import READ, Receipt
@@ -50,6 +51,8 @@ class Snapshot:
     """Of the selected broadcast, with those who have not read it first."""
     decisions: list[Decision]
     claims: list[Claim]
+    inbox: list[Broadcast]
+    """What is meant for the person, oldest first."""
 
 
 class StatusMethods(GuardMethods):
@@ -84,6 +87,10 @@ class StatusMethods(GuardMethods):
             "recent_errors": len(log.recent(store.home, now - DAY)),
         }
 
+    def status_line(self) -> str:
+        """One short line for a status bar: who needs you, and how many are working."""
+        return status_line.line(self._store)
+
     @reader
     def snapshot(self, broadcast_id: str | None = None) -> Snapshot:
         """What is live, with the receipts of one broadcast: this one, or else the first.
@@ -91,14 +98,18 @@ class StatusMethods(GuardMethods):
         It only reads, so it never waits for the write lock. Call `refresh` now and then.
         """
         store, now = self._store, time.time()
-        live = messages.live(store, now)
+        live = [each for each in messages.live(store, now) if each.to != ("operator",)]
         selected = next(
             (each for each in live if each.id == broadcast_id), live[0] if live else None
         )
-        of_selected = receipts.of_entry(store, selected, now) if selected else []
+        of_selected = receipts.of_broadcast(store, selected, now) if selected else []
+        agents = registry.running(store)
+        if session_id := self._own_session():
+            viewer = registry.get(store, session_id)
+            agents = [agent.seen_from(viewer.project if viewer else None) for agent in agents]
         return Snapshot(
             now,
-            registry.running(store),
+            agents,
             receipts.unread(store, now),
             live,
             {
@@ -109,17 +120,11 @@ class StatusMethods(GuardMethods):
             sorted(of_selected, key=lambda receipt: _UNREAD_FIRST.index(receipt.state)),
             self.decisions(),
             claims.live(store, now),
+            replies.for_operator(store, now),
         )
 
     def _states(self, now: float) -> dict[str, Counter[str]]:
-        states: dict[str, Counter[str]] = defaultdict(Counter)
-        for broadcast_id, state, number in self._store.rows(
-            "SELECT id, state, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
-            " WHERE live_until > ? GROUP BY id, state",
-            now,
-        ):
-            states[broadcast_id][state] = number
-        return states
+        return {each: Counter(states) for each, states in receipts.counts(self._store, now).items()}
 
 
 def _facts(record: object, names: str) -> dict[str, Any]:

@@ -35,6 +35,10 @@ class ToolCallState(State):
         key, project = sessions[0].key, sessions[0].project
         return Sender(f"session:{key}", "agent", f"an agent in session {key[:8]}", project, key)
 
+    def _own_session(self) -> str:
+        sender = self._sender()
+        return sender.session_id or sender.id
+
     def _acting_agent(self, *arguments: str | None) -> Agent:
         if self.caller is None:
             raise InputError(

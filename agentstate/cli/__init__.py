@@ -62,6 +62,8 @@ class _Commands(click.Group):
                 from agentstate.cli.list import command
             case "lock":
                 from agentstate.cli.lock import command
+            case "log":
+                from agentstate.cli.log import command
             case "mcp":
                 from agentstate.cli.mcp import command
             case "name":

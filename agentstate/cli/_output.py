@@ -13,8 +13,10 @@ from agentstate.base.text import printable
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _STYLES = {
-    **dict.fromkeys(("nuclear", "critical", "lost", "deny"), "bold red"),
-    **dict.fromkeys(("alert", "warning", "pending", "ask"), "yellow"),
+    **dict.fromkeys(("nuclear", "critical", "lost", "deny", "API error"), "bold red"),
+    **dict.fromkeys(
+        ("alert", "warning", "pending", "ask", "needs approval", "has a question"), "yellow"
+    ),
     **dict.fromkeys(("resolved", "seen", "acked", "working"), "green"),
     **dict.fromkeys(("gone", "expired", "stopped", "ended"), "dim"),
 }

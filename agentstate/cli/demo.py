@@ -12,6 +12,7 @@ import click
 
 from agentstate.base.errors import AgentStateError
 from agentstate.cli._output import say
+from agentstate.install import launcher
 
 _SESSION, _SUBAGENT = "5ddb018e-demo", "a97af5e2887adbe24"
 
@@ -92,7 +93,7 @@ class _Stage:
             **fields,
         }
         (hook,) = self.hooks[name][0]["hooks"]
-        output = self._spawn([hook["command"], *hook["args"]], json.dumps(payload))
+        output = self._spawn(list(launcher.command_of(hook)), json.dumps(payload))
         reply = json.loads(output or "{}").get("hookSpecificOutput", {})
         context: str = reply.get("additionalContext", "")
         if context:

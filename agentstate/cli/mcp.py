@@ -7,7 +7,7 @@ import click
 def command() -> None:
     """Serve agents' tools over MCP, on stdin and stdout. The client starts this, not you.
 
-    The tools are send, inbox, show, acknowledge, who, claim and release.
+    The tools are send, ask, reply, inbox, show, acknowledge, who, claim and release.
 
     \b
     Example:

@@ -10,15 +10,22 @@ from agentstate.cli._output import json_option, print_json, say
 
 
 @click.command("status")
+@click.option("--line", is_flag=True, help="Print one short line, for a status bar.")
 @json_option
-def command(as_json: bool) -> None:
+def command(line: bool, as_json: bool) -> None:
     """Sum up agents, broadcasts, deliveries and faults.
 
     \b
-    Example:
+    Examples:
+      agentstate status --line
       agentstate status --json
     """
+    if line and as_json:
+        raise click.UsageError("Give --line or --json, not both.")
     with State() as state:
+        if line:
+            say(state.status_line())
+            return
         facts = state.status()
     if as_json:
         print_json(facts)
@@ -49,6 +56,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Feed", f"{feed['name']}: {feed['entries']} live, synced {synced}{fault}"
     if facts["relay"]:
         yield "Relay", _relay_line(facts["relay"])
+        if warning := facts["relay"]["warning"]:
+            yield "Relay", warning
     for breaker in facts["open_breakers"]:
         paused = "{name} is paused in {project} until {retry_at}: it {last_error}"
         yield "Breaker", paused.format(**breaker)

@@ -2,12 +2,12 @@ import sys
 
 import click
 
+from agentstate.agents import tree
 from agentstate.api.state import State
 from agentstate.api.status import Reach, Snapshot
 from agentstate.base.errors import InputError
-from agentstate.base.times import iso
+from agentstate.base.times import iso, moment
 from agentstate.cli._output import print_json
-from agentstate.cli.agents import agent_json
 from agentstate.cli.claim import claim_json
 from agentstate.cli.show import broadcast_json
 
@@ -15,9 +15,10 @@ from agentstate.cli.show import broadcast_json
 @click.command("watch")
 @click.option("--json", "as_json", is_flag=True, help="Print what it would show, once, as JSON.")
 def command(as_json: bool) -> int:
-    """Watch agents, broadcasts, receipts and stopped calls, live.
+    """Watch who needs you, and the broadcasts, receipts and stopped calls, live.
 
-    Keys: p publishes, r retracts, enter opens a line, tab changes panel, q quits.
+    Keys: g goes to an agent's tmux pane, p publishes, r retracts, a allows a stopped call once,
+    enter opens a line, tab changes panel, q quits.
 
     \b
     Examples:
@@ -41,14 +42,21 @@ def command(as_json: bool) -> int:
 def _as_json(view: Snapshot) -> dict[str, object]:
     return {
         "agents": [
-            {**agent_json(agent), "unread": view.unread.get(agent.key, 0)} for agent in view.agents
+            {**tree.as_json(agent), "unread": view.unread.get(agent.key, 0)}
+            for agent in view.agents
         ],
         "broadcasts": [
             {**broadcast_json(broadcast), "receipts": vars(view.reach.get(broadcast.id, Reach()))}
             for broadcast in view.broadcasts
         ],
         "decisions": [
-            {**vars(each), "decided_at": iso(each.decided_at)} for each in view.decisions
+            {
+                **vars(each),
+                "decided_at": iso(each.decided_at),
+                "allowed_until": moment(each.allowed_until),
+            }
+            for each in view.decisions
         ],
+        "inbox": [broadcast_json(message) for message in view.inbox],
         "claims": [claim_json(claim) for claim in view.claims],
     }

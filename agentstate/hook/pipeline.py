@@ -103,13 +103,12 @@ def _rescue(run: HookContext) -> Contribution | None:
     return rescue.keep(run)
 
 
-def _changes_after_verdict(run: HookContext) -> Contribution | None:
+def _changes_after_verdict(run: HookContext) -> None:
     call = run.calls[-1] if run.event.name == events.PRE_TOOL and run.calls else None
-    if not (call and (call.command or call.writes)):
-        return None
-    from agentstate.hook.handlers import changes
+    if call and (call.command or call.writes):
+        from agentstate.hook.handlers import changes
 
-    return changes.after_verdict(run)
+        changes.after_verdict(run)
 
 
 def _mention_claims(run: HookContext) -> None:
@@ -138,25 +137,31 @@ def _after_call(run: HookContext) -> Contribution | None:
 
 def _overlaps(run: HookContext) -> None:
     carries = run.event.name in (events.PROMPT, run.client.MID_TURN)
-    if carries and run.is_recipient and run.settings.overlaps_enabled:
+    query = (
+        "SELECT 1 FROM edits a JOIN edits b USING (repository, path)"
+        " JOIN conversations ON key = b.agent"
+        " WHERE a.agent = ?1 AND b.agent != ?1 AND status IN ('working', 'idle') LIMIT 1"
+    )
+    is_on = carries and run.is_recipient and run.settings.overlaps_enabled
+    if is_on and run.store.value(query, run.caller.key):
         from agentstate.hook.handlers import overlaps
 
         overlaps.tell(run)
 
 
-def _record_changes(run: HookContext) -> Contribution | None:
+def _record_changes(run: HookContext) -> None:
     call = run.event.tool
-    if call and not (call.command or call.writes):
-        return None
-    from agentstate.hook.handlers import changes
+    if not call or call.command or call.writes:
+        from agentstate.hook.handlers import changes
 
-    return changes.record(run)
+        changes.record(run)
 
 
 def _record_locks(run: HookContext) -> None:
-    from agentstate.hook.handlers import locks
+    if run.store.value("SELECT 1 FROM lock_requests LIMIT 1"):
+        from agentstate.hook.handlers import locks
 
-    locks.record(run)
+        locks.record(run)
 
 
 def _may_have_mail(run: HookContext) -> bool:

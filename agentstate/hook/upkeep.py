@@ -53,9 +53,10 @@ def prune(store: Store, settings: Settings, now: float) -> None:
     from agentstate.extensions import breakers
     from agentstate.guards import decisions
     from agentstate.store import history
-    from agentstate.workspace import claims
+    from agentstate.workspace import authorship, claims, rescue
 
     before = now - settings.retention_days * DAY
     with store.write():
-        for owner in (history, decisions, claims, breakers, receipts):
+        for owner in (history, decisions, claims, authorship, breakers, receipts):
             owner.prune(store, before)
+        rescue.prune(store, now)

@@ -5,8 +5,8 @@ from agentstate.agents.registry import label
 from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
-from agentstate.base.times import until
-from agentstate.broadcasts.messages import Broadcast, speaker
+from agentstate.base.times import span, until
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.events import Agent
 
 MAX_LINES = 50
@@ -56,7 +56,7 @@ def show(broadcast: Broadcast, offset: int, now: float) -> str:
 
 
 def _heading(broadcast: Broadcast, now: float) -> str:
-    sender = speaker(broadcast)
+    sender = broadcast.speaker
     life = until(broadcast.expires_at, now) if broadcast.is_live(now) else "no longer in force"
     return f"{broadcast.id}, {broadcast.severity} from {sender}, {life}"
 
@@ -69,9 +69,7 @@ def who(state: ToolCallState, everywhere: bool, now: float) -> str:
         lines.append(f"In {project}:")
         for depth, agent in members:
             is_caller = caller is not None and agent.key == caller.key
-            note = "this is you" if is_caller else f"address agent:{agent.key}"
-            indent = "  " * (depth + 1)
-            lines.append(f"{indent}{label(agent)}{tree.remark(agent)}, {agent.status}, {note}")
+            lines.append("  " * (depth + 1) + _describe(agent, is_caller, now))
     report = _section("Running agents:", lines) or ["No agent is running."]
     if elsewhere := len(running) - len(listed):
         report.append(f"{elsewhere} more in other projects: set everywhere=true to see them.")
@@ -80,6 +78,21 @@ def who(state: ToolCallState, everywhere: bool, now: float) -> str:
     relevant = [each for each in claims if each.holder in keys or each.base.startswith(directory)]
     report += _section("Claims:", [claim.describe(directory, now) for claim in relevant])
     return "\n".join(report)
+
+
+def _describe(agent: Agent, is_caller: bool, now: float) -> str:
+    address = label(agent) if agent.handle else f"agent:{agent.key}"
+    facts = (
+        label(agent) + tree.remark(agent),
+        "this is you" if is_caller else f"address {address}" if address != label(agent) else "",
+        f"{tree.state(agent)} for {span(now - tree.since(agent))}",
+        agent.branch and f"on {agent.branch}",
+        agent.worktree != agent.project and agent.worktree and f"in {agent.worktree}",
+        agent.model,
+        agent.task and f'task "{agent.task}"',
+        agent.doing and f"doing {agent.doing}",
+    )
+    return ", ".join(fact for fact in facts if fact)
 
 
 def _are_near(one: Agent, other: Agent) -> bool:

@@ -31,7 +31,8 @@ _INSTRUCTIONS = (
 
 Call = Context[Any, Any]
 _TARGETS = (
-    "Any of agent:ID (see who), NAME@TEAM, team:NAME, type:NAME, session:ID, project:PATH, main,"
+    "Any of @HANDLE or agent:ID (see who), operator (the user), worktree:PATH, branch:GLOB,"
+    " NAME@TEAM, team:NAME, type:NAME, session:ID, project:PATH, main,"
     " subagents, teammates, all. Default: the agents in your project."
 )
 _PATTERNS = (
@@ -66,6 +67,28 @@ def send(
     return f"Sent {broadcast.id} to {readers}, {life}." + (" It is cut at 32 KB." if is_cut else "")
 
 
+def ask(
+    call: Call, question: str, to: Annotated[tuple[str, ...], Field(description=_TARGETS)] = ()
+) -> str:
+    """Ask running agents a question, and wake those that are idle. Each answer reaches you as a
+    message, and wakes you if your turn has ended, so do not wait or poll for it."""
+    with _serving(call) as state:
+        asked = state.ask(question, to=to or None)
+    if not asked.recipients and "operator" not in asked.to:
+        return f"No running agent matches, so nobody will read {asked.id}. See who."
+    return f"Asked as {asked.id}. Answers will reach you by themselves."
+
+
+def reply(
+    call: Call,
+    id: Annotated[str, Field(description="From the first line of the message that you answer.")],
+    text: str,
+) -> str:
+    """Answer a question or any other message. The answer goes to its sender alone."""
+    with _serving(call) as state:
+        return f"Replied to {id} as {state.reply(id, text).id}."
+
+
 def inbox(call: Call) -> str:
     """Check your messages. Unread ones are delivered right after the result. Earlier ones that
     still apply are listed a line each, with their ids and any token to acknowledge."""
@@ -97,7 +120,7 @@ def acknowledge(
 def who(
     call: Call, everywhere: Annotated[bool, Field(description="Every project.")] = False
 ) -> str:
-    """List the agents running in your project, with the address to send to each, and the files
+    """List the agents running in your project, what each is doing and its address, and the files
     that are claimed."""
     with _serving(call) as state:
         return reports.who(state, everywhere, time.time())
@@ -149,7 +172,7 @@ def build() -> MCPServer[Any]:
     server = _StrictServer(
         "agentstate", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
-    for tool in (send, inbox, show, acknowledge, who, claim, release):
+    for tool in (send, ask, reply, inbox, show, acknowledge, who, claim, release):
         hints = ToolAnnotations(
             read_only_hint=tool in (inbox, show, who), destructive_hint=False, open_world_hint=False
         )

@@ -54,11 +54,13 @@ class Watch(App[None]):
 
 
 class Fleet(Screen[None]):
-    AUTO_FOCUS = "#broadcasts"
+    AUTO_FOCUS = "#agents"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("g", "go", "Go to pane"),
         Binding("p", "publish", "Publish"),
         Binding("r", "retract", "Retract"),
-        Binding("tab", "app.focus_next", "Next panel"),
+        Binding("a", "allow", "Allow once"),
+        Binding("tab", "app.focus_next", "Next"),
         Binding("q", "app.quit", "Quit"),
         Binding("ctrl+c", "app.quit", show=False),
     ]
@@ -71,15 +73,17 @@ class Fleet(Screen[None]):
         self._outcome = Static(id="outcome")
         self._broadcasts = Panel("broadcasts", "Nothing is live. p publishes.", always_marked=True)
         self._agents = Panel("agents", "No agent is running.")
+        self._inbox = Panel("inbox", "None.")
         self._receipts = Panel("receipts", "None.")
         self._decisions = Panel("decisions", "No call has been stopped.")
         self._claims = Panel("claims", "Nothing is claimed.")
 
     def compose(self) -> ComposeResult:
         yield self._headline
+        yield self._agents
+        yield self._inbox
         yield self._broadcasts
-        yield Horizontal(self._agents, self._receipts, id="middle")
-        yield Horizontal(self._decisions, self._claims, id="bottom")
+        yield Horizontal(self._receipts, self._decisions, self._claims, id="bottom")
         yield self._outcome
         yield Footer()
 
@@ -107,12 +111,15 @@ class Fleet(Screen[None]):
         while True:
             with suppress(StoreError):  # It is tried again, and the reader reports what lasts.
                 await _with_state(State.refresh)
-            await asyncio.sleep(2 * self._interval)
+                self._outdated.set()
+            await asyncio.sleep(self._interval)
 
     def _show(self, view: Snapshot) -> None:
         self._headline.update(rows.headline(view))
         self._broadcasts.show(f"Broadcasts ({len(view.broadcasts)})", rows.broadcasts(view))
         self._agents.show(f"Agents ({len(view.agents)})", rows.agents(view))
+        self._inbox.show(f"For you ({len(view.inbox)})", rows.inbox(view))
+        self._inbox.display = bool(view.inbox)
         self._decisions.show("Asks and denies", rows.decisions(view))
         self._claims.show(f"Claims ({len(view.claims)})", rows.claims(view))
         title = f"Receipts of {view.selected.id}" if view.selected else "Receipts"
@@ -128,10 +135,32 @@ class Fleet(Screen[None]):
             self._outdated.set()
 
     def on_panel_opened(self, event: Panel.Opened) -> None:
-        if isinstance(event.subject, Agent):
-            self.action_publish(f"agent:{event.subject.key}")
+        if isinstance(agent := event.subject, Agent):
+            is_named = agent.handle and not agent.host
+            self.action_publish(f"@{agent.handle}" if is_named else f"agent:{agent.key}")
+        elif isinstance(event.subject, Broadcast) and self._inbox.has_focus:
+            self.app.push_screen(dialogs.ReplyForm(_with_state, event.subject), self._published)
         elif isinstance(event.subject, Broadcast | Decision | Claim):
             self.app.push_screen(dialogs.Details(event.subject))
+
+    def action_go(self) -> None:
+        panel = self._receipts if self._receipts.has_focus else self._agents
+        if isinstance(agent := panel.selected, Agent):
+            self._do(lambda state: state.jump(agent.key))
+
+    def action_allow(self) -> None:
+        stop = self._decisions.selected
+        if not (isinstance(stop, Decision) and self._decisions.has_focus):
+            self._tell("Choose a call under Asks and denies first.", is_warning=True)
+        elif stop.allow_id is None:
+            self._tell("That call cannot be allowed.", is_warning=True)
+        else:
+            self._confirm(
+                dialogs.Confirm(
+                    "allow", f"{stop.caller} once", stop.call, f"This passes: {stop.rules}"
+                ),
+                lambda state: f"{state.allow(stop.allow_id).caller} may make that call once.",
+            )
 
     def action_publish(self, to: str = "") -> None:
         self.app.push_screen(dialogs.Publish(_with_state, to), self._published)
@@ -150,19 +179,28 @@ class Fleet(Screen[None]):
         if not isinstance(broadcast, Broadcast):
             return
 
-        def answered(is_sure: bool | None) -> None:
-            if is_sure:
-                self.run_worker(self._retract(broadcast.id))
+        def retract(state: State) -> str:
+            was_live = state.retract(broadcast.id)
+            return (
+                f"Retracted {broadcast.id}." if was_live else f"{broadcast.id} had already ended."
+            )
 
-        self.app.push_screen(dialogs.ConfirmRetraction(broadcast), answered)
+        effect = f"This lifts: {', '.join(broadcast.holds)}" if broadcast.holds else ""
+        self._confirm(dialogs.Confirm("retract", broadcast.id, broadcast.message, effect), retract)
 
-    async def _retract(self, entry_id: str) -> None:
-        try:
-            was_live = await _with_state(lambda state: state.retract(entry_id))
-        except AgentStateError as error:
-            self._tell(str(error), is_warning=True)
-        else:
-            self._tell(f"Retracted {entry_id}." if was_live else f"{entry_id} had already ended.")
+    def _confirm(self, question: dialogs.Confirm, job: Callable[[State], str]) -> None:
+        self.app.push_screen(question, lambda is_sure: self._do(job) if is_sure else None)
+
+    def _do(self, job: Callable[[State], str]) -> None:
+        """Run an action in the background, and then show the line that it returns."""
+
+        async def run() -> None:
+            try:
+                self._tell(await _with_state(job))
+            except AgentStateError as error:
+                self._tell(str(error), is_warning=True)
+
+        self.run_worker(run())
 
     def _tell(self, text: str, *, is_warning: bool = False) -> None:
         """Say what came of an action, until the cursor next moves."""

@@ -1,4 +1,4 @@
-"""What opens over the panels: a form to publish, a question before retracting, and details."""
+"""What opens over the panels: forms to publish and to reply, a question, and details."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ from agentstate.api.state import State
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import iso, until
-from agentstate.broadcasts.messages import Broadcast, speaker
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Severity
 from agentstate.settings import SEVERITIES
@@ -29,14 +29,59 @@ _WAKING = (("no", False), ("idle sessions too, which costs tokens", True))
 Submit = Callable[[Callable[[State], Published]], Awaitable[Published]]
 
 
-class Publish(ModalScreen[Published]):
+class _Form(ModalScreen[Published]):
     """It stays open, with what was typed, until the broadcast is stored."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
 
-    def __init__(self, submit: Submit, to: str = "") -> None:
+    def __init__(self, submit: Submit) -> None:
         super().__init__()
-        self._submit, self._to, self._is_busy = submit, to, False
+        self._submit, self._is_busy = submit, False
+
+    def job(self) -> Callable[[State], Published]:
+        """What to do with the fields as they now stand."""
+        raise NotImplementedError
+
+    def action_cancel(self) -> None:
+        if not self._is_busy:  # A write that is waiting for the lock cannot be called back.
+            self.dismiss()
+
+    def on_input_submitted(self) -> None:
+        if not self._is_busy:
+            self._is_busy = True
+            self.query_one("#fault", Static).update("Publishing…")
+            self.run_worker(self._send())
+
+    async def _send(self) -> None:
+        try:
+            self.dismiss(await self._submit(self.job()))
+        except AgentStateError as error:
+            self.query_one("#fault", Static).update(plain(str(error)))
+            self._is_busy = False
+
+
+class ReplyForm(_Form):
+    def __init__(self, submit: Submit, message: Broadcast) -> None:
+        super().__init__(submit)
+        self._message = message
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = plain(f"Reply to {self._message.speaker}")
+            dialog.border_subtitle = "enter send · esc cancel"
+            yield Static(Text(printable(self._message.message[:2000]) + "\n"))
+            yield Input(compact=True)
+            yield Static(id="fault")
+
+    def job(self) -> Callable[[State], Published]:
+        words = self.query_one(Input).value
+        return lambda state: state.reply(self._message.id, words)
+
+
+class Publish(_Form):
+    def __init__(self, submit: Submit, to: str = "") -> None:
+        super().__init__(submit)
+        self._to = plain(to).plain
 
     def compose(self) -> ComposeResult:
         severities = [(name, name) for name in SEVERITIES]
@@ -51,7 +96,7 @@ class Publish(ModalScreen[Published]):
                     severities, value="info", allow_blank=False, id="severity", compact=True
                 )
                 yield Label("To")
-                yield Input(self._to, "all; or main, type:Explore, …", id="to", compact=True)
+                yield Input(self._to, "all; or @handle, main, …", id="to", compact=True)
                 yield Label("TTL")
                 yield Input(placeholder="by severity; or 15m, 2h, never", id="ttl", compact=True)
                 yield Label("Hold")
@@ -60,17 +105,7 @@ class Publish(ModalScreen[Published]):
                 yield Select(_WAKING, allow_blank=False, id="wake", compact=True)
             yield Static(id="fault")
 
-    def action_cancel(self) -> None:
-        if not self._is_busy:  # A write that is waiting for the lock cannot be called back.
-            self.dismiss()
-
-    def on_input_submitted(self) -> None:
-        if not self._is_busy:
-            self._is_busy = True
-            self.query_one("#fault", Static).update("Publishing…")
-            self.run_worker(self._publish())
-
-    async def _publish(self) -> None:
+    def job(self) -> Callable[[State], Published]:
         typed = {field.id: field.value.strip() for field in self.query(Input)}
         chosen = {field.id: field.value for field in self.query(Select)}
 
@@ -84,34 +119,29 @@ class Publish(ModalScreen[Published]):
                 wake=chosen["wake"] is True,
             )
 
-        try:
-            self.dismiss(await self._submit(publish))
-        except AgentStateError as error:
-            self.query_one("#fault", Static).update(plain(str(error)))
-            self._is_busy = False
+        return publish
 
 
 def _items(text: str) -> list[str]:
     return [item for part in text.split(",") if (item := part.strip())]
 
 
-class ConfirmRetraction(ModalScreen[bool]):
+class Confirm(ModalScreen[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "dismiss(True)", "Retract"),
-        Binding("n,escape", "dismiss(False)", "Keep"),
+        Binding("y", "dismiss(True)", "Yes"),
+        Binding("n,escape", "dismiss(False)", "No"),
     ]
 
-    def __init__(self, broadcast: Broadcast) -> None:
+    def __init__(self, verb: str, what: str, text: str, effect: str) -> None:
         super().__init__()
-        self._entry = broadcast
+        self._verb, self._what, self._text, self._effect = verb, what, text, effect
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = f"Retract {self._entry.id}?"
-            dialog.border_subtitle = "y retract · n keep"
-            yield Static(plain(self._entry.message[:300]))
-            if self._entry.holds:
-                yield Static(plain(f"This lifts: {', '.join(self._entry.holds)}"), id="fault")
+            dialog.border_title = plain(f"{self._verb.capitalize()} {self._what}?")
+            dialog.border_subtitle = f"y {self._verb} · n cancel"
+            yield Static(plain(self._text))
+            yield Static(plain(self._effect), id="fault")
 
 
 class Details(ModalScreen[None]):
@@ -148,7 +178,7 @@ def _describe(
     return {
         "Id": subject.id,
         "Severity": subject.severity,
-        "From": speaker(subject),
+        "From": subject.speaker,
         "To": ", ".join(subject.to),
         "Channel": subject.channel,
         "Holds": ", ".join(subject.holds),

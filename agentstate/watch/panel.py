@@ -47,7 +47,7 @@ class Panel(ScrollView, can_focus=True):
     def __init__(self, id: str, when_empty: str, *, always_marked: bool = False) -> None:
         super().__init__(id=id)
         self.rows: Sequence[Row] = ()
-        self._cursor = 0
+        self._cursor, self._has_moved = 0, False
         self._when_empty, self._always_marked = when_empty, always_marked
 
     @property
@@ -55,7 +55,9 @@ class Panel(ScrollView, can_focus=True):
         return self.rows[self._cursor].subject if self.rows else None
 
     def show(self, title: str, rows: Sequence[Row]) -> None:
-        key = self.rows[self._cursor].key if self.rows else None
+        """The cursor keeps to its row, but stays at the top until it has been moved."""
+        is_placed = self.rows and (self._has_moved or self._always_marked)
+        key = self.rows[self._cursor].key if is_placed else None
         nearest = max(min(self._cursor, len(rows) - 1), 0)
         cursor = next((place for place, row in enumerate(rows) if row.key == key), nearest)
         self.rows, self._cursor = rows, cursor
@@ -82,7 +84,9 @@ class Panel(ScrollView, can_focus=True):
 
     def action_move(self, steps: int) -> None:
         self._cursor = max(min(self._cursor + steps, len(self.rows) - 1), 0)
-        self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False, immediate=True)
+        self._has_moved = True
+        # After the refresh, since rows that have just arrived are not yet laid out.
+        self.call_after_refresh(self.scroll_to_region, Region(0, self._cursor, 1, 1), animate=False)
         self.refresh()
         self.post_message(self.Moved())
 

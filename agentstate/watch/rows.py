@@ -1,17 +1,18 @@
 """What each panel's lines look like. Others' words enter only through `plain`."""
 
 import os
+from collections import Counter
 from functools import partial
 
 from rich.text import Text
 
 from agentstate.agents import tree
-from agentstate.agents.registry import label
+from agentstate.agents.registry import label, short_label
 from agentstate.api.guards import Decision
 from agentstate.api.status import Reach, Snapshot
 from agentstate.base.text import count, printable
 from agentstate.base.times import span
-from agentstate.broadcasts.messages import Broadcast, speaker
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.delivery.receipts import Receipt
 from agentstate.events import Agent
 from agentstate.watch.panel import Row
@@ -19,8 +20,10 @@ from agentstate.workspace.claims import Claim
 
 _RED, _AMBER, _GREEN, _BLUE = "#f7768e", "#e0af68", "#9ece6a", "#7aa2f7"
 _STYLES = {
-    **dict.fromkeys(("nuclear", "critical", "lost", "deny"), f"bold {_RED}"),
-    **dict.fromkeys(("alert", "warning", "pending", "ask"), _AMBER),
+    **dict.fromkeys(("nuclear", "critical", "lost", "deny", "API error"), f"bold {_RED}"),
+    **dict.fromkeys(
+        ("alert", "warning", "pending", "ask", "needs approval", "has a question"), _AMBER
+    ),
     **dict.fromkeys(("resolved", "seen", "acked", "working"), _GREEN),
     **dict.fromkeys(("info", "claimed", "sent"), _BLUE),
 }
@@ -35,23 +38,41 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def headline(snapshot: Snapshot) -> Text:
-    working = sum(agent.status == "working" for agent in snapshot.agents)
-    facts = [f"{working} working", f"{len(snapshot.agents) - working} idle"]
+    statuses = Counter("waiting" if agent.needs else agent.status for agent in snapshot.agents)
+    needy = (
+        f"{count(statuses['waiting'], 'needs you', 'need you')} · " if statuses["waiting"] else ""
+    )
+    facts = [f"{statuses['working']} working", f"{statuses['idle']} idle"]
     if holding := sum(bool(broadcast.holds) for broadcast in snapshot.broadcasts):
         facts.append(count(holding, "hold"))
     if snapshot.claims:
         facts.append(count(len(snapshot.claims), "claim"))
-    return Text.assemble(("agentstate", f"bold {_BLUE}"), "  ", " · ".join(facts))
+    return Text.assemble(
+        ("agentstate", f"bold {_BLUE}"), "  ", (needy, f"bold {_AMBER}"), " · ".join(facts)
+    )
 
 
 def agents(snapshot: Snapshot) -> list[Row]:
-    rows = []
-    for project, members in tree.by_project(snapshot.agents).items():
-        rows.append(Row(("project", project), None, partial(_project, project)))
+    """A heading for each project, if there are several."""
+    projects, rows = tree.by_project(snapshot.agents), []
+    names = (
+        2 * depth + len(short_label(agent)) for each in projects.values() for depth, agent in each
+    )
+    branches = (len(agent.branch or "") for agent in snapshot.agents)
+    longest = max(names, default=0), max(branches, default=0)
+    for project, members in projects.items():
+        if len(projects) > 1:
+            rows.append(Row(("project", project), None, partial(_project, project)))
         for depth, agent in members:
-            unread = snapshot.unread.get(agent.key, 0)
-            rows.append(Row(agent.key, agent, partial(_agent, agent, depth, unread)))
+            draw = partial(_agent, snapshot, agent, depth, longest)
+            rows.append(Row(agent.key, agent, draw))
     return rows
+
+
+def inbox(snapshot: Snapshot) -> list[Row]:
+    """The latest first."""
+    draw = partial(_message, snapshot.taken_at)
+    return [Row(each.id, each, partial(draw, each)) for each in reversed(snapshot.inbox)]
 
 
 def broadcasts(snapshot: Snapshot) -> list[Row]:
@@ -92,15 +113,33 @@ def _project(path: str, width: int) -> Text:
     return name if len(name) <= width else Text("…") + name[1 - width :]
 
 
-def _agent(agent: Agent, depth: int, unread: int, width: int) -> Text:
-    dot = Text("● ", _GREEN) if agent.status == "working" else Text("○ ", "dim")
-    name = Text("  " * min(depth, 6)) + dot + plain(label(agent))
+def _agent(
+    snapshot: Snapshot, agent: Agent, depth: int, longest: tuple[int, int], width: int
+) -> Text:
+    """The columns of `agentstate agents`. `longest` is of all names, and of all branches."""
+    state, unread = tree.state(agent), snapshot.unread.get(agent.key)
+    dot = Text("○ " if state == "idle" else "● ", _STYLES.get(state, "dim"))
+    name = plain((short_label if depth else label)(agent), "bold" if agent.needs else "")
     if remark := tree.remark(agent):
         name += Text(" ") + plain(remark, "dim")
-    if width < _NARROW:  # The dot has to stand for the status.
-        return _line(width, name, *([Text(f"{unread} new", _AMBER)] if unread else []))
-    news = Text(f"{unread} unread" if unread else "", _AMBER)
-    return _line(width, name, _cell(news, 10, right=True), _cell(_word(agent.status), 7))
+    columns = [
+        _cell(
+            Text("  " * min(depth, 6)) + dot + name,
+            min(max(longest[0] + 2, 18), width // 4 + 3),
+        ),
+        _cell(plain("" if depth else agent.branch or "", _BLUE), min(longest[1], width // 6)),
+        _cell(_word(state), 14),
+        _cell(Text(span(snapshot.taken_at - tree.since(agent)), "dim"), 3, right=True),
+    ]
+    news = [Text(f"{unread} {'unread' if width >= _WIDE else 'new'}", _AMBER)] if unread else []
+    start = Text("  ").join(columns) + "  "
+    doing = plain(tree.activity(agent), "" if agent.doing else "dim")
+    return start + _line(width - start.cell_len, doing, *news)
+
+
+def _message(now: float, message: Broadcast, width: int) -> Text:
+    said = plain(message.speaker, "bold") + "  " + plain(message.message)
+    return _line(width, said, _cell(Text(span(now - message.created_at), "dim"), 3, right=True))
 
 
 def _broadcast(digits: int, now: float, broadcast: Broadcast, reach: Reach, width: int) -> Text:
@@ -113,7 +152,7 @@ def _broadcast(digits: int, now: float, broadcast: Broadcast, reach: Reach, widt
         holds = plain(f"holds {', '.join(broadcast.holds)}" if is_wide else "holds", _RED)
         columns.append(_cell(holds, min(holds.cell_len, 24)))
     if is_wide:
-        sender = speaker(broadcast)
+        sender = broadcast.speaker
         columns.append(_cell(plain(sender, "dim"), 26))
     left = Text(span(broadcast.expires_at - now) if broadcast.expires_at else "no end", "dim")
     return _line(
@@ -148,7 +187,7 @@ def _receipt(receipt: Receipt, now: float, width: int) -> Text:
 def _decision(decision: Decision, now: float, width: int) -> Text:
     call = _cell(_word(decision.verdict), 5) + plain(f"{decision.tool} {_from_home(decision.call)}")
     age = _cell(Text(span(now - decision.decided_at), "dim"), 3, right=True)
-    rules = _cell(plain(decision.rules), 12)
+    rules = _cell(plain(decision.rules), min(12, width // 6))
     if width < _MEDIUM:
         return _line(width, call, rules, age)
     return _line(width, call, rules, _cell(plain(decision.caller, "dim"), 26), age)
@@ -179,4 +218,4 @@ def _cell(text: Text, width: int, *, right: bool = False) -> Text:
 def _line(width: int, main: Text, *others: Text) -> Text:
     """The main text gets whatever width the others leave."""
     left = width - sum(text.cell_len + 2 for text in others)
-    return Text("  ").join((_cell(main, max(left, 12)), *others))
+    return Text("  ").join((_cell(main, max(left, 6)), *others))

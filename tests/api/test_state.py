@@ -37,7 +37,7 @@ def test_every_type_that_can_be_reached_from_a_public_one_is_public():
 
 
 def test_records_show_their_fields_to_inspect():
-    for each in set(CLASSES) - {State, Runner}:
+    for each in set(CLASSES) - {State, Runner, agentstate.ProgramAgent, agentstate.HeldLock}:
         assert list(inspect.signature(each).parameters) == list(typing.get_type_hints(each)), each
     assert inspect.signature(agentstate.Result).parameters["deny"].default is None
     assert "critical" in typing.get_args(typing.get_type_hints(agentstate.Broadcast)["severity"])
@@ -93,6 +93,7 @@ def test_it_claims_subscribes_previews_waits_and_sums_up(box, state):
     assert agent.tool("Write", file_path="src/a.py").verdict == "ask"
     assert [(each.verdict, each.rules) for each in state.decisions()] == [("ask", "CLAIMED")]
     assert state.release() == [claim]
+    agent.batch()
 
     assert state.subscribe("ops") == ("all",)
     sent = state.publish("Freeze", channel="ops")

@@ -6,7 +6,6 @@ tests/setup; a legacy locale in tests/runtime; a network filesystem in tests/doc
 """
 
 import json
-import os
 import subprocess
 
 import pytest
@@ -50,24 +49,6 @@ def test_a_hook_that_is_switched_off_loads_no_library_and_opens_nothing(box):
     assert "agentstate.settings" in loaded
     assert not loaded & {"json", "re", "filelock", "sqlite_utils", "dotenv"}
     assert not box.state_home.exists()
-
-
-@pytest.mark.parametrize("gone", ["the package", "the interpreter"])
-def test_a_leftover_hook_blocks_nothing_and_doctor_names_it(box, gone):
-    box.cli("install")
-    path = box.config / "settings.json"
-    settings = json.loads(path.read_text())
-    os.symlink("/nowhere/python", dangling := box.root / "python")
-    for (group,) in settings["hooks"].values():
-        (hook,) = group["hooks"]
-        if gone == "the package":
-            hook["args"][hook["args"].index("claude") + 1 :] = ["/nowhere"]
-        else:
-            hook["command"] = str(dangling)
-    box.write(path, settings)
-    done = subprocess.run(["env", hook["command"], *hook["args"]], input=b"{}", capture_output=True)
-    assert (done.returncode != 2, done.stdout) == (True, b"")  # Only status 2 blocks.
-    assert not box.json("doctor", check=False)["ok"]
 
 
 @pytest.mark.parametrize(

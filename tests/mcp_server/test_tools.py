@@ -39,7 +39,7 @@ def ben(box):
     return box.session(inline=True)
 
 
-def test_the_command_serves_seven_described_tools_and_none_retracts_or_holds(box):
+def test_the_command_serves_described_tools_and_none_retracts_or_holds(box):
     arguments = ["-m", "agentstate", "mcp"]
     server = StdioServerParameters(command=sys.executable, args=arguments, env=box.env)
 
@@ -48,7 +48,17 @@ def test_the_command_serves_seven_described_tools_and_none_retracts_or_holds(box
             return (await client.list_tools()).tools
 
     tools = {tool.name: tool for tool in asyncio.run(ask())}
-    assert list(tools) == ["send", "inbox", "show", "acknowledge", "who", "claim", "release"]
+    assert list(tools) == [
+        "send",
+        "ask",
+        "reply",
+        "inbox",
+        "show",
+        "acknowledge",
+        "who",
+        "claim",
+        "release",
+    ]
     assert all(tool.description for tool in tools.values())
     options = set(tools["send"].input_schema["properties"])
     assert options == {"message", "to", "severity", "ttl", "channel", "wake"}
@@ -58,7 +68,7 @@ def test_a_message_is_signed_by_the_subagent_and_stays_in_its_project(box, ann, 
     stranger = box.session(inline=True, cwd=box.home)
     helper = ann.subagent()
     assert "to 2 agents" in call(helper, "send", message="Found the bug")
-    assert re.search(rf"from Explore subagent {helper.key[:8]}, .*\nFound the bug", ben.batch())
+    assert re.search(rf"from Explore {helper.key[:8]} of @project, .*\nFound the bug", ben.batch())
     assert helper.batch() == stranger.batch() == ""
     assert "You had sent this" in call(helper, "send", message="Found the bug")
     assert "nobody will read" in call(helper, "send", message="Hello?", to=["type:Nobody"])
@@ -82,7 +92,7 @@ def test_an_unannounced_caller_is_placed_by_its_client_and_not_by_a_stale_variab
     after = box.session(inline=True, env=client, start=False)
     after.start("clear")
     call(None, "send", message="Hello")
-    assert f"from an agent in session {after.key[:8]}" in ben.batch()
+    assert "from an agent of @project-2" in ben.batch()
 
 
 def test_inbox_neither_quotes_nor_consumes_what_is_unread(state, ann):
@@ -119,21 +129,33 @@ def test_show_pages_through_a_long_message_as_inert_text(state, ann):
     assert "\x1b" not in first
 
 
+def test_a_question_is_answered_to_the_asker_alone(box, ann, ben):
+    bystander = box.session(inline=True)
+    asked = call(ann, "ask", question="Which port?", to=["@project-2"]).split()[2].rstrip(".")
+    assert asked in ben.batch()
+    call(ben, "reply", id=asked, text="8080")
+    assert "8080" in ann.batch()
+    assert bystander.batch() == ""
+
+
 def test_who_gives_addresses_that_send_takes(box, ann, ben):
     stranger = box.session(inline=True, cwd=box.home)
     call(ben, "claim", patterns=["src"], reason="Refactoring")
     listing = call(ann, "who")
-    assert f"main agent {ann.key[:8]}, working, this is you" in listing
-    assert f"src/** is claimed by main agent {ben.key[:8]}" in listing
+    assert "@project, this is you, working for" in listing
+    assert "src/** is claimed by @project-2" in listing
     assert "1 more in other projects" in listing
-    assert stranger.key in call(ann, "who", everywhere=True)
-    call(ann, "send", message="Just you", to=re.findall(r"address (\S+)", listing))
+    stranger.event("UserPromptSubmit", prompt="A private task")
+    ben.event("UserPromptSubmit", prompt="Fix the login")
+    everyone = call(ann, "who", everywhere=True)
+    assert "@home" in everyone and "Fix the login" in everyone and "private" not in everyone
+    call(ann, "send", message="Just you", to=re.findall(r"  (@project-2),", listing))
     assert "Just you" in ben.batch()
 
 
 def test_claims_are_exclusive_until_their_holder_releases_them(ann, ben):
     assert call(ann, "claim", patterns=["src/auth"], ttl="5m").startswith("Claimed src/auth/** ")
-    assert ann.key[:8] in call(ben, "claim", patterns=["src/**"], fails=True)
+    assert "claimed by @project " in call(ben, "claim", patterns=["src/**"], fails=True)
     assert "only its own" in call(ben, "release", patterns=["src/auth"], fails=True)
     assert call(ann, "release") == "Released src/auth/**."
     call(ben, "claim", patterns=["src/**"])
@@ -146,7 +168,7 @@ def test_claims_are_exclusive_until_their_holder_releases_them(ann, ben):
         ("send", {"message": "x", "to": ["everybody"]}, "unknown target"),
         ("send", {"message": "x", "ttl": "soon"}, "unknown TTL"),
         ("send", {"message": "x", "recipient": "main"}, "no argument 'recipient'"),
-        ("show", {"id": "nothing"}, "no entry has the id"),
+        ("show", {"id": "nothing"}, "no broadcast has the id"),
         ("acknowledge", {"token": "nothing"}, "no injection has the token"),
         ("claim", {"patterns": []}, "1 to 100 patterns"),
     ],

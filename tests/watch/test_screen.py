@@ -61,14 +61,14 @@ async def test_it_follows_agents_broadcasts_receipts_and_denials(box, state, siz
         helper = main.subagent("Explore", "a2222222222222222")
         state.publish("Deploy freeze", severity="critical", ttl="3h", hold="git push")
         unread = "1 new" if size[0] < 100 else "1 unread"
-        await viewer.sees("Deploy freeze", "3h", "0/2", "pending main agent 11111111", unread)
-        assert "  ● Explore subagent a2222222" in viewer.text
+        await viewer.sees("Deploy freeze", "3h", "0/2", "pending @project", unread)
+        assert "  ● Explore a2222222" in viewer.text
         helper.batch()
-        await viewer.sees("1/2", "seen    Explore subagent a2222222")
+        await viewer.sees("1/2", "seen    Explore a2222222 of @project")
         helper.tool("Bash", command="git push origin")
-        await viewer.sees("deny Bash git push origin", "HOLD")
+        await viewer.sees("deny Bash git push", "HOLD")
         main.end()
-        await viewer.sees("No agent is running.", "gone    main agent")
+        await viewer.sees("No agent is running.", "gone    @project")
 
 
 @on_a_loop
@@ -78,7 +78,7 @@ async def test_the_selection_stays_on_its_entry_when_another_comes_before_it(box
     second = state.publish("Second")
     async with watching() as viewer:
         await viewer.sees("Second")
-        await viewer.press("down")
+        await viewer.press("tab", "down")
         await viewer.sees(f"Receipts of {second.id}")
         state.publish("Urgent", severity="critical")
         await viewer.sees("Urgent", f"Receipts of {second.id}")
@@ -107,12 +107,12 @@ async def test_opening_an_agent_addresses_the_form_to_it(box, state):
     first, _ = box.session(inline=True), box.session(inline=True)
     async with watching() as viewer:
         await viewer.sees("Agents (2)")
-        await viewer.press("tab", "down", "enter")
+        await viewer.press("enter")
         await viewer.sees("esc cancel")
         await viewer.press("x", "tab", "enter", "up", "enter", "tab", "enter")
         await viewer.sees("Published")
     (entry,) = state.entries()
-    assert (entry.to, entry.severity) == ((f"agent:{first.key}",), "warning")
+    assert (entry.to, entry.severity) == ((f"terminal:{first.key}",), "warning")
 
 
 @on_a_loop
@@ -136,6 +136,7 @@ async def test_markup_and_control_codes_stay_text_everywhere(box, state):
     shown = r"[bold]a[/] [/oops] \x1b[31m"
     async with watching() as viewer:
         await viewer.sees(shown, "red")
+        await viewer.press("tab")
         for key, hint in (("enter", "esc close"), ("r", "y retract")):
             await viewer.press(key)
             await viewer.sees(hint, shown, "second line")
@@ -152,7 +153,7 @@ async def test_it_holds_no_transaction_and_keeps_moving_while_a_write_waits(box,
         with closing(sqlite3.connect(box.database, timeout=30, isolation_level=None)) as other:
             assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
             other.execute("BEGIN IMMEDIATE")
-            await viewer.press("r", "y", "down")
+            await viewer.press("r", "y", "tab", "down")
             await viewer.sees(f"Receipts of {second.id}", "First")
         await viewer.sees("Retracted", without="First")
 
@@ -186,13 +187,69 @@ async def test_it_follows_a_database_that_is_replaced(box):
 async def test_the_last_of_a_thousand_agents_can_be_reached(box, state):
     with box.store() as store, store.write():
         for number in range(1000):
-            agent = Agent(f"{number:08}", running_since=number, last_seen_at=time.time())
+            agent = Agent(
+                f"{number:08}",
+                handle=f"agent-{number + 1}",
+                running_since=number,
+                last_seen_at=time.time(),
+            )
             registry.save(store, agent)
     state.publish("To everyone")
     async with watching((80, 24)) as viewer:
         await viewer.sees("Agents (1000)", "0/1000")
-        await viewer.press("tab", "end")
-        await viewer.sees("▌● main agent 00000999")
+        await viewer.press("end")
+        await viewer.sees("▌● @agent-1000")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 50)])
+@on_a_loop
+async def test_those_who_need_you_come_first_and_their_words_stay_text(box, size):
+    box.write(".git/HEAD", "ref: refs/heads/[red]x\n")
+    for _ in range(11):
+        box.session(inline=True).prompt()
+    needy = box.session(inline=True)
+    needy.event("UserPromptSubmit", prompt="[/b] \x1b[31m", session_title="billing")
+    helper = needy.subagent("Plan", "a\x1b[2J")
+    async with watching(size) as viewer:
+        await viewer.sees("Agents (13)", "[red]x", without="needs you")
+        call = {"tool_name": "Bash", "tool_input": {"command": "make [b]migrate"}}
+        needy.event("PreToolUse", tool_use_id="t", **call), needy.event("PermissionRequest", **call)
+        await viewer.sees("1 needs you", "needs approval", "Bash: make [b]")
+        assert "@billing" in viewer.text.splitlines()[2]
+        await viewer.press("home", "g")
+        await viewer.sees("tmux")
+        await viewer.press("down", "enter")
+        await viewer.sees("esc cancel", rf"agent:{helper.key[0]}\x1b[2J")
+        assert "\x1b" not in viewer.text
+
+
+@on_a_loop
+async def test_a_question_for_the_person_is_shown_and_can_be_answered(box, state):
+    agent = box.session(inline=True)
+    agent.run("ask", "--to", "operator", "Stripe or Adyen?")
+    async with watching() as viewer:
+        await viewer.sees("For you (1)", "@project  Stripe or Adyen?", "Nothing is live.")
+        await viewer.press("tab", "enter")
+        await viewer.sees("Reply to agent @project")
+        await viewer.press(*"Adyen", "enter")
+        await viewer.sees("Published")
+    assert "\nAdyen\n" in agent.batch()
+
+
+@on_a_loop
+async def test_a_stopped_call_can_be_allowed_once(box, state):
+    agent = box.session(inline=True)
+    state.publish("Freeze", hold="git push")
+    assert agent.tool("Bash", command="git push").verdict == "deny"
+    async with watching() as viewer:
+        await viewer.sees("deny Bash git push")
+        await viewer.press("a")
+        await viewer.sees("Choose a call")
+        await viewer.press("tab", "tab", "tab", "a")
+        await viewer.sees("Allow @project once?", "This passes: HOLD")
+        await viewer.press("y")
+        await viewer.sees("may make that call once")
+    assert [agent.tool("Bash", command="git push").verdict for _ in range(2)] == [None, "deny"]
 
 
 def test_in_a_real_terminal_it_draws_without_colour_and_quits(box, state):

@@ -1,0 +1,31 @@
+"""`status --line`. A status bar runs it every few seconds, so it loads as little as a hook does."""
+
+import time
+
+from agentstate.agents import liveness, registry
+from agentstate.base.text import count
+from agentstate.store.connection import Store
+
+_NAMED = 3
+
+
+def line(store: Store) -> str:
+    """Such as `2 need you: @auth @billing · 3 working · 1 hold`. It only reads."""
+    now = time.time()
+    current = (liveness.current(store, agent) for agent in registry.running(store))
+    agents = [agent for agent in current if agent.is_running]
+    waiting = sorted(
+        (each for each in agents if each.needs), key=lambda each: each.needs_since or 0
+    )
+    names = [f"@{each.handle or each.session_handle or 'agent'}" for each in waiting]
+    parts = []
+    if waiting:
+        named = " ".join(list(dict.fromkeys(names))[:_NAMED]) + " …" * (len(set(names)) > _NAMED)
+        parts.append(f"{count(len(waiting), 'needs you', 'need you')}: {named}")
+    for status in ("working", "idle"):
+        if number := sum(agent.status == status and not agent.needs for agent in agents):
+            parts.append(f"{number} {status}")
+    query = "SELECT count(*) FROM broadcasts WHERE holds NOT NULL AND live_until > ?1"
+    if holds := store.value(f"{query} AND ifnull(starts_at, 0) <= ?1", now):
+        parts.append(count(holds, "hold"))
+    return " · ".join(parts) or "no agents"

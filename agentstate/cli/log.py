@@ -1,0 +1,68 @@
+import json
+import time
+
+import click
+
+from agentstate.api.log import LogRow
+from agentstate.api.state import State
+from agentstate.base.text import inert
+from agentstate.base.times import iso
+from agentstate.cli._output import json_option, print_json, say
+
+_POLL_SECONDS = 0.5
+_LOOK_BACK = "10m"
+"""A row can be recorded after later ones, as when a hook had to wait for the lock."""
+
+
+@click.command("log")
+@click.option("--since", metavar="DURATION", help="Such as 2h. Default: all that is kept.")
+@click.option("--agent", metavar="@HANDLE", help="Only this session and its subagents.")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing. JSON is then one row a line.")
+@json_option
+def command(since: str | None, agent: str | None, follow: bool, as_json: bool) -> None:
+    """Show what happened, in order: starts, waits, broadcasts, receipts and stopped calls.
+
+    \b
+    Examples:
+      agentstate log --since 2h
+      agentstate log --agent @billing --follow
+    """
+    with State() as state:
+        rows = state.log(since=since, agent=agent)
+        if follow:
+            _follow(state, rows, agent, as_json)
+    if as_json:
+        print_json([_as_json(row) for row in rows])
+    else:
+        width = max((len(row.handle or "") for row in rows), default=0)
+        say("\n".join(_line(row, width) for row in rows) or "Nothing has happened.")
+
+
+def _follow(state: State, rows: list[LogRow], agent: str | None, as_json: bool) -> None:
+    """Runs until it is interrupted."""
+    floor, printed = rows[0].at if rows else time.time(), set()
+    while True:
+        for row in rows:
+            if row.at >= floor and _identity(row) not in printed:
+                say(json.dumps(_as_json(row)) if as_json else _line(row, 12))
+        printed = set(map(_identity, rows))
+        time.sleep(_POLL_SECONDS)
+        rows = state.log(since=_LOOK_BACK, agent=agent)
+
+
+def _identity(row: LogRow) -> tuple[object, ...]:
+    """Its handle is left out, since a rename changes that."""
+    return row.at, row.kind, row.session_id, row.agent_id, row.broadcast_id
+
+
+def _line(row: LogRow, width: int) -> str:
+    who = f"@{row.handle}" if row.handle else "-"
+    subagent = (
+        f"{row.agent_id[:8]}: " if row.agent_id and row.agent_id[:8] not in row.summary else ""
+    )
+    about = f"{row.broadcast_id} " if row.broadcast_id else ""
+    return inert(f"{iso(row.at)}  {row.kind:9}  {who:{width + 1}}  {subagent}{about}{row.summary}")
+
+
+def _as_json(row: LogRow) -> dict[str, object]:
+    return {**vars(row), "at": iso(row.at)}
