@@ -12,6 +12,8 @@ from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.delivery import receipts
 from agentstate.events import Agent
+from agentstate.workspace import claims
+from agentstate.workspace.claims import Claim
 
 
 class ToolCallState(State):
@@ -53,6 +55,9 @@ class ToolCallState(State):
         if owner and self.caller and owner != self.caller.key:
             raise InputError("that token was given to another agent: see inbox for your own")
         return super().ack(token)
+
+    def describe_claim(self, claim: Claim) -> str:
+        return claims.described(self._store, claim, self.directory, time.time())
 
     def own_messages(self) -> tuple[int, list[tuple[Broadcast, str, str | None]]]:
         """How many live broadcasts the caller has yet to be sent, and each of the rest with its

@@ -24,6 +24,7 @@ _CALL_PATIENCE, _PATIENCE = 0.1, 1.0
 
 def record(run: HookContext, recorders: Sequence[Handler]) -> None:
     """Set the event's caller, too. Rules need one even when the database fails."""
+    presence.plan_notice(run)
     is_call = run.event.tool is not None or run.event.name == events.TOOL_BATCH
     try:
         if backlog(run.settings.home):

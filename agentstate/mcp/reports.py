@@ -76,7 +76,7 @@ def who(state: ToolCallState, everywhere: bool, now: float) -> str:
     keys = {None, *(agent.key for agent in listed)}
     claims = state.claims()
     relevant = [each for each in claims if each.holder in keys or each.base.startswith(directory)]
-    report += _section("Claims:", [claim.describe(directory, now) for claim in relevant])
+    report += _section("Claims:", [state.describe_claim(claim) for claim in relevant])
     return "\n".join(report)
 
 

@@ -103,9 +103,9 @@ def decisions(snapshot: Snapshot) -> list[Row]:
 
 
 def claims(snapshot: Snapshot) -> list[Row]:
-    projects = {agent.key: agent.project for agent in snapshot.agents}
+    holders = {agent.key: agent for agent in snapshot.agents}
     draw = partial(_claim, snapshot.taken_at)
-    return [Row(c.id, c, partial(draw, c, projects.get(c.holder or ""))) for c in snapshot.claims]
+    return [Row(c.id, c, partial(draw, c, holders.get(c.holder or ""))) for c in snapshot.claims]
 
 
 def _project(path: str, width: int) -> Text:
@@ -193,10 +193,11 @@ def _decision(decision: Decision, now: float, width: int) -> Text:
     return _line(width, call, rules, _cell(plain(decision.caller, "dim"), 26), age)
 
 
-def _claim(now: float, claim: Claim, project: str | None, width: int) -> Text:
-    pattern = plain(_from_home(claim.shown_from(project) if project else claim.pattern))
+def _claim(now: float, claim: Claim, holder: Agent | None, width: int) -> Text:
+    place, name = (holder.worktree, label(holder)) if holder else (None, claim.holder_name)
+    pattern = plain(_from_home(claim.shown_from(place) if place else claim.pattern))
     left = _cell(Text(span(claim.expires_at - now), "dim"), 3, right=True)
-    return _line(width, pattern, _cell(plain(claim.holder_name, "dim"), min(26, width // 2)), left)
+    return _line(width, pattern, _cell(plain(name, "dim"), min(26, width // 2)), left)
 
 
 def _from_home(path: str) -> str:

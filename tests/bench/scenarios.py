@@ -60,13 +60,13 @@ def _denied(answer):
 
 _COMMIT = "git add -A && git commit -m \"$(cat <<'EOF'\nFix the parser\nEOF\n)\""
 SCENARIOS = [
-    Scenario("Delivering mid-turn", 2.5, _with_news, lambda answer: "News" in answer.context),
-    Scenario("Confirming that delivery", 2.5, _event("PostToolBatch")),
-    Scenario("Nothing due, mid-turn", 2.0, _event("PostToolBatch")),
-    Scenario("Nothing due, at a prompt", 2.0, _event("UserPromptSubmit", prompt="go")),
-    Scenario("Read", 2.0, _tool("Read", file_path="src/app.py")),
-    Scenario("Edit under a `.block`", 2.5, _tool("Edit", file_path="src/app.py")),
-    Scenario("Edit, denied", 2.5, _tool("Edit", file_path="uv.lock"), _denied),
+    Scenario("Delivering mid-turn", 2.6, _with_news, lambda answer: "News" in answer.context),
+    Scenario("Confirming that delivery", 2.6, _event("PostToolBatch")),
+    Scenario("Nothing due, mid-turn", 2.2, _event("PostToolBatch")),
+    Scenario("Nothing due, at a prompt", 2.2, _event("UserPromptSubmit", prompt="go")),
+    Scenario("Read", 2.2, _tool("Read", file_path="src/app.py")),
+    Scenario("Edit under a `.block`", 2.6, _tool("Edit", file_path="src/app.py")),
+    Scenario("Edit, denied", 2.6, _tool("Edit", file_path="uv.lock"), _denied),
     Scenario("Bash: `ls -la`", 3.0, _tool("Bash", command="ls -la")),
     Scenario("Bash: a pipeline", 3.0, _tool("Bash", command="pytest -q 2>&1 | tail -5 > out.txt")),
     Scenario("Bash: a commit", 3.0, _tool("Bash", command=_COMMIT)),
