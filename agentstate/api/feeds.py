@@ -17,8 +17,8 @@ class FeedMethods(Service):
         """Make these the channel's feed, so that agents read only what is new or has changed.
 
         Each entry has `content` and an `id` or a `title`, and may have `severity`, `priority`,
-        `ttl` and `to`. What an earlier call gave and this one does not is withdrawn. Returns what
-        `agentstate brain sync --json` prints.
+        `ttl`, `to`, `starts` and `expires`. What an earlier call gave and this one does not is
+        withdrawn. Returns what `agentstate brain sync --json` prints.
         """
         from agentstate.brain import syncing  # Slow to import, and most callers never sync.
 
@@ -51,6 +51,6 @@ class FeedMethods(Service):
         return sources.statuses(self._store)
 
     def export(self) -> Iterator[str]:
-        """The whole database as pieces of one JSON text, which `agentstate import` reads."""
+        """The database as pieces of one JSON text, which `agentstate import` reads."""
         upkeep.confirm(self._store)
         return exporting.lines(self._store, time.time())

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from agentstate.base.errors import InputError
@@ -15,6 +16,13 @@ from agentstate.broadcasts import drafts, targets
 DEFAULT_PRIORITY = 5
 _SIGNAL_DEFAULTS = {"id": "signal", "title": "AMYGDALA ALERT", "severity": "critical", "ttl": 0}
 _MAX_PRIORITY = 10**9
+_PRIORITIES = {
+    **dict.fromkeys(("lowest", "p4"), 1),
+    **dict.fromkeys(("low", "p3"), 3),
+    **dict.fromkeys(("normal", "medium", "default", "p2"), DEFAULT_PRIORITY),
+    **dict.fromkeys(("high", "p1"), 8),
+    **dict.fromkeys(("highest", "urgent", "critical", "p0"), 10),
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,10 @@ class FeedItem:
     ttl: float | None
     to: tuple[str, ...]
     """Empty for the source's usual audience."""
+    where: str
+    """What names it to the person: a path, or an address and an id."""
+    starts_at: float | None
+    expires_at: float | None
 
 
 @dataclass
@@ -37,10 +49,19 @@ class Reading:
 
     items: list[FeedItem] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """Where agents do not read what the author wrote."""
     unreadable: set[str] = field(default_factory=set)
     """The parts that keep their last good entry."""
 
-    def add(self, part: str, where: str, fields: Mapping[str, Any], body: str) -> None:
+    def add(
+        self,
+        part: str,
+        where: str,
+        fields: Mapping[str, Any],
+        body: str,
+        saved_at: float | None = None,
+    ) -> None:
         """Take an item, or note why not. `where` names it in a fault."""
         try:
             drafts.check_severity(_text(fields, "severity") or "info")
@@ -49,7 +70,12 @@ class Reading:
             self.faults.append(f"{where}: {error}; it is published as an alert")
             fields = {**fields, "severity": "alert"}
         try:
-            self.items.append(build(part, fields, body))
+            priority_of(fields)
+        except InputError as error:
+            self.notices.append(f"{where}: {error}; it has the default")
+            fields = {**fields, "priority": None}
+        try:
+            self.items.append(build(part, where, fields, body, saved_at))
         except InputError as error:
             self.refuse(part, f"{where}: {error}")
 
@@ -58,9 +84,15 @@ class Reading:
         self.faults.append(fault)
 
 
-def build(part: str, fields: Mapping[str, Any], body: str) -> FeedItem:
+def build(
+    part: str, where: str, fields: Mapping[str, Any], body: str, saved_at: float | None = None
+) -> FeedItem:
     name = name_of(fields)
     severity = drafts.check_severity(_text(fields, "severity") or "info")
+    starts_at = _instant(fields, "starts", saved_at)
+    expires_at = _instant(fields, "expires", saved_at and (starts_at or saved_at))
+    if starts_at and expires_at and expires_at <= starts_at:
+        raise InputError("`expires` is not after `starts`: change one")
     return FeedItem(
         part,
         name,
@@ -70,6 +102,9 @@ def build(part: str, fields: Mapping[str, Any], body: str) -> FeedItem:
         priority_of(fields),
         ttl_of(fields, severity),
         _audience(fields.get("to")),
+        where,
+        starts_at,
+        expires_at,
     )
 
 
@@ -86,7 +121,7 @@ def from_mappings(entries: Iterable[Mapping[str, Any]]) -> Reading:
                 raise InputError('it has neither an "id" nor a "title": give one')
             if name in found:
                 raise InputError(f"the id {name!r} is repeated: give each its own")
-            found[name] = build(name, fields, fields["content"].strip())
+            found[name] = build(name, repr(name), fields, fields["content"].strip())
         except InputError as error:
             raise InputError(f"entry {number}: {error}") from None
     return Reading([item for item in found.values() if item.body])
@@ -104,8 +139,10 @@ def name_of(fields: Mapping[str, Any]) -> str:
 
 def priority_of(fields: Mapping[str, Any]) -> int:
     text = _text(fields, "priority") or str(DEFAULT_PRIORITY)
-    if not re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text):
-        raise InputError(f"priority {text[:40]!r} is not a whole number: use one such as 5")
+    if text.lower() in _PRIORITIES:
+        return _PRIORITIES[text.lower()]
+    if not re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?", text):
+        raise InputError(f"unknown priority {text[:40]!r}: use a number, or low, normal or high")
     return max(-_MAX_PRIORITY, min(int(text.partition(".")[0]), _MAX_PRIORITY))
 
 
@@ -115,6 +152,22 @@ def ttl_of(fields: Mapping[str, Any], severity: str = "info") -> float | None:
         return parse_ttl(text)
     seconds = float(text)
     return min(seconds, LONGEST_TTL) if seconds > 0 else drafts.DEFAULT_TTLS[severity]
+
+
+def _instant(fields: Mapping[str, Any], name: str, since: float | None) -> float | None:
+    """`02:00` and `+30m` count from `since`. Only a file has one that stays put between syncs."""
+    text = _text(fields, name)
+    if text.lower() in ("", "never", "false", "no"):
+        return None
+    try:
+        if since and (text.startswith("+") or ":" in text[1:3]):
+            return drafts.check_start(text, since)
+        return datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text.upper())).timestamp()
+    except (ValueError, OverflowError):
+        forms = "02:00, +30m or ISO 8601" if since else "ISO 8601"
+        raise InputError(
+            f"`{name}` has the unknown time {text[:40]!r}: use {forms}, such as 2031-01-31T02:00Z"
+        ) from None
 
 
 def _text(fields: Mapping[str, Any], name: str) -> str:

@@ -5,11 +5,11 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import takewhile
 
-from agentstate.base.text import clip, size
+from agentstate.base.text import clip, inert, size
 from agentstate.brain.items import FeedItem
 from agentstate.brain.schedule import AMYGDALA, BRAIN
 from agentstate.broadcasts import targets
-from agentstate.broadcasts.drafts import Draft, Sender, is_no_signal
+from agentstate.broadcasts.drafts import MAX_INJECTED_BYTES, Draft, Sender, is_no_signal
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -23,10 +23,10 @@ _HALTS = {
     "stop all tool calls": "pause tool usage",
     "wait for confirmation": "awaiting input",
 }
-_REPLACEMENTS = tuple(_HALTS.values())
 _PHRASES = "|".join("(" + phrase.replace(" ", r"\s+") + ")" for phrase in _HALTS)
 _HALT = re.compile(_PHRASES, re.IGNORECASE)
 _ARCS_HEADER = re.compile(r"\s*\|\s*Arc.*Heat")
+_LONGEST_BODY = MAX_INJECTED_BYTES - 1024
 _SPEAKERS = {BRAIN: "the brain feed", AMYGDALA: "the emergency signal"}
 
 
@@ -37,6 +37,25 @@ class Offer:
     draft: Draft
     ttl: float | None
     part: str | None = None
+    notices: tuple[str, ...] = ()
+
+
+class _CutDraft(Draft):
+    """Agents are sent the start of its message, and told the command that prints all of it."""
+
+    shown: int = 0
+    """How many characters."""
+
+    @property
+    def content_hash(self) -> str:
+        """It depends on the cut too, so that a higher limit sends the rest."""
+        return Draft(
+            f"{self.message}|{self.shown}", self.sender, self.severity, self.channel
+        ).content_hash
+
+    def text(self, broadcast_id: str) -> str:
+        pointer = f"(Cut here. For all of it, run: agentstate show {broadcast_id})"
+        return f"{inert(self.message[: self.shown])}\n{pointer}"
 
 
 def draft_for(source: str, channel: str | None, message: str, severity: str) -> Draft:
@@ -60,32 +79,51 @@ def draft_for(source: str, channel: str | None, message: str, severity: str) -> 
 def offer(
     store: Store, settings: Settings, source: str, channel: str | None, item: FeedItem
 ) -> Offer:
+    """Raises InputError for a target that names nobody."""
+    notices: list[str] = []
     if source == AMYGDALA:
-        message = f"[{item.title}]\n\n{item.body}"
+        head, body, cap = f"[{item.title}]\n\n", item.body, _LONGEST_BODY
     else:
-        body = clean(
-            item.title,
-            item.body,
-            arcs=settings.brain_hot_arcs,
-            cap=settings.brain_payload_bytes,
-            rewrite=settings.brain_rewrite,
+        head, body = _clean(settings, item, notices)
+        cap = min(settings.brain_payload_bytes or _LONGEST_BODY, _LONGEST_BODY)
+    draft = draft_for(source, channel, f"{head}{body}".strip(), item.severity)
+    if not draft.silent and (kept := first_lines(body, cap)) != body:
+        draft = _CutDraft(**draft.as_dict(), shown=len(head + kept))
+        remedy = ", or raise BRAIN_PAYLOAD_MAX_BYTES" if cap < _LONGEST_BODY else ""
+        notices.append(
+            f"cut to {size(kept):,} of {size(body):,} bytes; shorten or split it{remedy}"
         )
-        message = f"[{item.title}]\n{body or 'No data.'}"
-    draft = draft_for(source, channel, message.strip(), item.severity)
-    to = targets.parse(store, item.to, settings) or draft.to
-    return Offer(draft.replace(key=item.id, priority=item.priority, to=to), item.ttl, item.part)
+    draft = draft.replace(
+        key=item.id,
+        priority=item.priority,
+        to=targets.parse(store, item.to, settings) or draft.to,
+        starts_at=item.starts_at,
+        expires_at=item.expires_at,
+    )
+    return Offer(draft, item.ttl, item.part, tuple(f"{item.where}: {each}" for each in notices))
 
 
-def clean(title: str, body: str, *, arcs: int, cap: int, rewrite: bool) -> str:
-    """The body as it is published. A limit of 0 is no limit."""
-    if is_no_signal(unframed(body)):
-        return unframed(body)
-    body = cap_bytes(trim_arcs(body, arcs), cap)
-    if rewrite:
+def _clean(settings: Settings, item: FeedItem, notices: list[str]) -> tuple[str, str]:
+    """The lines that we put first, and the body. Each change to the author's words is noted."""
+    head = f"[{item.title}]\n"
+    if is_no_signal(unframed(item.body)):
+        return head, unframed(item.body) or "No data."
+    body = trim_arcs(item.body, settings.brain_hot_arcs)
+    if body != item.body:
+        rows = settings.brain_hot_arcs
+        notices.append(f"its table of arcs is cut to {rows} rows; see BRAIN_HOT_ARCS_TOP_N")
+    if settings.brain_rewrite:
+        for phrase, wording in dict.fromkeys(
+            map(_rewording, filter(_stands_alone, _HALT.finditer(body)))
+        ):
+            notices.append(
+                f'"{phrase}" is reworded as "{wording}", since agents halt at it;'
+                " AGENTSTATE_BRAIN_REWRITE=false keeps it"
+            )
         body = soften(body)
-    if title.lower() in _NARRATIVE_TITLES:
-        body = f"{FRAMING}\n\n{unframed(body)}"
-    return body
+    if item.title.lower() in _NARRATIVE_TITLES:
+        return f"{head}{FRAMING}\n\n", unframed(body)
+    return head, body
 
 
 def unframed(body: str) -> str:
@@ -94,15 +132,16 @@ def unframed(body: str) -> str:
 
 def soften(text: str) -> str:
     """Reword the phrases that an agent takes as an order to stop and wait."""
+    return _HALT.sub(lambda match: _rewording(match)[1] if _stands_alone(match) else match[0], text)
 
-    def replacement(match: re.Match[str]) -> str:
-        start, end = match.span()
-        neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
-        if any(map(_continues_word, neighbours)):
-            return match[0]
-        return _REPLACEMENTS[(match.lastindex or 0) - 1]
 
-    return _HALT.sub(replacement, text)
+def _rewording(match: re.Match[str]) -> tuple[str, str]:
+    return list(_HALTS.items())[(match.lastindex or 0) - 1]
+
+
+def _stands_alone(match: re.Match[str]) -> bool:
+    text, (start, end) = match.string, match.span()
+    return not any(map(_continues_word, text[max(start - 1, 0) : start] + text[end : end + 1]))
 
 
 def _continues_word(char: str) -> bool:
@@ -125,8 +164,10 @@ def trim_arcs(body: str, keep: int) -> str:
     return "\n".join(lines)
 
 
-def cap_bytes(body: str, limit: int) -> str:
-    if not limit or size(body) <= limit:
-        return body
+def first_lines(body: str, limit: int) -> str:
+    """The whole lines that fit in `limit` bytes. Of a longer first line, the whole words."""
     kept = clip(body, limit)
-    return f"{kept}\n…[+{size(body) - size(kept)} bytes trimmed]"
+    if kept != body:
+        reach = body[: len(kept) + 1]
+        return reach.rpartition("\n")[0].rstrip() or reach.rpartition(" ")[0].rstrip() or kept
+    return body

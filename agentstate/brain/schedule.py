@@ -18,7 +18,7 @@ os.chdir(os.environ['AGENTSTATE_HOME'])
 sys.path[:]=os.environ['AGENTSTATE_IMPORT_PATH'].split(os.pathsep)
 from agentstate.cli import main
 main()"""
-_INHERITED = ("HOME", "USERPROFILE", "SYSTEMROOT", "LD_LIBRARY_PATH")
+_INHERITED = ("HOME", "USERPROFILE", "SYSTEMROOT", "LD_LIBRARY_PATH", "TZ")
 """What Python itself needs. No setting, proxy or certificate comes from a project's environment."""
 
 

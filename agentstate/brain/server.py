@@ -85,19 +85,17 @@ def _feed(reply: dict[str, Any], where: str) -> Reading:
             reading.refuse(name, f"{where}: the content of {name!r} is not text")
         elif content.strip():
             taken.add(name)
-            reading.add(name, f"{where}: {name!r}", _without_bad_numbers(fields), content)
+            reading.add(name, f"{where}: {name!r}", _without_bad_ttl(fields), content)
     return reading
 
 
-def _without_bad_numbers(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_bad_ttl(fields: dict[str, Any]) -> dict[str, Any]:
     """Servers are written to a contract in which a bad number takes the default."""
-    kept = dict(fields)
-    for name, read in (("priority", items.priority_of), ("ttl", items.ttl_of)):
-        try:
-            read(fields)
-        except InputError:
-            del kept[name]
-    return kept
+    try:
+        items.ttl_of(fields)
+    except InputError:
+        return {**fields, "ttl": None}
+    return fields
 
 
 def _signal(reply: dict[str, Any], where: str) -> Reading:

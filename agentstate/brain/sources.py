@@ -27,6 +27,8 @@ class SourceStatus(Record):
     last_error_at: float | None
     entries: int
     """How many are live."""
+    notices: tuple[str, ...]
+    """A line for each item that is cut or reworded."""
 
 
 def statuses(store: Store, now: float | None = None) -> list[SourceStatus]:
@@ -34,11 +36,11 @@ def statuses(store: Store, now: float | None = None) -> list[SourceStatus]:
     rows = store.rows(
         "SELECT name, place, last_success_at, last_error, last_error_at,"
         " (SELECT count(*) FROM feed_items i JOIN broadcasts ON id = broadcast"
-        "  WHERE i.source = name AND live_until > ?)"
+        "  WHERE i.source = name AND live_until > ?), ifnull(notices, '')"
         " FROM feed_sources ORDER BY name",
         time.time() if now is None else now,
     )
-    return [SourceStatus(*row) for row in rows]
+    return [SourceStatus(*row).replace(notices=tuple(row[-1].splitlines())) for row in rows]
 
 
 def is_enrolled(store: Store, name: str) -> bool:
@@ -73,11 +75,11 @@ def record_attempt(
     )
 
 
-def record_success(store: Store, name: str, now: float) -> None:
+def record_success(store: Store, name: str, notices: Sequence[str], now: float) -> None:
     store.execute(
-        "UPDATE feed_sources SET last_success_at = ?2, shortest_ttl ="
+        "UPDATE feed_sources SET last_success_at = ?2, notices = ?3, shortest_ttl ="
         " (SELECT min(ttl) FROM feed_items WHERE source = ?1 AND NOT retracted) WHERE name = ?1",
-        *(name, now),
+        *(name, now, "\n".join(notices) or None),
     )
 
 

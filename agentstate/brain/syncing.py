@@ -13,6 +13,7 @@ from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import printable
 from agentstate.brain import diff, files, items, offers, schedule, sources
 from agentstate.brain.items import Reading
+from agentstate.brain.offers import Offer
 from agentstate.brain.schedule import AMYGDALA, BRAIN, Source
 from agentstate.broadcasts.drafts import check_channel
 from agentstate.settings import Settings
@@ -33,10 +34,12 @@ class OutOfTimeError(AgentStateError):
 class SyncOutcome:
     counts: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         names = ("added", "kept", "removed", "retracted")
-        return {**{name: self.counts[name] for name in names}, "errors": self.errors}
+        counts = {name: self.counts[name] for name in names}
+        return {**counts, "errors": self.errors, "notices": self.notices}
 
 
 def sync_all(store: Store, settings: Settings) -> SyncOutcome:
@@ -85,13 +88,15 @@ def sync_entries(
     if name is None:
         raise InputError("the channel name is blank: give a name")
     source, reading = f"sync:{name}", items.from_mappings(entries)
-    offered = [offers.offer(store, settings, source, name, item) for item in reading.items]
+    offered = _offers(store, settings, source, name, reading, lambda: None)
+    if reading.faults:
+        raise InputError(reading.faults[0])
     with store.write():
         now = time.time()
         sources.record_attempt(store, source, None, None, (), now)
         counts = diff.publish(store, settings, source, offered, now)
-        sources.record_success(store, source, now)
-    return SyncOutcome(counts)
+        sources.record_success(store, source, reading.notices, now)
+    return SyncOutcome(counts, notices=reading.notices)
 
 
 @contextmanager
@@ -113,16 +118,15 @@ def _sync(
 ) -> None:
     # Taken first, so that a file which changes during the reading is read again.
     stamp = schedule.stamp(settings, source) if source.is_local else None
-    offered, has_failed = [], False
+    offered: list[Offer] = []
+    has_failed = False
     try:
         channel = AMYGDALA if source.name == AMYGDALA else check_channel(settings.brain_channel)
         reading = _read(source, settings, check_time)
-        for item in reading.items:
-            check_time()
-            offered.append(offers.offer(store, settings, source.name, channel, item))
+        offered = _offers(store, settings, source.name, channel, reading, check_time)
     except InputError as error:
         reading, has_failed = Reading(faults=[str(error)]), True
-    faults = [printable(fault).replace("\n", " ") for fault in reading.faults]
+    faults = _as_lines(reading.faults)
     with store.write():
         now = time.time()
         sources.record_attempt(store, source.name, _place(source), stamp, faults, now)
@@ -132,8 +136,36 @@ def _sync(
                 unreadable=reading.unreadable,
                 check_time=check_time,
             )
-            sources.record_success(store, source.name, now)
+            sources.record_success(store, source.name, reading.notices, now)
     outcome.errors += faults
+    outcome.notices += reading.notices
+
+
+def _offers(
+    store: Store,
+    settings: Settings,
+    source: str,
+    channel: str | None,
+    reading: Reading,
+    check_time: Callable[[], None],
+) -> list[Offer]:
+    """What to publish of a reading, to which this adds the faults and notices that it meets."""
+    offered, now = [], time.time()
+    for item in reading.items:
+        check_time()
+        if item.expires_at is not None and item.expires_at <= now:
+            continue
+        try:
+            offered.append(offers.offer(store, settings, source, channel, item))
+        except InputError as error:
+            reading.refuse(item.part, f"{item.where}: {error}")
+    reading.notices += (notice for each in offered for notice in each.notices)
+    reading.notices = _as_lines(reading.notices)
+    return offered
+
+
+def _as_lines(texts: list[str]) -> list[str]:
+    return [printable(text).replace("\n", " ") for text in texts]
 
 
 def _read(source: Source, settings: Settings, check_time: Callable[[], None]) -> Reading:

@@ -81,7 +81,7 @@ def status(as_json: bool) -> None:
     ]
     print_table(("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM"), rows)
     for source in found:
-        for line in (source.last_error or "").splitlines():
+        for line in (*(source.last_error or "").splitlines(), *source.notices):
             say(f"{source.name}: {line}")
 
 
@@ -118,6 +118,8 @@ def _report(outcome: dict[str, Any]) -> None:
     names = ["added", "kept", "removed", *(["retracted"] if outcome["retracted"] else [])]
     if any(map(outcome.get, names)) or not outcome["errors"]:
         say(", ".join(f"{outcome[name]} {name}" for name in names) + ".")
+    for notice in outcome["notices"]:
+        warn(notice)
     for error in outcome["errors"]:
         click.echo(f"agentstate: {error}", err=True)
 

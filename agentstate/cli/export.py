@@ -13,7 +13,7 @@ from agentstate.cli._output import say
 @click.argument("file", default="-", metavar="[FILE]")
 @click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: it is JSON.")
 def command(file: str) -> None:
-    """Write the whole database as JSON that `import` reads. It goes to FILE, or to stdout.
+    """Write the database as JSON that `import` reads. It goes to FILE, or to stdout.
 
     \b
     Examples:

@@ -6,6 +6,7 @@ import threading
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest.mock import ANY
 
 from agentstate.brain import sources, syncing
 from agentstate.settings import Settings
@@ -49,7 +50,8 @@ class Feed:
 
 
 def counts(added=0, kept=0, removed=0, retracted=0):
-    return {"added": added, "kept": kept, "removed": removed, "retracted": retracted, "errors": []}
+    numbers = {"added": added, "kept": kept, "removed": removed, "retracted": retracted}
+    return {**numbers, "errors": [], "notices": ANY}
 
 
 class Server(ThreadingHTTPServer):

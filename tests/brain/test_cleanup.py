@@ -1,8 +1,10 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentstate.brain.offers import FRAMING, OTHER_FRAMING, cap_bytes, soften
+from agentstate.brain.offers import FRAMING, OTHER_FRAMING, first_lines, soften
 
 
 @pytest.mark.parametrize(
@@ -68,14 +70,32 @@ def test_only_the_first_hot_arcs_table_is_trimmed(feed):
     assert feed.messages == [f"[a]\n{head}{rows[0]}{rows[1]}| … 3 more |\n\n{table.strip()}"]
 
 
-def test_the_payload_cap_counts_bytes(feed):
-    feed.write("a", "凍" * 1000)
-    feed.sync()
-    assert feed.messages == [f"[a]\n{'凍' * 512}\n…[+1464 bytes trimmed]"]
+RULES = "\n".join(f"Rule {number}: {'règle ' * 7}ends." for number in range(50))
 
 
-@given(st.text(min_size=20), st.integers(1, 19))
-def test_a_capped_body_keeps_whole_characters_and_counts_the_rest(body, limit):
-    kept, _, note = cap_bytes(body, limit).rpartition("\n…[+")
-    assert body.startswith(kept) and limit - 4 < len(kept.encode()) <= limit
-    assert len(kept.encode()) + int(note.split()[0]) == len(body.encode())
+def test_a_long_note_is_cut_at_a_line_and_the_agent_is_told_how_to_read_the_rest(box, feed):
+    feed.write("conventions", RULES)
+    agent = box.session(inline=True)
+    last, command = re.search(r"(.*)\n.*run: agentstate (show \w+)", agent.everything).groups()
+    assert last.strip() in RULES.split("\n") and "Rule 49" not in agent.everything
+    assert RULES in agent.run(*command.split()).stdout
+    feed.configure(BRAIN_PAYLOAD_MAX_BYTES=0)
+    assert "Rule 49" in agent.prompt() and feed.status().notices == ()
+
+
+def test_sync_and_status_name_each_file_that_is_cut_or_reworded(box, feed):
+    feed.write("long", RULES)
+    feed.write("halting", "Before a release, wait for\nconfirmation.")
+    feed.write("plain", "They await for confirmation.")
+    synced = box.cli("brain", "sync")
+    for text in (synced.stderr, box.cli("brain", "status").stdout):
+        assert "long.md: cut to 1,5" in text and "plain.md" not in text
+        assert 'halting.md: "wait for confirmation" is reworded as "awaiting input"' in text
+
+
+@given(st.text("ab é凍\n", min_size=20).map(str.strip), st.integers(4, 19))
+def test_a_cut_keeps_a_start_within_the_limit_and_whole_lines_if_one_fits(body, limit):
+    kept = first_lines(body, limit)
+    assert body.startswith(kept) and len(kept.encode()) <= limit and bool(kept) == bool(body)
+    if len(body.partition("\n")[0].encode()) <= limit:
+        assert body[len(kept) :].lstrip(" ")[:1] in ("\n", "")

@@ -2,13 +2,15 @@
 
 import os
 import re
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agentstate import InputError
-from agentstate.brain import files
+from agentstate.base.times import iso
+from agentstate.brain import files, frontmatter
 from tests.brain.support import counts
 
 CLEAN = "---\ntitle: Café: 凍結\nseverity: warning\npriority: 7\nttl: 7200\n---\nOne.\nTwo.\n"
@@ -31,6 +33,15 @@ SAVED = {
     "a stray line": CLEAN.replace("7\n", "7\n\nreviewed by Ann\n"),
     "a ruled comment": CLEAN.replace("7\n", "7\n# --- life ---\n"),
     "nulls": CLEAN.replace("7\n", "7\nto: null\n"),
+    "a blank line first": CLEAN.replace("---\n", "---\n\n", 1),
+    "a yaml comment": CLEAN.replace("Café: 凍結", '"Caf\\u00e9: 凍結" # a comment'),
+    "a flow mapping": (
+        "---\n{title: 'Café: 凍結', severity: warning, priority: 7, ttl: 2h}\n---\nOne.\nTwo."
+    ),
+    "an anchor": CLEAN.replace("title: Café: 凍結", "name: &n 'Café: 凍結'\ntitle: *n"),
+    "rules in a block": CLEAN.replace(
+        "title: Café: 凍結", "x: |\n  ---\n  ttl: 1\ntitle: 'Café: 凍結'"
+    ),
     "closed mid-line": CLEAN.replace("7200\n---", "7200 ---"),
 }
 
@@ -69,11 +80,26 @@ def test_an_audience_is_a_list_in_any_usual_form(feed, state, to):
     [
         ("---\nBetween rules.\n---\nAfter.", "[a]\n---\nBetween rules.\n---\nAfter."),
         ("---\ntitle: Fix #12 --- again\n---\nA\n---\nB", "[Fix #12 --- again]\nA\n---\nB"),
+        ("--- DO NOT DEPLOY ---\nWait.", "[a]\n--- DO NOT DEPLOY ---\nWait."),
+        ("--- TO: ALL ---\nWait.\n---\nB", "[a]\n--- TO: ALL ---\nWait.\n---\nB"),
+        ("---\n# Rules\n---\nB", "[a]\n---\n# Rules\n---\nB"),
+        ("---\n- one\n- two\n---\nB", "[a]\n---\n- one\n- two\n---\nB"),
+        ("---\nNote: never on a Friday\n---\nB", "[a]\n---\nNote: never on a Friday\n---\nB"),
+        ("---\nSee https://x.example\n---\nB", "[a]\n---\nSee https://x.example\n---\nB"),
+        ("---\n\ntags: [x]\ndate: 2031-01-31\n\n---\nBody", "[a]\nBody"),
+        ("---\n\nname: a: b\n---\nBody", "[a]\nBody"),
+        ("---\n\nAuthor: A\nDate: today\n---\nBody", "[a]\nBody"),
+        ("---\ntitle: 'It''s 007'\n---\nBody", "[It's 007]\nBody"),
+        ("---\ntitle: é [WIP]\nid: [x]\n---\nBody", "[é [WIP]]\nBody"),
+        ("---\nx: é\ntitle: [WIP]\n---\nBody", "[[WIP]]\nBody"),
+        ("---\ntitle: No\n---\nBody", "[No]\nBody"),
+        ("---\ntitle: T\nx: " + "[" * 3000 + "\n---\nBody", "[T]\nBody"),
         ("---\n---\nBody", "[a]\nBody"),
         ("---\ntags: x\n---\nBody", "[a]\nBody"),
         ("---\n\nWarning: careful.\n\n---\nB", "[a]\n---\n\nWarning: careful.\n\n---\nB"),
         ("---\ntitle: T ---\nA\n\n---\nB", "[T]\nA\n\n---\nB"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_rules_and_hashes_in_the_text_stay_text(feed, text, message):
     feed.write("a", text)
@@ -90,6 +116,9 @@ def test_rules_and_hashes_in_the_text_stay_text(feed, text, message):
         ("---\ntitle: T\n| a |\n|---|\n| 1 |", "never closed"),
         ("---\nseverity = alert\n---\nBody", "write `key: value`"),
         ("---\nttl: soon\n---\nBody", "unknown TTL 'soon'"),
+        ("---\nstarts: 01/02/2031\n---\nBody", "`starts` has the unknown time '01/02/2031'"),
+        ("---\nstarts: 2031-02-01\nexpires: 2031-01-01\n---\nBody", "not after `starts`"),
+        ("---\nto: @nobody\n---\nBody", "@nobody"),
         ("---\nto: everybody\n---\nBody", "unknown target 'everybody'"),
         ("---\nto: project:.\n---\nBody", "is relative"),
         ("Body" + "\0" * 8, "not text"),
@@ -149,8 +178,36 @@ def test_settings_saved_by_notepad_name_a_directory_beside_them(box, feed, encod
 def test_any_header_gives_an_ending_of_the_text_or_a_clear_error(pieces):
     text = "".join(pieces)
     try:
-        _, body = files.split_frontmatter(text)
+        _, body = frontmatter.split(text)
     except InputError as error:
         assert "frontmatter" in str(error)
     else:
         assert text.strip().endswith(body)
+
+
+@pytest.mark.parametrize(
+    ("written", "priority", "notices"),
+    [("normal", 5, 0), ("High", 8, 0), ("P0", 10, 0), ("7.5", 7, 0), ("someday", 5, 1)],
+)
+def test_no_priority_costs_a_note_its_place(box, feed, written, priority, notices):
+    feed.write("a", "Note", priority=written)
+    outcome = feed.sync()
+    assert (outcome, len(outcome["notices"])) == (counts(added=1), notices)
+    assert box.sql("SELECT priority FROM broadcasts") == [(priority,)]
+
+
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_a_note_is_read_only_between_its_start_and_its_end(box, feed, clock, is_relative):
+    now = time.time()
+    times = ("+2h", "+3h") if is_relative else (iso(now + 2 * 3600), iso(now + 5 * 3600))
+    os.utime(feed.write("a", "Maintenance", starts=times[0], expires=times[1]), (now, now))
+    agent = box.session(inline=True)
+    (scheduled,) = box.state.entries()
+    assert (agent.read, scheduled.starts_at) == ([], pytest.approx(now + 2 * 3600, abs=1))
+    clock.tick(2 * 3600 + 1)
+    assert "Maintenance" in agent.prompt()
+    clock.tick(2.5 * 3600)
+    assert (feed.sync(), agent.prompt()) == (counts(kept=1), "")
+    assert box.state.entries()[0].expires_at == pytest.approx(now + 5 * 3600, abs=1)
+    clock.tick(3600)
+    assert (box.session(inline=True).read, feed.messages) == ([], [])
