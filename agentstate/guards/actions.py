@@ -33,6 +33,7 @@ def deletes(context: CallContext) -> Iterator[Match]:
     """Recursive deletes, and deletes of whatever a search finds."""
     search: Command | None = None
     found_trees = (each.path for each in context.named_writes if each.removes and each.kind == TREE)
+    may_be_root = "$" in (context.call.command or "") and _has_unset_directory(context)
     for command in context.commands:
         if command.program in _SEARCHERS:
             search = command
@@ -43,9 +44,21 @@ def deletes(context: CallContext) -> Iterator[Match]:
             if is_fed and any(GAP in word for word in words):
                 paths += _searched(search) if search else ()
                 paths += found_trees
+            if any(word[:1] == GAP and word[2:] in ("/", "/*") for word in words) and may_be_root:
+                paths.append("/*")
             if {os.path.normpath(path) for path in paths} >= _TOP_LEVEL:
                 paths.insert(0, "/")
             yield Match("Deleting", command, tuple(paths))
+
+
+def _has_unset_directory(context: CallContext) -> bool:
+    """`"$DIR"/*` is `/*` if only an earlier call set DIR, since each call gets a new shell."""
+    text = (context.call.command or "").translate(str.maketrans("", "", '"{}'))
+    pieces = text.split("$")[1:]
+    names = {name for name, slash, _ in (piece.partition("/") for piece in pieces) if slash}
+    mentioned = "".join(char if char.isalnum() or char in "_$" else " " for char in text).split()
+    unset = names - set(mentioned) - set(context.settings.environ)
+    return any(name.isidentifier() for name in unset)
 
 
 def _deleted_words(command: Command, *, is_fed: bool) -> Sequence[str]:

@@ -59,6 +59,9 @@ class Conditions:
         if rule.sql:
             from agentstate.guards import sql
 
+            # A file that the call itself writes first is as good as a heredoc.
+            files = (locate(cwd, word.removeprefix("--file=")) for word in texts[:-1] if command)
+            texts += filter(None, [self._context.disk.draft(path) for path in files])
             if (statement := sql.first_match(rule.sql, texts)) is None:
                 return None
             what = f"`{one_line(statement, _SHOWN_BYTES)}`"

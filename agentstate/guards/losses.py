@@ -128,16 +128,21 @@ class _Repository:
         return f"deletes changes to {one_line(min(absent), 200)}" if absent else None
 
     def commits(self) -> str | None:
-        moves = self._moves()
+        moves, is_remote = self._moves(), self._words[0] == "push"
         excluded = [f"--exclude={branch}" for branch in moves]
+        others = (
+            ("--branches", *excluded, "--remotes")
+            if is_remote
+            else ("--remotes", *excluded, "--branches")
+        )
         for branch, target in moves.items():
-            tip = self._commit(_HEADS + branch)
+            tip = self._commit(("refs/remotes/" if is_remote else _HEADS) + branch)
             if tip is None or self._is_kept_earlier(branch):
                 continue
             new = self._commit(target) if target else None
             if target and new is None and GAP not in target:
                 continue  # The command fails, or an earlier one fetches the target.
-            elsewhere = (*excluded, "--branches", "--tags", "--remotes", *filter(None, [new]))
+            elsewhere = (*others, "--tags", *filter(None, [new]))
             only_here = self._lines("rev-list", "--no-merges", tip, "--not", *elsewhere)
             if only_here and not self._was_squashed(tip, only_here[-1], target):
                 return f"drops {count(len(only_here), 'commit')} of {one_line(branch, 100)}"
@@ -147,6 +152,11 @@ class _Repository:
         """The branches that the command changes, each with where to. None is for a deleted one."""
         options, operands = self._options, self._options.operands
         subcommand = self._words[0]
+        if subcommand == "push":
+            deleted = (
+                name for name in operands[1:] if options.has("-d --delete") or name[:1] == ":"
+            )
+            return dict.fromkeys(f"{operands[0]}/{name.lstrip(':')}" for name in deleted)
         if subcommand == "reset":
             branch = self._current()
             return {branch: operands[0]} if branch and operands and options.dashes != 0 else {}

@@ -21,7 +21,9 @@ def first_match(patterns: Sequence[str], texts: Sequence[str]) -> str | None:
     heads = {pattern.partition("*")[0].lower().partition(" ")[0] for pattern in patterns}
     for text in texts:
         if any(head in text.lower() for head in heads):
-            for statement in _statements(filled(text, "_")):
+            # A backslash escapes a quote in MySQL, and is an ordinary character in PostgreSQL.
+            readings = dict.fromkeys((text, text.replace("\\'", "_'")))
+            for statement in (each for one in readings for each in _statements(filled(one, "_"))):
                 if any(matches_name(f"{pattern} *", statement) for pattern in patterns):
                     return statement
     return None

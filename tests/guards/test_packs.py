@@ -4,8 +4,12 @@ import shutil
 import subprocess
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agentstate.guards import packs
+from agentstate.shell.prefixes import Commands
+from agentstate.shell.script import Command
 
 
 @pytest.fixture
@@ -67,6 +71,13 @@ def test_the_index_hides_no_rule_from_a_command_that_its_pattern_matches(guards)
             assert rule in shipped.rules(packs.keys(call)), pattern
 
 
+@given(st.lists(st.sampled_from(["-r", "-R", "--recursive", "-f", "--force", "-vr", "-Rf", "a"])))
+def test_options_match_by_meaning_in_any_order_and_spelling(words):
+    letters = "".join(word[2] if word[:2] == "--" else word for word in words).lower()
+    found = Commands([Command(("rm", *words), "/")]).starting_with("rm -rf")
+    assert any(found) == ("r" in letters and "f" in letters)
+
+
 def test_recursive_deletes_ask_outside_the_project_and_for_its_history(guards):
     guards.on_branch("feature").files({"build/a.o": "", "../notes/a.txt": "", "vendor/x/a": ""})
     (guards.box.project / "link").symlink_to(guards.box.home / "notes")
@@ -85,6 +96,7 @@ def test_recursive_deletes_ask_outside_the_project_and_for_its_history(guards):
         sudo rm --recursive /var/lib/postgresql
         rm -rf /tmp
         rm -rf "/opt/$(cat name)"
+        rm -rf "$BUILD_DIR"/*
         npx rimraf ~/notes
         find ~/notes -name '*.txt' -delete
         find /srv/data -type f -exec rm {} +
@@ -101,7 +113,8 @@ def test_recursive_deletes_ask_outside_the_project_and_for_its_history(guards):
         rm -rf .git/rebase-merge .github
         rm -rf /tmp/scratch /tmp/clone/.git "$TMPDIR/x" /var/tmp/y
         d=$(mktemp -d) && cd "$d" && git init && rm -rf .git "$d"
-        rm -rf "$(cat list)"
+        rm -rf "$(cat list)" "${OUT:?}"/*
+        cat list | while read d; do rm -rf "$d"/*; done
         find . -name '*.o' -delete
         find .git -name '*.lock' -delete
         find build -type f | xargs rm
@@ -158,6 +171,8 @@ def test_sql_that_drops_data_is_denied_however_it_reaches_the_client(guards):
         kubectl exec db-0 -- psql -c 'DO $$ BEGIN DROP TABLE users; END $$'
         cd /tmp/work && psql -h /tmp/pg app -c 'DROP TABLE users'
         cd /tmp/work && sqlite3 ~/app.db 'DROP TABLE users'
+        psql -c "SELECT 'c:\'; DROP TABLE users"
+        echo 'DROP TABLE users' > /tmp/a.sql && psql -f /tmp/a.sql
         sudo -u postgres dropdb app
         mongosh app --eval 'db.dropDatabase()'
     """
@@ -177,6 +192,8 @@ def test_sql_that_drops_data_is_denied_however_it_reaches_the_client(guards):
     """
     assert guards.misjudged("deny", denied) == {}
     assert guards.misjudged("allow", allowed) == {}
+    assert guards.bash("psql -c 'ALTER TABLE users DROP COLUMN name'").verdict == "ask"
+    assert guards.tool("mcp__postgres__query", sql="drop table users").verdict == "deny"
 
 
 def test_merging_and_deleting_have_one_verdict_by_command_api_or_tool(guards):
@@ -190,6 +207,7 @@ def test_merging_and_deleting_have_one_verdict_by_command_api_or_tool(guards):
     """
     denied = """
         gh release delete v1 --yes
+        curl -H 'Accept: x' -X DELETE https://api.github.com/repos/o/r
         gh -R o/r issue delete 3
         gh api --method DELETE repos/o/r
         gh api repos/o/r/git/refs/heads/x -X DELETE
@@ -242,6 +260,11 @@ def test_deleting_infrastructure_asks_and_looking_at_it_does_not(guards):
     assert guards.misjudged("allow", allowed) == {}
 
 
+def test_a_loss_that_git_cannot_be_asked_about_asks(guards, git):
+    guards.env["PATH"] = "/no/such/directory"
+    assert "git was not found" in guards.bash("git branch -D any").reason
+
+
 def test_a_stash_is_guarded_only_while_it_holds_the_only_copy(guards, git):
     assert guards.misjudged("allow", "git stash clear\ngit stash drop") == {}
     guards.files({"first": "changed"})
@@ -286,6 +309,10 @@ def test_a_branch_is_guarded_only_while_it_holds_the_only_copy(guards, git):
     assert guards.misjudged("ask", asks) == {}
     assert guards.misjudged("allow", allowed) == {}
     assert "drops 1 commit of unmerged" in guards.bash("git branch -D unmerged").reason
+    deleting = "git push origin --delete pushed\ngit push origin :pushed"
+    assert guards.misjudged("allow", deleting) == {}
+    git("branch", "-D", "pushed")
+    assert guards.misjudged("ask", deleting) == {}
 
 
 def test_the_last_ways_back_to_a_commit_are_guarded(guards, git):

@@ -22,6 +22,8 @@ DELETERS = frozenset(("rm", "unlink", "rimraf", "shred", "rsync"))
 _ORDINARY_DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/")
 _ALWAYS, _KEY_LETTERS = "always", 4
 _DIRECTORY = os.path.dirname(__file__)
+_versions: dict[str, tuple[dict[str, bytes], dict[str, list[int]]]] = {}
+"""So that a long-lived process validates the packs once, even if it cannot write the cache."""
 
 
 class Packs:
@@ -35,7 +37,9 @@ class Packs:
         def build(_: str) -> tuple[dict[str, bytes], dict[str, list[int]]]:
             return _indexed(self.names)
 
-        self._encoded, self._index = cached(home, __file__, build, str(stamps)) or build("")
+        if (version := str(stamps)) not in _versions:
+            _versions[version] = cached(home, __file__, build, version) or build("")
+        self._encoded, self._index = _versions[version]
         self.ids = list(self._encoded)
 
     def may_concern(self, context: CallContext) -> bool:
