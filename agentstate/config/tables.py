@@ -38,6 +38,8 @@ CONDITIONS = (
     "loses-objects",
 )
 _FILE = "{file}"
+_ANY_REST = r"(?<=\S)(:| )\*$"
+"""As in `git push:*`, which is how the clients write a prefix."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
 _TOOL_EVENTS = (events.PRE_TOOL, events.POST_TOOL, events.TOOL_FAILURE)
 _STARTS = (events.SESSION_START, events.SUBAGENT_START, events.PROMPT)
@@ -173,7 +175,7 @@ def _expanded(patterns: Sequence[str]) -> list[str]:
     return [
         each
         for pattern in patterns
-        for each in _alternatives(pattern.strip().removesuffix(":*").removesuffix(" *"))
+        for each in _alternatives(re.sub(_ANY_REST, "", pattern.strip()))
     ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.errors import StoreError
 from agentstate.base.masking import mask
 from agentstate.base.startup import dump_json
 from agentstate.base.text import one_line
@@ -98,12 +99,19 @@ def _is_amount(word: str) -> bool:
     return word[0].isdigit() and not word.rstrip("smhd.,;)").strip("0123456789:-")
 
 
+def has_allowance(store: Store, now: float) -> bool:
+    """Whether any is in force. Without a database, none is."""
+    query = f"SELECT 1 FROM verdicts WHERE {_IN_FORCE} AND call_digest > '' LIMIT 1"
+    try:
+        return bool(store.row(query, now))
+    except StoreError:
+        return False
+
+
 def allowances(
     store: Store, call: ToolCall, caller: Agent, cwd: str, now: float
 ) -> dict[int, list[str]]:
     """The stops of this very call that the operator has passed, each with its rules' digests."""
-    if not store.row(f"SELECT 1 FROM verdicts WHERE {_IN_FORCE} AND call_digest > '' LIMIT 1", now):
-        return {}
     query = f"SELECT id, rule_digests FROM verdicts WHERE {_IN_FORCE} AND call_digest = ?"
     rows = store.rows(f"{query} ORDER BY max_uses", now, _call_digest(call, caller, cwd))
     return {number: digests.split() for number, digests in rows}

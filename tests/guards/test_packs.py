@@ -388,7 +388,7 @@ def test_a_users_rule_has_exceptions_a_scope_and_options_by_meaning(guards, own)
         tier = "T3"
         instead = "Move it to data/cache"
         [[tiers]]
-        pattern = "terraform apply"
+        pattern = "terraform apply:*"
         directories = ["infra/prod"]
         except = ["-refresh-only", "terraform apply reviewed.plan"]
         tier = "T3"

@@ -67,7 +67,9 @@ def keys(context: CallContext) -> Iterator[str]:
     """A call's keys in the index. Every rule that could match it is under one of them."""
     yield from (_ALWAYS,) if context.call.command else (_ALWAYS, "device", "tool")
     for command in context.commands:
-        if command.program in DELETERS:
+        # Without an option or a wrapper, `rm` deletes single files.
+        is_plain = not command.wrappers and not any(word[:1] == "-" for word in command.words)
+        if command.program in DELETERS and not (command.program == "rm" and is_plain):
             yield "delete"
         # A script is known by its name, which follows its interpreter and that one's flags.
         for word in command.words[:5]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from agentstate.base.errors import StoreError
 from agentstate.guards import decisions
 from agentstate.guards.findings import DENY, decide, deciding
-from agentstate.store import history
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +50,8 @@ def _allowed(run: HookContext) -> tuple[list[int], set[Finding]]:
 
 def _settle(run: HookContext, used: list[int]) -> None:
     """A lock is tried after the guards. A call that it turns away has not used its allowance."""
+    from agentstate.store import history
+
     with run.store.write():
         if decide(run.findings).verdict == DENY:
             decisions.count_use(run.store, used, -1)
