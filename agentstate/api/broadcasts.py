@@ -24,6 +24,7 @@ from agentstate.broadcasts.publishing import Published
 from agentstate.events import Severity
 from agentstate.hook import upkeep
 from agentstate.hook.handlers.delivery import tell_person
+from agentstate.relay import handover
 
 _HAND_OFF_LIFE = 7 * DAY
 """How long a message to a worktree waits for its first reader."""
@@ -138,7 +139,8 @@ class BroadcastMethods(Service):
             sent = publishing.publish(
                 store, self._settings, draft, now, again=again, defaulted=unset
             )
-            if draft.question and not (sent.recipients or "operator" in sent.to):
+            has_audience = sent.recipients or "operator" in sent.to
+            if draft.question and not (has_audience or handover.is_needed(store, self._settings)):
                 raise InputError(
                     "no running agent matches, so nobody can answer: see `agentstate agents`"
                 )
@@ -147,15 +149,25 @@ class BroadcastMethods(Service):
     def _pass_on(self, sent: Published) -> Published:
         """Tell those whom no hook will."""
         tell_person(self._settings, [] if sent.duplicate else [sent])
-        return sent
+        return sent.replace(handed_over=handover.publish(self._store, self._settings, sent.id))
 
     def retract(self, entry_id: str, *, wake: bool = False) -> bool:
         """End a broadcast. Returns False if it had already ended.
 
         With `wake`, idle sessions that had read it are woken to be told.
         """
-        sender = self._sender(text(entry_id, "the id"))
-        return publishing.retract(self._store, entry_id, sender, time.time(), wake=wake)
+        sender, store = self._sender(text(entry_id, "the id")), self._store
+        try:
+            whole_id = messages.get(store, entry_id).id
+        except InputError:
+            # A home with no relay, as in CI, may never have heard of it.
+            if entry_id.strip() and handover.retract(
+                store, self._settings, sender, entry_id, wake=wake
+            ):
+                return True
+            raise
+        ended = publishing.retract(store, whole_id, sender, time.time(), wake=wake)
+        return bool(handover.retract(store, self._settings, sender, whole_id, wake=wake)) or ended
 
     def retract_key(self, key: str, *, wake: bool = False) -> list[str]:
         """End your live and scheduled broadcasts with this key. Returns their ids."""
@@ -168,13 +180,14 @@ class BroadcastMethods(Service):
             ended = [each.id for each in keyed if publishing.is_from(store, each.id, sender)]
             for broadcast_id in ended:
                 publishing.retract(store, broadcast_id, sender, now, wake=wake)
+        ended += handover.retract(store, self._settings, sender, key=name, wake=wake)
         if not ended:
             other = f", but {keyed[0].id} from {keyed[0].speaker} has" if keyed else ""
             raise InputError(
                 f"no live broadcast of yours has the key {name[:40]!r}{other}:"
                 " see `agentstate list`"
             )
-        return ended
+        return list(dict.fromkeys(ended))
 
     def entries(self, channel: str | None = None, *, ended: bool = False) -> list[Broadcast]:
         """The live and scheduled broadcasts, in the order of delivery.

@@ -18,6 +18,8 @@ from agentstate.hook import upkeep
 from agentstate.hook.context import budget_of
 from agentstate.hook.handlers import feed
 from agentstate.hook.handlers.delivery import held_calls, repeats_before_tools, request_for
+from agentstate.relay import handover, peers
+from agentstate.store.connection import Store
 
 POLL_SECONDS = 0.25
 
@@ -62,6 +64,7 @@ class DeliveryMethods(AgentMethods):
         broadcast = messages.get(self._store, text(entry_id, "the id"))
         self._reap()
         upkeep.confirm(self._store, broadcast.id)
+        peers.refresh_receipts(self._store, broadcast.id)
         return receipts.of_broadcast(self._store, broadcast, time.time())
 
     def wait(
@@ -77,29 +80,53 @@ class DeliveryMethods(AgentMethods):
         It also returns at the timeout, or once that cannot happen. See `passed` in the result.
         """
         deadline = time.monotonic() + (parse_ttl(timeout, "timeout") or float("inf"))
-        while True:
-            progress = self._progress(broadcast_id, ignore_silent)
-            if on_progress:
-                on_progress(progress)
-            is_lost = any(each.state in ("expired", "lost") for each in progress.awaited)
-            if progress.passed or progress.ended or is_lost or time.monotonic() >= deadline:
-                return progress
-            time.sleep(POLL_SECONDS)
+        broadcast_id = messages.get(self._store, text(broadcast_id, "the id")).id
+        with handover.mirror(self._store, self._settings, broadcast_id) as mirror:
+            while True:
+                progress = self._progress(broadcast_id, mirror, ignore_silent)
+                if on_progress:
+                    on_progress(progress)
+                is_lost = any(each.state in ("expired", "lost") for each in progress.awaited)
+                if progress.passed or progress.ended or is_lost or time.monotonic() >= deadline:
+                    return progress
+                time.sleep(POLL_SECONDS)
 
     @reader
-    def _progress(self, broadcast_id: str, ignore_silent: bool) -> Progress:
-        found = self.receipts(broadcast_id)
-        unread = [each for each in found if each.agent.is_running and each.state not in READ]
-        awaited = [each for each in unread if each.agent.status == "working"]
-        idle = [each for each in unread if each.agent.status == "idle"]
+    def _progress(self, broadcast_id: str, mirror: Store | None, ignore_silent: bool) -> Progress:
+        fleet = mirror or self._store
+        # Asked first, since the receipts that follow are whole only if there was nothing to await.
+        delay = None if ignore_silent else peers.delay(fleet, broadcast_id)
+        found = {each.agent.key: each for each in self._all_receipts(broadcast_id, mirror)}
+        unheard = _unheard(fleet, broadcast_id, found)
         held = self.held_calls(broadcast_id)
+        unread = [
+            each for each in found.values() if each.agent.is_running and each.state not in READ
+        ]
+        done = len(found.keys() - {each.agent.key for each in (*unread, *unheard)})
         # Read last, so that a retraction during the other reads is not missed.
         broadcast, now = messages.get(self._store, broadcast_id), time.time()
-        delay = None
         if broadcast.starts_at and broadcast.is_scheduled(now):
             delay = f"its start at {iso(broadcast.starts_at)}"
-        ended = not broadcast.is_live(now) and bool(broadcast.holds or unread)
-        return Progress(len(found) - len(unread), awaited, idle, held, [], delay, ended)
+        silent = [each.agent for each in unheard if each.agent.status == "working"]
+        return Progress(
+            done,
+            awaited=[each for each in unread if each.agent.status == "working"],
+            idle=[each for each in (*unread, *unheard) if each.agent.status == "idle"],
+            held=held,
+            silent=[] if ignore_silent else silent,
+            delay=delay,
+            ended=not broadcast.is_live(now) and bool(broadcast.holds or unread),
+        )
+
+    def _all_receipts(self, broadcast_id: str, mirror: Store | None) -> list[Receipt]:
+        """Where no relay runs, `mirror` has those of the other machines."""
+        found = self.receipts(broadcast_id)
+        if mirror is None:
+            return found
+        here = {each.agent.key: each for each in found if each.agent.host is None}
+        peers.refresh_receipts(mirror, broadcast_id)
+        theirs = receipts.of_broadcast(mirror, messages.get(mirror, broadcast_id), time.time())
+        return [*here.values(), *(each for each in theirs if each.agent.key not in here)]
 
     @reader
     def held_calls(self, broadcast_id: str) -> list[HeldCall]:
@@ -167,3 +194,19 @@ class DeliveryMethods(AgentMethods):
             now,
         )
         return agent
+
+
+def _unheard(store: Store, broadcast_id: str, found: dict[str, Receipt]) -> list[Receipt]:
+    """The agents of silent machines that a broadcast may be for, and that had not read it."""
+    silent = peers.silent_agents(store)
+    query = "SELECT audience, sender FROM broadcasts WHERE id = ? AND length AND NOT local"
+    if not silent or not (row := store.row(query, broadcast_id)):
+        return []
+    inboxes = (audience.Inbox(agent.key, audience.addresses(agent, "")) for agent in silent)
+    # Only an agent's own machine knows its channels, so any of them may be subscribed.
+    named = audience.AddressBook(store, inboxes).named_by(row[0], None, row[1])
+    return [
+        Receipt(agent, "pending", None, None)
+        for agent in silent
+        if agent.key in named and not (agent.key in found and found[agent.key].state in READ)
+    ]

@@ -14,6 +14,7 @@ from agentstate.broadcasts.drafts import Draft
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Agent
+from agentstate.relay import handover
 from agentstate.store.connection import Store
 
 
@@ -73,24 +74,27 @@ class QuestionMethods(BroadcastMethods, DeliveryMethods):
         limit = 0 if wait is None else parse_ttl(wait, "duration") or float("inf")
         deadline, question = time.monotonic() + limit, self.entry(broadcast_id)
         shown: set[tuple[str | None, str]] = set()
-        while True:
-            report = self._answers(question)
-            for answer in report.answers:
-                if on_answer and (mark := (_place(answer.agent), answer.text)) not in shown:
-                    shown.add(mark)
-                    on_answer(answer)
-            is_settled = all(agent and not agent.is_running for agent in report.missing)
-            if is_settled or time.monotonic() >= deadline:
-                return report
-            time.sleep(POLL_SECONDS)
+        with handover.mirror(self._store, self._settings, question.id) as mirror:
+            while True:
+                report = self._answers(question, mirror)
+                for answer in report.answers:
+                    if on_answer and (mark := (_place(answer.agent), answer.text)) not in shown:
+                        shown.add(mark)
+                        on_answer(answer)
+                is_settled = all(agent and not agent.is_running for agent in report.missing)
+                if is_settled or time.monotonic() >= deadline:
+                    return report
+                time.sleep(POLL_SECONDS)
 
-    def _answers(self, question: Broadcast) -> Answers:
-        asked: list[Agent | None] = [receipt.agent for receipt in self.receipts(question.id)]
+    def _answers(self, question: Broadcast, mirror: Store | None) -> Answers:
+        asked: list[Agent | None] = [each.agent for each in self._all_receipts(question.id, mirror)]
         asked += [None] if "operator" in question.to else []
-        answers = [
-            Answer(_agent_of(self._store, sender), reply.message, reply.implicit)
-            for sender, reply in replies.to(self._store, question.id).items()
-        ]
+        by_sender = {
+            sender: Answer(_agent_of(store, sender), reply.message, reply.implicit)
+            for store in filter(None, (mirror, self._store))
+            for sender, reply in replies.to(store, question.id).items()
+        }
+        answers = list(by_sender.values())
         answered = {_place(answer.agent) for answer in answers}
         missing = [agent for agent in asked if _place(agent) not in answered]
         return Answers(question.id, answers, missing)

@@ -35,6 +35,8 @@ class Published(Broadcast):
     """It was already live, and was extended."""
     recipients: int = 0
     """How many running agents it matches."""
+    handed_over: bool = False
+    """No relay runs here, so it was sent to the fleet's server. `recipients` omits the fleet."""
     cautions: tuple[str, ...] = ()
     """Where it may not reach whom the publisher thinks."""
 

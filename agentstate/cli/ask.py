@@ -8,6 +8,7 @@ from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert
 from agentstate.base.times import parse_ttl
+from agentstate.broadcasts.publishing import Published
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.cli.broadcast import except_option, read_message, to_option, warn_of_sleepers
 from agentstate.cli.receipts import TIMED_OUT
@@ -51,10 +52,7 @@ def command(
                 warn(caution)
             warn_of_sleepers(state, question)
             if wait is None and not as_json:
-                whom = (
-                    count(question.recipients, "agent") if question.recipients else "the operator"
-                )
-                say(f"Asked {whom}. For the answers, run: agentstate ask --show {shown_id}")
+                say(f"Asked {_whom(question)}. For answers, run: agentstate ask --show {shown_id}")
                 return 0
         report = state.answers(shown_id, wait, on_answer=None if as_json else _print_answer)
     if as_json:
@@ -64,6 +62,12 @@ def command(
     elif not report.answers:
         say(f"Nobody has answered {report.id}.")
     return TIMED_OUT if wait is not None and report.missing else 0
+
+
+def _whom(question: Published) -> str:
+    if question.handed_over:
+        return "the fleet"
+    return count(question.recipients, "agent") if question.recipients else "the operator"
 
 
 def _print_answer(answer: Answer) -> None:

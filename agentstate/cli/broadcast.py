@@ -111,7 +111,9 @@ def _summary(broadcast: Published, again: bool) -> str:
         life += f", holding {', '.join(f'`{rule}`' for rule in broadcast.holds)}"
     if broadcast.starts_at and broadcast.is_scheduled(time.time()):
         life = f"scheduled for {iso(broadcast.starts_at)}, {life}"
-    if broadcast.to == ("operator",):
+    if broadcast.handed_over:
+        matches = "The fleet's server has stored it"
+    elif broadcast.to == ("operator",):
         matches = "It is in the operator's inbox"
     if not broadcast.duplicate:
         return f"Published {broadcast.id} ({broadcast.severity}), {life}. {matches}."
@@ -122,12 +124,13 @@ def _summary(broadcast: Published, again: bool) -> str:
 def _warn_of_limits(broadcast: Published) -> None:
     for caution in broadcast.cautions:
         warn(caution)
+    is_unheard = not (broadcast.recipients or broadcast.handed_over)
     is_note = any(target.startswith("worktree:") for target in broadcast.to)
-    if not broadcast.recipients and drafts.is_no_signal(broadcast.message):
+    if is_unheard and drafts.is_no_signal(broadcast.message):
         warn("this only says that there is nothing to say, so it is never injected")
-    elif not broadcast.recipients and is_note:
+    elif is_unheard and is_note:
         click.echo("No agent is running there, so it waits for the next session.", err=True)
-    elif not (broadcast.recipients or broadcast.starts_at or "operator" in broadcast.to):
+    elif is_unheard and not (broadcast.starts_at or "operator" in broadcast.to):
         hint = f"; is anyone subscribed to {broadcast.channel}?" if broadcast.channel else ""
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
     if drafts.is_cut(broadcast.message):

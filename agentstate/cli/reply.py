@@ -22,7 +22,7 @@ def command(broadcast_id: str, words: tuple[str, ...], as_json: bool) -> None:
         original = state.entry(broadcast_id)
     if as_json:
         print_json(broadcast_json(reply))
-    elif reply.recipients or "operator" in reply.to:
+    elif reply.recipients or reply.handed_over or "operator" in reply.to:
         say(f"Replied to {original.speaker}.")
     else:
         say(f"Replied to {original.speaker}, which is not running: it reads this if it resumes.")

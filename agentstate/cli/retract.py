@@ -2,6 +2,7 @@ import click
 
 from agentstate.api.state import State
 from agentstate.base.errors import InputError
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.cli._output import json_option, print_json, say
 
 
@@ -25,12 +26,21 @@ def command(entry_id: str | None, key: str | None, wake: bool, as_json: bool) ->
             ids, retracted = state.retract_key(key or "", wake=wake), True
         else:
             ids, retracted = [entry_id], state.retract(entry_id, wake=wake)
-        known = [state.entry(each) for each in ids]
-    ids = [broadcast.id for broadcast in known]
+        known = {each: _find(state, each) for each in ids}
+    ids = [found.id if found else typed for typed, found in known.items()]
+    had_holds = any(found and found.holds for found in known.values())
     if as_json:
         print_json({"id": ids[0], "retracted": retracted, **({"ids": ids} if key else {})})
     elif retracted:
-        lifted = " Its holds are lifted." if any(each.holds for each in known) else ""
+        lifted = " Its holds are lifted." if had_holds else ""
         say(f"Retracted {', '.join(ids)}.{lifted}")
     else:
         say(f"{ids[0]} had already ended.")
+
+
+def _find(state: State, broadcast_id: str) -> Broadcast | None:
+    """None for one that only the fleet's server knew."""
+    try:
+        return state.entry(broadcast_id)
+    except InputError:
+        return None

@@ -2,9 +2,12 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
+from agentstate.relay import membership, status
+from tests.relay.wire import Wire
 from tests.support import wait_for
 
 PUSH = {"tool_name": "Bash", "tool_input": {"command": "cd . && git push origin topic"}}
@@ -95,3 +98,28 @@ def test_a_freeze_that_has_ended_or_not_begun_is_no_pass(state, worker):
     state.retract(freeze.id), state.retract(unread.id)
     assert look(state, freeze).ended and look(state, unread).ended
     assert "its start" in look(state, state.publish("Later", hold="git push", at="+1h")).delay
+
+
+@pytest.mark.parametrize("falls_silent", ["before", "after"])
+def test_an_agent_that_was_working_on_a_silent_machine_is_no_pass(box, falls_silent):
+    with Wire(box.root / "fleet") as wire:
+        a, b = wire.node("a"), wire.node("b")
+        busy, idle = b.agent(), b.agent()
+        busy.prompt()
+        a.receive(b.beat() + b.send())
+        later = time.time() + status.SILENCE + 1
+        if falls_silent == "before":
+            membership.follow_heartbeats(a.store, a.settings, later)
+        freeze, other = a.state.publish("Freeze"), a.state.publish("x", to="type:Plan")
+        assert "the relay" in look(a.state, other).delay
+        a.send()
+        membership.follow_heartbeats(a.store, a.settings, later)
+        progress = look(a.state, freeze)
+        assert [agent.key for agent in progress.silent] == [busy.key]
+        assert [receipt.agent.key for receipt in progress.idle] == [idle.key]
+        assert look(a.state, other).passed and look(a.state, freeze, ignore_silent=True).passed
+        wait = ("receipts", freeze.id, "--wait", "--timeout", "0.01")
+        shut = a.cli(*wait, check=False)
+        assert shut.returncode == 3 and "@project/b (working when its machine" in shut.stderr
+        a.cli("forget", "host:b")
+        a.cli(*wait)

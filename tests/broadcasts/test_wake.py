@@ -65,3 +65,10 @@ def test_a_wake_up_whose_message_was_retracted_starts_no_turn(state, sleepers):
     assert agent.resume(nudge).output["decision"] == "block"
     assert [each.status for each in state.agents()] == ["idle"]
     assert "decision" not in agent.event("UserPromptSubmit", prompt=f"What is: {nudge}").output
+
+
+def test_after_clear_the_old_wake_file_goes_only_once_the_new_session_is_known(box, sleeper):
+    sleeper.end("clear")
+    assert Path(sleeper.wake_file).exists()
+    box.session(inline=True, start=False, env=sleeper.env).start("clear")
+    assert not Path(sleeper.wake_file).exists()

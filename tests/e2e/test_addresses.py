@@ -13,6 +13,7 @@ def test_a_handle_reaches_its_terminal_alone_across_clear_and_rename(box, claude
     other = claude.open("-n", "search", OTHER=["other done"])
     billing.type("FIRST")
     billing.wait("first done")
+    wait_for(lambda: len(state.agents()) == 2)
     before = {agent.key for agent in state.agents()}
     sent = state.publish("Hold the invoices", to="@billing", hold="touch deployed")
 

@@ -1,6 +1,7 @@
 """The handler that lets `broadcast --wake` reach an idle session."""
 
 from agentstate import events
+from agentstate.agents import registry
 from agentstate.broadcasts import wake
 from agentstate.hook.context import HookContext
 
@@ -8,7 +9,9 @@ from agentstate.hook.context import HookContext
 def tend_wake_file(run: HookContext) -> None:
     event, home = run.event, run.settings.home
     if event.name == events.SESSION_END:
-        wake.remove_file(home, event.session_id)
+        # After /clear the client still watches it, and would report that before the new session.
+        if event.source != "clear":
+            wake.remove_file(home, event.session_id)
     elif event.name == events.FILE_CHANGED:
         is_ours = event.payload.get("file_path") == wake.file_of(home, event.session_id)
         enabled = run.settings.broadcasts_enabled and run.can_wake
@@ -21,3 +24,5 @@ def tend_wake_file(run: HookContext) -> None:
     elif run.roster.can_be_woken():
         # Any `cd` clears the watch, so it is set again each time.
         run.watch_paths = (wake.create_file(home, event.session_id),)
+        if event.source == "clear" and (cleared := registry.predecessor(run.store, run.caller)):
+            wake.remove_file(home, cleared.session_id)
