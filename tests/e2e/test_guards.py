@@ -76,3 +76,11 @@ def test_a_call_that_we_do_not_object_to_still_needs_the_users_permission(box, c
     assert [denial["tool_name"] for denial in result["permission_denials"]] == ["Write", "Bash"]
     assert list(box.project.glob("*.txt")) == []
     assert box.sql("SELECT * FROM decisions") == []
+
+
+def test_the_model_is_told_of_a_protected_file_that_its_script_changed(box, claude):
+    box.write(".block", {"blocked": ["*.lock"]})
+    box.write("update.sh", "echo new > uv.lock")
+    claude.run("go", "--allowedTools", "Bash", main=[bash("sh update.sh"), "done"])
+    assert (box.project / "uv.lock").read_text() == "new\n"
+    assert claude.model.seen("main").count("uv.lock (protected by .block)") == 1

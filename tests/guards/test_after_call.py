@@ -56,7 +56,7 @@ def test_lists_scopes_and_holds_decide_what_is_reported(box, state, agent):
 def test_a_deletion_is_reported_by_its_directory(box, agent):
     with running(agent, "npm run clean") as call:
         (box.project / "vault/sub/b.txt").unlink()
-    assert "vault/sub/, which lost a file" in call.told
+    assert "vault/sub/, which may have lost a file" in call.told
 
 
 @pytest.mark.parametrize("command", ["ls vault | head", "git commit -m 'a; b'"])

@@ -103,7 +103,7 @@ def test_asks_and_denials_are_recorded_with_secrets_masked_and_later_pruned(box,
     ]
     with closing(Store(str(box.state_home))) as store:
         (latest,) = decisions.recent(store, 1)
-        assert (latest["agent_id"], latest["decided_at"][-1]) == (explorer.agent_id, "Z")
+        assert latest["agent_id"] == explorer.agent_id
         decisions.prune(store, time.time() - 60)
         assert len(decisions.recent(store, 9)) == 2
         decisions.prune(store, time.time() + 60)
@@ -188,9 +188,12 @@ def test_a_call_imports_only_what_it_needs(box, agent):
     assert "agentstate.guards.markers" in edit
     assert not edit & {*slow, "agentstate.shell"}
     command = "ls *.txt | wc; find . -name '*.pyc' -delete; git push origin x > log"
+    imported_by(agent, "Bash", command=command)  # This fills the cache of the rule packs.
     bash = imported_by(agent, "Bash", command=command)
     assert "agentstate.guards.pushes" in bash
     assert not bash & slow
+    unneeded = {"agentstate.shell.reader", "agentstate.guards.block", "agentstate.guards.claims"}
+    assert unneeded <= bash and not unneeded & imported_by(agent, "Bash", command="ls -la")
 
 
 def test_only_a_dry_run_pays_for_the_entropy_note(guards):

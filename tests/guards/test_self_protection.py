@@ -118,6 +118,7 @@ def test_removing_or_disabling_our_hooks_asks_and_other_edits_pass(guards, insta
 
 
 def test_the_same_goes_for_a_shell_command(guards, installed):
+    guards.env["AGENTSTATE_GUARD_DEFAULTS"] = "false"
     guards.files({"empty.json": "{}", "same.json": installed.read_text()})
     harmful = """
         rm ~/.claude/settings.json

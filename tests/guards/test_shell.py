@@ -277,6 +277,7 @@ def test_an_unknown_target_asks_only_if_something_protected_is_named(vault):
 
 
 def test_a_search_is_judged_by_the_files_that_it_would_list(vault):
+    vault.env["AGENTSTATE_GUARD_DEFAULTS"] = "false"
     vault.files({"vault/a.txt": "Old name\n", "src/m.py": "old name, other\n"})
     reach_the_vault = """
         grep -ril 'old name' . | xargs sed -i s/old/new/

@@ -108,7 +108,7 @@ def _may_write_unseen(command: Command) -> bool:
 
 def _listed(changed: Sequence[ChangedFile], context: CallContext) -> str:
     names = [
-        f"{context.shown(each.path)}{'/, which lost a file' if each.is_folder else ''} ({each.why})"
+        f"{context.shown(each.path)}{'/, which may have lost a file' if each.is_folder else ''} ({each.why})"
         for each in changed[:_SHOWN]
     ]
     if len(changed) > _SHOWN:
