@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.errors import InputError
-from agentstate.events import ToolCall
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 
@@ -53,7 +52,9 @@ def _in_other_projects(context: CallContext) -> Iterator[Finding]:
 def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
     """Those that protect files, and what other agents rely on."""
     settings, call = context.settings, context.call
-    may_write = _may_be(lambda: context.named_writes or context.impact, call)
+    may_write = (call.command or call.writes) and _may_be(
+        lambda it: it.named_writes or it.impact, context
+    )
     if may_write and settings.guard_block:
         from agentstate.guards import block
 
@@ -66,15 +67,15 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         from agentstate.guards import claims
 
         yield "claims", claims.judge
-    if settings.guard_others_work and _may_be(lambda: context.impact, call):
+    if settings.guard_others_work and _may_be(lambda it: it.impact, context):
         from agentstate.guards import others_work
 
         yield "others_work", others_work.judge
-    if call.command and settings.guard_locks and _may_be(lambda: _has_locks(context), call):
+    if call.command and settings.guard_locks and _may_be(_has_locks, context):
         from agentstate.guards import locks
 
         yield "locks", locks.judge
-    if may_write or "agentstate" in call.name or _may_be(lambda: _names_us(context), call):
+    if may_write or "agentstate" in call.name or _may_be(_names_us, context):
         from agentstate.guards import self_protection
 
         yield "self_protection", self_protection.judge_allow
@@ -87,15 +88,21 @@ def _has_locks(context: CallContext) -> bool:
     return any(config.records(context.settings, part.project, "locks") for part in parts)
 
 
+def _packs_concern(context: CallContext) -> bool:
+    from agentstate.guards import packs
+
+    return packs.of(context.settings).may_concern(context)
+
+
 def _names_us(context: CallContext) -> bool:
     words = (word for command in context.commands for word in command.words)
     return any("agentstate" in word or word == "plugin" for word in words)
 
 
-def _may_be(condition: Callable[[], object], call: ToolCall) -> bool:
+def _may_be(condition: Callable[[CallContext], object], context: CallContext) -> bool:
     """A condition that fails counts as met, so that the guard meets the failure and reports it."""
     try:
-        return bool((call.command or call.writes) and condition())
+        return bool(condition(context))
     except Exception:  # noqa: BLE001
         return True
 
@@ -104,8 +111,10 @@ def _guards_of_rules(context: CallContext) -> Iterator[tuple[str, Guard]]:
     """Those that judge what a call says."""
     settings, tool, shell = context.settings, context.call.name, context.call.command
     is_paranoid, has_rule_files = settings.security_mode == "paranoid", context.has_rule_files
-    has_default_tier = settings.guard_defaults and (shell or tool.startswith("mcp__"))
-    if (has_default_tier or has_rule_files) and settings.guard_tiers:
+    has_packs = settings.guard_defaults and (shell or tool.startswith("mcp__"))
+    if settings.guard_tiers and (
+        has_rule_files or (has_packs and _may_be(_packs_concern, context))
+    ):
         from agentstate.guards import tiers
 
         yield "tiers", tiers.judge

@@ -47,7 +47,7 @@ _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
 _SEARCHES = dict.fromkeys(("grep", "egrep", "rg", "git grep", "git ls-files"))
 _SIGNS_OF_WRITING = ("open", "rite", "append", "remove", "unlink", "rm", "mkdir", "makedirs",
     "touch", "rename", "replace", "truncate", "copy", "cp", "move", ".to_", "system", "subprocess",
-    "exec", "spawn")  # fmt: skip
+    "exec", "spawn", "inplace", "chmod")  # fmt: skip
 """Inline Python or Node with none of these in it is not worth reading."""
 _MAX_UNROLLED = 32
 _MAX_GUESSES = 3
@@ -322,7 +322,7 @@ class Reader:
         if any(hint in code for hint in _SIGNS_OF_WRITING):
             from agentstate.shell.inline_scripts import equivalents
 
-            for each in equivalents(code, launch.language, launch.words, shell.gap(), self._steps):
+            for each in equivalents(code, launch.language, launch.words, shell, self._steps):
                 self._launch(each, interpreter.replace(cwd=shell.cwd), shell)
         return ""
 

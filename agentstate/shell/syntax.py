@@ -211,6 +211,8 @@ class Folder:
             reference = self._parts.reserve(INPUT)
             self._heredocs.append((reference[1], self._next_word(), indented))
             return f"<{reference} "
+        if self._peek(3) == ">! ":  # zsh's `>|`.
+            return self._take(3).replace("!", "|")
         if self._peek(2) in ("<>", ">&", "<&", ">|"):
             return self._take(2).replace("<>", ">>")
         char = self._take(1)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     Launcher = Callable[[Command, Shell], list["Wrapped"]]
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
-_PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf")
+_PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf",
+    "markdownlint", "oxlint", "dprint")  # fmt: skip
 
 
 class Wrapped(Record):
@@ -263,6 +264,11 @@ def _after_dashes(command: Command, shell: Shell) -> list[Wrapped]:
     return [Wrapped(arguments[arguments.index("--") + 1 :])] if "--" in arguments else []
 
 
+def _go_run(command: Command, shell: Shell) -> list[Wrapped]:
+    """Only a package with a version is a known tool, and not the project's own code."""
+    return [Wrapped(command.arguments)] if "@" in "".join(command.arguments[:1]) else []
+
+
 def _package_binary(command: Command, shell: Shell) -> list[Wrapped]:
     """`pnpm prettier` runs prettier, but `pnpm rm` and `yarn install` are commands of their own."""
     is_binary = "".join(command.arguments[:1]) in _PACKAGE_BINARIES
@@ -308,7 +314,7 @@ WRAPPERS: dict[str, Launcher] = {
     **dict.fromkeys(("agentstate", "agentstate.cli", "agentstate-hooks"), _agentstate),
     **dict.fromkeys(("node", "bun", "deno", "tsx", "ts-node"), _node),
     **dict.fromkeys(("pwsh", "powershell"), _powershell),
-    **dict.fromkeys(("pnpm", "yarn"), _package_binary),
+    **dict.fromkeys(("pnpm", "yarn", "pnpm run", "yarn run", "bun run"), _package_binary),
     **dict.fromkeys(("aws-vault exec", "op run", "chamber exec", "dotenvx run", "flox activate",
         "watchexec"), _after_dashes),
     **dict.fromkeys(("uv run", "uv tool run", "uvx", "pipx run"), _UV),
@@ -352,6 +358,7 @@ WRAPPERS: dict[str, Launcher] = {
     "taskpolicy": Wrapper("-c -d -g -t -l", unless="-p"),
     "lockf": Wrapper("-t", skip=1),
     "nix-shell": _option_code("--run --command"), "dotenv": _dotenv, "script": _script,
+    "go run": _go_run,
     "ssh": _ssh, "kubectl exec": _kubectl_exec, "git subtree": _subtree_push, "cmd": _cmd,
     "su": _su, "runuser": _su, "source": _source, ".": _source, "trap": _trap,
     "xargs": _xargs, "parallel": _parallel, "python": _python, "coverage run": _python,

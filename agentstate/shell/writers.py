@@ -71,7 +71,7 @@ class Writer(Record):
         options = Options(
             command.arguments, valued, self.glued, in_order=self.in_order, bundles=self.bundles
         )
-        if options.has("--help --dry-run"):
+        if options.has("--help --version --dry-run"):
             return
         yield from (Target(word) for word in options.values(self.files) if word != "-")
         yield from (Target(word, FOLDER) for word in options.values(self.folders))
@@ -268,7 +268,10 @@ def sqlite(run: ProgramRun) -> Iterator[Target]:
     writes_database, files = sql.effects([*run.options.values("-cmd"), *given])
     yield from map(Target, files)
     if writes_database and not run.options.has("-readonly --readonly"):
-        yield from (Target(word) for word in run.operands[:1] if word != ":memory:")
+        uris = (word.removeprefix("file:").partition("?") for word in run.operands[:1])
+        yield from (
+            Target(name) for name, _, uri in uris if name != ":memory:" and "=ro" not in uri
+        )
 
 
 def _downloads(run: ProgramRun) -> list[str]:
@@ -370,6 +373,7 @@ def pathspecs(run: ProgramRun) -> Iterator[Target]:
             name = word.removeprefix(":/").removeprefix(":(top)")
             start = os.path.relpath(top_of(run.command.cwd) or "/", run.command.cwd)
             word = os.path.normpath(os.path.join(start, name))
+        word = word.removeprefix(":(glob)").removeprefix(":(literal)")
         if "*" not in word or GAP in run.path(word) or len(word) > 4096:
             yield Target(word, TREE, follow=False)
             continue
@@ -385,6 +389,20 @@ def git_stash(run: ProgramRun) -> Iterator[Target]:
     """Options with no subcommand before them mean `push`."""
     if "".join(run.command.arguments[:1]).startswith("-"):
         yield from pathspecs(run)
+
+
+def terraform_fmt(run: ProgramRun) -> Iterator[Target]:
+    return iter(()) if run.options.values("-write") == ["false"] else reformat(run)
+
+
+def docker_cp(run: ProgramRun) -> Iterator[Target]:
+    return (Target(word) for word in run.operands[1:2] if word != "-" and not _remote(word))
+
+
+def git_config(run: ProgramRun) -> Iterator[Target]:
+    sets = len(run.operands) > 1 and run.operands[0] != "get" and not run.options.has("--get")
+    if sets or run.options.has("--unset --unset-all --remove-section"):
+        yield from map(Target, run.options.values("-f --file"))
 
 
 def go_fmt(run: ProgramRun) -> Iterator[Target]:
@@ -491,6 +509,12 @@ _ROWS = {
     "protoc, grpc_tools.protoc": Writer(protoc),
     "uv export, uv pip compile, pip-compile": Writer(files="-o --output-file"),
     "pip install, uv pip install": Writer(valued="-r -c -e -i -f -p", folders="-t --target"),
+    "venv, virtualenv, uv venv, cargo new":
+        Writer(operand(0, FOLDER), "-p --python --prompt --name"),
+    "mockgen": Writer(files="-destination", bundles=False),
+    "ffmpeg, convert, magick": Writer(operand(-1), "-i", bundles=False),
+    "docker cp, podman cp": Writer(docker_cp),
+    "gh run download, gh release download": Writer(folders="-D --dir"),
     "pg_dump": Writer(valued="-d -h -p -U -F -n -t -T", files="-f --file"),
     "openssl": Writer(files="-out -keyout", bundles=False),
     "gpg": Writer(valued="-r -u", files="-o --output"),
@@ -502,7 +526,7 @@ _ROWS = {
 
     "tar, gtar, bsdtar": Writer(tar, _TAR_VALUED),
     "unzip": Writer(unzip, "-d -x -P", unless="-l -t -p -c -v -Z"),
-    "zip": Writer(zip_archive, "-x -i -P -b -n"),
+    "zip": Writer(zip_archive, "-x -i -P -b -n", "-sf", unless="-sf"),
     "7z, 7za, 7zz": Writer(seven_zip, glued="-o -p -t -m -x"),
     "gzip, gunzip, pigz": Writer(compress(".gz"), "-S", unless=_NOT_IN_PLACE, recursive="-r"),
     "bzip2, bunzip2": Writer(compress(".bz2"), unless=_NOT_IN_PLACE),
@@ -510,7 +534,7 @@ _ROWS = {
     "zstd, unzstd": Writer(compress(".zst", keeps=True), unless=_NOT_IN_PLACE, files="-o"),
 
     "black, isort, rustfmt": Writer(reformat, "-l --line-length -t --config --exclude --profile"
-        " --edition", unless=f"{_ONLY_CHECKS} -c --version"),
+        " --edition", unless=f"{_ONLY_CHECKS} -c -V"),
     "ruff format": Writer(reformat, "--config --exclude --line-length", unless=_ONLY_CHECKS),
     "ruff check": Writer(reformat, "--config --exclude --select --ignore",
         needs="--fix --fix-only", unless="--diff --stdin-filename"),
@@ -518,8 +542,12 @@ _ROWS = {
     "prettier": Writer(change, "--config --ignore-path --parser", needs="-w --write"),
     "gofmt, gofumpt, goimports, shfmt": Writer(change, "-r -i -ln -local", needs="-w --write",
         bundles=False),
+    "golangci-lint run": Writer(go_fmt, "-c --config -E -D --timeout", needs="--fix"),
+    "cargo fmt, dotnet format": Writer(change, "-p --package --manifest-path --include",
+        unless="--check --verify-no-changes"),
+    "ast-grep": Writer(change, "-p --pattern -r --rewrite -l --lang -c", needs="-U --update-all"),
     "go fmt": Writer(go_fmt, unless="-n", bundles=False),
-    "terraform fmt, tofu fmt": Writer(reformat, unless="-check", bundles=False),
+    "terraform fmt, tofu fmt": Writer(terraform_fmt, unless="-check", bundles=False),
     "markdownlint, markdownlint-cli, markdownlint-cli2, oxlint, standard, swiftlint":
         Writer(change, "-c --config -i --ignore", needs="--fix -f"),
     "rubocop, standardrb": Writer(reformat, "-c --config --only --except",
@@ -548,6 +576,10 @@ _ROWS = {
     "git init": Writer(operand(0, FOLDER), "-b --initial-branch --template"),
     "git worktree add": Writer(operand(0, FOLDER), "-b -B"),
     "git submodule add": Writer(operand(1, FOLDER), "-b --name"),
+    "git merge-file": Writer(operand(0), "-L", unless="-p --stdout"),
+    "git checkout-index": Writer(change, unless="--temp --prefix"),
+    "git config": Writer(git_config, "-f --file --type --default"),
+    "git bundle create": Writer(operand(0)),
     "git archive": Writer(files="-o --output"),
     "git format-patch": Writer(folders="-o --output-directory"),
     "git diff": Writer(files="--output"),

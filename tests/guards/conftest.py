@@ -34,6 +34,7 @@ class Guards:
 
     def __init__(self, box):
         self.box, self.is_dry_run = box, True
+        box.state_home.mkdir(exist_ok=True)  # So that the rule packs are validated only once.
         self.env = {
             "AGENTSTATE_GUARD_DEFAULTS": "true",
             "AGENTSTATE_GUARD_HOLDS": "false",

@@ -28,6 +28,13 @@ python -c "import subprocess; subprocess.run(['rm', 'a.txt'], cwd='vault')"
 python -c "import os; os.system('rm vault/a.txt')"
 f=vault/a.txt; uv run python -c "open('$f', 'w')"
 cat > e.py <<'EOF'⏎open("vault/a.txt", "w")⏎EOF⏎python3 e.py
+python -c "from os import remove; p: str = 'vault/a.txt'; remove(p)"
+python -c "from pathlib import Path; (Path.cwd() / 'vault/a.txt').touch()"
+python -c "import os; open(os.path.expanduser('~/project/vault/a.txt'), 'w')"
+python -c "import fileinput; list(fileinput.input('vault/a.txt', inplace=True))"
+python - <<'EOF'⏎def put(text, p):⏎    Path(p).write_text(text)⏎put('x', 'vault/a.txt')⏎EOF
+python - <<'EOF'⏎p = 'vault/a.txt'⏎(open(p, 'w')).write('x')⏎EOF
+node -e "function put(p) { require('node:fs').rm(p) }; put('vault/a.txt')"
 node -e "require('fs').writeFileSync('vault/a.txt', 'x')"
 node -e 'const p = path.join("vault", "a.txt"); s.replace(/"/g, ""); fs.promises.writeFile(p, s)'
 node <<'EOF'⏎const d = 'vault' // it's here⏎fs.rmSync(`${d}/sub`, {recursive: true})⏎EOF
@@ -45,6 +52,9 @@ python -c "p = 'vault/a.txt'; print(p.replace('a', 'b')); names.remove(p)"
 python -c "import shutil; shutil.copy('vault/a.txt', 'src')"
 python -c "open(root + '/vault/a.txt', 'w')"
 python -c "open('vault/a.txt', encoding='ascii')"
+cd vault; python -c "df.rename('a', 'b'); browser.open('a', 'w'); names.remove('a')"
+python - <<'EOF'⏎def put(a, b):⏎    open(b, 'w').write(open(a).read())⏎put('vault/a.txt', 'c')⏎EOF
+cd vault; python -c "def put(p): open(p, 'w')"
 cd vault; python -c "import sys; sys.stdout.write('x')"
 node -e "fs.writeFileSync('notes.txt', fs.readFileSync('vault/a.txt'))"
 node -e "// fs.unlinkSync('vault/a.txt')"

@@ -148,6 +148,10 @@ python3.12 -Im black vault
 rtk rtk proxy rtk err rtk test rtk summary rm vault/a.txt
 npx -y prettier@3 --write vault/a.txt
 uvx black==24.1 vault
+go run mvdan.cc/gofumpt@latest -w vault
+pnpm run prettier -w vault
+yarn run prettier -w vault
+bun run prettier -w vault
 npm x bun x corepack cross-env A=1 go tool nocorrect rm vault/a.txt
 asdf exec pyenv exec rbenv exec nodenv exec jenv exec composer exec rm vault/a.txt
 stack exec cabal exec opam exec -- torsocks valgrind systemd-inhibit unshare -n rm vault/a.txt

@@ -157,6 +157,28 @@ cd src && git restore :/vault
 go fmt vault/a.txt
 go test -coverprofile=vault/c.out ./...
 gofumpt -w vault
+golangci-lint run --fix vault/...
+cargo fmt -- vault/a.txt
+dotnet format vault
+ast-grep -p a -r b -U vault
+python -m venv vault/v
+virtualenv vault/v
+uv venv vault/v
+cargo new vault/x
+mockgen -destination=vault/m.go a
+ffmpeg -i a.mp4 vault/a.mp4
+convert a.png vault/a.png
+magick a.png vault/a.png
+docker cp box:/a vault
+podman cp box:/a vault/a.txt
+gh run download 1 -D vault
+gh release download -D vault
+git restore ':(glob)vault/**'
+git merge-file vault/a.txt a b
+git checkout-index -f vault/a.txt
+git config -f vault/a.txt a.b c
+git bundle create vault/x HEAD
+echo x >! vault/a.txt
 markdownlint --fix vault/a.txt
 markdownlint-cli --fix vault/a.txt
 markdownlint-cli2 --fix vault/a.txt
@@ -245,6 +267,12 @@ git restore --staged vault/a.txt
 git checkout -b vault
 git checkout main
 git stash show vault
+git config -f vault/a.txt --get a.b
+docker cp vault/a.txt box:/a
+terraform fmt -write=false vault
+zip -sf vault/x.zip
+sqlite3 'file:vault/db?mode=ro' < script.sql
+cd vault; rustfmt -V; black --version
 plutil -p vault/a.txt
 PlistBuddy -c Print vault/a.txt
 markdownlint vault

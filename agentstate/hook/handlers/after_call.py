@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _SHOWN = 5
 _JUDGED_BEFOREHAND = ("cd", "git", "gh", "agentstate", "mkdir", "touch", "rm", "mv", "cp", "sed")
+_LOST_A_FILE = "/, which may have lost a file"
 _NOT_REVERTED = (
     "Nothing was reverted. If your command did this, tell the user; do not undo it without asking."
 )
@@ -56,9 +57,7 @@ def _report(run: HookContext, ended: Call) -> list[str]:
 
 def _may_run_a_script(text: str) -> bool:
     """A glance at each command's first word, since most calls must not pay for a parser."""
-    if "$(" in text or "`" in text:
-        text = text.replace("$(", ";").replace("`", ";")
-    for separator in ("&&", "|", "\n", "& "):
+    for separator in ("&&", "|", "\n", "& ", "$(", "`"):
         text = text.replace(separator, ";")
     programs = (words[0] for part in text.split(";") if (words := part.split()))
     return any(name not in ONLY_READ and name not in _JUDGED_BEFOREHAND for name in programs)
@@ -108,7 +107,7 @@ def _may_write_unseen(command: Command) -> bool:
 
 def _listed(changed: Sequence[ChangedFile], context: CallContext) -> str:
     names = [
-        f"{context.shown(each.path)}{'/, which may have lost a file' if each.is_folder else ''} ({each.why})"
+        f"{context.shown(each.path)}{_LOST_A_FILE * each.is_folder} ({each.why})"
         for each in changed[:_SHOWN]
     ]
     if len(changed) > _SHOWN:
