@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 MAX_CHECKOUTS = 200
 # fmt: off
-_GIT_THAT_TAKES_NOTHING = frozenset(("status", "diff", "log", "show", "branch", "push", "fetch",
-    "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag"))
+_GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "fetch",
+    "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag")
 # fmt: on
 
 
@@ -65,7 +65,8 @@ class CallContext:
         self._policy: Policy | None = None
         self._named_writes: list[Write] | None = None
         self._by_prefix: Commands | None = None
-        self._impact: Impact | None = None
+        self.impact_so_far: Impact | None = None
+        """`impact`, if something has asked for it."""
         self._tops: dict[str, str | None] = {}
         self._visits: list[CallContext] | None = None
         self.is_visit = False
@@ -143,14 +144,32 @@ class CallContext:
         return self._by_prefix.starting_with(prefix)
 
     @property
+    def may_discard(self) -> bool:
+        """A quick test, so that most calls never load the code behind `impact`."""
+        return self._moves_files_by_git or any(write.removes for write in self.named_writes)
+
+    @property
+    def may_take_work(self) -> bool:
+        """The same test, but also true of staging and committing."""
+        return self.may_discard or self._runs_git(other_than=_GIT_THAT_TAKES_NOTHING)
+
+    @property
+    def _moves_files_by_git(self) -> bool:
+        return self._runs_git(other_than=(*_GIT_THAT_TAKES_NOTHING, "add", "commit"))
+
+    def _runs_git(self, other_than: tuple[str, ...]) -> bool:
+        gits = (command for command in self.commands if command.program == "git")
+        return any("".join(git.words[1:2]) not in other_than for git in gits)
+
+    @property
     def impact(self) -> Impact | None:
         """What the call would do to uncommitted files. None if it can do nothing to any."""
-        script = self.script
-        if self._impact is None and script and _may_take_work(script):
+        if self.impact_so_far is None and self.script and self.may_take_work:
             from agentstate.workspace.impact import Impact
 
-            self._impact = Impact(script, self.settings.environ, self.disk, self.warnings)
-        return self._impact
+            environ = self.settings.environ
+            self.impact_so_far = Impact(self.script, environ, self.disk, self.warnings)
+        return self.impact_so_far
 
     @property
     def named_writes(self) -> Sequence[Write]:
@@ -174,7 +193,8 @@ class CallContext:
     def writes(self) -> Sequence[Write]:
         """Those, and after them what git commands that name no path would really change."""
         if self._writes is None:
-            self._writes = [*self.named_writes, *(self.impact.writes() if self.impact else ())]
+            impact = self.impact if self._moves_files_by_git else None
+            self._writes = [*self.named_writes, *(impact.writes() if impact else ())]
         return self._writes
 
     def visits(self) -> Sequence[CallContext]:
@@ -231,7 +251,8 @@ class CallContext:
             *(self.store, lambda: self.identify().replace(**there), self.session_variables),
         )
         visit.project, visit.is_visit, visit.is_dry_run = rules_at, True, self.is_dry_run
-        visit.warnings, visit._disk, visit._impact = self.warnings, self.disk, self._impact
+        visit.warnings, visit._disk = self.warnings, self.disk
+        visit.impact_so_far = self.impact_so_far
         visit._writes = visit._named_writes = writes
         visit._script = self.script and self.script.part(commands, writes)
         return visit
@@ -242,14 +263,6 @@ class CallContext:
     def shown(self, path: str) -> str:
         """A path as the caller would write it."""
         return path.removeprefix(os.path.join(os.path.realpath(self.cwd), ""))
-
-
-def _may_take_work(script: Script) -> bool:
-    """A quick test, so that most calls never load the code that finds out."""
-    return any(write.removes for write in script.writes) or any(
-        command.program == "git" and _GIT_THAT_TAKES_NOTHING.isdisjoint(command.words[1:2])
-        for command in script.commands
-    )
 
 
 def _usable(path: str) -> str:

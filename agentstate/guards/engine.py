@@ -53,8 +53,9 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
     """Those that protect files, and what other agents rely on."""
     settings, call = context.settings, context.call
     may_write = (call.command or call.writes) and _may_be(
-        lambda it: it.named_writes or it.impact, context
+        lambda it: it.named_writes or it.may_discard, context
     )
+    may_take_work = call.command and _may_be(lambda it: it.may_take_work, context)
     if may_write and settings.guard_block:
         from agentstate.guards import block
 
@@ -63,11 +64,11 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         from agentstate.guards import holds
 
         yield "holds", holds.judge
-    if may_write and settings.guard_claims:
+    if (may_write or may_take_work) and settings.guard_claims:
         from agentstate.guards import claims
 
         yield "claims", claims.judge
-    if settings.guard_others_work and _may_be(lambda it: it.impact, context):
+    if may_take_work and settings.guard_others_work:
         from agentstate.guards import others_work
 
         yield "others_work", others_work.judge

@@ -4,25 +4,35 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes
 from agentstate.git import checkout
-from agentstate.git.run import Git, GitError, fields
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
+
+    from agentstate.git.run import Git
 
 UNKNOWN = "?"
 """In place of a refspec, when git could not be asked. No branch can have this name."""
 
 
 class Routes:
-    """`overrides` are settings that the call itself makes. With no `git`, they are all there is."""
+    """`overrides` are settings that the call itself makes. With no `top`, they are all there is."""
 
     def __init__(
-        self, git: Git | None, overrides: Mapping[str, str], environ: Mapping[str, str]
+        self,
+        top: str | None,
+        git: Callable[[str], Git],
+        overrides: Mapping[str, str],
+        environ: Mapping[str, str],
     ) -> None:
-        self._git, self._overrides, self._environ = git, overrides, environ
+        self._top, self._git, self._overrides, self._environ = top, git, overrides, environ
+
+    @property
+    def _settings(self) -> Mapping[str, str]:
+        return self._git(self._top).settings if self._top else {}
 
     def names_of(self, remote: str, known: Sequence[str]) -> set[str]:
         """A remote's name or address, and the known remotes that lead to the same place."""
@@ -31,7 +41,7 @@ class Routes:
         try:
             address = self._address(remote)
             return {remote, *(name for name in known if self._address(name) == address)}
-        except GitError:
+        except AgentStateError:
             return {remote}
 
     def refspecs(self, remote: str | None, given: Sequence[str], current: str | None) -> list[str]:
@@ -43,7 +53,7 @@ class Routes:
             if not open_ended or not self._may_redirect():
                 return []
             return [each for refspec in open_ended for each in self._mapped(remote, refspec)]
-        except GitError:
+        except AgentStateError:
             return [UNKNOWN]
 
     def _by_default(self, remote: str | None, current: str | None) -> Iterator[str]:
@@ -78,13 +88,13 @@ class Routes:
             yield f"{branch}:{merge}"
 
     def _setting(self, key: str) -> str:
-        return self._overrides.get(key) or (self._git.settings.get(key, "") if self._git else "")
+        return self._overrides.get(key) or self._settings.get(key, "")
 
     def _configured(self, remote: str) -> list[str]:
         key = f"remote.{remote}.push"
         found = [self._overrides[key]] if key in self._overrides else []
-        if self._git and key in self._git.settings:
-            found += fields(self._git.run("config", "-z", "--get-all", key))
+        if self._top and key in self._settings:
+            found += os.fsdecode(self._git(self._top).run("config", "--get-all", key)).split()
         return found
 
     def _address(self, remote: str) -> str:
@@ -93,7 +103,7 @@ class Routes:
         url = url or remote
         rewrites = [
             (len(start), key[len("url.") :].rpartition(".")[0] + url[len(start) :])
-            for key, start in (self._git.settings.items() if self._git else ())
+            for key, start in self._settings.items()
             if key.endswith("insteadof") and url.startswith(start)
         ]
         url = max(rewrites)[1] if rewrites else url
@@ -102,9 +112,9 @@ class Routes:
 
     def _may_redirect(self) -> bool:
         """Whether any usual file mentions pushes. If none does, git need not be started."""
-        if self._git is None or self._overrides:
+        if self._top is None or self._overrides:
             return bool(self._overrides)
-        environ, top = self._environ, self._git.top
+        environ, top = self._environ, self._top
         home = environ.get("HOME", os.sep)
         own = (checkout.git_directory(top) or (top, top))[1]
         paths = (

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.errors import AgentStateError
 from agentstate.git import checkout
-from agentstate.git.run import Git, GitError
 from agentstate.guards.context import CallContext
 from agentstate.guards.policy import DEFAULT_BRANCHES, DEFAULT_REMOTES, DEFAULTS, Tier
 from agentstate.guards.push_routes import UNKNOWN, Routes
-from agentstate.paths.patterns import Wildcard
 from agentstate.shell.options import Options
 from agentstate.shell.programs import git_overrides, without_global_options
 from agentstate.shell.script import GAP, Command
@@ -17,6 +16,8 @@ from agentstate.shell.script import GAP, Command
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
+
+    from agentstate.git.run import Git
 
 _VALUED = "--repo -o --push-option --receive-pack --exec --recurse-submodules"
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
@@ -33,7 +34,8 @@ def matches(context: CallContext) -> Iterator[tuple[Tier, bool]]:
         command = without_global_options(spelled)
         if command.words[:2] == ("git", "push"):
             overrides = heads.upstreams | git_overrides(spelled)
-            routes = Routes(heads.git(command.cwd), overrides, context.settings.environ)
+            top = None if GAP in command.cwd else checkout.top_of(command.cwd)
+            routes = Routes(top, heads.git, overrides, context.settings.environ)
             options = Options(command.words[2:], _VALUED)
             for tier in _tiers(context, options, heads.of(command.cwd), routes):
                 yield tier, command.certain
@@ -53,9 +55,10 @@ class _Heads:
         self._histories: dict[str, list[str | None]] = {}
         self._gits: dict[str, Git] = {}
 
-    def git(self, directory: str) -> Git | None:
-        top = None if GAP in directory else checkout.top_of(directory)
-        return self._gits.setdefault(top, Git(top, self._environ)) if top else None
+    def git(self, top: str) -> Git:
+        from agentstate.git.run import Git
+
+        return self._gits.setdefault(top, Git(top, self._environ))
 
     def of(self, directory: str) -> str | None:
         return self._history(directory)[-1]
@@ -111,12 +114,11 @@ class _Heads:
 
     def _current(self, top: str) -> str | None:
         """A reftable repository does not keep its branch in the file `HEAD`."""
-        git = self.git(top)
-        if git is None or not os.path.isdir(checkout.shared_file(top, "reftable") or ""):
+        if not os.path.isdir(checkout.shared_file(top, "reftable") or ""):
             return checkout.current_branch(top)
         try:
-            name = os.fsdecode(git.run("symbolic-ref", "-q", "HEAD", statuses=(0, 1)))
-        except GitError:
+            name = os.fsdecode(self.git(top).run("symbolic-ref", "-q", "HEAD", statuses=(0, 1)))
+        except AgentStateError:
             return None
         return name.strip().removeprefix("refs/heads/") or None
 
@@ -169,6 +171,14 @@ def _destination(refspec: str, current: str | None) -> str | None:
 def _rule(branch: str, globs: dict[str, str]) -> tuple[str, str] | None:
     """The glob that protects a branch, and its source. A refspec can be a glob too."""
     for glob, source in globs.items():
-        if Wildcard(glob).matches(branch) or ("*" in branch and Wildcard(branch).matches(glob)):
+        if _matches(glob, branch) or ("*" in branch and _matches(branch, glob)):
             return glob, source
     return None
+
+
+def _matches(glob: str, name: str) -> bool:
+    if set(glob).isdisjoint("*?[\\"):
+        return glob == name
+    from agentstate.paths.patterns import Wildcard
+
+    return Wildcard(glob).matches(name)

@@ -9,7 +9,7 @@ from agentstate.git.checkout import top_of
 from agentstate.git.run import Git
 from agentstate.shell.programs import git_overrides
 from agentstate.shell.script import GAP
-from agentstate.shell.wrappers import Wrapped
+from agentstate.shell.state import Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

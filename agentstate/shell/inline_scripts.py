@@ -10,7 +10,7 @@ import os
 import re
 from itertools import islice, product
 
-from agentstate.shell.wrappers import Wrapped
+from agentstate.shell.state import Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

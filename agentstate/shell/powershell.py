@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from agentstate.shell.wrappers import Wrapped
+from agentstate.shell.state import Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Programs that are known by name to do little. This imports nothing, so it is cheap to ask."""
+"""What is known of programs by name alone. This imports nothing, so it is cheap to ask."""
 
 # fmt: off
 ONLY_READ = frozenset(("echo", "printf", "cat", "bat", "ls", "tree", "head", "tail", "less", "more",
@@ -24,4 +24,57 @@ GIT_COMMANDS = frozenset(("add", "am", "apply", "archive", "bisect", "blame", "b
     "show", "show-ref", "stash", "status", "submodule", "switch", "symbolic-ref", "tag",
     "update-ref", "version", "worktree"))
 """No alias can take one of these names, so git is not asked about them."""
+GNU_ON_MACOS = frozenset(("grm", "grmdir", "gcp", "gmv", "gln", "gmkdir", "gtouch", "gtee", "gdd",
+    "gchmod", "gchown", "gtruncate", "gshred", "ginstall", "gfind", "gxargs", "genv", "gtimeout",
+    "gnice", "gnohup", "gstdbuf", "gtime", "gmake"))
+NOT_PLAIN = GNU_ON_MACOS | {"if", "then", "elif", "else", "fi", "for", "select", "while", "until",
+    "do", "done", "case", "esac", "in", "function", "cd", "pushd", "popd", "unset", "export", "set",
+    "shopt", "shift", "read", "mapfile", "readarray", "declare", "typeset", "local", "readonly",
+    "find", "fd", "fdfind"}
+"""Words that the reader itself gives a meaning to."""
 # fmt: on
+
+# The first words of the rows in `writers` and `wrappers`, so that those load only when needed.
+_WRITING = """
+    7z 7za 7zz PlistBuddy ast-grep autoflake autopep8 awk base64 biome black bsdtar bunzip2 bzip2
+    c++ cargo cc chattr chflags chgrp chmod chown clang clang++ clang-format codespell convert cp
+    curl dart dd deno ditto docformatter docker dos2unix dotnet dprint duckdb ed emacs eslint ex
+    fallocate ffmpeg g++ gawk gcc gh git_apply git_archive git_bundle git_checkout
+    git_checkout-index git_clean git_clone git_config git_diff git_format-patch git_init
+    git_merge-file git_mv git_restore git_rm git_stash git_submodule git_worktree go gofmt gofumpt
+    goimports golangci-lint gpg grpc_tools.protoc gsed gtar gunzip gzip iconv install isort ld link
+    ln magick markdownlint markdownlint-cli markdownlint-cli2 mdformat mix mkdir mkfifo mockgen mv
+    nano nixfmt nvim openssl oxlint pandoc patch perl pg_dump pigz pip pip-compile plutil podman
+    prettier protoc pyupgrade rename rimraf rm rmdir rsync rubocop ruby ruff rustc rustfmt scp sd
+    sed setfacl shfmt shred shuf sort split sponge sqlfluff sqlite3 srm ssh-keygen standard
+    standardrb strace stylelint stylua swiftformat swiftlint taplo tar tee terraform time tofu touch
+    trash trash-put truncate tsc typos uniq unix2dos unlink unxz unzip unzstd uv venv vi vim
+    virtualenv wget xattr xxd xz yamlfmt yapf yq zig zip zstd
+"""
+_WRAPPING = """
+    . agentstate agentstate-hooks agentstate.cli arch asdf ash aws-vault bash builtin bun bundle
+    bunx busybox cabal caffeinate chamber chronic chrt cmd command composer concurrently conda
+    coproc corepack coverage cross-env csh dash deno devbox direnv doas docker docker-compose
+    doppler dotenv dotenvx entr env env-cmd envchain eval exec fakeroot fish flock flox fnm
+    git_subtree go gosu hatch hyperfine infisical ionice jenv ksh kubectl launchctl lockf ltrace
+    mamba micromamba mise nice nix nix-shell nocorrect node nodenv noglob nohup npm npx nvm op opam
+    parallel pdm pipenv pipx pixi pnpm podman poetry powershell proxychains pwsh pyenv python rbenv
+    rtk runuser rustup rye sandbox-exec screen script setsid sh sops source ssh stack stdbuf strace
+    su su-exec sudo systemd-inhibit systemd-run taskpolicy taskset tcsh time timeout tmux torsocks
+    trap ts-node tsx unbuffer unshare uv uvx valgrind volta watch watchexec xargs xcrun xvfb-run
+    yarn zsh
+"""
+WRITING, WRAPPING = frozenset(_WRITING.split()), frozenset(_WRAPPING.split())
+
+
+def key(words: tuple[str, ...]) -> str:
+    """A command's name in those two sets, where each of git's subcommands has its own."""
+    if words[0] == "git":
+        return "_".join(words[:2])
+    name = words[0].rstrip("0123456789.")
+    return name if name in ("python", "pip") else words[0]
+
+
+def starts_nothing(program: str) -> bool:
+    """Whether a program that is no known wrapper can be trusted not to be an unknown one."""
+    return program in ONLY_READ or program in NO_WRAPPERS or program in WRITING

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.shell.options import Options
+from agentstate.shell.program_names import GNU_ON_MACOS
 from agentstate.shell.script import GAP, Command, locate
 
 TYPE_CHECKING = False
@@ -32,17 +33,12 @@ _GLOBAL_OPTIONS = {
     "kubectl": ("-n --namespace --context --kubeconfig --cluster --user", ""),
 }
 """What may precede a subcommand: the options with a value, and those that change directory."""
-# fmt: off
-_GNU_ON_MACOS = frozenset(("grm", "grmdir", "gcp", "gmv", "gln", "gmkdir", "gtouch", "gtee", "gdd",
-    "gchmod", "gchown", "gtruncate", "gshred", "ginstall", "gfind", "gxargs", "genv", "gtimeout",
-    "gnice", "gnohup", "gstdbuf", "gtime", "gmake"))
-# fmt: on
 
 
 def bare_name(word: str) -> str:
     """Without a directory, a pinned version, or the `g` that Homebrew gives GNU's tools."""
     name = word.rpartition("/")[2].removesuffix(".exe").partition("@")[0].partition("==")[0]
-    return name[1:] if name in _GNU_ON_MACOS else name or word
+    return name[1:] if name in GNU_ON_MACOS else name or word
 
 
 def unversioned(program: str) -> str:

@@ -9,9 +9,9 @@ import os
 
 from agentstate.base.text import encodable
 from agentstate.paths.disk import Disk
+from agentstate.shell import program_names as names
 from agentstate.shell import syntax
 from agentstate.shell.options import Options
-from agentstate.shell.program_names import GIT_COMMANDS, NO_WRAPPERS, ONLY_READ, READING_CMDLETS
 from agentstate.shell.programs import OUTPUTS, bare_name, look_up, without_global_options
 from agentstate.shell.script import (
     CMDSUB,
@@ -28,12 +28,10 @@ from agentstate.shell.script import (
     Unknowns,
     locate,
 )
-from agentstate.shell.state import BUILTINS, Shell
+from agentstate.shell.state import BUILTINS, Shell, Wrapped
 from agentstate.shell.syntax import COMMAND, PROCESS, Folder, Parts, Statement
 from agentstate.shell.targets import Targets
 from agentstate.shell.words import Expander, is_assignment
-from agentstate.shell.wrappers import WRAPPERS, Wrapped, declared
-from agentstate.shell.writers import WRITERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -192,8 +190,7 @@ class Reader:
         arguments = self._words.fields(words, shell)
         lasting = not arguments or arguments[0] in _DECLARATIONS or arguments[0] in BUILTINS
         scope = shell.fork() if assignments and not lasting else shell
-        names = [self._words.assign(word, scope) for word in assignments]
-        self.script.assigned.update(names)
+        self.script.assigned.update([self._words.assign(word, scope) for word in assignments])
         return self._run(arguments, scope, stdin, source) if arguments else stdin * bool(source)
 
     def _run(self, words: Sequence[str], shell: Shell, stdin: str, source: str | None) -> str:
@@ -227,18 +224,22 @@ class Reader:
         self, path: str, command: Command, plain: Command, shell: Shell
     ) -> list[Wrapped]:
         """A user's declaration adds to what is known of a program, and so cannot hide any of it."""
-        launches = [each for record in self._declared for each in declared(record, command, shell)]
+        launches: list[Wrapped] = []
         program = command.program
         if shell.is_powershell:
             from agentstate.shell import powershell
 
             launches += powershell.equivalents(command, shell)
-        if wrapper := look_up(WRAPPERS, plain):
-            return [*launches, *wrapper[0](wrapper[1], shell)]
-        if program == "git" and plain.arguments and plain.arguments[0] not in GIT_COMMANDS:
+        if self._declared or names.key(plain.words) in names.WRAPPING:
+            from agentstate.shell.wrappers import WRAPPERS, declared
+
+            launches += (each for rule in self._declared for each in declared(rule, command, shell))
+            if wrapper := look_up(WRAPPERS, plain):
+                return [*launches, *wrapper[0](wrapper[1], shell)]
+        if program == "git" and plain.arguments and plain.arguments[0] not in names.GIT_COMMANDS:
             return [*launches, *self._git_alias(command, plain)]
-        is_known = program in ONLY_READ or program in NO_WRAPPERS or program in WRITERS
-        is_known |= shell.is_powershell and program.startswith(READING_CMDLETS)
+        is_known = names.starts_nothing(program)
+        is_known |= shell.is_powershell and program.startswith(names.READING_CMDLETS)
         if not (launches or is_known):
             self.script.unknown.append(command)
         if GAP in program:
@@ -278,8 +279,11 @@ class Reader:
         """Record a command and its writes. Returns it without its global options."""
         self.script.commands.append(command)
         plain = without_global_options(command)
-        if writer := look_up(WRITERS, plain):
-            self.script.writes += self._targets.of_command(*writer)
+        if names.key(plain.words) in names.WRITING:
+            from agentstate.shell.writers import WRITERS
+
+            if writer := look_up(WRITERS, plain):
+                self.script.writes += self._targets.of_command(*writer)
         return plain
 
     def _call(self, words: Sequence[str], shell: Shell, stdin: str) -> str:

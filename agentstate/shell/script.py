@@ -12,7 +12,7 @@ import os
 from agentstate.base.errors import LimitError as LimitError
 from agentstate.base.record import Record
 from agentstate.paths.disk import Write
-from agentstate.shell.program_names import ONLY_READ
+from agentstate.shell import program_names as names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 COMPOUND, CMDSUB, PROCSUB, PARSE_ERROR = "COMPOUND", "CMDSUB", "PROCSUB", "PARSE-ERROR"
 EVERY_VARIABLE = "*"
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 -_./:,=+@")
-_GIT_READS = ("status", "diff", "log", "show")
 
 
 class Command(Record):
@@ -88,15 +87,18 @@ _FIRST = 0x40000
 
 
 def without_parsing(text: str, cwd: str) -> Script | None:
-    """What `reader.read` gives for a few plain words that change nothing, without loading it."""
+    """What `reader.read` gives for plain words that write and start nothing, without loading it."""
     words = tuple(filter(None, text.split(" "))) if len(text) < 512 else ()
-    if not (words and _PLAIN.issuperset(text)):
+    if not (words and _PLAIN.issuperset(text) and words[0].replace("-", "").isalpha()):
         return None
-    only_reads = words[0] in ONLY_READ or (words[0] == "git" and "".join(words[1:2]) in _GIT_READS)
-    if not only_reads or "--output" in text or ("=" in text and words[0] in ("local", "declare")):
+    program, key = words[0], names.key(words)
+    writes = "--output" in text if key == "git_diff" else key in names.WRITING
+    is_alias = program == "git" and "".join(words[1:2]) not in names.GIT_COMMANDS
+    if writes or is_alias or key in names.WRAPPING or program in names.NOT_PLAIN:
         return None
     script = Script()
     script.commands.append(Command(words, cwd))
+    script.unknown = [] if names.starts_nothing(program) else [*script.commands]
     return script
 
 

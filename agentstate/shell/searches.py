@@ -12,8 +12,7 @@ from agentstate.paths.disk import Disk
 from agentstate.paths.patterns import PathPattern, Wildcard
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, GapSource, Steps, Unknowns, locate
-from agentstate.shell.state import Shell
-from agentstate.shell.wrappers import Wrapped
+from agentstate.shell.state import Shell, Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.record import Record
 from agentstate.paths.disk import check_length
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, Unknowns, locate
@@ -13,11 +14,32 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
     from agentstate.shell.syntax import Statement
-    from agentstate.shell.wrappers import Wrapped
 
 _INHERITED = ("HOME", "USER", "TMPDIR", "AGENTSTATE_HOME", "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")  # fmt: skip
 """Taken from the hook's environment. Others may differ in the shell, or be secret."""
+
+
+class Wrapped(Record):
+    """What a wrapper starts: a program with `words`, or shell `code` with those as arguments."""
+
+    words: tuple[str, ...] = ()
+    code: str | None = None
+    file: str | None = None
+    """A file of shell code. It is followed only if the command itself supplies the content."""
+    directories: tuple[str, ...] = ()
+    unset: tuple[str, ...] = ()
+    same_shell: bool = False
+    """A `cd` or an assignment in it lasts."""
+    language: str = "sh"
+    """Of the code or the file. It may also be `powershell`, `python` or `node`."""
+    stdin: str | None = None
+    """None for the wrapper's own."""
+    locks: tuple[str, ...] = ()
+    background: bool = False
+    elsewhere: bool = False
+    globstar: bool | None = None
+    """None keeps the outer shell's."""
 
 
 class Shell:

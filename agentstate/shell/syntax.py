@@ -140,9 +140,21 @@ class Outline:
 
 
 _BREAKS = " \t\n;&|<>()"
-_ENDS_WORD = bytes(chr(code) in _BREAKS + "\\'\"`$" for code in range(256))
-_ENDS_TEXT = bytes(chr(code) in "\\'\"`$}()" for code in range(256))
-_ENDS_NAME = bytes(not (code < 128 and (chr(code).isalnum() or code == 95)) for code in range(256))
+_NAME = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+
+def _others(chars: bytes) -> bytes:
+    return bytes(range(256)).translate(None, chars)
+
+
+def _marking(chars: bytes) -> bytes:
+    """A table that translates these bytes to 1, and all others to 0."""
+    return bytes.maketrans(chars + _others(chars), (b"\1" * len(chars)).ljust(256, b"\0"))
+
+
+_ENDS_WORD = _marking(_BREAKS.encode() + b"\\'\"`$")
+_ENDS_TEXT = _marking(b"\\'\"`$}()")
+_ENDS_NAME = _marking(_others(_NAME))
 _NAMED_ESCAPES = dict(zip("abefnrtv'\"?", "\a\b\x1b\f\n\r\t\v'\"?", strict=True))
 _NUMERIC_ESCAPES = {"x": (16, 1, 2), "u": (16, 1, 4)}
 _DIGITS = "0123456789abcdefABCDEF"
@@ -372,8 +384,8 @@ _BLOCKS = frozenset(("program", "compound_statement", "do_group", "if_statement"
 _KINDS = {"subshell": SUBSHELL, "for_statement": LOOP, "function_definition": FUNCTION,
     "if_statement": BRANCH, "case_statement": BRANCH}  # fmt: skip
 _TESTS = (("[",), ("[[",), ("test",))
-_KEPT = b" \t\n;&|<>()=!{}-+./"
-_SHAPE = bytes(code if code in _KEPT or bytes([code]).isalnum() else 95 for code in range(256))
+_BLURRED = _others(_NAME + b" \t\n;&|<>()=!{}-+./")
+_SHAPE = bytes.maketrans(_BLURRED, b"_" * len(_BLURRED))
 
 
 class Statement(Record):

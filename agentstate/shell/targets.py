@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.record import Record
 from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS, Write
 from agentstate.shell.script import GAP, Command, Script, Unknowns, filled, locate
 from agentstate.shell.state import Shell
 from agentstate.shell.syntax import INPUT, PART
 from agentstate.shell.words import Expander, escape, expand_names
-from agentstate.shell.writers import Target, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+
+    from agentstate.shell.writers import Writer
+
+
+class Target(Record):
+    """A path as a command spells it."""
+
+    word: str
+    kind: str = FILE
+    follow: bool = True
+    content: str | None = None
+    source: str | None = None
+    removes: bool = False
 
 
 class Streams:

@@ -6,40 +6,18 @@ from agentstate.base.record import Record
 from agentstate.shell.options import Options
 from agentstate.shell.programs import bare_name
 from agentstate.shell.script import EVERY_VARIABLE, Command
-from agentstate.shell.state import Shell
+from agentstate.shell.state import Shell, Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-    Launcher = Callable[[Command, Shell], list["Wrapped"]]
+    Launcher = Callable[[Command, Shell], list[Wrapped]]
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
 _PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf",
     "markdownlint", "oxlint", "dprint")  # fmt: skip
-
-
-class Wrapped(Record):
-    """What a wrapper starts: a program with `words`, or shell `code` with those as arguments."""
-
-    words: tuple[str, ...] = ()
-    code: str | None = None
-    file: str | None = None
-    """A file of shell code. It is followed only if the command itself supplies the content."""
-    directories: tuple[str, ...] = ()
-    unset: tuple[str, ...] = ()
-    same_shell: bool = False
-    """A `cd` or an assignment in it lasts."""
-    language: str = "sh"
-    """Of the code or the file. It may also be `powershell`, `python` or `node`."""
-    stdin: str | None = None
-    """None for the wrapper's own."""
-    locks: tuple[str, ...] = ()
-    background: bool = False
-    elsewhere: bool = False
-    globstar: bool | None = None
-    """None keeps the outer shell's."""
 
 
 class Wrapper(Record):

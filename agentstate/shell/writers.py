@@ -12,21 +12,11 @@ from agentstate.base.record import Record
 from agentstate.paths.disk import FILE, FOLDER, TREE, Disk
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, locate
+from agentstate.shell.targets import Target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
-
-
-class Target(Record):
-    """A path as a command spells it."""
-
-    word: str
-    kind: str = FILE
-    follow: bool = True
-    content: str | None = None
-    source: str | None = None
-    removes: bool = False
 
 
 class ProgramRun:

@@ -1,10 +1,7 @@
 """The guards inside the hook, and the commands that explain them."""
 
-import json
 import sqlite3
 import string
-import subprocess
-import sys
 import time
 from contextlib import closing
 
@@ -12,7 +9,6 @@ import pytest
 
 from agentstate.base.masking import mask
 from agentstate.guards import decisions, tiers
-from agentstate.install import launcher
 from agentstate.store.connection import Store
 
 DEFAULTS = {"AGENTSTATE_GUARD_DEFAULTS": "true"}
@@ -168,14 +164,7 @@ def test_check_refuses_bad_input_in_one_line(box, arguments, fault):
 
 def imported_by(agent, tool, **tool_input):
     payload = agent.payload("PreToolUse", tool_name=tool, tool_input=tool_input)
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", *launcher.argv("claude")[1:]],
-        input=json.dumps(payload),
-        env={**agent.box.env, **DEFAULTS},
-        capture_output=True,
-        text=True,
-    )
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return agent.box.modules_loaded(payload, DEFAULTS)
 
 
 def test_a_call_imports_only_what_it_needs(box, agent):

@@ -8,10 +8,12 @@ import pytest
 
 from agentstate.base import startup
 from agentstate.paths.disk import Disk
-from agentstate.shell.program_names import ONLY_READ
+from agentstate.shell import program_names
 from agentstate.shell.reader import read
 from agentstate.shell.script import without_parsing
+from agentstate.shell.state import BUILTINS
 from agentstate.shell.wrappers import WRAPPERS
+from agentstate.shell.writers import WRITERS
 
 STRUCTURE = r"""
 true && false || rm vault/a.txt
@@ -361,7 +363,9 @@ def test_the_parser_loads_by_its_public_api_when_the_quick_way_fails(vault, monk
 
 def test_what_is_read_without_the_parser_is_what_the_parser_would_give():
     rng = random.Random(8)
-    programs = [*sorted(ONLY_READ), "git", "git diff", "git log", "git push", "rm", "A=1"]
+    programs = [*sorted(program_names.ONLY_READ | program_names.NO_WRAPPERS), *BUILTINS]
+    programs += [*WRITERS, *WRAPPERS, "git log", "git push", "A=1", "if", "done", "grm", "python3"]
+    programs += ["with-vpn", "mktemp -d", "pytest", "git", "git -C", "find", "local", "wait"] * 9
     words = [
         "-la",
         "a.txt",
@@ -378,9 +382,14 @@ def test_what_is_read_without_the_parser_is_what_the_parser_would_give():
         "do",
     ]
     taken = 0
-    for _ in range(1500):
+    for _ in range(3000):
         text = " ".join((rng.choice(programs), *rng.choices(words, k=rng.randint(0, 3))))
         if script := without_parsing(text, "/nowhere"):
             assert vars(script) == vars(read(text, "/nowhere", {}, Disk())), text
             taken += 1
-    assert taken > 500
+    assert taken > 300
+
+
+def test_the_index_of_program_names_matches_the_tables():
+    for index, table in ((program_names.WRITING, WRITERS), (program_names.WRAPPING, WRAPPERS)):
+        assert index == {program_names.key(tuple(name.split())) for name in table}
