@@ -72,9 +72,9 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 
 def own_name(name: str) -> str:
     """The `AGENTSTATE_` name of a setting, which may have inherited another from an older tool."""
-    for prefix in ("AGENTSTATE_", "SPELLBOOK_", "CI_"):
-        name = name.removeprefix(prefix)
-    return f"AGENTSTATE_{name}"
+    if name.startswith("AGENTSTATE_"):
+        return name
+    return f"AGENTSTATE_{name.removeprefix('SPELLBOOK_').removeprefix('CI_')}"
 
 
 class Setting(Generic[T]):
@@ -82,7 +82,10 @@ class Setting(Generic[T]):
 
     def __init__(self, name: str, parse: Callable[[str], T], default: T, meaning: str) -> None:
         self.name, self.parse, self.default, self.meaning = name, parse, default, meaning
-        self.own_name = own_name(name)
+
+    @property
+    def own_name(self) -> str:
+        return own_name(self.name)
 
     def __get__(self, settings: Settings, owner: object) -> T:
         text = settings.raw(self.name)

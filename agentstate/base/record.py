@@ -48,16 +48,15 @@ class Record:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         values = self.__dict__
-        values.update(self._defaults)
-        values.update(zip(self._fields, args, strict=False))
-        values.update(kwargs)
-        repeated = kwargs and not kwargs.keys().isdisjoint(self._fields[: len(args)])
-        if repeated or len(args) > len(self._fields) or values.keys() != self._names:
+        values.update(zip(self._fields, args), **kwargs)  # noqa: B905 - defaults fill the rest.
+        given = len(values)
+        values |= self._defaults | values
+        if given != len(args) + len(kwargs) or values.keys() != self._names:
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}")
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return type(self)(**{**self.__dict__, **changes})
+        return type(self)(**self.__dict__ | changes)
 
     def as_dict(self) -> dict[str, Any]:
         return {name: self.__dict__[name] for name in self._fields}

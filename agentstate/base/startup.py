@@ -9,6 +9,7 @@ Tricks that other code in the process could notice wait for `hurry`, which only 
 
 from __future__ import annotations
 
+import builtins
 import marshal
 import os
 import sys
@@ -27,6 +28,8 @@ FrozenDict = type(type.__dict__)
 is_hurried = False
 """Whether this process runs no code but ours. It then skips what only annotations need."""
 
+_PYC = f".{sys.implementation.cache_tag}.pyc"
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _bash: list[tuple[Any, Any]] = []
 """tree-sitter's `Parser` class and the Bash grammar, once they are loaded."""
 
@@ -36,44 +39,69 @@ def hurry() -> None:
     global is_hurried
     is_hurried = True
     if hasattr(sys.modules.get("_frozen_importlib_external"), "MAGIC_NUMBER"):
-        sys.meta_path.insert(0, _OwnBytecode())
+        vars(builtins)["__import__"] = _import
 
 
-class _OwnBytecode:
-    """Imports our modules straight from their bytecode, in half the general machinery's time.
+_general_import = builtins.__import__
 
-    Unless the bytecode is there and current, it stands aside for that machinery.
+
+def _import(
+    name: str,
+    scope: Any = None,
+    local: Any = None,
+    names: Sequence[str] | None = (),
+    level: int = 0,
+) -> ModuleType:
+    """`from agentstate.x import y`, in half the general machinery's time.
+
+    That machinery's locks are left out, so a hurried process must import on one thread at a time.
     """
+    if names and name.startswith("agentstate") and (module := sys.modules.get(name) or _load(name)):
+        for each in names:
+            if not hasattr(module, each) and not _load(f"{name}.{each}"):
+                break
+        else:
+            return module
+    return _general_import(name, scope, local, names, level)
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> Any:
-        if not (path and name.startswith("agentstate.")):
-            return None
-        leaf = name.rpartition(".")[2]
-        for directory, stem in ((path[0], leaf), (f"{path[0]}{os.sep}{leaf}", "__init__")):
-            source = f"{directory}{os.sep}{stem}.py"
-            compiled = f"{directory}/__pycache__/{stem}.{sys.implementation.cache_tag}.pyc"
+
+def _load(name: str) -> ModuleType | None:
+    """One of our modules, straight from its bytecode. None unless that is there and current."""
+    above, _, leaf = name.rpartition(".")
+    parent = sys.modules.get(above) or (_load(above) if above else None)
+    if name in sys.modules or not hasattr(parent, "__path__"):
+        return sys.modules.get(name)
+    top = vars(parent)["__path__"][0]
+    for directory, stem in ((top, leaf), (f"{top}{os.sep}{leaf}", "__init__")):
+        source = f"{directory}{os.sep}{stem}.py"
+        if code := _bytecode(source, f"{directory}/__pycache__/{stem}{_PYC}"):
+            module = sys.modules[name] = type(sys)(name)
+            module.__file__ = source
+            if stem == "__init__":
+                module.__path__ = [directory]
             try:
-                status = os.stat(source)
-                with open(compiled, "rb", buffering=0) as file:
-                    data = file.readall()
-            except OSError:
-                continue
-            magic = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
-            stamp = (int(status.st_mtime) & 0xFFFFFFFF) << 32 | status.st_size << 64
-            if data[:16] == magic + stamp.to_bytes(12, "little"):  # The header of PEP 552.
-                spec_type: Any = type(__spec__)
-                spec = spec_type(name, self, origin=source, loader_state=data)
-                spec.submodule_search_locations = [directory] if stem == "__init__" else None
-                return spec
-        return None
+                exec(code, vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+            setattr(parent, leaf, module)
+            return module
+    return None
 
-    def create_module(self, spec: object) -> None:
-        return None
 
-    def exec_module(self, module: ModuleType) -> None:
-        spec: Any = module.__spec__
-        module.__file__ = spec.origin
-        exec(marshal.loads(spec.loader_state[16:]), vars(module))
+def _bytecode(source: str, compiled: str) -> Any:
+    try:
+        status, descriptor = os.stat(source), os.open(compiled, _READ)
+    except OSError:
+        return None
+    data = os.read(descriptor, 4 * status.st_size + 4096)
+    os.close(descriptor)
+    magic = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
+    stamp = (int(status.st_mtime) & 0xFFFFFFFF) << 32 | status.st_size << 64
+    try:  # The header is that of PEP 552.
+        return data[:16] == magic + stamp.to_bytes(12, "little") and marshal.loads(data[16:])
+    except (EOFError, ValueError):
+        return None
 
 
 class _StandIns:

@@ -77,16 +77,16 @@ import sys
 sys.path.append({str(box.root)!r})
 from agentstate.base.startup import hurry
 hurry()
-import agentstate.sample as sample
-print(sample.value, type(sample.__loader__).__name__)
+from agentstate import sample
+print(sample.value, "general" if sample.__spec__ else "quick")
 """
 
     def load():
         return subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True).split()
 
     (copy / "sample.py").write_text("value = 1")
-    assert [load(), load()] == [["1", "SourceFileLoader"], ["1", "_OwnBytecode"]]
+    assert [load(), load()] == [["1", "general"], ["1", "quick"]]
     (copy / "sample.py").write_text("value = 22")
-    assert load() == ["22", "SourceFileLoader"]
+    assert load() == ["22", "general"]
     next((copy / "__pycache__").glob("sample.*")).write_bytes(b"junk")
-    assert load() == ["22", "SourceFileLoader"]
+    assert load() == ["22", "general"]

@@ -9,27 +9,36 @@ from agentstate.install import launcher
 from tests.bench.scenarios import SCENARIOS, furnish
 
 FOREIGN = {
-    "__future__", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat", "agentstate_hook",
+    "__future__", "_collections_abc", "_functools", "_json", "_sqlite3", "_blake2", "_stat", "agentstate_hook",
     "errno", "gc", "genericpath", "os", "posixpath", "stat",
 }  # fmt: skip
 MOST_OF_OURS = {"Nothing due": 32, "Confirming": 32, "Read": 34, "Bash": 58}
 """By how a scenario's name starts. Any other may load 46."""
 
 
-def imported(box, agent, command, payload):
-    command = [command[0], "-Ximporttime", *command[1:]]
+REPORT = """import os
+def leave(status, real=os._exit):
+    os.write(2, " ".join(sys.modules).encode()), real(status)
+os._exit = leave
+"""
+
+
+def imported(box, agent, code, payload):
+    command = list(launcher.argv("claude"))
+    command[5] = command[5].replace("agentstate_hook.main()", REPORT + code)
     env, data = {**box.env, **agent.env}, json.dumps(payload)
-    done = subprocess.run(command, input=data, env=env, capture_output=True, text=True)
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return set(
+        subprocess.run(command, input=data, env=env, capture_output=True, text=True).stderr.split()
+    )
 
 
 @pytest.fixture
 def loads(box):
     """The modules that each of the benchmark's calls loads, beyond a bare interpreter's."""
-    agent, command = furnish(box), launcher.argv("claude")
-    bare = imported(box, agent, [*command[:5], "pass"], {})
+    agent, hook = furnish(box), "agentstate_hook.main()"
+    bare = imported(box, agent, "os._exit(0)", {})
     for _ in range(2):  # The first round fills the caches.
-        found = {s.name: imported(box, agent, command, s.payload(agent)) - bare for s in SCENARIOS}
+        found = {s.name: imported(box, agent, hook, s.payload(agent)) - bare for s in SCENARIOS}
     return found
 
 
