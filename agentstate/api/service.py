@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -16,6 +17,10 @@ from agentstate.hook import upkeep
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
+ACTING: ContextVar[Sender | None] = ContextVar("acting", default=None)
+"""The agent whose command is being run outside its sandbox."""
+ON_COPY: ContextVar[bool] = ContextVar("on_copy", default=False)
+"""For a command that only reports, where the home cannot be written."""
 _READERS_PATIENCE = 0.05
 
 
@@ -23,6 +28,9 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._connection = Store(settings.home)
+        if ON_COPY.get():
+            with self._connection as real:
+                self._connection = real.copy()
 
     @property
     def _store(self) -> Store:
@@ -37,10 +45,14 @@ class Service:
 
     def _own_session(self) -> str | None:
         """The session that is running this process. None for the operator."""
+        if sender := ACTING.get():
+            return sender.session_id
         return surroundings.roster(self._settings.environ, self._store).session_id()
 
     def _sender(self, argument: str = "") -> Sender:
         """Who is running this process. One of its arguments tells parallel agents apart."""
+        if sender := ACTING.get():
+            return sender
         return senders.of_command(self._store, self._own_session(), argument, time.time())
 
     def _acting_agent(self, *arguments: str | None) -> Agent | None:

@@ -19,6 +19,13 @@ from agentstate.install import launcher
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
+_NOTE_MODULES = "import sys\nbare = set(sys.modules)\n"
+_REPORT_MODULES = """import os
+def leave(status, real=os._exit):
+    os.write(2, " ".join(sys.modules.keys() - bare).encode()), real(status)
+os._exit = leave
+"""
+
 
 def full_pipe():
     """Both ends of a pipe with no room in it. A hook given this as stdout stops at its print."""
@@ -147,6 +154,15 @@ class Sandbox:
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         stdout, stderr = process.communicate(data, timeout=120)
         return Answer(process.returncode, stdout, stderr)
+
+    def modules_loaded(self, payload, env=None):
+        """What a real hook imports to answer a payload, beyond a bare interpreter's modules."""
+        command, call = list(launcher.argv("claude")), f"{launcher.MARKER}.main()"
+        place = command.index("-c") + 1
+        command[place] = _NOTE_MODULES + command[place].replace(call, _REPORT_MODULES + call)
+        data, env = json.dumps(payload).encode(), {**self.env, **(env or {})}
+        done = subprocess.run(command, input=data, env=env, capture_output=True, cwd=self.project)
+        return set(done.stderr.decode().split())
 
     def feed(self, process, payload):
         """Give a spawned hook its input, and do not wait for it."""
