@@ -30,7 +30,8 @@ docs: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]' \
+		$(if $(LOWEST),$$($(BIN)/python tests/release/lowest.py))
 	@touch $@
 
 # The real clients. Without them the end-to-end tests skip, and say why.

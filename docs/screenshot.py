@@ -1,6 +1,6 @@
 """Make the picture of `agentstate watch`: python -m docs.screenshot [FILE [COLUMNS ROWS]]
 
-A small fleet is played through real hook processes in a scratch home, and the real screen is
+Twelve agents are played through the real hook in a scratch home, and the real screen is
 saved as SVG.
 """
 
@@ -8,43 +8,66 @@ import asyncio
 import os
 import sys
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
+
+from freezegun import freeze_time
 
 from agentstate.watch.app import Watch
 from tests.support.sandbox import Sandbox
 
 
 def play(box: Sandbox) -> None:
-    shop, billing = box.home / "shop", box.home / "billing"
-    for project in (shop, billing):
-        (project / ".git").mkdir(parents=True)
-    auth = box.session("5d1c09e7-auth", cwd=shop)
-    search = box.session("b82f4a60-search", cwd=shop)
-    invoices = box.session("3e97c1d4-invoices", cwd=billing)
-    resting = box.session("c40a7b19-resting", cwd=billing)
-    for agent in (auth, search, invoices):
-        agent.prompt()
-    explorer = auth.subagent("Explore", "a7c31f08e5b2d9641")
-    tester = auth.subagent("test-runner", "a19be6d20c47f8a35")
-    planner = invoices.subagent("Plan", "ae502b9c71d3f6480")
+    def session(name: str, branch: str, task: str):
+        box.write(f".git/worktrees/{name}/HEAD", f"ref: refs/heads/{branch}\n")
+        box.write(f".git/worktrees/{name}/commondir", "../..")
+        box.write(box.home / name / ".git", f"gitdir: {box.project}/.git/worktrees/{name}")
+        agent = box.session(inline=True, cwd=box.home / name)
+        agent.event("UserPromptSubmit", prompt=task)
+        return agent
 
-    box.state.publish("Schema v7 is live: users.email is now users.address", ttl="3h")
-    resting.prompt()
-    resting.stop()
-    box.state.publish("Staging is slow, so retry before you debug", severity="warning", ttl="40m")
-    search.run("broadcast", "I renamed rank() to score(); update your imports")
-    explorer.batch()
-    planner.batch()
-    box.state.publish("Deploy freeze", severity="critical", hold="git push", ttl="25m")
-    for agent in (auth, search, invoices, tester):
-        agent.batch()
-    box.state.ack(auth.read[-1].split()[-1])
+    def prompt_for(agent, tool: str, **tool_input) -> None:
+        agent.tool(tool, **tool_input)
+        agent.event("PermissionRequest", tool_name=tool, tool_input=tool_input)
 
-    auth.run("claim", "src/auth/**", "--ttl", "20m", "--reason", "Moving to OAuth", cwd=shop)
-    invoices.run("claim", "migrations/", "--ttl", "1h", cwd=billing)
-    search.tool("Edit", file_path=str(shop / "src/auth/session.py"))
-    invoices.tool("Bash", command="git push origin invoices")
+    with freeze_time(datetime.now(UTC) - timedelta(minutes=21)) as clock:
+        auth = session("oauth-migration", "feat/auth", "Move sign-in to OAuth")
+        billing = session("billing", "feat/billing", "Add invoices")
+        search = session("search", "feat/search", "Reindex search")
+        docs = session("docs", "docs/api", "Document the v2 endpoints")
+        flaky = session("flaky-tests", "fix/flaky", "Find why test_checkout is flaky")
+        deps = session("deps", "chore/deps", "Upgrade the web framework")
+        perf = session("perf", "perf/cart", "Make the cart page load in under a second")
+        release = session("release", "main", "Write the changelog")
+        box.state.publish("Schema v7 is live: users.email is now users.address", ttl="3h")
+        sessions = (auth, billing, search, docs, flaky, deps, perf, release)
+        for agent in sessions:
+            agent.batch()
+        box.state.claim(str(box.project / "migrations"), ttl="1h")
+        clock.tick(720)
+        search.event("StopFailure", error="rate_limit"), docs.stop()
+        clock.tick(290)
+        prompt_for(auth, "Bash", command="make migrate")
+        release.stop()
+        clock.tick(120)
+        prompt_for(billing, "AskUserQuestion", questions=[{"question": "Stripe or Adyen?"}])
+        clock.tick(100)
+        helpers = (
+            flaky.subagent("Explore", "a97af5e2887adbe24"),
+            flaky.subagent("test-runner", "a19be6d20c47f8a35"),
+            perf.subagent("Plan", "ae502b9c71d3f6480"),
+            deps.subagent("Explore", "a7c31f08e5b2d9641"),
+        )
+        box.state.publish("Deploy freeze", severity="critical", hold="git push", ttl="25m")
+        for agent in (flaky, deps, perf, *helpers):
+            agent.batch(), agent.batch()
+        deps.tool("Bash", command="git push origin chore/deps")
+        helpers[0].tool("Grep", pattern="retry_checkout")
+        helpers[1].tool("Bash", command="pytest tests/test_checkout.py -x")
+        helpers[2].tool("Read", file_path="web/cart.tsx")
+        helpers[3].tool("Grep", pattern="deprecated")
+        perf.tool("Bash", command="npm run build")
 
 
 async def photograph(size: tuple[int, int]) -> str:
@@ -54,7 +77,7 @@ async def photograph(size: tuple[int, int]) -> str:
         return app.export_screenshot()
 
 
-def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "27") -> None:
+def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "28") -> None:
     with tempfile.TemporaryDirectory() as root:
         box = Sandbox(root)
         with mock.patch.dict(os.environ, box.env, clear=True):

@@ -68,7 +68,11 @@ def _guards(run: HookContext) -> Contribution | None:
 
 
 def _allowances(run: HookContext) -> Contribution | None:
-    if run.event.name != events.PRE_TOOL or not run.findings:
+    if run.event.name != events.PRE_TOOL or all(each.severity == "LOW" for each in run.findings):
+        return None
+    from agentstate.guards import decisions
+
+    if not decisions.has_allowance(run.store, run.now):
         return None
     from agentstate.hook.handlers import allowances
 

@@ -5,12 +5,7 @@ that only grows in tests/store; a wiped settings file, a replaced symlink and a 
 tests/setup; a legacy locale in tests/runtime; a network filesystem in tests/doctor.
 """
 
-import json
-import subprocess
-
 import pytest
-
-from agentstate.install import launcher
 
 
 def test_context_never_passes_the_cap_where_it_would_become_a_file_path(box, state):
@@ -37,15 +32,8 @@ def test_a_stop_with_an_unknown_id_does_not_leave_the_real_agent_active_for_ever
 
 
 def test_a_hook_that_is_switched_off_loads_no_library_and_opens_nothing(box):
-    command = launcher.argv("claude")
-    done = subprocess.run(
-        [command[0], "-Ximporttime", *command[1:]],
-        input=json.dumps(box.session(start=False).payload("SessionStart")),
-        env={**box.env, "AGENTSTATE_DISABLE": "1"},
-        capture_output=True,
-        text=True,
-    )
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    payload = box.session(start=False).payload("SessionStart")
+    loaded = box.modules_loaded(payload, {"AGENTSTATE_DISABLE": "1"})
     assert "agentstate.settings" in loaded
     assert not loaded & {"json", "re", "filelock", "sqlite_utils", "dotenv"}
     assert not box.state_home.exists()

@@ -5,8 +5,8 @@ import pytest
 from tests.bench.scenarios import SCENARIOS, furnish
 
 FOREIGN = {
-    "__future__", "_collections_abc", "_functools", "_json", "_sqlite3", "_blake2", "_stat", "agentstate_hook",
-    "errno", "gc", "genericpath", "os", "posixpath", "stat",
+    "__future__", "_blake2", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat",
+    "agentstate_hook", "errno", "gc", "genericpath", "os", "os.path", "posixpath", "stat",
 }  # fmt: skip
 MOST_OF_OURS = {"Nothing due": 32, "Confirming": 32, "Read": 34, "Bash": 58}
 """By how a scenario's name starts. Any other may load 46."""

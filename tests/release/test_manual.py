@@ -41,13 +41,22 @@ def test_the_reference_is_what_the_code_says():
 def test_the_readmes_session_prints_what_it_shows(box):
     def general(text):
         text = _ID.sub("ID", text.replace(str(box.project), "/srv/api"))
-        return re.sub(r"\d+s ago", "ago", text).split()
+        return re.sub(r"\b\d+s\b", "0s", text).split()
 
-    main = box.session("5ddb018e-0000")
-    agents, entry_id = (main, main.subagent("Explore", "a97af5e2000000000")), ""
-    main.prompt()
-    (session,) = blocks("README.md", "console")
-    for step in session.split("$ ")[1:]:
+    def session(name, prompt):
+        box.write(f".git/worktrees/{name}/HEAD", f"ref: refs/heads/feat/{name}")
+        box.write(f".git/worktrees/{name}/commondir", "../..")
+        box.write(box.home / name / ".git", f"gitdir: {box.project}/.git/worktrees/{name}")
+        agent = box.session(inline=True, cwd=box.home / name)
+        agent.event("UserPromptSubmit", prompt=prompt)
+        return agent
+
+    auth, billing = session("auth", "Move to OAuth"), session("billing", "Add invoices")
+    auth.tool("Bash", command="make migrate")
+    auth.event("PermissionRequest", tool_name="Bash", tool_input={"command": "make migrate"})
+    agents, entry_id = (billing, billing.subagent("Explore", "a97af5e2000000000")), ""
+    (shown_session,) = blocks("README.md", "console")
+    for step in shown_session.split("$ ")[1:]:
         command, _, shown = step.partition("\n")
         printed = shell(_ID.sub(entry_id, command))
         entry_id = entry_id or "".join(entry.id for entry in box.state.entries())
@@ -72,6 +81,13 @@ def test_every_sql_recipe_finds_rows_in_the_sqlite3_shell(box):
         database = scene.play(wire).home.database
         for recipe in blocks("docs/schema.md", "sql"):
             assert subprocess.check_output(["sqlite3", "-readonly", "-bail", database, recipe])
+
+
+def test_the_python_pages_programs_run(box):
+    box.session(inline=True)
+    for program in blocks("docs/python.md", "python"):
+        subprocess.run([sys.executable, "-c", program], check=True)
+    assert "nightly-bot" in [agent.handle for agent in box.state.agents(ended=True)]
 
 
 @pytest.mark.parametrize("page", ["docs/broadcasts.md", "docs/brain.md"])
