@@ -100,7 +100,7 @@ def _take_locks(run: HookContext) -> Contribution | None:
 def _rescue(run: HookContext) -> Contribution | None:
     if not (run.settings.rescue_enabled and _will_run_shell(run)):
         return None
-    if not (run.judged and run.judged[-1].impact):
+    if not (run.judged and run.judged[-1].may_discard):
         return None
     from agentstate.hook.handlers import rescue
 
@@ -132,7 +132,8 @@ def _held_call(run: HookContext) -> None:
 
 
 def _after_call(run: HookContext) -> Contribution | None:
-    if not (run.settings.guard_after_call and any(call.command for call in run.ended_calls)):
+    ran_shell = any(call.command for call in (*run.ended_calls, *run.calls))
+    if not (run.settings.guard_after_call and run.ended_calls and ran_shell):
         return None
     from agentstate.hook.handlers import after_call
 
