@@ -40,7 +40,7 @@ def old(box, version):
 
 def touch_both(client):
     turns = [bash("touch denied"), bash("touch made"), "done"]
-    client.run("go", "--allowedTools", "Bash", main=turns)
+    client.run("go", "--allowedTools", "Bash", main=turns, Warmup=[])  # 2.0.77 warms up its agents.
     return {path.name for path in client.box.project.glob("[a-z]*")}
 
 
