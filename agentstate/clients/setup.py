@@ -158,6 +158,10 @@ class Setup(Protocol):
     def problems(self, here: Situation) -> Iterator[Problem]:
         """The client's own doctor checks. They are made only where our hooks are installed."""
 
+    def managed(self, here: Situation) -> list[ClientFile]:
+        """An organisation's files that may hold hooks in the form that `hook_groups` gives."""
+        return []
+
     def variables(self, file: ClientFile) -> dict[str, str]:
         """What a settings file adds to the environment of hooks."""
         return {}

@@ -38,6 +38,8 @@ class Installation:
     runner_hooks: list[tuple[str, Hook]] = field(default_factory=list)
     """The user's own programs that use `Runner`."""
     is_plugin: bool = False
+    is_managed: bool = False
+    """It is in an organisation's settings."""
 
     @property
     def label(self) -> str:
@@ -73,6 +75,8 @@ class Installation:
             installing.install(settings, self.place, permissions=None, dry_run=False)
             return f"Installed the hooks again in {self.file.path}"
 
+        if self.is_managed:
+            return Problem(problem, "Send your administrator `agentstate install --print`.")
         is_personal = not self.is_plugin and self.place.scope != "project"
         remedy = f"Run {self.place.command('install')}, then restart the client."
         return Problem(problem, remedy, reinstall if is_personal else None)
@@ -87,7 +91,7 @@ def find(context: DoctorContext) -> list[Installation]:
             for place, file in discovery.loaded_files(settings, client, context.cwd).items()
         )
         in_settings = [each for each in each_file if each.hooks or each.runner_hooks]
-        found += in_settings
+        found += (*in_settings, *_managed(context, client))
         if not any(each.hooks for each in in_settings) and discovery.plugin(
             settings, client, context.cwd
         ):
@@ -195,6 +199,14 @@ def replaced_tools(context: DoctorContext) -> Iterator[Problem]:
             if tool in _REPLACED:
                 problem = f"The plugin {name} is still enabled, {effect}"
                 yield Problem(problem, f"Run `{client} plugin disable {name}`.")
+
+
+def _managed(context: DoctorContext, client: str) -> Iterator[Installation]:
+    place = Place(client, project=discovery.checkout_of(context.cwd))
+    for each in place.setup.managed(discovery.situation(context.settings, client, context.cwd)):
+        with suppress(InputError, OSError):
+            if (file := SettingsFile(each.path)).our_hooks():
+                yield Installation(place, file, file.our_hooks(), is_managed=True)
 
 
 def _unreadable(context: DoctorContext) -> Iterator[Problem]:

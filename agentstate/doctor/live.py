@@ -29,7 +29,7 @@ from agentstate.doctor.installation import Installation
 from agentstate.extensions import process
 from agentstate.extensions.result import Broken
 from agentstate.install import discovery, launcher
-from agentstate.install.settings_file import is_ours
+from agentstate.install.settings_file import hooks_in, is_ours
 
 TIMEOUT = 120.0
 _HELD_FILE = "held-by-agentstate"
@@ -71,7 +71,12 @@ def _try(context: DoctorContext, client: str, ours: list[Installation]) -> LiveR
     declared, here = setup.load(client), discovery.situation(context.settings, client, context.cwd)
     if not (executable := discovery.executable(context.settings, client)):
         return LiveResult(client, f"`{client}` is not on PATH")
-    if hazard := declared.trial_hazard(here):
+    foreign = (
+        f"{file.path} has hooks"
+        for file in declared.managed(here)
+        if not all(is_ours(hook) for _, hook in hooks_in(file.table("hooks")))
+    )
+    if hazard := declared.trial_hazard(here) or next(foreign, None):
         return LiveResult(client, f"{hazard}, which could spend tokens or run other code")
     for each in ours:
         if each.runner_hooks or not each.is_safe_to_run:
@@ -82,7 +87,11 @@ def _try(context: DoctorContext, client: str, ours: list[Installation]) -> LiveR
             home=os.path.join(root, "home"),
             project=os.path.join(root, "project"),
             url=model.url,
-            hooks={each.place.scope: _only_ours(each) for each in ours if not each.is_plugin},
+            hooks={
+                each.place.scope: _only_ours(each)
+                for each in ours
+                if not (each.is_plugin or each.is_managed)
+            },
             plugin=_copy_plugin(root) if any(each.is_plugin for each in ours) else None,
         )
         run = declared.trial(here, trial)

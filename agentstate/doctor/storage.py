@@ -39,7 +39,7 @@ _LONG_WAIT = 60.0
 _FIX = "Run `agentstate doctor --fix`"
 _REBUILD = f"{_FIX}, which keeps a copy and rebuilds the file from all that can be read."
 _SHARED = re.compile(
-    r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|davfs|9p|ceph|lustre|gpfs|virtiofs|vboxsf|fakeowner"
+    r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|davfs|9p|ceph|lustre|gpfs|virtiofs|vboxsf|fakeowner|macfuse"
     r"|fuse\.(sshfs|glusterfs|rclone|s3fs|gcsfuse|grpcfuse|vmhgfs-fuse)"
 )
 
@@ -272,7 +272,9 @@ def _change_mode(path: str, mode: int) -> str:
 
 def _shared_filesystem(path: str) -> str | None:
     mounts = psutil.disk_partitions(all=True)  # One that is listed later hides an earlier one.
-    above = {each.mountpoint: each for each in mounts if Path(path).is_relative_to(each.mountpoint)}
+    fold = str.casefold if sys.platform == "darwin" else str  # Its names ignore letter case.
+    home = Path(fold(path))
+    above = {each.mountpoint: each for each in mounts if home.is_relative_to(fold(each.mountpoint))}
     if not above:
         return None
     mount = above[max(above, key=len)]

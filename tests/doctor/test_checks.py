@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from agentstate.broadcasts import wake
+from agentstate.doctor import storage
 from agentstate.install import launcher
 from agentstate.relay import status as relay_status
 from tests.release.building import KEPT
@@ -262,6 +263,15 @@ def test_a_network_filesystem(box, doctor, monkeypatch):
     doctor.names("filesystem", "(nfs4)")
     mount(box.state_home, "ext4")
     assert doctor.problems() == {}
+
+
+def test_a_share_that_macos_mounts_under_another_letter_case(box, doctor, monkeypatch):
+    share = SimpleNamespace(mountpoint=str(box.home).upper(), fstype="smbfs", opts="rw,nosuid")
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [share])
+    monkeypatch.setattr(storage, "sys", SimpleNamespace(platform="linux"))
+    assert doctor.problems() == {}
+    monkeypatch.setattr(storage, "sys", SimpleNamespace(platform="darwin"))
+    doctor.names("filesystem", "(smbfs)")
 
 
 def test_a_recent_hook_error(box, doctor):

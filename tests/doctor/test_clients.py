@@ -1,5 +1,6 @@
 """What doctor learns from the clients themselves, and from an organisation's settings."""
 
+import json
 import os
 import plistlib
 import shutil
@@ -13,7 +14,7 @@ import pytest
 
 from agentstate.clients.claude import setup as claude_setup
 from agentstate.doctor import evidence
-from tests.install.test_installing import fake_client
+from tests.install.support import fake_client
 from tests.support import wait_for
 
 MANAGED = "etc/claude-code/managed-settings.json"
@@ -114,6 +115,18 @@ def test_an_organisation_that_shuts_out_our_hooks(box, doctor, system, monkeypat
     doctor.names("switches", f'{name} sets "{next(iter(keys))}"')
 
 
+def test_hooks_that_an_organisation_manages_are_an_installation(
+    box, uninstalled, system, monkeypatch
+):
+    monkeypatch.setattr(claude_setup, "sys", SimpleNamespace(platform="linux"))
+    printed = json.loads(box.cli("install", "--print").stdout)
+    box.write(system / MANAGED, {**printed, "allowManagedHooksOnly": True})
+    assert uninstalled.problems() == {}
+    del printed["hooks"]["Stop"]
+    box.write(system / MANAGED, printed)
+    uninstalled.names("hooks", "has no hook for Stop. Send your administrator")
+
+
 def test_managed_settings_where_macos_keeps_them(box, doctor, system, monkeypatch):
     monkeypatch.setattr(claude_setup, "sys", SimpleNamespace(platform="darwin"))
     keys = {"allowManagedHooksOnly": True}
@@ -138,7 +151,7 @@ def test_one_home_under_two_names_is_one_home(box, doctor):
         {"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}},
         {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}},
         {"apiKeyHelper": "true"},
-        {"hooks": {"Stop": []}},
+        {"hooks": {"Stop": [{"hooks": [{"command": "audit"}]}]}},
         "{broken",
     ],
     ids=str,

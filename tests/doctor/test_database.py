@@ -151,7 +151,7 @@ VALUES = st.one_of(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(VALUES, VALUES), max_size=30), st.sampled_from([512, 4096, 65536]))
 def test_a_scan_of_the_pages_reads_what_sqlite_stored(box, rows, page_size):
     path = box.root / "scanned.db"

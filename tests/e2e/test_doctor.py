@@ -2,13 +2,21 @@
 
 import re
 import shutil
+from functools import partial
 
 import pytest
 
 from agentstate.install import launcher
+from tests.e2e.acts import then
 from tests.e2e.model import bash, tool
 from tests.e2e.others import Codex, Gemini
+from tests.install.support import run_inline
 from tests.support import OUTER_ENVIRONMENT, wait_for
+
+
+@pytest.fixture(autouse=True)
+def inline(box):
+    box.cli = partial(run_inline, box)
 
 
 def on_path(box, name, program):
@@ -107,14 +115,16 @@ def test_with_user_and_project_hooks_one_runs_and_a_denial_is_logged_once(box, c
 
 @pytest.mark.parametrize("options", [(), ("--setting-sources", "project")], ids=["alone", "chosen"])
 def test_project_hooks_deliver_mid_turn(box, bare_claude, state, options):
-    def publish(_):
-        box.cli("broadcast", "Schema v7")
-        return bash("false")
-
     if options:
         box.cli("install")
     box.cli("install", "--scope", "project")
-    bare_claude.run("go", *options, "--allowedTools", "Bash", main=[publish, bash("ls"), "done"])
+    bare_claude.run(
+        "go",
+        *options,
+        "--allowedTools",
+        "Bash",
+        main=[then(bash("false"), "Schema v7"), bash("ls"), "done"],
+    )
     assert [each.text.count("Schema v7") for each in bare_claude.model.to()] == [0, 1, 1]
     assert box.errors() == []
 

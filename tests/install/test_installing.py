@@ -4,6 +4,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from agentstate.install import installing, launcher
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import is_ours
+from tests.install.support import fake_client, run_inline
 from tests.support import OUTER_ENVIRONMENT
 
 FOREIGN = {
@@ -24,6 +26,11 @@ FOREIGN = {
 }
 NOT_ON_PATH = {"PATH": "/usr/bin:/bin"}
 RULES = [f"Bash(agentstate {name} *)" for name in ("ack", "show", "reply")]
+
+
+@pytest.fixture(autouse=True)
+def inline(box):
+    box.cli = partial(run_inline, box)
 
 
 @pytest.fixture
@@ -145,12 +152,6 @@ def test_concurrent_installs_leave_one_hook_for_each_event(box, path):
     installs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [install.wait() for install in installs] == [0] * 4
     assert {len(groups) for groups in read(path)["hooks"].values()} == {1}
-
-
-def fake_client(box, name, version):
-    program = box.write(box.root / "bin" / name, f"#!/bin/sh\necho '{version}'\n")
-    program.chmod(0o755)
-    return {"PATH": f"{program.parent}:{box.env['PATH']}"}
 
 
 def test_settings_synced_to_a_machine_where_agentstate_lives_elsewhere_work(box, path):

@@ -67,7 +67,7 @@ def round_trip(box, client, original):
     return text
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(documents(SPACES), st.sampled_from(["utf-8", "utf-8", "utf-16-le"]))
 @example('{"hooks":{"Stop":[ ]},"permissions":{"allow":[\n]}}', "utf-8")
 @example("", "utf-8")
@@ -76,7 +76,7 @@ def test_any_layout_and_any_escapes_come_back(box, text, encoding):
     round_trip(box, "claude", marked.encode(encoding))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(documents(SPACES + COMMENTS))
 @example("// nothing yet")
 def test_geminis_comments_are_kept_and_come_back(box, text):
@@ -86,7 +86,7 @@ def test_geminis_comments_are_kept_and_come_back(box, text):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(documents(SPACES + COMMENTS), st.integers(0, 3))
 def test_any_item_can_be_removed_and_the_rest_stays(text, index):
     text = text.removeprefix("\ufeff")

@@ -39,7 +39,7 @@ _PROFILE = "/Library/Managed Preferences/com.anthropic.claudecode.plist"
 _SWITCHES = ("disableAllHooks", "allowManagedHooksOnly")
 _HAZARD = re.compile(
     r"(?i)helper|refresh|export|wrapper|login|gateway|provider|url|endpoint|command|mcpServers$"
-    r"|^(hooks|statusLine|fileSuggestion|enabledPlugins|extraKnownMarketplaces|\(unreadable\))$"
+    r"|^(statusLine|fileSuggestion|enabledPlugins|extraKnownMarketplaces|\(unreadable\))$"
 )
 _HARMLESS_VARIABLE = re.compile(r"(CLAUDE_CODE_)?DISABLE_\w+|CLAUDE_CODE_(SAFE_MODE|SIMPLE)")
 
@@ -105,11 +105,11 @@ class ClaudeSetup(setup.Setup):
         return "lacks parts of the hook interface that agentstate needs"
 
     def problems(self, here: Situation) -> Iterator[Problem]:
-        managed = self._managed(here) + setup.read_file(
+        managed = self.managed(here) + setup.read_file(
             os.path.join(self.directory(here.environ), "remote-settings.json"), json.loads
         )
         files = [*here.files, *managed]
-        ask = "Ask your administrator to lift that, or to manage `agentstate install --print`."
+        ask = "Ask your administrator to lift that, or to add what `agentstate install --print` gives."
         if (file := setup.deciding(files, "disableAllHooks")) and file.get("disableAllHooks"):
             remedy = (
                 "Ask your administrator to lift that." if file in managed else "Remove that key."
@@ -136,7 +136,7 @@ class ClaudeSetup(setup.Setup):
 
     def trial_hazard(self, here: Situation) -> str | None:
         servers = setup.read_file(f"{_managed_directory(here)}/managed-mcp.json", json.loads)
-        for file in (*self._managed(here), *servers):
+        for file in (*self.managed(here), *servers):
             keys = [key for key, value in file.data.items() if value and _HAZARD.search(key)]
             keys += [name for name in file.table("env") if not _HARMLESS_VARIABLE.fullmatch(name)]
             if keys:
@@ -184,7 +184,7 @@ class ClaudeSetup(setup.Setup):
             {"type": "message_stop"},
         ]
 
-    def _managed(self, here: Situation) -> list[ClientFile]:
+    def managed(self, here: Situation) -> list[ClientFile]:
         directory = _managed_directory(here)
         parts = sorted(glob.glob(f"{glob.escape(directory)}/managed-settings.d/*.json"))
         paths = (f"{directory}/managed-settings.json", *parts)

@@ -32,6 +32,7 @@ class GeminiSetup(setup.Setup):
     note = "Gemini runs hooks only in a folder that you trust: accept it when `gemini` asks."
     allows_comments = True
     other_commands = ("mcp", "extensions")
+    off_switches: Mapping[str, str] = {"GEMINI_SANDBOX": "--sandbox"}
     shell_directory = '"${GEMINI_CLI_HOME:-$HOME}/.gemini"'
 
     def directory(self, environ: Mapping[str, str]) -> str:
