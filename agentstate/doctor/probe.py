@@ -36,6 +36,7 @@ SLOW = 2.0
 _TRIES = 3
 _PATIENCE = 30.0
 _COPIED = ("config.toml", "tiers.toml", ".env", trust.FILE_NAME, launcher.SCRIPT_NAME)
+_SOURCES = ("BRAIN_ENABLED", "AMYGDALA_ENABLED")
 _TEST_MESSAGE = "A test from `agentstate doctor`, so that there is something to deliver."
 _REMEDY = "Run `agentstate install`. If that does not fix it, report it as a bug."
 
@@ -93,12 +94,15 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
         "CLAUDE_PLUGIN_ROOT": os.path.dirname(shipped("hooks")),
         PROBING: "1",
     }
-    forced = {"BROADCAST_ENABLED": "true", "BRAIN_ENABLED": "false", "AMYGDALA_ENABLED": "false"}
+    forced = {"BROADCAST_ENABLED": "true", **dict.fromkeys(_SOURCES, "false")}
     with suppress(InputError):
         forced["CI_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
     for setting in vars(Settings).values():
         if isinstance(setting, Setting) and setting.name in forced:
             environ |= dict.fromkeys((setting.name, setting.own_name), forced[setting.name])
+    with open(os.path.join(scratch, ".env"), "a", encoding="utf-8") as file:
+        # For the test broadcast, which is published with this process's environment.
+        file.writelines(f"\n{name}=false" for name in environ if name.endswith(_SOURCES))
     copy = Settings(scratch, environ, context.cwd)
     try:
         if context.has_database:

@@ -34,7 +34,8 @@ def test_each_scope_has_a_file_of_its_own_and_others_are_refused(box, client):
 def test_it_hooks_only_events_that_it_can_read_and_all_that_delivery_needs(box, client):
     reader, names = clients.load(client), set()
     for name in hooks_of(client):
-        payload = freeze({"hook_event_name": name, "session_id": "s"})
+        fields = {"session_id": "s", "notification_type": "ToolPermission"}
+        payload = freeze({"hook_event_name": name, **fields})
         names.add(reader.parse(payload, {}, str(box.project)).name)
     needed = (events.SESSION_START, events.SESSION_END, events.PROMPT, events.PRE_TOOL, events.STOP)
     assert {*needed, reader.MID_TURN} <= names

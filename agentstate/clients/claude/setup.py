@@ -109,7 +109,7 @@ class ClaudeSetup(setup.Setup):
             os.path.join(self.directory(here.environ), "remote-settings.json"), json.loads
         )
         files = [*here.files, *managed]
-        ask = "Ask your administrator to lift that, or to add what `agentstate install --print` gives."
+        ask = "Ask your administrator to lift that, or to deploy `agentstate install --print`."
         if (file := setup.deciding(files, "disableAllHooks")) and file.get("disableAllHooks"):
             remedy = (
                 "Ask your administrator to lift that." if file in managed else "Remove that key."
