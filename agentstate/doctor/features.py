@@ -163,6 +163,12 @@ def relay(context: DoctorContext) -> Iterator[Problem]:
         yield Problem(problem, "Check the server, the URL and the credentials.")
     elif status.lag > LONG_LAG:
         yield Problem(f"The relay is lagging: {backlog}", "Check the server and the network.")
+    if status.warning:
+        yield Problem(
+            status.warning,
+            "Bring up three servers with JetStream and restart the relay, or run"
+            " `nats stream edit AGENTSTATE --replicas 3`.",
+        )
     if status.skipped:
         yield Problem(
             f"The relay skipped {count(status.skipped, 'bad record')}: {status.last_skipped}",

@@ -142,13 +142,15 @@ def coverage(context: DoctorContext) -> Iterator[Problem]:
 
 def interpreter(context: DoctorContext) -> Iterator[Problem]:
     """A hook whose Python or package is gone fails silently, so that it blocks nobody."""
+    uses_script = False
     for each in find(context):
-        for _, hook in each.hooks:
-            words = launcher.command_of(hook)
+        for words in dict.fromkeys(tuple(launcher.command_of(hook)) for _, hook in each.hooks):
             if each.is_plugin or launcher.SCRIPT_NAME in words[-1]:
-                yield from _script_faults(context.settings)
-            elif fault := launcher.dead_part(words if "args" in hook else words[-1]):
+                uses_script = True
+            elif fault := launcher.dead_part(words[-1] if words[0] == "/bin/sh" else list(words)):
                 yield each.problem(context.settings, f"The hooks in {each.label} {fault}")
+    if uses_script:
+        yield from _script_faults(context.settings)
 
 
 def switches(context: DoctorContext) -> Iterator[Problem]:

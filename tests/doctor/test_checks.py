@@ -323,6 +323,8 @@ def test_a_relay_that_is_stopped_or_cut_off_or_behind(box, doctor):
         box.sql("DELETE FROM relay_outbox")
         box.sql("UPDATE relay SET skipped = 2, last_skipped = 'too large'")
         doctor.names("relay", "skipped 2 bad records: too large", fixes=True)
+        box.sql("UPDATE relay SET warning = 'The stream has one replica'")
+        doctor.names("relay", "one replica. Bring up three servers")
 
 
 def test_fix_clears_only_stale_markers_and_wake_files(box, doctor):
