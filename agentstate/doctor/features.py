@@ -141,6 +141,9 @@ def brain(context: DoctorContext) -> Iterator[Problem]:
             for fault in (source.last_error or "").splitlines():
                 problem = f"The last sync of {source.name} had a fault: {fault}"
                 yield Problem(problem, "Fix the source, then run `agentstate brain sync`.")
+            for notice in source.notices:
+                remedy = "Agents get it in that form. Edit the file if its exact words matter."
+                yield Problem(notice, remedy, is_note=True)
 
 
 def relay(context: DoctorContext) -> Iterator[Problem]:

@@ -84,7 +84,8 @@ class Installation:
 
 def find(context: DoctorContext) -> list[Installation]:
     """Every installation that a client would load here. The plugin stands aside for any other."""
-    settings, found = context.settings, []
+    settings = context.settings
+    found: list[Installation] = []
     for client in clients.NAMES:
         each_file = (
             Installation(place, file, file.our_hooks(), place.runner_hooks(settings, file))

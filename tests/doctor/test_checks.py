@@ -309,6 +309,13 @@ def test_the_brains_last_error(box, doctor):
     assert "the last sync had a fault" in box.cli("status").stdout
 
 
+def test_a_feed_file_that_was_cut_is_named(box, doctor):
+    box.write(box.state_home / "brain-feed" / "conventions.md", "A rule to follow.\n" * 200)
+    box.cli("brain", "sync")
+    (outcome,) = [each for each in doctor.examine().outcomes if each.name == "brain"]
+    assert not outcome.findings and "conventions.md" in outcome.notes[0].problem
+
+
 def test_a_relay_that_is_stopped_or_cut_off_or_behind(box, doctor):
     now = time.time()
     box.sql("INSERT INTO relay (machine, host, server) VALUES ('m', 'here', 'nats://127.0.0.1')")
