@@ -67,7 +67,8 @@ def admit(store: Store, blank: Breaker, max_per_minute: int, now: float) -> str 
         breaker = _current(store, blank)
         if breaker.is_open(now):
             return breaker.describe(now)
-        if not 0 <= now - breaker.minute_began_at < MINUTE:
+        # A hook that waited for the lock has an earlier `now` than the one that began the minute.
+        if abs(now - breaker.minute_began_at) >= MINUTE:
             breaker = breaker.replace(minute_began_at=now, runs=0)
         if max_per_minute and breaker.runs >= max_per_minute:
             return f"has reached its max_per_minute of {max_per_minute}"

@@ -90,8 +90,15 @@ def test_a_rate_limit_holds_across_racing_processes(box, config, agent, runs):
     config.guard("echo >> runs", max_per_minute=2)
     agent.start()
     answers = box.race([agent.payload("PreToolUse", tool_name="Read", tool_input={})] * 5)
-    assert runs() == 2
+    assert (runs(), box.errors()) == (2, [])
     assert sum("max_per_minute of 2" in answer.reason for answer in answers) == 3
+
+
+def test_a_hook_that_read_the_clock_first_and_wrote_last_is_still_limited(box, state):
+    breaker = breakers.Breaker("python", "mine", "", "")
+    with box.store() as store:
+        assert breakers.admit(store, breaker, 1, 1000.5) is None
+        assert "max_per_minute" in breakers.admit(store, breaker, 1, 1000.0)
 
 
 def test_a_rate_limit_lifts_after_the_minute(box, config, clock):

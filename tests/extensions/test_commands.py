@@ -3,12 +3,10 @@
 import json
 import os
 import subprocess
-import sys
 import time
 
 import pytest
 
-from agentstate.install import launcher
 from tests.support import wait_for
 
 DENY = """echo '{"deny": "Not on Fridays"}'"""
@@ -36,7 +34,7 @@ def test_a_veto_is_a_returned_value_and_is_on_record(box, config, agent, verdict
     config.guard(f"""echo checking; echo '{{"{verdict}": "Not on Fridays"}}'; echo done""")
     answer = agent.tool("Bash", command="ls")
     assert (answer.returncode, answer.verdict) == (0, verdict)
-    assert answer.reason.startswith("mine: Not on Fridays\n")
+    assert answer.reason.splitlines()[0] == "mine: Not on Fridays"
     assert box.sql("SELECT verdict, rules FROM decisions") == [(verdict, "mine")]
 
 
@@ -209,9 +207,7 @@ def loaded_by(box, payload):
     """The modules that a hook imports once its caches are warm."""
     time.sleep(0.05)  # A file is not cached within a clock tick of its change.
     box.hook(payload)
-    command = [sys.executable, "-Ximporttime", *launcher.argv("claude")[1:]]
-    done = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True)
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return box.modules_loaded(payload)
 
 
 def test_handlers_that_do_not_match_load_almost_nothing(box, config, agent):
