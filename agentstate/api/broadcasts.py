@@ -23,7 +23,7 @@ from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Severity
 from agentstate.hook import upkeep
-from agentstate.hook.handlers.delivery import tell_person
+from agentstate.hook.handlers.questions import tell_person
 from agentstate.relay import handover
 
 _HAND_OFF_LIFE = 7 * DAY

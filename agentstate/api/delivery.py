@@ -9,15 +9,15 @@ from agentstate.agents import registry
 from agentstate.api.agents import AgentMethods
 from agentstate.api.service import reader, text
 from agentstate.base.times import iso, parse_ttl
-from agentstate.broadcasts import addressing, audience, messages
+from agentstate.broadcasts import addressing, audience, inbox, messages
 from agentstate.delivery import arrival, injections, receipts, reserve
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.git.checkout import origin_of, project_of
 from agentstate.hook import upkeep
 from agentstate.hook.context import budget_of
-from agentstate.hook.handlers import feed
-from agentstate.hook.handlers.delivery import held_calls, repeats_before_tools, request_for
+from agentstate.hook.handlers import feed, held_calls
+from agentstate.hook.handlers.delivery import repeats_before_tools, request_for
 from agentstate.relay import handover, peers
 from agentstate.store.connection import Store
 
@@ -141,7 +141,9 @@ class DeliveryMethods(AgentMethods):
                 else call.tool,
                 call.at_prompt,
             )
-            for agent, call in held_calls(self._store, self._settings, broadcast.id, time.time())
+            for agent, call in held_calls.in_progress(
+                self._store, self._settings, broadcast.id, time.time()
+            )
         ]
 
     def ack(self, token: str) -> list[str]:
@@ -184,7 +186,7 @@ class DeliveryMethods(AgentMethods):
             "(preview)", project=project_of(here), repository=origin_of(here), running_since=now
         )
         registry.save(self._store, agent)
-        channels = audience.configured_channels(self._settings, agent)
+        channels = inbox.configured_channels(self._settings, agent)
         arrival.address(
             self._store,
             agent,
@@ -202,7 +204,7 @@ def _unheard(store: Store, broadcast_id: str, found: dict[str, Receipt]) -> list
     query = "SELECT audience, sender FROM broadcasts WHERE id = ? AND length AND NOT local"
     if not silent or not (row := store.row(query, broadcast_id)):
         return []
-    inboxes = (audience.Inbox(agent.key, audience.addresses(agent, "")) for agent in silent)
+    inboxes = (audience.Inbox(agent.key, inbox.addresses(agent, "")) for agent in silent)
     # Only an agent's own machine knows its channels, so any of them may be subscribed.
     named = audience.AddressBook(store, inboxes).named_by(row[0], None, row[1])
     return [

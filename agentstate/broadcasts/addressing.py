@@ -9,9 +9,9 @@ from __future__ import annotations
 import time
 
 from agentstate.agents import registry
-from agentstate.broadcasts import audience, deliveries, messages
-from agentstate.broadcasts.audience import MEANING, NAMING, AddressBook, Inbox
-from agentstate.broadcasts.messages import lines
+from agentstate.broadcasts import audience, deliveries, inbox, messages
+from agentstate.broadcasts.audience import AddressBook, Inbox
+from agentstate.broadcasts.columns import DUE, MEANING, NAMING, lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def refresh(store: Store, host: str) -> None:
     stored = {key: rest for key, *rest in store.rows(query)}
     for agent in registry.select(store, _RUNNING_HERE):
         text, inherited = stored.get(agent.key, (None, None))
-        if text and text != deliveries.wrap(audience.addresses(agent, host, lines(inherited))):
+        if text and text != deliveries.wrap(inbox.addresses(agent, host, lines(inherited))):
             with store.write():
                 readdress(store, registry.get(store, agent.key) or agent, host, time.time())
 
@@ -45,7 +45,7 @@ def open_and_close(store: Store, host: str, now: float) -> None:
         f"SELECT agent FROM inboxes WHERE {_OPEN}"
         f" AND NOT (SELECT {_RUNNING_HERE} FROM conversations WHERE key = agent)"
     )
-    deliveries.close_inboxes(store, stopped, messages.last_serial(store))
+    deliveries.close_inboxes(store, stopped, inbox.last_serial(store))
     has_inbox = f"EXISTS (SELECT 1 FROM inboxes WHERE agent = key AND {_OPEN})"
     for agent in registry.select(store, f"{_RUNNING_HERE} AND NOT {has_inbox}"):
         readdress(store, agent, host, now)
@@ -62,7 +62,7 @@ def elsewhere(store: Store) -> AddressBook:
     agents = registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
     return AddressBook(
         store,
-        (Inbox(each.key, audience.addresses(each, ""), (), each.running_since) for each in agents),
+        (Inbox(each.key, inbox.addresses(each, ""), (), each.running_since) for each in agents),
     )
 
 
@@ -93,9 +93,9 @@ def readdress(
         store_history(store, key, opened_at, now)
         fixed = audience.unstored(store, key, "id", "live_until > ? AND fixed_at NOT NULL", now)
         deliveries.add(store, [(key, broadcast_id) for (broadcast_id,) in fixed])
-    names = audience.addresses(agent, host, lines(inherited))
+    names = inbox.addresses(agent, host, lines(inherited))
     channels = lines(own) if channels is None else channels
-    deliveries.open_inbox(store, Inbox(key, names, channels, now, messages.last_serial(store)))
+    deliveries.open_inbox(store, Inbox(key, names, channels, now, inbox.last_serial(store)))
     if before:
         drop_misaddressed(store, "agent = ?", key)
 
@@ -113,7 +113,7 @@ def drop_misaddressed(store: Store, condition: str, *parameters: object) -> None
     wrong = []
     for key, broadcast_id, *naming in store.rows(
         f"SELECT agent, id, {NAMING} FROM deliveries CROSS JOIN broadcasts ON id = broadcast"
-        f" WHERE {condition} AND {deliveries.DUE} AND sent_at IS NULL AND live_until > ?",
+        f" WHERE {condition} AND {DUE} AND sent_at IS NULL AND live_until > ?",
         *(*parameters, time.time()),
     ):
         if key not in books:

@@ -7,35 +7,18 @@ agents. Whether an agent was running at the time is told by serials, since the c
 
 from __future__ import annotations
 
-from agentstate import config
 from agentstate.base.record import Record
-from agentstate.broadcasts.deliveries import DUE
-from agentstate.broadcasts.messages import EXCEPT, STARTED, lines
+from agentstate.broadcasts.columns import EXCEPT, MEANING, lines
+from agentstate.broadcasts.inbox import addresses as addresses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any
 
-    from agentstate.events import Agent
-    from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
 EVERYONES_CHANNELS = ("brain", "amygdala")
-NAMING = "audience, channel, sender"
-"""The columns of `broadcasts` that `AddressBook.named_by` takes."""
-MEANING = (
-    "serial, CASE WHEN fixed_at IS NULL THEN ifnull(withdrawn_at, live_until)"
-    f" ELSE ifnull(starts_at, 0) END, {NAMING}"
-)
-"""The five that `AddressBook.meant_by` takes."""
-STORED_DUE = (
-    "deliveries INDEXED BY deliveries_due CROSS JOIN broadcasts b ON id = broadcast"
-    f" WHERE agent = ? AND {DUE} AND {STARTED}"
-)
-"""Takes an agent and the time."""
-_MAX_PASSED_OVER = 16
-"""How many of other agents' broadcasts a hook reads past before it takes the lock to note that."""
 
 
 class Inbox(Record):
@@ -146,76 +129,3 @@ def unstored(
         return []
     book = read_inboxes(store, "agent = ?", key)
     return [row[5:] for row in rows if book.meant_by(*row[:5])]
-
-
-def names_everyone(audience: str, channel: str | None, sender: str) -> bool:
-    return audience == "all" and channel is None and not sender.startswith("agent:")
-
-
-def addresses(agent: Agent, this_host: str, inherited: Iterable[str] = ()) -> tuple[str, ...]:
-    """Every target that names the agent. The branch comes last, where a glob cannot overrun it."""
-    found = ["all", "main" if agent.kind == "main" else "subagents", *inherited]
-    if agent.kind == "teammate":
-        found.append("teammates")
-    if agent.name and agent.team:
-        found.append(f"{agent.name}@{agent.team}")
-    qualified = {
-        "agent": agent.key,
-        "session": agent.session_id,
-        "type": agent.agent_type,
-        "team": agent.team,
-        "project": agent.project,
-        "repository": agent.repository,
-        "host": agent.host or this_host,
-        # A message to a terminal is for its own agent, but leaving one out leaves out its helpers.
-        f"{EXCEPT}terminal" if agent.agent_id else "terminal": agent.terminal,
-        "worktree": agent.worktree,
-        "branch": agent.branch,
-    }
-    found += (f"{kind}:{value}" for kind, value in qualified.items() if value)
-    return tuple(address for address in found if "\n" not in address)
-
-
-def configured_channels(settings: Settings, agent: Agent) -> tuple[str, ...]:
-    """The channels that the agent's environment, the user's file and its project's file name."""
-    named = {*settings.channels, settings.brain_channel, *config.channels(settings, agent.project)}
-    return tuple(sorted(name for name in named if name.isprintable()))
-
-
-def signature(agent: Agent) -> str:
-    """Its place in a team, if any, and which run of the agent this is."""
-    place = f"{agent.name}@{agent.team}" if agent.kind == "teammate" and agent.team else ""
-    return f"{place}\n{agent.running_since}"
-
-
-def is_current(store: Store, agent: Agent, channels: tuple[str, ...], host: str) -> bool:
-    """Whether the agent's inbox is open, and describes it as it is now."""
-    row = store.row(
-        "SELECT addressed_as, channels, addresses, inherited FROM inboxes"
-        " WHERE agent = ? AND closed_after IS NULL AND addresses NOT NULL",
-        agent.key,
-    )
-    return bool(row) and (row[0], lines(row[1]), lines(row[2][1:-1])) == (
-        signature(agent),
-        channels,
-        addresses(agent, host, lines(row[3])),
-    )
-
-
-def has_news(store: Store, key: str, now: float) -> bool:
-    """Whether an agent has anything to be sent, or an inbox that is worth bringing up to date.
-
-    Every hook asks this, and with nothing new it costs two index searches.
-    """
-    if store.value(f"SELECT 1 FROM {STORED_DUE} LIMIT 1", key, now):
-        return True
-    checked, recheck, new = store.row(
-        "SELECT checked, recheck_at <= ?1, (SELECT count(*) FROM broadcasts"
-        "  INDEXED BY broadcasts_live WHERE live_until > ?1 AND serial > checked)"
-        " FROM inboxes WHERE agent = ?2",
-        *(now, key),
-    ) or (0, False, 0)
-    if recheck or new > _MAX_PASSED_OVER:
-        return True
-    condition = f"live_until > ? AND serial > ? AND {STARTED}"
-    return bool(new and unstored(store, key, "id", condition, now, checked, now))

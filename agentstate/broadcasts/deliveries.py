@@ -12,18 +12,6 @@ if TYPE_CHECKING:
     Pair = tuple[str, str]
     """An agent's key and a broadcast's id."""
 
-DUE = "state = 'pending' AND allowance IS NOT 'over'"
-REMINDABLE = (
-    "broadcasts b CROSS JOIN deliveries ON agent = ? AND broadcast = id"
-    " WHERE persistent AND sender_kind != 'feed' AND live_until > ?"
-    " AND state IN ('sent', 'seen') AND abs(? - shown_at) >= ?"
-)
-"""Takes an agent, the time twice, and an interval."""
-
-
-def has_reminders(store: Store, key: str, interval: float, now: float) -> bool:
-    return bool(store.value(f"SELECT 1 FROM {REMINDABLE} LIMIT 1", key, now, now, interval))
-
 
 def wrap(addresses: Iterable[str]) -> str:
     """The `addresses` column, in which SQL can search for any one between two newlines."""

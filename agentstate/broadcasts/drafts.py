@@ -6,7 +6,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import clip, encodable, inert, size
 from agentstate.base.times import HOUR, LONGEST_TTL, MINUTE, parse_ttl
-from agentstate.broadcasts.messages import EXCEPT
+from agentstate.broadcasts.columns import EXCEPT
 from agentstate.settings import SEVERITIES
 
 MAX_BODY_BYTES = 1 << 20

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
-from agentstate.broadcasts import audience
-from agentstate.broadcasts.messages import SPEAKER, STARTED, lines
+from agentstate.broadcasts.columns import MEANING, SPEAKER, STARTED, lines, names_everyone
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
+    from agentstate.broadcasts.audience import AddressBook
     from agentstate.events import Agent
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
@@ -73,11 +73,11 @@ def in_force(
     bound by that project's holds, though it was not there when their audience was fixed.
     """
     rows = store.rows(
-        f"SELECT id, holds, fixed_at IS NULL, {audience.MEANING} FROM broadcasts"
+        f"SELECT id, holds, fixed_at IS NULL, {MEANING} FROM broadcasts"
         f" INDEXED BY broadcasts_holding WHERE holds NOT NULL AND live_until > ? AND {STARTED}",
         *(now, now),
     )
-    if not all(row[2] and audience.names_everyone(*row[5:]) for row in rows):
+    if not all(row[2] and names_everyone(*row[5:]) for row in rows):
         named = identify()
         if visiting:
             named = named.replace(project=caller.project, repository=caller.repository)
@@ -96,8 +96,10 @@ def in_force(
     return [(row[0], rule) for row in rows for rule in row[1].split("\n")]
 
 
-def _book_of(store: Store, settings: Settings, agent: Agent, now: float) -> audience.AddressBook:
+def _book_of(store: Store, settings: Settings, agent: Agent, now: float) -> AddressBook:
     """The agent as it is at this call. A hold on its terminal or session binds its subagents."""
+    from agentstate.broadcasts import audience, inbox
+
     query = "SELECT inherited, opened_at, opened_after, closed_after FROM inboxes WHERE agent = ?"
     own = store.row(query, agent.key)
     session = store.row(query, agent.session_id) if agent.agent_id else own
@@ -105,13 +107,13 @@ def _book_of(store: Store, settings: Settings, agent: Agent, now: float) -> audi
     names = [each for each in inherited if not agent.agent_id or each.startswith("session:")]
     names += [f"terminal:{agent.terminal}", *(["main"] if agent.acts_as_main else [])]
     span = own[1:] if own and own[1] is not None else (now, 1 << 62, None)
-    inbox = audience.Inbox(
+    own_inbox = audience.Inbox(
         agent.key,
-        audience.addresses(agent, settings.host_name, names),
-        audience.configured_channels(settings, agent),
+        inbox.addresses(agent, settings.host_name, names),
+        inbox.configured_channels(settings, agent),
         *span,
     )
-    return audience.AddressBook(store, [inbox])
+    return audience.AddressBook(store, [own_inbox])
 
 
 def get(store: Store, broadcast_id: str, rule: str) -> Hold:

@@ -7,6 +7,10 @@ from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
+from agentstate.broadcasts.columns import EXCEPT as EXCEPT
+from agentstate.broadcasts.columns import ORDER, SPEAKER
+from agentstate.broadcasts.columns import lines as lines
+from agentstate.broadcasts.inbox import last_serial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
@@ -17,18 +21,6 @@ if TYPE_CHECKING:
     from agentstate.broadcasts.drafts import Draft
     from agentstate.store.connection import Store
 
-RANK = (
-    "CASE severity WHEN 'nuclear' THEN 0 WHEN 'critical' THEN 1 WHEN 'alert' THEN 2"
-    " WHEN 'warning' THEN 3 WHEN 'info' THEN 4 ELSE 5 END"
-)
-ORDER = f"{RANK}, sender_kind = 'feed', priority DESC, created_at, b.rowid"
-"""The order of delivery, for a query that calls the table `b`."""
-STARTED = "ifnull(starts_at, 0) <= ?"
-CONTENT = "CASE WHEN question OR reply_to NOT NULL THEN id ELSE sender || content_hash END"
-"""Equal for duplicates, which an agent reads once. Questions and replies have none."""
-SPEAKER = "coalesce(speaker, sender_name || ' on ' || origin, sender_name)"
-EXCEPT = "except:"
-"""In the `audience` column, this marks a target to leave out."""
 _PRUNE_STEP = 20
 """Fewer than for other tables, since each broadcast takes its receipts with it."""
 
@@ -77,15 +69,6 @@ class Broadcast(Record):
 
 _RENAMED = {"sender": "sender_name", "to": "audience", "excepted": "NULL", "speaker": SPEAKER}
 _COLUMNS = ", ".join(_RENAMED.get(name, name) for name in Broadcast._fields)
-
-
-def speaker(broadcast: Broadcast) -> str:
-    return broadcast.speaker
-
-
-def lines(text: str | None) -> tuple[str, ...]:
-    """The items of a column that holds one a line."""
-    return tuple(text.split("\n")) if text else ()
 
 
 def select(store: Store, condition: str, *parameters: object) -> list[Broadcast]:
@@ -143,10 +126,6 @@ def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
         " AND NOT (b.question OR other.question) AND coalesce(b.reply_to, other.reply_to) IS NULL",
         *(broadcast_id, now),
     )
-
-
-def last_serial(store: Store) -> int:
-    return store.value("SELECT max(serial) FROM broadcasts") or 0
 
 
 def renumber(store: Store, broadcast_ids: Iterable[str], now: float) -> None:

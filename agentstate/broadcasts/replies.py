@@ -8,6 +8,7 @@ from agentstate.base.masking import mask
 from agentstate.base.text import clip, encodable, inert
 from agentstate.base.times import DAY
 from agentstate.broadcasts import deliveries, messages, publishing, senders, targets
+from agentstate.broadcasts.columns import STARTED
 from agentstate.broadcasts.drafts import Draft
 
 TYPE_CHECKING = False
@@ -78,7 +79,7 @@ def for_operator(store: Store, now: float) -> list[Broadcast]:
     """Oldest first."""
     return messages.select(
         store,
-        f"live_until > ? AND {messages.STARTED} AND instr(char(10) || audience || char(10), ?)"
+        f"live_until > ? AND {STARTED} AND instr(char(10) || audience || char(10), ?)"
         " ORDER BY created_at, rowid",
         *(now - _KEPT_FOR_OPERATOR, now, deliveries.wrap(["operator"])),
     )

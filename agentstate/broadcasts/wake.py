@@ -7,7 +7,7 @@ import os
 
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
-from agentstate.broadcasts.messages import lines
+from agentstate.broadcasts.columns import DUE, lines
 from agentstate.events import Agent
 from agentstate.store.connection import Store
 
@@ -63,7 +63,7 @@ def answer(store: Store, key: str, now: float, *, is_idle: bool) -> bool:
     query = (
         "SELECT id, sender_kind FROM deliveries INDEXED BY deliveries_due"
         " CROSS JOIN broadcasts ON id = broadcast"
-        f" WHERE agent = ? AND {deliveries.DUE} AND woken_at IS NULL AND wake AND live_until > ?"
+        f" WHERE agent = ? AND {DUE} AND woken_at IS NULL AND wake AND live_until > ?"
     )
     if not store.rows(query, key, now):
         return False

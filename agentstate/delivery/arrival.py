@@ -5,8 +5,8 @@ from __future__ import annotations
 from agentstate.agents import registry
 from agentstate.base.text import safe_name
 from agentstate.base.times import DAY
-from agentstate.broadcasts import addressing, audience, deliveries
-from agentstate.broadcasts.messages import EXCEPT, lines
+from agentstate.broadcasts import addressing, audience, deliveries, inbox
+from agentstate.broadcasts.columns import EXCEPT, lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def address(
     store: Store, agent: Agent, channels: tuple[str, ...], host: str, roster: Roster, now: float
 ) -> None:
     """Open the agent's inbox. One that is new to a team is greeted."""
-    signature = audience.signature(agent)
+    signature = inbox.signature(agent)
     with store.write():
         before = store.value("SELECT addressed_as FROM inboxes WHERE agent = ?", agent.key) or ""
         addressing.readdress(store, agent, host, now, channels)
@@ -52,7 +52,7 @@ def _inherit(store: Store, agent: Agent, old: str, host: str, now: float) -> Non
     What it had not read moves. What it had read is told again only if it still applies, or if any
     new session would get it.
     """
-    as_newcomer = [each for each in audience.addresses(agent, host) if "terminal:" not in each]
+    as_newcomer = [each for each in inbox.addresses(agent, host) if "terminal:" not in each]
     newcomer = audience.AddressBook(store, [audience.Inbox(agent.key, tuple(as_newcomer))])
     before = store.row("SELECT inherited, opened_at FROM inboxes WHERE agent = ?", old)
     inherited, opened_at = before or ("", None)

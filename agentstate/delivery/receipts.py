@@ -6,7 +6,7 @@ from agentstate.agents import presence, registry
 from agentstate.base import startup
 from agentstate.base.record import Record
 from agentstate.broadcasts import addressing, audience, messages
-from agentstate.broadcasts.messages import STARTED
+from agentstate.broadcasts.columns import MEANING, STARTED, lines
 from agentstate.delivery import injections
 from agentstate.events import Agent
 
@@ -139,7 +139,7 @@ def _audiences(
     """Each broadcast's id, the agents that it is meant for, and which of those have a row."""
     rows = store.rows(
         "SELECT id, (SELECT group_concat(agent, char(10)) FROM deliveries WHERE broadcast = b.id),"
-        f" {audience.MEANING} FROM broadcasts b WHERE {condition} AND length",
+        f" {MEANING} FROM broadcasts b WHERE {condition} AND length",
         *parameters,
     )
     if rows:
@@ -147,7 +147,7 @@ def _audiences(
         book = audience.read_inboxes(store, "ifnull(closed_after >= ?, 1)", oldest)
         for broadcast_id, stored, *meaning in rows:
             meant = book.meant_by(*meaning)
-            yield broadcast_id, meant, meant.intersection(messages.lines(stored))
+            yield broadcast_id, meant, meant.intersection(lines(stored))
 
 
 def prune(store: Store, before: float) -> None:
@@ -155,6 +155,3 @@ def prune(store: Store, before: float) -> None:
     messages.prune(store, before)
     injections.prune(store, before)
     presence.prune(store, before, "EXISTS (SELECT 1 FROM deliveries WHERE agent = key)")
-
-
-of_entry = of_broadcast

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
-from agentstate.base.times import DAY
-from agentstate.broadcasts import audience, deliveries, messages
-from agentstate.broadcasts.messages import CONTENT, ORDER, RANK, STARTED
+from agentstate.broadcasts import audience, deliveries, inbox
+from agentstate.broadcasts.columns import (
+    CONTENT,
+    DUE,
+    ORDER,
+    RANK,
+    REMINDABLE,
+    SPEAKER,
+    STARTED,
+    STORED_DUE,
+)
 from agentstate.delivery import injections
 from agentstate.delivery.render import Item, pack
 from agentstate.settings import SEVERITIES
@@ -19,11 +27,10 @@ if TYPE_CHECKING:
     from agentstate.base.text import Budget
     from agentstate.store.connection import Store
 
-_FRAMING_BYTES = 100
 _METERED = f"metered AND {RANK} > {SEVERITIES.index('alert')}"
 """Anything more serious is sent whatever the allowance."""
 _ITEM = {
-    "speaker": messages.SPEAKER,
+    "speaker": SPEAKER,
     "answered": "ifnull((SELECT substr(text, 1, 200) FROM broadcasts WHERE id = b.reply_to),"
     " reply_to)",
 }
@@ -75,7 +82,7 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
         text, carried = pack(items, len(unseen), request.budget, token, now)
         sent = {each for item in carried for each in unseen.get(item.id, ())}
         if all(each.is_stored or each.id in sent for each in waiting):
-            deliveries.update_inbox(store, request.key, checked=messages.last_serial(store))
+            deliveries.update_inbox(store, request.key, checked=inbox.last_serial(store))
         if not carried:
             return None
         injections.add(store, token, request.key, request.event, request.transcript, now)
@@ -83,9 +90,16 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
             for broadcast_id in (reminders if item.is_reminder else unseen)[item.id]:
                 pair = (request.key, broadcast_id)
                 deliveries.add_piece(store, pair, token, item.start, item.stop, now)
-                messages.start_grace(store, broadcast_id, now)
+                _start_grace(store, broadcast_id, now)
         injections.restate(store, token)
     return Reservation(token, text)
+
+
+def _start_grace(store: Store, broadcast_id: str, now: float) -> None:
+    if store.value("SELECT grace FROM broadcasts WHERE id = ?", broadcast_id):
+        from agentstate.broadcasts import messages
+
+        messages.start_grace(store, broadcast_id, now)
 
 
 def has_repeats(store: Store, key: str, least_severity: str, now: float) -> bool:
@@ -94,7 +108,7 @@ def has_repeats(store: Store, key: str, least_severity: str, now: float) -> bool
     return bool(
         store.value(
             "SELECT 1 FROM broadcasts b CROSS JOIN deliveries ON agent = ? AND broadcast = id"
-            f" WHERE {serious} AND (state IN ('sent', 'seen') OR {deliveries.DUE}) LIMIT 1",
+            f" WHERE {serious} AND (state IN ('sent', 'seen') OR {DUE}) LIMIT 1",
             *(key, now, now),
         )
         or audience.unstored(store, key, "id", serious, now, now)
@@ -115,21 +129,23 @@ def _waiting(store: Store, request: Request, now: float) -> list[_Waiting]:
     derived = [(*row, False) for row in _derived(store, key, columns, now)]
     _set_aside_ended(store, key, now)
     stored = store.rows(
-        f"SELECT {columns}, {_METERED} AND allowance IS NULL, 1 FROM {audience.STORED_DUE}",
+        f"SELECT {columns}, {_METERED} AND allowance IS NULL, 1 FROM {STORED_DUE}",
         *(key, now),
     )
     rows: list[Any] = sorted(derived + stored)
     waiting = [_Waiting(*row[-5:]) for row in rows]
-    metered = [each for each in waiting if each.is_metered]
+    metered = [(each.id, each.is_stored) for each in waiting if each.is_metered]
     if not metered or not request.feed_allowance:
         return waiting
-    _weigh(store, key, metered, request.feed_allowance, now)
+    from agentstate.delivery.allowance import weigh
+
+    weigh(store, key, metered, request.feed_allowance, now)
     return _waiting(store, request, now)
 
 
 def _set_aside_ended(store: Store, key: str, now: float) -> None:
     """A feed's broadcast may come back, and is then derived anew. Any other keeps its receipt."""
-    query = f"SELECT id, sender_kind = 'feed' FROM {audience.STORED_DUE} AND live_until <= ?"
+    query = f"SELECT id, sender_kind = 'feed' FROM {STORED_DUE} AND live_until <= ?"
     if ended := store.rows(query, key, now, now):
         deliveries.remove(store, [(key, each) for each, is_fed in ended if is_fed])
         pairs = [(key, each) for each, is_fed in ended if not is_fed]
@@ -162,56 +178,12 @@ def _derived(store: Store, key: str, columns: str, now: float) -> list[Sequence[
 
 def _has_had_duplicate(store: Store, key: str, broadcast_id: str, now: float) -> bool:
     """If so, this broadcast takes on that one's progress."""
+    from agentstate.broadcasts import messages
+
     return any(
         deliveries.copy_progress(store, (key, broadcast_id), (key, duplicate_id))
         for duplicate_id in messages.duplicates_of(store, broadcast_id, now)
     )
-
-
-def _weigh(store: Store, key: str, waiting: list[_Waiting], allowance: int, now: float) -> None:
-    """Admit feed broadcasts, in order, until the agent's allowance runs out.
-
-    A new version of one that it was sent is always admitted, and costs only what it has grown by.
-    The rest stay pending, but are passed over until a compaction renews the allowance.
-    """
-    query = "SELECT feed_bytes, feed_cut, feed_renewed_at FROM inboxes WHERE agent = ?"
-    used, told, renewed_at = store.row(query, key) or (0, False, 0)
-    is_first = not store.value("SELECT 1 FROM deliveries WHERE agent = ? AND shown_at", key)
-    admitted: list[tuple[str, str]] = []
-    left_out: list[_Waiting] = []
-    for each in waiting:
-        if left_out and is_first:
-            left_out.append(each)
-            continue
-        size, earlier = store.row(
-            "SELECT length(CAST(text AS BLOB)), (SELECT length(CAST(old.text AS BLOB))"
-            "  FROM broadcasts old CROSS JOIN deliveries ON agent = ?1 AND broadcast = old.id"
-            "  WHERE old.sender = b.sender AND old.key = b.key AND old.live_until = 0"
-            "  AND shown_at >= ?2 ORDER BY old.rowid DESC) FROM broadcasts b WHERE id = ?3",
-            *(key, renewed_at, each.id),
-        )
-        cost = size + _FRAMING_BYTES if earlier is None else size - earlier
-        if earlier is None and (left_out or used + cost > allowance):
-            left_out.append(each)
-        else:
-            used += cost
-            admitted.append((key, each.id))
-    deliveries.add(store, admitted)
-    deliveries.update(store, admitted, allowance="within")
-    deliveries.update(
-        store, [(key, each.id) for each in left_out if each.is_stored], allowance="over"
-    )
-    cut, last = told or bool(left_out), messages.last_serial(store)
-    deliveries.update_inbox(store, key, feed_bytes=used, feed_cut=cut, weighed=last)
-    if left_out and not told:
-        from agentstate.broadcasts.publishing import notify
-
-        channel = store.value("SELECT channel FROM broadcasts WHERE id = ?", left_out[0].id)
-        text = (
-            f"The feed has more than fits here ({len(left_out)} left out, and later additions may"
-            " be too). To see it all, run: agentstate list"
-        )
-        notify(store, [key], f"{text} --channel {channel}" if channel else text, now + DAY, now)
 
 
 def _reminders(store: Store, request: Request, now: float) -> list[tuple[str, str]]:
@@ -225,7 +197,7 @@ def _reminders(store: Store, request: Request, now: float) -> list[tuple[str, st
     if request.reminder_interval is None:
         return []
     return store.rows(
-        f"SELECT id, {CONTENT} FROM {deliveries.REMINDABLE} ORDER BY {ORDER}",
+        f"SELECT id, {CONTENT} FROM {REMINDABLE} ORDER BY {ORDER}",
         *(request.key, now, now, request.reminder_interval),
     )
 

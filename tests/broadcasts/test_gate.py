@@ -42,18 +42,22 @@ def test_it_exits_3_at_the_timeout_and_bad_options_publish_nothing(box, state, w
     assert done.returncode == 3 and "gave up waiting for @project" in done.stderr
 
 
-def test_a_held_call_at_a_prompt_is_named_waited_for_and_logged(box, state, worker):
+@pytest.mark.parametrize("hears_each_call", [True, False])
+def test_a_held_call_at_a_prompt_is_named_waited_for_and_logged(
+    box, state, worker, hears_each_call
+):
     worker.event("PreToolUse", tool_use_id="t1", **PUSH)
     worker.event("PermissionRequest", **PUSH)
     done = box.cli("broadcast", "--hold", "git push", "Freeze")
     assert "git push origin topic` of @project (at a permission prompt)" in done.stderr
     waited = box.cli("receipts", "--wait", "--timeout", "0.01", check=False)
     assert waited.returncode == 3 and "git push origin topic" in waited.stderr
-    worker.event("PostToolUse", tool_use_id="t1", **PUSH)
+    if hears_each_call:
+        worker.event("PostToolUse", tool_use_id="t1", **PUSH)
     worker.batch()
     freeze = state.latest()
     assert look(state, freeze).passed
-    ((handle, summary),) = box.sql("SELECT handle, summary FROM history WHERE kind = 'ran'")
+    ((handle, summary),) = box.sql("SELECT handle, summary FROM log WHERE kind = 'ran'")
     assert handle == "project" and "git push" in summary and freeze.id in summary
 
 
@@ -123,3 +127,11 @@ def test_an_agent_that_was_working_on_a_silent_machine_is_no_pass(box, falls_sil
         assert shut.returncode == 3 and "@project/b (working when its machine" in shut.stderr
         a.cli("forget", "host:b")
         a.cli(*wait)
+
+
+def test_a_held_call_that_the_person_turned_down_is_not_logged_as_run(box, state, worker):
+    worker.event("PreToolUse", tool_use_id="t1", **PUSH)
+    state.publish("Freeze", hold="git push")
+    result = {"tool_use_id": "t1", "tool_response": "The user doesn't want to proceed with this"}
+    worker.event("PostToolBatch", tool_calls=[{**PUSH, **result}])
+    assert box.sql("SELECT summary FROM log WHERE kind = 'ran'") == []
