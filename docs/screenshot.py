@@ -74,7 +74,7 @@ async def photograph(size: tuple[int, int]) -> str:
     app = Watch(interval=0.1)
     async with app.run_test(size=size) as pilot:
         await pilot.pause(2)
-        return app.export_screenshot()
+        return app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
 def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "28") -> None:

@@ -131,6 +131,8 @@ def _agent(
         _cell(_word(state), 14),
         _cell(Text(span(snapshot.taken_at - tree.since(agent)), "dim"), 3, right=True),
     ]
+    if agent.needs and width < _MEDIUM:
+        unread = None  # What it is waiting for matters more.
     news = [Text(f"{unread} {'unread' if width >= _WIDE else 'new'}", _AMBER)] if unread else []
     start = Text("  ").join(columns) + "  "
     doing = plain(tree.activity(agent), "" if agent.doing else "dim")
@@ -197,7 +199,7 @@ def _claim(now: float, claim: Claim, holder: Agent | None, width: int) -> Text:
     place, name = (holder.worktree, label(holder)) if holder else (None, claim.holder_name)
     pattern = plain(_from_home(claim.shown_from(place) if place else claim.pattern))
     left = _cell(Text(span(claim.expires_at - now), "dim"), 3, right=True)
-    return _line(width, pattern, _cell(plain(name, "dim"), min(26, width // 2)), left)
+    return _line(width, pattern, _cell(plain(name, "dim"), min(26, width // 3)), left)
 
 
 def _from_home(path: str) -> str:
