@@ -31,11 +31,28 @@ def run(command, agent, payload):
     return time.perf_counter() - started, Answer(done.returncode, done.stdout, done.stderr)
 
 
+def installed(agent, event):
+    """The command that the client would run, the shell and our launcher included."""
+    groups = json.loads((agent.box.config / "settings.json").read_bytes())["hooks"][event]
+    return launcher.command_of(groups[0]["hooks"][0])
+
+
+def others(agent):
+    """What is timed beside the hooks: each one's name, limit and command."""
+    command = str(Path(sys.executable).with_name("agentstate"))
+    disabled = installed(agent, "PreToolUse")
+    disabled[-1] = f"AGENTSTATE_DISABLE=1; {disabled[-1]}"
+    return [
+        ("`status --line`", 6.0, [command, "status", "--line"]),
+        ("Switched off", 1.1, disabled),
+    ]
+
+
 def play(scenario, agent, prefix=()):
     """Returns the bare interpreter's time, the hook's, and the hook's answer."""
     payload = scenario.payload(agent)
     bare, _ = run(BARE, agent, payload)
-    seconds, answer = run([*prefix, *launcher.argv("claude")], agent, payload)
+    seconds, answer = run([*prefix, *installed(agent, payload["hook_event_name"])], agent, payload)
     assert scenario.check(answer) and not agent.box.errors(), (scenario.name, answer)
     if answer.context:
         attachment = {"type": "hook_additional_context", "content": [answer.context]}
@@ -52,6 +69,10 @@ def measure(agents, rounds):
                 bare, seconds, _ = play(scenario, agent)
                 samples["bare"].append(bare)
                 samples[scenario.name, home].append(seconds)
+        for name, _, command in others(agents["new"]):
+            seconds, answer = run(command, agents["new"], {})
+            assert answer.returncode == 0, answer
+            samples[name].append(seconds)
     return {key: statistics.median(values) for key, values in samples.items()}
 
 
@@ -69,6 +90,9 @@ def report(medians, agent):
         limit = f"{scenario.limit}x" if scenario.limit else ""
         figures = f"{ratio:.2f}x | {limit} | {slowdown:.2f} | {memory:.0f} MB"
         print(f"| {scenario.name} | {figures} |{'' if passed else ' OVER A LIMIT'}")
+    for name, limit, _ in others(agent):
+        within &= (passed := (ratio := medians[name] / medians["bare"]) <= limit)
+        print(f"| {name} | {ratio:.2f}x | {limit}x | | |{'' if passed else ' OVER A LIMIT'}")
     return within
 
 

@@ -46,9 +46,12 @@ def _python(scene):
         is_dataclass = dataclasses.is_dataclass(kind)
         fields = kind.__dataclass_fields__ if is_dataclass else getattr(kind, "_fields", ())
         yield from (f"python {name}.{field}" for field in fields)
-    for owner in (agentstate.State, agentstate.Runner):
+    for owner in (agentstate.State, agentstate.Runner, agentstate.ProgramAgent):
         for name, method in inspect.getmembers(owner):
-            if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):
+            if inspect.isfunction(method) and (
+                (name == "__init__" and owner is not agentstate.ProgramAgent)
+                or not name.startswith("_")
+            ):
                 yield (line := f"python {owner.__name__}.{name}")
                 for place, each in enumerate(inspect.signature(method).parameters.values()):
                     position = "" if each.kind == each.KEYWORD_ONLY else f"{place}: "
@@ -88,6 +91,7 @@ def _mcp():
 def _reports(scene):
     calls = {
         "ack": [scene.token],
+        "ask": ["--to", "main", "Status?"],
         "brain status": [],
         "brain sync": [],
         "broadcast": ["Hello"],
@@ -105,6 +109,7 @@ def _reports(scene):
         "team resolve": ["late"],
         "trust --list": [],
         **{name: [] for name in ("agents", "install", "list", "preview", "status", "watch")},
+        **{name: [] for name in ("log", "rules")},
         "retract": [scene.freeze],
         "uninstall": [],
     }
