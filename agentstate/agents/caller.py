@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agentstate.events import AgentKind, AgentStatus, Event, Need, Roster
 
 STOPS = (events.STOP, events.STOP_FAILURE, events.SUBAGENT_STOP, events.SESSION_END)
+_PASSIVE = (events.FILE_CHANGED, events.CWD_CHANGED)
 _WORK = (
     events.SUBAGENT_START,
     events.PROMPT,
@@ -60,10 +61,11 @@ def identify(
 def is_recipient(store: Store, event: Event, roster: Roster) -> bool:
     """Whether an event from an unknown caller makes a new agent.
 
-    A stop does not. Nor does the agent that the client runs for a compaction: it has no start, no
-    type of its own and no record among the client's files.
+    A stop does not, nor a change of file or directory, whose hook can overtake the start after
+    /clear. Nor does the agent that the client runs for a compaction: it has no start, no type of
+    its own and no record among the client's files.
     """
-    if event.name in STOPS:
+    if event.name in (*STOPS, *_PASSIVE):
         return False
     if not event.agent_id or event.name == events.SUBAGENT_START:
         return True
@@ -195,7 +197,7 @@ def _status(agent: Agent, event: Event) -> AgentStatus:
         return "idle"
     if event.name in _WORK:
         return "working"
-    if agent.is_running:
+    if agent.is_running or event.name in _PASSIVE:
         return agent.status
     return "working" if agent.kind == "subagent" else "idle"
 

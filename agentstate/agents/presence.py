@@ -21,7 +21,7 @@ def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: 
     """Whether the agent's record must be written."""
     if known is None or known != agent or abs(now - known.last_seen_at) > _HEARTBEAT:
         return True
-    if event.name in _ALWAYS_NEWS or (agent.agent_id is None and agent.handle is None):
+    if event.name in _ALWAYS_NEWS or (agent.is_running and not (agent.agent_id or agent.handle)):
         return True
     return _names_caller(event) and not store.value(
         "SELECT made_calls FROM conversations WHERE key = ?", agent.key

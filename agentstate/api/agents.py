@@ -79,9 +79,12 @@ class AgentMethods(Service):
 
     def _find_agent(self, name: str) -> Agent:
         """The agent with this handle, id, first eight characters of an id, or NAME@TEAM."""
-        if not (name := text(name, "the agent").strip()):
+        if not text(name, "the agent").strip():
             raise InputError("the agent's name is blank: see `agentstate agents`")
         store, host, running = self._store, self._settings.host_name, self.agents()
+        if exact := next((agent for agent in running if agent.key == name), None):
+            return exact
+        name = name.strip()
         is_handle = any((agent.handle or "").casefold() == name.casefold() for agent in running)
         if name.startswith("@") or is_handle:
             return handles.find(store, name, host)

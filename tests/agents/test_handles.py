@@ -145,6 +145,16 @@ def test_clear_ends_the_old_session_even_if_its_end_was_lost(box, state, termina
     assert [(agent.key, agent.handle) for agent in state.agents()] == [("after", "project")]
 
 
+def test_a_changed_file_during_clear_neither_starts_a_session_nor_revives_one(box, state, terminal):
+    one = terminal()
+    one.session.end("clear")
+    after = box.session("after", start=False, **one.options)
+    after.event("FileChanged")
+    after.start("clear")
+    one.session.event("FileChanged")
+    assert [(agent.key, agent.terminal) for agent in state.agents()] == [("after", one.session.key)]
+
+
 def test_with_no_pid_clear_follows_the_session_that_just_ended(box, state):
     box.session("bystander", inline=True)
     box.session("before", inline=True).end("clear")

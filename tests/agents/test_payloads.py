@@ -11,7 +11,7 @@ from tests.support import PAYLOADS
 RECORDED = sorted(
     path.stem for path in PAYLOADS.glob("*.json") if not path.name.startswith("file.")
 )
-STOPS = ("Stop", "StopFailure", "SubagentStop", "SessionEnd")
+NO_START = ("Stop", "StopFailure", "SubagentStop", "SessionEnd", "FileChanged", "CwdChanged")
 PANES = {"alice": "%1", "bob": "%2"}
 TYPES = {"alice": "reviewer", "bob": None}
 
@@ -46,7 +46,7 @@ def test_a_recorded_payload_resolves_to_its_caller(box, name):
         expected = (kind, payload.get("agent_type") or None, None, None)
     assert (caller.kind, caller.agent_type, caller.name, caller.team) == expected
     assert (caller.session_id, caller.agent_id) == (payload["session_id"], payload.get("agent_id"))
-    registered = [] if payload["hook_event_name"] in STOPS else [(caller.key,)]
+    registered = [] if payload["hook_event_name"] in NO_START else [(caller.key,)]
     assert box.sql("SELECT key FROM conversations") == registered
     assert box.errors() == []
 

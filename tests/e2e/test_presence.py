@@ -83,7 +83,10 @@ def test_a_handle_reaches_its_terminal_alone_through_rename_and_clear(box, claud
     terminal.type("/rename invoices")
     wait_for(lambda: "invoices" in handles(), terminal.screen)
     terminal.type("/clear")
-    wait_for(lambda: [a for a in state.agents() if a.terminal == first.terminal != a.key])
+    wait_for(
+        lambda: any(a.terminal == first.terminal != a.key for a in state.agents()),
+        lambda: f"{state.agents(ended=True)} {box.errors()}\n{terminal.screen()}",
+    )
     state.publish("After the clear", to="@invoices")
     terminal.type("one")
     neighbour.type("NEIGHBOUR")

@@ -31,8 +31,6 @@ def meet_caller(run: HookContext) -> None:
     if known is None and not caller.is_recipient(store, event, roster):
         return
     run.is_recipient = known is not None
-    if run.happened_at is None:
-        plan_notice(run)
     if presence.is_news(store, event, known, agent, run.now):
         with store.write():
             if (latest := registry.get(store, agent.key)) != known:
