@@ -13,10 +13,10 @@ from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.events import AgentKind, AgentStatus, Event, Need, Roster
+    from agentstate.events import AgentStatus, Event, Need, Roster
 
 STOPS = (events.STOP, events.STOP_FAILURE, events.SUBAGENT_STOP, events.SESSION_END)
-_PASSIVE = (events.FILE_CHANGED, events.CWD_CHANGED)
+PASSIVE = (events.FILE_CHANGED, events.CWD_CHANGED)
 _WORK = (
     events.SUBAGENT_START,
     events.PROMPT,
@@ -26,11 +26,8 @@ _WORK = (
     events.TOOL_FAILURE,
     events.TOOL_BATCH,
 )
-_KEPT = (
-    *("kind", "name", "team", "declared", "parent", "project", "repository"),
-    *("handle", "terminal", "model"),
-)
-"""What a terminal keeps through /clear."""
+_HEARTBEAT = 30.0
+_ALWAYS_NEWS = (events.SESSION_START, events.SESSION_END, events.PROMPT, events.STOP)
 
 
 def identify(
@@ -42,7 +39,10 @@ def identify(
     with_task: bool = True,
 ) -> Agent:
     """The caller as it stands after this event. `known` is its stored record, if it has one."""
-    agent = known or _newcomer(store, event, roster)
+    if (agent := known) is None:
+        from agentstate.agents import newcomers
+
+        agent = newcomers.first_record(store, event, roster)
     if event.agent_id:
         agent = _inside_session(agent, event, roster)
     else:
@@ -54,24 +54,24 @@ def identify(
         needs=_needs(store, agent, event, roster) if status in ("working", "idle") else None,
         task=task,
         model=one_line(model, 100) if model and isinstance(model, str) else agent.model,
-        **_whereabouts(event.agent_cwd or event.cwd, agent.project),
+        **whereabouts(event.agent_cwd or event.cwd, agent.project),
     )
 
 
-def is_recipient(store: Store, event: Event, roster: Roster) -> bool:
-    """Whether an event from an unknown caller makes a new agent.
-
-    A stop does not, nor a change of file or directory, whose hook can overtake the start after
-    /clear. Nor does the agent that the client runs for a compaction: it has no start, no type of
-    its own and no record among the client's files.
-    """
-    if event.name in (*STOPS, *_PASSIVE):
-        return False
-    if not event.agent_id or event.name == events.SUBAGENT_START:
+def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
+    """Whether the agent's record must be written."""
+    if known is None or known != agent or abs(now - known.last_seen_at) > _HEARTBEAT:
         return True
-    session = registry.get(store, event.session_id)
-    has_own_type = event.agent_type not in (None, session and session.agent_type)
-    return has_own_type or roster.origin(event) is not None
+    if event.name in _ALWAYS_NEWS or (agent.is_running and not (agent.agent_id or agent.handle)):
+        return True
+    return names_caller(event) and not store.value(
+        "SELECT made_calls FROM conversations WHERE key = ?", agent.key
+    )
+
+
+def names_caller(event: Event) -> bool:
+    """Whether it is a tool event with an `agent_id`, which older clients never send."""
+    return bool(event.agent_id) and (event.tool is not None or event.name == events.TOOL_BATCH)
 
 
 def behind_call(store: Store, event: Event, roster: Roster) -> Agent | None:
@@ -86,57 +86,12 @@ def behind_call(store: Store, event: Event, roster: Roster) -> Agent | None:
     return candidates.get(roster.owner_of_call(event, list(candidates)) or "")
 
 
-def _newcomer(store: Store | None, event: Event, roster: Roster) -> Agent:
-    kind: AgentKind = "subagent" if event.agent_id else "main"
-    agent = Agent(event.session_id, event.agent_id, kind, client=event.client, status="ended")
-    if session := registry.get(store, event.session_id) if store and event.agent_id else None:
-        return agent.replace(
-            project=session.project,
-            repository=session.repository,
-            terminal=session.terminal,
-            session_handle=session.handle,
-        )
-    from agentstate.agents import handles
-
-    just_started = event.name == events.SESSION_START and event.source != "compact"
-    start = event.cwd if just_started else roster.start_directory() or event.agent_cwd or event.cwd
-    project = checkout.project_of(start)
-    directory = os.path.basename(_whereabouts(start, project)["worktree"] or project)
-    handle = handles.from_name(event.title or "") or handles.from_name(directory) or None
-    return agent.replace(
-        project=project,
-        repository=checkout.origin_of(start, roster.environ),
-        terminal=event.session_id,
-        handle=None if event.agent_id else handle,
-    )
-
-
-def _whereabouts(directory: str, project: str | None) -> dict[str, str | None]:
+def whereabouts(directory: str, project: str | None) -> dict[str, str | None]:
     if found := checkout.git_directory(directory):
         branch = checkout.current_branch(found[0])
         return {"worktree": encodable(found[0]), "branch": branch and encodable(branch)}
     is_inside = project and f"{os.path.realpath(directory)}{os.sep}".startswith(project + os.sep)
     return {"worktree": project if is_inside else None, "branch": None}
-
-
-def _after_clear(store: Store, agent: Agent, roster: Roster) -> Agent:
-    """A new session in the place of the one that its process had. No payload names that one."""
-    from agentstate.agents import processes
-
-    found = processes.describe(roster.pid())
-    condition = "pid IS ? AND process IS ? AND agent_id IS NULL AND host IS NULL AND client = ?"
-    values = [found["pid"], found["process"], agent.client]
-    if not roster.has_own_process():
-        condition += (
-            " AND status = 'ended' AND project IS ? AND NOT EXISTS (SELECT 1 FROM conversations o"
-            " WHERE o.terminal = conversations.terminal AND o.agent_id IS NULL"
-            " AND o.last_seen_at > conversations.last_seen_at)"
-        )
-        values.append(agent.project)
-    earlier = registry.select(store, f"{condition} ORDER BY last_seen_at DESC LIMIT 1", *values)
-    return (
-        agent.replace(**{name: getattr(earlier[0], name) for name in _KEPT}) if earlier else agent
-    )
 
 
 def _inside_session(agent: Agent, event: Event, roster: Roster) -> Agent:
@@ -171,16 +126,12 @@ def _with_own_session(
     )
     if not (asks_client or self_named):
         return agent
-    from agentstate.agents import teams
+    from agentstate.agents import newcomers, teams
 
     if asks_client:
         agent = teams.recognise(agent, event, roster)
-    if starting and agent.kind == "teammate" and not event.title:
-        from agentstate.agents import handles
-
-        agent = agent.replace(handle=handles.from_name(agent.name or "") or agent.handle)
-    if store and starting and event.source == "clear":
-        agent = _after_clear(store, agent, roster)
+    if starting:
+        agent = newcomers.with_earlier_identity(store, agent, event, roster)
     return teams.apply_declaration(store, agent, roster) if store else agent
 
 
@@ -197,7 +148,7 @@ def _status(agent: Agent, event: Event) -> AgentStatus:
         return "idle"
     if event.name in _WORK:
         return "working"
-    if agent.is_running or event.name in _PASSIVE:
+    if agent.is_running or event.name in PASSIVE:
         return agent.status
     return "working" if agent.kind == "subagent" else "idle"
 

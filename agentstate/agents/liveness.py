@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from agentstate.agents import calls, handles, presence, processes, registry, session_file
+from agentstate.agents import calls, presence, processes, registry, session_file
 from agentstate.events import Agent, Roster
 from agentstate.store.connection import Store
 
@@ -85,6 +85,8 @@ def follow_renames(store: Store) -> None:
         f" WHERE {_LOCAL} AND agent_id IS NULL AND session_file NOT NULL"
     ):
         if (latest := session_file.read(path, key).title) not in (None, title):
+            from agentstate.agents import handles
+
             with store.write():
                 if agent := registry.get(store, key):
                     handles.follow_title(store, agent, latest)

@@ -3,29 +3,16 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import calls, registry
+from agentstate.agents import caller, calls, registry
 from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import Agent, AgentStatus, Event, Roster
 
-_HEARTBEAT = 30.0
-_ALWAYS_NEWS = (events.SESSION_START, events.SESSION_END, events.PROMPT, events.STOP)
 KILLED = "its client is gone"
 WANTS = {"permission": "needs approval", "question": "has a question", "error": "API error"}
 """How each need is put to a person."""
-
-
-def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
-    """Whether the agent's record must be written."""
-    if known is None or known != agent or abs(now - known.last_seen_at) > _HEARTBEAT:
-        return True
-    if event.name in _ALWAYS_NEWS or (agent.is_running and not (agent.agent_id or agent.handle)):
-        return True
-    return _names_caller(event) and not store.value(
-        "SELECT made_calls FROM conversations WHERE key = ?", agent.key
-    )
 
 
 def record(
@@ -43,7 +30,7 @@ def record(
         agent = _locate(
             store, agent, event, roster, with_process=event.name != events.PROMPT or starts
         )
-    if _names_caller(event):
+    if caller.names_caller(event):
         registry.update(store, agent.key, made_calls=True)
     if event.name == events.SESSION_END:
         _end_session(store, event.session_id, event.source == "clear", now)
@@ -174,10 +161,6 @@ def _log(store: Store, kind: str, agent: Agent, now: float, what: str) -> None:
 
     summary = f"{registry.short_label(agent)} {what}" if agent.agent_id else what
     history.note(store, kind, now, agent.key, agent.handle or agent.session_handle, summary)
-
-
-def _names_caller(event: Event) -> bool:
-    return bool(event.agent_id) and (event.tool is not None or event.name == events.TOOL_BATCH)
 
 
 def _end_session(store: Store, session_id: str, is_cleared: bool, now: float) -> None:

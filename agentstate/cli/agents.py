@@ -1,10 +1,15 @@
+import os
+import shutil
+import sys
 import time
+from collections.abc import Iterable
 
 import click
 
 from agentstate.agents import tree
 from agentstate.agents.registry import label, short_label
 from agentstate.api.state import State
+from agentstate.base.text import printable
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.events import Agent
@@ -38,11 +43,11 @@ def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:
     """Project headings and the UNREAD column appear only when they tell something."""
     projects, now = tree.by_project(agents), time.time()
     branches = {agent.key: agent.branch for agent in agents}
-    rows: list[list[object]] = [["AGENT", "BRANCH", "STATE", "FOR", "UNREAD", "DOING"]]
+    rows = [["AGENT", "BRANCH", "STATE", "FOR", "UNREAD", "DOING"]]
     has_headings = len(projects) > 1
     for project, members in projects.items():
         if has_headings:
-            rows.append([project, "", "", "", "", ""])
+            rows.append([_heading(project, projects), "", "", "", "", ""])
         for depth, agent in members:
             name = (short_label if depth else label)(agent) + tree.remark(agent)
             is_inherited = depth and agent.branch == branches.get(agent.parent or agent.session_id)
@@ -52,13 +57,42 @@ def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:
                     "" if is_inherited else agent.branch or "",
                     tree.state(agent),
                     span(now - tree.since(agent)),
-                    unread.get(agent.key) or "",
+                    str(unread.get(agent.key) or ""),
                     tree.activity(agent),
                 ]
             )
     if not any(row[4] for row in rows[1:]):
         rows = [row[:4] + row[5:] for row in rows]
-    print_table([str(heading) for heading in rows[0]], rows[1:])
+    if sys.stdout.isatty():
+        rows = _fitted(rows, shutil.get_terminal_size().columns)
+    print_table(rows[0], rows[1:])
+
+
+def _heading(project: str, projects: Iterable[str]) -> str:
+    """Its last name, with any host, unless another project would read the same."""
+
+    def short(path: str) -> str:
+        return path[: max(path.find("/"), 0)] + os.path.basename(path)
+
+    return short(project) if list(map(short, projects)).count(short(project)) == 1 else project
+
+
+def _fitted(rows: list[list[str]], columns: int) -> list[list[str]]:
+    """Cut DOING, then BRANCH, then AGENT. The state and its time always show whole."""
+    from rich.cells import cell_len, set_cell_size
+
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for place, least in ((-1, 24), (1, 12), (0, 20), (-1, 8)):
+        excess = sum(widths) + 2 * (len(widths) - 1) - columns
+        widths[place] = min(widths[place], max(widths[place] - excess, least))
+    return [
+        [
+            cell if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        for row in rows
+    ]
 
 
 def agent_json(agent: Agent) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """Where an agent is, what it is doing, and whether it needs a person."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -10,6 +11,7 @@ from freezegun import freeze_time
 from agentstate.agents import calls, liveness
 from tests.agents.conftest import git
 from tests.support import wait_for
+from tests.support.terminal import Terminal
 
 QUESTION = {"questions": [{"question": "Stripe or Adyen?", "options": []}]}
 
@@ -258,6 +260,23 @@ class TestTheTable:
             ("wt-search", "error"),
             ("billing", "question"),
         ]
+
+    def test_a_narrow_terminal_still_shows_each_state_whole(self, box, state, worktree):
+        (other := box.home / "other").mkdir()
+        box.session(inline=True, cwd=other)
+        agent = box.session(inline=True, cwd=worktree("oauth-migration", "feat/" + "long" * 9))
+        ask(agent, command="make migrate; " * 9)
+        state.publish("Freeze")
+        screen = Terminal(box.root / "tmux", box.env, box.project)
+        screen.start(["sh", "-c", "agentstate agents; echo END; sleep 600"], 80, 24)
+        with closing(screen):
+            screen.wait("END")
+            lines = screen.screen().splitlines()
+        assert lines[0].split() == ["AGENT", "BRANCH", "STATE", "FOR", "UNREAD", "DOING"]
+        assert [lines[1].strip(), lines[3].strip()] == ["project", "other"]
+        assert re.match(
+            r"  @oauth-migration +feat/\S+… +needs approval +\d+\w +1 +Bash: make", lines[2]
+        )
 
     def test_control_codes_stay_text(self, box, worktree):
         hostile = "\x1b]0;x\x07\x9b[2J\r\u202e"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import caller, calls, presence, registry
+from agentstate.agents import caller, calls, registry
 from agentstate.base.errors import StoreBusyError, StoreError
 
 TYPE_CHECKING = False
@@ -28,10 +28,15 @@ def meet_caller(run: HookContext) -> None:
     known = registry.get(store, event.agent_id or event.session_id)
     agent = caller.identify(store, event, known, roster, with_task=with_task)
     run.event = event.replace(caller=agent)
-    if known is None and not caller.is_recipient(store, event, roster):
-        return
+    if known is None:
+        from agentstate.agents import newcomers
+
+        if not newcomers.is_recipient(store, event, roster):
+            return
     run.is_recipient = known is not None
-    if presence.is_news(store, event, known, agent, run.now):
+    if caller.is_news(store, event, known, agent, run.now):
+        from agentstate.agents import presence
+
         with store.write():
             if (latest := registry.get(store, agent.key)) != known:
                 known = latest

@@ -1,0 +1,87 @@
+"""Working out who an agent is at its first event. Nothing here writes."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate import events
+from agentstate.agents import handles, processes, registry
+from agentstate.agents.caller import PASSIVE, STOPS, whereabouts
+from agentstate.events import Agent, Event, Roster
+from agentstate.git import checkout
+from agentstate.store.connection import Store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.events import AgentKind
+
+_KEPT = (
+    *("kind", "name", "team", "declared", "parent", "project", "repository"),
+    *("handle", "terminal", "model"),
+)
+"""What a terminal keeps through /clear."""
+
+
+def is_recipient(store: Store, event: Event, roster: Roster) -> bool:
+    """Whether an event from an unknown caller makes a new agent.
+
+    A stop does not, nor a change of file or directory, whose hook can overtake the start after
+    /clear. Nor does the agent that the client runs for a compaction: it has no start, no type of
+    its own and no record among the client's files.
+    """
+    if event.name in (*STOPS, *PASSIVE):
+        return False
+    if not event.agent_id or event.name == events.SUBAGENT_START:
+        return True
+    session = registry.get(store, event.session_id)
+    has_own_type = event.agent_type not in (None, session and session.agent_type)
+    return has_own_type or roster.origin(event) is not None
+
+
+def first_record(store: Store | None, event: Event, roster: Roster) -> Agent:
+    kind: AgentKind = "subagent" if event.agent_id else "main"
+    agent = Agent(event.session_id, event.agent_id, kind, client=event.client, status="ended")
+    if session := registry.get(store, event.session_id) if store and event.agent_id else None:
+        return agent.replace(
+            project=session.project,
+            repository=session.repository,
+            terminal=session.terminal,
+            session_handle=session.handle,
+        )
+
+    just_started = event.name == events.SESSION_START and event.source != "compact"
+    start = event.cwd if just_started else roster.start_directory() or event.agent_cwd or event.cwd
+    project = checkout.project_of(start)
+    directory = os.path.basename(whereabouts(start, project)["worktree"] or project)
+    handle = handles.from_name(event.title or "") or handles.from_name(directory) or None
+    return agent.replace(
+        project=project,
+        repository=checkout.origin_of(start, roster.environ),
+        terminal=event.session_id,
+        handle=None if event.agent_id else handle,
+    )
+
+
+def with_earlier_identity(store: Store | None, agent: Agent, event: Event, roster: Roster) -> Agent:
+    """A new session under the name that its team gave it, or that it had before /clear."""
+    if agent.kind == "teammate" and not event.title:
+        agent = agent.replace(handle=handles.from_name(agent.name or "") or agent.handle)
+    return _after_clear(store, agent, roster) if store and event.source == "clear" else agent
+
+
+def _after_clear(store: Store, agent: Agent, roster: Roster) -> Agent:
+    """A new session in the place of the one that its process had. No payload names that one."""
+    found = processes.describe(roster.pid())
+    condition = "pid IS ? AND process IS ? AND agent_id IS NULL AND host IS NULL AND client = ?"
+    values = [found["pid"], found["process"], agent.client]
+    if not roster.has_own_process():
+        condition += (
+            " AND status = 'ended' AND project IS ? AND NOT EXISTS (SELECT 1 FROM conversations o"
+            " WHERE o.terminal = conversations.terminal AND o.agent_id IS NULL"
+            " AND o.last_seen_at > conversations.last_seen_at)"
+        )
+        values.append(agent.project)
+    earlier = registry.select(store, f"{condition} ORDER BY last_seen_at DESC LIMIT 1", *values)
+    return (
+        agent.replace(**{name: getattr(earlier[0], name) for name in _KEPT}) if earlier else agent
+    )
