@@ -7,7 +7,7 @@ from agentstate.agents import handles, presence, registry, teams
 from agentstate.agents.teams import Teammate
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import addressing, audience, targets
+from agentstate.broadcasts import addressing, inbox, targets
 from agentstate.delivery import arrival
 from agentstate.events import Agent
 
@@ -89,7 +89,7 @@ class AgentMethods(Service):
         if name.startswith("@") or is_handle:
             return handles.find(store, name, host)
         (target,) = targets.parse(store, [name if "@" in name else f"agent:{name}"], self._settings)
-        named = [agent for agent in running if target in audience.addresses(agent, host)]
+        named = [agent for agent in running if target in inbox.addresses(agent, host)]
         found = named[-1] if named else registry.get(store, target.partition(":")[2])
         if found is None:
             raise InputError(f"no agent is known as {name[:60]!r}: see `agentstate agents`")
