@@ -16,7 +16,6 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from types import ModuleType
     from typing import Any
 
@@ -46,23 +45,23 @@ _general_import = builtins.__import__
 
 
 def _import(
-    name: str,
-    scope: Any = None,
-    local: Any = None,
-    names: Sequence[str] | None = (),
-    level: int = 0,
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> ModuleType:
     """`from agentstate.x import y`, in half the general machinery's time.
 
     That machinery's locks are left out, so a hurried process must import on one thread at a time.
     """
-    if names and name.startswith("agentstate") and (module := sys.modules.get(name) or _load(name)):
-        for each in names:
+    if (
+        fromlist
+        and name.startswith("agentstate")
+        and (module := sys.modules.get(name) or _load(name))
+    ):
+        for each in fromlist:
             if not hasattr(module, each) and not _load(f"{name}.{each}"):
                 break
         else:
             return module
-    return _general_import(name, scope, local, names, level)
+    return _general_import(name, globals, locals, fromlist, level)
 
 
 def _load(name: str) -> ModuleType | None:

@@ -246,9 +246,9 @@ class Store:
         """
         return Transaction(self, commit)
 
-    def batch(self, patience: float) -> Batch:
+    def batch(self, patience: float) -> LazyTransaction:
         """Make one transaction of whatever is written inside. With no write, no lock is taken."""
-        return Batch(self, patience)
+        return LazyTransaction(self, patience)
 
     def after_commit(self, action: Callable[[], object]) -> None:
         """Run `action` once the open transaction has committed, and not otherwise."""
@@ -348,7 +348,7 @@ class Transaction:
             self._store.rows("RELEASE dry_run")
 
 
-class Batch:
+class LazyTransaction:
     def __init__(self, store: Store, patience: float) -> None:
         self._store, self._patience = store, patience
 

@@ -78,6 +78,7 @@ sys.path.append({str(box.root)!r})
 from agentstate.base.startup import hurry
 hurry()
 from agentstate import sample
+"".encode("cp1252")  # A codec is imported by a call with keywords.
 print(sample.value, "general" if sample.__spec__ else "quick")
 """
 

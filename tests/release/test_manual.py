@@ -72,7 +72,7 @@ def test_the_readmes_other_commands_work(box):
     box.session()
     printed = shell(tour)
     assert all(text in printed for text in ("deny", "Staging is rebuilt", "│ main"))
-    assert "agentstate" not in (box.config / "settings.json").read_text()
+    assert not (box.config / "settings.json").exists()
 
 
 @pytest.mark.usefixtures("_sqlite3")
