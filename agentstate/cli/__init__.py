@@ -1,8 +1,10 @@
 """The command line. Each command is a module here, which parses, calls `State` and formats."""
 
+import errno
 import os
 import pkgutil
 import sys
+from collections.abc import Callable
 
 import click
 
@@ -113,13 +115,40 @@ def cli() -> None:
 
 
 def main() -> None:
-    """The one error boundary: a failure is one line on stderr and a status that is not 0."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    status = status_of(_dispatch)
+    give_to_owner(Settings.of_process().home)
+    sys.exit(status)
+
+
+def _dispatch() -> object:
+    settings = Settings.of_process()
+    if _is_read_only(settings.path("state.db")):
+        from agentstate.cli import _sandbox
+
+        if session_id := _sandbox.session_of(settings):
+            return _sandbox.run(sys.argv[1:], settings, session_id)
+    return cli.main(prog_name="agentstate", standalone_mode=False)
+
+
+def _is_read_only(path: str) -> bool:
+    """Only trying tells: some sandboxes leave a file's permissions as they are."""
     try:
-        status = cli.main(prog_name="agentstate", standalone_mode=False)
+        os.close(os.open(path, os.O_RDWR))
+    except OSError as error:
+        return os.name == "posix" and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+    return False
+
+
+def status_of(command: Callable[[], object]) -> int:
+    """The one error boundary: a failure is one line on stderr and a status that is not 0."""
+    try:
+        status = command()
         sys.stdout.flush()
+    except click.exceptions.Exit as error:
+        status = error.exit_code
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
         status = 0
@@ -135,8 +164,7 @@ def main() -> None:
         status = _fail(str(error), 1)
     except OSError as error:
         status = _fail(f"{error.filename or 'error'}: {error.strerror or error}", 1)
-    give_to_owner(Settings.of_process().home)
-    sys.exit(status if isinstance(status, int) else 0)
+    return status if isinstance(status, int) else 0
 
 
 def _fail(message: str, status: int) -> int:

@@ -9,7 +9,7 @@ from agentstate.api.state import State
 from agentstate.base.text import inert, printable
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.workspace import lock_command
+from agentstate.workspace.locking import HeldLock
 from agentstate.workspace.locks import Lock
 
 
@@ -73,13 +73,19 @@ def _run(name: str, words: tuple[str, ...], wait: bool, timeout: str | None) -> 
         State() as state,
         state.lock(name, wait=wait, timeout=timeout, command=shown, on_wait=announce) as held,
     ):
-        try:
-            return lock_command.run(held, words, os.environ)
-        except OSError as error:
-            is_missing = isinstance(error, FileNotFoundError)
-            cause = "command not found" if is_missing else error.strerror
-            click.echo(printable(f"agentstate: {words[0]}: {cause}"), err=True)
-            return 127 if is_missing else 126
+        return run_held(held, words)
+
+
+def run_held(held: HeldLock, words: tuple[str, ...]) -> int:
+    from agentstate.workspace import lock_command  # It cannot be imported on Windows.
+
+    try:
+        return lock_command.run(held, words, os.environ)
+    except OSError as error:
+        is_missing = isinstance(error, FileNotFoundError)
+        cause = "command not found" if is_missing else error.strerror
+        click.echo(printable(f"agentstate: {words[0]}: {cause}"), err=True)
+        return 127 if is_missing else 126
 
 
 def lock_json(lock: Lock) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Running a command under a lock, so that no part of it outlives the lock."""
 
+import fcntl
 import os
 import signal
 import time
@@ -91,7 +92,7 @@ def _watchdog(held: HeldLock) -> Iterator[int]:
                     command = psutil.Process(int(pid))
                 os.read(reader, 1)
             _end_remains(held, session, command, 0)
-            os.unlink(held.path)
+            fcntl.flock(held.descriptor, fcntl.LOCK_UN)
         finally:
             os._exit(0)
     os.close(reader)

@@ -27,9 +27,8 @@ class HeldLock(NamedTuple):
     """A lock that this process holds."""
 
     id: str
-    path: str
     descriptor: int
-    """The lock lasts while the file at `path` exists and some process has this open."""
+    """Of a locked file. The lock lasts until that is unlocked, or no process has it open."""
     environ: dict[str, str]
     """With these variables, a child may take the lock again."""
 
@@ -95,6 +94,8 @@ def holding(
     on_wait: Callable[[Lock], object] | None,
 ) -> Iterator[HeldLock]:
     """Hold a lock, after waiting `patience` seconds at most, or with None for ever."""
+    if os.name != "posix":
+        raise InputError("`lock` needs Linux or macOS: use a [[locks]] rule instead")
     import fcntl
 
     inherited = environ.get(HELD_VARIABLE, "").split()
@@ -105,9 +106,7 @@ def holding(
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         _take_turn(store, wanted, inherited, patience, on_wait)
-        yield HeldLock(
-            wanted.id, path, descriptor, {HELD_VARIABLE: " ".join([*inherited, wanted.id])}
-        )
+        yield HeldLock(wanted.id, descriptor, {HELD_VARIABLE: " ".join([*inherited, wanted.id])})
     finally:
         with suppress(FileNotFoundError):
             os.unlink(path)

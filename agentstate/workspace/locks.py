@@ -88,7 +88,7 @@ def file_of(store: Store, request_id: str) -> str:
 
 def is_live(store: Store, request: Lock) -> bool:
     if request.pid is not None:
-        return _is_file_locked(file_of(store, request.id))
+        return is_file_locked(file_of(store, request.id))
     agent = registry.get(store, request.agent or "")
     if agent and request.task_id:  # A background task belongs to the session.
         agent = registry.get(store, agent.session_id)
@@ -99,7 +99,7 @@ def is_live(store: Store, request: Lock) -> bool:
     return liveness.is_call_running(store, agent.key, request.call_id or "")
 
 
-def _is_file_locked(path: str) -> bool:
+def is_file_locked(path: str) -> bool:
     """Unlike a pid, a file lock means the same in every pid namespace, and is never reused."""
     import fcntl
 

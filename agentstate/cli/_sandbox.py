@@ -1,0 +1,209 @@
+"""Running a command inside a client's sandbox, where the home cannot be written.
+
+A command that may cross leaves a request in the session's drop box, and `_courier` carries it out.
+If a courier is there already, the answer is added to the request's file while the command waits.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+import click
+from click.core import ParameterSource
+
+from agentstate import clients
+from agentstate.agents import calls
+from agentstate.api.service import ON_COPY
+from agentstate.base.errors import AgentStateError, InputError, StoreError
+from agentstate.base.files import drop_boxes
+from agentstate.base.ids import new_id
+from agentstate.broadcasts.drafts import MAX_BODY_BYTES
+from agentstate.cli import cli
+from agentstate.cli._output import read_stdin, say
+from agentstate.cli.lock import run_held
+from agentstate.clients import surroundings
+from agentstate.hook import drop_box
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+from agentstate.workspace import locks
+from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
+
+CROSSING = {
+    "ack": "token",
+    "ask": "words to exclude wait shown_id",
+    "broadcast": "words severity ttl channel to exclude now again key persistent source wake local"
+    " at wait timeout ignore_silent",
+    "claim": "patterns ttl reason release",
+    "lock": "name words wait timeout",
+    "name": "name",
+    "reply": "broadcast_id words",
+    "retract": "entry_id key wake",
+}
+"""The commands that may cross, with the parameters that may. An option added later may not."""
+MAX_REQUEST_BYTES = 8 << 20
+_REPORTING = ("agents", "changes", "check", "inbox", "list", "log", "overlaps", "show", "status")
+_POLL = 0.02
+
+
+def parse(argv: Sequence[str]) -> dict[str, Any]:
+    """The parameters that were given to a command that may cross. Both sides check this."""
+    name = argv[0] if argv else ""
+    command = cli.get_command(click.Context(cli), name) if name in CROSSING else None
+    if command is None:
+        raise InputError(f"`{name[:40]}` cannot be run from a sandbox: ask the user to run it")
+    parent = click.Context(cli, info_name="agentstate", **cli.context_settings)
+    context = command.make_context(name, list(argv[1:]), parent)
+    given = {
+        key: value
+        for key, value in context.params.items()
+        if context.get_parameter_source(key) == ParameterSource.COMMANDLINE and value != ()
+    }
+    for parameter in command.params:
+        if parameter.name in given.keys() - {*CROSSING[name].split(), "as_json", "listing"}:
+            raise InputError(
+                f"`{name} {parameter.opts[-1]}` cannot be run from a sandbox:"
+                " ask the user to run it"
+            )
+    return given
+
+
+def session_of(settings: Settings) -> str | None:
+    """The session that this command runs in, even if the database cannot be read."""
+    with suppress(StoreError), Store(settings.home) as store:
+        if session_id := surroundings.roster(settings.environ, store).session_id():
+            return session_id
+    named = (each for each in map(clients.load, clients.NAMES) if each.NAMES_SESSION)
+    variables = (name for client in named for name in client.SESSION_VARIABLES)
+    return next(filter(None, map(settings.environ.get, variables)), None)
+
+
+def run(argv: list[str], settings: Settings, session_id: str) -> object:
+    """Returns the command's status."""
+    name = argv[0] if argv else ""
+    given = parse(argv) if name in CROSSING else {}
+    is_listing = name in ("claim", "lock") and given.keys() <= {"listing", "as_json"}
+    is_whole = name != "lock" or (given.get("words", [""])[0] and "as_json" not in given)
+    if name in CROSSING and is_whole and not is_listing:
+        return _cross(argv, given, settings, session_id)
+    # A report notes what it notices, such as an agent that has died, so it is given a copy.
+    ON_COPY.set(is_listing or name in _REPORTING or (name == "receipts" and "--wait" not in argv))
+    try:
+        return cli.main(argv, prog_name="agentstate", standalone_mode=False)
+    except (StoreError, OSError) as error:
+        if isinstance(error, OSError) and not str(error.filename).startswith(settings.home):
+            raise
+        raise StoreError(
+            f"`{name}` needs agentstate's home, which this sandbox keeps it from writing:"
+            " ask the user to run it"
+        ) from None
+
+
+def _cross(argv: list[str], given: dict[str, Any], settings: Settings, session_id: str) -> int:
+    courier = drop_box.courier_file(settings.home, session_id)
+    box = _make_box(settings, session_id)
+    is_served = os.access(courier, os.R_OK) and locks.is_file_locked(courier)
+    if not is_served and (argv[0] == "lock" or given.keys() & {"wait", "shown_id"}):
+        raise AgentStateError(
+            "nothing was done, because this sandbox has no way yet to get an answer from outside:"
+            " run it again in a new call, and if it fails again ask the user to run"
+            " `agentstate doctor`"
+        )
+    request = {
+        "argv": argv,
+        "cwd": settings.cwd,
+        "agents": _suspects(settings, session_id, argv),
+        "held": settings.environ.get(HELD_VARIABLE, ""),
+        "stdin": _message() if argv[0] != "lock" and given.get("words") == ("-",) else "",
+    }
+    with _left(box, request, is_awaited=is_served) as file:
+        if not is_served:
+            _say_queued(argv[0], "as_json" in given)
+            return 0
+        answer = _answer(file, courier)
+        if "held" in answer:
+            held = HeldLock(answer["held"], file.fileno(), answer["environ"])
+            status = run_held(held, given["words"])
+            fcntl.flock(file, fcntl.LOCK_UN)
+            with suppress(AgentStateError):  # So that the next command finds the lock free.
+                _answer(file, courier)
+            return status
+    click.echo(answer["stdout"], nl=False)
+    click.echo(answer["stderr"], nl=False, err=True)
+    return int(answer["status"])
+
+
+def _message() -> str:
+    fault = "the message is over 1 MiB: put it in a file and send the path"
+    return read_stdin("the message", 4 * MAX_BODY_BYTES, fault)
+
+
+def _say_queued(name: str, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps({"queued": True}))
+    else:
+        told = "only if it fails" if name == "ack" else "the result"
+        say(f"Queued, as this is a sandbox. It is done when this call ends; you are told {told}.")
+
+
+def _make_box(settings: Settings, session_id: str) -> str:
+    for path in drop_boxes(settings.environ, session_id):
+        with suppress(OSError):
+            os.mkdir(path, 0o700)
+        if (box := drop_box.open_box(path)) is not None:
+            os.close(box)
+            if os.access(path, os.W_OK):
+                return path
+    raise AgentStateError(
+        "this sandbox can write neither agentstate's home nor a temporary directory:"
+        " ask the user to run it"
+    )
+
+
+def _suspects(settings: Settings, session_id: str, argv: Sequence[str]) -> list[str]:
+    """The agents that may be running this. By the next hook, their calls will have ended."""
+    with suppress(StoreError), Store(settings.home) as store:
+        running = calls.in_progress(store)
+        keys = set(store.column("SELECT agent FROM calls WHERE session_id = ?", session_id))
+        likeness = {
+            call: sum(word in call.command for word in ("agentstate", *argv))
+            for call in running
+            if call.agent in keys and (call.command or call.tool == "Bash")
+        }
+        best = max(likeness.values(), default=0)
+        return sorted({call.agent for call, score in likeness.items() if score == best})
+    return []
+
+
+@contextmanager
+def _left(box: str, request: dict[str, Any], *, is_awaited: bool) -> Iterator[BinaryIO]:
+    """The request's file. While it is locked, the courier knows that someone waits for it."""
+    data = json.dumps(request).encode() + b"\n"
+    if len(data) > MAX_REQUEST_BYTES:
+        raise InputError("this is too long to send from a sandbox: send a file's path instead")
+    path = os.path.join(box, f"{time.time_ns():020}-{new_id()}")
+    with open(path, "x+b", buffering=0) as file:
+        try:
+            file.write(data)
+            if is_awaited:
+                fcntl.flock(file, fcntl.LOCK_EX)
+            os.rename(path, path + drop_box.WAITING)
+            yield file
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(path + drop_box.WAITING if is_awaited else path)
+
+
+def _answer(file: BinaryIO, courier: str) -> dict[str, Any]:
+    line = b""
+    while True:
+        is_served = locks.is_file_locked(courier)
+        line += file.readline()
+        if line.endswith(b"\n"):
+            return dict(json.loads(line))
+        if not is_served:
+            raise AgentStateError("the process outside the sandbox ended early: run this again")
+        time.sleep(_POLL)
