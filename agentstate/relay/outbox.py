@@ -58,13 +58,13 @@ def _queue(kind: str, broadcast: str, agent: str, condition: str) -> str:
     )
 
 
-def _queue_receipt(row: str) -> str:
+def _queue_receipt(row: str, condition: str = "1") -> str:
     return _queue(
         "receipt",
         f"{row}.broadcast",
         f"{row}.agent",
         f"(SELECT host IS NULL FROM conversations WHERE key = {row}.agent)"
-        f" AND (SELECT NOT local FROM broadcasts WHERE id = {row}.broadcast)",
+        f" AND (SELECT NOT local AND {condition} FROM broadcasts WHERE id = {row}.broadcast)",
     )
 
 
@@ -83,6 +83,11 @@ _ENDING = _queue(
     "old.withdrawn_at IS NULL AND new.withdrawn_at NOT NULL"
     " AND EXISTS (SELECT 1 FROM relay_records WHERE name = 'broadcast ' || new.id)",
 )
+# A large fleet does not report what whoever asks can work out: see `peers.expect_receipts`.
+_EVIDENT = (
+    "new.state = 'pending' AND audience = 'all' AND channel IS NULL"
+    f" AND (SELECT ifnull(receipts != '{records.receipts_subject(None, None)}', 0) FROM relay)"
+)
 # What is pruned leaves the outbox too, which bounds it however long the relay is off.
 _FORGET = "DELETE FROM relay_outbox WHERE"
 _TRIGGERS = {
@@ -98,7 +103,7 @@ _TRIGGERS = {
     "AFTER DELETE ON conversations": (
         f"{_FORGET} kind = 'agent' AND broadcast = '' AND agent = old.key;"
     ),
-    "AFTER INSERT ON deliveries": _queue_receipt("new"),
+    "AFTER INSERT ON deliveries": _queue_receipt("new", f"NOT ({_EVIDENT})"),
     "AFTER UPDATE OF state, acked_at ON deliveries": _queue_receipt("new"),
     "AFTER DELETE ON deliveries": _queue_receipt("old"),
 }

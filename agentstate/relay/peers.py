@@ -44,11 +44,12 @@ def delay(store: Store, broadcast_id: str) -> str | None:
 
 
 def refresh_receipts(store: Store, broadcast_id: str) -> None:
-    """Bring in other machines' receipts of a broadcast. Call it outside any transaction."""
+    """Bring in other machines' receipts of a broadcast."""
     if not status.is_member(store):
         return
     now = time.time()
-    if _needs_request(store, broadcast_id):
+    # Inside a transaction the relay could neither see the request nor store its answer.
+    if _needs_request(store, broadcast_id) and not store.open().in_transaction:
         _request(store, broadcast_id, now)
     expect_receipts(store, broadcast_id, now)
 

@@ -142,9 +142,7 @@ class Cluster:
     def start(self):
         for node in self.nodes:
             node.start()
-        eventually(
-            lambda: "JetStream cluster new metadata leader" in self.nodes[0].log + self.tail()
-        )
+        eventually(lambda: any("metadata leader" in node.log for node in self.nodes), self.tail)
 
     def kill(self):
         for node in self.nodes:
@@ -156,16 +154,18 @@ class Cluster:
     def call(self, action):
         return next(node for node in self.nodes if node.is_running).call(action)
 
+    def attempt(self, action):
+        """`call`, or None if the cluster does not answer, as during an election."""
+        try:
+            return self.call(lambda jetstream: asyncio.wait_for(action(jetstream), 2))
+        except (nats.errors.Error, TimeoutError):
+            return None
+
     def stream_members(self):
         """The stream's leader and its up-to-date followers. Empty during an election."""
-
-        async def ask(jetstream):
-            return await asyncio.wait_for(jetstream.stream_info("AGENTSTATE"), 2)
-
-        try:
-            group = self.call(ask).cluster
-        except (nats.errors.Error, TimeoutError):
+        if not (info := self.attempt(lambda jetstream: jetstream.stream_info("AGENTSTATE"))):
             return []
+        group = info.cluster
         followers = [each.name for each in group.replicas or () if each.current]
         return [self.nodes[int(name[1:])] for name in (group.leader, *followers) if group.leader]
 
