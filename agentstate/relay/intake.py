@@ -12,7 +12,7 @@ from agentstate.base.times import HOUR
 from agentstate.broadcasts import addressing, deliveries, messages, publishing
 from agentstate.broadcasts.audience import AddressBook
 from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
-from agentstate.hook.handlers.delivery import tell_person
+from agentstate.hook.handlers.questions import tell_person
 from agentstate.relay import outbox, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,

@@ -12,10 +12,10 @@ from itertools import islice
 from typing import Any
 
 from agentstate.agents import registry
-from agentstate.broadcasts import messages
+from agentstate.broadcasts.columns import EXCEPT, lines
 from agentstate.delivery.receipts import READ
 from agentstate.git.checkout import origin_of
-from agentstate.hook.handlers.delivery import held_calls
+from agentstate.hook.handlers import held_calls
 from agentstate.relay import peers, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
@@ -140,8 +140,8 @@ def stop_capturing(store: Store) -> None:
 
 
 def is_empty(store: Store, kinds: Sequence[str] = (*URGENT, *REPORTS)) -> bool:
-    query = "SELECT 1 FROM relay_outbox WHERE kind = ? LIMIT 1"
-    return not any(store.value(query, kind) for kind in kinds)
+    marks = ", ".join("?" * len(kinds))
+    return not store.value(f"SELECT 1 FROM relay_outbox WHERE kind IN ({marks}) LIMIT 1", *kinds)
 
 
 def take(
@@ -232,7 +232,7 @@ def _add(store: Store, kind: str, broadcast_id: str, key: str, now: float) -> No
 
 
 def _held_agents(store: Store, settings: Settings, broadcast_id: str, now: float) -> set[str]:
-    return {agent.key for agent, _ in held_calls(store, settings, broadcast_id, now)}
+    return {agent.key for agent, _ in held_calls.in_progress(store, settings, broadcast_id, now)}
 
 
 def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:
@@ -327,7 +327,7 @@ def broadcast_record(
     if row is None:
         return None
     audience, holds, length, *copied = row
-    facts, to = dict(zip(_COPIED, copied, strict=True)), messages.lines(audience)
+    facts, to = dict(zip(_COPIED, copied, strict=True)), lines(audience)
     facts.update({name: bool(facts[name]) for name in _FLAGS})
     replaced = store.column(
         "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
@@ -340,7 +340,7 @@ def broadcast_record(
         **signature,
         **facts,
         to=tuple(target for target in to if _travels(target, to)),
-        holds=messages.lines(holds),
+        holds=lines(holds),
         silent=not length,
         replaces=tuple(replaced),
     )
@@ -348,6 +348,6 @@ def broadcast_record(
 
 def _travels(target: str, targets: tuple[str, ...]) -> bool:
     """A project goes by its remote if it has one: elsewhere its path may hold another project."""
-    prefix = messages.EXCEPT if target.startswith(messages.EXCEPT) else ""
+    prefix = EXCEPT if target.startswith(EXCEPT) else ""
     kind, _, path = target.removeprefix(prefix).partition(":")
     return kind != "project" or f"{prefix}repository:{origin_of(path)}" not in targets

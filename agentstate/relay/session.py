@@ -23,6 +23,8 @@ from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 _POLL = 0.02
+_REPORT_POLL = 0.1
+"""Longer, so that a receipt which is reserved and then sent is reported once."""
 _RETRY = 0.2
 _CHORES = 1.0
 _SKEW_TOLERANCE = 2.0
@@ -203,7 +205,7 @@ class Session(Follower):
         await self._may_send.wait()
         while True:
             try:
-                sent = await self._send(outbox.URGENT)
+                sent = await self._send(outbox.URGENT, _POLL)
             except StalledError:
                 await asyncio.sleep(_RETRY)
                 continue
@@ -220,12 +222,12 @@ class Session(Follower):
 
     async def _send_reports(self) -> None:
         while True:
-            await self._send(outbox.REPORTS)
+            await self._send(outbox.REPORTS, _REPORT_POLL)
 
-    async def _send(self, kinds: Sequence[str]) -> list[tuple[str, bytes]]:
+    async def _send(self, kinds: Sequence[str], poll: float) -> list[tuple[str, bytes]]:
         """Wait for changes of these kinds, and send one batch."""
         while outbox.is_empty(self.store, kinds):
-            await asyncio.sleep(_POLL)
+            await asyncio.sleep(poll)
         self.check_clock()
         started = time.monotonic()
         batch = outbox.take(self.store, self.settings, self.stream.limit, time.time(), kinds)

@@ -1,15 +1,12 @@
 """Hooks keep the feed fresh, with no daemon."""
 
-import json
 import os
-import subprocess
 from contextlib import closing
 
 import pytest
 from filelock import FileLock
 
 from agentstate.brain.schedule import start_sync
-from agentstate.install import launcher
 from agentstate.settings import Settings
 from tests.brain.support import TOKEN, Server, hang
 from tests.support import wait_for
@@ -134,14 +131,7 @@ def test_an_unchanged_feed_costs_a_hook_one_small_module(box, feed, clock, event
     agent = box.session(inline=True)
     agent.prompt()
     box.sql("UPDATE feed_sources SET attempted_at = strftime('%s')")
-    python, *arguments = launcher.argv("claude")
-    done = subprocess.run(
-        [python, "-Ximporttime", *arguments],
-        input=json.dumps(agent.payload(event)),
-        capture_output=True,
-        text=True,
-    )
-    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    modules = set(box.modules_loaded(agent.payload(event)))
     assert {name for name in modules if ".brain." in name} == {"agentstate.brain.schedule"}
     assert modules.isdisjoint({"re", "json", "typing", "filelock", "collections", "subprocess"})
 
