@@ -86,6 +86,17 @@ def worktrees(directory: str) -> list[str]:
     return [os.path.realpath(os.path.dirname(path)) for path in markers if os.path.exists(path)]
 
 
+def submodules(top: str, *, recursive: bool = False) -> list[str]:
+    """The tops of those that are checked out."""
+    pairs = (line.partition("=") for line in _read(top, ".gitmodules").splitlines())
+    names = (name.strip().strip('"') for key, _, name in pairs if key.strip() == "path")
+    found: list[str] = []
+    for path in dict.fromkeys(os.path.normpath(os.path.join(top, name)) for name in names):
+        if "\0" not in path and path.startswith(top + os.sep) and top_of(path) == path:
+            found += (path, *(submodules(path, recursive=True) if recursive else ()))
+    return found
+
+
 def is_in_progress(directory: str, operation: str) -> bool:
     """Whether a `merge`, `rebase`, `am`, `cherry-pick` or `revert` has stopped halfway."""
     found = git_directory(directory)

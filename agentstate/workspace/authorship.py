@@ -82,7 +82,8 @@ def add(store: Store, checkout: str, new: Iterable[Mark]) -> None:
     ]
     if rows:
         store.execute_many(
-            "INSERT INTO authorship VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            "INSERT INTO authorship VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (checkout, path, agent, evidence) DO UPDATE"
             " SET changed_ns = excluded.changed_ns, deleted = excluded.deleted"
             " WHERE excluded.changed_ns >= changed_ns OR deleted",
             rows,

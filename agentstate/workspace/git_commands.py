@@ -9,6 +9,7 @@ from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
 from agentstate.git import checkout
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, commit_of
+from agentstate.paths.disk import relative
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP
 
@@ -317,6 +318,32 @@ def _integrate(line: GitLine) -> Iterator[Operation]:
             yield Operation(MERGE, revision=line.value("--onto") or operands[0])
 
 
+def _submodule(line: GitLine) -> Iterator[Operation]:
+    verb, *paths = line.parse("-j --jobs --reference --depth") or [""]
+    if verb in ("update", "deinit") and line.has("-f --force"):
+        wanted = [os.path.normpath(os.path.join(line.directory, path, "")) for path in paths]
+        for top in checkout.submodules(line.git.top, recursive=line.has("--recursive")):
+            if not wanted or any(relative(top, path) is not None for path in wanted):
+                states = TRACKED if verb == "update" else EVERYTHING
+                yield Operation(DISCARD, states, top=top, directory=top)
+
+
+def run_in_submodules(line: GitLine) -> list[tuple[str, str]]:
+    """The shell text that a command would have run in submodules, with each one's top."""
+    words = [word for word in line.words if word not in ("-q", "--quiet", "--recursive")]
+    if line.name == "submodule" and words[:1] == ["foreach"]:
+        text, recursive = " ".join(words[1:]), "--recursive" in line.words
+    elif line.name in ("reset", "checkout", "switch") and line.has("--hard -f --force"):
+        if not checkout.submodules(line.git.top) or line.has("--no-recurse-submodules"):
+            return []
+        if not (line.has("--recurse-submodules") or line.is_set("submodule.recurse")):
+            return []
+        text, recursive = "git reset --hard", True
+    else:
+        return []
+    return [(text, top) for top in checkout.submodules(line.git.top, recursive=recursive)]
+
+
 def _pull_rebases(line: GitLine) -> bool:
     if line.has("-r --rebase --no-rebase"):
         return not line.has("--no-rebase") and line.value("--rebase") != "false"
@@ -378,6 +405,7 @@ SUBCOMMANDS: dict[str, Callable[[GitLine], Iterator[Operation]]] = {
     "read-tree": _read_tree,
     "checkout-index": _checkout_index,
     "worktree": _worktree,
+    "submodule": _submodule,
     "add": _add,
     "stage": _add,
     "commit": _commit,

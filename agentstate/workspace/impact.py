@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.base.errors import LimitError
 from agentstate.base.record import Record
 from agentstate.git import run
 from agentstate.git import status as git_status
 from agentstate.git.run import Git, GitError
 from agentstate.git.status import MODIFIED, STAGED, UNTRACKED
 from agentstate.paths.disk import FILE, TREE, Write, relative
+from agentstate.shell.reader import read
 from agentstate.shell.script import GAP
 from agentstate.workspace import git_commands as do
 from agentstate.workspace import operations
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from agentstate.shell.script import Script
     from agentstate.workspace.git_commands import Operation
 
-MAX_OPERATIONS = 200
 _DESTROYING = (do.DISCARD, do.DELETE)
 
 
@@ -112,16 +111,16 @@ class Impact:
         if self._operations is None:
             found: list[Operation] = []
             try:
-                for operation in operations.of_git(self._script, self.git):
-                    found.append(operation)
-                    if len(found) > MAX_OPERATIONS:
-                        raise LimitError(f"it runs git more than {MAX_OPERATIONS} times")
+                found.extend(operations.of_git(self._script, self.git, self._read))
             except GitError as error:
                 for top in self._gits:
                     self.fail(top, error)
             removed = (write for write in self._script.writes if write.removes)
             self._operations = [*found, *operations.of_deletes(removed, self._disk)]
         return self._operations
+
+    def _read(self, text: str, directory: str) -> Script:
+        return read(text, directory, self._environ, self._disk)
 
     def outcomes(self, *actions: str, top: str | None = None) -> list[Outcome]:
         """Of the operations with these actions, in one checkout or in all."""
@@ -182,6 +181,8 @@ class Impact:
         """
         files = {file.path: file for file in self.status(top)}
         for operation in [each for each in self.operations if each.top == top and each.states]:
+            if time.monotonic() > self._deadline:
+                raise GitError(f"following this many git commands in {top} took too long")
             outcome = self._outcome(operation, files)
             yield outcome
             if operation.action in (do.STAGE, do.UNSTAGE) and operation.certain:

@@ -17,6 +17,7 @@ from agentstate.workspace.git_commands import (
     UNSTAGE,
     GitLine,
     Operation,
+    run_in_submodules,
 )
 
 TYPE_CHECKING = False
@@ -31,7 +32,9 @@ _GLOBAL_OPTIONS = "-c -C --git-dir --work-tree --namespace --config-env --attr-s
 _MAKE_CHECKOUTS = (["clone"], ["init"], ["worktree", "add"])
 
 
-def of_git(script: Script, git_in: Callable[[str], Git]) -> Iterator[Operation]:
+def of_git(
+    script: Script, git_in: Callable[[str], Git], read: Callable[[str, str], Script]
+) -> Iterator[Operation]:
     """In order. Raises GitError if git was needed to tell what a command means, and failed."""
     makes_checkout = False
     for command in script.commands:
@@ -55,6 +58,8 @@ def of_git(script: Script, git_in: Callable[[str], Git]) -> Iterator[Operation]:
             settings = {key.lower(): value if equals else "true" for key, equals, value in pairs}
             line = GitLine(words, os.path.realpath(directory), git_in(top), settings, command.stdin)
             yield from _placed(line, command, is_known)
+            for text, submodule in run_in_submodules(line):
+                yield from of_git(read(text, submodule), git_in, read)
 
 
 def _placed(line: GitLine, command: Command, is_known: bool) -> Iterator[Operation]:

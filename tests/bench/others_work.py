@@ -12,7 +12,7 @@ from tests.support.sandbox import Sandbox
 STEPS = 100
 
 
-def main(seeds=8, first=1):
+def main(seeds=5, first=1):
     counts, losses = Counter(), 0
     for seed in range(first, first + seeds):
         with tempfile.TemporaryDirectory(prefix="as-") as root:

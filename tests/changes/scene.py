@@ -5,6 +5,8 @@ import subprocess
 import time
 import uuid
 
+from agentstate import State
+
 FILES = ("a.py", "b.py", "c.py", "src/x.py", "src/y.py", "docs/guide.md")
 REFUSED = "The user doesn't want to proceed with this tool use."
 GIT_CONFIG = """
@@ -61,12 +63,14 @@ class Repository:
 
     def owners(self):
         """Each uncommitted file, with its agents' handles and `?` after an inferred one."""
+        with State(self.box.state_home) as state:
+            changes = state.changes(self.top)
         return {
             change.path.removeprefix(f"{self.top}/"): sorted(
                 (author.agent.handle or author.agent.session_handle) + "?" * author.inferred
                 for author in change.authors
             )
-            for change in self.box.state.changes(self.top)
+            for change in changes
         }
 
 

@@ -133,7 +133,7 @@ class Simulation:
             undone |= after["staged deletions"] - before["staged deletions"]
         if not (self._taken(name, before, after, forms is STAGING) or undone):
             self.counts[kind, "needless"] += 1
-            self.needless.append(self.history[-1])
+            self.needless.append(self.history[-1].partition("\n")[0])
         shutil.rmtree(copy)
         if (narrower := suggestion(answer)) and self.random.random() < 0.5:
             self.counts["suggested", "tried"] += 1

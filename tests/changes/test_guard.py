@@ -156,6 +156,23 @@ def test_removing_a_worktree_takes_the_work_in_it(repo, ann):
     assert ann.ask("git worktree remove side").verdict is None
 
 
+def test_a_submodule_is_a_checkout_of_its_own(repo, ann, bob):
+    repo.sh(
+        "git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library"
+    )
+    ann.edit("library/a.py")
+    found = verdicts(
+        bob,
+        """git reset --hard --recurse-submodules
+        git submodule foreach --recursive 'git stash'
+        git submodule update --force
+        git submodule deinit -f library
+        rm -rf library""",
+    )
+    assert found == dict.fromkeys(found, "deny")
+    assert bob.ask("git stash -u; git reset --hard; git submodule update").verdict is None
+
+
 @pytest.mark.parametrize(
     ("command", "narrower"),
     [
