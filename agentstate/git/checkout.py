@@ -5,22 +5,17 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import expand_user, read_text
+from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
 _ORIGIN_TIMEOUT = 1.0
-_IN_PROGRESS = {
-    "merge": ("MERGE_HEAD",),
-    "rebase": ("rebase-merge", "rebase-apply"),
-    "am": ("rebase-apply",),
-    "cherry-pick": ("CHERRY_PICK_HEAD", "sequencer"),
-    "revert": ("REVERT_HEAD", "sequencer"),
-}
 
 
-def _read(*parts: str) -> str:
+def read(*parts: str) -> str:
+    """One of git's small files, or nothing if it cannot be read."""
     try:
         return read_text(os.path.join(*parts)).strip()
     except (OSError, ValueError):
@@ -34,7 +29,7 @@ def git_directory(start: str) -> tuple[str, str] | None:
         marker = os.path.join(top, ".git")
         if os.path.isdir(marker):
             return top, marker
-        if os.path.isfile(marker) and (link := _read(marker)).startswith("gitdir:"):
+        if os.path.isfile(marker) and (link := read(marker)).startswith("gitdir:"):
             return top, os.path.realpath(os.path.join(top, link.removeprefix("gitdir:").strip()))
         top, name = os.path.split(top)
         if not name:
@@ -42,7 +37,7 @@ def git_directory(start: str) -> tuple[str, str] | None:
 
 
 def _shared_directory(git_dir: str) -> str:
-    return os.path.realpath(os.path.join(git_dir, _read(git_dir, "commondir")))
+    return os.path.realpath(os.path.join(git_dir, read(git_dir, "commondir")))
 
 
 def project_of(directory: str) -> str:
@@ -60,7 +55,7 @@ def project_of(directory: str) -> str:
 def current_branch(directory: str) -> str | None:
     """None outside a repository, on a detached head, and where a reftable hides the name."""
     found = git_directory(directory)
-    _, is_branch, name = (_read(found[1], "HEAD") if found else "").partition("ref: refs/heads/")
+    _, is_branch, name = (read(found[1], "HEAD") if found else "").partition("ref: refs/heads/")
     return name if is_branch and name != ".invalid" else None
 
 
@@ -70,65 +65,27 @@ def top_of(directory: str) -> str | None:
     return found[0] if found else None
 
 
+def place_of(path: str, tops: dict[str, str | None]) -> tuple[str, str] | None:
+    """The checkout that holds a real path, and the path from its top. `tops` is a cache."""
+    if (directory := os.path.dirname(path)) not in tops:
+        tops[directory] = top_of(directory)
+    top = tops[directory] if encodable(path) == path else None
+    name = path.removeprefix(os.path.join(top, "")) if top else ""
+    return (top, name) if top and name.partition("/")[0] != ".git" else None
+
+
 def shared_file(directory: str, *names: str) -> str | None:
     """The path of a file in the git directory that all of a repository's worktrees share."""
     found = git_directory(directory)
     return os.path.join(_shared_directory(found[1]), *names) if found else None
 
 
-def worktrees(directory: str) -> list[str]:
-    """The tops of the repository's linked worktrees."""
-    folder = shared_file(directory, "worktrees")
-    if not folder or not os.path.isdir(folder):
-        return []
-    links = ((name, _read(folder, name, "gitdir")) for name in sorted(os.listdir(folder)))
-    markers = (os.path.join(folder, name, link) for name, link in links if link)
-    return [os.path.realpath(os.path.dirname(path)) for path in markers if os.path.exists(path)]
-
-
-def submodules(top: str, *, recursive: bool = False) -> list[str]:
-    """The tops of those that are checked out."""
-    pairs = (line.partition("=") for line in _read(top, ".gitmodules").splitlines())
-    names = (name.strip().strip('"') for key, _, name in pairs if key.strip() == "path")
-    found: list[str] = []
-    for path in dict.fromkeys(os.path.normpath(os.path.join(top, name)) for name in names):
-        if "\0" not in path and path.startswith(top + os.sep) and top_of(path) == path:
-            found += (path, *(submodules(path, recursive=True) if recursive else ()))
-    return found
-
-
-def is_in_progress(directory: str, operation: str) -> bool:
-    """Whether a `merge`, `rebase`, `am`, `cherry-pick` or `revert` has stopped halfway."""
-    found = git_directory(directory)
-    if found is None:
-        return False
-    return any(os.path.exists(os.path.join(found[1], name)) for name in _IN_PROGRESS[operation])
-
-
-def last_moved_at(directory: str) -> float:
-    """When HEAD last moved, as by a commit. 0 if git keeps no log of that."""
-    found = git_directory(directory)
-    return _modified_at(os.path.join(found[1], "logs", "HEAD")) if found else 0.0
-
-
-def stashed_at(directory: str) -> float:
-    """When the stack of stashes last changed. 0 if it is empty."""
-    return _modified_at(shared_file(directory, "logs", "refs", "stash") or "")
-
-
-def _modified_at(path: str) -> float:
-    try:
-        return os.stat(path).st_mtime
-    except OSError:
-        return 0.0
-
-
 def origin_of(directory: str, environ: Mapping[str, str] = os.environ) -> str | None:
     """The `origin` remote as `host/owner/name`: one name for every clone, with no credentials."""
     if (found := git_directory(directory)) is None:
         return None
-    config = _read(_shared_directory(found[1]), "config")
-    everything = "".join((config, *map(_read, _user_configs(environ)))).lower()
+    config = read(_shared_directory(found[1]), "config")
+    everything = "".join((config, *map(read, _user_configs(environ)))).lower()
     if "[include" in everything or "insteadof" in everything:
         from agentstate.git.run import Git, GitError
 

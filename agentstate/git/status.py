@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.record import Record
-from agentstate.git.checkout import last_moved_at
+from agentstate.git.layout import last_moved_at
 from agentstate.git.run import fields
 
 TYPE_CHECKING = False

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from agentstate.base.text import count, one_line, size
-from agentstate.git.checkout import is_in_progress, top_of
+from agentstate.git.checkout import top_of
+from agentstate.git.layout import is_in_progress
 from agentstate.git.status import IGNORED, UNTRACKED
 from agentstate.shell.script import GAP, filled
 from agentstate.workspace import git_commands as do

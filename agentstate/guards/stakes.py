@@ -58,10 +58,12 @@ class Stakes:
                     self._impact.fail(operation.top, error)
         if any(each.action == do.DROP_STASH for each in self._impact.operations):
             yield from self._on_the_stack()
-
-    def has_company(self) -> bool:
-        """Whether another running agent has worked in a checkout where git failed."""
-        return any(self._others_in(top) for top in self._impact.failed)
+        if any(self._others_in(top) for top in self._impact.failed):
+            message = (
+                "Other agents are working in this checkout, and agentstate cannot tell whether"
+                f" this would take their uncommitted work, because {self._impact.errors[0]}."
+            )
+            yield Finding("OTHERS-WORK-UNSURE", HIGH, message, ask=True)
 
     def _is_other(self, agent: Agent) -> bool:
         return agent.is_running and agent.key != self._caller.key

@@ -9,7 +9,8 @@ from agentstate.git.pathspecs import with_parents
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, FileStatus
 from agentstate.workspace import authorship
 from agentstate.workspace.authorship import EDIT, Mark
-from agentstate.workspace.runs import NOBODY, Timeline
+from agentstate.workspace.runs import NOBODY
+from agentstate.workspace.timeline import Timeline
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ import os
 
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
-from agentstate.git.checkout import project_of, top_of
+from agentstate.base.times import HOUR
+from agentstate.git.checkout import place_of, project_of
 from agentstate.store.connection import PRUNE_STEP
 from agentstate.workspace import runs
 
@@ -37,13 +38,6 @@ class Mark(Record):
     evidence: str
     changed_ns: int
     deleted: bool = False
-
-
-def place(path: str) -> tuple[str, str] | None:
-    """The checkout that holds a real path, and the path from its top."""
-    top = top_of(os.path.dirname(path)) if encodable(path) == path else None
-    name = path.removeprefix(os.path.join(top, "")) if top else ""
-    return (top, name) if top and name.partition("/")[0] != ".git" else None
 
 
 def stat(path: str) -> os.stat_result | None:
@@ -102,7 +96,7 @@ def remove(store: Store, checkout: str, old: Iterable[Mark]) -> None:
 
 def record_edit(store: Store, agent: str, path: str, now: float) -> None:
     """An edit tool has changed or deleted the file at this real path."""
-    if found := place(path):
+    if found := place_of(path, {}):
         top, name = found
         add(store, top, [_mark(name, agent, EDIT, stat(path), now)])
         store.execute(
@@ -135,8 +129,12 @@ def before_change(store: Store, agent: str, checkout: str, names: Sequence[str])
             times[name] = status.st_ctime_ns
         elif known and not status:
             store.execute(f"DELETE FROM authorship WHERE {_AT_OR_BELOW}", checkout, name)
-    if times:
-        timeline = runs.Timeline(store, checkout, min(times.values()), max(times.values()))
+    # A call in progress may have outlasted its estimate.
+    query = "SELECT 1 FROM runs WHERE checkout = ? AND agent != ? AND ended_at >= ?"
+    if times and store.value(f"{query} LIMIT 1", checkout, agent, min(times.values()) / 1e9 - HOUR):
+        from agentstate.workspace.timeline import Timeline
+
+        timeline = Timeline(store, checkout, min(times.values()), max(times.values()))
         suspects = {name: timeline.agents_at(time) for name, time in times.items()}
         found = (
             inferred(name, keys, times[name]) for name, keys in suspects.items() if keys - {agent}

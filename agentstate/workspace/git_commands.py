@@ -7,7 +7,7 @@ import os
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
-from agentstate.git import checkout
+from agentstate.git import checkout, layout
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, commit_of
 from agentstate.paths.disk import relative
 from agentstate.shell.options import Options
@@ -280,7 +280,7 @@ def _worktree(line: GitLine) -> Iterator[Operation]:
     operands = line.parse()
     if len(operands) != 2 or operands[0] != "remove":
         return
-    tops, name = checkout.worktrees(line.git.top), operands[1]
+    tops, name = layout.worktrees(line.git.top), operands[1]
     if GAP not in name:  # git takes a path, or the end of one if that is unique.
         path, ending = os.path.realpath(os.path.join(line.directory, name)), os.sep + name
         endings = [top for top in tops if top.endswith(ending)]
@@ -299,7 +299,7 @@ def _integrate(line: GitLine) -> Iterator[Operation]:
         valued += " -x --exec" if line.name == "rebase" else " -m --message"
     operands = line.parse(valued, "-S")
     if line.has("--abort --skip"):
-        if line.name != "pull" and checkout.is_in_progress(line.git.top, line.name):
+        if line.name != "pull" and layout.is_in_progress(line.git.top, line.name):
             # A rebase resets hard. The others keep changes that were never staged.
             states = TRACKED if line.name == "rebase" else frozenset((STAGED,))
             yield Operation(DISCARD, states)
@@ -322,7 +322,7 @@ def _submodule(line: GitLine) -> Iterator[Operation]:
     verb, *paths = line.parse("-j --jobs --reference --depth") or [""]
     if verb in ("update", "deinit") and line.has("-f --force"):
         wanted = [os.path.normpath(os.path.join(line.directory, path, "")) for path in paths]
-        for top in checkout.submodules(line.git.top, recursive=line.has("--recursive")):
+        for top in layout.submodules(line.git.top, recursive=line.has("--recursive")):
             if not wanted or any(relative(top, path) is not None for path in wanted):
                 states = TRACKED if verb == "update" else EVERYTHING
                 yield Operation(DISCARD, states, top=top, directory=top)
@@ -334,14 +334,14 @@ def run_in_submodules(line: GitLine) -> list[tuple[str, str]]:
     if line.name == "submodule" and words[:1] == ["foreach"]:
         text, recursive = " ".join(words[1:]), "--recursive" in line.words
     elif line.name in ("reset", "checkout", "switch") and line.has("--hard -f --force"):
-        if not checkout.submodules(line.git.top) or line.has("--no-recurse-submodules"):
+        if not layout.submodules(line.git.top) or line.has("--no-recurse-submodules"):
             return []
         if not (line.has("--recurse-submodules") or line.is_set("submodule.recurse")):
             return []
         text, recursive = "git reset --hard", True
     else:
         return []
-    return [(text, top) for top in checkout.submodules(line.git.top, recursive=recursive)]
+    return [(text, top) for top in layout.submodules(line.git.top, recursive=recursive)]
 
 
 def _pull_rebases(line: GitLine) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from agentstate.git.checkout import top_of, worktrees
+from agentstate.git.checkout import top_of
+from agentstate.git.layout import worktrees
 from agentstate.paths.disk import FILE, TREE, relative
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, locate
