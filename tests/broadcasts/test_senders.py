@@ -11,7 +11,7 @@ def main(box):
 def test_an_agents_message_names_it_stays_in_its_project_and_does_not_come_back(box, main):
     helper, neighbour, stranger = main.subagent("Plan"), box.session(), box.session(cwd=box.home)
     helper.run("broadcast", "--source", "operator", "Found it")
-    assert f"from Plan subagent {helper.key[:8]} (operator)" in main.batch()
+    assert f"from Plan {helper.key[:8]} of @project (operator)" in main.batch()
     assert "Found it" in neighbour.batch()
     assert helper.batch() + stranger.batch() + box.session().everything == ""
 
@@ -29,7 +29,7 @@ def test_when_either_could_have_sent_it_the_sender_is_the_session(box, main):
     first, second = main.subagent(), main.subagent()
     first.tool("Bash", command="agentstate broadcast done")
     second.run("broadcast", "done")
-    assert "from an agent in session 11111111" in main.batch()
+    assert "from an agent of @project" in main.batch()
 
 
 def test_a_finished_call_is_no_suspect(box, main):
@@ -37,7 +37,7 @@ def test_a_finished_call_is_no_suspect(box, main):
     helper.tool("Bash", command="agentstate list")
     helper.batch()
     box.cli("broadcast", "From a script", env={"CLAUDE_CODE_SESSION_ID": main.key})
-    assert "from main agent 11111111" in helper.batch()
+    assert "from agent @project" in helper.batch()
 
 
 def test_an_agent_may_answer_none(main):

@@ -16,13 +16,13 @@ from agentstate.cli import cli
         (["broadcast", " "], "blank"),
         (["broadcast", "-"], "over 1 MiB"),
         (["broadcast"], "Missing argument"),
-        (["show", "nonesuch\x1b[2J\n"], "no entry has the id"),
-        (["retract", "nonesuch"], "no entry has the id"),
-        (["receipts", "nonesuch"], "no entry has the id"),
+        (["show", "nonesuch\x1b[2J\n"], "no broadcast has the id"),
+        (["retract", "nonesuch"], "no broadcast has the id"),
+        (["receipts", "nonesuch"], "no broadcast has the id"),
         (["ack", "nonesuch"], "no injection has the token"),
         (["preview", "--agent", "nonesuch"], "no agent is known"),
         (["preview", "--agent", ""], "blank"),
-        (["receipts", "", "--wait"], "no entry has the id"),
+        (["receipts", "", "--wait"], "no broadcast has the id"),
         (["receipts", "--timeout", "2m"], "add --wait"),
         (["receipts", "--wait", "--timeout", "soon"], "unknown timeout"),
         (["list", "-c", "\udcff"], "not valid Unicode"),
@@ -67,7 +67,7 @@ def test_nobodys_text_can_drive_the_terminal(box, state):
     entry = state.publish("[bold]\x1b[2J'; DROP TABLE broadcasts; --")
     for arguments in (["list"], ["show", entry.id], ["receipts"], ["agents"], ["preview"]):
         output = box.cli(*arguments).stdout
-        assert "\\x1b[2J" in output
+        assert "\\x1b[2J" in output or arguments == ["agents"]
         assert not {"\x1b", "\x07"} & set(output)
 
 
@@ -97,7 +97,7 @@ def test_receipts_wait_for_working_agents_and_list_idle_ones_apart(box, state):
     entry = state.publish("Freeze")
     late = box.cli("receipts", entry.id, "--wait", "--timeout", "0.1", check=False)
     assert late.returncode == 3
-    assert "gave up waiting for main agent reader, main agent leaver" in late.stderr
+    assert "gave up waiting for @project, @project-2" in late.stderr
 
     command = [sys.executable, "-m", "agentstate", "receipts", entry.id, "--wait"]
     with subprocess.Popen(
@@ -105,9 +105,9 @@ def test_receipts_wait_for_working_agents_and_list_idle_ones_apart(box, state):
     ) as waiter:
         assert "0 of 2 done" in waiter.stderr.readline()
         reader.batch()
-        assert "1 of 2 done; waiting for main agent leaver" in waiter.stderr.readline()
+        assert "1 of 2 done; waiting for @project-2" in waiter.stderr.readline()
         leaver.end()
-        assert waiter.stderr.read() == "Idle, so not waited for: main agent napper.\n"
+        assert waiter.stderr.read() == "Idle, so not waited for: @project-3.\n"
     assert waiter.returncode == 0
 
 
@@ -120,11 +120,10 @@ def test_agents_is_a_tree_with_unread_counts(box, state):
     box.session("finished").end()
     state.publish("Unread", to="alice@t")
     lines = box.cli("agents").stdout.splitlines()[1:]
-    assert [re.sub(r"(?<=\S) +", " ", re.sub(r"\d+s ago", "", line)) for line in lines] == [
-        str(box.project),
-        "  lead team-lead@t idle 0",
-        "    teammate alice@t (reviewer) working 1",
-        "      Explore subagent a1 working 0",
+    assert [re.sub(r"(?<=\S) +", " ", re.sub(r" \d+s\b", "", line)).rstrip() for line in lines] == [
+        "@project idle",
+        "  teammate alice@t working 1",
+        "    Explore a1 working",
     ]
     assert [row["status"] for row in box.json("agents", "--all")].count("ended") == 1
     assert box.sql("SELECT name FROM agents WHERE unread = 1") == [("alice",)]
