@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from agentstate.base.record import Record
 from agentstate.broadcasts.columns import EXCEPT, MEANING, lines
-from agentstate.broadcasts.inbox import addresses as addresses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import re
 import tempfile
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,15 +42,16 @@ def test_every_entry_arrives_whole_and_once_within_the_budget(box, entries, budg
 
 
 def item(text, **fields):
-    plain = dict.fromkeys(("origin", "source", "channel"))
-    base = {"sender_kind": "operator", "sender_name": "the operator", "expires_at": 9.0, **plain}
+    plain = dict.fromkeys(("source", "channel"))
+    base = {"sender_kind": "operator", "speaker": "the operator", "expires_at": 9.0, **plain}
     return Item(0, len(text), "0123456789", text, "critical", persistent=True, **{**base, **fields})
 
 
-def test_the_longest_framing_leaves_room_in_the_smallest_budget():
-    labels = dict.fromkeys(("sender_name", "origin", "source", "channel"), "🚫" * 200)
+@pytest.mark.parametrize("kind", [{}, {"question": True}, {"answered": "🚫" * 200}])
+def test_the_longest_framing_leaves_space_in_the_smallest_budget(kind):
+    labels = dict.fromkeys(("speaker", "source", "channel"), "🚫" * 200)
     text, (part,) = pack(
-        [item("🚫" * 8000, expires_at=4e9, **labels)], 10**6, Budget(512, 512), "t" * 10, 0
+        [item("🚫" * 8000, expires_at=4e9, **labels, **kind)], 10**6, Budget(512, 512), "t" * 10, 0
     )
     assert size(text) <= 512
     assert part.stop > 20

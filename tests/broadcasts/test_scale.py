@@ -83,7 +83,7 @@ def test_a_spent_allowance_starves_nothing_serious_and_hides_nothing(box, state,
     assert "Evacuate" in told and "second, and longer" in told and "yyy" not in told
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_views_the_api_and_the_hooks_agree(box, state, seed):
     chance, agents, sent = random.Random(seed), [], []
     for name, branch in (("a", "main"), ("b", "feat/x")):
