@@ -42,7 +42,7 @@ class ChangedFile(Record):
 def since(context: CallContext, started_at: float, places: Sequence[str]) -> list[ChangedFile]:
     """`places` are directories that the call ran in. Their checkouts are searched."""
     tops = list(dict.fromkeys(top_of(place) or os.path.realpath(place) for place in places))
-    search = _Search(int(started_at * 1e9))
+    search = _ChangeFinder(int(started_at * 1e9))
     found: list[ChangedFile] = []
     if context.settings.guard_claims:
         found += _claimed(context, tops, search)
@@ -53,7 +53,7 @@ def since(context: CallContext, started_at: float, places: Sequence[str]) -> lis
     return list({each.path: each for each in reversed(found)}.values())[::-1]
 
 
-def _claimed(context: CallContext, tops: list[str], search: _Search) -> Iterator[ChangedFile]:
+def _claimed(context: CallContext, tops: list[str], search: _ChangeFinder) -> Iterator[ChangedFile]:
     live = claims.live(context.store, context.now)
     shared = claims.lineage(context.store, context.caller) if live else set()
     for claim in live:
@@ -66,7 +66,9 @@ def _claimed(context: CallContext, tops: list[str], search: _Search) -> Iterator
                     )
 
 
-def _protected(context: CallContext, tops: list[str], search: _Search) -> Iterator[ChangedFile]:
+def _protected(
+    context: CallContext, tops: list[str], search: _ChangeFinder
+) -> Iterator[ChangedFile]:
     on_disk = markers.Markers()
     for top in tops:
         directories = (top, *_marked_directories(top, context))
@@ -92,7 +94,7 @@ def _refused(context: CallContext, changes: list[tuple[str, int, bool]]) -> Iter
             yield ChangedFile(path, time, why, is_folder)
 
 
-def _held(context: CallContext, tops: list[str], search: _Search) -> Iterator[ChangedFile]:
+def _held(context: CallContext, tops: list[str], search: _ChangeFinder) -> Iterator[ChangedFile]:
     rules = holds.in_force(
         context.store, context.settings, context.caller, context.identify, context.now
     )
@@ -142,7 +144,7 @@ def _listing(directory: str, *, is_top: bool) -> list[os.DirEntry[str]]:
     return [entry for entry in entries if entry.name not in BULK and entry.name not in LITTER]
 
 
-class _Search:
+class _ChangeFinder:
     """Looks for changes since a time, within one budget for all the patterns that it is given."""
 
     def __init__(self, since_ns: int) -> None:

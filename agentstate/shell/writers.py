@@ -1,6 +1,7 @@
 """Which programs write which of their arguments. Any other program is taken to write nothing.
 
-The ways of writing come first, and then the table that gives each program one.
+The ways of writing come first, and then the table that gives each program one. A new program must
+also be listed in `program_names`.
 """
 
 from __future__ import annotations

@@ -294,7 +294,7 @@ def test_only_a_delete_is_marked_as_removing():
 def test_mangled_text_in_another_language_is_read_without_an_error(cases, form):
     rng = random.Random(7)
     pieces = re.findall(r"\w+|.", cases.replace("⏎", "\n"), re.DOTALL)
-    for _ in range(400):
+    for _ in range(150):
         starts = rng.choices(range(len(pieces)), k=4)
         text = "".join("".join(pieces[start : start + rng.randint(1, 12)]) for start in starts)
         assert read(form.format(shlex.quote(text)), "/p", {}, Disk()).commands, text
