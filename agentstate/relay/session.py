@@ -18,7 +18,7 @@ from agentstate.base.times import DAY, HOUR, span
 from agentstate.hook import upkeep
 from agentstate.relay import intake, membership, outbox, peers, records, status
 from agentstate.relay.intake import Message
-from agentstate.relay.stream import LinkError, Reader, StalledError, Stream, skew
+from agentstate.relay.stream import Consumer, LinkError, StalledError, Stream, skew
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -56,16 +56,16 @@ class Follower:
         self.clock_base: float | None = None
         """The wall clock less the monotonic one, when the skew was measured."""
 
-    async def catch_up(self, reader: Reader, cursor: str | None = None) -> None:
-        while reader.is_behind:
-            await self.receive(reader, cursor)
+    async def catch_up(self, consumer: Consumer, cursor: str | None = None) -> None:
+        while consumer.is_behind:
+            await self.receive(consumer, cursor)
 
-    async def follow(self, reader: Reader, cursor: str | None = None) -> None:
+    async def follow(self, consumer: Consumer, cursor: str | None = None) -> None:
         while True:
-            await self.receive(reader, cursor)
+            await self.receive(consumer, cursor)
 
-    async def receive(self, reader: Reader, cursor: str | None) -> None:
-        async with reader.batch() as messages:
+    async def receive(self, consumer: Consumer, cursor: str | None) -> None:
+        async with consumer.batch() as messages:
             await self.apply(messages, cursor)
 
     async def apply(self, messages: Sequence[Message], cursor: str | None) -> None:
@@ -138,15 +138,15 @@ class Session(Follower):
         if status.this_machine(self.store).stream != self.stream.created:
             status.start_over(self.store, stream=self.stream.created)
         read_to = status.this_machine(self.store).read_to
-        async with self.stream.read(records.SHARED, read_to) as reader:
-            self.adjust_clock(reader.skew)
+        async with self.stream.read(records.SHARED, read_to) as consumer:
+            self.adjust_clock(consumer.skew)
             self._may_hear.set()
             status.update(self.store, server=self.url, error=None, contact_at=time.time())
-            await self.catch_up(reader, "read_to")
+            await self.catch_up(consumer, "read_to")
             self._may_send.set()
             self._note_synced()
             await together(
-                *(self.follow(reader, "read_to"), self._beat(), self._send_reports()),
+                *(self.follow(consumer, "read_to"), self._beat(), self._send_reports()),
                 *(self._follow_receipts(), self._fetch_receipts()),
             )
 
@@ -169,9 +169,9 @@ class Session(Follower):
             if (subject := wanted()) != status.this_machine(self.store).receipts:
                 status.update(self.store, receipts=subject, receipts_read_to=None)
             read_to = status.this_machine(self.store).receipts_read_to
-            async with self.stream.read(subject, read_to) as reader:
+            async with self.stream.read(subject, read_to) as consumer:
                 while subject == wanted():
-                    await self.receive(reader, "receipts_read_to")
+                    await self.receive(consumer, "receipts_read_to")
 
     async def _fetch_receipts(self) -> None:
         """Follow the receipts of other machines' broadcasts, while someone here asks for them."""
@@ -188,10 +188,10 @@ class Session(Follower):
                 await asyncio.sleep(_RETRY)
 
     async def _fetch(self, broadcast_id: str) -> None:
-        async with self.stream.read(records.receipts_subject(None, broadcast_id), None) as reader:
-            await self.catch_up(reader)
+        async with self.stream.read(records.receipts_subject(None, broadcast_id), None) as consumer:
+            await self.catch_up(consumer)
             peers.mark_fetched(self.store, broadcast_id)
-            await self.follow(reader)
+            await self.follow(consumer)
 
     async def _hear_broadcasts(self) -> None:
         heard = await self.stream.listen()

@@ -179,7 +179,7 @@ class Stream:
         return answer
 
     @asynccontextmanager
-    async def read(self, subject: str, read_to: float | None) -> AsyncIterator["Reader"]:
+    async def read(self, subject: str, read_to: float | None) -> AsyncIterator["Consumer"]:
         """Read what was stored on these subjects after `read_to`, and then what comes.
 
         Our own note of the place is the one to trust, as it was committed with the records. It is a
@@ -188,10 +188,10 @@ class Stream:
         """
         with self.explained():
             info, measured = await self._first_answer(lambda: self._add_consumer(subject, read_to))
-            reader, inbox = Reader(self, info, measured), info.config.deliver_subject or ""
-            subscription = await self.client.subscribe(inbox, cb=reader.unread.put)
+            consumer, inbox = Consumer(self, info, measured), info.config.deliver_subject or ""
+            subscription = await self.client.subscribe(inbox, cb=consumer.unread.put)
         try:
-            yield reader
+            yield consumer
         finally:
             with suppress(nats.errors.Error, OSError):
                 await subscription.unsubscribe()
@@ -307,8 +307,8 @@ class Stream:
             await self.client.flush(timeout=600)
 
 
-class Reader:
-    """One consumer. Its messages come in order and with no gap, or it raises StalledError."""
+class Consumer:
+    """Its messages come in order and with no gap, or it raises StalledError."""
 
     def __init__(self, stream: Stream, info: api.ConsumerInfo, skew: float | None) -> None:
         self.unread, self.skew, self.is_behind = asyncio.Queue[Msg](), skew, bool(info.num_pending)

@@ -139,9 +139,9 @@ class _Visit(Follower):
 
     async def read(self, *kinds: str) -> None:
         for kind in kinds:
-            async with self.stream.read(f"{records.SUBJECT_ROOT}.{kind}.*", None) as reader:
-                self.adjust_clock(reader.skew)
-                await self.catch_up(reader)
+            async with self.stream.read(f"{records.SUBJECT_ROOT}.{kind}.*", None) as consumer:
+                self.adjust_clock(consumer.skew)
+                await self.catch_up(consumer)
 
     async def flush(self) -> None:
         while not outbox.is_empty(self.store, ["ending"]):
