@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate import config, events
+from agentstate.base.files import drop_boxes
 from agentstate.base.record import Record
 from agentstate.events import Reply
 from agentstate.hook import recording
@@ -39,6 +42,7 @@ def answer(run: HookContext, handlers: tuple[Handler, ...]) -> Reply:
 # Each of these imports its module only for an event that needs it.
 
 _STARTS = (events.SESSION_START, events.SUBAGENT_START)
+_READERS = ("Read", "Grep", "Glob")
 _SESSION_EDGES = (events.SESSION_START, events.SESSION_END)
 
 
@@ -131,6 +135,15 @@ def _held_call(run: HookContext) -> None:
         delivery.note_held_call(run)
 
 
+def _sandbox(run: HookContext) -> None:
+    call, boxes = run.event.tool, drop_boxes(run.settings.environ, run.event.session_id)
+    is_named = "agentstate" in ((call and call.command) or "")
+    if run.is_recipient and (is_named or any(map(os.path.lexists, boxes))):
+        from agentstate.hook.handlers import sandbox
+
+        sandbox.attend(run)
+
+
 def _after_call(run: HookContext) -> Contribution | None:
     ran_shell = any(call.command for call in (*run.ended_calls, *run.calls))
     if not (run.settings.guard_after_call and run.ended_calls and ran_shell):
@@ -155,8 +168,12 @@ def _overlaps(run: HookContext) -> None:
 
 
 def _record_changes(run: HookContext) -> None:
-    call = run.event.tool
-    if not call or call.command or call.writes:
+    call, is_step = run.event.tool, run.event.name in (events.TOOL_BATCH, events.PROMPT)
+    if call:
+        may_change = bool(call.command or call.writes)
+    else:
+        may_change = not is_step or any(each.tool not in _READERS for each in run.ended_calls)
+    if may_change or run.event.ended_tasks:
         from agentstate.hook.handlers import changes
 
         changes.record(run)
@@ -231,6 +248,7 @@ BUILT_IN: tuple[Handler, ...] = (
     Handler("rescue", ADMIT, _rescue),
     Handler("changes", ADMIT, _changes_after_verdict),
     Handler("claims", ADMIT, _mention_claims),
+    Handler("sandbox", ADMIT, _sandbox),
     Handler("held-call", DELIVER, _held_call),
     Handler("after-call", DELIVER, _after_call),
     Handler("overlaps", DELIVER, _overlaps),
