@@ -54,7 +54,7 @@ def test_every_rule_of_a_pack_has_a_name_a_reason_and_another_way(box):
 def test_a_rule_added_to_a_packs_file_applies_at_the_next_call(guards, monkeypatch):
     copy = shutil.copytree(packs._DIRECTORY, guards.box.root / "packs")
     monkeypatch.setattr(packs, "_DIRECTORY", str(copy))
-    guards.box.state_home.mkdir()
+    guards.box.state_home.mkdir(exist_ok=True)
     assert guards.bash("flyctl apps destroy api").verdict == "allow"
     with (copy / "infrastructure.toml").open("a") as file:
         file.write('[[tiers]]\nid = "fly"\npattern = "flyctl apps destroy"\ntier = "T2"\n')
