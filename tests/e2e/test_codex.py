@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.acts import receipts, then
 from tests.e2e.model import tool, usage
 from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Codex
-from tests.support import wait_for
+from tests.support import poll, wait_for
 
 CODE_MODE = ("-m", "gpt-6.2-sol")
 """Newer models call every tool from JavaScript."""
@@ -157,8 +157,14 @@ def test_hooks_run_only_once_the_user_has_trusted_them(box, codex, state):
     assert codex.model.seen().count("Deploy freeze") == codex.model.seen().count("Schema v7") == 1
 
     (before,) = state.agents()
-    terminal.type("/clear")
-    wait_for(lambda: "second answer" not in terminal.screen())
+
+    def clear():
+        """Codex refuses it until the turn's last hook has returned."""
+        terminal.type("/clear")
+        return poll(lambda: "second answer" not in terminal.screen(), 20)
+
+    wait_for(lambda: state.agents()[0].status == "idle")
+    wait_for(clear, terminal.screen)
     terminal.type("prompt three")
     wait_for(lambda: [agent.task for agent in state.agents()] == ["prompt three"], terminal.screen)
     assert [(a.handle, a.terminal) for a in state.agents()] == [("project", before.terminal)]
