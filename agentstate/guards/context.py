@@ -216,8 +216,12 @@ class CallContext:
         return self._top(os.path.dirname(write.path) if write.kind == "file" else write.path)
 
     def _top(self, directory: str) -> str | None:
-        if directory not in self._tops:
-            self._tops[directory] = None if "\0" in directory else checkout.top_of(directory)
+        if directory not in self._tops and "\0" in directory:
+            self._tops[directory] = None
+        elif directory not in self._tops:
+            parent = os.path.dirname(directory)
+            is_there = parent == directory or os.path.isdir(directory)
+            self._tops[directory] = checkout.top_of(directory) if is_there else self._top(parent)
         return self._tops[directory]
 
     def _by_checkout(self) -> dict[str, tuple[list[Command], list[Write]]]:

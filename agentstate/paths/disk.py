@@ -14,6 +14,8 @@ MAX_WALK = 10_000
 MAX_ENTRIES = 100_000
 """Directory entries read for one call."""
 MAX_PATH_CHARS = 4096
+MAX_PATH_DEPTH = 128
+"""Markers and checkouts are looked for in every directory above a path."""
 MAX_SEARCHED_BYTES = 64 << 20
 BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".cache"))
 """Generated trees, which are huge and hold no rules. A walk reads only their top level."""
@@ -53,6 +55,8 @@ def relative(path: str, top: str) -> str | None:
 def check_length(path: str) -> None:
     if len(path) > MAX_PATH_CHARS:
         raise LimitError(f"it names a path of more than {MAX_PATH_CHARS:,} characters")
+    if path.count(os.sep) > MAX_PATH_DEPTH:
+        raise LimitError(f"it names a path more than {MAX_PATH_DEPTH} directories deep")
 
 
 class Disk:

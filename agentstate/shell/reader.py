@@ -279,6 +279,7 @@ class Reader:
         """Record a command and its writes. Returns it without its global options."""
         self.script.commands.append(command)
         plain = without_global_options(command)
+        self._steps.spend_on(plain.cwd)
         if names.key(plain.words) in names.WRITING:
             from agentstate.shell.writers import WRITERS
 

@@ -166,6 +166,7 @@ MAX_OPERATORS = 2000
 """Pipes, redirects and brackets. On a malformed run of these the parser takes quadratic time."""
 MAX_PARSE_SECONDS = 1
 """Of processor time. No valid command comes near it, but recovering from errors can."""
+_USUAL_DEPTH = 24
 MAX_NESTING = 48
 MAX_STEPS = 50_000
 """Commands followed and words produced, with loops unrolled."""
@@ -181,6 +182,10 @@ class Steps:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise LimitError(f"it expands to more than {MAX_STEPS:,} steps")
+
+    def spend_on(self, path: str) -> None:
+        """An unusually deep path is dear, since guards look in every directory above it."""
+        self.spend(4 * max(path.count(os.sep) - _USUAL_DEPTH, 0))
 
     def __enter__(self) -> None:
         self.depth += 1

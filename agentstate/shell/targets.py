@@ -79,6 +79,7 @@ class Targets:
     def _writes(self, target: Target, cwd: str, certain: bool) -> Iterator[Write]:
         self._steps.spend()
         path = locate(cwd, target.word)
+        self._steps.spend_on(path)
         if GAP in path:
             for guess in self._guesses(path, target.kind):
                 yield guess.replace(removes=target.removes and guess.kind != FOLDER)

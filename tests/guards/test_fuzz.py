@@ -147,7 +147,10 @@ def test_a_megabyte_of_heredoc_takes_linear_work_and_never_reaches_the_parser(va
         ("x=aaaa;" + "x=$x$x;" * 60, "50,000"),
         ("for a in {1..30}; do " * 8 + "a;" + "done;" * 8, "50,000"),
         ("touch " + "a/" * 3000, "4,096 characters"),
-        ("cd a;" * 3000, "4,096 characters"),
+        ("cd a;" * 3000, "50,000"),
+        ("cd " + "a/" * 200, "128 directories deep"),
+        ("cd " + "a/" * 110 + ";cd ../b; touch c" * 1000, "50,000"),
+        (("cd " + "a" * 200 + ";") * 30, "4,096 characters"),
     ],
     ids=lambda value: value[:12],
 )

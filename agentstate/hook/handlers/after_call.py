@@ -70,7 +70,7 @@ def _unexplained(
     from agentstate.agents import calls
     from agentstate.git.checkout import top_of
     from agentstate.paths.disk import TREE
-    from agentstate.workspace.runs import Timeline
+    from agentstate.workspace.timeline import Timeline
 
     store, judged = context.store, context.named_writes
     if not any(map(_may_write_unseen, context.commands)):
