@@ -84,6 +84,8 @@ def run_held(held: HeldLock, words: tuple[str, ...]) -> int:
     except OSError as error:
         is_missing = isinstance(error, FileNotFoundError)
         cause = "command not found" if is_missing else error.strerror
+        if is_missing and (" " in words[0] or "=" in words[0]):
+            cause = f"{cause}; for shell syntax, use `-- sh -c '...'`"
         click.echo(printable(f"agentstate: {words[0]}: {cause}"), err=True)
         return 127 if is_missing else 126
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate import config
 from agentstate.guards.findings import HIGH, Finding
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from agentstate.workspace.locks import Lock
 
 _SHELL_SYNTAX = frozenset(";&|<>()`\n#")
+_NOT_IN_PATHS = frozenset("*=:'\"")
 _LONGEST_REPEATED = 600
 """Of a command that a denial repeats whole."""
 
@@ -41,12 +44,36 @@ def needed(context: CallContext) -> dict[str, Command]:
     for view in (context, *context.visits()):
         for rule in config.records(view.settings, view.project, "locks"):
             name = rule["name"].lower()
-            matching = (each for prefix in rule["commands"] for each in view.starting_with(prefix))
+            matching = (each for prefix in rule["commands"] for each in _matching(view, prefix))
             for command in matching:
                 is_wrapped = name in map(str.lower, command.locks)
                 if not is_wrapped and (name not in wanted or command.background):
                     wanted[name] = command
     return dict(sorted(wanted.items()))
+
+
+def _matching(context: CallContext, prefix: str) -> Iterator[Command]:
+    """A prefix that ends in a path also matches that path spelled otherwise, and what is below."""
+    yield from context.starting_with(prefix)
+    head, _, last = prefix.strip().rpartition(" ")
+    if not head or "/" not in last or last[0] in "-~" or not _NOT_IN_PATHS.isdisjoint(last):
+        return
+    from agentstate.git.checkout import top_of
+
+    wanted = os.path.normpath(last)
+    for command in context.starting_with(head):
+        start = os.path.realpath(command.cwd)
+        places = {
+            os.path.join(base, wanted, "") for base in (start, top_of(start) or context.project)
+        }
+        # A test runner names part of a file after `::`.
+        paths = (
+            os.path.join(start, word.partition("::")[0])
+            for word in command.arguments
+            if word[:1] != "-"
+        )
+        if any(f"{os.path.normpath(path)}/".startswith(tuple(places)) for path in paths):
+            yield command
 
 
 def taken(obstacle: Lock, context: CallContext, wanted: dict[str, Command]) -> Finding:

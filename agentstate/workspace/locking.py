@@ -136,7 +136,11 @@ def _take_turn(
                 if patience != 0:
                     locks.save(store, wanted)
         if patience is not None and time.monotonic() - started >= patience:
-            fix = f"gave up after {span(patience)}" if patience else "add --wait to queue for it"
+            fix = (
+                f"gave up after {span(patience)}"
+                if patience
+                else "to queue for it, use --wait or a longer --timeout"
+            )
             raise InputError(f"{found.describe(time.time())}: {fix}")
         if on_wait:
             on_wait(found)

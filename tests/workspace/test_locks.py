@@ -225,6 +225,10 @@ def test_the_command_that_a_denial_offers_is_not_denied(ann, ben, command):
     ("command", "verdict"),
     [
         ("make test", None),
+        ("pytest tests/integration/", "deny"),
+        ("pytest -x tests/unit ./tests/integration/test_a.py::test_b", "deny"),
+        ("cd tests && pytest integration", "deny"),
+        ("pytest tests/integration_notes tests/unit", None),
         ("echo make migrate", None),
         ("agentstate lock DevDB -- make migrate", None),
         ("agentstate lock other -- make migrate", "deny"),
@@ -364,6 +368,11 @@ def test_a_prompt_typed_during_the_call_leaves_its_lock(ann, ben, activity):
     shell(ann)
     ann.prompt()
     assert shell(ben).verdict == "deny"
+
+
+def test_the_person_is_told_of_a_rule_that_cannot_be_used(box, ann):
+    box.write(box.state_home / "config.toml", RULE.replace("devdb", "dev db"))
+    assert "config.toml" in shell(ann).output["systemMessage"]
 
 
 def test_lock_rules_can_be_turned_off(ann, ben):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate import events
+from agentstate import config, events
 from agentstate.base.errors import StoreError
 from agentstate.hook import recording
 from agentstate.hook.context import Contribution
@@ -18,6 +18,9 @@ def admit(run: HookContext) -> Contribution | None:
     from agentstate.guards import locks as guard
 
     context = run.judged[-1]
+    files = config.files(run.settings, run.caller.project)
+    if faults := [fault for file in files for fault in file.faults.get("locks", ())]:
+        run.contributions.append(Contribution(warning=f"agentstate: {faults[0]}"))
     if not (wanted := guard.needed(context)):
         return None
     try:
