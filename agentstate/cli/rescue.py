@@ -3,7 +3,6 @@ import time
 from collections.abc import Sequence
 
 import click
-from rich.filesize import decimal
 
 from agentstate.api.state import State
 from agentstate.base.text import count, inert
@@ -76,11 +75,17 @@ def _report(result: Restored, as_json: bool) -> int:
 
 def _some(paths: Sequence[str], limit: int) -> str:
     here = os.path.join(os.path.realpath(os.getcwd()), "")
-    names = inert(", ".join(path.removeprefix(here) for path in paths[:limit]))
+    names = inert(", ".join(_name(path.removeprefix(here)) for path in paths[:limit]))
     return f"{names} and {len(paths) - limit} more" if len(paths) > limit else names
 
 
+def _name(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace").replace("\n", "\\n")
+
+
 def _print(copies: list[RescueCopy], now: float) -> None:
+    from rich.filesize import decimal  # Slow to import, and `--help` loads this module.
+
     print_table(
         ("ID", "AGE", "BY", "BEFORE", "SIZE", "FILES"),
         (

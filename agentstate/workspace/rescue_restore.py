@@ -51,12 +51,13 @@ def restore(
             failed = {path: why for path in copy.paths if (why := _in_the_way(path))}
             writable = [path for path in copy.paths if path not in failed]
             unchanged = {path for path in writable if _is_same(tar, members[path], path)}
-            occupied = {path for path in writable if os.path.lexists(path)} - unchanged
+            blockers = {path: _blockers(path) for path in writable if path not in unchanged}
+            occupied = set().union(*blockers.values())
             for top, then in rescue.checkouts_of(store, copy).items():
                 occupied -= _left_by_git(top, then, occupied, environ)
             replaced_in = keep_newer(sorted(occupied)) if keep_newer and occupied else None
-            newer = set() if keep_newer else occupied
-            wanted = [path for path in writable if path not in unchanged and path not in newer]
+            newer = {path for path in blockers if blockers[path] & occupied and not keep_newer}
+            wanted = [path for path in blockers if path not in newer]
             failed |= _put_back(tar, members, wanted)
     except (OSError, tarfile.TarError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -69,9 +70,27 @@ def _in_the_way(path: str) -> str | None:
     parent = os.path.dirname(path)
     if os.path.realpath(parent) != parent:
         return "its directory is now behind a symlink, which leads elsewhere"
-    if os.path.isdir(path) and not os.path.islink(path):
-        return "a directory is there now"
+    if _is_directory(path) and any(".git" in (*dirs, *files) for _, dirs, files in os.walk(path)):
+        return "a repository is there now"
     return None
+
+
+def _is_directory(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _blockers(path: str) -> set[str]:
+    """The files that must go: the one there, those in a directory there, or one at a parent."""
+    if _is_directory(path):
+        entries = (
+            os.path.join(top, name)
+            for top, dirs, files in os.walk(path)
+            for name in (*dirs, *files)
+        )
+        return {entry for entry in entries if not _is_directory(entry)}
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return set() if _is_directory(path) else {path}
 
 
 def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, path: str) -> bool:
@@ -122,11 +141,14 @@ def _put_back(
 ) -> dict[str, str]:
     """Returns the failures. Each file is replaced whole or not at all, and gets today's time."""
     failed = {}
-    missing = [path for path, each in members.items() if each.isdir() and not os.path.lexists(path)]
+    missing = [path for path, each in members.items() if each.isdir() and not os.path.isdir(path)]
     for path in paths:
         member = members[path]
         temporary = os.path.join(os.path.dirname(path), f".agentstate-{new_id()}")
         try:
+            if not os.path.lexists(path):
+                for parent in _blockers(path):
+                    os.unlink(parent)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             if member.issym():
                 os.symlink(member.linkname, temporary)
@@ -137,6 +159,8 @@ def _put_back(
                 with open(descriptor, "wb") as file:
                     shutil.copyfileobj(kept, file)
                 os.chmod(temporary, member.mode)
+            if _is_directory(path):
+                shutil.rmtree(path)
             os.replace(temporary, path)
         except OSError as error:
             failed[path] = error.strerror or str(error)

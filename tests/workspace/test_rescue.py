@@ -85,6 +85,7 @@ def test_a_hard_reset_and_a_clean_pass_and_every_byte_comes_back(box, ann):
         ("git restore src", ["src/c.txt"]),
         ("git clean -fdx", [".env", "src/new.txt"]),
         ("rm -r src build", ["src/c.txt", "src/new.txt"]),
+        ("git stash -u && git stash drop", ["a.txt", "src/c.txt", "src/new.txt"]),
         ("rm .env b.txt", [".env"]),
         ("git reset --hard && git clean -fd", ["a.txt", "src/c.txt", "src/new.txt"]),
     ],
@@ -182,18 +183,36 @@ def test_what_the_discarding_call_left_is_not_newer(box, state, ann, earlier, co
     assert state.rescue(copy.id).unchanged == (str(file),)
 
 
-def test_nothing_is_written_through_a_link_or_over_a_directory(box, state, ann):
+def test_nothing_is_written_through_a_link_or_over_a_repository(box, state, ann):
     (outside := box.home / "outside").mkdir()
     for name in ("new/x", "y", "z"):
         box.write(name, "mine")
     do(ann, "git clean -fd")
     (box.project / "new").symlink_to(outside)
     (box.project / "y").symlink_to(outside / "y")
-    (box.project / "z").mkdir()
+    (box.project / "z/.git").mkdir(parents=True)
     result = state.rescue(state.rescue_copies()[0].id, force=True)
     assert sorted(map(os.path.relpath, result.failed)) == ["new/x", "z"]
     assert (box.project / "y").read_text() == "mine"
     assert list(outside.iterdir()) == []
+
+
+def test_a_file_and_a_directory_that_changed_places_change_back(box, state, ann):
+    sh(box, "rm -r a.txt src; mkdir a.txt; echo mine > a.txt/z; echo mine > src")
+    before = tree(box.project)
+    do(ann, "git clean -fd && git reset --hard")
+    (copy,) = state.rescue_copies()
+    newer = box.write("src/newer", "since")
+    assert state.rescue(copy.id).newer == (str(box.project / "src"),)
+    assert (newer.read_text(), (box.project / "a.txt/z").read_text()) == ("since", "mine\n")
+    newer.unlink()
+    state.rescue(copy.id)
+    assert tree(box.project) == before
+
+
+def test_the_person_is_told_that_a_nested_repositorys_history_is_not_kept(box, ann):
+    sh(box, "git init -q nest; cd nest; git commit -q --allow-empty -m local")
+    assert do(ann, "git clean -ffd").endswith("(a repository's history): nest/.git")
 
 
 def test_past_the_bound_the_smallest_are_kept_and_the_person_is_told(box, state, ann):

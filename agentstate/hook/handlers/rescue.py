@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate.base.text import one_line
 from agentstate.hook.context import Contribution
+from agentstate.workspace import git_commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,8 +22,10 @@ def keep(run: HookContext) -> Contribution | None:
     context = run.judged[-1]
     if not (impact := context.impact):
         return None
-    paths = impact.discarded()
+    paths = list(dict.fromkeys([*impact.discarded(), *_stashed_and_dropped(impact)]))
     troubles = [f"no rescue copy could be made: {error}" for error in impact.errors[:1]]
+    if nested := _nested_repositories(impact):
+        troubles.append(_not_kept(dict.fromkeys(nested, "a repository's history"), context))
     try:
         if paths and (left_out := _copy(run, context, impact, paths)):
             troubles.append(_not_kept(left_out, context))
@@ -29,12 +34,28 @@ def keep(run: HookContext) -> Contribution | None:
     return Contribution(warning=f"agentstate: {'; '.join(troubles)}") if troubles else None
 
 
+def _stashed_and_dropped(impact: Impact) -> list[str]:
+    """A stash keeps its files, unless the same call goes on to drop it."""
+    if not any(each.narrowed[:2] == ("stash", "drop") for each in impact.operations):
+        return []
+    paths = (each.path(file) for each in impact.outcomes(git_commands.STASH) for file in each.files)
+    return [path for path in paths if os.path.islink(path) or os.path.isfile(path)]
+
+
+def _nested_repositories(impact: Impact) -> list[str]:
+    outcomes = impact.outcomes(git_commands.DISCARD, git_commands.DELETE)
+    directories = (
+        each.path(file) for each in outcomes for file in each.files if file.path[-1] == "/"
+    )
+    return [f"{path}.git" for path in directories if os.path.isdir(f"{path}.git")]
+
+
 def _copy(
     run: HookContext, context: CallContext, impact: Impact, paths: list[str]
 ) -> dict[str, str]:
     from agentstate.agents import registry
     from agentstate.git.status import MODIFIED, STAGED
-    from agentstate.workspace import git_commands, rescue, rescue_archive
+    from agentstate.workspace import rescue, rescue_archive
     from agentstate.workspace.locks import shown_command
 
     partly_staged = [
