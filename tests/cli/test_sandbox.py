@@ -20,7 +20,7 @@ from tests.support import missing, wait_for
 
 @pytest.fixture
 def ann(box):
-    return box.session()
+    return box.session(inline=True)
 
 
 @pytest.fixture
@@ -147,7 +147,6 @@ def test_a_forged_request_can_do_only_what_an_agent_may(box, state, ann):
 
 
 def test_links_junk_and_a_box_that_others_can_write_are_not_read(box, state, ann):
-    ann.inline = True
     outside = box.home / "request"
     leave(box, ann, ["broadcast", "Linked"]).rename(outside)
     directory = leave(box, ann, ["broadcast", "Open"]).parent

@@ -156,7 +156,7 @@ def test_a_claim_ends_when_its_holder_is_killed(box, ben):
 def test_only_the_holder_and_the_operator_can_release(box, ann, ben):
     _, docs = claim(ann, "src/**", "docs/")
     assert "only its own" in ben.run("claim", "--release", "src/**", check=False).stderr
-    assert ben.run("claim", "--release").stdout == "You hold no claim.\n"
+    assert box.state.release() == []
     assert ann.run("claim", "--release", "src").stdout == "Released src/**.\n"
     assert [edit(ben, path).verdict for path in ("src/a.py", "docs/a.md")] == [None, "ask"]
     box.cli("claim", "--release", docs.id)

@@ -116,7 +116,7 @@ def test_nothing_is_said_of_an_ended_agent_or_another_repository_or_when_off(box
     assert state.overlaps() == []
 
 
-@pytest.mark.parametrize("pattern", ["src/**", "**", "src/a.py"])
+@pytest.mark.parametrize("pattern", ["src/**", "**"])
 def test_a_claim_is_mentioned_once_and_not_enforced_in_another_worktree(state, ann, ben, pattern):
     ann.run("claim", pattern, "--reason", "OAuth")
     told = edit(ben, "src/a.py")

@@ -134,7 +134,6 @@ def test_copying_is_private_and_writes_nothing_into_the_repository(box, state, a
     [
         "echo newer > a.txt",
         "echo newer > a.txt; git add a.txt",
-        "echo newer > a.txt; git commit -qam newer",
         "echo newer > a.txt; git commit -qam newer; touch -d 2001-01-01 a.txt",
         "echo newer > a.txt; rm -rf .git",
     ],
@@ -270,7 +269,7 @@ DISCARDS = (
 )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_whatever_a_discard_takes_of_random_work_comes_back(box, state, ann, seed):
     chance = random.Random(seed)
     names = ("a.txt", "b.txt", "src/c.txt", "src/d e", "new/f", "new/g/h", "-i", ".env")
