@@ -7,9 +7,7 @@ from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
-from agentstate.broadcasts.columns import EXCEPT as EXCEPT
-from agentstate.broadcasts.columns import ORDER, SPEAKER
-from agentstate.broadcasts.columns import lines as lines
+from agentstate.broadcasts.columns import EXCEPT, ORDER, SPEAKER, lines
 from agentstate.broadcasts.inbox import last_serial
 
 TYPE_CHECKING = False

@@ -13,8 +13,9 @@ from agentstate.cli.show import broadcast_json
 @click.command("inbox")
 @json_option
 def command(as_json: bool) -> None:
-    """Print what agents have sent you: replies, and messages to `operator`. The newest is last.
+    """Print what agents have sent you.
 
+    These are replies, and messages to `operator`, with the newest last.
     Answer one with `reply ID TEXT`, and remove one with `retract ID`.
 
     \b

@@ -15,7 +15,7 @@ from agentstate.cli.show import broadcast_json
 @click.option("--all", "ended", is_flag=True, help="Include those that have ended.")
 @json_option
 def command(channel: str | None, ended: bool, as_json: bool) -> None:
-    """List the live and scheduled broadcasts, in the order of delivery.
+    """List the live and scheduled broadcasts. They are in the order of delivery.
 
     \b
     Example:

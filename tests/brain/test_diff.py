@@ -104,11 +104,11 @@ def test_a_missing_directory_changes_nothing_and_shows_in_the_status(feed):
 def test_a_bad_file_is_named_and_keeps_its_entry_while_others_publish(feed, clock):
     feed.write("a", "Good once", id="other-id")
     feed.sync()
-    feed.write("a", "Half edited", priority="high")
+    feed.write("a", "Half edited", to="nobody")
     feed.write("b", "New")
     clock.tick(2 * HOUR)
     (error,) = feed.sync()["errors"]
-    assert "a.md: priority 'high' is not a whole number" in error
+    assert "a.md: unknown target 'nobody'" in error
     assert feed.messages == ["[a]\nGood once", "[b]\nNew"]
 
 

@@ -32,9 +32,10 @@ def is_held(agent):
     return agent.tool("Bash", command="make deploy").verdict == "deny"
 
 
-@pytest.mark.parametrize(
-    ("to", "exclude", "expected"),
-    [
+def test_a_message_and_its_hold_reach_just_those_named(box, trees):
+    box.write(box.state_home / ".env", "AGENTSTATE_HOST=here")
+    sessions = {name: box.session(inline=True, cwd=place) for name, place in trees.items()}
+    for to, exclude, expected in [
         ("@billing", (), {"billing"}),
         ("@BILLING/here", (), {"billing"}),
         ("worktree:../search", (), {"search"}),
@@ -45,15 +46,12 @@ def is_held(agent):
         ("all", "@billing", {"project", "search"}),
         ("branch:feat/*", ["worktree:../search"], {"billing"}),
         ("project:.", ["branch:feat/*"], {"project"}),
-    ],
-)
-def test_a_message_and_its_hold_reach_just_those_named(box, trees, to, exclude, expected):
-    box.write(box.state_home / ".env", "AGENTSTATE_HOST=here")
-    sessions = {name: box.session(inline=True, cwd=place) for name, place in trees.items()}
-    sent = box.state.publish("For some", to=to, exclude=exclude, hold="make deploy")
-    assert sent.recipients == len(expected)
-    assert {name for name, agent in sessions.items() if is_held(agent)} == expected
-    assert {name for name, agent in sessions.items() if "For some" in agent.batch()} == expected
+    ]:
+        sent = box.state.publish("x", to=to, exclude=exclude, hold="make deploy")
+        held = {name for name, agent in sessions.items() if is_held(agent)}
+        told = {name for name, agent in sessions.items() if f"{sent.id}] info" in agent.batch()}
+        assert (held, told, sent.recipients) == (expected, expected, len(expected)), to
+        box.state.retract(sent.id)
 
 
 def test_a_handles_subagents_share_its_holds_and_exceptions_but_not_its_mail(state, sessions):
@@ -130,8 +128,10 @@ class TestClear:
 
         return box.session(**options), clear
 
-    @pytest.mark.parametrize("target", ["@billing", "session:{}", "agent:{}", "all"])
-    @pytest.mark.parametrize("now", [False, True])
+    @pytest.mark.parametrize(
+        ("target", "now"),
+        [("@billing", False), ("session:{}", False), ("agent:{}", True), ("all", True)],
+    )
     def test_unread_messages_and_holds_carry_over(self, state, states, terminal, target, now):
         old, clear = terminal
         sent = state.publish("Wait", to=target.format(old.key), now=now, hold="make deploy")

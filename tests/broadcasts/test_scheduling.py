@@ -53,19 +53,16 @@ def test_a_scheduled_copy_is_no_duplicate_of_what_is_live(state, agent, clock):
     assert "Freeze" in agent.batch()
 
 
-@pytest.mark.parametrize(
-    ("at", "expected"),
-    [
-        ("13:30Z", "2030-01-01T13:30"),
-        ("2:00Z", "2030-01-02T02:00"),
-        ("2030-03-01t02:00z", "2030-03-01T02:00"),
-        ("2030-03-01 02:00+01:00", "2030-03-01T01:00"),
-        ("+2h", "2030-01-01T14:00"),
-    ],
-)
-def test_times_are_read_as_people_write_them(state, clock, at, expected):
-    start = state.publish("x", at=at).starts_at
-    assert f"{datetime.fromtimestamp(start, UTC):%Y-%m-%dT%H:%M}" == expected
+def test_times_are_read_as_people_write_them(state, clock):
+    for at, expected in {
+        "13:30Z": "2030-01-01T13:30",
+        "2:00Z": "2030-01-02T02:00",
+        "2030-03-01t02:00z": "2030-03-01T02:00",
+        "2030-03-01 02:00+01:00": "2030-03-01T01:00",
+        "+2h": "2030-01-01T14:00",
+    }.items():
+        start = state.publish("x", at=at).starts_at
+        assert f"{datetime.fromtimestamp(start, UTC):%Y-%m-%dT%H:%M}" == expected
 
 
 def test_a_time_with_no_zone_is_local(box):
@@ -74,18 +71,15 @@ def test_a_time_with_no_zone_is_local(box):
     assert "scheduled, in" in box.cli("list").stdout
 
 
-@pytest.mark.parametrize(
-    ("at", "cause"),
-    [
-        ("2001-01-01T00:00Z", "has passed"),
-        ("9999-01-01", "3650 days"),
-        (float("nan"), "3650 days"),
-        *((each, "unknown time") for each in ("", "soon", "25:00", "2:", "+", "+0m", "-5m")),
-    ],
-)
-def test_a_bad_time_is_refused(state, at, cause):
-    with pytest.raises(InputError, match=cause):
-        state.publish("x", at=at)
+def test_a_bad_time_is_refused(state):
+    for at, cause in {
+        "2001-01-01T00:00Z": "has passed",
+        "9999-01-01": "3650 days",
+        float("nan"): "3650 days",
+        **dict.fromkeys(("", "soon", "25:00", "2:", "+", "+0m", "-5m"), "unknown time"),
+    }.items():
+        with pytest.raises(InputError, match=cause):
+            state.publish("x", at=at)
     assert state.entries(ended=True) == []
 
 

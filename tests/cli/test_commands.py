@@ -122,7 +122,7 @@ def test_agents_is_a_tree_with_unread_counts(box, state):
     lines = box.cli("agents").stdout.splitlines()[1:]
     assert [re.sub(r"(?<=\S) +", " ", re.sub(r" \d+s\b", "", line)).rstrip() for line in lines] == [
         "@project idle",
-        "  teammate alice@t working 1",
+        "  teammate alice@t (reviewer) working 1",
         "    Explore a1 working",
     ]
     assert [row["status"] for row in box.json("agents", "--all")].count("ended") == 1

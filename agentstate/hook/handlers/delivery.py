@@ -8,16 +8,11 @@ from agentstate.broadcasts.columns import lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.agents.calls import Call
     from agentstate.base.text import Budget
-    from agentstate.broadcasts.messages import Broadcast
     from agentstate.delivery.reserve import Request
-    from agentstate.events import Agent, Client
+    from agentstate.events import Client
     from agentstate.hook.context import HookContext
     from agentstate.settings import Settings
-    from agentstate.store.connection import Store
 
 _PUBLISHING_SECONDS = 5.0
 """How long a hold may take from its timestamp to its commit."""
@@ -114,17 +109,3 @@ def note_held_call(run: HookContext) -> None:
         from agentstate.hook.handlers.held_calls import log_ended
 
         log_ended(run)
-
-
-def held_calls(
-    store: Store, settings: Settings, broadcast_id: str, now: float
-) -> list[tuple[Agent, Call]]:
-    from agentstate.hook.handlers.held_calls import in_progress
-
-    return in_progress(store, settings, broadcast_id, now)
-
-
-def tell_person(settings: Settings, broadcasts: Iterable[Broadcast]) -> None:
-    from agentstate.hook.handlers import questions
-
-    questions.tell_person(settings, broadcasts)
