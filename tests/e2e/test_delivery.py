@@ -116,5 +116,5 @@ def test_a_subagent_acknowledges_for_itself_and_signs_its_own_message(claude, st
     ]
     claude.run("go", "--allowedTools", "Bash", main=[spawn("ONE", "Explore"), "done"], ONE=script)
     assert receipts(state, "Deploy freeze") == ["seen", "acked"]
-    assert re.search(r"from Explore subagent a\w{7}, .*\nFound the bug", claude.model.seen())
+    assert re.search(r"from Explore a\w{7} of @project, .*\nFound the bug", claude.model.seen())
     assert "from Explore subagent" not in claude.model.seen("ONE")
