@@ -130,7 +130,7 @@ class Session(Follower):
                 elif time.monotonic() - self._stalled_at > _LONGEST_STALL:
                     raise
                 status.update(self.store, server=self.url, error=str(error))
-            await asyncio.sleep(_RETRY)
+            await asyncio.sleep(_RETRY if self.stream.is_cluster else _CHORES)
 
     async def _sync(self) -> None:
         """Read what was missed before sending anything, since it may undo what we would say."""
@@ -144,15 +144,14 @@ class Session(Follower):
             status.update(self.store, server=self.url, error=None, contact_at=time.time())
             await self.catch_up(consumer, "read_to")
             self._may_send.set()
-            self._note_synced()
+            if (self.synced_at or 0) < self._started_at:
+                self.synced_at = time.monotonic()
             await together(
                 *(self.follow(consumer, "read_to"), self._beat(), self._send_reports()),
                 *(self._follow_receipts(), self._fetch_receipts()),
             )
 
-    def _note_synced(self) -> None:
-        if (self.synced_at or 0) < self._started_at:
-            self.synced_at = time.monotonic()
+    def _announce(self) -> None:
         status.update(self.store, warning=self.stream.warning)
         self.say(f"Connected to {self.url} as {self.settings.host_name}.")
         if self.stream.warning:
@@ -237,6 +236,7 @@ class Session(Follower):
 
     async def _beat(self) -> None:
         repeated_at = pruned_at = float("-inf")
+        is_first = True
         while True:
             now = time.time()
             heartbeat = outbox.heartbeat(self.store, now)
@@ -248,6 +248,9 @@ class Session(Follower):
             # After the heartbeat, whose absence is how a purge from now on will show.
             if abs(now - repeated_at) > DAY:
                 outbox.queue_everything(self.store, repeated_at := now)
+            if is_first:  # Only now is it known that records can be stored.
+                self._announce()
+                is_first = False
             if abs(now - pruned_at) > HOUR:
                 membership.prune(self.store, pruned_at := now)
             upkeep.prune(self.store, self.settings, now)
