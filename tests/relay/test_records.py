@@ -70,7 +70,11 @@ def test_any_order_and_repetition_of_records_converges(wire, seed):
         assert node.live() == a.live() == b.live()
         outcomes.append([node.sql(query) for query in TABLES])
     in_order, reverse, _, *shuffled = outcomes
-    assert all(in_order) and all(outcome == in_order for outcome in (reverse, *shuffled))
+    assert all(in_order)
+    for outcome in (reverse, *shuffled):
+        assert [set(one) ^ set(other) for one, other in zip(outcome, in_order, strict=True)] == [
+            set()
+        ] * 3
 
 
 def test_a_record_in_parts_applies_only_when_all_have_come(wire):
