@@ -122,7 +122,7 @@ class Intake:
         if versions.has(self.store, f"ending {record.id}"):  # It may have ended and been pruned.
             self._apply(record.ending_of(record.id))
         # Before those that it replaces end, so that whoever read the same words is not told again.
-        publishing.address_relayed(self.store, self._book, record.id, record.retold, self.now)
+        self._address(record)
         for broadcast_id in record.replaces:
             if not versions.has(self.store, f"ending {broadcast_id}"):
                 versions.note(self.store, ending := record.ending_of(broadcast_id), sent_at)
@@ -130,6 +130,18 @@ class Intake:
         _settle_key(self.store, record, self.now)
         if is_new and "operator" in record.to:
             self._tell_person(record)
+
+    def _address(self, record: BroadcastRecord) -> None:
+        """`--again` resets receipts, but other machines' may already be for the new telling."""
+        reported = self.store.rows(
+            "SELECT agent, state, sent_at, acked_at FROM deliveries"
+            " JOIN conversations ON key = agent WHERE broadcast = ?1 AND host NOT NULL"
+            " AND (SELECT retold FROM broadcasts WHERE id = ?1) < ?2",
+            *(record.id, record.retold),
+        )
+        publishing.address_relayed(self.store, self._book, record.id, record.retold, self.now)
+        for key, *progress in reported:
+            deliveries.save_reported(self.store, (key, record.id), *progress)
 
     def _tell_person(self, record: BroadcastRecord) -> None:
         """A reply is announced only where its question was put, and old news nowhere."""
