@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -15,20 +16,30 @@ from tests.faults.soak import Soak
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=10_000, help="hook runs while faults last")
+    parser.add_argument("--runs", type=int, default=100_000, help="hook runs while faults last")
     parser.add_argument("--recipients", type=int, default=200)
     parser.add_argument("--machines", type=int, default=2, help="more than one need a relay each")
-    parser.add_argument("--weaken", action="store_true", help="claim with no transaction")
+    parser.add_argument("--launched", type=float, default=0.02, help="the share that are not forks")
+    parser.add_argument(
+        "--weaken",
+        choices=("reserve", "gate"),
+        help="reserve with no transaction, or have commands overlook deferred events",
+    )
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.unshared:
         again = [sys.executable, "-m", __package__, *sys.argv[1:], "--unshared"]
         os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
 
+    started = time.monotonic()
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="as-soak-")))
         machines = [
-            stack.enter_context(closing(Machine(root, f"m{number}", weakened=options.weaken)))
+            stack.enter_context(
+                closing(
+                    Machine(root, f"m{number}", weaken=options.weaken, launched=options.launched)
+                )
+            )
             for number in range(options.machines)
         ]
         network = stack.enter_context(Network(root)) if len(machines) > 1 else None
@@ -38,6 +49,7 @@ def main():
         soak.run()
         soak.drain()
         problems, figures = list(soak.problems()), soak.figures()
+    figures["seconds"] = round(time.monotonic() - started)
     for name, number in figures.items():
         print(f"{name}: {number}")
     print(*problems[:30], f"violations: {len(problems)}", sep="\n")

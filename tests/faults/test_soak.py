@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.faults.checker import HookRun, Journal, Message, violations
+from tests.faults.checker import HookRun, Journal, Message, Pass, violations
 from tests.support import REPOSITORY, missing
 
 
@@ -23,13 +23,13 @@ def test_the_promise_holds_under_faults():
     assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["violations: 0"]), done
 
 
-def test_the_checker_fails_when_the_claim_has_no_transaction():
-    done = soak("--runs", "400", "--recipients", "20", "--machines", "1", "--weaken")
+def test_the_checker_fails_when_the_reservation_has_no_transaction():
+    done = soak("--runs", "400", "--recipients", "20", "--machines", "1", "--weaken=reserve")
     assert (done.returncode, "second copy" in done.stdout) == (1, True), done
 
 
-def run(text, recipient="r", status=0, started_at=1.0):
-    return HookRun(recipient, "PostToolBatch", started_at, status, text, accepted=True)
+def run(text, recipient="r", status=0, started_at=1.0, **more):
+    return HookRun(recipient, "PostToolBatch", started_at, status, text, accepted=True, **more)
 
 
 @pytest.mark.parametrize(
@@ -47,4 +47,20 @@ def run(text, recipient="r", status=0, started_at=1.0):
 )
 def test_the_checker_names_each_kind_of_violation(runs, found):
     journal = Journal({"m1": Message("m1", 2, {"r"}, owed=True, retracted_at={"r": 2.0})}, runs)
+    assert [line.partition(":")[0] for line in violations(journal)] == found
+
+
+@pytest.mark.parametrize(
+    ("runs", "more", "found"),
+    [
+        ([run("m1w0"), run("m1w0", compacts=True)], {}, []),
+        ([run("m1w0"), run("", compacts=True)], {}, ["missed"]),
+        ([run("m1w0"), run("", compacts=True, had_storage=False)], {}, []),
+        ([run("m1w0")], {"passes": [Pass("m1", {"r"}, at=2.0)]}, []),
+        ([run("m1w0")], {"passes": [Pass("m1", {"r"}, at=0.5)]}, ["passed wrongly"]),
+        ([run("m1w0")], {"held_calls": ["deny", "{}"]}, ["a hold was lifted"]),
+    ],
+)
+def test_the_checker_knows_what_a_freeze_promises(runs, more, found):
+    journal = Journal({"m1": Message("m1", 1, {"r"}, owed=True, returns=True)}, runs, **more)
     assert [line.partition(":")[0] for line in violations(journal)] == found
