@@ -124,7 +124,9 @@ def committed_at(git: Git, paths: Collection[str], since: float) -> dict[str, fl
     return times
 
 
-def differing(git: Git, *commits: str, from_fork: bool = False) -> list[str]:
+def differing(
+    git: Git, *commits: str, from_fork: bool = False, only_new: bool = False
+) -> list[str]:
     """The files that differ between two commits, or that one commit changed.
 
     With `from_fork`, those that the second has changed since it parted from the first.
@@ -133,7 +135,7 @@ def differing(git: Git, *commits: str, from_fork: bool = False) -> list[str]:
         fork = git.run("merge-base", *commits, statuses=(0, 1)).decode().strip()
         commits = (fork or commits[0], commits[1])
     options = ("-r", "-z", "--name-only", "--no-renames", "--no-commit-id", "--root")
-    return fields(git.run("diff-tree", *options, *commits))
+    return fields(git.run("diff-tree", *options, *["--diff-filter=A"] * only_new, *commits))
 
 
 def committed_directories(git: Git, directories: Iterable[str]) -> set[str]:

@@ -7,7 +7,7 @@ import os
 from agentstate.base.text import count, one_line, size
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import is_in_progress
-from agentstate.git.status import IGNORED, UNTRACKED
+from agentstate.git.status import IGNORED, STAGED, UNTRACKED
 from agentstate.shell.script import GAP, filled
 from agentstate.workspace import git_commands as do
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from agentstate.workspace.git_commands import Operation
     from agentstate.workspace.impact import Outcome
 
-_PATHS_BYTES = 450
+_PATHS_BYTES = 400
 """A finding is cut at 1,500 bytes, and a command may list the paths twice."""
 _WAIT = "Ask them to commit first, or work in a worktree of your own."
 
@@ -36,9 +36,10 @@ def advice(
     outcome: Outcome,
     status: Sequence[FileStatus],
     mine: Sequence[FileStatus],
+    theirs: Sequence[FileStatus],
     shared: Sequence[FileStatus],
 ) -> str:
-    """`mine` are the files that the call may take, and `shared` hold both agents' work."""
+    """The call may take `mine` and not `theirs`, among which `shared` hold both agents' work."""
     operation, sentences = outcome.operation, []
     if shared:
         names = [one_line(context.shown(outcome.path(file)), 60) for file in shared]
@@ -49,9 +50,14 @@ def advice(
     if operation.action == do.COMMIT and any(
         is_in_progress(operation.top, name) for name in ("merge", "cherry-pick")
     ):
-        return " ".join(
-            (*sentences, "git cannot commit only some files here, so unstage theirs first.")
+        if any(STAGED in file.states for file in theirs):
+            sentences.append("git cannot commit only some files here, so unstage theirs first.")
+            return " ".join(sentences)
+        operation = operation.replace(
+            action=do.STAGE, narrowed=("add",), afterwards=operation.narrowed
         )
+    if operation.revision and any(file.states <= {UNTRACKED, IGNORED} for file in theirs):
+        operation = operation.replace(narrowed=(), afterwards=())  # The commit has such a file too.
     if not (operation.narrowed or operation.afterwards or operation.action == do.DELETE):
         return " ".join((*sentences, "No form of this command leaves their files alone.", _WAIT))
     steps, left_out = _steps(context, operation, status, mine)
@@ -112,7 +118,17 @@ def _steps(
         and wanted & unknown_to_git
     ):
         steps.insert(0, git_line(context, operation.top, ("add",), paths))
+    if operation.action == do.STASH and (removed := _removed(operation.top, status, paths)):
+        steps.insert(0, git_line(context, operation.top, ("restore", "--staged"), removed))
     return steps, left_out
+
+
+def _removed(top: str, status: Sequence[FileStatus], paths: Sequence[str]) -> list[str]:
+    """Those that `git rm` or `git mv` took out of the index, which `git stash` cannot be given."""
+    staged = {file.path for file in status if file.states == {STAGED} and not file.is_new}
+    return [
+        path for path in paths if path in staged and not os.path.lexists(os.path.join(top, path))
+    ]
 
 
 def _by_directory(wanted: set[str], changed: Iterable[str]) -> dict[str, int]:

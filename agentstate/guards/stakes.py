@@ -35,7 +35,7 @@ _TAKING = (do.DISCARD, do.DELETE, do.STASH)
 _STAGING = (do.STAGE, do.COMMIT)
 _PATIENCE = 0.1
 _FILES_SHOWN, _AGENTS_SHOWN = 4, 3
-_UNSURE = " Part of the command is known only once it runs, so write it out in full."
+_UNSURE = " Which files it takes is known only once it runs, so name them."
 
 
 class Stakes:
@@ -154,9 +154,10 @@ class Stakes:
         if not news:
             return None
         self._reported |= news if operation.certain else set()
-        what = f"{action} uncommitted work of {self._listing(outcome, theirs)}."
+        state = "unfinished" if action in _STAGING else "uncommitted"
+        what = f"{action} {state} work of {self._listing(outcome, theirs)}."
         status = self._impact.status(operation.top)
-        way_out = advice(self._context, outcome, status, mine, shared)
+        way_out = advice(self._context, outcome, status, mine, list(theirs), shared)
         if not operation.certain:
             return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what}{_UNSURE}", ask=True)
         rule = "OTHERS-WORK-STAGED" if action in _STAGING else "OTHERS-WORK"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from agentstate.git.run import Git
 
 DISCARD, DELETE, STASH = "discard", "delete", "stash"
-STAGE, UNSTAGE, COMMIT = "stage", "unstage", "commit"
+STAGE, UNSTAGE, UNTRACK, COMMIT = "stage", "unstage", "untrack", "commit"
 APPLY_STASH, DROP_STASH = "apply stash", "drop stash"
 SWITCH, MERGE, PICK = "switch", "merge", "pick"
 """These three bring in committed changes, and git refuses them rather than lose any work."""
@@ -74,7 +74,7 @@ class GitLine:
     ) -> None:
         self.name, *self.words = words
         self.directory, self.git = directory, git
-        self._settings, self._stdin = settings, stdin
+        self._settings, self.stdin = settings, stdin
         self.options = Options(self.words)
 
     def parse(self, valued: str = "", glued: str = "") -> list[str]:
@@ -106,7 +106,7 @@ class GitLine:
             return tuple(operands)
         try:
             path = os.path.join(self.directory, file)
-            text = self._stdin if file == "-" else os.fsdecode(read_bytes(path)).replace("\0", "\n")
+            text = self.stdin if file == "-" else os.fsdecode(read_bytes(path)).replace("\0", "\n")
         except (OSError, ValueError, InputError):
             return (GAP,)
         return tuple(filter(None, text.splitlines())) or (GAP,)
@@ -148,6 +148,7 @@ def _stash(line: GitLine) -> Iterator[Operation]:
             states, flags = TRACKED | {UNTRACKED}, ["-u"]
         if line.has("-k --keep-index"):
             states, flags = states - {STAGED}, [*flags, "--keep-index"]
+        flags += ["-p"] * line.has("-p --patch")
         narrowed = ("stash", "push", *flags, *(("-m", message) if message else ()))
         paths = line.paths(operands) if verb == "push" else ()
         yield Operation(STASH, states, paths, narrowed=narrowed)
@@ -259,8 +260,29 @@ def _clean(line: GitLine) -> Iterator[Operation]:
 def _rm(line: GitLine) -> Iterator[Operation]:
     """Unless it is forced, it refuses a file that has changes."""
     paths = line.paths(line.parse())
-    if paths and line.has("-f --force") and not line.has("--cached -n --dry-run"):
+    if not paths or line.has("-n --dry-run"):
+        return
+    if line.has("--cached"):
+        yield Operation(UNTRACK, TRACKED, paths)
+    elif line.has("-f --force"):
         yield Operation(DISCARD, TRACKED, paths, narrowed=("rm", "-f"))
+
+
+def _mv(line: GitLine) -> Iterator[Operation]:
+    *sources, target = line.parse() or [""]
+    if sources and line.has("-f --force") and not line.has("-n --dry-run"):
+        targets = [target]
+        if GAP not in target and os.path.isdir(os.path.join(line.directory, target)):
+            targets = [os.path.join(target, os.path.basename(each)) for each in sources]
+        yield Operation(DISCARD, EVERYTHING, tuple(targets))
+
+
+def _apply(line: GitLine) -> Iterator[Operation]:
+    """`git diff | git apply -R` is a checkout by other means."""
+    files = [word for word in line.parse("-p --directory --exclude --include") if word != "-"]
+    is_unknown = GAP in ("".join(files) or line.stdin)
+    if is_unknown and line.has("-R --reverse") and not line.has("--cached --check --stat"):
+        yield Operation(DISCARD, TRACKED, (":/",), certain=False)
 
 
 def _read_tree(line: GitLine) -> Iterator[Operation]:
@@ -402,6 +424,8 @@ SUBCOMMANDS: dict[str, Callable[[GitLine], Iterator[Operation]]] = {
     "restore": _restore,
     "clean": _clean,
     "rm": _rm,
+    "mv": _mv,
+    "apply": _apply,
     "read-tree": _read_tree,
     "checkout-index": _checkout_index,
     "worktree": _worktree,

@@ -9,7 +9,7 @@ from agentstate.base.record import Record
 from agentstate.git import run
 from agentstate.git import status as git_status
 from agentstate.git.run import Git, GitError
-from agentstate.git.status import MODIFIED, STAGED, UNTRACKED
+from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
 from agentstate.paths.disk import FILE, TREE, Write, relative
 from agentstate.shell.reader import read
 from agentstate.shell.script import GAP
@@ -112,12 +112,29 @@ class Impact:
             found: list[Operation] = []
             try:
                 found.extend(operations.of_git(self._script, self.git, self._read))
+                found += filter(None, map(self._overwriting_ignored, tuple(found)))
             except GitError as error:
                 for top in self._gits:
                     self.fail(top, error)
             removed = (write for write in self._script.writes if write.removes)
-            self._operations = [*found, *operations.of_deletes(removed, self._disk)]
+            deletes = operations.of_deletes(removed, self._disk)
+            if any(map(operations.is_guess, self._script.commands)):
+                deletes = (each.replace(certain=False) for each in deletes)
+            self._operations = [*found, *deletes]
         return self._operations
+
+    def _overwriting_ignored(self, operation: Operation) -> Operation | None:
+        """git refuses to replace an untracked file with a commit's, unless the file is ignored."""
+        if operation.action not in (do.SWITCH, do.MERGE):
+            return None
+        new = self._brought_in(operation, only_new=True)
+        in_the_way = (path for path in new if os.path.lexists(os.path.join(operation.top, path)))
+        if not (pathspecs := tuple(f":(top,literal){path}" for path in in_the_way)):
+            return None
+        states = frozenset((IGNORED,))
+        return operation.replace(
+            action=do.DISCARD, states=states, pathspecs=pathspecs, revision=None
+        )
 
     def _read(self, text: str, directory: str) -> Script:
         return read(text, directory, self._environ, self._disk)
@@ -185,7 +202,7 @@ class Impact:
                 raise GitError(f"following this many git commands in {top} took too long")
             outcome = self._outcome(operation, files)
             yield outcome
-            if operation.action in (do.STAGE, do.UNSTAGE) and operation.certain:
+            if operation.action in (do.STAGE, do.UNSTAGE, do.UNTRACK) and operation.certain:
                 files.update(
                     (file.path, _restaged(file, operation.action)) for file in outcome.files
                 )
@@ -206,6 +223,8 @@ class Impact:
             taken = self._with_revision(operation, matched, taken)
         if operation.subcommand == "clean":
             taken = self._cleaned(operation, taken, files)
+        elif operation.action in (do.DISCARD, do.STASH):
+            taken += _in_the_way(taken, files)
         named = frozenset(file.path for file in taken if specs.names(file.path))
         return Outcome(operation, tuple(taken), named)
 
@@ -238,7 +257,7 @@ class Impact:
                 tracked.update(with_parents(file.path))
         return [file for file in taken if os.path.dirname(file.path) in tracked]
 
-    def _brought_in(self, operation: Operation) -> list[str]:
+    def _brought_in(self, operation: Operation, *, only_new: bool = False) -> list[str]:
         """The files that an operation changes because of its revision, changed here or not."""
         git, revision = self.git(operation.top), operation.revision or "HEAD"
         if revision == "HEAD" or GAP in revision:
@@ -251,7 +270,9 @@ class Impact:
             ends = [git_status.commit_of(git, "HEAD"), do.resolve(git, revision)]
         if not (ends[0] and ends[1]):
             return []
-        paths = git_status.differing(git, ends[0], ends[1], from_fork=operation.action == do.MERGE)
+        paths = git_status.differing(
+            git, ends[0], ends[1], from_fork=operation.action == do.MERGE, only_new=only_new
+        )
         if operation.action == do.APPLY_STASH and (
             new := git_status.commit_of(git, f"{ends[1]}^3")
         ):
@@ -263,6 +284,22 @@ def _changes_unnamed_files(operation: Operation) -> bool:
     return operation.action in (do.DISCARD, do.STASH) and not any(operation.pathspecs)
 
 
+def _in_the_way(taken: list[FileStatus], files: Mapping[str, FileStatus]) -> list[FileStatus]:
+    """To put a file back, git removes a directory in its place, or a file in its parent's."""
+    from agentstate.git.pathspecs import with_parents
+
+    restored = {file.path for file in taken if not file.is_new}
+    folders = {parent for path in restored for parent in with_parents(path)}
+    already = {file.path for file in taken}
+    return [
+        file
+        for file in files.values()
+        if file.is_new
+        and file.path not in already
+        and (file.path in folders or not restored.isdisjoint(with_parents(file.path.rstrip("/"))))
+    ]
+
+
 def _is_checkout(top: str, directory: str) -> bool:
     return os.path.lexists(os.path.join(top, directory, ".git"))
 
@@ -270,4 +307,6 @@ def _is_checkout(top: str, directory: str) -> bool:
 def _restaged(file: FileStatus, action: str) -> FileStatus:
     if action == do.STAGE:
         return file.replace(states=frozenset((STAGED,)))
+    if action == do.UNTRACK:
+        return file.replace(states=file.states | {UNTRACKED})
     return file.replace(states=frozenset((UNTRACKED if file.is_new else MODIFIED,)))

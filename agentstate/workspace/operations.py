@@ -6,16 +6,20 @@ import os
 
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import worktrees
+from agentstate.git.status import UNTRACKED
 from agentstate.paths.disk import FILE, TREE, relative
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, locate
 from agentstate.workspace.git_commands import (
     COMMIT,
     DELETE,
+    DISCARD,
     EVERYTHING,
     STAGE,
     SUBCOMMANDS,
+    TRACKED,
     UNSTAGE,
+    UNTRACK,
     GitLine,
     Operation,
     run_in_submodules,
@@ -30,6 +34,17 @@ if TYPE_CHECKING:
     from agentstate.shell.script import Command, Script
 
 _GLOBAL_OPTIONS = "-c -C --git-dir --work-tree --namespace --config-env --attr-source"
+_UNCHECKED_TESTS = (
+    "-mtime",
+    "-mmin",
+    "-atime",
+    "-ctime",
+    "-newer",
+    "-size",
+    "-perm",
+    "-user",
+    "-regex",
+)
 _MAKE_CHECKOUTS = (["clone"], ["init"], ["worktree", "add"])
 
 
@@ -39,7 +54,10 @@ def of_git(
     """In order. Raises GitError if git was needed to tell what a command means, and failed."""
     makes_checkout = False
     for command in script.commands:
-        if command.program != "git" or command.elsewhere:
+        if command.elsewhere:
+            continue
+        if command.program != "git":
+            yield from _beside_git(command, script)
             continue
         options = Options(command.arguments, _GLOBAL_OPTIONS, in_order=True)
         words = options.operands
@@ -61,6 +79,31 @@ def of_git(
             yield from _placed(line, command, is_known)
             for text, submodule in run_in_submodules(line):
                 yield from of_git(read(text, submodule), git_in, read)
+
+
+def _beside_git(command: Command, script: Script) -> Iterator[Operation]:
+    """What other programs do that only a git command in the same call makes dangerous."""
+    if command.program not in ("mv", "rm") or GAP in command.cwd:
+        return
+    gits = [each.arguments for each in script.commands if each.program == "git"]
+    if not gits or not (top := top_of(command.cwd)):
+        return
+    operands, directory = Options(command.arguments).operands, os.path.realpath(command.cwd)
+    if command.program == "mv":
+        if sources := tuple(f":(literal){word}" for word in operands[:-1] if GAP not in word):
+            yield Operation(UNTRACK, TRACKED, sources, top=top, directory=directory)
+    elif any(word.startswith(GAP) for word in operands):
+        listings = [Options(words) for words in gits if "ls-files" in words]
+        if any(listing.has("-o --others") for listing in listings):
+            states = frozenset((UNTRACKED,))
+            yield Operation(DISCARD, states, (".",), top=top, directory=directory, certain=False)
+
+
+def is_guess(command: Command) -> bool:
+    """Whether it deletes by what the reader does not check, such as the files' ages."""
+    if command.program == "find":
+        return any(word.startswith(_UNCHECKED_TESTS) for word in command.arguments)
+    return command.program == "rsync"
 
 
 def _placed(line: GitLine, command: Command, is_known: bool) -> Iterator[Operation]:

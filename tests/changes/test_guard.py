@@ -57,6 +57,8 @@ rm -rf *
 rm -rf build
 find . -name 'new.*' -delete
 git add src && git reset --hard
+git rm -q --cached src/x.py && git clean -f src/x.py
+git mv -f a.py src/x.py
 """
 HARMLESS = """
 git status
@@ -237,8 +239,14 @@ def test_an_inferred_author_is_marked_and_doubt_stops_neither_suspect(repo, ann,
 
 
 def test_a_command_that_is_known_only_in_part_asks(bob, busy):
-    for command in ("git diff --name-only | xargs git checkout --", 'cd "$(./where)" && git stash'):
-        assert bob.ask(command).verdict == "ask"
+    found = verdicts(
+        bob,
+        """git diff --name-only | xargs git checkout --
+        cd "$(./where)" && git stash
+        git diff | git apply -R
+        find . -type f -mtime +30 -delete""",
+    )
+    assert found == dict.fromkeys(found, "ask")
     assert bob.ask('git checkout -- "docs/$(./which)"').verdict is None
 
 
@@ -259,6 +267,44 @@ def test_a_forced_move_takes_a_new_file_that_the_target_has_too(repo, ann, bob):
     assert bob.ask("git reset --hard; git stash").verdict is None
     for command in ("git reset --hard other", "git checkout -f other", "git checkout other -- ."):
         assert bob.ask(command).verdict == "deny"
+
+
+def test_a_plain_switch_would_overwrite_an_ignored_file(repo, ann, bob):
+    repo.sh("git switch -qc other; echo x > .env; git add -f .env; git commit -qm env")
+    repo.sh("git switch -q main")
+    ann.edit(".env")
+    for command in ("git checkout other", "git merge other", "git checkout -f other"):
+        answer = bob.ask(command)
+        assert (answer.verdict, suggestion(answer)) == ("deny", None)
+
+
+@pytest.mark.parametrize(("removed", "made"), [("c.py", "c.py/z"), ("docs", "docs")])
+def test_putting_a_file_back_takes_what_is_in_its_place(repo, ann, bob, removed, made):
+    repo.sh(f"rm -r {removed}")
+    ann.edit(made)
+    found = verdicts(bob, "git reset --hard\ngit checkout .\ngit stash")
+    assert found == dict.fromkeys(found, "deny")
+
+
+def test_a_file_that_the_call_first_moves_would_be_cleaned(ann, bob):
+    ann.edit("a.py")
+    assert bob.ask("mv a.py z.py && git clean -f").verdict == "deny"
+
+
+def test_the_suggested_stash_works_after_git_rm_and_git_mv(repo, ann, bob):
+    ann.edit("a.py")
+    bob.run("git mv b.py moved.py && git rm -q c.py")
+    bob.run(suggestion(bob.run("git stash")))
+    assert repo.owners() == {"a.py": ["ann"]}
+
+
+def test_a_merge_is_finished_by_adding_only_the_callers_files(repo, ann, bob):
+    repo.sh("git switch -qc other; echo 1 > b.py; git commit -qam one; git switch -q main")
+    repo.sh("echo 2 > b.py; git commit -qam two")
+    bob.run("git merge other", check=False)
+    ann.edit("a.py")
+    bob.run(suggestion(bob.run("git commit -am done")))
+    assert repo.owners() == {"a.py": ["ann"]}
 
 
 def test_clean_enters_a_new_directory_only_when_told_to(ann, bob):
