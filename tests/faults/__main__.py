@@ -46,7 +46,7 @@ def main():
         for machine in machines if network else ():
             network.join(machine)
         soak = Soak(machines, network, options.seed, options.runs, options.recipients)
-        soak.run()
+        soak.run(sabotage=options.weaken != "reserve")  # Racing hooks are enough to show that.
         soak.drain()
         problems, figures = list(soak.problems()), soak.figures()
     figures["seconds"] = round(time.monotonic() - started)

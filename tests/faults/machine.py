@@ -37,10 +37,13 @@ from agentstate.delivery import arrival, confirm, render, reserve
 """
 _COMMAND_MODULES = "from agentstate.cli import brain, broadcast, main, receipts, retract\n"
 _PUBLISH_EACH_LINE = """import sys
-from agentstate import State
-with State() as state:
+from agentstate import State, StoreError
+with State(lazy=True) as state:
     for line in sys.stdin:
-        print(state.publish(line.strip(), to="main", ttl="1d", persistent=False, local=True).id)
+        try:
+            print(state.publish(line.strip(), to="main", ttl="1d", persistent=False, local=True).id)
+        except StoreError:
+            print("refused")
         sys.stdout.flush()
 """
 _SIZE, _PAGE, _INDEX = 1 << 30, 4096, "broadcasts_content"

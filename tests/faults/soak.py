@@ -92,7 +92,7 @@ class Soak:
         self.machines, self.network = machines, network
         self.seed, self.hook_runs = seed, hook_runs
         self.journal, self.faults = Journal(), Counter()
-        self.recipients, self.waits, self.closed_files = [], Counter(), 0
+        self.recipients, self.waits, self.closed_files, self.refusals = [], Counter(), 0, 0
         self._feed, self._homes, self._tags = {}, {}, itertools.count()
         self._done, self._rounds = threading.Event(), itertools.count()
         for number in range(recipients // (1 + len(TYPES))):
@@ -114,9 +114,12 @@ class Soak:
             options = ("--local", "-t", "never", "--hold", HELD, f"--to=agent:{probe.key}")
             assert machine.command("broadcast", "-s", "critical", *options, "A standing freeze")
 
-    def run(self):
+    def run(self, *, sabotage=True):
+        """Until there have been enough hook runs and, with `sabotage`, every kind of fault."""
+        kinds = len(FAULTS) + len(self._scenes()) + (2 if self.network else 0)
+        self._kinds = kinds if sabotage else 0
         actors = [self._client] * 6 + [self._publisher] * 2
-        actors += [self._gatekeeper, self._brain, self._saboteur]
+        actors += [self._gatekeeper, self._brain, *[self._saboteur] * sabotage]
         if self.network:
             actors.append(lambda random: self.network.sabotage(random, self._done, self.faults))
         with ThreadPoolExecutor(len(actors)) as pool:
@@ -124,6 +127,10 @@ class Soak:
                 pool.submit(self._repeat, actor, Random(f"{self.seed} {number}"))
                 for number, actor in enumerate(actors)
             ]
+            try:
+                self._done.wait()
+            finally:
+                self._done.set()  # So that Ctrl-C ends the actors too.
         for job in jobs:
             job.result()
 
@@ -150,8 +157,7 @@ class Soak:
             else:
                 runs = recipient.step("PostToolBatch", hooks, kill, drop)
             self.journal.runs += runs
-        kinds = len(FAULTS) + len(self._scenes()) + (2 if self.network else 0)
-        if len(self.journal.runs) >= self.hook_runs and len(self.faults) == kinds:
+        if len(self.journal.runs) >= self.hook_runs and len(self.faults) >= self._kinds:
             self._done.set()
         elif len(self.journal.runs) >= self.hook_runs:
             self._done.wait(1)  # Leave the processor to the faults that are still to come.
@@ -292,6 +298,9 @@ class Soak:
             process.stdin.flush()
             line = process.stdout.readline()
             assert line, process.stderr.read().decode()
+            if line == b"refused\n":
+                self.refusals += 1
+                return
             message.entry_id, message.owed = line.decode().strip(), True
             self._homes[message.entry_id] = [machine]
 
@@ -379,5 +388,6 @@ class Soak:
             ),
             "waits that did not": self.waits[False],
             **self.faults,
+            "publishes that the long-lived process refused": self.refusals,
             "full disks with no WAL left": self.closed_files,
         }
