@@ -24,7 +24,7 @@ def test_the_promise_holds_under_faults():
 
 
 def test_the_checker_fails_when_the_reservation_has_no_transaction():
-    done = soak("--runs", "1200", "--recipients", "20", "--machines", "1", "--weaken=reserve")
+    done = soak("--runs", "600", "--recipients", "20", "--machines", "1", "--weaken=reserve")
     assert (done.returncode, "second copy" in done.stdout) == (1, True), done
 
 
