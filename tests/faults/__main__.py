@@ -19,7 +19,7 @@ def main():
     parser.add_argument("--runs", type=int, default=100_000, help="hook runs while faults last")
     parser.add_argument("--recipients", type=int, default=200)
     parser.add_argument("--machines", type=int, default=2, help="more than one need a relay each")
-    parser.add_argument("--launched", type=float, default=0.02, help="the share that are not forks")
+    parser.add_argument("--launched", type=float, default=0.01, help="the share that are not forks")
     parser.add_argument(
         "--weaken",
         choices=("reserve", "gate"),

@@ -91,6 +91,8 @@ class Soak:
     def __init__(self, machines, network, seed, hook_runs, recipients):
         self.machines, self.network = machines, network
         self.seed, self.hook_runs = seed, hook_runs
+        self._rest = 1 if hook_runs < 2000 else 5
+        """The most seconds between an actor's commands, which cost far more than hooks."""
         self.journal, self.faults = Journal(), Counter()
         self.recipients, self.waits, self.closed_files, self.refusals = [], Counter(), 0, 0
         self._feed, self._homes, self._tags = {}, {}, itertools.count()
@@ -191,7 +193,7 @@ class Soak:
                 if machine.command("retract", entry["id"]):
                     # Other machines hear of it a moment later, or when the network is back.
                     message.retracted_at = dict.fromkeys(here, time.monotonic())
-        self._done.wait(random.uniform(0, 1))
+        self._done.wait(random.uniform(0, self._rest))
 
     def _brain(self, random):
         machine = self.machines[0]
@@ -201,7 +203,7 @@ class Soak:
         draft.replace(machine.feed / name)
         self._feed[name], message.returns = message, True
         machine.command("brain", "sync", kill_after=random.choice((None, None, 0.4)))
-        self._done.wait(random.uniform(0, 3))
+        self._done.wait(random.uniform(0, 3 * self._rest))
 
     def _freeze(self, recipient, *options):
         """Publish a hold to one agent. Returns its message, and the command's exit status."""
@@ -235,7 +237,7 @@ class Soak:
     def _gatekeeper(self, random):
         recipient, started = random.choice(self.recipients), time.monotonic()
         self._note_wait(recipient, *self._freeze(recipient, "--wait", "--timeout=3s"), started)
-        self._done.wait(random.uniform(0, 1))
+        self._done.wait(random.uniform(0, self._rest))
 
     def _saboteur(self, random):
         for fault in random.sample(FAULTS, len(FAULTS)):
@@ -253,8 +255,7 @@ class Soak:
     def _tally(self, fault, random):
         """Count a fault and rest. Returns whether the soak is over."""
         self.faults[fault.__name__.replace("_", " ").strip()] += 1
-        is_short = self.hook_runs < 2000
-        return self._done.wait(0.2 if is_short else random.uniform(1.0, 4.0))
+        return self._done.wait(0.2 + random.uniform(0, self._rest - 1))
 
     def _scenes(self):
         return (
