@@ -19,7 +19,7 @@ BUDGETS = {
 MAX_SENDS = 3
 _WORD = re.compile(r"\b(m\d+)w(\d+)\b")
 _REMINDER = re.compile(r"^\[agentstate \w+\] reminder, .*$", re.MULTILINE)
-_NOTICE = re.compile(r"^The operator retracted \w+ entry (\w+).*$", re.MULTILINE)
+_NOTICE = re.compile(r"^The operator retracted \w+ broadcast (\w+).*$", re.MULTILINE)
 
 
 @dataclass
