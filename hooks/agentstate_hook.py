@@ -18,23 +18,27 @@ _BLOCK = 2
 
 def main() -> None:
     client, status = sys.argv[1] if sys.argv[1:] else "claude", 0
+    stdout = 1
     try:
+        # One stray line would void a deny, so stdout is put out of everyone else's reach.
+        stdout = os.dup(1)
+        os.dup2(2, 1)
         gc.disable()
         from agentstate.base.startup import hurry
 
         hurry()
         from agentstate.hook.script import serve
 
-        status = serve(client)
+        status = serve(client, stdout=stdout)
     except BaseException as error:  # noqa: BLE001 - with the package broken, nothing else can answer.
         os.write(2, f"agentstate: {error!r}\n".encode("ascii", "replace"))
-        status = _unjudged(client)
+        status = _unjudged(client, stdout)
     finally:
         # A normal exit would close the database, which costs a checkpoint and four syncs.
         os._exit(status)
 
 
-def _unjudged(client: str) -> int:
+def _unjudged(client: str, stdout: int) -> int:
     """Keep a call from passing only because the package would not load."""
     payload = sys.stdin.buffer.read(1 << 16)
     is_disabled = os.environ.get("AGENTSTATE_DISABLE", "").lower() in ("1", "true", "yes", "on")
@@ -42,5 +46,5 @@ def _unjudged(client: str) -> int:
         return 0
     if client != "claude":
         return _BLOCK
-    os.write(1, _ASK)
+    os.write(stdout, _ASK)
     return 0

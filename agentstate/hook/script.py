@@ -35,11 +35,16 @@ def serve(
     home: str | None = None,
     *,
     exit: bool = True,
+    stdout: int | None = None,
 ) -> int:
-    """Answer the payload on stdin. With `exit` the process ends here, and otherwise returns."""
-    # One stray line would void a deny, so stdout is put out of everyone else's reach.
-    stdout = os.dup(1)
-    os.dup2(2, 1)
+    """Answer the payload on stdin. With `exit` the process ends here, and otherwise returns.
+
+    One stray line would void a deny, so the real stdout is moved to a descriptor of our own, unless
+    the caller has done that and passes it.
+    """
+    if stdout is None:
+        stdout = os.dup(1)
+        os.dup2(2, 1)
     response = handle(invocation(client, _read_stdin(), home), handlers)
     try:
         _write(stdout, response.text and f"{response.text}\n")

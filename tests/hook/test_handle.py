@@ -99,11 +99,12 @@ def test_a_call_that_is_cut_short_is_refused_in_every_client(box, client, event,
 @pytest.mark.parametrize(("megabytes", "cap"), [(60, 512), (60, 100), (70, None)])
 def test_a_write_that_is_too_large_to_judge_does_not_pass(box, megabytes, cap):
     box.write(".block", "")
-    tool_input = {"content": "🚫" + "x" * (megabytes << 20), "file_path": "a.txt"}
-    payload = dict(reversed(call("Write", tool_input).items()))
+    payload = dict(reversed(call("Write", {"content": "🚫HERE", "file_path": "a.txt"}).items()))
     done = subprocess.run(
         launcher.argv("claude"),
-        input=json.dumps(payload, ensure_ascii=False).encode(),
+        input=json.dumps(payload, ensure_ascii=False)
+        .encode()
+        .replace(b"HERE", b"x" * (megabytes << 20)),
         capture_output=True,
         preexec_fn=cap and (lambda: resource.setrlimit(resource.RLIMIT_AS, (cap << 20,) * 2)),
     )
