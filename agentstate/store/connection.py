@@ -61,11 +61,20 @@ def _code(error: BaseException | None) -> str:
 
 
 def _read_only(path: str, option: str = "") -> sqlite.Connection:
-    """A connection that has begun to read, and that leaves the files alone when it closes."""
+    """A connection that leaves the files alone when it closes."""
     escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    connection = sqlite.connect(f"file:{escaped}?mode=ro{option}", uri=True, isolation_level=None)
-    connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
-    return connection
+    return sqlite.connect(f"file:{escaped}?mode=ro{option}", uri=True, isolation_level=None)
+
+
+def _close_without_checkpoint(connection: sqlite.Connection, path: str) -> None:
+    """Only the last connection to close checkpoints, so a read-only one is made the last."""
+    last = _read_only(path)
+    try:
+        last.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
+    except sqlite.Error:
+        pass  # It shares the stale index and may read nonsense, but by then it has its lock.
+    connection.close()
+    last.close()
 
 
 def _not_unicode(error: UnicodeEncodeError) -> InputError:
@@ -176,17 +185,11 @@ class Store:
         return not self.is_copy and current != self._files
 
     def close(self) -> None:
-        """The last connection to close empties the WAL, going by its own index of it. If that
-        index was deleted, others' commits would be lost, so a read-only one is made the last."""
-        if self._opened:
-            is_same_file = _identity(self.path) == self._files[0]
-            try:
-                last = _read_only(self.path) if is_same_file and self._was_replaced() else None
-            except sqlite.Error:
-                last = None
+        """If our WAL index was deleted, a checkpoint that went by it would corrupt the file."""
+        if self._opened and _identity(self.path) == self._files[0] and self._was_replaced():
+            _close_without_checkpoint(self._opened, self.path)
+        elif self._opened:
             self._opened.close()
-            if last:
-                last.close()
         self._opened = self._failure = self._unwritable = None
         self._ready_to_write = False
 

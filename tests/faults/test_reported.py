@@ -2,7 +2,7 @@
 
 The rest are tested beside the code that prevents them: a locked database on first use and a WAL
 that only grows in tests/store; a wiped settings file, a replaced symlink and a space in the path in
-tests/setup; a legacy locale in tests/runtime; a network filesystem in tests/doctor.
+tests/install; a legacy locale in tests/hook; a network filesystem in tests/doctor.
 """
 
 import pytest

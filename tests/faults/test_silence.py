@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from filelock import FileLock
@@ -54,6 +56,18 @@ def test_a_publish_survives_the_wal_index_being_deleted_under_a_long_lived_proce
         os.unlink(f"{box.database}-shm")
         box.cli("broadcast", "Before it closes")
     assert len(box.json("list")) == 4
+
+
+@pytest.mark.parametrize("publishes", [1, 20, 40])
+def test_a_process_whose_wal_index_is_out_of_date_does_no_damage_when_it_closes(box, publishes):
+    others = "from agentstate import State\nwith State() as state:\n"
+    others += f" for n in range({publishes}): state.publish(str(n) * 1000)"
+    with State() as watcher:
+        watcher.publish("Before")
+        os.unlink(f"{box.database}-shm")
+        subprocess.run([sys.executable, "-c", others], check=True)
+    assert box.sql("PRAGMA integrity_check") == [("ok",)]
+    assert len(box.state.entries()) == publishes + 1
 
 
 def restore_first_release(box):
