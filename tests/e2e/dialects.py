@@ -109,3 +109,33 @@ class GenerateContent(Dialect):
         ]
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         yield {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 10}}
+
+
+class ChatCompletions(Dialect):
+    """OpenAI's chat completions API. A subagent is known by a marker in its first prompt."""
+
+    def messages(self, body):
+        return body["messages"]
+
+    def route(self, body):
+        if not body.get("tools"):
+            return "side"  # A title or a summary.
+        prompts = [message for message in body["messages"] if message["role"] == "user"]
+        return self.server.route(self.headers, {"messages": prompts})
+
+    def stream(self, turn):
+        tokens = sum(block.get("input_tokens", 0) for block in turn) or 10
+        usage = {"prompt_tokens": tokens, "completion_tokens": 1, "total_tokens": tokens + 1}
+        text = "".join(block["text"] for block in turn if block["type"] == "text")
+        uses = (block for block in turn if block["type"] == "tool_use")
+        calls = [self.call(index, block) for index, block in enumerate(uses)]
+        delta = {"role": "assistant", "content": text, **({"tool_calls": calls} if calls else {})}
+        chunk = {"id": f"chatcmpl-{uuid.uuid4().hex}", "object": "chat.completion.chunk"}
+        yield {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if calls else "stop"}
+        yield {**chunk, "choices": [last], "usage": usage}
+
+    def call(self, index, block):
+        function = {"name": block["name"], "arguments": json.dumps(block["input"])}
+        call_id = f"call_{uuid.uuid4().hex}"
+        return {"index": index, "id": call_id, "type": "function", "function": function}

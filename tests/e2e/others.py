@@ -1,4 +1,4 @@
-"""Runs the real Codex and Gemini CLIs in a sandbox, against the scripted model."""
+"""Runs the real clients other than Claude Code in a sandbox, against the scripted model."""
 
 import json
 import os
@@ -38,7 +38,9 @@ class Client:
         script = MODULES / ".bin" / name
         if not (node and script.exists()):
             missing(f"{name} is not in tests/e2e/node_modules: install Node, then run `make test`")
-        self.box, self.model, self.command = box, OtherModel(dialect), [node, str(script.resolve())]
+        program = str(script.resolve())
+        self.command = [node, program] if program.endswith(".js") else [program]
+        self.box, self.model = box, OtherModel(dialect)
         proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), self.model.url)
         self.env = {**box.env, **proxies, "NO_PROXY": "127.0.0.1", "SHELL": "/bin/bash"}
         self.process, self._terminal = None, None
