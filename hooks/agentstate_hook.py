@@ -1,5 +1,6 @@
 """The one script that clients run: a payload on stdin, one reply or nothing on stdout.
 
+Given `worker:CLIENT` in place of a client's name, it stays to answer many payloads.
 Installed commands name this module and call `main`, so both names are permanent.
 """
 
@@ -18,6 +19,10 @@ _BLOCK = 2
 
 def main() -> None:
     client, status = sys.argv[1] if sys.argv[1:] else "claude", 0
+    if client.startswith("worker:"):
+        from agentstate.hook import worker
+
+        worker.serve(client.removeprefix("worker:"))
     stdout = 1
     try:
         # One stray line would void a deny, so stdout is put out of everyone else's reach.

@@ -39,6 +39,10 @@ class Launch(Protocol):
     def argv(self) -> tuple[str, ...] | None:
         """The command, on a system that has no POSIX shell."""
 
+    @property
+    def shim_commands(self) -> dict[str, list[str]]:
+        """For a shim inside the client: how to start the `worker`, and the one-shot `script`."""
+
     def shell(self, event: str, role: str = "") -> str: ...
 
 

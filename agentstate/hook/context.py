@@ -73,6 +73,8 @@ class HookContext:
         """What the guards worked out about each of `calls`."""
         self.messages = ""
         """Broadcasts that have been reserved, and so must be printed whole."""
+        self.token = ""
+        """Of their reservation."""
         self.watch_paths: tuple[str, ...] = ()
         self.wake = ""
         self.refusal = ""
@@ -133,12 +135,19 @@ class HookContext:
 
     def finish(self) -> None:
         """Do the work that must wait until the client has the reply."""
+        if self.token:
+            from agentstate.delivery.injections import mark_sent
+
+            self.after_reply.insert(0, lambda: mark_sent(self.store, self.token))
+        self.run_chores()
+        self.store.bound_wal()
+
+    def run_chores(self) -> None:
         while self.after_reply:
             try:
                 self.after_reply.pop(0)()
             except Exception as error:  # noqa: BLE001 - the reply is out, and the rest must run.
                 self.report("after the reply", error)
-        self.store.bound_wal()
         give_to_owner(self.settings.home)
 
     def report(self, where: str, error: BaseException | str) -> None:

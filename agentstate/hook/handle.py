@@ -53,16 +53,33 @@ class Response:
         if self._run:
             self._run.finish()
 
+    def finish_unsent(self) -> str:
+        """`finish`, for a caller that learns only later whether the client was told.
+
+        Returns the token to mark sent then, or "" if the reply carries no broadcast.
+        """
+        if self._run is None:
+            return ""
+        self._run.run_chores()
+        return self._run.token
+
     def close(self) -> None:
         if self._run:
             self._run.store.close()
 
 
-def handle(invocation: Invocation, handlers: tuple[Handler, ...] = pipeline.BUILT_IN) -> Response:
-    """Never raises for a known client. If a tool call cannot be judged, the answer is `ask`."""
+def handle(
+    invocation: Invocation,
+    handlers: tuple[Handler, ...] = pipeline.BUILT_IN,
+    store: Store | None = None,
+) -> Response:
+    """Never raises for a known client. If a tool call cannot be judged, the answer is `ask`.
+
+    A caller that has the home's database open already passes it as `store`.
+    """
     client = clients.load(invocation.client)
     settings = Settings(invocation.home, invocation.environ, invocation.cwd)
-    store = Store(settings.home, for_hook=True)
+    store = store or Store(settings.home, for_hook=True)
     try:
         payload = None if settings.disabled else _decode(invocation.payload)
         event = client.parse(payload, invocation.environ, invocation.cwd) if payload else None

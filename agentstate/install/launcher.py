@@ -67,7 +67,18 @@ class Launcher:
 
     def shell(self, event: str, role: str = "") -> str:
         """Try the home's script, then the copy beside the user's settings, then make a new one."""
-        run = f"run {self.client} {role}".rstrip()
+        return self._shell(f"run {self.client} {role}".rstrip(), event)
+
+    @property
+    def shim_commands(self) -> dict[str, list[str]]:
+        def command(argument: str) -> list[str]:
+            if self.argv:
+                return list(argv(argument))
+            return ["/bin/sh", "-c", self._shell(f"run {argument}", "")]
+
+        return {"worker": command(f"worker:{self.client}"), "script": command(self.client)}
+
+    def _shell(self, run: str, event: str) -> str:
         steps = (
             'h="${AGENTSTATE_HOME:-$HOME/.agentstate}"',
             'case "$h" in "~/"*) h="$HOME/${h#??}";; esac',

@@ -41,7 +41,9 @@ _REMEDIES = {
 
 def connect(path: str, timeout: float) -> sqlite.Connection:
     """A connection that never checkpoints unasked: see `Store._checkpoint`."""
-    connection = sqlite.connect(path, timeout=timeout, isolation_level=None)
+    connection = sqlite.connect(
+        path, timeout=timeout, isolation_level=None, check_same_thread=False
+    )
     try:
         connection.execute("PRAGMA wal_autocheckpoint = 0")
     except sqlite.Error:
@@ -63,7 +65,8 @@ def _code(error: BaseException | None) -> str:
 def _read_only(path: str, option: str = "") -> sqlite.Connection:
     """A connection that leaves the files alone when it closes."""
     escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    return sqlite.connect(f"file:{escaped}?mode=ro{option}", uri=True, isolation_level=None)
+    address = f"file:{escaped}?mode=ro{option}"
+    return sqlite.connect(address, uri=True, isolation_level=None, check_same_thread=False)
 
 
 def _close_without_checkpoint(connection: sqlite.Connection, path: str) -> None:
@@ -94,6 +97,7 @@ class Store:
 
     A hook's store waits a little over a second for locks, in all, and does not sync its commits:
     a power cut can cost a receipt. Any other store waits longer, and its commits are on disk.
+    A store may pass from one thread to another, but only one may use it at a time.
     """
 
     def __init__(self, home: str, *, for_hook: bool = False) -> None:
@@ -179,6 +183,10 @@ class Store:
             pass
         self.close()
         return True
+
+    def renew(self) -> None:
+        """Ready a hook's store for another event, which gets its own try and its own patience."""
+        self._patience, self._failure = _HOOK_PATIENCE, None
 
     def _was_replaced(self) -> bool:
         current = (_identity(self.path), _identity(f"{self.path}-shm"))

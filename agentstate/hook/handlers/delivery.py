@@ -84,7 +84,7 @@ def _is_due(run: HookContext) -> bool:
 
 
 def _reserve(run: HookContext) -> None:
-    from agentstate.delivery import injections, reserve
+    from agentstate.delivery import reserve
 
     budget = run.budget
     if run.contributions:
@@ -94,8 +94,7 @@ def _reserve(run: HookContext) -> None:
     request = request_for(run.caller.key, run.event.name, budget, run.settings)
     request = request.replace(transcript=run.client.transcript_reader().path(run.event))
     if reservation := reserve.reserve(run.store, request, run.now):
-        run.messages = reservation.text
-        run.after_reply.insert(0, lambda: injections.mark_sent(run.store, reservation.token))
+        run.messages, run.token = reservation.text, reservation.token
 
 
 def note_held_call(run: HookContext) -> None:

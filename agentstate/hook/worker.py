@@ -1,0 +1,144 @@
+"""A hook that stays: one process answers all of a session's events, a line of JSON each.
+
+The shim that started it writes, in any order and without waiting:
+
+    {"id": 7, "payload": {...}, "env": {...}}   An event. `env` adds to the worker's environment.
+    {"received": "TOKEN"}                       The answer that carried this token has arrived.
+
+The worker writes:
+
+    {"id": 7, "reply": {...}, "wake": "TEXT", "token": "TOKEN"}
+                  `reply` is what the script would print. The other two are there when needed.
+    {"id": 7}     Declined, with nothing done. The shim runs the script for this event.
+    (empty line)  Each second, while an event is slow. Silence means that the worker has hung.
+
+A worker that is out of date declines, and exits once it has no event in hand. The shim's way of
+surviving a crash is then all that an upgrade needs. It also exits when its stdin is closed.
+"""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, BinaryIO, NoReturn
+
+from agentstate import clients
+from agentstate.base import log
+from agentstate.base.errors import StoreError
+from agentstate.base.files import PACKAGE
+from agentstate.base.startup import dump_json, load_json
+from agentstate.delivery import injections
+from agentstate.hook.handle import Invocation, handle
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+_HEARTBEAT_SECONDS = 1.0
+
+
+class Worker:
+    def __init__(self, client: str, settings: Settings, answers: BinaryIO) -> None:
+        self._client, self._settings, self._answers = client, settings, answers
+        self._environ, self._client_pid = dict(settings.environ), os.getppid()
+        self._version = _package_version()
+        self._warm: list[Store] = [Store(settings.home, for_hook=True)]
+        """The connection that stays open. It is out of the list while an event has it."""
+        self._in_hand = 0
+        self._is_retiring = False
+        self._lock = threading.Lock()
+
+    def listen(self, requests: BinaryIO) -> NoReturn:
+        """Each line gets a thread, so that one agent's slow event holds up no other's."""
+        threading.Thread(target=self._beat).start()
+        for line in requests:
+            with self._lock:
+                self._in_hand += 1
+            threading.Thread(target=self._attend, args=(line,)).start()
+        self._retire()
+        while True:
+            time.sleep(_HEARTBEAT_SECONDS)  # The last event in hand ends the process.
+
+    def _attend(self, line: bytes) -> None:
+        try:
+            request = load_json(line.decode("utf-8", "replace"))
+            with self._store() as store:
+                if "received" in request:
+                    self._mark_sent(store, request["received"])
+                elif self._is_retiring:
+                    self._write(dump_json({"id": request["id"]}))
+                else:
+                    self._write(self._answer(request, store))
+                store.bound_wal()
+        except BaseException as error:  # noqa: BLE001 - only an exit tells the shim not to wait.
+            log.record(self._settings.home, "worker", error)
+            os._exit(1)
+        with self._lock:
+            self._in_hand -= 1
+            if self._is_retiring and not self._in_hand:
+                os._exit(0)
+
+    def _answer(self, request: Mapping[str, Any], store: Store) -> str:
+        environ = {**self._environ, **request.get("env", {})}
+        where = (self._settings.cwd, self._client, self._client_pid, self._settings.home)
+        response = handle(Invocation(request["payload"], environ, *where), store=store)
+        # A client waits for a script to exit, so what follows the reply precedes the tool call.
+        extras = {"wake": response.wake, "token": response.finish_unsent()}
+        head = dump_json({"id": request["id"], **{k: v for k, v in extras.items() if v}})
+        return f'{head[:-1]},"reply":{response.text or "{}"}}}'
+
+    def _mark_sent(self, store: Store, token: str) -> None:
+        try:
+            injections.mark_sent(store, token)
+        except StoreError as error:
+            log.record(self._settings.home, "worker", error)
+
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        with self._lock:
+            warm = self._warm.pop() if self._warm else None
+        store = warm or Store(self._settings.home, for_hook=True)
+        store.renew()
+        # A process's connections share one WAL index, so only a new process is sure of a new file.
+        if store.follow() or _package_version() != self._version:
+            self._is_retiring = True
+        yield store
+        if warm:
+            self._warm.append(warm)
+        else:
+            store.close()
+
+    def _retire(self) -> None:
+        with self._lock:
+            self._is_retiring = True
+            if not self._in_hand:
+                os._exit(0)
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(_HEARTBEAT_SECONDS)
+            if self._in_hand:
+                self._write("")
+
+    def _write(self, line: str) -> None:
+        with self._lock:
+            self._answers.write(f"{line}\n".encode())
+            self._answers.flush()
+
+
+def _package_version() -> tuple[int, int] | None:
+    """An installer replaces every file of the package, this one among them."""
+    try:
+        status = os.stat(os.path.join(PACKAGE, "__init__.py"))
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
+
+
+def serve(client: str) -> NoReturn:
+    """Be the worker. The pipes are moved out of reach of prints and of child processes."""
+    clients.load(client)
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as answers:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+        os.dup2(2, 1)
+        Worker(client, Settings.of_process(), answers).listen(requests)
