@@ -28,10 +28,10 @@ docs: $(READY)
 	$(BIN)/python docs/reference.py
 	$(BIN)/python -m docs.screenshot
 
-$(READY): pyproject.toml
+$(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]' \
-		$(if $(LOWEST),$$($(BIN)/python tests/release/lowest.py))
+		$(if $(LOWEST),$$($(BIN)/python tests/release/lowest.py),--constraint constraints.txt)
 	@touch $@
 
 # The real clients. Without them the end-to-end tests skip, and say why.

@@ -26,6 +26,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # The upgrade test installs an earlier release from the history.
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}

@@ -16,12 +16,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from tests.release.building import FIRST_RELEASE, check_out
 from tests.support.nats import PATIENCE, Fleet
 
 FAILOVER_LIMIT = 10.0
 FLOOD_LIMIT = 1.0
 TRAFFIC_LIMIT = 1 / 5
-RELEASE = "d868f05"
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = dict(os.environ)
 
@@ -98,10 +98,8 @@ def flood(root, options):
 
 @contextmanager
 def old_release():
-    with tempfile.TemporaryDirectory(prefix="as-") as tree:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT, env=ENVIRONMENT)
-        subprocess.run(["tar", "-xC", tree], input=archive, env=ENVIRONMENT, check=True)
-        yield tree
+    with tempfile.TemporaryDirectory(prefix="as-") as root:
+        yield check_out(FIRST_RELEASE, Path(root, "tree"))
 
 
 def traffic(root, options):
@@ -123,7 +121,7 @@ def old_relay(root, options):
     """Broadcasts, holds, retractions, agents and receipts cross both ways."""
     with old_release() as tree, Fleet(root) as fleet:
         new, old = fleet.machine("new"), fleet.machine("old", start=False)
-        old.relay.env = {**old.relay.env, "PYTHONPATH": tree}
+        old.relay.env = {**old.relay.env, "PYTHONPATH": str(tree)}
         old.relay.argv.insert(1, "-P")
         old.relay.start()
 

@@ -1,15 +1,44 @@
-"""Building the package, and installing it in an environment of its own."""
+"""Building and installing the package, and reading what a release has left."""
 
+import hashlib
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
-from tests.support import OUTER_ENVIRONMENT, REPOSITORY
+from tests.support import OUTER_ENVIRONMENT, REPOSITORY, missing
 
 KEPT = Path(__file__).with_name("data")
 """A folder for each release, with files that it wrote."""
 RELEASES = sorted(folder.name for folder in KEPT.glob("*"))
+FIRST_RELEASE = "d868f05"
+MIGRATIONS = Path(__file__).with_name("migrations.sha256")
+
+
+def migration_digests():
+    """By file name. Line ends are left out, since git may change them at checkout."""
+    return {
+        path.name: hashlib.sha256(path.read_text(encoding="utf-8").encode()).hexdigest()
+        for path in sorted((REPOSITORY / "migrations").glob("*.sql"))
+    }
+
+
+def kept_digests():
+    return dict(reversed(line.split()) for line in MIGRATIONS.read_text().splitlines())
+
+
+def columns(box):
+    """Of each table in a home's database."""
+    return dict(
+        box.sql(
+            "SELECT m.name, group_concat(c.name) FROM sqlite_master m, pragma_table_info(m.name) c"
+            " WHERE m.type = 'table' AND m.name NOT GLOB '_*' GROUP BY 1"
+        )
+    )
+
+
+def rows(box, columns):
+    return {table: box.sql(f"SELECT {names} FROM {table}") for table, names in columns.items()}
 
 
 def run(*command, **options):
@@ -18,9 +47,19 @@ def run(*command, **options):
     return done.stdout
 
 
-def wheel(directory):
-    run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "-o", directory, REPOSITORY)
+def wheel(directory, source=REPOSITORY):
+    run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "-o", directory, source)
     return next(directory.glob("*.whl"))
+
+
+def check_out(commit, directory):
+    """An earlier release's tree, from the history."""
+    archive = subprocess.run(["git", "-C", REPOSITORY, "archive", commit], capture_output=True)
+    if archive.returncode:
+        missing(f"commit {commit} is not in this checkout")
+    directory.mkdir()
+    subprocess.run(["tar", "-xC", directory], input=archive.stdout, check=True)
+    return directory
 
 
 def install(venv, source):
@@ -31,6 +70,16 @@ def install(venv, source):
     for library in ours.iterdir():
         if "agentstate" not in library.name and library.suffix != ".pth":
             (libraries / library.name).symlink_to(library)
+    return upgrade(venv, source)
+
+
+def upgrade(venv, source):
     pip = [venv / "bin" / "python", "-m", "pip", "install", "--no-build-isolation", "--no-deps"]
-    run(*pip, "--no-index", source, env={"PATH": OUTER_ENVIRONMENT["PATH"], "HOME": venv})
+    run(
+        *pip,
+        "--no-index",
+        "--force-reinstall",
+        source,
+        env={"PATH": OUTER_ENVIRONMENT["PATH"], "HOME": venv},
+    )
     return venv / "bin" / "agentstate"

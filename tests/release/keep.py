@@ -1,6 +1,7 @@
 """Keeps what this version writes, for later versions to be tested against.
 
-It adds to the public surface. It never replaces a version's files, since users have them.
+It adds to the public surface and the migrations' digests. It never replaces a version's files,
+since users have them.
 """
 
 import os
@@ -44,6 +45,8 @@ def main():
                 box.write(folder / name, text)
         lines = surface.kept() | surface.describe(played)
         surface.FILE.write_text("".join(f"{line}\n" for line in sorted(lines)))
+    digests = building.migration_digests() | building.kept_digests()
+    building.MIGRATIONS.write_text("".join(f"{digests[name]}  {name}\n" for name in digests))
 
 
 main()

@@ -8,7 +8,7 @@ import pytest
 from agentstate import __version__
 from tests.relay.wire import Wire
 from tests.release import scene, surface
-from tests.release.building import KEPT, RELEASES
+from tests.release.building import KEPT, RELEASES, columns, kept_digests, migration_digests, rows
 
 
 def test_the_public_surface_is_the_recorded_one(box):
@@ -22,26 +22,26 @@ def test_this_version_has_kept_its_files():
     assert __version__ in RELEASES, "run python -m tests.release.keep"
 
 
+def test_no_migration_that_has_landed_is_edited():
+    current, kept = migration_digests(), kept_digests()
+    assert {name: current.get(name) for name in kept} == kept, "add a new migration instead"
+    assert current.keys() == kept.keys(), "to pin a new one, run python -m tests.release.keep"
+
+
 def restore(box, release):
-    """Returns the columns of each table."""
     box.state_home.mkdir(mode=0o700)
     with closing(sqlite3.connect(box.database)) as database:
         database.executescript((KEPT / release / "state.sql").read_text(encoding="utf-8"))
-    return dict(
-        box.sql(
-            "SELECT m.name, group_concat(c.name) FROM sqlite_master m, pragma_table_info(m.name) c"
-            " WHERE m.type = 'table' AND m.name NOT GLOB '_*' GROUP BY 1"
-        )
-    )
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_released_database_opens_with_every_row(box, release):
-    tables = restore(box, release)
-    before = {name: box.sql(f"SELECT {columns} FROM {name}") for name, columns in tables.items()}
+    restore(box, release)
+    tables = columns(box)
+    before = rows(box, tables)
     assert all(before.values())
     box.state.entries()
-    assert {name: box.sql(f"SELECT {tables[name]} FROM {name}") for name in tables} == before
+    assert rows(box, tables) == before
     checks = {check["name"]: check["ok"] for check in box.json("doctor", check=False)["checks"]}
     assert checks["integrity"] and checks["schema"]
 
