@@ -153,6 +153,8 @@ class Event(Record):
     """By call id: the background task that each of these ended calls goes on as."""
     ended_tasks: tuple[str, ...] = ()
     """The background tasks that the event says are over."""
+    never_ran: bool = False
+    """The call that it ends was stopped before it began, as when the person turns it down."""
 
 
 class Reply(Record):

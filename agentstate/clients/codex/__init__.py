@@ -6,7 +6,7 @@ import os
 
 from agentstate import events
 from agentstate.base.text import Budget
-from agentstate.clients import fields
+from agentstate.clients import fields, patches
 from agentstate.clients.codex import transcripts
 from agentstate.events import Roster, ToolCall
 
@@ -45,8 +45,6 @@ _PATCH_NAMES = ("apply_patch", "Edit", "Write")
 _TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
-_ADD = "*** Add File"
-_HEADERS = (_ADD, "*** Update File", "*** Delete File", "*** Move to")
 _PROGRAMS = ("apply_patch", "applypatch")
 _SEPARATORS = str.maketrans(";&|()", "\n" * 5)
 _QUOTING = str.maketrans("<'\"", " " * 3)
@@ -79,8 +77,8 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
     if name == "Bash":
         return ToolCall(name, tool_input, id, text, _patched_in_shell(text or ""))
     if name in _PATCH_NAMES:
-        name = "Write" if _only_adds(text or "") else "Edit"
-        return ToolCall(name, tool_input, id, writes=_patched(text or ""))
+        name = patches.tool_name(text or "")
+        return ToolCall(name, tool_input, id, writes=patches.files(text or ""))
     name = _TOOLS.get(name, name)
     read = fields.text(tool_input, "path") if name == "Read" else None
     writes = fields.mcp_writes(name, tool_input, cwd)
@@ -116,17 +114,8 @@ def transcript_reader() -> Transcripts:
     return transcripts
 
 
-def _patched(patch: str) -> tuple[str, ...]:
-    """The files that a patch would change. Both ends of a move count."""
-    return tuple(dict.fromkeys(path for _, path in _headers(patch)))
-
-
-def _only_adds(patch: str) -> bool:
-    return {header for header, _ in _headers(patch)} == {_ADD}
-
-
 def _patched_in_shell(command: str) -> tuple[str, ...]:
-    """The same for patches that a shell command spells out and gives to `apply_patch`.
+    """The files in patches that a shell command spells out and gives to `apply_patch`.
 
     Codex reports a lone `apply_patch <<EOF` again as a patch. Any other form just runs the program
     of that name, which it puts on the PATH.
@@ -146,11 +135,5 @@ def _patched_in_shell(command: str) -> tuple[str, ...]:
             is_applied |= any(os.path.basename(word) in _PROGRAMS for word in words)
         if "\n" not in patch:  # As `printf` and `$'…'` take it.
             patch = patch.replace("\\n", "\n")
-        found += (os.path.join(directory, path) for path in _patched(patch))
+        found += (os.path.join(directory, path) for path in patches.files(patch))
     return tuple(found) if is_applied else ()
-
-
-def _headers(patch: str) -> list[tuple[str, str]]:
-    """Codex takes an indented header too."""
-    lines = (line.strip().partition(": ") for line in patch.split("\n") if "*** " in line)
-    return [(header, path) for header, _, path in lines if header in _HEADERS]

@@ -32,7 +32,9 @@ _REFUSALS = (
 
 def record(run: HookContext) -> None:
     event, call = run.event, run.event.tool
-    if call and event.name in (events.POST_TOOL, events.TOOL_FAILURE):
+    if call and event.never_ran:
+        runs.cancel(run.store, run.caller.key, id_of(call))
+    elif call and event.name in (events.POST_TOOL, events.TOOL_FAILURE):
         if call.command:
             _command_ended(run, call)
         for path in _written(run, call) if event.name == events.POST_TOOL else ():

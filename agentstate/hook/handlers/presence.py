@@ -57,7 +57,8 @@ def _track_calls(run: HookContext) -> list[Call]:
     if event.needs in ("permission", "question"):
         calls.mark_prompt(store, event, run.now, with_text=with_text)
     elif event.name in (events.POST_TOOL, events.TOOL_FAILURE):
-        return calls.end_one(store, event)
+        ended = calls.end_one(store, event)
+        return [] if event.never_ran else ended
     elif event.name in caller.STOPS or event.source == "clear":
         return calls.end_abandoned(store, event.session_id)
     elif event.name in _BETWEEN_CALLS:
