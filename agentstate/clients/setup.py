@@ -152,7 +152,7 @@ class Setup(Protocol):
         """`extra` has the seconds that users' handlers may take, by our event names."""
 
     def companions(self, launch: Launch, project: str) -> dict[str, Any]:
-        """JSON files, by path, that go with those hooks and are wholly ours."""
+        """Files that go with those hooks and are wholly ours, by path: text, or a JSON value."""
         return {}
 
     def too_old(self, version: Version) -> str:
@@ -196,6 +196,11 @@ def load(name: str) -> Setup:
         "gemini": GeminiSetup(),
     }
     return setups[clients.load(name).NAME]
+
+
+def shim_source(name: str) -> str:
+    """One of the JavaScript files in `shims/`."""
+    return read_text(os.path.join(os.path.dirname(__file__), "shims", name))
 
 
 def read_file(path: str, parse: Callable[[str], Any] = tomllib.loads) -> list[ClientFile]:

@@ -94,7 +94,10 @@ def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str
 def companions(settings: Settings, place: Place) -> dict[str, str]:
     """The text of each file that goes with a place's hooks and is wholly ours."""
     files = place.setup.companions(place.launcher, place.project)
-    texts = {path: f"{json.dumps(data, indent=2)}\n" for path, data in files.items()}
+    texts = {
+        path: data if isinstance(data, str) else f"{json.dumps(data, indent=2)}\n"
+        for path, data in files.items()
+    }
     if place.scope == "user":  # With this copy the hooks outlive a deleted home.
         directory = place.setup.directory(settings.environ)
         texts[os.path.join(directory, launcher.SCRIPT_NAME)] = launcher.script()
