@@ -14,8 +14,32 @@ from agentstate.base.files import give_to_owner
 from agentstate.base.text import printable
 from agentstate.settings import Settings
 
+_BY_JOB = {
+    "See who needs you": "agents watch jump inbox log status",
+    "Tell them things": "broadcast ask reply receipts list retract",
+    "Keep them off each other's work": "changes overlaps rescue lock claim check allow rules",
+    "Set up": "demo install doctor uninstall",
+}
+_ONLY_NAMED = {
+    "For agents": "ack show name mcp team",
+    "Feeds and projects": "brain channel preview trust",
+    "Machines and data": "relay forget export import",
+}
+
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, names in _BY_JOB.items():
+            with formatter.section(job):
+                commands = filter(None, (self.get_command(ctx, name) for name in names.split()))
+                formatter.write_dl(
+                    [(f"{each.name:9}", each.get_short_help_str(200)) for each in commands]
+                )
+        with formatter.section("More, each with its own --help"):
+            formatter.write_dl(
+                [(job, ", ".join(names.split())) for job, names in _ONLY_NAMED.items()]
+            )
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = (module.name for module in pkgutil.iter_modules(__path__))
         return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
@@ -104,13 +128,9 @@ class _Commands(click.Group):
 @click.group("agentstate", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="agentstate")
 def cli() -> None:
-    """See which coding agents are running, tell them things, and prove it arrived.
+    """The referee for coding agents that share a machine.
 
-    \b
-    Examples:
-      agentstate install
-      agentstate broadcast -s critical "Deploy freeze"
-      agentstate receipts
+    New here? `agentstate demo` shows what it does, and `agentstate install` turns it on.
     """
 
 

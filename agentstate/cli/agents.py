@@ -20,7 +20,7 @@ from agentstate.events import Agent
 @click.option("--waiting", is_flag=True, help="Show only those that need you.")
 @json_option
 def command(ended: bool, waiting: bool, as_json: bool) -> None:
-    """Show who is running, on which branch, doing what, and who needs you.
+    """Show who is running, doing what, and who needs you.
 
     \b
     Examples:

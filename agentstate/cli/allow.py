@@ -13,10 +13,10 @@ from agentstate.cli._output import json_option, print_json, say
 @click.option("--for", "duration", metavar="DURATION", help="Allow repeats for this long: 30m, 2h.")
 @json_option
 def command(allow_id: str | None, last: bool, duration: str | None, as_json: bool) -> None:
-    """Let an agent make a call that was denied, once within 10 minutes.
+    """Let a denied call through, once.
 
-    It passes only that agent's same call, in that directory, and only the rules that stopped it.
-    The agent is told. No agent can run this.
+    For 10 minutes it passes that agent's same call, in that directory, and only the rules that
+    stopped it. The agent is told. No agent can run this.
 
     \b
     Examples:

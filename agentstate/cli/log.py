@@ -20,7 +20,7 @@ _LOOK_BACK = "10m"
 @click.option("-f", "--follow", is_flag=True, help="Keep printing. JSON is then one row a line.")
 @json_option
 def command(since: str | None, agent: str | None, follow: bool, as_json: bool) -> None:
-    """Show what happened, in order: starts, waits, broadcasts, receipts and stopped calls.
+    """Show one timeline of agents, messages and stopped calls.
 
     \b
     Examples:

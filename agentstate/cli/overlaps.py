@@ -15,7 +15,7 @@ _SHOWN = 5
 @click.command("overlaps")
 @json_option
 def command(as_json: bool) -> None:
-    """List the pairs of running agents that have edited the same files.
+    """List the agents that have edited the same files.
 
     That is in one checkout, or in two worktrees of a repository.
 

@@ -15,7 +15,7 @@ from agentstate.cli.show import broadcast_json
 @click.command("watch")
 @click.option("--json", "as_json", is_flag=True, help="Print what it would show, once, as JSON.")
 def command(as_json: bool) -> int:
-    """Watch who needs you, and the broadcasts, receipts and stopped calls, live.
+    """Watch agents, broadcasts and stopped calls on one live screen.
 
     Keys: g goes to an agent's tmux pane, p publishes, r retracts, a allows a stopped call once,
     enter opens a line, tab changes panel, q quits.

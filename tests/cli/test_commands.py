@@ -153,11 +153,17 @@ def test_the_shell_can_complete_commands_and_severities(box):
     assert complete("agentstate broadcast -s cr") == "plain,critical\n"
 
 
-def test_the_demo_shows_delivery_receipts_and_a_hold_and_touches_no_real_home(box):
-    output = box.cli("demo").stdout
-    assert output.count("CRITICAL from the operator") == 2
-    assert "Read by 2 of 2." in output
-    assert output.count("(nothing)") == 1
+def test_the_demo_tells_its_story_and_touches_no_real_home(box):
+    story = (
+        "@auth feat/auth needs approval",
+        "@web runs: git stash OTHERS-WORK: This would stash uncommitted work of @billing",
+        "@web runs: git stash push -- login.css It goes through.",
+        "@billing: Yes, since this morning.",
+        "Read by 3 of 3.",
+        "@auth runs: git push HOLD: Deploy freeze",
+        "@auth runs: git push It goes through.",
+    )
+    assert re.search(".*".join(map(re.escape, story)), " ".join(box.cli("demo").stdout.split()))
     assert not box.state_home.exists()
     assert list(box.config.iterdir()) == []
 
@@ -175,5 +181,10 @@ def test_publishing_names_the_holds_so_that_forgotten_quotes_show(box):
     assert "holding `git`." in box.cli("broadcast", "--hold", "git", "push", "Freeze").stdout
 
 
-def test_no_summary_in_the_list_of_commands_is_cut_short(box):
-    assert "..." not in box.cli("--help").stdout.partition("Commands:")[2]
+def test_help_lists_every_command_once_and_each_summary_fits_its_line(box):
+    lines = box.cli("--help").stdout.partition("See who needs you:")[2].splitlines()
+    rows = [re.split(r"\s{2,}", line.strip()) for line in lines if line.startswith(" ")]
+    summed_up = [name for name, text in rows if text.endswith(".")]
+    named = [name for _, text in rows if not text.endswith(".") for name in text.split(", ")]
+    assert summed_up[0] == "agents"
+    assert sorted(summed_up + named) == cli.list_commands(None)

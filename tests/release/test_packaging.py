@@ -15,13 +15,13 @@ def test_the_wheel_has_one_top_level_name_and_runs_the_demo(box):
     with zipfile.ZipFile(built) as archive:
         names = {name.partition("/")[0] for name in archive.namelist()}
     assert {name for name in names if not name.endswith(".dist-info")} == {"agentstate"}
-    assert "Read by 2 of 2." in run(install(box.root / "a venv", built), "demo")
+    assert "Read by 3 of 3." in run(install(box.root / "a venv", built), "demo")
 
 
 def test_an_install_from_git_runs_the_demo(box):
     if not (REPOSITORY / ".git").exists() or not shutil.which("git"):
         missing("this is not a git checkout")
-    assert "Read by 2 of 2." in run(install(box.root / "venv", f"git+file://{REPOSITORY}"), "demo")
+    assert "Read by 3 of 3." in run(install(box.root / "venv", f"git+file://{REPOSITORY}"), "demo")
 
 
 @pytest.mark.parametrize("release", RELEASES)
