@@ -20,7 +20,6 @@ from agentstate.extensions.declared import Declared
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
 from agentstate.guards import faults, policy
-from agentstate.relay import membership
 from agentstate.relay import status as relay_status
 
 LONG_LAG = 60.0
@@ -149,7 +148,7 @@ def brain(context: DoctorContext) -> Iterator[Problem]:
 def relay(context: DoctorContext) -> Iterator[Problem]:
     def forget_skipped() -> str:
         with context.store() as store:
-            membership.reset_skipped(store)
+            relay_status.update(store, skipped=0, last_skipped=None)
         return "Reset the relay's count of skipped records"
 
     with context.store() as store:

@@ -16,10 +16,6 @@ MEMORY = 30 * DAY
 """How long the stream keeps a record. A running relay repeats its live broadcasts every day."""
 
 
-def reset_skipped(store: Store) -> None:
-    status.update(store, skipped=0, last_skipped=None)
-
-
 def join(store: Store, host: str) -> None:
     """Start capturing changes. Repeating it changes nothing."""
     try:

@@ -54,9 +54,7 @@ def play(scenario, agent, prefix=()):
     bare, _ = run(BARE, agent, payload)
     seconds, answer = run([*prefix, *installed(agent, payload["hook_event_name"])], agent, payload)
     assert scenario.check(answer) and not agent.box.errors(), (scenario.name, answer)
-    if answer.context:
-        attachment = {"type": "hook_additional_context", "content": [answer.context]}
-        agent.log("attachment", attachment=attachment)
+    agent.accept(answer)
     return bare, seconds, answer
 
 

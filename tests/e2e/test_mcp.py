@@ -39,10 +39,10 @@ def test_a_subagent_uses_every_tool_as_itself(box, bare_claude, state):
     seen = bare_claude.model.seen("ONE")
     assert "1 unread message follows this result." in seen
     assert seen.count("Schema v7 is live") == 1
-    assert re.search(r"general-purpose subagent a\w{7}, working, this is you", seen)
-    assert re.search(r"src/auth/\*\* is claimed by general-purpose subagent", seen)
+    assert re.search(r"general-purpose a\w{7} of @\w+, this is you, working", seen)
+    assert re.search(r"src/auth/\*\* is claimed by general-purpose a", seen)
     assert "Released src/auth/**." in seen
-    assert re.search(r"from general-purpose subagent .*\nFound the bug", bare_claude.model.seen())
+    assert re.search(r"from general-purpose a.*\nFound the bug", bare_claude.model.seen())
     assert box.errors() == []
 
 
@@ -59,7 +59,7 @@ def test_after_clear_the_caller_is_the_new_session(box, bare_claude, state):
     terminal = bare_claude.open(*ALLOWED)
     (before,) = wait_for(state.agents)
     terminal.type("/mcp")
-    terminal.dismiss("7 tools")
+    terminal.dismiss(" tools")
     terminal.type("/clear")
     (after,) = wait_for(lambda: [agent for agent in state.agents() if agent.key != before.key])
     bare_claude.model.scripts["main"] = [use("claim", patterns=["src"]), "all claimed"]

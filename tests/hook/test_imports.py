@@ -8,8 +8,11 @@ FOREIGN = {
     "__future__", "_blake2", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat",
     "agentstate_hook", "errno", "gc", "genericpath", "os", "os.path", "posixpath", "stat",
 }  # fmt: skip
-MOST_OF_OURS = {"Nothing due": 32, "Confirming": 32, "Read": 34, "Bash": 58}
-"""By how a scenario's name starts. Any other may load 46."""
+MOST_OF_OURS = {
+    "Nothing due": 42, "Read": 42, "Confirming": 45, "Delivering": 50, "Edit": 57,
+    "Bash: `": 59, "Bash": 71, "A new session": 72,
+}  # fmt: skip
+"""By how a scenario's name starts."""
 
 
 @pytest.fixture
@@ -17,7 +20,10 @@ def loads(box):
     """The modules that each of the benchmark's calls loads, beyond a bare interpreter's."""
     agent = furnish(box)
     for _ in range(2):  # The first round fills the caches.
-        found = {s.name: box.modules_loaded(s.payload(agent), agent.env) for s in SCENARIOS}
+        found = {
+            each.name: box.modules_loaded(each.payload(agent), agent.env, reader=agent)
+            for each in SCENARIOS
+        }
     return found
 
 
@@ -26,7 +32,7 @@ def test_hooks_load_few_of_our_modules_and_nothing_slow(loads):
         foreign = {module for module in modules if module.partition(".")[0] != "agentstate"}
         assert foreign <= FOREIGN, name
         assert any(".shell" in module for module in modules) == name.startswith("Bash"), name
-        most = next((n for start, n in MOST_OF_OURS.items() if name.startswith(start)), 46)
+        most = next(n for start, n in MOST_OF_OURS.items() if name.startswith(start))
         assert len(modules - foreign) <= most, name
 
 

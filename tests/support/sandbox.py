@@ -155,13 +155,15 @@ class Sandbox:
         stdout, stderr = process.communicate(data, timeout=120)
         return Answer(process.returncode, stdout, stderr)
 
-    def modules_loaded(self, payload, env=None):
+    def modules_loaded(self, payload, env=None, *, reader=None):
         """What a real hook imports to answer a payload, beyond a bare interpreter's modules."""
         command, call = list(launcher.argv("claude")), f"{launcher.MARKER}.main()"
         place = command.index("-c") + 1
         command[place] = _NOTE_MODULES + command[place].replace(call, _REPORT_MODULES + call)
         data, env = json.dumps(payload).encode(), {**self.env, **(env or {})}
         done = subprocess.run(command, input=data, env=env, capture_output=True, cwd=self.project)
+        if reader:
+            reader.accept(Answer(done.returncode, done.stdout, b""))
         return set(done.stderr.decode().split())
 
     def feed(self, process, payload):
@@ -242,11 +244,16 @@ class FakeAgent:
     def event(self, name, /, *, accepted=True, **fields):
         run = self.box.inline_hook if self.inline else self.box.hook
         answer = run(self.payload(name, **fields), env=self.env)
-        if answer.context and accepted:
+        if accepted:
+            self.accept(answer)
+        return answer
+
+    def accept(self, answer):
+        """Put what a hook injected in the transcript, as the client does."""
+        if answer.context:
             self.read.append(answer.context)
             attachment = {"type": "hook_additional_context", "content": [answer.context]}
             self.log("attachment", attachment=attachment)
-        return answer
 
     def log(self, kind, *, at=None, **fields):
         stamp = datetime.fromtimestamp(at or time.time() + 0.001, UTC)
