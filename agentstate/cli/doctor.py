@@ -8,7 +8,7 @@ import click
 from agentstate.base.text import count, one_line
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.doctor.checks import CheckResult, Report, examine
+from agentstate.doctor.checks import Diagnosis, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.settings import Settings
 
@@ -50,7 +50,7 @@ def command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
     return 0 if report.ok else 1
 
 
-def _outcome_json(outcome: CheckResult) -> dict[str, Any]:
+def _outcome_json(outcome: Diagnosis) -> dict[str, Any]:
     def described(finding: Problem) -> dict[str, Any]:
         return {"problem": finding.problem, "remedy": finding.remedy, "fixable": bool(finding.fix)}
 

@@ -40,7 +40,7 @@ CHECKS: dict[str, Check] = {
 
 
 @dataclass
-class CheckResult:
+class Diagnosis:
     name: str
     findings: list[Problem] = field(default_factory=list)
     """What is wrong now, after any repairs."""
@@ -51,7 +51,7 @@ class CheckResult:
 
 @dataclass
 class Report:
-    outcomes: list[CheckResult] = field(default_factory=list)
+    outcomes: list[Diagnosis] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
     clients: list[evidence.ClientReport] = field(default_factory=list)
     probes: list[probe.Probe] = field(default_factory=list)
@@ -84,8 +84,8 @@ def examine(
     return report
 
 
-def _run(name: str, check: Check, context: DoctorContext) -> CheckResult:
-    outcome = CheckResult(name)
+def _run(name: str, check: Check, context: DoctorContext) -> Diagnosis:
+    outcome = Diagnosis(name)
     try:
         outcome.findings.extend(check(context))
     except Skipped as reason:

@@ -117,7 +117,9 @@ def _plain(value: object) -> Any:
 
 def _restored(value: Any) -> Any:
     if isinstance(value, list):
-        return getattr(events, value[0])(**_restored(value[1]))
+        # A newer release may have written the file, with fields that this one lacks.
+        kind, fields = getattr(events, value[0]), _restored(value[1])
+        return kind(**{name: fields[name] for name in kind._fields if name in fields})
     if isinstance(value, dict):
         return FrozenDict({key: _restored(item) for key, item in value.items()})
     return tuple(map(_restored, value)) if isinstance(value, tuple) else value

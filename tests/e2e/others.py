@@ -98,6 +98,7 @@ class Codex(Client):
             check_for_update_on_startup = false
             analytics.enabled = false
             feedback.enabled = false
+            notice.model_migrations."gpt-5.5" = "gpt-6-sol" # Or it offers that model at the start.
             otel.metrics_exporter = "none"
             projects.{json.dumps(str(box.project))}.trust_level = "trusted"
 

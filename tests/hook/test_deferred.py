@@ -1,5 +1,6 @@
 """A hook that cannot get the write lock forgets nothing."""
 
+import marshal
 import os
 import random
 import sqlite3
@@ -108,3 +109,15 @@ def test_a_damaged_file_is_logged_and_holds_up_no_other(box, state):
     agent.prompt()
     assert [each.status for each in state.agents()] == ["working"]
     assert "replaying" in box.errors()[0]
+
+
+def test_an_event_that_a_newer_release_kept_is_applied(box, state):
+    agent = box.session(inline=True)
+    with locked(box):
+        agent.prompt()
+    path = box.state_home / "deferred" / waiting(box)[0]
+    kept = marshal.loads(path.read_bytes())
+    kept[0][1]["a_later_field"] = True
+    path.write_bytes(marshal.dumps(kept))
+    assert [each.status for each in state.agents()] == ["working"]
+    assert box.errors() == []

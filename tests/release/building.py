@@ -28,11 +28,12 @@ def kept_digests():
 
 
 def columns(box):
-    """Of each table in a home's database."""
+    """Of each table in a home's database, but for a counter that a migration's updates raise."""
     return dict(
         box.sql(
             "SELECT m.name, group_concat(c.name) FROM sqlite_master m, pragma_table_info(m.name) c"
-            " WHERE m.type = 'table' AND m.name NOT GLOB '_*' GROUP BY 1"
+            " WHERE m.type = 'table' AND m.name NOT GLOB '_*'"
+            " AND (m.name, c.name) != ('relay_outbox', 'changes') GROUP BY 1"
         )
     )
 
