@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 MAX_RULES = 100
 MAX_LENGTH = 1000
+SINCE = "(max(serial / 1e6, ifnull(starts_at, 0)) + 5)"
+"""By when a hold surely bound calls. A serial is a time, taken a few seconds before the commit."""
 _HAS_DELIVERY = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
 
 

@@ -86,6 +86,27 @@ def test_only_the_calls_that_a_hold_covers_count(state, worker, tool, tool_input
     assert state.held_calls(state.publish("Others", hold=hold, exclude="@project").id) == []
 
 
+@pytest.mark.parametrize(
+    ("tool", "hold", "is_held"),
+    [
+        ("Bash", "git push", True),
+        ("Bash", "tool:Edit", False),
+        ("Edit", "path:db/**", True),
+        ("Edit", "git push", False),
+        ("Read", "path:db/**", False),
+    ],
+)
+def test_a_call_whose_text_is_not_recorded_counts_if_it_could_be_held(
+    box, state, tool, hold, is_held
+):
+    agent = box.session(inline=True, env={"AGENTSTATE_ACTIVITY": "false"})
+    agent.tool(tool, command="make", file_path="notes.md")
+    freeze = state.publish("Freeze", hold=hold)
+    assert bool(state.held_calls(freeze.id)) == is_held
+    agent.batch()
+    assert state.held_calls(freeze.id) == []
+
+
 def test_a_call_that_the_hold_denied_is_not_running(state, worker):
     freeze = state.publish("Freeze", hold="git push")
     worker.batch()

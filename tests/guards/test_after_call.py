@@ -42,6 +42,15 @@ def test_a_protected_file_that_a_script_changed_is_reported_once_and_left_so(box
     assert call.told == ""
 
 
+def test_a_batch_is_checked_even_if_commands_are_not_recorded(box, agent):
+    agent.env["AGENTSTATE_ACTIVITY"] = "false"
+    call = {"tool_name": "Bash", "tool_use_id": "t1", "tool_input": {"command": "make format"}}
+    agent.event("PreToolUse", **call)
+    time.sleep(0.02)
+    box.write("vault/sub/b.txt", "formatted")
+    assert "vault/sub/b.txt" in agent.event("PostToolBatch", tool_calls=[call]).context
+
+
 def test_lists_scopes_and_holds_decide_what_is_reported(box, state, agent):
     box.write(".block", {"blocked": ["**/*.lock"]})
     box.write("docs/.block", {"agents": ["Explore"]})

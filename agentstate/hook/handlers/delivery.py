@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from agentstate.hook.context import HookContext
     from agentstate.settings import Settings
 
-_PUBLISHING_SECONDS = 5.0
-"""How long a hold may take from its timestamp to its commit."""
-
 
 def record(run: HookContext) -> None:
     """Bring the caller's inbox in line with the event."""
@@ -99,11 +96,12 @@ def _reserve(run: HookContext) -> None:
 
 def note_held_call(run: HookContext) -> None:
     """Log the calls that this event ends, if a hold came into force while they were in progress."""
-    # A serial is the time in microseconds at which a broadcast was last published.
+    from agentstate.broadcasts.holds import SINCE
+
     if run.store.value(
         "SELECT 1 FROM broadcasts INDEXED BY broadcasts_holding WHERE holds NOT NULL"
-        " AND live_until > ? AND max(serial / 1e6, ifnull(starts_at, 0)) > ?",
-        *(run.now, min(call.started_at for call in run.ended_calls) - _PUBLISHING_SECONDS),
+        f" AND live_until > ? AND {SINCE} > ?",
+        *(run.now, min(call.started_at for call in run.ended_calls)),
     ):
         from agentstate.hook.handlers.held_calls import log_ended
 

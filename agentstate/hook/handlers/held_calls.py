@@ -3,7 +3,8 @@
 from agentstate import clients
 from agentstate.agents import liveness, registry
 from agentstate.agents.calls import Call
-from agentstate.events import Agent
+from agentstate.broadcasts import holds
+from agentstate.events import Agent, ToolCall
 from agentstate.guards.holds import held_by
 from agentstate.hook.context import HookContext
 from agentstate.settings import Settings
@@ -17,15 +18,20 @@ _REFUSAL = "The user doesn't want to proceed"
 def in_progress(
     store: Store, settings: Settings, broadcast_id: str, now: float
 ) -> list[tuple[Agent, Call]]:
-    """Those on this machine that one broadcast's holds cover."""
-    if not store.value("SELECT holds NOT NULL FROM broadcasts WHERE id = ?", broadcast_id):
+    """Those on this machine that one broadcast's holds cover, or may."""
+    query = f"SELECT {holds.SINCE} FROM broadcasts WHERE id = ? AND holds NOT NULL"
+    if (since := store.value(query, broadcast_id)) is None:
         return []
+
+    def is_held(agent: Agent, call: Call) -> bool:
+        if broadcast_id in _holders(store, settings, agent, call, now):
+            return True
+        kinds = _unrecorded(agent, call) if call.started_at < since else ()
+        rules = holds.in_force(store, settings, agent, lambda: agent, now) if kinds else []
+        return any(id == broadcast_id and holds.split(rule)[0] in kinds for id, rule in rules)
+
     made = ((registry.get(store, call.agent), call) for call in liveness.running_calls(store))
-    return [
-        (agent, call)
-        for agent, call in made
-        if agent and broadcast_id in _holders(store, settings, agent, call, now)
-    ]
+    return [(agent, call) for agent, call in made if agent and is_held(agent, call)]
 
 
 def log_ended(run: HookContext) -> None:
@@ -43,8 +49,23 @@ def log_ended(run: HookContext) -> None:
 
 
 def _holders(store: Store, settings: Settings, agent: Agent, call: Call, now: float) -> list[str]:
-    # A record has one list of paths. The client knows whether this tool only reads them.
-    probe = clients.load(agent.client).tool_call(call.tool, {"file_path": "file"}, None, call.cwd)
+    probe = _probe(agent, call)
     writes = () if probe.reads else call.paths
     made = probe.replace(command=call.command or None, writes=writes, reads=())
     return held_by(store, settings, agent, made, call.cwd, now)
+
+
+def _unrecorded(agent: Agent, call: Call) -> tuple[str, ...]:
+    """The kinds of hold that cannot be ruled out, since the user keeps calls' text off the disk."""
+    if call.command or call.paths:
+        return ()
+    probe = _probe(agent, call)
+    if probe.command:
+        return ("command", "path")
+    return ("path",) if probe.writes or call.tool in ("Edit", "Write") else ()
+
+
+def _probe(agent: Agent, call: Call) -> ToolCall:
+    """A record does not say whether its tool runs, writes or only reads. The client knows."""
+    sample = {"file_path": "file", "command": "true"}
+    return clients.load(agent.client).tool_call(call.tool, sample, None, call.cwd)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.agents import caller, calls, registry
 from agentstate.base.errors import StoreBusyError, StoreError
+from agentstate.clients import fields
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def meet_caller(run: HookContext) -> None:
         run.event = event.replace(caller=agent)
         run.is_recipient = run.has_changed = True
         run.is_new = known is None
-    run.ended_calls = tuple(_track_calls(run))
+    ended = _track_calls(run)
+    run.ended_calls = tuple(ended if with_task else _with_commands(run, ended))
 
 
 def _track_calls(run: HookContext) -> list[Call]:
@@ -66,6 +68,20 @@ def _track_calls(run: HookContext) -> list[Call]:
     elif event.name == events.PROMPT and calls.in_progress(store, run.caller.key):
         return _after_prompt(run)
     return []
+
+
+def _with_commands(run: HookContext, ended: list[Call]) -> list[Call]:
+    """What was kept off the disk is in the event that ends the call."""
+    event, read = run.event, run.client.tool_call
+    batch = (
+        read(
+            fields.word(each, "tool_name") or "", fields.mapping(each, "tool_input"), id, event.cwd
+        )
+        for each in fields.objects(event.payload, "tool_calls")
+        if (id := fields.word(each, "tool_use_id"))
+    )
+    commands = {calls.id_of(call): call.command for call in (event.tool, *batch) if call}
+    return [call.replace(command=commands.get(call.id) or call.command) for call in ended]
 
 
 def _after_prompt(run: HookContext) -> list[Call]:
