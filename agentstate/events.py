@@ -27,6 +27,8 @@ SUBAGENT_STOP = "SubagentStop"
 PROMPT = "UserPromptSubmit"
 PRE_TOOL = "PreToolUse"
 PERMISSION = "PermissionRequest"
+ANSWERED = "PromptAnswered"
+"""The person has answered all that the caller was waiting for."""
 POST_TOOL = "PostToolUse"
 TOOL_FAILURE = "PostToolUseFailure"
 TOOL_BATCH = "PostToolBatch"
@@ -254,6 +256,10 @@ class Roster:
     def has_own_process(self) -> bool:
         """Whether `pid` is known, and serves this session's terminal alone."""
         return self._pid is not None
+
+    def reports_every_end(self) -> bool:
+        """Whether every call, and every wait for a person, ends with an event of its own."""
+        return False
 
     def session_file(self, event: Event) -> str | None:
         """Where the client keeps the session's status: see `agents.session_file`."""

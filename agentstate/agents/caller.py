@@ -22,6 +22,7 @@ _WORK = (
     events.PROMPT,
     events.PRE_TOOL,
     events.PERMISSION,
+    events.ANSWERED,
     events.POST_TOOL,
     events.TOOL_FAILURE,
     events.TOOL_BATCH,
@@ -154,7 +155,7 @@ def _status(agent: Agent, event: Event) -> AgentStatus:
 
 
 def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> Need | None:
-    """No event says that a person has answered, but the agent's next step shows it."""
+    """Few clients say that a person has answered, but the agent's next step shows it."""
     if event.needs or not agent.needs:
         return event.needs
     if event.name == events.SESSION_START:
@@ -164,6 +165,8 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
     if event.tool and agent.needs != "error":  # Its other calls may run beside the prompt.
         from agentstate.agents import session_file
 
+        if roster.reports_every_end():
+            return agent.needs
         if event.name == events.PRE_TOOL:
             hint = session_file.read(roster.session_file(event), event.session_id)
             return agent.needs if hint.needs else None

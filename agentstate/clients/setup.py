@@ -121,6 +121,8 @@ class Setup(Protocol):
     """Its name on npm."""
     oldest: Version = ()
     """The oldest version that may be given personal hooks."""
+    too_new: Version = ()
+    """The first version that cannot run them."""
     scopes: tuple[str, ...] = ("user", "project")
     note: str = ""
     """What the user must still do before the hooks run, if anything."""
@@ -153,6 +155,10 @@ class Setup(Protocol):
 
     def companions(self, launch: Launch, project: str) -> dict[str, Any]:
         """Files that go with those hooks and are wholly ours, by path: text, or a JSON value."""
+        return {}
+
+    def plugin_files(self, launch: Launch, hooks_path: str) -> dict[str, str]:
+        """For a client that runs no hooks itself: the text of a plugin that does, by path."""
         return {}
 
     def too_old(self, version: Version) -> str:
@@ -189,11 +195,13 @@ def load(name: str) -> Setup:
     from agentstate.clients.claude.setup import ClaudeSetup
     from agentstate.clients.codex.setup import CodexSetup
     from agentstate.clients.gemini.setup import GeminiSetup
+    from agentstate.clients.opencode.setup import OpenCodeSetup
 
     setups: dict[str, Setup] = {
         "claude": ClaudeSetup(),
         "codex": CodexSetup(),
         "gemini": GeminiSetup(),
+        "opencode": OpenCodeSetup(),
     }
     return setups[clients.load(name).NAME]
 

@@ -54,7 +54,7 @@ def check(reports: list[ClientReport], context: DoctorContext) -> Iterator[Probl
             yield Problem(problem, f"Run {Place(client).command('install')}.", is_note=True)
             continue
         if program:
-            yield from _too_old(program, ours)
+            yield from _wrong_version(program, ours)
         if calls is not None:
             yield from _silent(context, report, {pid: at for _, pid, at in calls})
 
@@ -71,9 +71,14 @@ def _calls(context: DoctorContext) -> list[tuple[str, int, float]] | None:
     return None
 
 
-def _too_old(program: Program, ours: list[installation.Installation]) -> Iterator[Problem]:
+def _wrong_version(program: Program, ours: list[installation.Installation]) -> Iterator[Problem]:
     declared = ours[0].place.setup
-    if program.version and program.version < declared.oldest:
+    if program.is_too_new(declared):
+        yield Problem(
+            f"{program.path} is version {program.version_text}, which cannot run our plugin",
+            f"Use {declared.title} {declared.oldest[0]}: this one's agents are not guarded.",
+        )
+    elif program.version and program.version < declared.oldest:
         needs = ".".join(map(str, declared.oldest))
         removals = " and ".join(each.place.command("uninstall") for each in ours)
         yield Problem(

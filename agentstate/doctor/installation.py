@@ -67,6 +67,15 @@ class Installation:
                 return False
         return True
 
+    def sound_plugin_files(self, settings: Settings) -> list[str]:
+        """Those that hold what `install` writes now."""
+        sound = []
+        for path, text in self.place.plugin_files(settings).items():
+            with suppress(OSError, InputError):
+                if read_text(path).splitlines() == text.splitlines():
+                    sound.append(path)
+        return sound
+
     def problem(self, settings: Settings, problem: str) -> Problem:
         """One that installing again fixes. A project's shared file is left for its owner."""
 
@@ -111,6 +120,12 @@ def hooks(context: DoctorContext) -> Iterator[Problem]:
         if twice := [event for (event, _), number in counts.items() if number > 1]:
             problem = f"{each.label} has more than one of our hooks for {', '.join(twice)}"
             yield each.problem(context.settings, problem)
+        sound = each.sound_plugin_files(context.settings)
+        for path in (
+            path for path in each.place.plugin_files(context.settings) if path not in sound
+        ):
+            fault = "is not what this version installs" if os.path.exists(path) else "is missing"
+            yield each.problem(context.settings, f"{path}, part of our plugin, {fault}")
 
 
 def coverage(context: DoctorContext) -> Iterator[Problem]:

@@ -97,6 +97,8 @@ def _try(context: DoctorContext, client: str, ours: list[Installation]) -> LiveR
         run = declared.trial(here, trial)
         environ = {**_environment(context, here, declared, trial), **run.environ}
         _furnish(context, declared, trial, run, environ)
+        for each in ours:
+            _copy_plugin_files(context, each, trial, environ)
         token = os.urandom(8).hex()
         with State(environ["AGENTSTATE_HOME"]) as state:
             state.publish(
@@ -128,6 +130,18 @@ def _copy_plugin(root: str) -> str:
     shutil.copytree(shipped("hooks"), plugin / "hooks")
     _write(str(plugin / ".claude-plugin" / "plugin.json"), {"name": "agentstate"})
     return str(plugin)
+
+
+def _copy_plugin_files(
+    context: DoctorContext, each: Installation, trial: setup.Trial, environ: dict[str, str]
+) -> None:
+    """One that `install` did not write is left out, since it could run anything."""
+    declared, sound = each.place.setup, each.sound_plugin_files(context.settings)
+    hooks_path = declared.settings_path(each.place.scope, trial.project, environ)
+    copies = declared.plugin_files(each.place.launcher, hooks_path)
+    for real, copy in zip(each.place.plugin_files(context.settings), copies, strict=True):
+        if real in sound:
+            _write(copy, copies[copy])
 
 
 def _environment(

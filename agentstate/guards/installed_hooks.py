@@ -58,11 +58,13 @@ def _new_text(write: Write, text: str, context: CallContext) -> str | None:
     edits = context.call.input.get("edits")
     for edit in edits if isinstance(edits, (list, tuple)) else [context.call.input]:
         fields: Mapping[str, Any] = edit if hasattr(edit, "get") else {}
-        old = fields.get("old_string", fields.get("oldText"))
-        new = fields.get("new_string", fields.get("newText"))
+        old = fields.get("old_string", fields.get("oldText", fields.get("oldString")))
+        new = fields.get("new_string", fields.get("newText", fields.get("newString")))
         if not (isinstance(old, str) and isinstance(new, str) and old in text):
             return None
-        text = text.replace(old, new, -1 if fields.get("replace_all") else 1)
+        text = text.replace(
+            old, new, -1 if fields.get("replace_all", fields.get("replaceAll")) else 1
+        )
     return text
 
 

@@ -62,6 +62,9 @@ class Place:
         served = {event for event, hook in self.runner_hooks(settings, file) if not hook["matcher"]}
         return {event: each for event, each in groups.items() if event not in served}
 
+    def plugin_files(self, settings: Settings) -> dict[str, str]:
+        return self.setup.plugin_files(self.launcher, self.path(settings))
+
     def runner_hooks(self, settings: Settings, file: SettingsFile) -> list[tuple[str, Hook]]:
         others = ((event, hook) for event, hook in file.hooks() if not is_ours(hook))
         return [pair for pair in others if _is_runner(pair[1], settings, self.project)]
@@ -96,6 +99,9 @@ class Program:
     @property
     def version_text(self) -> str:
         return ".".join(map(str, self.version))
+
+    def is_too_new(self, declared: setup.Setup) -> bool:
+        return bool(declared.too_new) and self.version >= declared.too_new
 
 
 def checkout_of(directory: str) -> str:

@@ -38,9 +38,11 @@ def check_version(settings: Settings, place: Place) -> list[str]:
     if not (program and program.version):
         why = f"{program.path} gave no version" if program else f"`{place.client}` is not on PATH"
         return [f"These hooks need {needs}. That was not checked, since {why}."]
+    found = f"{program.path} is version {program.version_text}"
+    if program.is_too_new(declared):
+        raise InputError(f"{found}, which cannot run our plugin, so nothing was installed")
     if program.version >= declared.oldest:
         return []
-    found = f"{program.path} is version {program.version_text}"
     if place.scope == "project":
         return [f"{found}. A project's hooks do it no harm, but need {needs} to work in full."]
     raise InputError(
@@ -84,7 +86,11 @@ def install(
 
 def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str, Any]:
     """What `install` would add to an empty file."""
-    place.path(settings)
+    if place.plugin_files(settings):
+        raise InputError(
+            f"{place.setup.title} needs a plugin of several files, so there is nothing to paste:"
+            " install with --scope project in an empty directory, and copy what that writes"
+        )
     with TemporaryDirectory() as scratch:
         hooks = place.wanted_hooks(settings, SettingsFile(os.path.join(scratch, "absent")))
     allowed = {"permissions": {"allow": list(place.setup.permissions)}} if permissions else {}
@@ -98,6 +104,7 @@ def companions(settings: Settings, place: Place) -> dict[str, str]:
         path: data if isinstance(data, str) else f"{json.dumps(data, indent=2)}\n"
         for path, data in files.items()
     }
+    texts |= place.plugin_files(settings)
     if place.scope == "user":  # With this copy the hooks outlive a deleted home.
         directory = place.setup.directory(settings.environ)
         texts[os.path.join(directory, launcher.SCRIPT_NAME)] = launcher.script()
@@ -116,8 +123,7 @@ def advice(settings: Settings, place: Place, file: SettingsFile) -> Iterator[str
     if served := dict.fromkeys(event for event, _ in place.runner_hooks(settings, file)):
         yield f"Your own Runner hook is left to serve {', '.join(served)}."
     if place.scope == "project":
-        others = {os.path.dirname(os.path.dirname(path)) for path in companions(settings, place)}
-        yield f"Commit {' and '.join(os.path.relpath(each) for each in (file.path, *others))}."
+        yield f"Commit {' and '.join(map(os.path.relpath, _to_commit(settings, place)))}."
         if not place.setup.searches_upward:
             yield (
                 f"Only sessions started in {place.project} itself load them, not those in a"
@@ -125,6 +131,13 @@ def advice(settings: Settings, place: Place, file: SettingsFile) -> Iterator[str
             )
     if place.setup.note:
         yield place.setup.note
+
+
+def _to_commit(settings: Settings, place: Place) -> list[str]:
+    if plugin := place.plugin_files(settings):
+        return [os.path.commonpath(list(plugin))]
+    others = {os.path.dirname(os.path.dirname(path)) for path in companions(settings, place)}
+    return [place.path(settings), *others]
 
 
 def other_clients(settings: Settings, place: Place) -> Iterator[str]:

@@ -47,8 +47,11 @@ class Dialect(BaseHTTPRequestHandler):
         messages = self.messages(body)
         request = Request(self.route(body), time.time(), body, "\n".join(strings(messages)))
         self.server.requests.append(request)
-        events = self.stream(self.server.next_turn(request))
-        data = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+        turn = self.server.next_turn(request)
+        if turn and turn[0]["type"] == "error":
+            self.send_error(400)
+            return
+        data = "".join(f"data: {json.dumps(event)}\n\n" for event in self.stream(turn)).encode()
         try:
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 
 from tests.e2e.claude import MODULES
-from tests.e2e.dialects import GenerateContent, OtherModel, Responses
+from tests.e2e.dialects import ChatCompletions, GenerateContent, OtherModel, Responses
 from tests.support import OUTER_ENVIRONMENT, missing
 from tests.support.terminal import Terminal
 
@@ -145,3 +145,31 @@ class Gemini(Client):
     def run(self, *arguments, **scripts):
         """Run `gemini -p` to its end, with every tool allowed."""
         return self._run(["--yolo", *arguments, "-p", "go"], scripts)
+
+
+class OpenCode(Client):
+    def __init__(self, box):
+        super().__init__(box, "opencode", ChatCompletions)
+        options = {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy-key-for-the-local-mock"}
+        limit = {"limit": {"context": 100_000, "output": 1000}}
+        models = {"scripted": limit, "gpt-5": limit}  # The second gets `apply_patch`.
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}
+        self.settings = {
+            "model": "mock/scripted",
+            "provider": {"mock": provider},
+            "enabled_providers": ["mock"],
+            "share": "disabled",
+            "snapshot": False,
+        }
+        self.directory = box.home / ".config" / "opencode"
+        self.configure()
+        switches = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+        self.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in switches}
+        self.env["npm_config_offline"] = "true"  # It fetches types for authors of plugins.
+
+    def configure(self, **more):
+        self.box.write(self.directory / "opencode.json", {**self.settings, **more})
+
+    def run(self, *arguments, **scripts):
+        """Run `opencode run` to its end."""
+        return self._run(["run", "--title", "test", *arguments, "go"], scripts)

@@ -66,7 +66,7 @@ def _track_calls(run: HookContext) -> list[Call]:
     elif event.name in _BETWEEN_CALLS:
         return calls.end_all(store, run.caller.key)
     elif event.name == events.PROMPT and calls.in_progress(store, run.caller.key):
-        return _after_prompt(run)
+        return [] if run.roster.reports_every_end() else _after_prompt(run)
     return []
 
 

@@ -49,9 +49,9 @@ def _is_needless(run: HookContext, causes: tuple[str, ...]) -> bool:
 def _is_nudge(run: HookContext) -> bool:
     """Whether the event is the prompt that a wake-up of ours caused, and holds nothing else."""
     prompt = run.event.payload.get("prompt")
-    if not (isinstance(prompt, str) and prompt.startswith("<task-notification>")):
+    if not isinstance(prompt, str) or run.event.prompt is not None:
         return False
-    return NUDGE in prompt and prompt.count("<task-notification>") == 1
+    return NUDGE in prompt and prompt.count("<task-notification>") <= 1
 
 
 def tell_person(settings: Settings, broadcasts: Iterable[Broadcast]) -> None:
