@@ -29,6 +29,8 @@ PRE_TOOL = "PreToolUse"
 PERMISSION = "PermissionRequest"
 ANSWERED = "PromptAnswered"
 """The person has answered all that the caller was waiting for."""
+BEFORE_RUN = "BeforeToolRun"
+"""A call has been approved and is about to run. Only a shim can tell."""
 POST_TOOL = "PostToolUse"
 TOOL_FAILURE = "PostToolUseFailure"
 TOOL_BATCH = "PostToolBatch"
@@ -39,6 +41,9 @@ FILE_CHANGED = "FileChanged"
 CWD_CHANGED = "CwdChanged"
 CLEARED = "SessionCleared"
 """The start after /clear, in a client that would discard any context sent with it."""
+
+NUDGE = "agentstate has a message for you from"
+"""How the text begins with which an idle session is woken."""
 
 
 class ToolCall(Record):
@@ -251,6 +256,14 @@ class Roster:
 
     def can_be_woken(self) -> bool:
         """Whether that session waits for prompts, and can watch a file while it does."""
+        return False
+
+    def shim_serves(self, event: str) -> bool:
+        """Whether a shim in that session sees to this event, so that a script hook must not."""
+        return False
+
+    def lacks_shim(self) -> bool:
+        """Whether that session was meant to load a shim, and has not."""
         return False
 
     def has_own_process(self) -> bool:

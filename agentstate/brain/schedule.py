@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
@@ -122,7 +123,8 @@ def start_sync(settings: Settings) -> None:
     environ.update(AGENTSTATE_HOME=settings.home, AGENTSTATE_IMPORT_PATH=os.pathsep.join(paths))
     try:
         streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
-        os.posix_spawn(argv[0], argv, environ, file_actions=streams, setsid=True)
+        pid = os.posix_spawn(argv[0], argv, environ, file_actions=streams, setsid=True)
+        _thread.start_new_thread(os.waitpid, (pid, 0))  # No zombie in a long-lived process.
     except (AttributeError, NotImplementedError):
         _start_portably(argv, environ)
 

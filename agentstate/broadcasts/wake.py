@@ -5,13 +5,13 @@ The nudge carries no message. It causes a prompt event, which delivers as any ot
 
 import os
 
+from agentstate.base.text import one_line
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
-from agentstate.broadcasts.columns import DUE, lines
-from agentstate.events import Agent
+from agentstate.broadcasts.columns import DUE, SPEAKER, lines
+from agentstate.events import NUDGE, Agent
 from agentstate.store.connection import Store
 
-NUDGE = "agentstate has a message for you, which follows. This is a notification, not an error."
 MAX_WAKES = 6
 """For one session: in five minutes or, when only agents are asking, in an hour."""
 
@@ -58,24 +58,24 @@ def wake_sessions(store: Store, broadcast_id: str) -> None:
     store.after_commit(write_files)
 
 
-def answer(store: Store, key: str, now: float, *, is_idle: bool) -> bool:
-    """Whether to nudge this session now. Each broadcast earns one nudge at most."""
+def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
+    """The nudge to give this session now, if any. Each broadcast earns one nudge at most."""
     query = (
-        "SELECT id, sender_kind FROM deliveries INDEXED BY deliveries_due"
+        f"SELECT id, sender_kind, {SPEAKER} FROM deliveries INDEXED BY deliveries_due"
         " CROSS JOIN broadcasts ON id = broadcast"
         f" WHERE agent = ? AND {DUE} AND woken_at IS NULL AND wake AND live_until > ?"
     )
     if not store.rows(query, key, now):
-        return False
+        return ""
     with store.write():
         waiting = store.rows(query, key, now)
-        window = HOUR if all(kind == "agent" for _, kind in waiting) else 5 * MINUTE
+        window = HOUR if all(kind == "agent" for _, kind, _ in waiting) else 5 * MINUTE
         recent = store.value(
             "SELECT count(DISTINCT woken_at) FROM deliveries WHERE agent = ? AND woken_at > ?",
             *(key, now - window),
         )
         if not waiting or recent >= MAX_WAKES:
-            return False
+            return ""
         deliveries.update(store, [(key, row[0]) for row in waiting], woken_at=now)
         if is_idle:
             query = "SELECT woken_for FROM inboxes WHERE agent = ?"
@@ -85,7 +85,8 @@ def answer(store: Store, key: str, now: float, *, is_idle: bool) -> bool:
             ]
             causes = (*earlier, *(row[0] for row in waiting))
             deliveries.update_inbox(store, key, woken_for="\n".join(causes))
-    return True
+    speakers = one_line(", ".join(dict.fromkeys(row[2] for row in waiting)), 200)
+    return f"{NUDGE} {speakers}. It follows."
 
 
 def _is_unsent(store: Store, key: str, broadcast_id: str) -> bool:

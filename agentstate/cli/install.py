@@ -1,11 +1,12 @@
 import os
+from dataclasses import replace
 
 import click
 
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say, warn
-from agentstate.install import installing, manifesto, mcp
+from agentstate.install import installing, manifesto, mcp, worker
 from agentstate.install.discovery import SCOPES, Place
 from agentstate.install.settings_file import SettingsFile
 from agentstate.settings import Settings
@@ -33,6 +34,12 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
     "--print", "printing", is_flag=True, help="Print the JSON to paste, and edit nothing."
 )
 @click.option("--mcp", "with_mcp", is_flag=True, help="Also register the MCP server.")
+@click.option(
+    "--worker/--no-worker",
+    "with_worker",
+    default=None,
+    help="Serve tool calls from one process for each session. Default: leave that as it is.",
+)
 @click.option("--launcher-only", is_flag=True, hidden=True)
 @dry_run_option
 @json_option
@@ -43,6 +50,7 @@ def command(
     permissions: bool | None,
     printing: bool,
     with_mcp: bool,
+    with_worker: bool | None,
     launcher_only: bool,
     dry_run: bool,
     as_json: bool,
@@ -64,9 +72,16 @@ def command(
         raise InputError("--permissions and --mcp are for Claude Code only: leave them out")
     if printing and with_mcp:
         raise click.UsageError("--print is for the hooks: register the MCP server apart from it.")
+    if printing and with_worker:
+        raise click.UsageError("--print is for script hooks: leave out --worker.")
     if permissions is None and scope != "project" and place.setup.permissions:
         permissions = True
     notes = installing.check_version(settings, place)
+    if with_worker:
+        notes += _check_worker(settings, place, dry_run=dry_run)
+        place = replace(place, has_worker=True)
+    elif with_worker is None and not printing:
+        place = place.as_installed(place.file(settings))
     if printing:
         print_json(installing.to_paste(settings, place, permissions=bool(permissions)))
         if not dry_run:
@@ -85,6 +100,25 @@ def command(
     notes += installing.advice(settings, place, file)
     notes += () if client else installing.other_clients(settings, place)
     _report(settings, file, notes, guards=guards, dry_run=dry_run, as_json=as_json)
+
+
+def _check_worker(settings: Settings, place: Place, *, dry_run: bool) -> list[str]:
+    """Refuse a client in which the mod does not stop a held call. Returns what to tell the user."""
+    from agentstate.doctor import live
+
+    worker.check_version(settings, place)
+    if dry_run:
+        return []
+    installing.prepare_home(settings)
+    result = live.try_mod(settings)
+    if result.skipped:
+        return [f"The mod was not tried, since {result.skipped}. A session that lacks it says so."]
+    if not result.denied:
+        raise InputError(
+            f"In a test session, Claude Code {result.error or 'did not load the mod'}, so nothing"
+            " was installed: run `agentstate doctor`, or leave out --worker"
+        )
+    return []
 
 
 def _report(

@@ -5,7 +5,7 @@ Each client's `setup` module implements `Setup`. No hook imports any of this.
 
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -36,6 +36,10 @@ class Launch(Protocol):
         """Whether the file is committed, and so is read by colleagues' clients of any age."""
 
     @property
+    def has_worker(self) -> bool:
+        """Whether `install --worker` has given the events of each call to a shim."""
+
+    @property
     def argv(self) -> tuple[str, ...] | None:
         """The command, on a system that has no POSIX shell."""
 
@@ -44,6 +48,16 @@ class Launch(Protocol):
         """For a shim inside the client: how to start the `worker`, and the one-shot `script`."""
 
     def shell(self, event: str, role: str = "") -> str: ...
+
+
+@dataclass(frozen=True)
+class Handlers:
+    """What a plugin must allow for, of the user's own handlers."""
+
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    """That declared ones may take, by event."""
+    in_runner: Collection[str] = ()
+    """The events that are left to a `Runner`."""
 
 
 @dataclass(frozen=True)
@@ -157,8 +171,8 @@ class Setup(Protocol):
         """Files that go with those hooks and are wholly ours, by path: text, or a JSON value."""
         return {}
 
-    def plugin_files(self, launch: Launch, hooks_path: str) -> dict[str, str]:
-        """For a client that runs no hooks itself: the text of a plugin that does, by path."""
+    def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
+        """The text of a plugin that passes events to the worker, by path."""
         return {}
 
     def too_old(self, version: Version) -> str:

@@ -92,10 +92,10 @@ def _silent(
     context: DoctorContext, report: ClientReport, calls: dict[int, float]
 ) -> Iterator[Problem]:
     declared, now = setup.load(report.name), time.time()
-    sessions = dict(_sessions(context.settings, report.name))
-    for process, theirs in sessions.items():
+    running = dict(sessions(context.settings, report.name))
+    for process, theirs in running.items():
         with suppress(psutil.Error):
-            if process.parent() in sessions and _is_wrapper(process.parent()):
+            if process.parent() in running and _is_wrapper(process.parent()):
                 continue
             started = process.create_time()
             family = [process, *(process.children() if _is_wrapper(process) else ())]
@@ -137,7 +137,7 @@ def _cause(
     return "", False
 
 
-def _sessions(settings: Settings, client: str) -> Iterator[tuple[psutil.Process, Settings]]:
+def sessions(settings: Settings, client: str) -> Iterator[tuple[psutil.Process, Settings]]:
     """This user's processes of a client that read the same settings directory as we do."""
     declared = setup.load(client)
     directory = declared.directory(settings.environ)

@@ -23,13 +23,16 @@ from agentstate.api.state import State
 from agentstate.base.files import shipped
 from agentstate.base.text import one_line
 from agentstate.clients import setup
+from agentstate.clients.setup import Handlers
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
 from agentstate.doctor.installation import Installation
 from agentstate.extensions import process
 from agentstate.extensions.result import Broken
 from agentstate.install import discovery, launcher
+from agentstate.install.discovery import Place
 from agentstate.install.settings_file import hooks_in, is_ours
+from agentstate.settings import Settings
 
 TIMEOUT = 120.0
 _HELD_FILE = "held-by-agentstate"
@@ -67,7 +70,15 @@ def check(results: list[LiveResult], context: DoctorContext) -> Iterator[Problem
         raise Skipped("; ".join(f"{each.client}: {each.skipped}" for each in results))
 
 
-def _try(context: DoctorContext, client: str, ours: list[Installation]) -> LiveResult:
+def try_mod(settings: Settings) -> LiveResult:
+    """A session of Claude Code that has the worker's mod, and no other hook."""
+    return _try(DoctorContext(settings, settings.cwd), "claude", [], Place(has_worker=True))
+
+
+def _try(
+    context: DoctorContext, client: str, ours: list[Installation], planned: Place | None = None
+) -> LiveResult:
+    """`planned` is a place whose plugin is to be tried before it is installed."""
     declared, here = setup.load(client), discovery.situation(context.settings, client, context.cwd)
     if not (executable := discovery.executable(context.settings, client)):
         return LiveResult(client, f"`{client}` is not on PATH")
@@ -99,6 +110,12 @@ def _try(context: DoctorContext, client: str, ours: list[Installation]) -> LiveR
         _furnish(context, declared, trial, run, environ)
         for each in ours:
             _copy_plugin_files(context, each, trial, environ)
+        if planned:
+            hooks_path = declared.settings_path(planned.scope, trial.project, environ)
+            for path, text in declared.plugin_files(
+                planned.launcher, hooks_path, Handlers()
+            ).items():
+                _write(path, text)
         token = os.urandom(8).hex()
         with State(environ["AGENTSTATE_HOME"]) as state:
             state.publish(
@@ -138,7 +155,7 @@ def _copy_plugin_files(
     """One that `install` did not write is left out, since it could run anything."""
     declared, sound = each.place.setup, each.sound_plugin_files(context.settings)
     hooks_path = declared.settings_path(each.place.scope, trial.project, environ)
-    copies = declared.plugin_files(each.place.launcher, hooks_path)
+    copies = each.place.plugin_files(context.settings, hooks_path)
     for real, copy in zip(each.place.plugin_files(context.settings), copies, strict=True):
         if real in sound:
             _write(copy, copies[copy])

@@ -117,6 +117,15 @@ def allowances(
     return {number: digests.split() for number, digests in rows}
 
 
+def was_passed(store: Store, caller: Agent, finding: Finding) -> bool:
+    """Whether this rule has already put a call of this agent's to the user, or been waived."""
+    query = (
+        "SELECT 1 FROM verdicts WHERE session_id = ? AND agent_id IS ?"
+        " AND (verdict = 'ask' OR uses > 0) AND instr(rule_digests, ?) LIMIT 1"
+    )
+    return bool(store.row(query, caller.session_id, caller.agent_id, rule_digest(finding)))
+
+
 def count_use(store: Store, numbers: Sequence[int], change: int) -> None:
     store.execute_many(
         "UPDATE verdicts SET uses = uses + ? WHERE id = ?", [(change, each) for each in numbers]

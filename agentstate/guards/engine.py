@@ -33,6 +33,14 @@ def judge(context: CallContext) -> list[Finding]:
     return list(dict.fromkeys(findings))
 
 
+def judge_holds(context: CallContext) -> list[Finding]:
+    """What the holds alone say, of the caller's project and of any other that the call acts in."""
+    from agentstate.guards import holds
+
+    parts = (part for part in (context, *context.visits()) if part.settings.guard_holds)
+    return _bounded(finding for part in parts for finding in holds.judge(part))
+
+
 def _in_other_projects(context: CallContext) -> Iterator[Finding]:
     """A project's holds and rules bind whoever acts in it, wherever their session started."""
     for visit in context.visits():

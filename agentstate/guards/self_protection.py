@@ -28,6 +28,10 @@ _FOR_THE_USER = {
     "rescue --delete": "deletes what may be the only copies of discarded files",
 }
 _CLIENT_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
+_SHIM = "agentstate-worker"
+"""How the name of each client's installed shim begins."""
+_SHIM_FOLDERS = ("skills", "plugins")
+_PLUGINS = ("agentstate", _SHIM)
 _AS_SENDER = ("broadcast", "retract", "claim", "channel")
 
 
@@ -67,6 +71,7 @@ def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
         yield from _by_command(command, context)
     if context.named_writes:
         yield from _own_files(context)
+        yield from _shim_files(context)
     if any(map(_may_hold_hooks, context.named_writes)):
         from agentstate.guards.installed_hooks import harmed_files
 
@@ -94,7 +99,7 @@ def _uninstalls(words: set[str]) -> bool:
     if words.isdisjoint(("uninstall", "remove", "rm", "disable")):
         return False
     if {"claude", "plugin"} <= words:
-        return any(word.partition("@")[0] in ("agentstate", "--all", "-a") for word in words)
+        return any(word.partition("@")[0] in (*_PLUGINS, "--all", "-a") for word in words)
     return "agentstate-hooks" in words and not words.isdisjoint(("uninstall", "remove"))
 
 
@@ -119,6 +124,19 @@ def _own_files(context: CallContext) -> Iterator[tuple[str, str]]:
             yield "SELF-FILES", f"{context.shown(write.path)} is one of agentstate's own files"
         elif write.kind == TREE and any(relative(place, paths[0]) for place in places):
             yield "SELF-FILES", f"{context.shown(write.path)} holds agentstate's own files"
+
+
+def _shim_files(context: CallContext) -> Iterator[tuple[str, str]]:
+    settings = context.settings
+    claude = settings.expand(settings.environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~/.claude")
+    mod = os.path.join(claude, "skills", _SHIM)
+    for write in context.named_writes:
+        paths = f"{write.path}\n{write.alias}".lower().replace(os.sep, "/")
+        is_inside = any(f"/{folder}/{_SHIM}" in paths for folder in _SHIM_FOLDERS)
+        is_removed = write.kind == TREE and write.content == "" and os.path.isdir(mod)
+        if is_inside or (is_removed and relative(context.disk.real(mod), write.path)):
+            where = context.shown(write.path)
+            yield "SELF-HOOKS", f"This could remove or disable agentstate's worker in {where}"
 
 
 def _by_command(command: Command, context: CallContext) -> Iterator[tuple[str, str]]:

@@ -86,6 +86,8 @@ def handle(
         if event is None:
             return Response({})
         run = HookContext(settings, store, client, event, invocation.client_pid)
+        if handlers is pipeline.BUILT_IN and run.roster.shim_serves(event.name):
+            return Response({})
         run.can_wake = invocation.can_wake
         reply = pipeline.answer(run, handlers)
         return Response(client.render(run.event, reply), reply.wake, run)

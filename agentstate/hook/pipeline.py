@@ -29,7 +29,10 @@ class Handler(Record):
 
 
 def answer(run: HookContext, handlers: tuple[Handler, ...]) -> Reply:
-    recording.record(run, RECORDERS)
+    if run.event.name == events.BEFORE_RUN:
+        handlers = (Handler("recheck", GUARD, _recheck),)
+    else:
+        recording.record(run, RECORDERS)
     for handler in handlers:
         run.attempt(handler)
     if not run.contributions:
@@ -44,6 +47,7 @@ def answer(run: HookContext, handlers: tuple[Handler, ...]) -> Reply:
 _STARTS = (events.SESSION_START, events.SUBAGENT_START)
 _READERS = ("Read", "Grep", "Glob")
 _SESSION_EDGES = (events.SESSION_START, events.SESSION_END)
+_ANY_HOLD = "SELECT 1 FROM broadcasts WHERE holds NOT NULL AND live_until > ?"
 
 
 def _feed(run: HookContext) -> None:
@@ -81,6 +85,14 @@ def _allowances(run: HookContext) -> Contribution | None:
     from agentstate.hook.handlers import allowances
 
     return allowances.apply(run)
+
+
+def _recheck(run: HookContext) -> Contribution | None:
+    if not (run.calls and run.store.value(_ANY_HOLD, run.now)):
+        return None
+    from agentstate.hook.handlers import recheck
+
+    return recheck.judge(run)
 
 
 def _will_run_shell(run: HookContext) -> bool:
@@ -127,9 +139,8 @@ def _mention_claims(run: HookContext) -> None:
 
 
 def _held_call(run: HookContext) -> None:
-    query = "SELECT 1 FROM broadcasts WHERE holds NOT NULL AND live_until > ?"
     ran = run.ended_calls and run.event.name in (events.POST_TOOL, events.TOOL_FAILURE)
-    if ran and run.store.value(query, run.now):
+    if ran and run.store.value(_ANY_HOLD, run.now):
         from agentstate.hook.handlers import delivery
 
         delivery.note_held_call(run)

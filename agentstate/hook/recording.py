@@ -38,10 +38,10 @@ def record(run: HookContext, recorders: Sequence[Handler]) -> None:
         from agentstate.hook import deferred
 
         deferred.keep(run)
-        _know_caller(run)
+        know_caller(run)
     except Exception as error:  # noqa: BLE001
         run.report("identity", error)
-        _know_caller(run)
+        know_caller(run)
 
 
 def apply(run: HookContext, recorders: Sequence[Handler]) -> None:
@@ -64,7 +64,7 @@ def backlog(home: str) -> list[str]:
         return []
 
 
-def _know_caller(run: HookContext) -> None:
+def know_caller(run: HookContext) -> None:
     """Work out the caller with no write. One that is not stored can be sent nothing yet."""
     from agentstate.agents import registry
 

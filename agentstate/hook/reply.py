@@ -28,7 +28,8 @@ def compose(run: HookContext) -> Reply:
         watch_paths=run.watch_paths,
         wake=run.wake,
     )
-    return _with_verdict(run, reply) if run.event.name == events.PRE_TOOL else reply
+    is_judged = run.event.name in (events.PRE_TOOL, events.BEFORE_RUN)
+    return _with_verdict(run, reply) if is_judged else reply
 
 
 def budget_for_messages(run: HookContext) -> Budget:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 MAX_INPUT_BYTES = 64 << 20
 WAKE_STATUS = 2
+_NOT_AN_ERROR = "This is a notification, not an error."
+"""The client presents a script's wake-up as a failure."""
 _MAX_SKIPPED_BYTES = 512 << 20
 _CHUNK = 1 << 16
 
@@ -51,7 +53,7 @@ def serve(
     except OSError:
         return 0  # The client has gone, so what was reserved must not count as sent.
     response.finish()
-    _write(2, response.wake)
+    _write(2, response.wake and f"{response.wake} {_NOT_AN_ERROR}")
     status = WAKE_STATUS if response.wake else 0
     if exit:
         os._exit(status)  # Closing the database would cost a checkpoint and four syncs.

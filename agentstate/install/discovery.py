@@ -8,13 +8,14 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text
 from agentstate.clients import setup
+from agentstate.clients.claude.sessions import WORKER_VARIABLE
 from agentstate.clients.setup import Groups
 from agentstate.git.checkout import git_directory, project_of
 from agentstate.hook.handlers.extensions import time_needed
@@ -36,6 +37,8 @@ class Place:
     client: str = "claude"
     scope: str = "user"
     project: str = field(default_factory=lambda: checkout_of(os.getcwd()))
+    has_worker: bool = field(default=False, kw_only=True)
+    """Its hooks are those that remain beside the worker."""
 
     @property
     def setup(self) -> setup.Setup:
@@ -43,7 +46,16 @@ class Place:
 
     @property
     def launcher(self) -> launcher.Launcher:
-        return launcher.Launcher(self.client, is_shared=self.scope == "project")
+        return launcher.Launcher(self.client, self.scope == "project", self.has_worker)
+
+    @property
+    def can_have_worker(self) -> bool:
+        """A mod has no local scope, and a committed one would not match colleagues' versions."""
+        return (self.client, self.scope) == ("claude", "user")
+
+    def as_installed(self, file: SettingsFile) -> "Place":
+        has_worker = self.can_have_worker and WORKER_VARIABLE in file.table("env")
+        return replace(self, has_worker=has_worker)
 
     def path(self, settings: Settings) -> str:
         if self.scope not in self.setup.scopes:
@@ -59,11 +71,17 @@ class Place:
     def wanted_hooks(self, settings: Settings, file: SettingsFile) -> Groups:
         """An event that the user's own `Runner` serves needs no hook of ours."""
         groups = self.setup.hook_groups(self.launcher, time_needed(settings, self.project))
-        served = {event for event, hook in self.runner_hooks(settings, file) if not hook["matcher"]}
+        served = self.served_by_runner(settings, file)
         return {event: each for event, each in groups.items() if event not in served}
 
-    def plugin_files(self, settings: Settings) -> dict[str, str]:
-        return self.setup.plugin_files(self.launcher, self.path(settings))
+    def plugin_files(self, settings: Settings, hooks_path: str | None = None) -> dict[str, str]:
+        """With `hooks_path`, as they would lie if the settings file were there."""
+        in_runner = self.served_by_runner(settings, self.file(settings)) if self.has_worker else ()
+        handlers = setup.Handlers(time_needed(settings, self.project), in_runner)
+        return self.setup.plugin_files(self.launcher, hooks_path or self.path(settings), handlers)
+
+    def served_by_runner(self, settings: Settings, file: SettingsFile) -> set[str]:
+        return {event for event, hook in self.runner_hooks(settings, file) if not hook["matcher"]}
 
     def runner_hooks(self, settings: Settings, file: SettingsFile) -> list[tuple[str, Hook]]:
         others = ((event, hook) for event, hook in file.hooks() if not is_ours(hook))
@@ -130,7 +148,8 @@ def loaded_files(settings: Settings, client: str, cwd: str) -> dict[Place, Setti
     for place in existing_places(settings, client, cwd):
         with suppress(InputError, OSError):
             if place.is_loaded_in(cwd):
-                files[place] = place.file(settings)
+                file = place.file(settings)
+                files[place.as_installed(file)] = file
     return files
 
 

@@ -13,7 +13,8 @@ import dotenv
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
-from agentstate.install import discovery, launcher, user_files
+from agentstate.clients.claude import mod
+from agentstate.install import discovery, launcher, user_files, worker
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
 from agentstate.install.user_files import Additions, ReadOnlyError
@@ -62,6 +63,7 @@ def install(
             file.additions = Additions()  # Any record is of a file that has since been replaced.
         file.additions.place = [place.client, place.scope, place.project]
         file.set_hooks(place.wanted_hooks(settings, file))
+        worker.note_in(file, place)
         if permissions is not None:
             file.set_permissions(place.setup.permissions if permissions else ())
         return file
@@ -77,11 +79,22 @@ def install(
         prepare_home(settings)
         with user_files.locked(settings.home):
             file = edited()
+            # In this order, calls are served throughout a switch either way.
+            _write_changed(place.plugin_files(settings))
             file.save(settings.home, is_installed=True)
+            if not place.has_worker:
+                worker.remove(settings, place)
             for path, text in companions(settings, place).items():
                 with suppress(ReadOnlyError):
-                    user_files.write(path, text)
+                    _write_changed({path: text})
     return file
+
+
+def _write_changed(texts: dict[str, str]) -> None:
+    """Running sessions reload a plugin whose files are written."""
+    for path, text in texts.items():
+        if not os.path.isfile(path) or Path(path).read_bytes() != os.fsencode(text):
+            user_files.write(path, text)
 
 
 def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str, Any]:
@@ -129,6 +142,12 @@ def advice(settings: Settings, place: Place, file: SettingsFile) -> Iterator[str
                 f"Only sessions started in {place.project} itself load them, not those in a"
                 f" subdirectory. {Place(place.client).command('install')} covers all of yours."
             )
+    if place.has_worker:
+        yield f"A worker serves tool calls, through the mod in {mod.directory(file.path)}."
+        if file.has_changed:
+            yield "Restart the sessions that are running: until then their calls are not guarded."
+    elif worker.is_worth_offering(settings, place):
+        yield worker.OFFER
     if place.setup.note:
         yield place.setup.note
 

@@ -60,6 +60,7 @@ class Launcher:
 
     client: str
     is_shared: bool = False
+    has_worker: bool = False
 
     @property
     def argv(self) -> tuple[str, ...] | None:

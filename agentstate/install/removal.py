@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agentstate import clients
 from agentstate.base.errors import InputError
-from agentstate.install import discovery, installing, manifesto, mcp, user_files
+from agentstate.install import discovery, installing, manifesto, mcp, user_files, worker
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
 from agentstate.install.user_files import ReadOnlyError
@@ -78,6 +78,7 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFil
         file = place.file(settings)
         file.set_permissions(())
         file.set_hooks({})
+        worker.note_in(file, replace(place, has_worker=False))
         try:
             if file.has_changed:
                 user_files.check_writable(file.path)
@@ -90,6 +91,7 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFil
                     os.unlink(path)
                     above = user_files.lineage(os.path.dirname(path))
                     user_files.remove_empty([each for each in above if len(each) > len(top)])
+            worker.remove(settings, place)
             file.save(settings.home, is_installed=False)
     return file
 

@@ -109,6 +109,13 @@ class SettingsFile:
                         if is_ours(hook):
                             self.remove(("hooks", event, at, "hooks", index))
 
+    def set_flag(self, variable: str, *, is_on: bool) -> None:
+        """Put a variable of ours in the environment that the file gives hooks, or take it out."""
+        if is_on and variable not in self.table("env"):
+            self.add(("env",), variable, "1")
+        elif not is_on and variable in self.table("env"):
+            self.remove(("env", variable))
+
     def allowed(self) -> list[Any]:
         rules = self.table(_ALLOW[0]).get(_ALLOW[1])
         return rules if isinstance(rules, list) else []

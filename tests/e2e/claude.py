@@ -7,6 +7,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from agentstate.install import installing
+from agentstate.install.discovery import Place
 from tests.e2e.model import Model
 from tests.support.terminal import Terminal
 
@@ -17,6 +19,12 @@ API_KEY = "sk-ant-dummy-key-for-the-local-mock"
 def find_client():
     """The binary in the package for this platform, which needs no install script."""
     return next(MODULES.glob("@anthropic-ai/claude-code-*/claude"), None)
+
+
+def install_worker(box):
+    """`agentstate install --worker`, less the session in which it first tries the mod."""
+    place = Place(project=str(box.project), has_worker=True)
+    installing.install(box.settings, place, permissions=True, dry_run=False)
 
 
 class Claude:

@@ -3,6 +3,8 @@
 import re
 import threading
 
+import pytest
+
 from tests.e2e.acts import receipts, then
 from tests.e2e.model import bash, spawn, usage
 from tests.support import wait_for
@@ -35,6 +37,7 @@ def test_a_working_agent_reads_it_mid_turn_and_fast_batches_do_not_repeat_it(cla
     assert receipts(state, "Mid-turn") == ["seen"]
 
 
+@pytest.mark.both_modes
 def test_a_parent_and_two_parallel_subagents_get_one_copy_each(box, claude, state):
     both_running = threading.Barrier(2, action=lambda: box.cli("broadcast", "For all three"))
 

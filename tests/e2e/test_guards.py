@@ -26,6 +26,7 @@ def pushed(box):
     return lambda: git(box, "ls-remote", "--heads", "origin").split()[1::2]
 
 
+@pytest.mark.both_modes
 def test_a_listed_subagent_is_denied_while_the_main_agent_writes(box, claude):
     box.write("docs/.block", {"agents": ["general-purpose"], "guide": "The lead writes the docs"})
 

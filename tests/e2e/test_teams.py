@@ -15,6 +15,7 @@ def teammate(name, **more):
 
 
 @pytest.mark.parametrize("mode", ["in-process", "tmux"])
+@pytest.mark.both_modes
 def test_a_message_to_alice_reaches_alice_alone(box, claude, state, mode):
     reviewer = "---\nname: reviewer\ndescription: Reviews\n---\nReview."
     box.write(".claude/agents/reviewer.md", reviewer)

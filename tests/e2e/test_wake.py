@@ -32,6 +32,7 @@ def test_an_idle_session_is_woken_once_and_its_neighbour_is_not(box, claude, sta
     assert box.errors() == []
 
 
+@pytest.mark.both_modes
 def test_a_wake_up_whose_message_is_retracted_on_the_way_starts_no_turn(box, claude, state):
     # The trigger retracts it at the very moment that the hook decides to wake the session.
     sleeper = claude.open(main=["now resting", "by hand"])

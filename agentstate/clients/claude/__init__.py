@@ -26,14 +26,14 @@ SESSION_VARIABLES: tuple[str, ...] = ("CLAUDE_CODE_SESSION_ID",)
 NAMES_SESSION = True
 PROCESS_VARIABLES: tuple[str, ...] = ("CLAUDE_PID", "CLAUDE_ENV_FILE", "TMUX_PANE")
 
-_WRITTEN = {
+WRITTEN = {
     "Edit": "file_path",
     "MultiEdit": "file_path",
     "Write": "file_path",
     "NotebookEdit": "notebook_path",
 }
 _READ = {"Read": "file_path", "Grep": "path"}
-_SHELLS = ("Bash", "Monitor", "PowerShell")
+SHELLS = ("Bash", "Monitor", "PowerShell")
 _BACKGROUNDED = ("moved to the background (ID: ", "backgrounded by user with ID: ")
 
 
@@ -48,7 +48,7 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     tasks = (fields.word(task, "id") or "" for task in fields.objects(payload, "background_tasks"))
     event = fields.event(name, NAME, payload, cwd)
     prompt = event.prompt
-    is_notice = prompt and prompt.startswith("<task-notification>")
+    is_notice = prompt and prompt.startswith(("<task-notification>", events.NUDGE))
     return event.replace(
         tool=tool_call(tool, tool_input, call_id, event.cwd) if tool else None,
         background=tuple(tasks) if "background_tasks" in payload else None,
@@ -72,7 +72,7 @@ def _started_tasks(payload: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """A shell call that passes its timeout is moved to the background. A batch says so in words."""
     for call in fields.objects(payload, "tool_calls") or (payload,):
         task = fields.word(fields.mapping(call, "tool_response"), "backgroundTaskId")
-        if call.get("tool_name") in _SHELLS:
+        if call.get("tool_name") in SHELLS:
             ending = (fields.text(call, "tool_response") or "")[-2000:]
             for phrase in _BACKGROUNDED:
                 if phrase in ending:
@@ -115,13 +115,13 @@ def _is_from_another_client(payload: Mapping[str, Any], environ: Mapping[str, st
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
-    written = fields.text(tool_input, _WRITTEN[name]) if name in _WRITTEN else None
+    written = fields.text(tool_input, WRITTEN[name]) if name in WRITTEN else None
     read = fields.text(tool_input, _READ[name]) if name in _READ else None
     return ToolCall(
         name,
         tool_input,
         id,
-        command=fields.text(tool_input, "command") if name in _SHELLS else None,
+        command=fields.text(tool_input, "command") if name in SHELLS else None,
         writes=(written,) if written else fields.mcp_writes(name, tool_input, cwd),
         reads=(read,) if read else (),
         shell="powershell" if name == "PowerShell" else "sh",

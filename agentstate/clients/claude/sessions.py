@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
     from agentstate.clients.claude.agents import AgentRecords
 
+WORKER_VARIABLE = "AGENTSTATE_WORKER"
+"""In the "env" of settings whose hooks count on the mod."""
+
 
 def config_directory(environ: Mapping[str, str]) -> str:
     return expand_user(environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~/.claude", environ)
@@ -58,6 +61,17 @@ class ClaudeRoster(Roster):
 
     def can_be_woken(self) -> bool:
         return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
+
+    def shim_serves(self, event: str) -> bool:
+        return event in self._events_of_mod()
+
+    def lacks_shim(self) -> bool:
+        return bool(self.environ.get(WORKER_VARIABLE)) and not self._events_of_mod()
+
+    def _events_of_mod(self) -> list[str]:
+        """The mod names its process first, since a client that this one starts inherits that."""
+        pid, *names = self.environ.get("AGENTSTATE_MOD", "").split(" ")
+        return names if pid == str(self.pid()) else []
 
     def session_file(self, event: Event) -> str | None:
         pid = self.pid()

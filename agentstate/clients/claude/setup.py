@@ -12,7 +12,8 @@ from typing import Any
 
 from agentstate import events
 from agentstate.clients import setup
-from agentstate.clients.claude.sessions import config_directory
+from agentstate.clients.claude import mod
+from agentstate.clients.claude.sessions import WORKER_VARIABLE, config_directory
 from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situation, Trial, TrialRun
 
 _OLD_EVENTS = (
@@ -80,6 +81,8 @@ class ClaudeSetup(setup.Setup):
             names = [*_OLD_EVENTS, *(name for name in _AFTER_CALL if name in extra)]
         else:
             names = [*_OLD_EVENTS, events.TOOL_BATCH, *_NEW_EVENTS, *extra]
+        if launch.has_worker:
+            names = [name for name in names if name not in mod.PER_CALL]
         groups = {name: [_group(launch, name, "", extra.get(name, 0))] for name in names}
         for name in _AFTER_CALL if launch.is_shared else ():
             seconds = extra.get(events.TOOL_BATCH, 0)
@@ -98,6 +101,11 @@ class ClaudeSetup(setup.Setup):
             os.path.join(root, ".claude-plugin", "plugin.json"): manifest,
             os.path.join(root, "hooks", "hooks.json"): {"hooks": hooks},
         }
+
+    def plugin_files(
+        self, launch: Launch, hooks_path: str, handlers: setup.Handlers
+    ) -> dict[str, str]:
+        return mod.files(launch, hooks_path, handlers) if launch.has_worker else {}
 
     def too_old(self, version: setup.Version) -> str:
         if version < (2, 1, 101):
@@ -119,6 +127,11 @@ class ClaudeSetup(setup.Setup):
         for file in () if is_managed else managed:
             if key := _managed_only(file):
                 yield Problem(f'{file.path} sets "{key}", so only managed hooks run', ask)
+        file = setup.deciding(files, "enabledPlugins", mod.PLUGIN)
+        is_needed = setup.deciding(files, "env", WORKER_VARIABLE)
+        if is_needed and file and not file.get("enabledPlugins", mod.PLUGIN):
+            remedy = 'Remove it from "enabledPlugins", or run `agentstate install --no-worker`.'
+            yield Problem(f"{file.path} disables {mod.PLUGIN}, so no tool call is guarded", remedy)
         for name in self.off_switches:
             file = setup.deciding(files, "env", name)
             if setup.is_on(file.get("env", name) if file else here.environ.get(name)):
@@ -160,6 +173,8 @@ class ClaudeSetup(setup.Setup):
             path = self.settings_path(file.scope, trial.project, environ)
             data = files.setdefault(path, {"env": {}, "hooks": trial.hooks.get(file.scope, {})})
             data.update(switches, env=data["env"] | env)
+            if (is_on := file.get("enabledPlugins", mod.PLUGIN)) is not None:
+                data["enabledPlugins"] = {mod.PLUGIN: bool(is_on)}
         plugin = ["--plugin-dir", trial.plugin] if trial.plugin else []
         return TrialRun(["-p", "go", *plugin, "--allowedTools", "Bash"], environ, files)
 

@@ -68,9 +68,8 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     if name == events.STOP and error not in ("", _ESCAPE):
         return event.replace(name=events.STOP_FAILURE, needs="error")
     if name == events.PROMPT:
-        from agentstate.broadcasts.wake import NUDGE
-
-        return event.replace(prompt=None) if (event.prompt or "").startswith(NUDGE) else event
+        is_nudge = (event.prompt or "").startswith(events.NUDGE)
+        return event.replace(prompt=None) if is_nudge else event
     return event.replace(never_ran=name == events.TOOL_FAILURE and error.startswith(_REFUSALS))
 
 

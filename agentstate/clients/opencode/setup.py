@@ -13,7 +13,7 @@ from typing import Any
 from agentstate.base.files import expand_user
 from agentstate.clients import setup
 from agentstate.clients.opencode import EVENTS
-from agentstate.clients.setup import Groups, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.clients.setup import Groups, Handlers, Launch, Problem, Situation, Trial, TrialRun
 
 _FOLDER = "agentstate-worker"
 _ENTRY = """\
@@ -59,7 +59,7 @@ class OpenCodeSetup(setup.Setup):
             groups[event] = [{"hooks": [hook]}]
         return groups
 
-    def plugin_files(self, launch: Launch, hooks_path: str) -> dict[str, str]:
+    def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
         folder = os.path.dirname(hooks_path)
         entry = _ENTRY.format(folder=_FOLDER, worker=json.dumps(launch.shim_commands["worker"]))
         sources = ("channel.js", "opencode.js")

@@ -7,9 +7,10 @@
  *   once it has exited. Calls may overlap, and are answered in order.
  * @property {() => Promise<unknown>} kill With SIGKILL, since it may be stopped.
  *
- * @typedef {object} Host How this runtime starts processes.
+ * @typedef {object} Host How this runtime starts processes and timers.
  * @property {() => Promise<Child>} open
  * @property {(stdin: string, env: Env, timeoutMs: number) => Promise<Exit>} runScript
+ * @property {(ms: number, tick: () => void) => {cancel: () => void}} every
  *
  * @typedef {Record<string, string>} Env
  * @typedef {{exitCode: number, stdout: string, stderr: string}} Exit
@@ -18,7 +19,7 @@
  */
 
 /** A busy worker writes every second, so this much silence means that it has hung. */
-const SILENCE_MS = 5000;
+const SILENCE_MS = 4000;
 /** A longer event goes to the script, whose memory is given back. */
 const MAX_CHARACTERS = 1 << 19;
 const WAKE_STATUS = 2;
@@ -32,7 +33,7 @@ export class Channel {
    * @param {Host} host
    */
   start(host) {
-    if (!this.#worker?.isUsable) this.#worker = new Worker(host.open());
+    if (!this.#worker?.isUsable) this.#worker = new Worker(host);
     return this.#worker;
   }
 
@@ -67,16 +68,18 @@ export class Channel {
 class Worker {
   isUsable = true;
   #child;
-  /** @type {Map<number, (line?: Line) => void>} */
+  #watch;
+  /** @type {Map<number, {askedAt: number, timeoutMs: number, settle: (line?: Line) => void}>} */
   #waiting = new Map();
   #lastId = 0;
   #unread = "";
   #heardAt = 0;
 
-  /** @param {Promise<Child>} child */
-  constructor(child) {
-    this.#child = child;
-    child.catch(() => this.end());
+  /** @param {Host} host */
+  constructor(host) {
+    this.#child = host.open();
+    this.#child.catch(() => this.end());
+    this.#watch = host.every(1000, () => this.#hasHung() && this.end());
   }
 
   /**
@@ -88,18 +91,12 @@ class Worker {
    */
   async ask(payload, env, timeoutMs) {
     const id = ++this.#lastId;
-    const askedAt = Date.now();
-    const watch = setInterval(() => {
-      const silence = Date.now() - Math.max(askedAt, this.#heardAt);
-      if (silence > SILENCE_MS || Date.now() - askedAt > timeoutMs) void this.end();
-    }, 250);
     /** @type {Line | undefined} */
-    const line = await new Promise((resolve) => {
-      this.#waiting.set(id, resolve);
+    const line = await new Promise((settle) => {
+      this.#waiting.set(id, { askedAt: Date.now(), timeoutMs, settle });
       void this.#send(`{"id":${id},"env":${JSON.stringify(env)},"payload":${payload}}`);
       void this.#readFor(id);
     });
-    clearInterval(watch);
     if (line?.token) await this.#send(JSON.stringify({ received: line.token }));
     if (!line?.reply) this.isUsable = false;
     if (!this.isUsable && !this.#waiting.size) await this.end();
@@ -109,9 +106,18 @@ class Worker {
   /** It is killed before its events are given up, since it may hold the database's lock. */
   async end() {
     this.isUsable = false;
+    this.#watch.cancel();
     await this.#child.then((child) => child.kill()).catch(() => {});
-    for (const resolve of this.#waiting.values()) resolve();
+    for (const { settle } of this.#waiting.values()) settle();
     this.#waiting.clear();
+  }
+
+  #hasHung() {
+    const now = Date.now();
+    return [...this.#waiting.values()].some(
+      ({ askedAt, timeoutMs }) =>
+        now - askedAt > timeoutMs || now - Math.max(askedAt, this.#heardAt) > SILENCE_MS,
+    );
   }
 
   /** @param {string} line */
@@ -145,7 +151,7 @@ class Worker {
     for (const text of lines.filter(Boolean)) {
       /** @type {Line} */
       const line = JSON.parse(text);
-      this.#waiting.get(line.id)?.(line);
+      this.#waiting.get(line.id)?.settle(line);
       this.#waiting.delete(line.id);
     }
   }

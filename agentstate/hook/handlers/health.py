@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 _SHOWN = 3
 _HOOK = "agentstate_hook"
+_NO_SHIM = (
+    "this session has not loaded the worker's mod, so its tool calls are not guarded and broadcasts"
+    " arrive only with a prompt. Restart it, or run `agentstate install --no-worker`"
+)
 
 
 def warn(run: HookContext) -> Contribution | None:
@@ -23,6 +27,8 @@ def warn(run: HookContext) -> Contribution | None:
             f"{run.settings.home} is not the home that `install` made. If that was deleted, its"
             " settings, rules and holds went with it: run `agentstate install` again"
         )
+    if run.roster.lacks_shim():
+        faults.insert(0, _NO_SHIM)
     return Contribution(warning=f"agentstate: {'; '.join(faults)}") if faults else None
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.agents import registry
 from agentstate.broadcasts import deliveries
-from agentstate.broadcasts.wake import NUDGE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,9 +48,9 @@ def _is_needless(run: HookContext, causes: tuple[str, ...]) -> bool:
 def _is_nudge(run: HookContext) -> bool:
     """Whether the event is the prompt that a wake-up of ours caused, and holds nothing else."""
     prompt = run.event.payload.get("prompt")
-    if not isinstance(prompt, str) or run.event.prompt is not None:
+    if run.event.prompt or not isinstance(prompt, str):
         return False
-    return NUDGE in prompt and prompt.count("<task-notification>") <= 1
+    return events.NUDGE in prompt and prompt.count("<task-notification>") <= 1
 
 
 def tell_person(settings: Settings, broadcasts: Iterable[Broadcast]) -> None:

@@ -19,8 +19,7 @@ def tend_wake_file(run: HookContext) -> None:
             from agentstate.agents import liveness
 
             is_idle = liveness.current(run.store, run.caller).status == "idle"
-            if wake.answer(run.store, event.session_id, run.now, is_idle=is_idle):
-                run.wake = wake.NUDGE
+            run.wake = wake.answer(run.store, event.session_id, run.now, is_idle=is_idle)
     elif run.roster.can_be_woken():
         # Any `cd` clears the watch, so it is set again each time.
         run.watch_paths = (wake.create_file(home, event.session_id),)

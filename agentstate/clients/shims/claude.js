@@ -1,0 +1,223 @@
+// Claude Code's mod. It passes the events of each tool call to the worker, and has no rules.
+// The client reads this source before it loads it, so every event's name is written out.
+
+import { Channel } from "./channel.js";
+import config from "./config.js";
+
+/**
+ * @typedef {import("claude-code").EngineInterface} Engine
+ * @typedef {import("claude-code").PreToolUseResult} Verdict
+ * @typedef {import("claude-code").ClassicHookInputs} Inputs
+ * @typedef {Inputs[keyof Inputs]} Payload
+ * @typedef {{tool: string, tool_use_id?: string, agentId?: string, requestMeta?: unknown}} Call
+ */
+
+const UNJUDGED =
+  "agentstate could not judge this call. Approve it only if it is safe, and run `agentstate doctor`.";
+
+const channel = new Channel();
+/** @type {Record<string, string> | undefined} What the client gives a command hook. */
+let environment;
+/** @type {Map<string | undefined, Partial<Payload>>} What each agent's last event said of it. */
+const callers = new Map();
+/** @type {Map<string | undefined, string | undefined>} The agent behind each call in progress. */
+const owners = new Map();
+
+/** @type {import("claude-code").Register} */
+export const register = (on) => {
+  on("session.start", async ($, e, next) => next(await attach($, e)));
+  on("classic.SessionStart", async ($, e, next) => next(await attach($, remember(e))));
+  on("classic.UserPromptSubmit", async ($, e, next) => next(await attach($, remember(e))));
+  on("classic.SubagentStart", (_, e, next) => next(remember(e)));
+  on("session.end", async ($, e, next) => {
+    if (e.reason === "unload") await $.env.set("AGENTSTATE_MOD", undefined);
+    return next(e);
+  });
+
+  const { timeouts } = config;
+  if (timeouts.PreToolUse) guard(on);
+  if (timeouts.PostToolBatch) on("classic.PostToolBatch", ($, e, next) => tell($, e, next(e)));
+  if (timeouts.PostToolUse) on("classic.PostToolUse", ($, e, next) => tell($, e, next(e)));
+  if (timeouts.PostToolUseFailure) {
+    on("classic.PostToolUseFailure", ($, e, next) => tell($, e, next(e)));
+  }
+  if (timeouts.FileChanged) on("classic.FileChanged", ($, e, next) => tell($, e, next(e)));
+
+  on("tool.run", { tool: oneOf(config.rechecked) }, async ($, e, next) => {
+    // It was judged before its prompt. Refusing it for a fault of ours would leave no way on.
+    const { deny } = await judge($, "BeforeToolRun", e).catch((error) => report($, error));
+    return deny ? { deny } : next(e);
+  });
+};
+
+/** @param {import("claude-code").On} on */
+function guard(on) {
+  // `classic.PreToolUse` does not say whose call it is, and `tool.call` encloses it.
+  on("tool.call", { tool: noneOf(config.unhooked) }, (_, e, next) => {
+    owners.set(e.tool_use_id, e.agentId);
+    return next(e).finally(() => owners.delete(e.tool_use_id));
+  });
+  on("classic.PreToolUse", { tool: noneOf(config.unhooked) }, async ($, e, next) => {
+    const call = { ...e, agentId: owners.get(e.tool_use_id) };
+    return stricter(...(await Promise.all([judge($, "PreToolUse", call), next(e)])));
+  }).catch(async (_, e, next) => stricter({ ask: UNJUDGED }, await next(e)));
+
+  // This names the agent and costs a tool nothing, but can neither rewrite a call nor add context.
+  on("tool.check", { tool: oneOf(config.unhooked) }, async ($, e, next) => {
+    const theirs = await next(e);
+    if (theirs.decision === "deny" || !e.tool_use_id) return theirs;
+    const call = { ...Object(e.input), tool: e.tool, tool_use_id: e.tool_use_id, agentId: e.agentId };
+    const { deny, ask } = await judge($, "PreToolUse", call);
+    return deny || ask ? { decision: deny ? "deny" : "ask", reason: deny || ask } : theirs;
+  }).catch(async (_, e, next) => {
+    const theirs = await next(e);
+    return theirs.decision === "deny" ? theirs : { decision: "ask", reason: UNJUDGED };
+  });
+}
+
+/** @param {string[]} names */
+const oneOf = (names) => new RegExp(`^(?:${names.join("|")})$`);
+/** @param {string[]} names */
+const noneOf = (names) => new RegExp(`^(?!(?:${names.join("|")})$)`);
+
+/**
+ * Have a worker ready, and tell this process's script hooks which events are seen to.
+ * @template E
+ * @param {Engine} $
+ * @param {E} e
+ */
+async function attach($, e) {
+  environment = { ...(await $.process.hookEnv()), AGENTSTATE_MOD: "", AGENTSTATE_WORKER: "" };
+  const mark = [environment.CLAUDE_PID, ...Object.keys(config.timeouts)];
+  await $.env.set("AGENTSTATE_MOD", mark.join(" "));
+  channel.start(hostOf($));
+  return e;
+}
+
+/**
+ * @template {Payload} E
+ * @param {E} e
+ */
+function remember(e) {
+  const { session_id, transcript_path, agent_type, permission_mode, model } = e;
+  callers.set(e.agent_id, { session_id, transcript_path, agent_type, permission_mode, model });
+  return e;
+}
+
+/**
+ * Our verdict on a call, from the payload that a command hook would have had.
+ * @param {Engine} $
+ * @param {string} event
+ * @param {Call} call
+ * @returns {Promise<Verdict>}
+ */
+async function judge($, event, { tool, tool_use_id, agentId, requestMeta: _, ...tool_input }) {
+  const session = callers.get(undefined);
+  const reply = await ask($, {
+    ...callers.get(agentId),
+    session_id: session?.session_id ?? (await $.session.id()),
+    transcript_path: session?.transcript_path,
+    cwd: await $.session.cwd(),
+    agent_id: agentId,
+    hook_event_name: event,
+    tool_name: tool,
+    tool_input,
+    tool_use_id,
+  });
+  const { permissionDecision, permissionDecisionReason, additionalContext, updatedInput } =
+    reply.hookSpecificOutput ?? {};
+  return {
+    ...(permissionDecision && { [permissionDecision]: permissionDecisionReason }),
+    ...(additionalContext && { additionalContext: [additionalContext] }),
+    ...(updatedInput && { updatedInput }),
+  };
+}
+
+/**
+ * Two hooks' verdicts as one, the way that the client adds up command hooks'.
+ * @param {Verdict} ours
+ * @param {Verdict} theirs
+ * @returns {Verdict}
+ */
+function stricter(ours, theirs) {
+  const { allow, ask, deny, ...rest } = { ...theirs, ...ours, ...contexts(ours, theirs) };
+  if (deny !== undefined) return { ...rest, deny };
+  if (ask !== undefined) return { ...rest, ask };
+  return allow ? { ...rest, allow } : rest;
+}
+
+/**
+ * Pass on an event that needs no verdict, and add our reply to that of the other hooks.
+ * @template {import("claude-code").ClassicResult} R
+ * @param {Engine} $
+ * @param {Payload} e
+ * @param {Promise<R>} others
+ * @returns {Promise<R>}
+ */
+async function tell($, e, others) {
+  const answer = ask($, e.hook_event_name === "FileChanged" ? e : remember(e));
+  const [reply, theirs] = await Promise.all([answer.catch((error) => report($, error)), others]);
+  const text = reply.hookSpecificOutput?.additionalContext;
+  return {
+    ...theirs,
+    ...contexts({ additionalContext: text ? [text] : [] }, theirs),
+    ...(reply.reason && { block: [theirs.block, reply.reason].filter(Boolean).join("\n") }),
+  };
+}
+
+/** @param {...{additionalContext?: string[]}} results */
+function contexts(...results) {
+  const additionalContext = results.flatMap((result) => result.additionalContext ?? []);
+  return additionalContext.length ? { additionalContext } : {};
+}
+
+/**
+ * @param {Engine} $
+ * @param {{hook_event_name: string} & Record<string, unknown>} payload
+ */
+async function ask($, payload) {
+  if (!environment) await attach($, payload);
+  const timeoutMs = 1000 * (config.timeouts[payload.hook_event_name] ?? config.timeout);
+  const { reply, wake } = await channel.ask(hostOf($), payload, environment ?? {}, timeoutMs);
+  if (reply.systemMessage) $.ui.log(reply.systemMessage);
+  // The client takes no prompt from inside a hook.
+  if (wake) $.clock.after(1, () => $.prompt.submit({ text: wake, wait: false }));
+  return reply;
+}
+
+/**
+ * @param {Engine} $
+ * @param {unknown} error
+ * @returns {Record<string, any>} An empty reply.
+ */
+function report($, error) {
+  $.ui.log(`agentstate could not run (${error}). Run \`agentstate doctor\`.`);
+  return {};
+}
+
+/**
+ * @param {Engine} $
+ * @returns {import("./channel.js").Host}
+ */
+function hostOf($) {
+  // The caller's own directory may be a worktree, which goes when its agent does.
+  const cwd = environment?.CLAUDE_PROJECT_DIR;
+  return {
+    async open() {
+      const { token } = await $.process.open({ argv: config.worker, cwd, env: environment });
+      return {
+        send: (text) => $.process.send({ token, text }),
+        async read() {
+          const piece = await $.process.read({ token });
+          if ("exit" in piece) return undefined;
+          return "text" in piece && piece.stream === "stdout" ? piece.text : "";
+        },
+        kill: () =>
+          $.process.signal({ token, signal: "SIGKILL" }).finally(() => $.process.close({ token })),
+      };
+    },
+    runScript: (stdin, env, timeoutMs) =>
+      $.process.run(config.script, { cwd, env, stdin, timeoutMs: Math.min(timeoutMs, 600_000) }),
+    every: (ms, tick) => $.clock.every(ms, tick),
+  };
+}
