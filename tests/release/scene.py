@@ -1,10 +1,13 @@
 """A home in which every feature has been used, so that every table has rows."""
 
+import json
 import time
+import uuid
 from dataclasses import dataclass
 
-from agentstate.relay import outbox
+from agentstate.relay import outbox, peers
 from tests.relay.wire import Node
+from tests.release.building import run
 
 FREEZE = "Deploy freeze: 凍結, until it's lifted"
 _CONFIG = """
@@ -13,6 +16,10 @@ name = "broken"
 kind = "observer"
 events = ["Stop"]
 run = ["false"]
+
+[[locks]]
+name = "devdb"
+commands = ["make migrate"]
 """
 
 
@@ -20,8 +27,10 @@ run = ["false"]
 class Scene:
     home: Node
     freeze: str
-    """The id of an entry with a hold and no end. `reader` has seen it, and `late` has not."""
+    """The id of a broadcast with a hold and no end. `reader` has seen it, and `late` has not."""
     token: str
+    question: str
+    answer: str
 
 
 def play(wire):
@@ -29,6 +38,9 @@ def play(wire):
     home.write(home.state_home / "config.toml", _CONFIG)
     home.write(home.state_home / "brain-feed" / "note.md", "---\nttl: never\n---\nA note")
     home.write(".agentstate.toml", '[[after_edit]]\nrun = ["true"]')
+    home.write("notes.txt", "committed")
+    home.write(home.home / ".gitconfig", "[user]\nname = t\nemail = t@example.invalid\n")
+    _shell(home, "git init -qb main && git add -A && git commit -qm first")
     home.cli("install")
     home.cli("trust", "--yes")
     home.cli("channel", "subscribe", "ops")
@@ -37,7 +49,7 @@ def play(wire):
     home.cli("team", "register", "alice@crew", env={"CLAUDE_CODE_SESSION_ID": "late"})
     reader.subagent("Explore", "ahelper")
     peer.agent(session_id="remote")
-    peer.state.publish("From another machine", ttl="never")
+    foreign = peer.state.publish("From another machine", ttl="never")
     freeze = home.state.publish(FREEZE, severity="critical", hold="git push")
     home.state.retract(home.state.publish("Withdrawn", channel="ops").id)
     home.receive(peer.beat())
@@ -47,5 +59,35 @@ def play(wire):
         reader.stop()
     reader.tool("Bash", command="git push")
     reader.run("claim", "src/**", "--reason", "Refactoring")
+    home.state.allow()
+    question = home.state.ask("Status?", to="session:reader")
+    answer = json.loads(reader.run("reply", question.id, "Nearly done", "--json").stdout)
+    _share_a_checkout(home)
+    peers._request(home.store, foreign.id, time.time())
+    home.store.execute("INSERT INTO replayed VALUES ('0')")  # Its rows last only for a moment.
     outbox.queue_everything(home.store, time.time())
-    return Scene(home, freeze.id, token)
+    return Scene(home, freeze.id, token, question.id, answer["id"])
+
+
+def _share_a_checkout(home):
+    ann, ben = home.agent(session_id="ann"), home.agent(session_id="ben")
+    for command in ("git stash", "git checkout -- notes.txt"):
+        _write(ann, "notes.txt")
+        ann.tool("Bash", command=command)
+        _shell(home, command)
+        ann.batch()
+    for agent in (ann, ben):
+        _write(agent, "notes.txt")
+    ann.tool("Bash", command="make migrate")
+
+
+def _write(agent, name):
+    path = str(agent.box.project / name)
+    call = {"tool_name": "Write", "tool_input": {"file_path": path}, "tool_use_id": uuid.uuid4().hex}
+    agent.event("PreToolUse", **call)
+    agent.box.write(path, call["tool_use_id"])
+    agent.event("PostToolBatch", tool_calls=[{**call, "tool_response": "File created"}])
+
+
+def _shell(home, command):
+    run("sh", "-ec", command, cwd=home.project, env=home.env)

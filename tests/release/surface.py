@@ -73,7 +73,7 @@ def _python(scene):
 def _views(scene):
     query = (
         "SELECT view.name, cid, column_.name FROM sqlite_master view,"
-        " pragma_table_info(view.name) column_ WHERE view.type = 'view'"
+        " pragma_table_info(view.name) column_ WHERE view.type = 'view' AND view.name NOT GLOB '_*'"
     )
     return (f"view {view} {place:02} {name}" for view, place, name in scene.home.sql(query))
 
@@ -91,7 +91,9 @@ def _mcp():
 def _reports(scene):
     calls = {
         "ack": [scene.token],
+        "allow": ["--last"],
         "ask": ["--to", "main", "Status?"],
+        "ask --show": [scene.question],
         "brain status": [],
         "brain sync": [],
         "broadcast": ["Hello"],
@@ -103,13 +105,15 @@ def _reports(scene):
         "doctor --debug-hook": [],
         "export": ["-"],
         "import": [scene.home.write("export.json", scene.home.cli("export").stdout)],
+        "lock --list": [],
         "receipts": [scene.freeze],
+        "reply": [scene.answer, "Noted"],
         "show": [scene.freeze],
         "team list": [],
         "team resolve": ["late"],
         "trust --list": [],
         **{name: [] for name in ("agents", "install", "list", "preview", "status", "watch")},
-        **{name: [] for name in ("log", "rules")},
+        **{name: [] for name in ("changes", "inbox", "log", "overlaps", "rescue", "rules")},
         "retract": [scene.freeze],
         "uninstall": [],
     }

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from agentstate.install import launcher
 from tests.release.building import KEPT, RELEASES, install, run, wheel
 from tests.support import REPOSITORY, missing
 
@@ -33,7 +34,7 @@ def test_the_hooks_that_a_release_installed_still_deliver_and_guard(box, release
     def answer(event, **fields):
         (hook,) = json.loads(text)["hooks"][event][0]["hooks"]
         payload = json.dumps({"hook_event_name": event, "session_id": "s", **fields})
-        return json.loads(run(hook["command"], *hook["args"], input=payload))["hookSpecificOutput"]
+        return json.loads(run(*launcher.command_of(hook), input=payload))["hookSpecificOutput"]
 
     assert "Still here" in answer("SessionStart")["additionalContext"]
     push = answer("PreToolUse", tool_name="Bash", tool_input={"command": "git push"})
