@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CLIENTS := tests/e2e/node_modules/.ready
 
-.PHONY: demo test lint bench soak docs
+.PHONY: demo test lint coverage bench soak docs
 
 demo: $(READY)
 	@$(BIN)/agentstate demo
@@ -17,6 +17,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+coverage: $(READY) $(CLIENTS)
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -n 3 $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 bench: $(READY)
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -83,7 +83,11 @@ def _share_a_checkout(home):
 
 def _write(agent, name):
     path = str(agent.box.project / name)
-    call = {"tool_name": "Write", "tool_input": {"file_path": path}, "tool_use_id": uuid.uuid4().hex}
+    call = {
+        "tool_name": "Write",
+        "tool_input": {"file_path": path},
+        "tool_use_id": uuid.uuid4().hex,
+    }
     agent.event("PreToolUse", **call)
     agent.box.write(path, call["tool_use_id"])
     agent.event("PostToolBatch", tool_calls=[{**call, "tool_response": "File created"}])

@@ -7,7 +7,7 @@ import pytest
 REPOSITORY = Path(__file__).resolve().parents[2]
 PAYLOADS = Path(__file__).with_name("payloads")
 OUTER_ENVIRONMENT = dict(os.environ)
-"""As it was before any test replaced it. Only for finding tools and installing packages."""
+"""As it was before any test replaced it. Only for tools, packages and coverage."""
 
 
 def missing(reason):

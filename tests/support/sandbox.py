@@ -18,6 +18,7 @@ from agentstate.hook.handle import Invocation, handle
 from agentstate.install import launcher
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
+from tests.support import OUTER_ENVIRONMENT
 
 _NOTE_MODULES = "import sys\nbare = set(sys.modules)\n"
 _REPORT_MODULES = """import os
@@ -86,6 +87,8 @@ class Sandbox:
             "TMPDIR": str(self.root / "tmp"),
             "LANG": "C.UTF-8",
         }
+        if measuring := OUTER_ENVIRONMENT.get("COVERAGE_PROCESS_CONFIG"):
+            self.env["COVERAGE_PROCESS_CONFIG"] = measuring
 
     @cached_property
     def state(self):
