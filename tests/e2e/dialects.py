@@ -78,10 +78,10 @@ class Responses(Dialect):
         usage = {"input_tokens": tokens, "output_tokens": 1, "total_tokens": tokens + 1}
         response = {"id": f"resp_{uuid.uuid4().hex}", "usage": usage}
         yield {"type": "response.created", "response": response}
-        for block in turn:
-            if block["type"] != "usage":
-                yield {"type": "response.output_item.done", "item": self.item(block)}
-        yield {"type": "response.completed", "response": response}
+        items = [self.item(block) for block in turn if block["type"] != "usage"]
+        for item in items:
+            yield {"type": "response.output_item.done", "item": item}
+        yield {"type": "response.completed", "response": {**response, "output": items}}
 
     def item(self, block):
         if block["type"] == "text":
