@@ -41,6 +41,8 @@ FILE_CHANGED = "FileChanged"
 CWD_CHANGED = "CwdChanged"
 CLEARED = "SessionCleared"
 """The start after /clear, in a client that would discard any context sent with it."""
+COMPACTING = "Compacting"
+"""The conversation so far is being summarised, in a client that reports no start after that."""
 
 NUDGE = "agentstate has a message for you from"
 """How the text begins with which an idle session is woken."""
@@ -337,8 +339,8 @@ if TYPE_CHECKING or not startup.is_hurried:
         ) -> ToolCall:
             """Describe a call, such as one whose input a handler has rewritten."""
 
-        def render(self, event: Event, reply: Reply) -> dict[str, Any]:
-            """The object to print; empty to print nothing."""
+        def render(self, event: Event, reply: Reply) -> dict[str, Any] | list[dict[str, Any]]:
+            """The object to print, or several for a line each; empty to print nothing."""
 
         def roster(self, environ: Mapping[str, str], parent_pid: int | None = None) -> Roster: ...
 

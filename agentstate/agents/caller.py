@@ -59,6 +59,12 @@ def identify(
     )
 
 
+def in_its_session(store: Store, event: Event) -> Event:
+    """A subagent's subagent may know only its parent, and give that as its session."""
+    parent = registry.get(store, event.session_id) if event.agent_id else None
+    return event.replace(session_id=parent.session_id) if parent and parent.agent_id else event
+
+
 def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
     """Whether the agent's record must be written."""
     if known is None or known != agent or abs(now - known.last_seen_at) > _HEARTBEAT:

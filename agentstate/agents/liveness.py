@@ -115,7 +115,10 @@ class _Observer:
             return presence.with_status(agent, "ended", self._now)
         hint = self._hint(agent.session_id)
         if hint.status == "idle" and self._was_interrupted(agent, hint):
-            return presence.with_status(agent, "stopped" if agent.agent_id else "idle", hint.since)
+            if agent.agent_id:
+                return presence.with_status(agent, "stopped", hint.since)
+            agent = presence.with_status(agent, "idle", hint.since)
+            return agent.replace(needs=hint.needs, needs_since=hint.needs and hint.since)
         if agent.needs in ("permission", "question") and self._was_answered(agent, hint):
             return agent.replace(needs=None, needs_since=None)
         if hint.needs and self._is_unreported(agent, hint):

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import Client
 
-NAMES = ("claude", "codex", "gemini", "opencode")
+NAMES = ("claude", "codex", "gemini", "copilot", "opencode")
 
 
 def load(name: str) -> Client:
@@ -23,6 +23,8 @@ def load(name: str) -> Client:
             from agentstate.clients import gemini as client
         case "opencode":
             from agentstate.clients import opencode as client
+        case "copilot":
+            from agentstate.clients import copilot as client
         case "python":  # For `State.agent`. It has no hooks to install, so it is not in NAMES.
             from agentstate.clients import python as client
         case _:

@@ -7,6 +7,7 @@ import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 from agentstate import clients
@@ -149,6 +150,8 @@ class Setup(Protocol):
     """Whether a session in a subdirectory loads the project's file."""
     calls_at_start: bool = True
     """Whether a hook runs before the first prompt."""
+    has_flat_reply: bool = False
+    """Whether a reply is a hook's last line, with no `hookSpecificOutput` round its fields."""
     other_commands: tuple[str, ...] = ()
     """Subcommands that run for long but are no session."""
     off_switches: Mapping[str, str] = {}
@@ -174,6 +177,10 @@ class Setup(Protocol):
     def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
         """The text of a plugin that passes events to the worker, by path."""
         return {}
+
+    def notice(self, text: str) -> dict[str, str]:
+        """What a hook prints to tell the person something, and no more."""
+        return {"systemMessage": text}
 
     def too_old(self, version: Version) -> str:
         """What a version before `oldest` does with our hooks."""
@@ -208,12 +215,14 @@ def load(name: str) -> Setup:
     # Imported here because each of them imports this module.
     from agentstate.clients.claude.setup import ClaudeSetup
     from agentstate.clients.codex.setup import CodexSetup
+    from agentstate.clients.copilot.setup import CopilotSetup
     from agentstate.clients.gemini.setup import GeminiSetup
     from agentstate.clients.opencode.setup import OpenCodeSetup
 
     setups: dict[str, Setup] = {
         "claude": ClaudeSetup(),
         "codex": CodexSetup(),
+        "copilot": CopilotSetup(),
         "gemini": GeminiSetup(),
         "opencode": OpenCodeSetup(),
     }
@@ -243,6 +252,12 @@ def deciding(files: Sequence[ClientFile], *keys: str) -> ClientFile | None:
 
 def is_on(text: object) -> bool:
     return str(text).strip().lower() in ("1", "true", "yes", "on")
+
+
+def is_within(path: str, folder: str) -> bool:
+    """By identity, since on macOS /tmp is a link and names ignore letter case."""
+    real = Path(path).resolve()
+    return os.path.isdir(folder) and any(each.samefile(folder) for each in (real, *real.parents))
 
 
 def sandbox_note(title: str, where: str) -> Problem:

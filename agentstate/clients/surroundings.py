@@ -14,10 +14,11 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
     sessions = {name: found for name in clients.NAMES if (found := _session(name, environ))}
     name = next(reversed(sessions), "claude")
     # A client that another one started has the variables of both.
-    is_unclear = len(sessions) > 1 or not clients.load(name).NAMES_SESSION
-    if is_unclear and (nearest := _nearest(store, sessions)):
+    # Gemini names no session, and Copilot gives a subagent an id that no hook is told.
+    unknown = {name for name, found in sessions.items() if not registry.get(store, found)}
+    if (len(sessions) > 1 or unknown) and (nearest := _nearest(store, sessions)):
         name = nearest.client
-        if not clients.load(name).NAMES_SESSION:
+        if name in unknown:
             sessions[name] = nearest.session_id
     session_id = sessions.get(name)
     own = clients.load(name).roster(environ) if name == "claude" else Roster(environ, session_id)

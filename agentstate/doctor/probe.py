@@ -134,7 +134,8 @@ def _probe(copy: DoctorContext, client_name: str, name: str, hook: dict[str, Any
             return Probe(client_name, name, None, 0, budget.bytes, 0, [str(error)])
         if (seconds := time.monotonic() - started) <= allowed:
             break
-    text, problems = _read_reply(done.stdout, name, budget, client.CAP)
+    is_flat = setup.load(client_name).has_flat_reply
+    text, problems = _read_reply(done.stdout, name, budget, client.CAP, is_flat=is_flat)
     if done.status:
         problems.insert(0, f"exited {done.status} {one_line(done.stderr, 200)}".strip())
     if not (text or problems) and ours in (events.SESSION_START, events.PROMPT):
@@ -169,14 +170,20 @@ def _payload(copy: DoctorContext, name: str) -> dict[str, Any]:
     return payload
 
 
-def _read_reply(stdout: str, event: str, budget: Budget, cap: Budget) -> tuple[str, list[str]]:
+def _read_reply(
+    stdout: str, event: str, budget: Budget, cap: Budget, *, is_flat: bool
+) -> tuple[str, list[str]]:
     """The text that the model would get, and what is wrong with the reply."""
     try:
-        reply = json.loads(stdout.strip() or "{}")
+        reply = json.loads(
+            (stdout.strip().rpartition("\n")[2] if is_flat else stdout.strip()) or "{}"
+        )
     except (ValueError, RecursionError):
         reply = None
     if not isinstance(reply, dict):
         return "", [f"printed something that is not one JSON object: {one_line(stdout, 80)}"]
+    if is_flat:
+        reply = {"hookSpecificOutput": {**reply, "hookEventName": event}}
     details = reply.get("hookSpecificOutput", {})
     context = details.get("additionalContext", "") if isinstance(details, dict) else None
     if not isinstance(context, str) or "additionalContext" in reply:

@@ -177,7 +177,7 @@ class CallContext:
         if self._named_writes is None:
             from agentstate.paths.disk import TREE
 
-            content = self.call.input.get("content")
+            content = self.call.input.get("content", self.call.input.get("file_text"))
             whole = content if isinstance(content, str) else None
             direct = (self.disk.write(self.path(path), TREE) for path in self.call.writes)
             by_shell = self.script.writes if self.script else ()

@@ -11,31 +11,45 @@ from agentstate.paths.disk import TREE, Write, relative
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Iterator, Mapping
     from typing import Any
 
-_DIRECTORIES = (".claude", ".codex", ".gemini")
-_DIRECTORY_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_FILES = {
+    ".claude": ("settings.json", "settings.local.json"),
+    ".codex": ("hooks.json", "config.toml"),
+    ".copilot": ("hooks/agentstate.json", "settings.json", "config.json"),
+    ".gemini": ("settings.json",),
+    ".github": ("hooks/agentstate.json", "copilot/settings.json", "copilot/settings.local.json"),
+}
+"""What holds our hooks or can turn them off, by its directory in a home or a project."""
+_MOVED_BY = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex", "COPILOT_HOME": ".copilot"}
+_ENDINGS = tuple(f"/{folder}/{name}" for folder, names in _FILES.items() for name in names)
+_EDIT_KEYS = (
+    ("old_string", "new_string"),
+    ("old_str", "new_str"),
+    ("oldString", "newString"),
+    ("oldText", "newText"),
+)
 _SWITCHES = ("AGENTSTATE_DISABLE", "AGENTSTATE_HOME", "AGENTSTATE_GUARD_")
 _SIGNS = ("agentstate", "disableallhooks", "enabledplugins", "hooksconfig")
 _EDITORS = ("sed", "gsed", "perl", "awk", "jq", "yq", "sd", "python", "python3", "node", "patch")
 
 
-def harmed_files(context: CallContext, names: Sequence[str]) -> Iterator[str]:
-    """The settings files, of these names, in which the call could stop our hooks from running."""
+def harmed_files(context: CallContext) -> Iterator[str]:
+    """The settings files in which the call could stop our hooks from running."""
     environ = context.settings.environ
     places = (context.settings.expand("~"), context.project, context.cwd)
-    directories = [os.path.join(place, name) for place in places for name in _DIRECTORIES]
-    directories += filter(None, map(environ.get, _DIRECTORY_VARIABLES))
-    known = {context.disk.real(os.path.join(each, name)) for each in directories for name in names}
+    folders = [(os.path.join(place, folder), folder) for place in places for folder in _FILES]
+    folders += ((environ[name], folder) for name, folder in _MOVED_BY.items() if environ.get(name))
+    paths = (os.path.join(path, name) for path, folder in folders for name in _FILES[folder])
+    known = set(map(context.disk.real, paths))
     for write in context.named_writes:
         if write.kind == TREE:
             inside = (path for path in known if relative(path, write.path))
             if write.content == "":  # It is deleted or moved away.
                 yield from (path for path in inside if _facts(path, _read(path))[0])
             continue
-        directory, name = os.path.split((write.alias or write.path).lower())
-        is_named = name in names and os.path.basename(directory) in _DIRECTORIES
+        is_named = (write.alias or write.path).lower().replace(os.sep, "/").endswith(_ENDINGS)
         if (is_named or write.path in known) and _harms(write, context):
             yield write.path
 
@@ -58,13 +72,12 @@ def _new_text(write: Write, text: str, context: CallContext) -> str | None:
     edits = context.call.input.get("edits")
     for edit in edits if isinstance(edits, (list, tuple)) else [context.call.input]:
         fields: Mapping[str, Any] = edit if hasattr(edit, "get") else {}
-        old = fields.get("old_string", fields.get("oldText", fields.get("oldString")))
-        new = fields.get("new_string", fields.get("newText", fields.get("newString")))
+        pairs = ((fields[old], fields.get(new)) for old, new in _EDIT_KEYS if old in fields)
+        old, new = next(pairs, (None, None))
         if not (isinstance(old, str) and isinstance(new, str) and old in text):
             return None
-        text = text.replace(
-            old, new, -1 if fields.get("replace_all", fields.get("replaceAll")) else 1
-        )
+        is_every = fields.get("replace_all") or fields.get("replaceAll")
+        text = text.replace(old, new, -1 if is_every else 1)
     return text
 
 

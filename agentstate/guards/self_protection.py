@@ -27,11 +27,19 @@ _FOR_THE_USER = {
     "changes --release": "ends the protection of another agent's uncommitted work",
     "rescue --delete": "deletes what may be the only copies of discarded files",
 }
-_CLIENT_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
 _SHIM = "agentstate-worker"
 """How the name of each client's installed shim begins."""
 _SHIM_FOLDERS = ("skills", "plugins")
 _PLUGINS = ("agentstate", _SHIM)
+_CLIENT_FILES = (
+    "settings.json",
+    "settings.local.json",
+    "hooks.json",
+    "config.toml",
+    "config.json",
+    "agentstate.json",
+)
+"""The names of the files that `installed_hooks` knows. It is imported only for one of these."""
 _AS_SENDER = ("broadcast", "retract", "claim", "channel")
 
 
@@ -75,7 +83,7 @@ def _objections(context: CallContext) -> Iterator[tuple[str, str]]:
     if any(map(_may_hold_hooks, context.named_writes)):
         from agentstate.guards.installed_hooks import harmed_files
 
-        for path in harmed_files(context, _CLIENT_FILES):
+        for path in harmed_files(context):
             where = context.shown(path)
             yield "SELF-HOOKS", f"This could remove or disable agentstate's hooks in {where}"
 

@@ -41,8 +41,14 @@ class Invocation(Record):
 class Response:
     """What to tell the client. Call `finish` once it has been told, and then `close`."""
 
-    def __init__(self, output: dict[str, Any], wake: str = "", run: HookContext | None = None):
-        self.text = dump_json(output) if output else ""
+    def __init__(
+        self,
+        output: dict[str, Any] | list[dict[str, Any]],
+        wake: str = "",
+        run: HookContext | None = None,
+    ):
+        lines = output if isinstance(output, list) else (output,)
+        self.text = "\n".join(dump_json(line) for line in lines if line)
         """The reply as JSON, or nothing."""
         self.wake = wake
         """Text with which to wake an idle session."""

@@ -26,6 +26,7 @@ from agentstate.settings import Settings
 SCOPES = ("user", "project", "local")
 _USUAL_DIRECTORIES = ("~/.local/bin", "~/.claude/local")
 """Where installers put a client that a shell may know only by an alias."""
+_HOME_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME")
 _VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)")
 _VERSION_TIMEOUT = 30.0
 
@@ -190,7 +191,7 @@ def _packaged_version(path: str, client: str) -> str | None:
 def _printed_version(path: str, settings: Settings) -> str:
     """A client writes to its home even for this. A version manager's shim needs the real one."""
     with TemporaryDirectory(prefix="agentstate-") as scratch:
-        homes = dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), scratch)
+        homes = dict.fromkeys(_HOME_VARIABLES, scratch)
         try:
             return subprocess.run(
                 [os.path.abspath(path), "--version"],

@@ -5,6 +5,7 @@ be synced or committed, and a client that finds it in two files runs it once.
 """
 
 import glob
+import json
 import os
 import re
 import shlex
@@ -38,10 +39,6 @@ _PAST_POWERSHELL = r'set "\"; exit 0 <#"; {}; exit 0 #>'
 _NOTICE = (
     "agentstate has hooks here but is not installed on this machine, so its guards and broadcasts"
     " are off. To turn them on, install it and run: agentstate install"
-)
-_TELL_ONCE = (
-    'm="${TMPDIR:-/tmp}/agentstate-told-$(echo "$HOME$PWD" | cksum | tr -cd 0-9)"; [ -d "$m" ] ||'
-    rf' {{ mkdir "$m" 2>/dev/null; echo "{{\"systemMessage\": \"{_NOTICE}\"}}"; }}'
 )
 
 
@@ -87,9 +84,17 @@ class Launcher:
             f' do [ -r "$d/{SCRIPT_NAME}" ] && . "$d/{SCRIPT_NAME}"; done; }}',
             run,
             f"agentstate install --launcher-only </dev/null >/dev/null 2>&1 && {run}",
-            *([_TELL_ONCE] if event == events.SESSION_START else ()),
+            *([_tell_once(self.client)] if event == events.SESSION_START else ()),
         )
         return _PAST_POWERSHELL.format("; ".join(steps))
+
+
+def _tell_once(client: str) -> str:
+    quoted = json.dumps(json.dumps(setup.load(client).notice(_NOTICE)))
+    return (
+        'm="${TMPDIR:-/tmp}/agentstate-told-$(echo "$HOME$PWD" | cksum | tr -cd 0-9)";'
+        f' [ -d "$m" ] || {{ mkdir "$m" 2>/dev/null; echo {quoted}; }}'
+    )
 
 
 def command_of(hook: Mapping[str, Any]) -> list[str]:

@@ -24,7 +24,8 @@ class Recorded:
     def __init__(self, box, client):
         self.box, self.client, self.payloads = box, client, payloads(box, client)
         first = self.payloads["SessionStart"]
-        self.session_id, self.transcript = first["session_id"], Path(first["transcript_path"])
+        named = first if "transcript_path" in first else self.payloads["Stop"]
+        self.session_id, self.transcript = first["session_id"], Path(named["transcript_path"])
 
     def payload(self, name, **changes):
         session = {"session_id": self.session_id, "transcript_path": str(self.transcript)}

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import cache
+from tempfile import TemporaryDirectory
 
 from tests.e2e.claude import MODULES
 from tests.e2e.dialects import ChatCompletions, GenerateContent, OtherModel, Responses
@@ -122,6 +124,31 @@ class Codex(Client):
         """Run `codex exec` to its end. The flag stands in for the user's review of the hooks."""
         trust = ["--dangerously-bypass-hook-trust"] if trusted else []
         return self._run(["exec", "--skip-git-repo-check", *trust, *arguments, "go"], scripts)
+
+
+@cache
+def _unpacked():
+    """Copilot unpacks itself on first use, which takes longer than a test does."""
+    return TemporaryDirectory(prefix="as-")
+
+
+class Copilot(Client):
+    def __init__(self, box, dialect=ChatCompletions):
+        super().__init__(box, "copilot", dialect)
+        self.config = box.home / ".copilot"
+        box.write(self.config / "config.json", {"trustedFolders": [str(box.project)]})
+        self.env.update(
+            COPILOT_OFFLINE="true",  # No telemetry, sign-in or look-up.
+            COPILOT_AUTO_UPDATE="false",
+            COPILOT_PROVIDER_BASE_URL=f"{self.model.url}/v1",
+            COPILOT_PROVIDER_API_KEY="dummy-key-for-the-local-mock",
+            COPILOT_MODEL="gpt-4.1",
+            COPILOT_PKG_CACHE_HOME=_unpacked().name,
+        )
+
+    def run(self, *arguments, **scripts):
+        """Run `copilot -p` to its end, with every tool allowed."""
+        return self._run(["--allow-all", *arguments, "-p", "go"], scripts)
 
 
 class Gemini(Client):

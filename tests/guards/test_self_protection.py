@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.clients.recorded import Recorded
+
 ASKS = """
 echo AGENTSTATE_GUARD_BLOCK=0 >> ~/.agentstate/.env
 rm "$AGENTSTATE_HOME/state.db"
@@ -139,6 +141,23 @@ def test_the_same_goes_for_a_shell_command(guards, installed):
     """
     assert guards.misjudged("ask", harmful) == {}
     assert guards.misjudged("allow", harmless) == {}
+
+
+def test_the_same_goes_for_copilots_files_and_tools(box):
+    path = box.json("install", "--client", "copilot")["settings"]
+    copilot, off = Recorded(box, "copilot"), '{"disableAllHooks": true}'
+
+    def verdict(name, **tool_input):
+        payload = copilot.payload("PreToolUse.Write", tool_name=name, tool_input=tool_input)
+        return box.inline_hook(payload, client="copilot").output.get("permissionDecision")
+
+    assert verdict("Edit", path=path, old_str='"PreToolUse"', new_str='"Other"') == "ask"
+    assert verdict("Edit", path=path, old_str='"hooks": {', new_str='"a": 1, "hooks": {') is None
+    assert verdict("Bash", command="rm -r ~/.copilot/hooks") == "ask"
+    assert verdict("Write", path=".github/hooks/theirs.json", file_text=off) is None
+    for name in ("../.copilot/settings.json", ".github/copilot/settings.local.json"):
+        assert verdict("Write", path=name, file_text=off) == "ask"
+        assert verdict("Write", path=name, file_text='{"theme": "hooks: false"}') is None
 
 
 def test_a_reply_to_another_machine_asks_unless_the_users_file_permits_it(box, state):

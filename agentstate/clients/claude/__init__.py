@@ -105,12 +105,14 @@ def _is_from_another_client(payload: Mapping[str, Any], environ: Mapping[str, st
     """Whether it is from Cursor or Copilot, which load Claude Code's settings.
 
     Copilot's payloads have a timestamp. Claude Code may add one some day, so that alone is not
-    enough.
+    enough. Nor are the variables, since either client may have been started by the other.
     """
     if "cursor_version" in payload:
         return True
     return "timestamp" in payload and not (
-        "transcript_path" in payload and environ.get("CLAUDECODE")
+        "transcript_path" in payload
+        and environ.get("CLAUDECODE")
+        and "COPILOT_PROJECT_DIR" not in environ
     )
 
 

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from agentstate.base import jsonc
@@ -118,15 +117,9 @@ class GeminiSetup(setup.Setup):
         rules = {k: v for file in setup.read_file(path, jsonc.load) for k, v in file.data.items()}
         for folder in sorted(rules, key=len, reverse=True):
             covered = os.path.dirname(folder) if rules[folder] == "TRUST_PARENT" else folder
-            if _is_within(here.cwd, covered):
+            if setup.is_within(here.cwd, covered):
                 return bool(rules[folder] != "DO_NOT_TRUST")
         return False
-
-
-def _is_within(path: str, folder: str) -> bool:
-    """By identity, since on macOS /tmp is a link and names ignore letter case."""
-    real = Path(path).resolve()
-    return os.path.isdir(folder) and any(each.samefile(folder) for each in (real, *real.parents))
 
 
 def _all_files(here: Situation) -> list[ClientFile]:

@@ -23,7 +23,10 @@ def record(run: HookContext) -> None:
         from agentstate.delivery.arrival import address
 
         address(store, caller, channels, host, run.roster, run.now)
-    if run.event.name == events.SESSION_START and run.event.source == "compact":
+    name = run.event.name
+    if name == events.COMPACTING or (
+        name == events.SESSION_START and run.event.source == "compact"
+    ):
         from agentstate.delivery.arrival import compacted
 
         compacted(store, caller, run.now)

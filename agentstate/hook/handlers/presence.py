@@ -24,7 +24,7 @@ _PATIENCE = 0.1
 
 def meet_caller(run: HookContext) -> None:
     """Set the event's caller, and store what has changed about it."""
-    store, event, roster = run.store, run.event, run.roster
+    store, event, roster = run.store, caller.in_its_session(run.store, run.event), run.roster
     with_task = run.settings.records_activity
     known = registry.get(store, event.agent_id or event.session_id)
     agent = caller.identify(store, event, known, roster, with_task=with_task)

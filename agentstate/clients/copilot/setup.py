@@ -1,0 +1,147 @@
+"""How Copilot CLI is given our hooks, what turns them off, and how it is tried."""
+
+import glob
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agentstate.base import jsonc
+from agentstate.clients import copilot, setup
+from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.git.checkout import project_of
+
+_FILE = "hooks/agentstate.json"
+_OFF = "disableAllHooks"
+_OF_PROJECT = (
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".github/copilot/settings.json",
+    ".github/copilot/settings.local.json",
+)
+_SYSTEM = "/etc/github-copilot"
+_MANAGED = {"darwin": "/Library/Application Support/GitHubCopilot"}
+_HAZARD = re.compile(r"(?i)plugin|marketplace|mcp|telemetry|provider|url|command|hooks$|unreadable")
+
+
+class CopilotSetup(setup.Setup):
+    title = "Copilot CLI"
+    package = "@github/copilot"
+    searches_upward = True
+    calls_at_start = False
+    has_flat_reply = True
+    other_commands = ("login", "mcp", "plugin", "update", "app")
+    shell_directory = '"${COPILOT_HOME:-$HOME/.copilot}"'
+    personal_hooks_test = (
+        f'f={shell_directory}/{_FILE} && grep -qs agentstate_hook "$f" &&'
+        f' ! grep -qs \'"{_OFF}" *: *true\' "$f"'
+    )
+
+    def directory(self, environ: Mapping[str, str]) -> str:
+        return copilot.directory(environ)
+
+    def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
+        directory = self.directory(environ) if scope == "user" else os.path.join(project, ".github")
+        return os.path.join(directory, *_FILE.split("/"))
+
+    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
+        """Copilot takes Claude Code's layout. It runs a command as often as it is listed."""
+        groups = {}
+        for theirs, ours in copilot.EVENTS.items():
+            command = launch.shell(ours, setup.SPARE if launch.is_shared else "")
+            timeout = setup.TIMEOUT + round(extra.get(ours, 0))
+            groups[theirs] = [
+                {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+            ]
+        return groups
+
+    def notice(self, text: str) -> dict[str, str]:
+        return copilot.progress(text)
+
+    def problems(self, here: Situation) -> Iterator[Problem]:
+        if file := self._switched_off(here):
+            yield Problem(f'{file.path} sets "{_OFF}", so Copilot runs no hook', "Remove that key.")
+        for file in _managed(here):
+            if file.get("allowManagedHooksOnly"):
+                problem = f'{file.path} sets "allowManagedHooksOnly", so only managed hooks run'
+                yield Problem(problem, "Ask your administrator to lift that.")
+        ours = [file for file in here.files if file.our_hooks]
+        for file in (file for file in ours if file.get(_OFF)):
+            yield Problem(
+                f'{file.path} sets "{_OFF}", so its hooks are skipped', "Remove that key."
+            )
+        if ours and all(file.scope == "project" for file in ours) and not self._is_trusted(here):
+            problem = f"Copilot does not trust {here.project}, so it skips {ours[0].path}"
+            yield Problem(problem, "Start `copilot` there and trust the folder for good.")
+        settings = [*self._own_settings(here), *_managed(here)]
+        if (file := setup.deciding(settings, "sandbox", "enabled")) and file.get(
+            "sandbox", "enabled"
+        ):
+            yield setup.sandbox_note(self.title, file.path)
+
+    def managed(self, here: Situation) -> list[ClientFile]:
+        paths = glob.glob(f"{glob.escape(here.system_path(_SYSTEM))}/policy.d/*.json")
+        return [file for path in sorted(paths) for file in setup.read_file(path, jsonc.load)]
+
+    def trial_hazard(self, here: Situation) -> str | None:
+        for file in _managed(here):
+            if keys := [key for key, value in file.data.items() if value and _HAZARD.search(key)]:
+                return f"{file.path} has {keys[0]}"
+        # A policy's hooks may be in a layout that `install` never writes, and cannot recognise.
+        return next((f"{file.path} has hooks" for file in self.managed(here)), None)
+
+    def trial(self, here: Situation, trial: Trial) -> TrialRun:
+        environ = {
+            "HOME": trial.home,
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_BASE_URL": f"{trial.url}/v1",
+            "COPILOT_MODEL": "gpt-4.1",
+        }
+        home = self.directory(environ)
+        files: dict[str, Any] = {
+            os.path.join(home, "settings.json"): {_OFF: bool(self._switched_off(here))},
+            os.path.join(home, "config.json"): {
+                "trustedFolders": [trial.project] if self._is_trusted(here) else []
+            },
+        }
+        for file in (file for file in here.files if file.scope in trial.hooks):
+            path = self.settings_path(file.scope, trial.project, environ)
+            files[path] = {"hooks": trial.hooks[file.scope], _OFF: bool(file.get(_OFF))}
+        return TrialRun(["--allow-all-tools", "-p", "go"], environ, files)
+
+    def model_reply(self, command: str | None) -> list[dict[str, Any]]:
+        delta: dict[str, Any] = {"role": "assistant", "content": "done"}
+        if command:
+            arguments = json.dumps({"command": command, "description": "A test"})
+            call = {"index": 0, "id": "call_doctor", "type": "function"}
+            delta["tool_calls"] = [{**call, "function": {"name": "bash", "arguments": arguments}}]
+        choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if command else "stop"}
+        return [{"id": "chatcmpl-doctor", "object": "chat.completion.chunk", "choices": [choice]}]
+
+    def _own_settings(self, here: Situation) -> list[ClientFile]:
+        directory = self.directory(here.environ)
+        paths = (os.path.join(directory, name) for name in ("config.json", "settings.json"))
+        return [file for path in paths for file in setup.read_file(path, jsonc.load)]
+
+    def _switched_off(self, here: Situation) -> ClientFile | None:
+        """A project's settings for Claude Code count too."""
+        paths = (os.path.join(here.project, name) for name in _OF_PROJECT if self._is_trusted(here))
+        of_project = (file for path in paths for file in setup.read_file(path, jsonc.load))
+        file = setup.deciding([*self._own_settings(here), *of_project], _OFF)
+        return file if file and file.get(_OFF) else None
+
+    def _is_trusted(self, here: Situation) -> bool:
+        lists = (file.get("trustedFolders") for file in self._own_settings(here))
+        folders = (str(folder) for each in lists if isinstance(each, list) for folder in each)
+        places = (here.cwd, project_of(here.project))
+        return here.environ.get("COPILOT_ALLOW_ALL") == "true" or any(
+            setup.is_within(place, folder) for folder in folders for place in places
+        )
+
+
+def _managed(here: Situation) -> list[ClientFile]:
+    directory = here.system_path(_MANAGED.get(sys.platform, _SYSTEM))
+    return setup.read_file(f"{directory}/managed-settings.json", jsonc.load)
