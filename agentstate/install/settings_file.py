@@ -26,7 +26,7 @@ class SettingsFile:
         text = (text or "").removeprefix(_BOM)
         if self._encoding == "utf-8" and text != text.encode(errors="replace").decode():
             raise InputError(f"{path} is not valid Unicode, so it was left alone: save it as UTF-8")
-        self._seed = ""
+        self._seed, self._missing = "", user_files.missing(path)
         if not (without_comments(text) if allows_comments else text).strip(" \t\r\n"):
             self._seed = "\n{}\n" if text else "{}\n"
         self._original = text + self._seed
@@ -140,7 +140,7 @@ class SettingsFile:
             user_files.check_writable(self.path)
         if is_installed:
             if self._seed:
-                additions.seed, additions.made = self._seed, user_files.missing(self.path)
+                additions.seed, additions.made = self._seed, self._missing
             user_files.record(home, self.path, additions)
         elif not self.data and additions.seed:
             text = text.removesuffix(additions.seed)

@@ -5,6 +5,7 @@ import os
 import plistlib
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -201,3 +202,34 @@ def test_a_sandbox_is_noted_where_it_works_and_fails_where_it_cannot(box, doctor
     with doctor.client_settings(doctor.install("gemini")) as data:
         data["tools"] = {"sandbox": "docker"}
     doctor.names("switches", "puts Gemini in its sandbox")
+
+
+def test_an_opencode_plugin_that_is_incomplete_changed_or_switched_off(box, uninstalled):
+    folder = Path(uninstalled.install("opencode")).parent
+    shim = folder / "opencode.js"
+    shim.write_bytes(b"\xef\xbb\xbf" + shim.read_bytes().replace(b"\n", b"\r\n"))
+    assert uninstalled.problems(debug_hook=True) == {}
+    shim.write_text("export const plugin = () => ({});")
+    uninstalled.names("hooks", "opencode.js, part of our plugin, is not what this", fixes=True)
+    folder.with_suffix(".js").unlink()
+    uninstalled.names("hooks", "agentstate-worker.js, part of our plugin, is missing", fixes=True)
+    os.environ["OPENCODE_PURE"] = "1"
+    uninstalled.names("switches", "so OpenCode loads no plugin")
+
+
+def test_opencode_that_skips_the_projects_plugin_or_is_too_new(box, uninstalled):
+    uninstalled.install("opencode", "project")
+    os.environ["OPENCODE_DISABLE_PROJECT_CONFIG"] = "true"
+    uninstalled.names("switches", "does not load the project's plugin")
+    uninstalled.install("opencode")
+    os.environ.update(fake_client(box, "opencode", "2.0.1"))
+    uninstalled.names("clients", "version 2.0.1, which cannot run our plugin")
+
+
+def test_live_does_not_start_opencode_under_managed_settings(box, uninstalled, system):
+    os.environ.update(fake_client(box, "opencode", "1.19.5"))
+    uninstalled.install("opencode")
+    managed = "Library/Application Support" if sys.platform == "darwin" else "etc"
+    box.write(system / managed / "opencode" / "opencode.jsonc", "{}")
+    (result,) = uninstalled.examine(with_live=True).sessions
+    assert "opencode.jsonc overrides any settings" in result.skipped

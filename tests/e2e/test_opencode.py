@@ -111,6 +111,7 @@ def test_guards_stop_every_kind_of_tool_even_when_the_worker_fails(box, opencode
         tool("my_files_drop"),
         shell("git stash"),
         shell("touch asked"),
+        shell("rm .opencode/plugins/agentstate-worker.js"),
     ]
 
     def held_once_the_worker_gets(number):
@@ -141,7 +142,7 @@ def test_guards_stop_every_kind_of_tool_even_when_the_worker_fails(box, opencode
     seen = opencode.model.seen()
     assert len(state.decisions(limit=99)) == len(attempts) + 3
     assert "would stash uncommitted work of @ann (ann.py)" in seen
-    assert seen.count("Get the user's approval") == 1
+    assert seen.count("Get the user's approval") == 2
     assert seen.count("Schema v7") == 1, "it is not cut off with the end of a long result"
     assert "lint dislikes new.txt" in seen and "Wrote file successfully" in seen
     changes = ["A  ann.py", "?? added", "?? final", "?? new.txt"]
@@ -153,11 +154,12 @@ def test_guards_stop_every_kind_of_tool_even_when_the_worker_fails(box, opencode
 
 def test_an_interactive_session_shows_its_needs_and_is_woken_until_killed(box, opencode, state):
     box.cli("install", "--client", "opencode")
-    opencode.configure(permission={"bash": {"sleep *": "ask"}})
+    opencode.configure(permission={"bash": {"sleep *": "ask", "touch *": "ask"}})
     options = [{"label": name, "description": name} for name in ("Stripe", "Adyen")]
     asked = {"question": "Stripe or Adyen?", "header": "Pay", "options": options}
     script = [
         tool("question", questions=[asked]),
+        shell("touch late"),
         [shell("sleep 100"), tool("todowrite", todos=[])],
     ]
     terminal = opencode.open("--agent", "plan", "--prompt", "Plan the payments", main=script)
@@ -173,6 +175,10 @@ def test_an_interactive_session_shows_its_needs_and_is_woken_until_killed(box, o
 
     shows("working", "question", "Stripe or Adyen?")
     terminal.press("Enter", until=lambda: "Permission required" in terminal.screen())
+    shows("working", "permission", "Bash: touch late")
+    state.publish("Freeze", hold="touch")
+    terminal.press("Enter", until=lambda: "sleep 100" in terminal.screen())
+    assert len(state.decisions()) == 1 and not (box.project / "late").exists()
     shows("working", "permission", "Bash: sleep 100")
     terminal.dismiss("Permission required", "Enter")
     shows("working", None, "Bash: sleep 100")

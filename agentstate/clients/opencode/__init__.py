@@ -33,8 +33,8 @@ PROCESS_VARIABLES: tuple[str, ...] = ("OPENCODE_PID", "TMUX_PANE")
 
 EVENTS = (
     *(events.SESSION_START, events.SESSION_END, events.SUBAGENT_START, events.SUBAGENT_STOP),
-    *(events.PROMPT, events.PRE_TOOL, events.PERMISSION, events.ANSWERED, events.POST_TOOL),
-    *(events.TOOL_FAILURE, events.STOP, events.FILE_CHANGED),
+    *(events.PROMPT, events.PRE_TOOL, events.PERMISSION, events.ANSWERED, events.BEFORE_RUN),
+    *(events.POST_TOOL, events.TOOL_FAILURE, events.STOP, events.FILE_CHANGED),
 )
 _WITH_CONTEXT = (events.SESSION_START, events.SUBAGENT_START, events.PROMPT, events.POST_TOOL)
 _TOOLS = {

@@ -170,7 +170,9 @@ class Sessions {
   async noticed(type, facts) {
     const id = facts.sessionID;
     if (type === "session.created") this.#latest.set(id, this.#open(id, "startup", facts.info));
-    await this.ifKnown(id, (session) => session.noticed(type, facts));
+    // A session can be resumed and compacted with no prompt in between.
+    if (type === "session.compacted") await this.with(id, (session) => session.compacted());
+    else await this.ifKnown(id, (session) => session.noticed(type, facts));
     if (type === "session.deleted") this.#latest.delete(id);
   }
 
@@ -267,12 +269,19 @@ class Session {
   }
 
   /**
-   * A command that the person typed after `!` is no call, and so stays the operator's.
+   * A command has been approved, and runs unless this throws. One that the person typed after `!`
+   * is no call, and so stays the operator's.
    * @param {string} id
    * @param {Data} env
    */
   async aboutToRun(id, env) {
-    if (this.#calls.has(id)) env.OPENCODE_SESSION_ID = this.#identity.session_id;
+    const call = this.#calls.get(id);
+    if (!call) return;
+    env.OPENCODE_SESSION_ID = this.#identity.session_id;
+    const { permissionDecisionReason } = await this.#tell("BeforeToolRun", call);
+    if (permissionDecisionReason && this.#calls.delete(id)) {
+      throw new Error(permissionDecisionReason);
+    }
   }
 
   /**
@@ -283,7 +292,8 @@ class Session {
     const call = this.#calls.get(id);
     if (!this.#calls.delete(id)) return;
     await this.#start();
-    await this.#tell("PostToolUse", { ...call, tool_response: { exit: result?.metadata?.exit } });
+    const tool_response = { output: result?.output, exit: result?.metadata?.exit };
+    await this.#tell("PostToolUse", { ...call, tool_response });
     // In code mode, "CALL/1" is a call whose result goes to the script of CALL.
     if (!result || !this.#unsaid.length || id.includes("/")) return;
     const text = this.#unsaid.splice(0).join("\n");
@@ -329,12 +339,13 @@ class Session {
         return;
       case "session.status":
         return facts.status.type === "idle" ? this.#stopped() : this.#working();
-      case "session.compacted":
-        this.#source = "compact";
-        return;
       case "session.deleted":
         return this.end();
     }
+  }
+
+  compacted() {
+    this.#source = "compact";
   }
 
   async end() {

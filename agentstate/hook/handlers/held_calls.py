@@ -67,5 +67,5 @@ def _unrecorded(agent: Agent, call: Call) -> tuple[str, ...]:
 
 def _probe(agent: Agent, call: Call) -> ToolCall:
     """A record does not say whether its tool runs, writes or only reads. The client knows."""
-    sample = {"file_path": "file", "command": "true"}
+    sample = {"file_path": "file", "filePath": "file", "command": "true"}
     return clients.load(agent.client).tool_call(call.tool, sample, None, call.cwd)
