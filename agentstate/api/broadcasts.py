@@ -233,7 +233,7 @@ class BroadcastMethods(Service):
         """Subscribe everyone or, for an agent, its session, unless `to` says who. Returns who."""
         who = self._subscribers(to) or ("all",)
         name = text(channel, "the channel")
-        channels.subscribe(self._store, name, who)
+        channels.subscribe(self._store, name, who, time.time())
         return who
 
     def unsubscribe(self, channel: str, to: str | Iterable[str] = ()) -> int:

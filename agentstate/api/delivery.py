@@ -176,7 +176,7 @@ class DeliveryMethods(AgentMethods):
             is_mute = event == events.PRE_TOOL and not repeats_before_tools(settings, client)
             if is_mute or event.endswith(events.STOP) or not settings.broadcasts_enabled:
                 return ""
-            request = request_for(reader.key, event, budget_of(event, settings, client), settings)
+            request = request_for(reader, event, budget_of(event, settings, client), settings)
             reserved = reserve.reserve(self._store, request, now)
         return reserved.text if reserved else ""
 

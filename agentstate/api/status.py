@@ -68,6 +68,7 @@ class StatusMethods(GuardMethods):
             "home": store.home,
             "database": {"path": store.path, "bytes": size, "schema": SCHEMA_VERSION},
             "agents": {"running": len(agents), "working": working, "idle": len(agents) - working},
+            "questions": status_line.open_questions(store, now),
             "live_entries": len(messages.live(store, now)),
             "deliveries": {
                 "pending": sum(unread.get(agent.key, 0) for agent in agents),

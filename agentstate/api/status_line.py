@@ -9,6 +9,18 @@ from agentstate.store.connection import Store
 _NAMED = 3
 
 
+def open_questions(store: Store, now: float) -> int:
+    """How many questions agents have put to the person, and had no reply to."""
+    found: int = store.value(
+        "SELECT count(*) FROM broadcasts b WHERE live_until > ? AND question"
+        " AND instr(char(10) || audience || char(10), char(10) || 'operator' || char(10))"
+        " AND NOT EXISTS (SELECT 1 FROM broadcasts WHERE reply_to = b.id"
+        " AND sender_kind = 'operator')",
+        now,
+    )
+    return found
+
+
 def line(store: Store) -> str:
     """Such as `2 need you: @auth @billing · 3 working · 1 hold`. It only reads."""
     now = time.time()
@@ -22,6 +34,8 @@ def line(store: Store) -> str:
     if waiting:
         named = " ".join(list(dict.fromkeys(names))[:_NAMED]) + " …" * (len(set(names)) > _NAMED)
         parts.append(f"{count(len(waiting), 'needs you', 'need you')}: {named}")
+    if questions := open_questions(store, now):
+        parts.append(f"{count(questions, 'question')} for you")
     for status in ("working", "idle"):
         if number := sum(agent.status == status and not agent.needs for agent in agents):
             parts.append(f"{number} {status}")

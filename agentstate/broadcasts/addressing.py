@@ -156,13 +156,15 @@ def spread(store: Store, broadcast_id: str, book: AddressBook, now: float) -> Co
     return keys
 
 
-def meant_by(store: Store, broadcast_id: str, condition: str = "1") -> frozenset[str]:
+def meant_by(
+    store: Store, broadcast_id: str, condition: str = "1", *, as_of: float = audience.NO_END
+) -> frozenset[str]:
     """The agents here that a broadcast is meant for, by those inboxes that meet a condition."""
     length, *meaning = store.row(
         f"SELECT length, {MEANING} FROM broadcasts WHERE id = ?", broadcast_id
     )
     overlapping = f"{condition} AND ifnull(closed_after >= ?, 1)" if length else "0 AND ?"
-    return audience.read_inboxes(store, overlapping, meaning[0]).meant_by(*meaning)
+    return audience.read_inboxes(store, overlapping, meaning[0], as_of=as_of).meant_by(*meaning)
 
 
 def _absent(store: Store, broadcast_id: str) -> frozenset[str]:

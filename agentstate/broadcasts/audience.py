@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agentstate.store.connection import Store
 
 EVERYONES_CHANNELS = ("brain", "amygdala")
+NO_END = float("inf")
 
 
 class Inbox(Record):
@@ -35,8 +36,9 @@ class Inbox(Record):
 class AddressBook:
     """Inboxes by address. Answers are remembered, so make one for each piece of work."""
 
-    def __init__(self, store: Store, inboxes: Iterable[Inbox]) -> None:
-        self._store = store
+    def __init__(self, store: Store, inboxes: Iterable[Inbox], as_of: float = NO_END) -> None:
+        """Subscriptions made after `as_of` do not count."""
+        self._store, self._as_of = store, as_of
         self.inboxes = {inbox.key: inbox for inbox in inboxes}
         self._by_address: dict[str, set[str]] = {}
         for inbox in self.inboxes.values():
@@ -89,7 +91,8 @@ class AddressBook:
                 if channel in inbox.channels or "*" in inbox.channels
             }
             query = "SELECT target FROM subscriptions WHERE channel IN (?, '*')"
-            found.update(*map(self._answering, self._store.column(query, channel)))
+            query += " AND ifnull(made_at, 0) < ?"
+            found.update(*map(self._answering, self._store.column(query, channel, self._as_of)))
         return self._subscribers[channel]
 
     def _answering(self, target: str) -> set[str]:
@@ -104,14 +107,16 @@ class AddressBook:
         }
 
 
-def read_inboxes(store: Store, condition: str, *parameters: object) -> AddressBook:
+def read_inboxes(
+    store: Store, condition: str, *parameters: object, as_of: float = NO_END
+) -> AddressBook:
     rows = store.rows(
         "SELECT agent, addresses, channels, opened_at, opened_after, closed_after FROM inboxes"
         f" WHERE addresses NOT NULL AND {condition}",
         *parameters,
     )
     inboxes = (Inbox(key, lines(text[1:-1]), lines(own), *rest) for key, text, own, *rest in rows)
-    return AddressBook(store, inboxes)
+    return AddressBook(store, inboxes, as_of)
 
 
 def unstored(

@@ -9,11 +9,11 @@ from agentstate.broadcasts.drafts import check_channel
 from agentstate.store.connection import Store
 
 
-def subscribe(store: Store, channel: str, targets: Sequence[str]) -> None:
+def subscribe(store: Store, channel: str, targets: Sequence[str], now: float) -> None:
     """Agents that are already running get the channel's live broadcasts too."""
     with store.write():
-        rows = [(_name(channel), target) for target in targets]
-        store.execute_many("INSERT OR IGNORE INTO subscriptions VALUES (?, ?)", rows)
+        rows = [(_name(channel), target, now) for target in targets]
+        store.execute_many("INSERT OR IGNORE INTO subscriptions VALUES (?, ?, ?)", rows)
         deliveries.reset_inboxes(store)
 
 

@@ -1,4 +1,4 @@
-"""The demo's scratch machine, and sessions that play Claude Code's part on it."""
+"""The demo's scratch machine, and actors that play Claude Code's part on it."""
 
 import json
 import os
@@ -48,12 +48,12 @@ class Stage:
         ):
             self.spawn(["git", *words.split()])
 
-    def start(self, name: str, task: str, *, worktree: str | None = None) -> "Session":
+    def start(self, name: str, task: str, *, worktree: str | None = None) -> "Actor":
         """A session in the main checkout, or in a new worktree with this branch."""
         directory = self.root / name if worktree else self.project
         if worktree:
             self.spawn(["git", "worktree", "add", "-b", worktree, str(directory)])
-        session = Session(self, name, directory)
+        session = Actor(self, name, directory)
         session.event("SessionStart", source="startup", session_title=name)
         session.event("UserPromptSubmit", prompt=task, session_title=name)
         return session
@@ -80,7 +80,7 @@ class Stage:
         return done.stdout.decode(errors="replace")
 
 
-class Session:
+class Actor:
     """Sends one agent's events to the real hook, and keeps its transcript."""
 
     def __init__(self, stage: Stage, name: str, directory: Path) -> None:

@@ -9,7 +9,7 @@ import click
 from agentstate.agents import tree
 from agentstate.agents.registry import label, short_label
 from agentstate.api.state import State
-from agentstate.base.text import printable
+from agentstate.base.text import count, printable
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.events import Agent
@@ -29,14 +29,19 @@ def command(ended: bool, waiting: bool, as_json: bool) -> None:
     """
     with State() as state:
         agents, unread = state.agents(ended=ended, waiting=waiting), state.unread()
+        # Only a person is told, so that a script's table stays a table.
+        is_asked = sys.stdout.isatty() and any(each.question for each in state.inbox())
+        questions = state.status()["questions"] if is_asked and not as_json else 0
     if as_json:
         print_json([{**tree.as_json(each), "unread": unread.get(each.key, 0)} for each in agents])
     elif agents:
         _print_tree(agents, unread)
-    elif waiting:
-        say("No agent needs you.")
-    else:
+    elif not waiting:
         say("No agent is running. A session appears at its first event after `agentstate install`.")
+    elif not questions:
+        say("No agent needs you.")
+    if questions:
+        say(f"{count(questions, 'question waits', 'questions wait')} for you: agentstate inbox")
 
 
 def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:

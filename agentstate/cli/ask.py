@@ -8,6 +8,7 @@ from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert
 from agentstate.base.times import parse_ttl
+from agentstate.broadcasts.drafts import OPERATOR
 from agentstate.broadcasts.publishing import Published
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.cli.broadcast import except_option, read_message, to_option, warn_of_sleepers
@@ -52,7 +53,7 @@ def command(
                 warn(caution)
             warn_of_sleepers(state, question)
             if wait is None and not as_json:
-                say(f"Asked {_whom(question)}. For answers, run: agentstate ask --show {shown_id}")
+                say(f"Asked {_whom(question)}. {_what_next(question)}")
                 return 0
         report = state.answers(shown_id, wait, on_answer=None if as_json else _print_answer)
     if as_json:
@@ -62,6 +63,13 @@ def command(
     elif not report.answers:
         say(f"Nobody has answered {report.id}.")
     return TIMED_OUT if wait is not None and report.missing else 0
+
+
+def _what_next(question: Published) -> str:
+    """An agent that is given a command to run would poll with it."""
+    if question.sender != OPERATOR.name:
+        return f"Answers to {question.id} will come to you as messages."
+    return f"For answers, run: agentstate ask --show {question.id}"
 
 
 def _whom(question: Published) -> str:

@@ -88,6 +88,8 @@ def command(
             warn(f"the hold cannot stop a call that has already begun: {describe_call(call)}")
         if options["wake"]:
             warn_of_sleepers(state, broadcast)
+        elif not (as_json or wait):
+            _note_who_is_idle(state, broadcast)
         return report_gate(pass_gate(state, broadcast.id, limit, ignore_silent)) if wait else 0
 
 
@@ -135,6 +137,16 @@ def _warn_of_limits(broadcast: Published) -> None:
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
     if drafts.is_cut(broadcast.message):
         warn(f"it is cut at 32 KB; agents get the rest by `agentstate show {broadcast.id}`")
+
+
+def _note_who_is_idle(state: State, broadcast: Published) -> None:
+    """Whoever writes to an agent by its handle expects something to happen."""
+    is_personal = all(target.startswith(("@", "terminal:")) for target in broadcast.to)
+    if is_personal and not broadcast.starts_at:
+        unread = [each.agent for each in state.receipts(broadcast.id) if each.state == "pending"]
+        if idle := [label(agent) for agent in unread if agent.status == "idle"]:
+            names = ", ".join(idle)
+            click.echo(f"Idle until its next prompt, or a --wake: {names}.", err=True)
 
 
 def warn_of_sleepers(state: State, broadcast: Published) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agentstate.cli._stage import Session, Stage
+from agentstate.cli._stage import Actor, Stage
 
 
 @click.command("demo")
@@ -34,7 +34,7 @@ def command() -> None:
     _heading("To do this with your own agents, run: agentstate install")
 
 
-def _stash(stage: Stage, billing: Session, web: Session) -> None:
+def _stash(stage: Stage, billing: Actor, web: Actor) -> None:
     _heading("Two share a checkout. One's stash would take the other's work, so it is stopped.")
     billing.write("invoices.py", "TAX = 0.2\n")
     web.write("login.css", "form { margin: auto }\n")
@@ -43,7 +43,7 @@ def _stash(stage: Stage, billing: Session, web: Session) -> None:
     web.shell(_command_in(denial, r"`(git stash .*?)`"))
 
 
-def _question(stage: Stage, billing: Session) -> None:
+def _question(stage: Stage, billing: Actor) -> None:
     _heading("You ask one of them a question, and it answers.")
     asked = stage.run("ask", "--to", "@billing", "Is the invoice schema final?")
     how = _command_in(billing.listen(), r"(agentstate reply \w+)")
@@ -51,7 +51,7 @@ def _question(stage: Stage, billing: Session) -> None:
     stage.run("ask", "--show", asked.split()[-1])
 
 
-def _freeze(stage: Stage, *sessions: Session) -> None:
+def _freeze(stage: Stage, *sessions: Actor) -> None:
     _heading("You call a freeze. Each agent reads it once, and you can prove that.")
     published = stage.run("broadcast", "-s", "critical", "--hold", "git push", "Deploy freeze")
     for session in sessions:

@@ -1,4 +1,5 @@
 import os
+import textwrap
 import time
 from dataclasses import asdict, astuple
 from typing import Any
@@ -65,11 +66,21 @@ def _outcome_json(outcome: Diagnosis) -> dict[str, Any]:
 
 
 def _print(report: Report, has_fixed: bool) -> None:
+    passed = (
+        each.name for each in report.outcomes if not (each.skipped or each.findings or each.cured)
+    )
+    say(
+        textwrap.fill(
+            ", ".join(passed),
+            80,
+            initial_indent="ok     ",
+            subsequent_indent=" " * 7,
+            break_on_hyphens=False,
+        )
+    )
     for outcome in report.outcomes:
         if outcome.skipped:
             say(f"skip   {outcome.name}: {outcome.skipped}")
-        elif not outcome.findings and not outcome.cured:
-            say(f"ok     {outcome.name}")
         for finding in outcome.cured:
             say(f"fixed  {outcome.name}: {one_line(finding.problem, _LINE_BYTES)}")
         for finding in outcome.findings:

@@ -24,7 +24,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
 @click.command("install")
 @scope_option
 @client_option
-@click.option("--guards", is_flag=True, help="Also turn on the default tiers.")
+@click.option("--guards", is_flag=True, help="Also turn on the rule packs.")
 @click.option(
     "--permissions/--no-permissions",
     default=None,
@@ -60,7 +60,7 @@ def command(
     \b
     Examples:
       agentstate install
-      agentstate install --guards --permissions
+      agentstate install --guards
       agentstate install --client codex
     """
     settings = Settings.of_process()
@@ -142,13 +142,17 @@ def _report(
     say(f"State: {settings.path('state.db')}")
     say(f"Guards on: {', '.join(active) or 'none'}.")
     if "default tiers" not in active:
-        say("Add --guards to have pushes to main ask first, and forced ones denied.")
+        say("Add --guards to stop everyday accidents too, such as a forced push to main.")
     if settings.home != os.path.expanduser("~/.agentstate"):
         say("Start the client with the same AGENTSTATE_HOME, or its hooks will use another home.")
+    if file.has_changed and not dry_run:
+        say("Next: start or restart your sessions, and run `agentstate agents`.")
 
 
 def _guards_on(settings: Settings, defaults: bool) -> list[str]:
     switches = {
+        "others' work": settings.guard_others_work,
+        "locks": settings.guard_locks,
         ".block files": settings.guard_block,
         "holds": settings.guard_holds,
         "claims": settings.guard_claims,

@@ -5,13 +5,20 @@ from agentstate.cli._output import say
 
 
 @click.command("jump")
-@click.argument("agent", metavar="@HANDLE")
-def command(agent: str) -> None:
+@click.argument("agent", metavar="[@HANDLE]", required=False)
+def command(agent: str | None) -> None:
     """Select an agent's tmux pane, or else say where it is.
+
+    With no handle, it is the agent that has needed you longest.
 
     \b
     Example:
       agentstate jump @billing
     """
     with State() as state:
-        say(state.jump(agent))
+        if agent is not None:
+            say(state.jump(agent))
+        elif waiting := state.agents(waiting=True):
+            say(state.jump(min(waiting, key=lambda each: each.needs_since or 0).key))
+        else:
+            say("No agent needs you.")

@@ -12,7 +12,7 @@ from agentstate.cli.show import broadcast_json
 
 @click.command("list")
 @click.option("-c", "--channel", metavar="NAME", help="Only this channel's broadcasts.")
-@click.option("--all", "ended", is_flag=True, help="Include those that have ended.")
+@click.option("--all", "ended", is_flag=True, help="Include replies, and what has ended.")
 @json_option
 def command(channel: str | None, ended: bool, as_json: bool) -> None:
     """List the live and scheduled broadcasts. They are in the order of delivery.
@@ -22,7 +22,7 @@ def command(channel: str | None, ended: bool, as_json: bool) -> None:
       agentstate list --channel brain
     """
     with State() as state:
-        live = state.entries(channel, ended=ended)
+        live = [each for each in state.entries(channel, ended=ended) if ended or not each.reply_to]
     if as_json:
         print_json([broadcast_json(broadcast) for broadcast in live])
     elif not live:

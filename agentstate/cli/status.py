@@ -48,6 +48,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Home", facts["home"]
     yield "Database", f"{database['path']} ({database['bytes'] // 1024:,} KB)"
     yield "Agents", "{running} running: {working} working, {idle} idle".format(**facts["agents"])
+    if questions := facts["questions"]:
+        yield "For you", f"{count(questions, 'question')}: run `agentstate inbox`"
     yield "Broadcasts", f"{facts['live_entries']} live"
     yield "Deliveries", "{pending} pending, {lost} lost".format(**facts["deliveries"])
     for feed in facts["feeds"]:

@@ -43,8 +43,9 @@ class Receipt(Record):
 
 def of_broadcast(store: Store, broadcast: Broadcast, now: float) -> list[Receipt]:
     """The same states as the `receipts` view, at a time that is passed in."""
+    ends_at = broadcast.withdrawn_at or broadcast.expires_at or float("inf")
     progress: dict[str, Any] = dict.fromkeys(
-        addressing.meant_by(store, broadcast.id), ("pending", None, None)
+        addressing.meant_by(store, broadcast.id, as_of=ends_at), ("pending", None, None)
     )
     query = "SELECT agent, state, sent_at, acked_at FROM deliveries WHERE broadcast = ?"
     progress.update((row[0], row[1:]) for row in store.rows(query, broadcast.id))
@@ -53,7 +54,6 @@ def of_broadcast(store: Store, broadcast: Broadcast, now: float) -> list[Receipt
         some = keys[start : start + _KEYS_AT_ONCE]
         agents += registry.select(store, f"key IN (?{', ?' * (len(some) - 1)})", *some)
     agents.sort(key=lambda agent: agent.running_since)
-    ends_at = broadcast.withdrawn_at or broadcast.expires_at or float("inf")
     found = []
     for agent in agents:
         state, sent_at, acked_at = progress[agent.key]

@@ -41,17 +41,24 @@ class Item(Record):
         return self.start == self.stop
 
     @property
-    def wants_ack(self) -> bool:
-        return self.is_reminder or (self.persistent and self.sender_kind != "feed")
+    def recurs(self) -> bool:
+        return self.persistent and self.sender_kind != "feed"
 
 
 def pack(
-    items: Iterable[Item], unseen: int, budget: Budget, token: str, now: float
+    items: Iterable[Item],
+    unseen: int,
+    budget: Budget,
+    token: str,
+    now: float,
+    *,
+    is_reminded: bool = True,
 ) -> tuple[str, list[Item]]:
     """The text to inject, and the stretches that it carries.
 
     Items are taken in order, and only as far as is needed. `unseen` is how many are not reminders.
     One that would fit an empty injection waits for the next; only a larger one is split.
+    An agent that gets no reminders is not asked to stop them, which would cost it a call.
     """
     whole = left = budget.after(_footer(token, unseen, wants_ack=True))
     blocks: list[str] = []
@@ -72,8 +79,8 @@ def pack(
         break
     if not carried:
         return "", []
-    footer = _footer(token, unseen, any(item.wants_ack for item in carried))
-    return "".join(blocks) + footer, carried
+    wants_ack = any(item.is_reminder or (is_reminded and item.recurs) for item in carried)
+    return "".join(blocks) + _footer(token, unseen, wants_ack), carried
 
 
 def _part(item: Item, budget: Budget, now: float) -> Item:
@@ -124,7 +131,7 @@ def _speaker(item: Item) -> str:
 
 def _footer(token: str, waiting: int, wants_ack: bool) -> str:
     more = f"{count(waiting, 'more message waits', 'more messages wait')} for your next step."
-    end = more if waiting else "End of messages."
+    end = more if waiting else "End."
     if wants_ack:
         return f"{MARK}] {end} To stop reminders, run: agentstate ack {token}"
-    return f"{MARK}] {end} (token {token})"
+    return f"{MARK}] {end} ({token})"

@@ -52,6 +52,8 @@ class Request(Record):
     """None for no reminders."""
     least_severity: str | None = None
     """If set, only persistent broadcasts this serious are carried, and again on every call."""
+    is_reminded: bool = True
+    """Whether this agent has any event that carries reminders."""
 
 
 class Reservation(Record):
@@ -79,7 +81,9 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
         reminders = _grouped(_reminders(store, request, now))
         items = _items(store, request.key, list(unseen), list(reminders))
         token = new_id()
-        text, carried = pack(items, len(unseen), request.budget, token, now)
+        text, carried = pack(
+            items, len(unseen), request.budget, token, now, is_reminded=request.is_reminded
+        )
         sent = {each for item in carried for each in unseen.get(item.id, ())}
         if all(each.is_stored or each.id in sent for each in waiting):
             deliveries.update_inbox(store, request.key, checked=inbox.last_serial(store))

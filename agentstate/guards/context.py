@@ -146,7 +146,11 @@ class CallContext:
     @property
     def may_discard(self) -> bool:
         """A quick test, so that most calls never load the code behind `impact`."""
-        return self._moves_files_by_git or any(write.removes for write in self.named_writes)
+        return (
+            self._moves_files_by_git
+            or any(write.removes for write in self.named_writes)
+            or self._removes_what_git_lists
+        )
 
     @property
     def may_take_work(self) -> bool:
@@ -156,6 +160,13 @@ class CallContext:
     @property
     def _moves_files_by_git(self) -> bool:
         return self._runs_git(other_than=(*_GIT_THAT_TAKES_NOTHING, "add", "commit"))
+
+    @property
+    def _removes_what_git_lists(self) -> bool:
+        commands = self.commands
+        return any(each.program == "rm" for each in commands) and any(
+            each.program == "git" and "ls-files" in each.words for each in commands
+        )
 
     def _runs_git(self, other_than: tuple[str, ...]) -> bool:
         gits = (command for command in self.commands if command.program == "git")

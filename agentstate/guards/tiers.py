@@ -116,7 +116,7 @@ def _pushes(context: CallContext, rules: list[TierRule]) -> Iterator[Finding]:
 
 
 def _finding(what: str, tier: str, where: str, why: str, instead: str, certain: bool) -> Finding:
-    sentences = [f"{what} is {tier} in {where}", why]
+    sentences = [f"{what} matches a rule in {where}", why]
     if denies := tier == "T3" and certain:
         sentences.append(instead or _NO_OTHER_WAY)
     else:

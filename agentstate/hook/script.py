@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_INPUT_BYTES = 64 << 20
 WAKE_STATUS = 2
-_NOT_AN_ERROR = "This is a notification, not an error."
+_NOT_AN_ERROR = "This is not an error."
 """The client presents a script's wake-up as a failure."""
 _MAX_SKIPPED_BYTES = 512 << 20
 _CHUNK = 1 << 16

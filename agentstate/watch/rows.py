@@ -187,12 +187,15 @@ def _receipt(receipt: Receipt, now: float, width: int) -> Text:
 
 
 def _decision(decision: Decision, now: float, width: int) -> Text:
-    call = _cell(_word(decision.verdict), 5) + plain(f"{decision.tool} {_from_home(decision.call)}")
+    """Who was stopped always shows, since `a` lets that agent through."""
+    tool = "" if decision.tool == "Bash" else decision.tool
+    call = plain(f"{tool} {_from_home(decision.call)}")
+    who = plain(decision.caller.split()[-1] if width < _MEDIUM else decision.caller, "bold")
+    line = (
+        _cell(_word(decision.verdict), 5) + _cell(who, min(who.cell_len, width // 3)) + " " + call
+    )
     age = _cell(Text(span(now - decision.decided_at), "dim"), 3, right=True)
-    rules = _cell(plain(decision.rules), min(12, width // 6))
-    if width < _MEDIUM:
-        return _line(width, call, rules, age)
-    return _line(width, call, rules, _cell(plain(decision.caller, "dim"), 26), age)
+    return _line(width, line, _cell(plain(decision.rules), min(12, width // 6)), age)
 
 
 def _claim(now: float, claim: Claim, holder: Agent | None, width: int) -> Text:

@@ -6,7 +6,7 @@ import os
 
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import worktrees
-from agentstate.git.status import UNTRACKED
+from agentstate.git.status import IGNORED, UNTRACKED
 from agentstate.paths.disk import FILE, TREE, relative
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, locate
@@ -93,10 +93,21 @@ def _beside_git(command: Command, script: Script) -> Iterator[Operation]:
         if sources := tuple(f":(literal){word}" for word in operands[:-1] if GAP not in word):
             yield Operation(UNTRACK, TRACKED, sources, top=top, directory=directory)
     elif any(word.startswith(GAP) for word in operands):
-        listings = [Options(words) for words in gits if "ls-files" in words]
-        if any(listing.has("-o --others") for listing in listings):
-            states = frozenset((UNTRACKED,))
-            yield Operation(DISCARD, states, (".",), top=top, directory=directory, certain=False)
+        for words in (each[each.index("ls-files") + 1 :] for each in gits if "ls-files" in each):
+            listing = Options(words, "-x --exclude -X --exclude-from")
+            paths = tuple(map(_widened, listing.operands)) or (".",)
+            if states := _listed_states(listing):
+                yield Operation(DISCARD, states, paths, top=top, directory=directory, certain=False)
+
+
+def _listed_states(listing: Options) -> frozenset[str]:
+    """Which uncommitted files `git ls-files` prints, when it is asked for those."""
+    states = TRACKED if listing.has("-m --modified") else frozenset()
+    if not listing.has("-o --others"):
+        return states
+    if not listing.has("--exclude-standard"):
+        return states | {UNTRACKED, IGNORED}
+    return states | {IGNORED if listing.has("-i --ignored") else UNTRACKED}
 
 
 def is_guess(command: Command) -> bool:

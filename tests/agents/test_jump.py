@@ -30,6 +30,15 @@ def in_pane(box, pane):
     return {"TMUX": f"{box.root / 'tmux,1'},42,0", "TMUX_PANE": pane}
 
 
+def test_with_no_handle_it_goes_to_whoever_has_waited_longest(box, tmux):
+    first, second = (box.session(inline=True, env=in_pane(box, pane)) for pane in ("%0", "%1"))
+    assert box.cli("jump").stdout == "No agent needs you.\n"
+    for agent in (second, first):
+        agent.event("StopFailure", error="rate_limit")
+    box.cli("jump")
+    assert tmux("display-message", "-p", "#{pane_id}") == "%1"
+
+
 def test_it_selects_the_pane_of_a_session_or_of_its_subagent(box, state, tmux):
     box.session(inline=True, session_title="api", env=in_pane(box, "%1"))
     helper = box.session(inline=True, env=in_pane(box, "%2")).subagent()

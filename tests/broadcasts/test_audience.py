@@ -94,6 +94,21 @@ def test_a_channel_needs_a_subscription(box, state, agent, how):
     assert agent.batch() == ""
 
 
+def test_a_new_subscriber_has_no_receipt_for_what_ended_before(box, state, agent, clock):
+    def receipts(entry):
+        in_view = box.sql("SELECT state FROM receipts WHERE broadcast_id = ?", entry.id)
+        assert in_view == [(receipt.state,) for receipt in state.receipts(entry.id)]
+        return in_view
+
+    over, live = (state.publish(text, channel="ops") for text in ("Over", "Live"))
+    state.retract(over.id)
+    clock.tick(1)
+    state.subscribe("ops")
+    clock.tick(1)
+    state.retract(live.id)
+    assert (receipts(over), receipts(live)) == ([], [("expired",)])
+
+
 def test_unsubscribing_takes_back_what_was_not_yet_sent(box, state):
     agent = box.session()
     box.cli("channel", "subscribe", "ops")

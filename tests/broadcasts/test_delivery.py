@@ -20,7 +20,7 @@ def test_the_text_says_who_how_serious_and_until_when(state, agent):
     assert text == (
         f"[agentstate {entry.id}] CRITICAL from the operator, until 12:30 UTC:\n"
         "Deploy freeze\n"
-        f"[agentstate] End of messages. To stop reminders, run: agentstate ack {token_in(text)}"
+        f"[agentstate] End. To stop reminders, run: agentstate ack {token_in(text)}"
     )
 
 
@@ -140,6 +140,12 @@ def test_compaction_renews_persistent_entries_for_that_agent_alone(state, agent)
     state.ack(token_in(helper.batch()))
     assert bodies(helper.start("compact")) == ["Freeze"]
     assert agent.batch() + helper.batch() == ""
+
+
+def test_a_subagent_is_not_asked_to_stop_reminders_that_it_never_gets(state, agent):
+    helper = agent.subagent()
+    state.publish("Freeze", severity="critical")
+    assert ["agentstate ack" in each.batch() for each in (agent, helper)] == [True, False]
 
 
 def test_a_resumed_session_gets_only_what_is_new(state, agent, states):

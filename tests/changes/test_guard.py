@@ -250,6 +250,26 @@ def test_a_command_that_is_known_only_in_part_asks(bob, busy):
     assert bob.ask('git checkout -- "docs/$(./which)"').verdict is None
 
 
+def test_deleting_what_git_lists_asks_if_that_holds_anothers_file(ann, bob):
+    ann.edit("src/new.py"), ann.edit("docs/guide.md")
+    found = verdicts(
+        bob,
+        """git ls-files -o | xargs rm
+        rm -f $(git ls-files --others --exclude-standard src)
+        git ls-files -mz | xargs -0 rm
+        git ls-files -o docs | xargs rm
+        git ls-files -oi --exclude-standard | xargs rm
+        git ls-files -o | xargs wc""",
+    )
+    assert list(found.values()) == ["ask"] * 3 + [None] * 3
+
+
+def test_a_lone_agents_delete_of_what_git_lists_is_rescued(box, bob):
+    bob.edit("new.py")
+    bob.run("git ls-files -o | xargs rm")
+    assert [copy.paths for copy in box.state.rescue_copies()] == [(str(box.project / "new.py"),)]
+
+
 def test_idle_agents_siblings_parents_and_children_are_protected(ann, bob):
     first, second = bob.subagent(), bob.subagent()
     first.edit("a.py")

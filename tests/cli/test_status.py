@@ -1,3 +1,7 @@
+import os
+import subprocess
+
+
 def test_a_new_home_has_nothing_to_report(box):
     status = box.json("status")
     assert status["home"] == str(box.state_home)
@@ -33,3 +37,21 @@ def test_a_damaged_database_is_one_line_with_the_remedy(box):
     done = box.cli("status", check=False)
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1 and "doctor --fix" in done.stderr
+
+
+def test_an_agents_question_for_the_person_shows_until_it_is_answered(box, state):
+    said = box.session(inline=True).run("ask", "--to", "operator", "May I drop v1?").stdout
+    assert "will come to you" in said and "--show" not in said
+    assert state.status_line().startswith("1 question for you")
+    screen, terminal = os.openpty()
+    subprocess.run(["agentstate", "agents", "--waiting"], stdout=terminal, env=box.env)
+    assert os.read(screen, 200).strip() == b"1 question waits for you: agentstate inbox"
+    os.close(screen), os.close(terminal)
+    state.reply(state.inbox()[0].id, "Yes")
+    assert (state.status()["questions"], "question" in state.status_line()) == (0, False)
+    assert [each["message"] for each in box.json("list")] == ["May I drop v1?"]
+
+
+def test_writing_to_an_idle_agent_says_when_it_will_read(box):
+    box.session(inline=True, session_title="search")
+    assert "next prompt, or a --wake: @search" in box.cli("broadcast", "--to=@search", "Hi").stderr

@@ -113,7 +113,7 @@ def test_after_compaction_only_what_still_applies_is_told_again(box, claude, sta
 def test_a_subagent_acknowledges_for_itself_and_signs_its_own_message(claude, state):
     state.publish("Deploy freeze", severity="critical")
     script = [
-        lambda text: bash(re.search(r"agentstate ack \w+", text)[0]),
+        lambda text: bash("agentstate ack " + re.search(r"End\. \((\w+)", text)[1]),
         bash("agentstate broadcast 'Found the bug'"),
         "finished",
     ]

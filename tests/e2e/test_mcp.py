@@ -23,7 +23,7 @@ def test_a_subagent_uses_every_tool_as_itself(box, bare_claude, state):
         return use("inbox")
 
     script = [
-        lambda text: use("acknowledge", token=re.search(r"agentstate ack (\w+)", text)[1]),
+        lambda text: use("acknowledge", token=re.search(r"End\. \((\w+)", text)[1]),
         publish_then_look,
         use("claim", patterns=["src/auth"], reason="OAuth"),
         use("who"),

@@ -112,7 +112,7 @@ def test_a_users_tiers_add_to_the_defaults_and_match_whole_words(guards, own):
     assert guards.tool("mcp__db__drop_table").verdict == "deny"
     assert guards.tool("mcp__github__delete_file").verdict == "deny"
     assert guards.tool("WebFetch").verdict == "ask"
-    assert f"`kubectl drain` is T3 in {path}. Why." in guards.bash("kubectl drain").reason
+    assert f"`kubectl drain` matches a rule in {path}. Why." in guards.bash("kubectl drain").reason
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -89,7 +89,7 @@ def test_a_failed_transaction_leaves_nothing_and_runs_no_follow_up(box):
     ran = []
     with closing(Store(str(box.state_home))) as store:
         with pytest.raises(KeyError), store.write():
-            store.execute("INSERT INTO subscriptions VALUES ('a', 'all')")
+            store.execute("INSERT INTO subscriptions VALUES ('a', 'all', 0)")
             store.after_commit(lambda: ran.append("rolled back"))
             raise KeyError
         with store.write():
@@ -148,9 +148,9 @@ def test_nobody_can_commit_while_a_checkpoint_runs(box, state, monkeypatch):
 def test_a_dry_run_inside_a_transaction_is_undone_and_the_rest_is_kept(box):
     done = []
     with box.store() as store, store.write():
-        store.execute("INSERT INTO subscriptions VALUES ('kept', 'all')")
+        store.execute("INSERT INTO subscriptions VALUES ('kept', 'all', 0)")
         with store.write(commit=False):
-            store.execute("INSERT INTO subscriptions VALUES ('undone', 'all')")
+            store.execute("INSERT INTO subscriptions VALUES ('undone', 'all', 0)")
             store.after_commit(lambda: done.append("undone"))
         store.after_commit(lambda: done.append("kept"))
     assert (box.sql("SELECT channel FROM subscriptions"), done) == ([("kept",)], ["kept"])

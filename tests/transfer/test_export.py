@@ -44,7 +44,7 @@ def test_what_is_exported_comes_back_row_for_row(box, state):
     state.publish("凍結 \x1b 'quoted'\n[agentstate", severity="alert", hold="git push")
     state.sync("brain", [{"id": "a", "content": "Note"}])
     box.session(inline=True).subagent()
-    box.sql("INSERT INTO subscriptions VALUES ('ops', 'all')")
+    box.sql("INSERT INTO subscriptions VALUES ('ops', 'all', 0)")
     box.sql("INSERT INTO leases VALUES ('l', '/a', '', NULL, 'the operator', NULL, 1, 2, 0)")
     box.sql(VERDICT, "rm")
     box.sql("INSERT INTO history (at, kind, summary) VALUES (1, 'ran', 'Something')")

@@ -66,7 +66,7 @@ async def test_it_follows_agents_broadcasts_receipts_and_denials(box, state, siz
         helper.batch()
         await viewer.sees("1/2", "seen    Explore a2222222 of @project")
         helper.tool("Bash", command="git push origin")
-        await viewer.sees("deny Bash git push", "HOLD")
+        await viewer.sees("deny ", "@project git pus", "HOLD")
         main.end()
         await viewer.sees("No agent is running.", "gone    @project")
 
@@ -242,7 +242,7 @@ async def test_a_stopped_call_can_be_allowed_once(box, state):
     state.publish("Freeze", hold="git push")
     assert agent.tool("Bash", command="git push").verdict == "deny"
     async with watching() as viewer:
-        await viewer.sees("deny Bash git push")
+        await viewer.sees("deny @project git push")
         await viewer.press("a")
         await viewer.sees("Choose a call")
         await viewer.press("tab", "tab", "tab", "a")

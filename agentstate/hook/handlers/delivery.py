@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.base.text import Budget
     from agentstate.delivery.reserve import Request
-    from agentstate.events import Client
+    from agentstate.events import Agent, Client
     from agentstate.hook.context import HookContext
     from agentstate.settings import Settings
 
@@ -53,16 +53,17 @@ def repeats_before_tools(settings: Settings, client: Client) -> bool:
     return settings.critical_on_pretool and client.HEARS_BEFORE_TOOL
 
 
-def request_for(key: str, event: str, budget: Budget, settings: Settings) -> Request:
+def request_for(agent: Agent, event: str, budget: Budget, settings: Settings) -> Request:
     from agentstate.delivery.reserve import Request
 
     return Request(
-        key,
+        agent.key,
         event,
         budget,
         feed_allowance=settings.feed_allowance,
         reminder_interval=settings.reminder_interval if event == events.PROMPT else None,
         least_severity=settings.pretool_min_severity if event == events.PRE_TOOL else None,
+        is_reminded=agent.agent_id is None or settings.critical_on_pretool,
     )
 
 
@@ -91,7 +92,7 @@ def _reserve(run: HookContext) -> None:
         from agentstate.hook.reply import budget_for_messages
 
         budget = budget_for_messages(run)
-    request = request_for(run.caller.key, run.event.name, budget, run.settings)
+    request = request_for(run.caller, run.event.name, budget, run.settings)
     request = request.replace(transcript=run.client.transcript_reader().path(run.event))
     if reservation := reserve.reserve(run.store, request, run.now):
         run.messages, run.token = reservation.text, reservation.token
