@@ -135,16 +135,27 @@ def _own_files(context: CallContext) -> Iterator[tuple[str, str]]:
 
 
 def _shim_files(context: CallContext) -> Iterator[tuple[str, str]]:
-    settings = context.settings
-    claude = settings.expand(settings.environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~/.claude")
-    mod = os.path.join(claude, "skills", _SHIM)
     for write in context.named_writes:
         paths = f"{write.path}\n{write.alias}".lower().replace(os.sep, "/")
         is_inside = any(f"/{folder}/{_SHIM}" in paths for folder in _SHIM_FOLDERS)
-        is_removed = write.kind == TREE and write.content == "" and os.path.isdir(mod)
-        if is_inside or (is_removed and relative(context.disk.real(mod), write.path)):
+        is_removed = write.kind == TREE and write.content == ""
+        if is_inside or (is_removed and any(relative(s, write.path) for s in _shims(context))):
             where = context.shown(write.path)
             yield "SELF-HOOKS", f"This could remove or disable agentstate's worker in {where}"
+
+
+def _shims(context: CallContext) -> Iterator[str]:
+    """The folders of those that are installed."""
+    environ, expand = context.settings.environ, context.settings.expand
+    claude = expand(environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~/.claude")
+    config = expand(environ.get("XDG_CONFIG_HOME") or "~/.config")
+    checkouts = filter(None, (context.project, context.caller.worktree, context.cwd))
+    folders = (
+        os.path.join(claude, "skills", _SHIM),
+        os.path.join(config, "opencode", "plugins", _SHIM),
+        *(os.path.join(top, ".opencode", "plugins", _SHIM) for top in checkouts),
+    )
+    return (context.disk.real(folder) for folder in folders if os.path.isdir(folder))
 
 
 def _by_command(command: Command, context: CallContext) -> Iterator[tuple[str, str]]:

@@ -160,6 +160,28 @@ def test_the_same_goes_for_copilots_files_and_tools(box):
         assert verdict("Write", path=name, file_text='{"theme": "hooks: false"}') is None
 
 
+def test_opencodes_plugin_is_protected_and_its_neighbours_are_not(box, guards):
+    guards.env["AGENTSTATE_GUARD_DEFAULTS"] = "false"
+    harmful = """
+        rm -rf ~/.config
+        mv ~/.config/opencode/plugins old
+        rm -r .opencode
+        rm .opencode/plugins/*.js
+        echo > ~/.config/opencode/plugins/agentstate-worker/channel.js
+        sed -i s/30/0/ .opencode/plugins/agentstate-worker/hooks.json
+    """
+    harmless = """
+        echo {} > .opencode/opencode.json
+        rm -rf ~/.config/opencode/node_modules .opencode/plugins/mine.js
+        cat .opencode/plugins/agentstate-worker.js
+    """
+    assert guards.misjudged("allow", "rm -rf ~/.config .opencode") == {}
+    for scope in ("user", "project"):
+        box.cli("install", "--client", "opencode", "--scope", scope)
+    assert guards.misjudged("ask", harmful) == {}
+    assert guards.misjudged("allow", harmless) == {}
+
+
 def test_a_reply_to_another_machine_asks_unless_the_users_file_permits_it(box, state):
     agent = box.session(inline=True, env={"AGENTSTATE_REMOTE_REPLIES": "true"})
     near, far = state.publish("From here").id, state.publish("From afar").id
