@@ -131,6 +131,21 @@ def test_only_an_agents_command_is_given_the_session(play):
     assert play(steps) == [{"OPENCODE_SESSION_ID": "main"}, {}]
 
 
+def test_a_wake_up_for_a_message_since_withdrawn_starts_no_turn(play):
+    steps = """
+        await prompt("main");
+        await event("session.status", { status: { type: "busy" } });
+        await event("session.status", { status: { type: "idle" } });
+        const woken = new Promise((resolve) => (client.session.promptAsync = resolve));
+        const { id } = JSON.parse(sh("agentstate broadcast --wake --json 'Never mind'"));
+        const { body } = await woken;
+        sh(`agentstate retract ${id}`);
+        await prompt("main", body.parts[0].text).catch((error) => say(error.message));
+    """
+    (refusal,) = play(steps)
+    assert "has been withdrawn" in refusal
+
+
 def test_a_session_that_is_compacted_as_soon_as_it_is_resumed_is_told_again(play, state):
     state.publish("Deploy freeze", severity="critical")
     assert "Deploy freeze" in play('say(await prompt("main"));')[0]

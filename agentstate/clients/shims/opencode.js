@@ -295,7 +295,8 @@ class Session {
     const tool_response = { output: result?.output, exit: result?.metadata?.exit };
     await this.#tell("PostToolUse", { ...call, tool_response });
     // In code mode, "CALL/1" is a call whose result goes to the script of CALL.
-    if (!result || !this.#unsaid.length || id.includes("/")) return;
+    const isInner = [...this.#calls.keys()].some((outer) => id.startsWith(`${outer}/`));
+    if (!result || !this.#unsaid.length || isInner) return;
     const text = this.#unsaid.splice(0).join("\n");
     // Of an MCP tool's long result, only the start is kept.
     if (Array.isArray(result.content)) result.content.unshift({ type: "text", text });
