@@ -18,7 +18,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-freezegun.configure(extend_ignore_list=["_pytest"])  # Or its durations are in decades.
+freezegun.configure(extend_ignore_list=["_pytest.timing"])  # Or its durations are in decades.
 
 # A run in the background ignores these, and so would every process that a test means to stop.
 for _number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
