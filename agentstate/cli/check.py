@@ -8,9 +8,6 @@ from agentstate.base.startup import load_json
 from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
 from agentstate.shell.script import MAX_COMMAND_CHARS
 
-_STATUSES = {"allow": 0, "ask": 3, "deny": 4}
-"""1 and 2 are a failure and a usage error, as for every command."""
-
 
 @click.command("check")
 @click.argument("shell_command", metavar="[COMMAND]", required=False)
@@ -25,7 +22,7 @@ _STATUSES = {"allow": 0, "ask": 3, "deny": 4}
     default=".",
     help="Where the call is made. Default: here.",
 )
-@click.option("--exit-code", is_flag=True, help="Exit with 3 for ask, and 4 for deny.")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 for ask, and 2 for deny.")
 @json_option
 def command(
     shell_command: str | None,
@@ -60,7 +57,7 @@ def command(
         for finding in result.findings:
             say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
     if exit_code:
-        raise SystemExit(_STATUSES[result.verdict])
+        raise SystemExit(("allow", "ask", "deny").index(result.verdict))
 
 
 def _text(argument: str | None) -> str | None:

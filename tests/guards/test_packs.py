@@ -457,6 +457,6 @@ def test_check_can_give_its_verdict_as_an_exit_status(box):
     commands = ("ls", "terraform destroy", "dropdb app")
     assert [box.cli("check", "--exit-code", each, **options).returncode for each in commands] == [
         0,
-        3,
-        4,
+        1,
+        2,
     ]
