@@ -260,6 +260,10 @@ class Roster:
         """Whether that session waits for prompts, and can watch a file while it does."""
         return False
 
+    def wake_command(self, session_id: str) -> tuple[str, ...]:
+        """For a session that cannot watch a file: what prompts it with one more word."""
+        return ()
+
     def shim_serves(self, event: str) -> bool:
         """Whether a shim in that session sees to this event, so that a script hook must not."""
         return False

@@ -206,6 +206,9 @@ def _summary(call: ToolCall, command: str, agent: Agent) -> str | None:
     first = questions[0] if questions and isinstance(questions, (list, tuple)) else None
     if first and hasattr(first, "get") and isinstance(question := first.get("question"), str):
         return brief(question)
+    asked = call.input.get("question") or call.input.get("message")
+    if call.name == "AskUserQuestion" and isinstance(asked, str):
+        return brief(asked)
     words = (call.input.get(key) for key in _SUBJECTS)
     subject = command or brief(next((word for word in words if isinstance(word, str)), ""))
     if not subject and (paths := call.writes or call.reads):

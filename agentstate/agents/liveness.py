@@ -56,6 +56,12 @@ def was_killed(store: Store, key: str) -> bool:
     return agent is not None and _Observer(store, time.time()).is_alive(agent) is False
 
 
+def is_idle_here(store: Store, key: str) -> bool:
+    """Whether an agent waits for a prompt, in a process that this one can see."""
+    observer, agent = _Observer(store, time.time()), registry.get(store, key)
+    return bool(agent and observer.is_alive(agent) and observer.current(agent).status == "idle")
+
+
 def reap(store: Store, roster: Roster, now: float) -> None:
     """Store what has changed with no event. A mistake lasts until that agent's next one."""
     from agentstate.git.checkout import current_branch

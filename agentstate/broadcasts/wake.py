@@ -1,10 +1,17 @@
 """Waking an idle session. It watches its wake file, and a publisher writes to that.
 
+A client that cannot watch a file may have a command that prompts a session. Its wake file then
+holds that command, and the publisher runs it.
+
 The nudge carries no message. It causes a prompt event, which delivers as any other does.
 """
 
 import os
+import time
+from collections.abc import Sequence
 
+from agentstate.base.errors import StoreError
+from agentstate.base.files import write_atomically
 from agentstate.base.text import one_line
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
@@ -14,6 +21,8 @@ from agentstate.store.connection import Store
 
 MAX_WAKES = 6
 """For one session: in five minutes or, when only agents are asking, in an hour."""
+_COMMAND = b"\0"
+"""Comes before each word of a command in a wake file."""
 
 
 def can_wake(home: str, agent: Agent) -> bool:
@@ -32,6 +41,11 @@ def create_file(home: str, session_id: str) -> str:
     return path
 
 
+def keep_command(home: str, session_id: str, command: Sequence[str]) -> None:
+    words = b"".join(_COMMAND + os.fsencode(word) for word in command)
+    write_atomically(create_file(home, session_id), words, durable=False)
+
+
 def remove_file(home: str, session_id: str) -> None:
     try:
         os.unlink(file_of(home, session_id))
@@ -47,15 +61,37 @@ def wake_sessions(store: Store, broadcast_id: str) -> None:
         broadcast_id,
     )
 
-    def write_files() -> None:
+    def wake_each() -> None:
         for session_id in sessions:
             try:
-                with open(file_of(store.home, session_id), "r+b") as file:
-                    file.write(broadcast_id.encode())
-            except OSError:
-                continue  # It has no wake file, and reads the broadcast at its next event.
+                _wake(store, session_id, broadcast_id)
+            except (OSError, StoreError):
+                continue  # It reads the broadcast at its next event.
 
-    store.after_commit(write_files)
+    store.after_commit(wake_each)
+
+
+def _wake(store: Store, session_id: str, broadcast_id: str) -> None:
+    with open(file_of(store.home, session_id), "r+b") as file:
+        if not (content := file.read()).startswith(_COMMAND):
+            file.seek(0)
+            file.write(broadcast_id.encode())
+            return
+        is_own = os.fstat(file.fileno()).st_uid == os.geteuid()  # Never run another user's.
+    from agentstate.agents import liveness
+
+    if is_own and liveness.is_idle_here(store, session_id):
+        run_command(store, session_id, list(map(os.fsdecode, content.split(_COMMAND)[1:])))
+
+
+def run_command(store: Store, key: str, command: Sequence[str]) -> None:
+    """Give an idle session its nudge, if one is due, as the last word of its client's command."""
+    is_on_its_way = bool(_unsent_causes(store, key))
+    if not (nudge := answer(store, key, time.time(), is_idle=True)) or is_on_its_way:
+        return
+    from agentstate.base.detached import start
+
+    start([*command, nudge], store.home)
 
 
 def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
@@ -78,17 +114,14 @@ def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
             return ""
         deliveries.update(store, [(key, row[0]) for row in waiting], woken_at=now)
         if is_idle:
-            query = "SELECT woken_for FROM inboxes WHERE agent = ?"
             # An earlier nudge may still be on its way, and the two then begin one turn.
-            earlier = [
-                each for each in lines(store.value(query, key)) if _is_unsent(store, key, each)
-            ]
-            causes = (*earlier, *(row[0] for row in waiting))
+            causes = (*_unsent_causes(store, key), *(row[0] for row in waiting))
             deliveries.update_inbox(store, key, woken_for="\n".join(causes))
     speakers = one_line(", ".join(dict.fromkeys(row[2] for row in waiting)), 200)
     return f"{NUDGE} {speakers}. It follows."
 
 
-def _is_unsent(store: Store, key: str, broadcast_id: str) -> bool:
+def _unsent_causes(store: Store, key: str) -> list[str]:
+    causes = lines(store.value("SELECT woken_for FROM inboxes WHERE agent = ?", key))
     query = "SELECT state = 'pending' FROM deliveries WHERE agent = ? AND broadcast = ?"
-    return bool(store.value(query, key, broadcast_id))
+    return [each for each in causes if store.value(query, key, each)]

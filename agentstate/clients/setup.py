@@ -150,6 +150,8 @@ class Setup(Protocol):
     """Whether a session in a subdirectory loads the project's file."""
     calls_at_start: bool = True
     """Whether a hook runs before the first prompt."""
+    plugin_runs_hooks: bool = True
+    """Whether the hooks are of no use without `plugin_files`, where there are any."""
     has_flat_reply: bool = False
     """Whether a reply is a hook's last line, with no `hookSpecificOutput` round its fields."""
     other_commands: tuple[str, ...] = ()

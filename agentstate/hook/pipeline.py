@@ -234,6 +234,10 @@ def _wake(run: HookContext) -> None:
         from agentstate.hook.handlers import wake
 
         wake.tend_wake_file(run)
+    elif run.event.name == events.STOP and (command := run.roster.wake_command(run.caller.key)):
+        from agentstate.hook.handlers import wake
+
+        wake.leave_command(run, command)
 
 
 def _upkeep(run: HookContext) -> None:

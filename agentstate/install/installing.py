@@ -99,7 +99,7 @@ def _write_changed(texts: dict[str, str]) -> None:
 
 def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str, Any]:
     """What `install` would add to an empty file."""
-    if place.plugin_files(settings):
+    if place.plugin_files(settings) and place.setup.plugin_runs_hooks:
         raise InputError(
             f"{place.setup.title} needs a plugin of several files, so there is nothing to paste:"
             " install with --scope project in an empty directory, and copy what that writes"

@@ -121,7 +121,8 @@ class ChatCompletions(Dialect):
         return body["messages"]
 
     def route(self, body):
-        if not body.get("tools"):
+        is_summary = "history is being compacted" in str(body["messages"][-1])
+        if is_summary or not body.get("tools"):
             return "side"  # A title or a summary.
         prompts = [message for message in body["messages"] if message["role"] == "user"]
         return self.server.route(self.headers, {"messages": prompts})

@@ -170,6 +170,23 @@ def test_hooks_run_only_once_the_user_has_trusted_them(box, codex, state):
     assert [(a.handle, a.terminal) for a in state.agents()] == [("project", before.terminal)]
 
 
+def test_an_idle_session_is_woken_through_codexs_queue(box, codex, state, monkeypatch):
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"):  # The publisher runs `codex queue`.
+        monkeypatch.setenv(name, codex.env[name])
+    monkeypatch.setenv("CODEX_HOME", str(box.root / "the publisher's"))
+    terminal = codex.open(main=["now resting", "now awake"])
+    terminal.choose("Trust all and continue")
+    terminal.wait("Ask Codex")
+    terminal.type("prompt one")
+    wait_for(lambda: [agent.status for agent in state.agents()] == ["idle"] and codex.model.to())
+    for message in ("Rise", "And shine"):
+        state.publish(message, wake=True)
+    terminal.wait("now awake")
+    wait_for(lambda: receipts(state, "Rise") == receipts(state, "And shine") == ["seen"])
+    assert codex.model.seen().count("Rise") == codex.model.seen().count("And shine") == 1
+    assert [agent.task for agent in state.agents()] == ["prompt one"]
+
+
 def test_a_rewrite_does_not_skip_the_users_approval(box, codex, state):
     box.write(box.state_home / "config.toml", EXTENSIONS)
     call = {"cmd": "touch draft", "sandbox_permissions": "require_escalated", "justification": "j"}

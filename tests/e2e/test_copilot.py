@@ -8,8 +8,9 @@ import pytest
 from tests.changes.scene import Repository
 from tests.e2e.acts import receipts, then
 from tests.e2e.dialects import Responses
-from tests.e2e.model import tool
+from tests.e2e.model import api_error, tool
 from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Copilot
+from tests.support import wait_for
 
 ROOT = Path(__file__).parents[2]
 FILE_SERVER = """
@@ -152,3 +153,53 @@ def test_a_committed_file_blocks_no_colleague_who_lacks_the_package(box, copilot
     (log,) = copilot.config.glob("session-state/*/events.jsonl")
     assert '"hookType":"preToolUse","success":true' in log.read_text()
     assert (box.project / "a").exists(), output
+
+
+def test_an_interactive_session_shows_its_needs_hears_after_compaction_and_is_woken(
+    box, copilot, state
+):
+    box.cli("install", "--client", "copilot")
+    box.write(box.state_home / "config.toml", ASK_FIRST)
+    state.publish("Deploy freeze", severity="critical")
+    state.publish("Lunch is here")
+    form = {"properties": {"provider": {"type": "string"}}}
+    question = tool("ask_user", message="Stripe or Adyen?", requestedSchema=form)
+    until_told = shell("touch asked; until [ -e told ]; do sleep 0.1; done")
+    script = [question, until_told, shell("touch a"), "now awake", api_error()]
+    terminal = copilot.open("--experimental", main=script)
+
+    def shows(*expected):
+        def found():
+            return [(each.status, each.needs, (each.doing or "")[:17]) for each in state.agents()]
+
+        wait_for(lambda: found() == [expected], lambda: f"{found()}\n{terminal.screen()}")
+
+    terminal.wait("Manual Approval")
+    terminal.type("prompt one")
+    shows("working", "question", "Stripe or Adyen?")
+    terminal.dismiss("Copilot needs information", "Enter")
+    shows("working", "permission", "Bash: touch asked")
+    terminal.dismiss("Hook permission request", "Enter")
+    shows("working", None, "Bash: touch asked")
+    box.write("told", "")
+    shows("working", "permission", "Bash: touch a")
+    terminal.dismiss("Do you want to run")
+    shows("idle", None, "")
+
+    terminal.type("/rename payments")
+    wait_for(lambda: [each.handle for each in state.agents()] == ["payments"], terminal.screen)
+    terminal.type("/compact")
+    terminal.wait("Compaction completed")
+    wait_for(lambda: any((box.state_home / "wake").glob("*")))
+    state.publish("Rise and shine", wake=True)
+    terminal.wait("now awake")
+    seen = copilot.model.seen()
+    assert [seen.count(each) for each in ("Rise and shine", "Deploy freeze", "Lunch")] == [1, 1, 0]
+    wait_for(lambda: receipts(state, "Rise and shine") == ["seen"])
+    shows("idle", None, "")
+    assert state.agents()[0].task == "prompt one"
+
+    terminal.type("prompt two")
+    shows("idle", "error", "")
+    terminal.close()
+    wait_for(lambda: not state.agents())

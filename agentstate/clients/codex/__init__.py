@@ -43,6 +43,8 @@ EVENTS = {
 _PATCH_NAMES = ("apply_patch", "Edit", "Write")
 """Ours too, since a rewritten call comes back under the name that we gave it."""
 _TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
+_HEADLESS = ("exec", "e", "review", "mcp-server")
+_FINDS_QUEUE = ("PATH", "HOME", "CODEX_HOME", "CODEX_SQLITE_HOME")
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
 _PROGRAMS = ("apply_patch", "applypatch")
@@ -63,6 +65,8 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         workdir = transcripts.workdir(transcript, call.id, call.command)
         cwd = os.path.join(cwd, workdir) if workdir else cwd
     agent_cwd = fields.word(payload, "workspace_cwd") or event.cwd
+    if (event.prompt or "").startswith(events.NUDGE):
+        event = event.replace(prompt=None)
     return event.replace(cwd=cwd, tool=call, needs=_needs(name, tool), agent_cwd=agent_cwd)
 
 
@@ -95,15 +99,31 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     elif reply.updated_input is not None:
         # A rewrite needs `allow`, which here grants nothing: Codex still asks for its approvals.
         details.update(permissionDecision="allow", updatedInput=reply.updated_input)
-    return fields.output(event.name, details, reply.warning)
+    refusal = {"decision": "block", "reason": reply.refusal} if reply.refusal else {}
+    return fields.output(event.name, details, reply.warning) | refusal
 
 
 class CodexRoster(Roster):
     def has_own_process(self) -> bool:
+        argv = self._command_line()
+        return bool(argv) and "app-server" not in argv  # Its daemon serves every terminal.
+
+    def wake_command(self, session_id: str) -> tuple[str, ...]:
+        """A headless run is left alone: its queue would wait for someone to resume it."""
+        program, *arguments = self._command_line() or [""]
+        is_codex = program == NAME or (
+            os.path.isabs(program) and os.path.basename(program).startswith(NAME)
+        )
+        if not is_codex or any(word in arguments for word in _HEADLESS):
+            return ()
+        unset = (word for name in _FINDS_QUEUE for word in ("-u", name))
+        own = (f"{name}={self.environ[name]}" for name in _FINDS_QUEUE if name in self.environ)
+        return ("/usr/bin/env", *unset, *own, program, "queue", "--thread", session_id, "--message")
+
+    def _command_line(self) -> list[str]:
         from agentstate.agents.processes import command_line
 
-        argv = command_line(pid) if (pid := self.pid()) else []
-        return bool(argv) and "app-server" not in argv  # Its daemon serves every terminal.
+        return command_line(pid) if (pid := self.pid()) else []
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:

@@ -10,7 +10,16 @@ from typing import Any
 
 from agentstate.base import jsonc
 from agentstate.clients import copilot, setup
-from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.clients.setup import (
+    ClientFile,
+    Groups,
+    Handlers,
+    Launch,
+    Problem,
+    Situation,
+    Trial,
+    TrialRun,
+)
 from agentstate.git.checkout import project_of
 
 _FILE = "hooks/agentstate.json"
@@ -24,14 +33,20 @@ _OF_PROJECT = (
 _SYSTEM = "/etc/github-copilot"
 _MANAGED = {"darwin": "/Library/Application Support/GitHubCopilot"}
 _HAZARD = re.compile(r"(?i)plugin|marketplace|mcp|telemetry|provider|url|command|hooks$|unreadable")
+_START = """
+import {{ joinSession }} from "@github/copilot-sdk/extension";
+serve(await joinSession({{}}), {script});
+"""
 
 
 class CopilotSetup(setup.Setup):
     title = "Copilot CLI"
     package = "@github/copilot"
+    note = "`--wake` reaches Copilot only with its experimental features on: `/experimental on`."
     searches_upward = True
     calls_at_start = False
     has_flat_reply = True
+    plugin_runs_hooks = False
     other_commands = ("login", "mcp", "plugin", "update", "app")
     shell_directory = '"${COPILOT_HOME:-$HOME/.copilot}"'
     personal_hooks_test = (
@@ -56,6 +71,16 @@ class CopilotSetup(setup.Setup):
                 {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
             ]
         return groups
+
+    def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
+        """Copilot loads it only with its experimental features on. It is not for colleagues."""
+        if launch.is_shared:
+            return {}
+        folder = os.path.join(
+            os.path.dirname(os.path.dirname(hooks_path)), "extensions", "agentstate"
+        )
+        start = _START.format(script=json.dumps(launch.shim_commands["script"]))
+        return {os.path.join(folder, "extension.mjs"): setup.shim_source("copilot.js") + start}
 
     def notice(self, text: str) -> dict[str, str]:
         return copilot.progress(text)

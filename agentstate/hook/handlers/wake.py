@@ -25,3 +25,10 @@ def tend_wake_file(run: HookContext) -> None:
         run.watch_paths = (wake.create_file(home, event.session_id),)
         if event.source == "clear" and (cleared := registry.predecessor(run.store, run.caller)):
             wake.remove_file(home, cleared.session_id)
+
+
+def leave_command(run: HookContext, command: tuple[str, ...]) -> None:
+    """At the end of a turn: let publishers wake the session, and do so for any that came first."""
+    if run.is_recipient and run.settings.broadcasts_enabled:
+        wake.keep_command(run.settings.home, run.caller.key, command)
+        run.after_reply.append(lambda: wake.run_command(run.store, run.caller.key, command))
