@@ -1,15 +1,20 @@
 import json
 import os
+import subprocess
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agentstate.agents.processes import command_line
 from agentstate.clients import codex as adapter
 from agentstate.clients import surroundings
 from agentstate.clients.codex import transcripts
 from agentstate.events import Reply
+from agentstate.hook.handle import Invocation, handle
 from tests.clients.recorded import Recorded
+from tests.support import wait_for
 
 LATER = "2999-01-01T00:00:00.000Z"
 ADD = "*** Begin Patch\n*** Add File: a b.txt\n+x\n*** End Patch"
@@ -156,3 +161,59 @@ def test_a_command_belongs_to_the_innermost_client_that_runs_it(box):
     assert session(**both) == "root"
     box.session("inner", env={"CLAUDE_PID": str(os.getppid())})
     assert session(**both) == "inner"
+
+
+@pytest.fixture
+def queued(box, codex):
+    """Ends a turn under a stand-in for Codex's process, and lists what `codex queue` was given."""
+    program = box.write(box.root / "bin" / "codex", f'#!/bin/sh\necho "$@" >> {box.root}/queue\n')
+    program.chmod(0o755)
+    queue, started = box.write(box.root / "queue", ""), []
+
+    def play(name, *arguments, **changes):
+        if not started:
+            argv = [str(program), "-c", "read _", *arguments]
+            started.append(subprocess.Popen(argv, executable="/bin/sh", stdin=subprocess.PIPE))
+            wait_for(lambda: command_line(started[0].pid)[:1] == argv[:1])
+        given = Invocation(codex.payload(name, **changes), box.env, "/", "codex", started[0].pid)
+        with closing(handle(given)) as response:
+            response.finish()
+        return response.text
+
+    play.lines = lambda: queue.read_text().splitlines()
+    play.kill = lambda: started[0].communicate()
+    yield play
+    if started[0].poll() is None:
+        play.kill()
+
+
+def woken(box):
+    return box.sql("SELECT count(*) FROM deliveries WHERE woken_at NOT NULL")[0][0]
+
+
+def test_a_working_session_is_nudged_at_its_stop_and_a_needless_nudge_is_refused(
+    box, codex, queued, state
+):
+    for name in ("SessionStart", "UserPromptSubmit", "Stop", "UserPromptSubmit"):
+        queued(name)
+    entry = state.publish("Rise", wake=True)
+    assert woken(box) == 0
+    queued("Stop")
+    (line,) = wait_for(queued.lines)
+    command, _, nudge = line.partition(" --message ")
+    assert command == f"queue --thread {codex.session_id}"
+    state.retract(entry.id)
+    assert json.loads(queued("UserPromptSubmit", prompt=nudge))["decision"] == "block"
+
+
+@pytest.mark.parametrize("why", ["headless", "killed"])
+def test_nothing_is_queued_for_a_session_that_would_find_it_on_resuming(box, queued, state, why):
+    queued("SessionStart", *(["exec"] if why == "headless" else []))
+    queued("UserPromptSubmit")
+    if why == "killed":
+        queued("Stop")
+        queued.kill()
+    state.publish("Rise", wake=True)
+    if why == "headless":
+        queued("Stop")
+    assert woken(box) == 0

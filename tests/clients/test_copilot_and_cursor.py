@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from agentstate.clients import claude
 from tests.clients.recorded import payloads
 
 
@@ -84,3 +85,5 @@ def test_copilot_is_ignored_even_when_claude_code_started_it(box, state):
     state.publish("Deploy freeze")
     start = payloads(box, "copilot")["SessionStart"]
     assert box.hook(start, env={"CLAUDECODE": "1"}).stdout == b""
+    stop = payloads(box, "copilot")["Stop"]  # It names a transcript, as Claude Code's do.
+    assert claude.parse(stop, {"CLAUDECODE": "1", "COPILOT_PROJECT_DIR": "/"}, "/") is None

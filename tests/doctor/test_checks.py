@@ -194,6 +194,28 @@ def test_a_key_in_the_clients_settings(box, doctor, keys, check, text):
     doctor.names(check, text)
 
 
+@pytest.mark.parametrize(
+    ("path", "key"),
+    [
+        ("../.copilot/settings.json", "disableAllHooks"),
+        (".claude/settings.local.json", "disableAllHooks"),
+        ("../../system/etc/github-copilot/managed-settings.json", "allowManagedHooksOnly"),
+    ],
+)
+def test_hooks_turned_off_in_copilot(box, uninstalled, path, key):
+    uninstalled.install("copilot")
+    box.write("../.copilot/config.json", f'// Managed\n{{"trustedFolders": ["{box.home}"]}}')
+    box.write(path, {key: True})
+    uninstalled.names("switches", f'{path.rpartition("/")[2]} sets "{key}"')
+
+
+def test_a_projects_hooks_in_a_folder_that_copilot_does_not_trust(box, uninstalled):
+    uninstalled.install("copilot", "project")
+    uninstalled.names("switches", "Copilot does not trust")
+    uninstalled.install("copilot")
+    assert uninstalled.examine().ok
+
+
 def test_hooks_turned_off_in_gemini(doctor):
     with doctor.client_settings(doctor.install("gemini")) as data:
         data["hooksConfig"] = {"disabled": ["agentstate"]}

@@ -174,8 +174,13 @@ def test_an_interactive_session_shows_its_needs_hears_after_compaction_and_is_wo
 
         wait_for(lambda: found() == [expected], lambda: f"{found()}\n{terminal.screen()}")
 
+    def submit(line, result):
+        """Copilot takes an Enter that it reads together with the line for part of a paste."""
+        terminal.press(line, until=lambda: f"❯ {line}" in terminal.screen())
+        terminal.press("Enter", until=lambda: result in terminal.screen())
+
     terminal.wait("Manual Approval")
-    terminal.type("prompt one")
+    submit("prompt one", "Copilot needs information")
     shows("working", "question", "Stripe or Adyen?")
     terminal.dismiss("Copilot needs information", "Enter")
     shows("working", "permission", "Bash: touch asked")
@@ -186,10 +191,9 @@ def test_an_interactive_session_shows_its_needs_hears_after_compaction_and_is_wo
     terminal.dismiss("Do you want to run")
     shows("idle", None, "")
 
-    terminal.type("/rename payments")
+    submit("/rename payments", "Session renamed")
     wait_for(lambda: [each.handle for each in state.agents()] == ["payments"], terminal.screen)
-    terminal.type("/compact")
-    terminal.wait("Compaction completed")
+    submit("/compact", "Compaction completed")
     wait_for(lambda: any((box.state_home / "wake").glob("*")))
     state.publish("Rise and shine", wake=True)
     terminal.wait("now awake")
@@ -199,7 +203,7 @@ def test_an_interactive_session_shows_its_needs_hears_after_compaction_and_is_wo
     shows("idle", None, "")
     assert state.agents()[0].task == "prompt one"
 
-    terminal.type("prompt two")
+    submit("prompt two", "400 Bad Request")
     shows("idle", "error", "")
     terminal.close()
     wait_for(lambda: not state.agents())

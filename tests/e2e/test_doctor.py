@@ -9,7 +9,7 @@ import pytest
 from agentstate.install import launcher
 from tests.e2e.acts import then
 from tests.e2e.model import bash, tool
-from tests.e2e.others import Codex, Gemini, OpenCode
+from tests.e2e.others import Codex, Copilot, Gemini, OpenCode
 from tests.install.support import run_inline
 from tests.support import OUTER_ENVIRONMENT, wait_for
 
@@ -173,6 +173,13 @@ def test_live_passes_in_gemini_with_comments_in_its_settings(box, state):
         on_path(box, "gemini", gemini.command[1])
         gemini.config.write_text(f"// Mine\n{gemini.config.read_text()}")
         box.cli("install", "--client", "gemini")
+        assert live(box) == (True, "")
+
+
+def test_live_passes_in_copilot(box, state):
+    with Copilot(box) as copilot:
+        on_path(box, "copilot", copilot.command[1])
+        box.cli("install", "--client", "copilot", "--scope", "project")
         assert live(box) == (True, "")
 
 
