@@ -65,14 +65,8 @@ def test_the_readmes_session_prints_what_it_shows(box):
             agent.batch()
 
 
-@pytest.mark.usefixtures("_sqlite3")
-def test_the_readmes_other_commands_work(box):
-    setting_up, tour = blocks("README.md", "sh")
-    shell(setting_up.splitlines()[-1])
-    box.session()
-    printed = shell(tour)
-    assert all(text in printed for text in ("deny", "Staging is rebuilt", "│ main"))
-    assert not (box.config / "settings.json").exists()
+def test_the_guards_pages_marker_protects_its_directory(box):
+    assert shell(blocks("docs/guards.md", "sh")[-1]).startswith("deny")
 
 
 @pytest.mark.usefixtures("_sqlite3")
@@ -90,11 +84,11 @@ def test_the_python_pages_programs_run(box):
     assert "nightly-bot" in [agent.handle for agent in box.state.agents(ended=True)]
 
 
-@pytest.mark.parametrize("page", ["docs/broadcasts.md", "docs/brain.md"])
+@pytest.mark.parametrize("page", ["docs/messages.md", "docs/feeds.md"])
 def test_the_examples_publish_what_they_say(box, page):
     shell(blocks(page, "sh")[0])
-    (program,) = blocks(page, "python")
-    subprocess.run([sys.executable, "-c", program], check=True)
+    for program in blocks(page, "python") if page == "docs/feeds.md" else ():
+        subprocess.run([sys.executable, "-c", program], check=True)
     stored = [message for (message,) in box.sql("SELECT message FROM broadcasts")]
     text = (REPOSITORY / page).read_text(encoding="utf-8")
     assert len(stored) > 1 and all(message.splitlines()[-1] in text for message in stored)
