@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CLIENTS := tests/e2e/node_modules/.ready
+SHIM_TOOLS := tests/shims/node_modules
 
 .PHONY: demo test lint coverage bench soak docs
 
@@ -12,11 +13,14 @@ demo: $(READY)
 test: $(READY) $(CLIENTS)
 	$(BIN)/pytest -n 3 $(ARGS)
 
-lint: $(READY)
+lint: $(READY) $(SHIM_TOOLS)/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(SHIM_TOOLS)/.bin/biome ci --error-on-warnings --config-path tests/shims agentstate/clients/shims
+	$(SHIM_TOOLS)/.bin/tsc --project tests/shims/claude.json
+	$(SHIM_TOOLS)/.bin/tsc --project tests/shims/opencode.json
 
 coverage: $(READY) $(CLIENTS)
 	$(BIN)/coverage erase
@@ -45,3 +49,9 @@ $(CLIENTS): tests/e2e/package.json
 	@if command -v npm >/dev/null; then \
 		npm install --prefix tests/e2e --no-package-lock --no-audit --no-fund --loglevel error && touch $@; \
 	else echo "npm is not installed, so the end-to-end tests will be skipped."; fi
+
+# What checks the JavaScript. The mod's types are the pinned client's own, which it writes itself.
+$(SHIM_TOOLS)/.ready: tests/shims/package.json $(CLIENTS) | $(READY)
+	npm install --prefix tests/shims --no-package-lock --no-audit --no-fund --loglevel error
+	$(BIN)/python -m tests.shims.client_types $(SHIM_TOOLS)/.claude-types
+	@touch $@

@@ -10,12 +10,16 @@ from agentstate.install import launcher
 from tests.release.building import KEPT, RELEASES, install, run, wheel
 from tests.support import REPOSITORY, missing
 
+SHIMS = ("channel", "claude", "opencode")
 
-def test_the_wheel_has_one_top_level_name_and_runs_the_demo(box):
+
+def test_the_wheel_has_one_top_level_name_and_the_shims_and_runs_the_demo(box):
     built = wheel(box.root)
     with zipfile.ZipFile(built) as archive:
+        packed = {name for name in archive.namelist() if name.endswith(".js")}
         names = {name.partition("/")[0] for name in archive.namelist()}
     assert {name for name in names if not name.endswith(".dist-info")} == {"agentstate"}
+    assert packed == {f"agentstate/clients/shims/{name}.js" for name in SHIMS}
     assert "Read by 3 of 3." in run(install(box.root / "a venv", built), "demo")
 
 

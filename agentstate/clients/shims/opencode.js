@@ -191,7 +191,12 @@ class Sessions {
     const info = known ?? (await get(id));
     let root = info;
     while (root.parentID) root = await get(root.parentID);
-    const own = { agent_id: id, agent_type: info.agent, parent_id: info.parentID, task: info.title };
+    const own = {
+      agent_id: id,
+      agent_type: info.agent,
+      parent_id: info.parentID,
+      task: info.title,
+    };
     const identity = { session_id: root.id, ...(info.parentID && own) };
     return new Session(this.#client, this.#ask, identity, source);
   }
