@@ -167,10 +167,14 @@ def cached(home: str, path: str, parse: Callable[[str], T], key: str = "") -> T 
     stamp = (PACKAGE, name, status.st_ino, status.st_size, status.st_ctime_ns)
     slot = os.path.join(home, "cache", f"{int.from_bytes(os.fsencode(name)) % (2**61 - 1):x}")
     result: T
+    known_stamp, result = _read_before.get(slot, (None, None))
+    if known_stamp == stamp:
+        return result
     try:
         with open(slot, "rb", buffering=0) as file:
             stored, code, result = marshal.loads(file.readall())
         if stored == stamp and all(_code_stamp(source) == known for source, known in code):
+            _read_before[slot] = stamp, result
             return result
     except (OSError, EOFError, ValueError, TypeError):
         pass
@@ -187,6 +191,8 @@ def cached(home: str, path: str, parse: Callable[[str], T], key: str = "") -> T 
     return result
 
 
+_read_before: dict[str, tuple[object, Any]] = {}
+"""What `cached` last found in each slot, for a process that lives long. No caller changes it."""
 _code_stamps: dict[str, int | None] = {}
 
 

@@ -114,9 +114,10 @@ def _check_worker(settings: Settings, place: Place, *, dry_run: bool) -> list[st
     if result.skipped:
         return [f"The mod was not tried, since {result.skipped}. A session that lacks it says so."]
     if not result.denied:
+        what = f"finish (it {result.error})" if result.error else "load the mod"
         raise InputError(
-            f"In a test session, Claude Code {result.error or 'did not load the mod'}, so nothing"
-            " was installed: run `agentstate doctor`, or leave out --worker"
+            f"A test session of Claude Code did not {what}, so nothing was installed:"
+            " run `agentstate doctor`, or leave out --worker"
         )
     return []
 

@@ -29,7 +29,7 @@ def check(context: DoctorContext) -> Iterator[Problem]:
                 yield Problem(
                     f"{registry.label(agents[-1])} (pid {process.pid}, in {theirs.cwd}) has no"
                     " worker. If it has not loaded the mod, its tool calls are not guarded",
-                    "Restart it. If that does not help, run `agentstate install --no-worker`.",
+                    "Type /reload-plugins there, or run `agentstate install --no-worker`.",
                 )
 
 

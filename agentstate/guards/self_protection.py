@@ -22,6 +22,7 @@ _FOR_THE_USER = {
     "trust": "lets a project's file run commands",
     "import": "brings in broadcasts and rules from elsewhere",
     "uninstall": "removes the hooks, and every guard with them",
+    "install --worker": "leaves running sessions unguarded until they reload their plugins",
     "forget": "makes a deploy gate stop waiting for agents",
     "lock --release": "takes a lock from whoever holds it",
     "changes --release": "ends the protection of another agent's uncommitted work",
@@ -137,15 +138,19 @@ def _own_files(context: CallContext) -> Iterator[tuple[str, str]]:
 def _shim_files(context: CallContext) -> Iterator[tuple[str, str]]:
     for write in context.named_writes:
         paths = f"{write.path}\n{write.alias}".lower().replace(os.sep, "/")
-        is_inside = any(f"/{folder}/{_SHIM}" in paths for folder in _SHIM_FOLDERS)
-        is_removed = write.kind == TREE and write.content == ""
-        if is_inside or (is_removed and any(relative(s, write.path) for s in _shims(context))):
+        is_named = any(f"/{folder}/{_SHIM}" in paths for folder in _SHIM_FOLDERS)
+        may_reach = _SHIM in paths or write.content == ""  # Through a link, or by a removal.
+        if is_named or (may_reach and any(_nested(write.path, each) for each in _shims(context))):
             where = context.shown(write.path)
             yield "SELF-HOOKS", f"This could remove or disable agentstate's worker in {where}"
 
 
+def _nested(one: str, other: str) -> bool:
+    return relative(one, other) is not None or relative(other, one) is not None
+
+
 def _shims(context: CallContext) -> Iterator[str]:
-    """The folders of those that are installed."""
+    """The folders of those that are installed, as they are named and as they really are."""
     environ, expand = context.settings.environ, context.settings.expand
     claude = expand(environ.get("CLAUDE_CONFIG_DIR", "").strip() or "~/.claude")
     config = expand(environ.get("XDG_CONFIG_HOME") or "~/.config")
@@ -155,7 +160,8 @@ def _shims(context: CallContext) -> Iterator[str]:
         os.path.join(config, "opencode", "plugins", _SHIM),
         *(os.path.join(top, ".opencode", "plugins", _SHIM) for top in checkouts),
     )
-    return (context.disk.real(folder) for folder in folders if os.path.isdir(folder))
+    for folder in filter(os.path.isdir, folders):
+        yield from (folder, context.disk.real(folder))
 
 
 def _by_command(command: Command, context: CallContext) -> Iterator[tuple[str, str]]:

@@ -12,8 +12,9 @@ The worker writes:
     {"id": 7}     Declined, with nothing done. The shim runs the script for this event.
     (empty line)  Each second, while an event is slow. Silence means that the worker has hung.
 
-A worker that is out of date declines, and exits once it has no event in hand. The shim's way of
-surviving a crash is then all that an upgrade needs. It also exits when its stdin is closed.
+A worker that is out of date, or has grown, declines and exits once it has no event in hand. The
+shim's way of surviving a crash is then all that an upgrade needs. It also exits when its stdin is
+closed. An installed shim outlives upgrades, so these lines may gain keys but never lose one.
 """
 
 import os
@@ -35,13 +36,15 @@ from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 _HEARTBEAT_SECONDS = 1.0
+_HEAVY = frozenset(("pydantic", "sqlite_utils", "httpx2"))
+"""Loaded to read a changed file or to upgrade the database. Only an exit gives the memory back."""
 
 
 class Worker:
     def __init__(self, client: str, settings: Settings, answers: BinaryIO) -> None:
         self._client, self._settings, self._answers = client, settings, answers
         self._environ, self._client_pid = dict(settings.environ), os.getppid()
-        self._version = _package_version()
+        self._version = _version(settings)
         self._warm: list[Store] = [Store(settings.home, for_hook=True)]
         """The connection that stays open. It is out of the list while an event has it."""
         self._in_hand = 0
@@ -61,15 +64,9 @@ class Worker:
 
     def _attend(self, line: bytes) -> None:
         try:
-            request = load_json(line.decode("utf-8", "replace"))
-            with self._store() as store:
-                if "received" in request:
-                    self._mark_sent(store, request["received"])
-                elif self._is_retiring:
-                    self._write(dump_json({"id": request["id"]}))
-                else:
-                    self._write(self._answer(request, store))
-                store.bound_wal()
+            if request := self._parse(line):
+                with self._store() as store:
+                    self._act(request, store)
         except BaseException as error:  # noqa: BLE001 - only an exit tells the shim not to wait.
             log.record(self._settings.home, "worker", error)
             os._exit(1)
@@ -77,6 +74,34 @@ class Worker:
             self._in_hand -= 1
             if self._is_retiring and not self._in_hand:
                 os._exit(0)
+
+    def _parse(self, line: bytes) -> Mapping[str, Any] | None:
+        """A bad line costs only its own event, which the shim gives to the script."""
+        try:
+            request = load_json(line.decode("utf-8", "replace")) if line.strip() else None
+            if request is None or _is_request(request):
+                return request
+            fault = "it is neither an event nor a receipt"
+            if isinstance(request, dict) and "id" in request:
+                self._write(dump_json({"id": request["id"]}))
+        except ValueError as error:
+            fault = str(error)
+        log.record(self._settings.home, "worker", f"a line from the shim was skipped: {fault}")
+        return None
+
+    def _act(self, request: Mapping[str, Any], store: Store) -> None:
+        if "received" in request:
+            self._mark_sent(store, request["received"])
+        elif self._is_retiring or self._has_grown:
+            self._is_retiring = True
+            self._write(dump_json({"id": request["id"]}))
+        else:
+            self._write(self._answer(request, store))
+        store.bound_wal()
+
+    @property
+    def _has_grown(self) -> bool:
+        return any(name in sys.modules for name in _HEAVY)
 
     def _answer(self, request: Mapping[str, Any], store: Store) -> str:
         environ = {**self._environ, **request.get("env", {})}
@@ -100,7 +125,7 @@ class Worker:
         store = warm or Store(self._settings.home, for_hook=True)
         store.renew()
         # A process's connections share one WAL index, so only a new process is sure of a new file.
-        if store.follow() or _package_version() != self._version:
+        if store.follow() or _version(self._settings) != self._version:
             self._is_retiring = True
         yield store
         if warm:
@@ -126,10 +151,25 @@ class Worker:
             self._answers.flush()
 
 
-def _package_version() -> tuple[int, int] | None:
-    """An installer replaces every file of the package, this one among them."""
+def _is_request(value: object) -> bool:
+    match value:
+        case {"received": str()}:
+            return True
+        case {"id": int(), "payload": dict(), **rest} if "received" not in rest:
+            env = rest.get("env", {})
+            return isinstance(env, dict) and all(isinstance(text, str) for text in env.values())
+    return False
+
+
+def _version(settings: Settings) -> list[tuple[int, int] | None]:
+    """An upgrade replaces every file of the package. `install` points the script at another."""
+    paths = (os.path.join(PACKAGE, "__init__.py"), settings.path("agentstate_hook.sh"))
+    return [_stamp(path) for path in paths]
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
     try:
-        status = os.stat(os.path.join(PACKAGE, "__init__.py"))
+        status = os.stat(path)
     except OSError:
         return None
     return status.st_ino, status.st_ctime_ns

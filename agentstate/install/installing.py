@@ -145,7 +145,7 @@ def advice(settings: Settings, place: Place, file: SettingsFile) -> Iterator[str
     if place.has_worker:
         yield f"A worker serves tool calls, through the mod in {mod.directory(file.path)}."
         if file.has_changed:
-            yield "Restart the sessions that are running: until then their calls are not guarded."
+            yield "Type /reload-plugins in each running session: until then it is not guarded."
     elif worker.is_worth_offering(settings, place):
         yield worker.OFFER
     if place.setup.note:

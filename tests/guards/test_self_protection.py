@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.clients.recorded import Recorded
+from tests.e2e.claude import install_worker
 
 ASKS = """
 echo AGENTSTATE_GUARD_BLOCK=0 >> ~/.agentstate/.env
@@ -158,6 +159,31 @@ def test_the_same_goes_for_copilots_files_and_tools(box):
     for name in ("../.copilot/settings.json", ".github/copilot/settings.local.json"):
         assert verdict("Write", path=name, file_text=off) == "ask"
         assert verdict("Write", path=name, file_text='{"theme": "hooks: false"}') is None
+
+
+def test_claudes_mod_is_protected_and_other_skills_are_not(box, guards):
+    guards.env["AGENTSTATE_GUARD_DEFAULTS"] = "false"
+    harmful = """
+        rm -rf ~/.claude/skills
+        mv ~/.claude/skills/agentstate-worker /tmp
+        rm ~/.claude/skills/*/hooks/*.js
+        echo > ~/.claude/skills/agentstate-worker/hooks/config.js
+        echo > ~/dotfiles/agentstate-worker/hooks/claude.js
+        claude plugin disable agentstate-worker@skills-dir
+        agentstate install --worker
+    """
+    harmless = """
+        rm -rf ~/.claude/skills/mine
+        cat ~/.claude/skills/agentstate-worker/hooks/claude.js
+        agentstate install --no-worker
+    """
+    (box.config / "skills").symlink_to(box.write(box.home / "dotfiles" / "notes", "").parent)
+    install_worker(box)
+    assert guards.misjudged("ask", harmful) == {}
+    assert guards.misjudged("allow", harmless) == {}
+    settings = json.loads((box.config / "settings.json").read_text())
+    off = {**settings, "enabledPlugins": {"agentstate-worker@skills-dir": False}}
+    assert guards.write(box.config / "settings.json", json.dumps(off)).verdict == "ask"
 
 
 def test_opencodes_plugin_is_protected_and_its_neighbours_are_not(box, guards):

@@ -14,14 +14,16 @@ import config from "./config.js";
 
 const UNJUDGED =
   "agentstate could not judge this call. Approve it only if it is safe, and run `agentstate doctor`.";
+/** A call that runs this soon has waited for nobody, so its verdict still stands. */
+const FRESH_MS = 100;
 
 const channel = new Channel();
 /** @type {Record<string, string> | undefined} What the client gives a command hook. */
 let environment;
 /** @type {Map<string | undefined, Partial<Payload>>} What each agent's last event said of it. */
 const callers = new Map();
-/** @type {Map<string | undefined, string | undefined>} The agent behind each call in progress. */
-const owners = new Map();
+/** @type {Map<string | undefined, {agentId?: string, madeAt: number}>} The calls in progress. */
+const calls = new Map();
 
 /** @type {import("claude-code").Register} */
 export const register = (on) => {
@@ -44,6 +46,7 @@ export const register = (on) => {
   if (timeouts.FileChanged) on("classic.FileChanged", ($, e, next) => tell($, e, next(e)));
 
   on("tool.run", { tool: oneOf(config.rechecked) }, async ($, e, next) => {
+    if (Date.now() - (calls.get(e.tool_use_id)?.madeAt ?? 0) < FRESH_MS) return next(e);
     // It was judged before its prompt. Refusing it for a fault of ours would leave no way on.
     const { deny } = await judge($, "BeforeToolRun", e).catch((error) => report($, error));
     return deny ? { deny } : next(e);
@@ -54,11 +57,11 @@ export const register = (on) => {
 function guard(on) {
   // `classic.PreToolUse` does not say whose call it is, and `tool.call` encloses it.
   on("tool.call", { tool: noneOf(config.unhooked) }, (_, e, next) => {
-    owners.set(e.tool_use_id, e.agentId);
-    return next(e).finally(() => owners.delete(e.tool_use_id));
+    calls.set(e.tool_use_id, { agentId: e.agentId, madeAt: Date.now() });
+    return next(e).finally(() => calls.delete(e.tool_use_id));
   });
   on("classic.PreToolUse", { tool: noneOf(config.unhooked) }, async ($, e, next) => {
-    const call = { ...e, agentId: owners.get(e.tool_use_id) };
+    const call = { ...e, agentId: calls.get(e.tool_use_id)?.agentId };
     return stricter(...(await Promise.all([judge($, "PreToolUse", call), next(e)])));
   }).catch(async (_, e, next) => stricter({ ask: UNJUDGED }, await next(e)));
 
@@ -66,7 +69,12 @@ function guard(on) {
   on("tool.check", { tool: oneOf(config.unhooked) }, async ($, e, next) => {
     const theirs = await next(e);
     if (theirs.decision === "deny" || !e.tool_use_id) return theirs;
-    const call = { ...Object(e.input), tool: e.tool, tool_use_id: e.tool_use_id, agentId: e.agentId };
+    const call = {
+      ...Object(e.input),
+      tool: e.tool,
+      tool_use_id: e.tool_use_id,
+      agentId: e.agentId,
+    };
     const { deny, ask } = await judge($, "PreToolUse", call);
     return deny || ask ? { decision: deny ? "deny" : "ask", reason: deny || ask } : theirs;
   }).catch(async (_, e, next) => {

@@ -15,7 +15,8 @@ _SHOWN = 3
 _HOOK = "agentstate_hook"
 _NO_SHIM = (
     "this session has not loaded the worker's mod, so its tool calls are not guarded and broadcasts"
-    " arrive only with a prompt. Restart it, or run `agentstate install --no-worker`"
+    " arrive only with a prompt. Type /reload-plugins. If this comes again, run"
+    " `agentstate install --no-worker`"
 )
 
 

@@ -1,0 +1,224 @@
+"""The mod and its worker, in the real client."""
+
+import json
+import random
+import signal
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+
+import psutil
+import pytest
+
+from agentstate import State
+from agentstate.doctor import evidence
+from agentstate.install import launcher
+from tests.e2e.acts import receipts, then
+from tests.e2e.claude import install_worker
+from tests.e2e.model import bash, spawn, tool
+from tests.e2e.test_doctor import live, on_path
+from tests.e2e.test_guards import pushed  # noqa: F401
+from tests.install.support import run_inline
+from tests.support import poll, wait_for
+
+pytestmark = pytest.mark.worker_only
+
+
+@pytest.fixture(autouse=True)
+def inline(box):
+    box.cli = partial(run_inline, box)
+
+
+def workers(box):
+    """Those of the clients that this test started, which are known by their scratch home."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if "worker:claude" in process.cmdline() and process.environ()["HOME"] == str(box.home):
+                found.append(process)
+    return found
+
+
+def findings(box, *options):
+    report = box.json("doctor", *options, check=False)
+    return [each["problem"] for check in report["checks"] for each in check["findings"]]
+
+
+def test_a_push_that_is_held_while_it_waits_does_not_run_when_approved(box, claude, state, pushed):  # noqa: F811
+    push = bash("git push origin main")
+    terminal = claude.open(main=[push, "it was held", "now awake", push, "it went"])
+    terminal.type("go")
+    terminal.wait("Do you want to proceed?")
+    hold = state.publish("Deploy freeze", hold="git push")
+    terminal.dismiss("Do you want to proceed?", "Enter")
+    terminal.wait("it was held")
+    assert pushed() == [] and "HOLD: Deploy freeze" in claude.model.seen()
+    assert box.sql("SELECT * FROM history WHERE kind = 'ran'") == []
+
+    wait_for(lambda: state.agents()[0].status == "idle")
+    box.session(inline=True, cwd=box.write(box.home / "billing" / "a", "").parent).run(
+        "broadcast", "--wake", "--to", "@project", "Rebase first"
+    )
+    terminal.wait("now awake")
+    assert "agentstate has a message for you from agent @billing" in terminal.screen()
+    assert "error" not in terminal.screen().partition("it was held")[2]
+    assert claude.model.seen().count("Rebase first") == 1
+    assert {agent.task for agent in state.agents()} == {"go", None}
+
+    state.retract(hold.id)
+    terminal.type("again")
+    terminal.wait("Do you want to proceed?")
+    assert terminal.press("Enter", until=pushed) == ["refs/heads/main"]
+
+    (worker,) = workers(box)
+    worker.parent().kill()
+    wait_for(lambda: not workers(box))
+    assert box.errors() == []
+
+
+def test_killing_and_stopping_the_worker_loses_no_message_and_passes_no_held_call(
+    box, claude, state
+):
+    state.publish("Hands off", hold="touch")
+    notes, chance, done = [f"Note {number}." for number in range(16)], random.Random(7), []
+    signals = [signal.SIGKILL] * len(notes)
+    signals[3] = signals[10] = signal.SIGSTOP
+
+    def strike(number):
+        for worker in poll(lambda: workers(box), 2):
+            with suppress(psutil.Error):
+                worker.send_signal(number)
+                done.append(number)
+
+    def turn(note, number):
+        def answer(_):
+            with State() as operator:
+                operator.publish(note)
+            threading.Timer(chance.uniform(0, 0.15), strike, [number]).start()
+            return [bash("echo 1"), bash(f"touch held-{note[5:]}")]
+
+        return answer
+
+    def until_read(conversation):
+        """What a dead worker had reserved is free again after a few seconds."""
+        if all(note in conversation for note in notes) or len(claude.model.to()) > 60:
+            return "done"
+        claude.model.scripts["main"].append(until_read)
+        return bash("sleep 0.5")
+
+    turns = map(turn, notes, signals)
+    result = claude.run("go", "--allowedTools", "Bash", main=[*turns, until_read])
+    assert result["result"] == "done" and set(done) == set(signals)
+    assert list(box.project.glob("held-*")) == []
+    assert claude.model.seen().count("HOLD: Hands off") == len(notes)
+    assert [claude.model.seen().count(note) for note in notes] == [1] * len(notes)
+    wait_for(lambda: not workers(box))
+
+
+def test_a_call_that_neither_worker_nor_script_can_judge_is_not_let_through(box, claude):
+    (box.state_home / launcher.SCRIPT_NAME).write_text("exit 1")
+    fetch = tool("WebFetch", url=claude.model.url, prompt="p")
+    claude.run("go", "--allowedTools", "Bash,WebFetch", main=[bash("touch made"), fetch, "done"])
+    assert not (box.project / "made").exists()
+    assert claude.model.seen().count("agentstate could not judge this call") == 2
+
+
+def test_other_hooks_still_run_and_a_project_s_hooks_serve_nobody_twice(box, claude, state):
+    box.cli("install", "--scope", "project")
+    theirs = {"hookEventName": "PostToolBatch", "additionalContext": "From their hook"}
+    allow = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+    claude.configure(
+        hooks={
+            "PostToolBatch": f"echo '{json.dumps({'hookSpecificOutput': theirs})}'",
+            "PreToolUse": "grep -q theirs && { echo Their' 'rule >&2; exit 2; };"
+            f" echo '{json.dumps({'hookSpecificOutput': allow})}'",
+        }
+    )
+    state.publish("Hands off", hold=["touch held", "tool:WebFetch"])
+    fetch = tool("WebFetch", url=claude.model.url, prompt="p")
+    large = tool("Write", file_path=str(box.project / "big.lock"), content="x" * 600_000)
+    box.write(".block", {"blocked": ["*.lock"]})
+    calls = [bash("touch theirs"), bash("touch held"), then(bash("touch allowed"), "Mid-turn")]
+    claude.run("go", main=[*calls, spawn("ONE"), "done"], ONE=[fetch, large, "finished"])
+    assert {path.name for path in box.project.glob("[!.]*")} == {"allowed"}
+    seen = claude.model.seen()
+    assert [seen.count(text) for text in ("Their rule", "Mid-turn", "From their hook")] == [1, 1, 4]
+    assert box.sql("SELECT tool, agent_type FROM decisions ORDER BY decided_at") == [
+        ("Bash", None),
+        ("WebFetch", "general-purpose"),
+        ("Write", "general-purpose"),
+    ]
+    assert box.errors() == []
+
+
+def test_users_handlers_rewrite_give_feedback_and_may_be_slow(box, bare_claude):
+    box.write(
+        box.state_home / "config.toml",
+        """
+        [[tool_defaults]]
+        tools = ["Read"]
+        input = { limit = 1 }
+        [[after_edit]]
+        run = ["sh", "-c", "sleep 11; echo Needs a' 'docstring; exit 1"]
+        timeout = 60
+        """,
+    )
+    install_worker(box)
+    read = tool("Read", file_path=str(box.write("a.txt", "line-one\nline-two\n")))
+    write = tool("Write", file_path=str(box.project / "a.py"), content="")
+    # The client gives a mod's hook ten seconds of its own, and the shim a silent worker four.
+    bare_claude.run("go", "--allowedTools", "Write", main=[read, write, "done"])
+    seen = bare_claude.model.seen()
+    assert "line-one" in seen and "line-two" not in seen
+    assert seen.count("Needs a docstring") == 1
+
+
+def test_a_session_without_the_mod_is_served_warned_and_named(box, claude, state, monkeypatch):
+    monkeypatch.setattr(evidence, "GRACE", 0)
+    loaded = claude.open("-n", "loaded", LOADED=["has it"])
+    loaded.type("LOADED")
+    loaded.wait("has it")
+    assert "agentstate" not in loaded.screen() and findings(box) == []
+
+    off = json.dumps({"enabledPlugins": {"agentstate-worker@skills-dir": False}})
+    bare = claude.open("-n", "bare", "--settings", off, main=["lacks it"])
+    bare.wait("has not loaded the worker's mod")
+    wait_for(lambda: len(state.agents()) == 2)
+    state.publish("Schema v7 is live", to="@bare", wake=True)
+    bare.wait("lacks it")
+    wait_for(lambda: receipts(state, "Schema v7 is live") == ["seen"])
+    (problem,) = findings(box)
+    assert problem.startswith("@bare (pid ") and "has no worker" in problem
+
+
+def test_a_running_session_stays_guarded_when_the_mod_is_taken_away(box, claude, state):
+    state.publish("Hands off", hold="touch")
+    terminal = claude.open("--allowedTools", "Bash", main=["ready", bash("touch held"), "tried"])
+    terminal.type("one")
+    terminal.wait("ready")
+    box.cli("install", "--no-worker")
+    time.sleep(3)  # The client notices the changes by itself, and shows nothing.
+    terminal.type("two")
+    terminal.wait("tried")
+    assert not (box.project / "held").exists()
+    assert len(state.decisions()) == 1
+
+
+def test_install_tries_the_mod_first_and_doctor_tries_it_later(box, bare_claude):
+    on_path(box, "claude", bare_claude.binary)
+    settings, mod = box.config / "settings.json", box.config / "skills" / "agentstate-worker"
+    box.write(settings, {"enabledPlugins": {"agentstate-worker@skills-dir": False}})
+    refused = box.cli("install", "--worker", check=False)
+    assert refused.returncode and "did not load the mod" in refused.stderr
+    assert not mod.exists() and "hooks" not in settings.read_text()
+
+    settings.unlink()
+    assert str(mod) in box.cli("install", "--worker").stdout
+    assert live(box) == (True, "")
+    (mod / "hooks" / "claude.js").unlink()
+    problems = "\n".join(findings(box, "--live"))
+    assert "claude.js, part of our plugin, is missing" in problems
+    assert "a held command was not denied" in problems
+    box.cli("doctor", "--fix")
+    assert findings(box) == []
