@@ -6,6 +6,7 @@ saved as SVG.
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
@@ -74,7 +75,9 @@ async def photograph(size: tuple[int, int]) -> str:
     app = Watch(interval=0.1)
     async with app.run_test(size=size) as pilot:
         await pilot.pause(2)
-        return app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
+        # The picture must not fetch its font from another site.
+        picture = re.sub(r",\s*url\([^)]*\) format\([^)]*\)", "", app.export_screenshot())
+        return picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
 def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "28") -> None:

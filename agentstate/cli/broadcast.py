@@ -160,6 +160,6 @@ def warn_of_sleepers(state: State, broadcast: Published) -> None:
     ]
     if asleep:
         warn(
-            f"cannot wake {', '.join(asleep[:5])}{' and more' if asleep[5:] else ''}: only"
-            " interactive Claude Code sessions and tmux teammates can be woken"
+            f"cannot wake {', '.join(asleep[:5])}{' and more' if asleep[5:] else ''}:"
+            " it waits for their next prompt"
         )

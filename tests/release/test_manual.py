@@ -94,6 +94,17 @@ def test_the_examples_publish_what_they_say(box, page):
     assert len(stored) > 1 and all(message.splitlines()[-1] in text for message in stored)
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_setting_command_and_option_that_is_named_exists(page):
+    text, known = page.read_text("utf-8"), reference.PAGE.read_text("utf-8")
+    variables = set(re.findall(r"\bAGENTSTATE_[A-Z_]+", text)) - {"AGENTSTATE_SYSTEM_ROOT"}
+    assert {name for name in variables if f"`{name}`" not in known} == set()
+    for name, rest in re.findall(r"(?:`|^|\$ )agentstate ([a-z]+)([^`\n]*)(?=`| --)", text, re.M):
+        usage = "".join(re.findall(rf"^Usage: agentstate {name}\b.*?^```", known, re.M | re.S))
+        options = re.findall(r" (--[a-z-]+)", rest.partition("&&")[0])
+        assert usage and all(option in usage for option in options), (name, rest)
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
