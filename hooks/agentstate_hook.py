@@ -9,10 +9,11 @@ import os
 import sys
 
 _ASK = (
-    b'{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"ask",'
+    b'"permissionDecision":"ask",'
     b'"permissionDecisionReason":"agentstate could not start, so this call was not judged.'
-    b' Approve it only if it is safe, and run `agentstate doctor`."}}\n'
+    b' Approve it only if it is safe, and run `agentstate doctor`."'
 )
+_REPLIES = {"claude": b'{"hookSpecificOutput":{"hookEventName":"PreToolUse",%s}}\n', "copilot": b"{%s}\n"}
 _BLOCK = 2
 """The exit status that refuses a call in the clients that cannot ask."""
 
@@ -49,7 +50,7 @@ def _unjudged(client: str, stdout: int) -> int:
     is_disabled = os.environ.get("AGENTSTATE_DISABLE", "").lower() in ("1", "true", "yes", "on")
     if is_disabled or not (b'"PreToolUse"' in payload or b'"BeforeTool"' in payload):
         return 0
-    if client != "claude":
+    if client not in _REPLIES:
         return _BLOCK
-    os.write(stdout, _ASK)
+    os.write(stdout, _REPLIES[client] % _ASK)
     return 0

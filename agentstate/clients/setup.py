@@ -3,6 +3,7 @@
 Each client's `setup` module implements `Setup`. No hook imports any of this.
 """
 
+import json
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -155,7 +156,7 @@ class Setup(Protocol):
     has_flat_reply: bool = False
     """Whether a reply is a hook's last line, with no `hookSpecificOutput` round its fields."""
     other_commands: tuple[str, ...] = ()
-    """Subcommands that run for long but are no session."""
+    """Subcommands, and scripts by their file's name, that run for long but are no session."""
     off_switches: Mapping[str, str] = {}
     """The variables that turn hooks off, each with the flag that does the same."""
     shell_directory: str
@@ -260,6 +261,16 @@ def is_within(path: str, folder: str) -> bool:
     """By identity, since on macOS /tmp is a link and names ignore letter case."""
     real = Path(path).resolve()
     return os.path.isdir(folder) and any(each.samefile(folder) for each in (real, *real.parents))
+
+
+def chat_completion(command: str | None) -> list[dict[str, Any]]:
+    """`Setup.model_reply` in OpenAI's chat completions API, for a client whose shell is `bash`."""
+    arguments = json.dumps({"command": command, "description": "A test"})
+    function = {"name": "bash", "arguments": arguments}
+    call = {"index": 0, "id": "call_doctor", "type": "function", "function": function}
+    delta = {"role": "assistant", **({"tool_calls": [call]} if command else {"content": "done"})}
+    choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if command else "stop"}
+    return [{"id": "chatcmpl-doctor", "object": "chat.completion.chunk", "choices": [choice]}]
 
 
 def sandbox_note(title: str, where: str) -> Problem:

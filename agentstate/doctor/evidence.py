@@ -151,7 +151,8 @@ def sessions(settings: Settings, client: str) -> Iterator[tuple[psutil.Process, 
                 os.path.basename(program).removesuffix(".exe") == client
                 or f"/{declared.package}/" in program
             )
-            if is_client and not set(arguments[:1]) & {*declared.other_commands, "--version"}:
+            first = os.path.basename(arguments[0]) if arguments else ""
+            if is_client and first not in (*declared.other_commands, "--version"):
                 environ = process.environ()
                 if "HOME" in environ and installation.is_same_place(
                     declared.directory(environ), directory

@@ -90,6 +90,15 @@ def test_only_a_turn_well_after_the_hook_proves_that_context_was_dropped(copilot
     assert "Schema v7" in again and receipts(state, "Schema v7") == ["seen"]
 
 
+def test_a_resumed_session_is_told_again_what_still_applies(copilot, state):
+    state.publish("Deploy freeze", severity="critical")
+    state.publish("Lunch is here")
+    copilot.hook("SessionStart")
+    copilot.hook("SessionEnd")
+    context = copilot.hook("SessionStart", source="resume").output["additionalContext"]
+    assert "Deploy freeze" in context and "Lunch" not in context
+
+
 def test_a_headless_session_does_not_end_while_it_waits_for_a_subagent(copilot):
     copilot.log(entry("subagent.started", agent="a"), entry("subagent.started", agent="b"))
     copilot.log(entry("subagent.completed", agent="a"))

@@ -44,6 +44,8 @@ EVENTS = {
 """Under these names, and not Copilot's camelCase ones, a payload says which event it is."""
 _OF_SUBAGENT = {events.PROMPT: events.SUBAGENT_START, events.STOP: events.SUBAGENT_STOP}
 """Its own SubagentStart hook names neither the event nor the task."""
+_SOURCES: dict[str | None, str] = {"new": "startup", "resume": "compact"}
+"""A resumed session has lost the context of its earlier start, as if it had been summarised."""
 _FROM_EXTENSION = (events.CWD_CHANGED, events.FILE_CHANGED)
 _NEEDS: dict[str | None, Need] = {
     "permission_prompt": "permission",
@@ -75,7 +77,7 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         return event.replace(name=_OF_SUBAGENT.get(name, name))
     if event.source == "complete" and transcripts.has_running_subagent(log):
         return None  # `copilot -p` reports an end after each turn, and then waits for these.
-    return event.replace(source="startup") if event.source == "new" else event
+    return event.replace(source=_SOURCES.get(event.source, event.source))
 
 
 def _is_from_editor(environ: Mapping[str, str]) -> bool:

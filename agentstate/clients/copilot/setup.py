@@ -47,7 +47,7 @@ class CopilotSetup(setup.Setup):
     calls_at_start = False
     has_flat_reply = True
     plugin_runs_hooks = False
-    other_commands = ("login", "mcp", "plugin", "update", "app")
+    other_commands = ("login", "mcp", "plugin", "update", "app", "extension_bootstrap.mjs")
     shell_directory = '"${COPILOT_HOME:-$HOME/.copilot}"'
     personal_hooks_test = (
         f'f={shell_directory}/{_FILE} && grep -qs agentstate_hook "$f" &&'
@@ -104,7 +104,12 @@ class CopilotSetup(setup.Setup):
         if (file := setup.deciding(settings, "sandbox", "enabled")) and file.get(
             "sandbox", "enabled"
         ):
-            yield setup.sandbox_note(self.title, file.path)
+            yield Problem(
+                f"{file.path} puts Copilot's commands in a sandbox, where agentstate is untested",
+                "If an agent's `ack` or `broadcast` fails there, run it for the agent. Do not make"
+                " agentstate's home writable there: an agent could add a handler.",
+                is_note=True,
+            )
 
     def managed(self, here: Situation) -> list[ClientFile]:
         paths = glob.glob(f"{glob.escape(here.system_path(_SYSTEM))}/policy.d/*.json")
@@ -138,13 +143,7 @@ class CopilotSetup(setup.Setup):
         return TrialRun(["--allow-all-tools", "-p", "go"], environ, files)
 
     def model_reply(self, command: str | None) -> list[dict[str, Any]]:
-        delta: dict[str, Any] = {"role": "assistant", "content": "done"}
-        if command:
-            arguments = json.dumps({"command": command, "description": "A test"})
-            call = {"index": 0, "id": "call_doctor", "type": "function"}
-            delta["tool_calls"] = [{**call, "function": {"name": "bash", "arguments": arguments}}]
-        choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if command else "stop"}
-        return [{"id": "chatcmpl-doctor", "object": "chat.completion.chunk", "choices": [choice]}]
+        return setup.chat_completion(command)
 
     def _own_settings(self, here: Situation) -> list[ClientFile]:
         directory = self.directory(here.environ)

@@ -108,8 +108,4 @@ class OpenCodeSetup(setup.Setup):
         return TrialRun(["run", "--title", "test", "go"], environ, files)
 
     def model_reply(self, command: str | None) -> list[dict[str, Any]]:
-        function = {"name": "bash", "arguments": json.dumps({"command": command})}
-        call = {"index": 0, "id": "call_1", "type": "function", "function": function}
-        delta = {"tool_calls": [call]} if command else {"content": "done"}
-        reason = "tool_calls" if command else "stop"
-        return [{"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}]
+        return setup.chat_completion(command)
