@@ -13,7 +13,10 @@ _ASK = (
     b'"permissionDecisionReason":"agentstate could not start, so this call was not judged.'
     b' Approve it only if it is safe, and run `agentstate doctor`."'
 )
-_REPLIES = {"claude": b'{"hookSpecificOutput":{"hookEventName":"PreToolUse",%s}}\n', "copilot": b"{%s}\n"}
+_REPLIES = {
+    "claude": b'{"hookSpecificOutput":{"hookEventName":"PreToolUse",%s}}\n',
+    "copilot": b"{%s}\n",
+}
 _BLOCK = 2
 """The exit status that refuses a call in the clients that cannot ask."""
 

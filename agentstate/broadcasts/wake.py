@@ -6,9 +6,10 @@ holds that command, and the publisher runs it.
 The nudge carries no message. It causes a prompt event, which delivers as any other does.
 """
 
+from __future__ import annotations
+
 import os
 import time
-from collections.abc import Sequence
 
 from agentstate.base.errors import StoreError
 from agentstate.base.files import write_atomically
@@ -18,6 +19,10 @@ from agentstate.broadcasts import deliveries
 from agentstate.broadcasts.columns import DUE, SPEAKER, lines
 from agentstate.events import NUDGE, Agent
 from agentstate.store.connection import Store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 MAX_WAKES = 6
 """For one session: in five minutes or, when only agents are asking, in an hour."""
