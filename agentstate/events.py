@@ -44,7 +44,7 @@ CLEARED = "SessionCleared"
 COMPACTING = "Compacting"
 """The conversation so far is being summarised, in a client that reports no start after that."""
 
-NUDGE = "agentstate has a message for you from"
+NUDGE = "agentstate has a message for you"
 """How the text begins with which an idle session is woken."""
 
 

@@ -122,8 +122,9 @@ def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
             # An earlier nudge may still be on its way, and the two then begin one turn.
             causes = (*_unsent_causes(store, key), *(row[0] for row in waiting))
             deliveries.update_inbox(store, key, woken_for="\n".join(causes))
-    speakers = one_line(", ".join(dict.fromkeys(row[2] for row in waiting)), 200)
-    return f"{NUDGE} {speakers}. It follows."
+    speakers = dict.fromkeys(speaker for _, kind, speaker in waiting if kind != "notice")
+    senders = f" from {one_line(', '.join(speakers), 200)}" if speakers else ""
+    return f"{NUDGE}{senders}. It follows."
 
 
 def _unsent_causes(store: Store, key: str) -> list[str]:

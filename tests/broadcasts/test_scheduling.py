@@ -112,6 +112,6 @@ def test_a_retraction_wakes_those_who_read_it_when_asked_to(box, state, wakes):
         woken = [
             wake.answer(store, each.key, time.time(), is_idle=True) for each in (reader, other)
         ]
-    assert woken == [wakes, False]
+    assert woken == ["agentstate has a message for you. It follows." * wakes, ""]
     told = reader.prompt()
     assert "no longer applies" in told and ("carry on" in told) == wakes
