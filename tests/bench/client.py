@@ -1,27 +1,29 @@
 """The time that hooks add to a tool call in the real interactive client. Exits 1 past the limit.
 
-Every variant has a session open, and the model lets one of them make one call at a time. A call is
-timed from the model's answer to the client's next request.
+Every variant has a session open, and they take short turns in a shuffled order. A call is timed
+from the model's request to its next.
 """
 
 import argparse
-import queue
+import itertools
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import ExitStack, closing
+from collections import defaultdict
+from contextlib import ExitStack
 
 from tests.bench.scenarios import furnish
 from tests.e2e.claude import Claude, install_worker
 from tests.e2e.model import bash, tool
+from tests.support import wait_for
 from tests.support.sandbox import Sandbox
 
 LIMIT = 1.2
 """For the worker, as a multiple of what two hooks that do nothing add."""
-WARM_UP = 5
+EACH_TURN = 6
+"""Calls of each kind."""
 NONE, FLOOR, SCRIPTS, WORKER = "no hooks", "two /bin/true hooks", "script hooks", "the worker"
 RULES = """
 [[locks]]
@@ -46,7 +48,7 @@ CALLS = {
 class Variant:
     def __init__(self, name, root):
         self.box = box = Sandbox(root)
-        self.claude, self._asked, self._answers = Claude(box), queue.Queue(), queue.Queue()
+        self.claude, self._numbers = Claude(box), itertools.count()
         subprocess.run(["git", "init", "-q"], cwd=box.project, env=box.env, check=True)
         box.write("src/app.py", "")
         if name == FLOOR:
@@ -55,6 +57,7 @@ class Variant:
             self._turn_everything_on()
         if name == WORKER:
             install_worker(box)
+        self._terminal = self.claude.open("--allowedTools", "Bash,Write")
 
     def _turn_everything_on(self):
         """Feeds, guards, rules, a hold, a lock, and another agent with a claim and an edit."""
@@ -66,54 +69,53 @@ class Variant:
         self.box.write("src/app.py", "pass")
         other.event("PostToolBatch", tool_calls=[{**edit, "tool_use_id": "toolu_1"}])
 
-    def start(self, turns):
-        def turn(_):
-            self._asked.put(time.perf_counter())
-            return self._answers.get()
+    def turn(self, calls):
+        """The milliseconds that each call took. One more goes first, while the prompt settles."""
+        model, last_word = self.claude.model, f"finished {next(self._numbers)}."
+        model.requests.clear()
+        model.scripts["main"] = [bash("echo 0"), *calls, last_word]
+        self._terminal.type(f"go {next(self._numbers)}.")
+        wait_for(lambda: not model.scripts["main"])
+        self._terminal.wait(last_word)
+        wait_for(lambda: "esc to interrupt" not in self._terminal.screen())
+        times = [request.at for request in model.to()[1:]]
+        return [(later - earlier) * 1000 for earlier, later in itertools.pairwise(times)]
 
-        self.claude.open("--allowedTools", "Bash,Write", main=[turn] * (turns + 1)).type("go")
-        self._asked.get(timeout=60)
+    def times(self, kinds):
+        calls = [CALLS[kind](self.box, next(self._numbers)) for kind in kinds]
+        return zip(kinds, self.turn(calls), strict=True)
 
-    def time(self, call):
-        time.sleep(0.03)  # The last session to move is still drawing its screen.
-        started = time.perf_counter()
-        self._answers.put(call)
-        return (self._asked.get(timeout=60) - started) * 1000
-
-    def check(self, name, rounds):
-        """The calls ran, and were seen by agentstate if it was there."""
-        assert len(list(self.box.project.glob("src/*.py"))) == rounds + 1, name
-        assert self.box.errors() == []
-        if name in (SCRIPTS, WORKER):
-            self.time(bash("echo 1 || terraform apply"))
-            assert "HOLD: Infrastructure freeze" in self.claude.model.seen(), name
-
-    def close(self):
-        self._answers.put("done")
-        self.claude.close()
+    def check(self, name, writes):
+        """The calls ran, and agentstate was watching if it was there."""
+        assert len(list(self.box.project.glob("src/[0-9]*.py"))) == writes, name
+        self.turn([bash("echo 1 || terraform apply")])
+        is_held = "HOLD: Infrastructure freeze" in self.claude.model.seen()
+        assert (is_held, self.box.errors()) == (name in (SCRIPTS, WORKER), []), name
 
 
 def measure(rounds):
+    """The median for each kind of call and variant. A first round warms them up."""
     with ExitStack() as stack:
         variants = {}
         for name in (NONE, FLOOR, SCRIPTS, WORKER):
             root = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            variants[name] = stack.enter_context(closing(Variant(name, root)))
-            variants[name].start(rounds * len(CALLS) + 1)
-        times = {(call, name): [] for call in CALLS for name in variants}
-        for number in range(rounds):
-            for call, name in random.sample(list(times), len(times)):
-                variant = variants[name]
-                times[call, name].append(variant.time(CALLS[call](variant.box, number)))
+            variants[name] = Variant(name, root)
+            stack.callback(variants[name].claude.close)
+        samples = defaultdict(list)
+        for _ in range(1 + rounds):
+            kinds = random.sample(list(CALLS) * EACH_TURN, len(CALLS) * EACH_TURN)
+            for name in random.sample(list(variants), len(variants)):
+                for kind, milliseconds in variants[name].times(kinds):
+                    samples[kind, name].append(milliseconds)
         for name, variant in variants.items():
-            variant.check(name, rounds)
-    return {key: statistics.median(values[WARM_UP:]) for key, values in times.items()}
+            variant.check(name, (1 + rounds) * EACH_TURN)
+    return {key: statistics.median(values[EACH_TURN:]) for key, values in samples.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=100)
-    medians = measure(parser.parse_args().rounds + WARM_UP)
+    parser.add_argument("--rounds", type=int, default=12)
+    medians = measure(parser.parse_args().rounds)
     print(f"| Call | {NONE} | {FLOOR} | {SCRIPTS} | {WORKER} |\n|---|---|---|---|---|")
     worst = 0
     for call in CALLS:
