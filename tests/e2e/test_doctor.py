@@ -183,8 +183,8 @@ def test_live_passes_in_copilot(box, state):
         assert live(box) == (True, "")
 
 
-def test_live_passes_in_opencode(box, state):
+def test_live_passes_in_opencode_with_the_projects_plugin_alone(box, state):
     with OpenCode(box) as opencode:
         on_path(box, "opencode", opencode.command[0])
-        box.cli("install", "--client", "opencode")
+        box.cli("install", "--client", "opencode", "--scope", "project")
         assert live(box) == (True, "")

@@ -54,57 +54,55 @@ def workers(opencode):
     return [each for each in running if "worker:opencode" in " ".join(each.cmdline())]
 
 
-def test_each_agent_reads_its_own_broadcasts_once_and_again_after_compaction(box, opencode, state):
-    for scope in ("user", "project"):
-        box.cli("install", "--client", "opencode", "--scope", scope)
-    state.publish("Deploy freeze", severity="critical")
-    state.publish("For subagents", to=["type:general"])
-
-    def with_one_worker(_):
-        (_,) = workers(opencode)
-        return task("HELPER")
-
+def hearing():
+    """Six turns, with a subagent in the third and a compaction after the fourth."""
     main = [
         then(tool("read", filePath="absent"), "Schema v7", to=["main"]),
         shell(WHO_AM_I),
-        with_one_worker,
+        task("HELPER"),
         [shell("true"), usage(99_500)],
         shell("true"),
-        "done",
+        then(tool("my_files_dump"), "Before the rows", to=["main"]),
     ]
-    opencode.configure(compaction={"tail_turns": 0})
-    opencode.run(main=main, HELPER=[then(shell("true"), "For the lead", to=["main"]), "finished"])
+    return main, [then(shell("true"), "For the lead", to=["main"]), "finished"]
 
+
+def check_each_agent_read_its_own_broadcasts_once(opencode, state):
     def counts(message, route="main"):
-        return [request.text.count(message) for request in opencode.model.to(route)]
+        return [request.text.count(message) for request in opencode.model.to(route)[:7]]
 
-    assert counts("Deploy freeze") == [1, 1, 1, 1, 1, 1]
-    assert counts("Schema v7") == [0, 0, 1, 1, 0, 0], "a failed tool can carry nothing"
-    assert counts("For the lead") == [0, 0, 0, 1, 0, 0]
-    assert counts("For subagents") == [0] * 6
+    def proof(message):
+        (entry,) = [entry for entry in state.entries() if entry.message == message]
+        return [each.state for each in state.receipts(entry.id) if each.agent.client == "opencode"]
+
+    assert counts("Deploy freeze") == [1] * 7, "it returns after the compaction, and stays"
+    assert counts("Schema v7") == [0, 0, 1, 1, 0, 0, 0], "a failed tool can carry nothing"
+    assert counts("For the lead") == [0, 0, 0, 1, 0, 0, 0]
+    assert counts("Before the rows") == [0] * 6 + [1], "a long MCP result does not cut it off"
+    assert counts("For subagents") == [0] * 7
     assert counts("For subagents", "HELPER") == counts("Deploy freeze", "HELPER") == [1, 1]
     assert counts("For the lead", "HELPER") == [0, 0]
-    assert receipts(state, "Deploy freeze") == ["seen", "seen"]
-    assert receipts(state, "Schema v7") == ["seen"]
-    session, subagent = state.agents(ended=True)
-    assert (session.client, session.status, session.model) == ("opencode", "ended", "scripted")
-    assert (subagent.parent, subagent.task) == (session.key, "Look around")
+    assert (proof("Deploy freeze"), proof("Schema v7")) == (["seen"] * 3, ["seen"])
+    session, helper, _ = [each for each in state.agents(ended=True) if each.client == "opencode"]
+    assert (session.status, session.model) == ("ended", "scripted")
+    assert (helper.parent, helper.task) == (session.key, "Look around")
     assert f"I am in {session.session_id}" in opencode.model.to()[2].text
 
 
-def test_guards_stop_every_kind_of_tool_even_when_the_worker_fails(box, opencode, claude, state):
-    box.cli("install", "--client", "opencode", "--scope", "project")
-    box.write(box.state_home / "config.toml", ASK_FIRST + EXTENSIONS)
-    box.write("locked/.block", "")
-    kept = box.write("locked/kept.txt", "a\n")
-    repo = Repository(box)
-    opencode.configure(
-        mcp={"my.files": {"type": "local", "command": [sys.executable, "-c", MCP_SERVER]}},
-        agent={"general": {"model": "mock/gpt-5"}},
-    )
+def trespassing(opencode):
+    """Turns with eleven calls that must not run, and then some that may."""
+
+    def held_once_the_worker_gets(number):
+        def turn(_):
+            (worker,) = workers(opencode)  # One, though both scopes have the plugin.
+            worker.send_signal(number)
+            return shell("mkdir held")
+
+        return turn
+
     attempts = [
         tool("write", filePath="locked/new.txt", content="x"),
-        tool("edit", filePath=str(kept), oldString="a", newString="b"),
+        tool("edit", filePath="locked/kept.txt", oldString="a", newString="b"),
         shell("rm locked/kept.txt"),
         shell("touch new.txt", workdir="locked"),
         tool("my_files_write_file", path="locked/kept.txt"),
@@ -113,37 +111,43 @@ def test_guards_stop_every_kind_of_tool_even_when_the_worker_fails(box, opencode
         shell("touch asked"),
         shell("rm .opencode/plugins/agentstate-worker.js"),
     ]
+    failing = map(held_once_the_worker_gets, (signal.SIGKILL, signal.SIGSTOP))
+    allowed = [shell("touch draft"), tool("write", filePath="new.txt", content="x")]
+    return [attempts, *failing, allowed, task("PATCHER")]
 
-    def held_once_the_worker_gets(number):
-        def turn(_):
-            (worker,) = workers(opencode)
-            worker.send_signal(number)
-            return shell("mkdir held")
 
-        return turn
+def test_beside_claude_it_hears_once_and_is_guarded_even_when_the_worker_fails(
+    box, opencode, claude, state
+):
+    for scope in ("user", "project"):
+        box.cli("install", "--client", "opencode", "--scope", scope)
+    box.write(box.state_home / "config.toml", ASK_FIRST + EXTENSIONS)
+    box.write("locked/.block", "")
+    box.write("locked/kept.txt", "a\n")
+    repo = Repository(box)
+    opencode.configure(
+        mcp={"my.files": {"type": "local", "command": [sys.executable, "-c", MCP_SERVER]}},
+        agent={"general": {"model": "mock/gpt-5"}},
+        compaction={"tail_turns": 0},
+    )
 
     def while_claudes_edit_is_uncommitted(_):
-        state.publish("Freeze", hold=["mkdir", "tool:mcp__my_files__drop"], to=["all"])
-        main = [
-            attempts,
-            held_once_the_worker_gets(signal.SIGKILL),
-            held_once_the_worker_gets(signal.SIGSTOP),
-            then(tool("my_files_dump"), "Schema v7", to=["main"]),
-            [shell("touch draft"), tool("write", filePath="new.txt", content="x"), task("PATCHER")],
-        ]
+        state.publish("Deploy freeze", severity="critical", hold=["mkdir", "tool:mcp__*__drop"])
+        state.publish("For subagents", to=["type:general"])
+        main, helper = hearing()
         patches = [patch("*** Delete File:locked/kept.txt"), patch("*** Add File: added", "+x")]
-        opencode.run(main=main, PATCHER=[patches])
+        opencode.run(main=main + trespassing(opencode), HELPER=helper, PATCHER=[patches])
         return "done"
 
     edit = tool("Write", file_path=str(box.project / "ann.py"), content="edited\n")
     script = [edit, tool("Bash", command="git add ann.py"), while_claudes_edit_is_uncommitted]
     claude.run("go", "-n", "ann", "--allowedTools", "Write", "Bash", main=script)
 
+    check_each_agent_read_its_own_broadcasts_once(opencode, state)
     seen = opencode.model.seen()
-    assert len(state.decisions(limit=99)) == len(attempts) + 3
+    assert len(state.decisions(limit=99)) == 12
     assert "would stash uncommitted work of @ann (ann.py)" in seen
     assert seen.count("Get the user's approval") == 2
-    assert seen.count("Schema v7") == 1, "it is not cut off with the end of a long result"
     assert "lint dislikes new.txt" in seen and "Wrote file successfully" in seen
     changes = ["A  ann.py", "?? added", "?? final", "?? new.txt"]
     assert repo.sh("git status --short").splitlines() == changes

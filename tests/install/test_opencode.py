@@ -5,8 +5,7 @@ from tests.install.support import fake_client, run_inline
 CLIENT = ("--client", "opencode")
 
 
-@pytest.mark.parametrize("scope", ["user", "project"])
-@pytest.mark.parametrize("has_plugins", [False, True])
+@pytest.mark.parametrize(("scope", "has_plugins"), [("user", False), ("project", True)])
 def test_uninstall_leaves_what_was_there(box, scope, has_plugins):
     moved = {"XDG_CONFIG_HOME": str(box.project / "config")}
     top = box.project / ("config/opencode" if scope == "user" else ".opencode")

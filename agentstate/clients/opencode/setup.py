@@ -62,7 +62,7 @@ class OpenCodeSetup(setup.Setup):
     def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
         folder = os.path.dirname(hooks_path)
         entry = _ENTRY.format(folder=_FOLDER, worker=json.dumps(launch.shim_commands["worker"]))
-        sources = ("channel.js", "opencode.js")
+        sources = ("channel.js", "opencode-worker.js", "opencode.js")
         files = {os.path.join(folder, name): setup.shim_source(name) for name in sources}
         return {**files, f"{folder}.js": entry}
 
