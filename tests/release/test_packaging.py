@@ -10,7 +10,7 @@ from agentstate.install import launcher
 from tests.release.building import KEPT, RELEASES, install, run, wheel
 from tests.support import REPOSITORY, missing
 
-SHIMS = ("channel", "claude", "opencode", "opencode-worker")
+SHIMS = ("channel", "claude", "copilot", "opencode", "opencode-worker")
 
 
 def test_the_wheel_has_one_top_level_name_and_the_shims_and_runs_the_demo(box):
