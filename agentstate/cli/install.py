@@ -11,6 +11,9 @@ from agentstate.install.discovery import SCOPES, Place
 from agentstate.install.settings_file import SettingsFile
 from agentstate.settings import Settings
 
+_SAID_AS = {"your tiers": "your rules", "default tiers": "rule packs"}
+"""The JSON keeps its first names for these."""
+
 scope_option = click.option(
     "--scope",
     type=click.Choice(SCOPES),
@@ -141,7 +144,7 @@ def _report(
     for note in notes:
         say(note)
     say(f"State: {settings.path('state.db')}")
-    say(f"Guards on: {', '.join(active) or 'none'}.")
+    say(f"Guards on: {', '.join(_SAID_AS.get(name, name) for name in active) or 'none'}.")
     if "default tiers" not in active:
         say("Add --guards to stop everyday accidents too, such as a forced push to main.")
     if settings.home != os.path.expanduser("~/.agentstate"):
