@@ -217,3 +217,16 @@ def test_nothing_is_queued_for_a_session_that_would_find_it_on_resuming(box, que
     if why == "headless":
         queued("Stop")
     assert woken(box) == 0
+
+
+def test_a_publisher_does_not_run_the_command_in_another_users_wake_file(
+    box, queued, state, monkeypatch
+):
+    for name in ("SessionStart", "UserPromptSubmit", "Stop"):
+        queued(name)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        state.publish("Rise", wake=True)
+    assert woken(box) == 0
+    state.publish("And shine", wake=True)
+    assert len(wait_for(queued.lines)) == 1

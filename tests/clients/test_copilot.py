@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,7 @@ from agentstate.clients import copilot as adapter
 from agentstate.events import Reply
 from tests.clients.recorded import Recorded
 from tests.e2e.acts import receipts
+from tests.install.support import run_inline
 
 
 @pytest.fixture
@@ -131,6 +133,7 @@ def test_vs_codes_own_agent_is_not_served_but_a_cli_that_it_started_is(copilot):
 
 
 def test_its_extension_comes_and_goes_with_the_users_hooks(box):
+    box.cli = partial(run_inline, box)
     extension = box.home / ".copilot" / "extensions" / "agentstate" / "extension.mjs"
     assert (
         "PreToolUse"

@@ -1,6 +1,7 @@
 """What the model receives from the real Copilot CLI. It starts slowly, so each run shows much."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from tests.e2e.acts import receipts, then
 from tests.e2e.dialects import Responses
 from tests.e2e.model import api_error, tool
 from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Copilot
+from tests.install.support import run_inline
 from tests.support import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -24,6 +26,11 @@ for request in map(json.loads, sys.stdin):
         answer = {"result": result} if is_known else {"error": {"code": -32601, "message": "no"}}
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """
+
+
+@pytest.fixture(autouse=True)
+def inline(box):
+    box.cli = partial(run_inline, box)
 
 
 @pytest.fixture

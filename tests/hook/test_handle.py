@@ -116,12 +116,12 @@ def copied(box):
     """A copy of the package that a test may change, and a way to run its hook."""
     for name in ("agentstate", "hooks", "migrations"):
         shutil.copytree(REPOSITORY / name, box.root / "copy" / name)
-    command = [
-        word.replace(str(REPOSITORY), str(box.root / "copy"), "site-packages" not in word)
-        for word in launcher.argv("claude")[1:]
-    ]
 
-    def run(payload):
+    def run(payload, client="claude"):
+        command = [
+            word.replace(str(REPOSITORY), str(box.root / "copy"), "site-packages" not in word)
+            for word in launcher.argv(client)[1:]
+        ]
         done = subprocess.run(
             [sys.executable, *command], input=json.dumps(payload).encode(), capture_output=True
         )
@@ -147,4 +147,5 @@ def test_with_the_package_broken_a_call_asks_and_other_events_pass(copied):
     package, run = copied
     (package / "settings.py").write_text("raise ImportError")
     assert run(call("Read", {})).verdict == "ask"
+    assert run(call("Read", {}), "copilot").output["permissionDecision"] == "ask"
     assert run({"hook_event_name": "UserPromptSubmit", "session_id": "s"}).stdout == b""
