@@ -1,5 +1,6 @@
 """Writes reference.md from the code. A test fails when the two differ."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,9 +31,10 @@ A switch is `true`, `yes`, `on` or `1`, or their opposites, in any case.
 COMMANDS = """
 ## Commands
 
-A failure is one line on stderr and status 1, or 2 for a usage error. Times in JSON are ISO 8601, in
-UTC. Output is plain when piped, and has no colour under `NO_COLOR`. For completion, add this to
-your shell's start-up file, with `zsh_source` or `fish_source` for those shells:
+Each has examples in its `--help`. A failure is one line on stderr and status 1, or 2 for a
+usage error. Times in JSON are ISO 8601, in UTC. Output is plain when piped, and has no colour under
+`NO_COLOR`. For completion, add this to your shell's start-up file, with `zsh_source` or
+`fish_source` for those shells:
 
     eval "$(_AGENTSTATE_COMPLETE=bash_source agentstate)"
 """
@@ -46,6 +48,15 @@ def commands(context: click.Context) -> Iterator[click.Context]:
         yield from commands(child)
 
 
+def brief_help(context: click.Context) -> str:
+    """Without the examples, which the topic pages have, or a line for `--json`."""
+    context.help_option_names = []
+    text, has_json = re.subn(r"\n  --json +Print JSON\.", "", context.get_help())
+    text = re.sub(r"\n\n  Examples?:(\n .*)+", "", text.removeprefix("Usage: "))
+    text = text.replace("\n\nOptions:", "\n").rstrip()
+    return text.replace(" [OPTIONS]", " [--json]" * has_json, 1)
+
+
 def render() -> str:
     lines = [INTRODUCTION]
     for setting in Settings.known():
@@ -55,8 +66,8 @@ def render() -> str:
         lines.append(f"| `{setting.own_name}` | {shown} | {setting.meaning} | {inherited} |")
     lines.append(COMMANDS)
     for context in commands(click.Context(cli, None, "agentstate", terminal_width=96)):
-        context.help_option_names = []
-        lines.append(f"### {context.command_path}\n\n```text\n{context.get_help()}\n```\n")
+        if not isinstance(context.command, click.Group):
+            lines.append(f"### {context.command_path}\n\n```text\n{brief_help(context)}\n```\n")
     return "\n".join(lines)
 
 

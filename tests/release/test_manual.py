@@ -100,7 +100,7 @@ def test_each_setting_command_and_option_that_is_named_exists(page):
     variables = set(re.findall(r"\bAGENTSTATE_[A-Z_]+", text)) - {"AGENTSTATE_SYSTEM_ROOT"}
     assert {name for name in variables if f"`{name}`" not in known} == set()
     for name, rest in re.findall(r"(?:`|^|\$ )agentstate ([a-z]+)([^`\n]*)(?=`| --)", text, re.M):
-        usage = "".join(re.findall(rf"^Usage: agentstate {name}\b.*?^```", known, re.M | re.S))
+        usage = "".join(re.findall(rf"^### agentstate {name}\b.*?^```$", known, re.M | re.S))
         options = re.findall(r" (--[a-z-]+)", rest.partition("&&")[0])
         assert usage and all(option in usage for option in options), (name, rest)
 
