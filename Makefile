@@ -20,7 +20,7 @@ lint: $(READY) $(SHIM_TOOLS)/.ready
 	$(BIN)/lint-imports --no-logo
 	$(SHIM_TOOLS)/.bin/biome ci --error-on-warnings --config-path tests/shims agentstate/clients/shims
 	$(SHIM_TOOLS)/.bin/tsc --project tests/shims/claude.json
-	$(SHIM_TOOLS)/.bin/tsc --project tests/shims/opencode.json
+	$(SHIM_TOOLS)/.bin/tsc --project tests/shims/node.json
 
 coverage: $(READY) $(CLIENTS)
 	$(BIN)/coverage erase
