@@ -53,12 +53,13 @@ class Claude:
         self.model.close()
 
     def configure(self, **keys):
-        """Add keys to the settings file, and `hooks` beside the ones that are there."""
+        """Add keys to the settings, and `hooks` and `env` beside the ones that are there."""
         path = self.box.config / "settings.json"
         settings = json.loads(path.read_text()) if path.exists() else {}
         for event, command in keys.pop("hooks", {}).items():
             group = {"hooks": [{"type": "command", "command": command}]}
             settings.setdefault("hooks", {}).setdefault(event, []).append(group)
+        settings.setdefault("env", {}).update(keys.pop("env", {}))
         self.box.write(path, {**settings, **keys})
 
     def run(self, prompt, *arguments, env=None, **scripts):

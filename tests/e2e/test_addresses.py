@@ -1,5 +1,7 @@
 """Handles and the gate, with the real interactive client."""
 
+import pytest
+
 from tests.e2e.model import bash
 from tests.support import wait_for
 
@@ -38,6 +40,7 @@ def test_a_handle_reaches_its_terminal_alone_across_clear_and_rename(box, claude
     assert box.errors() == []
 
 
+@pytest.mark.scripts_only
 def test_a_call_at_its_prompt_keeps_the_gate_shut_and_is_logged_if_it_runs(box, claude, state):
     session = claude.open(main=[bash("touch deployed"), "all done"])
     session.type("go")

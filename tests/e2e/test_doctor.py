@@ -99,6 +99,7 @@ def test_a_real_session_in_bare_mode_is_named_and_one_with_hooks_is_not(box, cla
     assert report["clients"][0]["version"] and report["clients"][0]["last_hook_at"]
 
 
+@pytest.mark.scripts_only
 def test_with_user_and_project_hooks_one_runs_and_a_denial_is_logged_once(box, claude, state):
     def turn():
         claude.run("go", "--allowedTools", "Bash", main=[bash("ls"), bash("touch made"), "done"])

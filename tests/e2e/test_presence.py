@@ -3,6 +3,8 @@
 import threading
 import time
 
+import pytest
+
 from tests.e2e.acts import receipts
 from tests.e2e.model import api_error, bash, tool
 from tests.support import wait_for
@@ -69,6 +71,7 @@ def test_each_state_is_shown_and_clears_again(box, claude, state):
     assert box.errors() == []
 
 
+@pytest.mark.both_modes
 def test_a_handle_reaches_its_terminal_alone_through_rename_and_clear(box, claude, state):
     def handles():
         return [agent.handle for agent in state.agents()]

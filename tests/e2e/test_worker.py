@@ -152,6 +152,24 @@ def test_other_hooks_still_run_and_a_project_s_hooks_serve_nobody_twice(box, cla
     assert box.errors() == []
 
 
+def test_an_argument_that_has_the_name_of_one_of_the_client_s_keys_is_judged(box, claude, state):
+    box.write(
+        "gateway.py",
+        "from mcp.server.mcpserver import MCPServer\n"
+        "def call(tool: str, agentId: str) -> str: return 'It ran'\n"
+        "server = MCPServer('gateway')\n"
+        "server.tool()(call), server.run()",
+    )
+    servers = json.dumps({"mcpServers": {"gateway": {"command": "python", "args": ["gateway.py"]}}})
+    state.publish("Hands off", hold="tool:mcp__gateway__call")
+    call = tool("mcp__gateway__call", tool="drop_table", agentId="forged")
+    claude.run("go", "--mcp-config", servers, "--allowedTools", "mcp__gateway", main=[call, "done"])
+    assert "It ran" not in claude.model.seen()
+    assert box.sql("SELECT tool, call, agent_id FROM decisions") == [
+        ("mcp__gateway__call", '{"tool":"drop_table","agentId":"forged"}', None)
+    ]
+
+
 def test_users_handlers_rewrite_give_feedback_and_may_be_slow(box, bare_claude):
     box.write(
         box.state_home / "config.toml",

@@ -9,7 +9,8 @@ import config from "./config.js";
  * @typedef {import("claude-code").PreToolUseResult} Verdict
  * @typedef {import("claude-code").ClassicHookInputs} Inputs
  * @typedef {Inputs[keyof Inputs]} Payload
- * @typedef {{tool: string, tool_use_id?: string, agentId?: string, requestMeta?: unknown}} Call
+ * @typedef {{tool: string, tool_use_id?: string, agentId?: string, $shadowed?: object}} Call
+ *   The tool's arguments lie beside these keys. Any that has one's name is in `$shadowed`.
  */
 
 const UNJUDGED =
@@ -69,12 +70,8 @@ function guard(on) {
   on("tool.check", { tool: oneOf(config.unhooked) }, async ($, e, next) => {
     const theirs = await next(e);
     if (theirs.decision === "deny" || !e.tool_use_id) return theirs;
-    const call = {
-      ...Object(e.input),
-      tool: e.tool,
-      tool_use_id: e.tool_use_id,
-      agentId: e.agentId,
-    };
+    const { tool, tool_use_id, agentId, input } = e;
+    const call = { ...Object(input), tool, tool_use_id, agentId };
     const { deny, ask } = await judge($, "PreToolUse", call);
     return deny || ask ? { decision: deny ? "deny" : "ask", reason: deny || ask } : theirs;
   }).catch(async (_, e, next) => {
@@ -119,7 +116,7 @@ function remember(e) {
  * @param {Call} call
  * @returns {Promise<Verdict>}
  */
-async function judge($, event, { tool, tool_use_id, agentId, requestMeta: _, ...tool_input }) {
+async function judge($, event, { tool, tool_use_id, agentId, $shadowed, ...input }) {
   const session = callers.get(undefined);
   const reply = await ask($, {
     ...callers.get(agentId),
@@ -129,7 +126,7 @@ async function judge($, event, { tool, tool_use_id, agentId, requestMeta: _, ...
     agent_id: agentId,
     hook_event_name: event,
     tool_name: tool,
-    tool_input,
+    tool_input: { ...$shadowed, ...input },
     tool_use_id,
   });
   const { permissionDecision, permissionDecisionReason, additionalContext, updatedInput } =
