@@ -5,19 +5,22 @@ import os
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from agentstate import State
+from agentstate.base.files import make_directory
 from agentstate.hook.handle import Invocation, handle
 from agentstate.install import launcher
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
+from agentstate.store.upgrade import upgrade
 from tests.support import OUTER_ENVIRONMENT
 
 _NOTE_MODULES = "import sys\nbare = set(sys.modules)\n"
@@ -26,6 +29,13 @@ def leave(status, real=os._exit):
     os.write(2, " ".join(sys.modules.keys() - bare).encode()), real(status)
 os._exit = leave
 """
+
+
+@cache
+def _new_database():
+    with tempfile.TemporaryDirectory() as directory:
+        upgrade(path := os.path.join(directory, "state.db"))
+        return Path(path).read_bytes()
 
 
 def full_pipe():
@@ -92,6 +102,7 @@ class Sandbox:
 
     @cached_property
     def state(self):
+        self._ready_database()
         return State(self.state_home)
 
     @property
@@ -100,7 +111,17 @@ class Sandbox:
 
     def store(self):
         """A connection of its own, to use in a `with`."""
+        self._ready_database()
         return Store(str(self.state_home))
+
+    def _ready_database(self):
+        """Spare a test the migrations. `cli`, `hook` and `race` still meet a home with no file."""
+        if not os.path.lexists(self.database):
+            make_directory(str(self.state_home))
+            copy = self.write(self.root / f"{uuid.uuid4()}.db", _new_database())
+            with suppress(FileExistsError):  # A process of the test's may have made one meanwhile.
+                os.link(copy, self.database)
+            copy.unlink()
 
     def close(self):
         if "state" in vars(self):
@@ -208,6 +229,7 @@ class Sandbox:
         }
         agent = FakeAgent(self, base, env or {}, inline)
         if start:
+            self._ready_database()
             agent.start()
         return agent
 
