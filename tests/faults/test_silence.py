@@ -97,7 +97,8 @@ def test_a_hook_does_not_outwait_an_upgrade_and_its_event_is_applied_afterwards(
     monkeypatch.setattr(connection, "_HOOK_PATIENCE", 0.01)
     box.state_home.mkdir()
     with FileLock(f"{box.database}.lock"):
-        agent = box.session(inline=True)
+        agent = box.session(inline=True, start=False)
+        agent.start()
         assert not box.database.exists()
     assert [each.key for each in box.state.agents()] == [agent.key]
 
