@@ -76,7 +76,8 @@ def _from_gemini(path: str) -> Hint:
 def _from_copilot(path: str) -> Hint:
     for line in _latest_lines(path):
         kind = line[:64].removeprefix(b'{"type":"').partition(b'"')[0]
-        if kind in _COPILOT_ENTRIES:
+        # Esc also cancels an open prompt, which may be logged before or after the abort.
+        if kind in _COPILOT_ENTRIES and b'"result":{"kind":"cancelled"' not in line:
             status, needs = _COPILOT_ENTRIES[kind]
             is_subagents = status == "idle" and b'},"agentId":"' in line
             return Hint() if is_subagents else _as_of(line, status, needs)

@@ -110,6 +110,15 @@ def test_a_headless_session_does_not_end_while_it_waits_for_a_subagent(copilot):
     assert copilot.parse("SessionEnd").name == events.SESSION_END
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_esc_at_a_prompt_makes_a_session_idle_whichever_is_logged_first(copilot, state, order):
+    for name in ("UserPromptSubmit", "PreToolUse.Bash", "Notification.permission_prompt"):
+        copilot.hook(name)
+    cancelled = entry("permission.completed", 1, result={"kind": "cancelled"})
+    copilot.log(*[entry("abort", 1), cancelled][::order])
+    assert [(each.status, each.needs) for each in state.agents()] == [("idle", None)]
+
+
 def test_a_subagents_error_does_not_make_its_session_idle(copilot, state):
     copilot.hook("UserPromptSubmit")
     copilot.log(entry("session.error", 1, agent="a"))
