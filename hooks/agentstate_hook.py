@@ -38,7 +38,7 @@ def main() -> None:
         hurry()
         from agentstate.hook.script import serve
 
-        status = serve(client, stdout=stdout)
+        status = serve(client, stdout=stdout, is_installed=True)
     except BaseException as error:  # noqa: BLE001 - with the package broken, nothing else can answer.
         os.write(2, f"agentstate: {error!r}\n".encode("ascii", "replace"))
         status = _unjudged(client, stdout)

@@ -36,6 +36,8 @@ class Invocation(Record):
     home: str | None = None
     can_wake: bool = True
     """False for a caller that has no way to pass a wake-up on, which is then left unspent."""
+    is_installed_script: bool = False
+    """That alone stands aside for a shim. A program that an agent starts inherits its mark."""
 
 
 class Response:
@@ -92,7 +94,7 @@ def handle(
         if event is None:
             return Response({})
         run = HookContext(settings, store, client, event, invocation.client_pid)
-        if handlers is pipeline.BUILT_IN and run.roster.shim_serves(event.name):
+        if invocation.is_installed_script and run.roster.shim_serves(event.name):
             return Response({})
         run.can_wake = invocation.can_wake
         reply = pipeline.answer(run, handlers)

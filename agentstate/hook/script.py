@@ -38,6 +38,7 @@ def serve(
     *,
     exit: bool = True,
     stdout: int | None = None,
+    is_installed: bool = False,
 ) -> int:
     """Answer the payload on stdin. With `exit` the process ends here, and otherwise returns.
 
@@ -47,7 +48,8 @@ def serve(
     if stdout is None:
         stdout = os.dup(1)
         os.dup2(2, 1)
-    response = handle(invocation(client, _read_stdin(), home), handlers)
+    given = invocation(client, _read_stdin(), home)
+    response = handle(given.replace(is_installed_script=is_installed), handlers)
     try:
         _write(stdout, response.text and f"{response.text}\n")
     except OSError:

@@ -49,5 +49,5 @@ def note_in(file: SettingsFile, place: Place) -> None:
 def remove(settings: Settings, place: Place) -> None:
     directory = mod.directory(place.path(settings))
     if place.can_have_worker and os.path.isdir(directory):
-        shutil.rmtree(os.path.realpath(directory))
+        (os.unlink if os.path.islink(directory) else shutil.rmtree)(directory)
         user_files.remove_empty([os.path.dirname(directory)])

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agentstate import Result, Runner
+from agentstate import Runner
 from agentstate.base.files import PACKAGE, is_settled
 from agentstate.install import launcher
 from tests.support import REPOSITORY, wait_for
@@ -180,7 +180,7 @@ def test_a_bad_line_is_logged_and_costs_no_other_event(box, state, agent, shim):
 def test_script_hooks_leave_to_the_mod_only_what_their_own_session_s_mod_serves(box, state):
     def session(mark):
         env = {"CLAUDE_PID": str(os.getpid()), "AGENTSTATE_MOD": mark, "AGENTSTATE_WORKER": "1"}
-        return box.session(inline=True, env=env)
+        return box.session(start=False, env=env)
 
     def facts(agent):
         warning = agent.event("UserPromptSubmit", prompt="go").output.get("systemMessage", "")
@@ -193,9 +193,8 @@ def test_script_hooks_leave_to_the_mod_only_what_their_own_session_s_mod_serves(
     assert facts(session("")) == ("deny", True)
 
 
-def test_a_runner_does_not_stand_aside_for_the_mod(agent, monkeypatch):
+def test_a_program_that_inherits_the_mod_s_mark_does_not_stand_aside(state, agent, monkeypatch):
     monkeypatch.setenv("CLAUDE_PID", "7")
     monkeypatch.setenv("AGENTSTATE_MOD", "7 PreToolUse")
-    runner = Runner()
-    runner.register("mine", lambda _: Result(deny="Mine"), kind="guard", events=["PreToolUse"])
-    assert "Mine" in json.dumps(runner.dispatch(call(agent, "ls")))
+    state.publish("Freeze", hold="make")
+    assert "HOLD: Freeze" in json.dumps(Runner().dispatch(call(agent, "make")))

@@ -92,6 +92,7 @@ const noneOf = (names) => new RegExp(`^(?!(?:${names.join("|")})$)`);
  * @param {E} e
  */
 async function attach($, e) {
+  // Our own children are blind to both marks, or the script would stand aside for us.
   environment = { ...(await $.process.hookEnv()), AGENTSTATE_MOD: "", AGENTSTATE_WORKER: "" };
   const mark = [environment.CLAUDE_PID, ...Object.keys(config.timeouts)];
   await $.env.set("AGENTSTATE_MOD", mark.join(" "));
