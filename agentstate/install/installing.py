@@ -79,7 +79,7 @@ def install(
         prepare_home(settings)
         with user_files.locked(settings.home):
             file = edited()
-            # In this order, calls are served throughout a switch either way.
+            # In this order, a switch that is cut short leaves new sessions guarded.
             _write_changed(place.plugin_files(settings))
             file.save(settings.home, is_installed=True)
             if not place.has_worker:

@@ -210,15 +210,25 @@ def test_a_session_without_the_mod_is_served_warned_and_named(box, claude, state
     assert problem.startswith("@bare (pid ") and "has no worker" in problem
 
 
-def test_a_running_session_stays_guarded_when_the_mod_is_taken_away(box, claude, state):
+def test_a_running_session_outlives_its_worker_and_then_the_mod(box, claude, state):
     state.publish("Hands off", hold="touch")
-    terminal = claude.open("--allowedTools", "Bash", main=["ready", bash("touch held"), "tried"])
+    turns = ["ready", "revived", bash("touch held"), "tried"]
+    terminal = claude.open("--allowedTools", "Bash", main=turns)
     terminal.type("one")
     terminal.wait("ready")
-    box.cli("install", "--no-worker")
-    time.sleep(3)  # The client notices the changes by itself, and shows nothing.
+    (worker,) = workers(box)
+    worker.kill()
     terminal.type("two")
+    terminal.wait("revived")
+    assert len(workers(box)) == 1
+
+    box.cli("install", "--no-worker")
+    terminal.type("/reload-plugins")
+    wait_for(lambda: not workers(box))
+    time.sleep(2)  # The client rereads its settings by itself, and shows nothing.
+    terminal.type("three")
     terminal.wait("tried")
+    assert "not loaded" not in terminal.screen()
     assert not (box.project / "held").exists()
     assert len(state.decisions()) == 1
 

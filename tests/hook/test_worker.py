@@ -187,14 +187,20 @@ def test_script_hooks_leave_to_the_mod_only_what_their_own_session_s_mod_serves(
         return agent.tool("Bash", command="make").verdict, "not loaded the worker" in warning
 
     state.publish("Freeze", hold="make")
-    assert facts(session(f"{os.getpid()} PreToolUse")) == (None, False)
-    assert facts(session(f"{os.getpid()} PostToolBatch")) == ("deny", False)
-    assert facts(session(f"{os.getppid()} PreToolUse")) == ("deny", True)
-    assert facts(session("")) == ("deny", True)
+    settings = box.write(box.config / "settings.json", {"env": {"AGENTSTATE_WORKER": "1"}})
+    launcher.write_script(str(box.state_home))
+    with Shim(box) as shim:
+        mark = f"{os.getpid()} {shim.process.pid}"
+        assert facts(session(f"{mark} PreToolUse")) == (None, False)
+        assert facts(session(f"{mark} PostToolBatch")) == ("deny", False)
+        assert facts(session(f"1{mark} PreToolUse")) == ("deny", True)
+    assert facts(session(f"{mark} PreToolUse")) == ("deny", True)
+    settings.write_text("{}")
+    assert facts(session("")) == ("deny", False)
 
 
 def test_a_program_that_inherits_the_mod_s_mark_does_not_stand_aside(state, agent, monkeypatch):
     monkeypatch.setenv("CLAUDE_PID", "7")
-    monkeypatch.setenv("AGENTSTATE_MOD", "7 PreToolUse")
+    monkeypatch.setenv("AGENTSTATE_MOD", f"7 {os.getpid()} PreToolUse")
     state.publish("Freeze", hold="make")
     assert "HOLD: Freeze" in json.dumps(Runner().dispatch(call(agent, "make")))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import expand_user
+from agentstate.base.errors import InputError
+from agentstate.base.files import expand_user, read_text
 from agentstate.clients import fields
 from agentstate.events import Agent, Event, Origin, Roster, Team
 
@@ -51,10 +52,13 @@ def find_subagent_file(path: str) -> str:
     return next(filter(os.path.exists, candidates), path)
 
 
+def _as_pid(text: str) -> int | None:
+    return int(text) or None if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+
 class ClaudeRoster(Roster):
     def __init__(self, environ: Mapping[str, str]) -> None:
-        text = environ.get("CLAUDE_PID", "").strip()
-        pid = int(text) or None if text.isascii() and text.isdigit() and len(text) < 10 else None
+        pid = _as_pid(environ.get("CLAUDE_PID", "").strip())
         session_id = fields.word(environ, "CLAUDE_CODE_SESSION_ID")
         directory = fields.word(environ, "CLAUDE_PROJECT_DIR")
         super().__init__(environ, session_id, pid, directory)
@@ -66,12 +70,21 @@ class ClaudeRoster(Roster):
         return event in self._events_of_mod()
 
     def lacks_shim(self) -> bool:
-        return bool(self.environ.get(WORKER_VARIABLE)) and not self._events_of_mod()
+        if not self.environ.get(WORKER_VARIABLE) or self._events_of_mod():
+            return False
+        try:  # A running client keeps a variable that its settings have since lost.
+            return WORKER_VARIABLE in read_text(f"{config_directory(self.environ)}/settings.json")
+        except (OSError, InputError):
+            return False
 
     def _events_of_mod(self) -> list[str]:
-        """The mod names its process first, since a client that this one starts inherits that."""
-        pid, *names = self.environ.get("AGENTSTATE_MOD", "").split(" ")
-        return names if pid == str(self.pid()) else []
+        """The mod's mark is inherited by other clients, and stays when the mod is unloaded."""
+        match self.environ.get("AGENTSTATE_MOD", "").split(" "):
+            case [client, worker, *names] if client == str(self.pid()):
+                from agentstate.agents import processes
+
+                return names if (pid := _as_pid(worker)) and processes.exists(pid) else []
+        return []
 
     def session_file(self, event: Event) -> str | None:
         pid = self.pid()

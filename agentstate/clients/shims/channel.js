@@ -32,7 +32,12 @@ export class Channel {
    * Have a worker ready, so that the next event does not wait for Python to start.
    * @param {Host} host
    */
-  start(host) {
+  async start(host) {
+    await this.#usable(host).started;
+  }
+
+  /** @param {Host} host */
+  #usable(host) {
     if (!this.#worker?.isUsable) this.#worker = new Worker(host);
     return this.#worker;
   }
@@ -48,9 +53,9 @@ export class Channel {
   async ask(host, payload, env, timeoutMs) {
     const text = JSON.stringify(payload);
     if (text.length <= MAX_CHARACTERS) {
-      const answer = await this.start(host).ask(text, env, timeoutMs);
+      const answer = await this.#usable(host).ask(text, env, timeoutMs);
       if (answer) return answer;
-      this.start(host);
+      await this.start(host);
     }
     const { exitCode, stdout, stderr } = await host.runScript(text, env, timeoutMs);
     if (exitCode !== 0 && exitCode !== WAKE_STATUS) {
@@ -78,7 +83,7 @@ class Worker {
   /** @param {Host} host */
   constructor(host) {
     this.#child = host.open();
-    this.#child.catch(() => this.end());
+    this.started = this.#child.catch(() => this.end());
     this.#watch = host.every(1000, () => this.#hasHung() && this.end());
   }
 

@@ -28,14 +28,14 @@ const calls = new Map();
 
 /** @type {import("claude-code").Register} */
 export const register = (on) => {
-  on("session.start", async ($, e, next) => next(await attach($, e)));
-  on("classic.SessionStart", async ($, e, next) => next(await attach($, remember(e))));
-  on("classic.UserPromptSubmit", async ($, e, next) => next(await attach($, remember(e))));
-  on("classic.SubagentStart", (_, e, next) => next(remember(e)));
-  on("session.end", async ($, e, next) => {
-    if (e.reason === "unload") await $.env.set("AGENTSTATE_MOD", undefined);
-    return next(e);
+  on("session.start", ($, e, next) => attach($).then(() => next(e)));
+  on("classic.SessionStart", ($, e, next) => attach($).then(() => next(remember(e))));
+  on("classic.UserPromptSubmit", async ($, e, next) => {
+    await attach($);
+    await ask($, { hook_event_name: "" }).catch(() => {}); // A worker may have died while idle.
+    return next(remember(e));
   });
+  on("classic.SubagentStart", (_, e, next) => next(remember(e)));
 
   const { timeouts } = config;
   if (timeouts.PreToolUse) guard(on);
@@ -63,7 +63,7 @@ function guard(on) {
   });
   on("classic.PreToolUse", { tool: noneOf(config.unhooked) }, async ($, e, next) => {
     const call = { ...e, agentId: calls.get(e.tool_use_id)?.agentId };
-    return stricter(...(await Promise.all([judge($, "PreToolUse", call), next(e)])));
+    return stricter(await judge($, "PreToolUse", call), await next(e));
   }).catch(async (_, e, next) => stricter({ ask: UNJUDGED }, await next(e)));
 
   // This names the agent and costs a tool nothing, but can neither rewrite a call nor add context.
@@ -86,18 +86,13 @@ const oneOf = (names) => new RegExp(`^(?:${names.join("|")})$`);
 const noneOf = (names) => new RegExp(`^(?!(?:${names.join("|")})$)`);
 
 /**
- * Have a worker ready, and tell this process's script hooks which events are seen to.
- * @template E
+ * Have a worker ready, and learn the session's variables, which /clear changes.
  * @param {Engine} $
- * @param {E} e
  */
-async function attach($, e) {
+async function attach($) {
   // Our own children are blind to both marks, or the script would stand aside for us.
   environment = { ...(await $.process.hookEnv()), AGENTSTATE_MOD: "", AGENTSTATE_WORKER: "" };
-  const mark = [environment.CLAUDE_PID, ...Object.keys(config.timeouts)];
-  await $.env.set("AGENTSTATE_MOD", mark.join(" "));
-  channel.start(hostOf($));
-  return e;
+  await channel.start(hostOf($));
 }
 
 /**
@@ -182,7 +177,7 @@ function contexts(...results) {
  * @param {{hook_event_name: string} & Record<string, unknown>} payload
  */
 async function ask($, payload) {
-  if (!environment) await attach($, payload);
+  if (!environment) await attach($);
   const timeoutMs = 1000 * (config.timeouts[payload.hook_event_name] ?? config.timeout);
   const { reply, wake } = await channel.ask(hostOf($), payload, environment ?? {}, timeoutMs);
   if (reply.systemMessage) $.ui.log(reply.systemMessage);
@@ -210,7 +205,10 @@ function hostOf($) {
   const cwd = environment?.CLAUDE_PROJECT_DIR;
   return {
     async open() {
-      const { token } = await $.process.open({ argv: config.worker, cwd, env: environment });
+      const { token, pid } = await $.process.open({ argv: config.worker, cwd, env: environment });
+      // Script hooks leave these events to us while that worker lives. Unloading the mod ends it.
+      const mark = [environment?.CLAUDE_PID, pid, ...Object.keys(config.timeouts)];
+      await $.env.set("AGENTSTATE_MOD", mark.join(" "));
       return {
         send: (text) => $.process.send({ token, text }),
         async read() {
