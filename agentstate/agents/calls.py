@@ -1,4 +1,4 @@
-"""The tool calls in progress. This is the only module that writes `calls`.
+"""The tool calls in progress. Only this module writes `calls` and `background_calls`.
 
 They say what each agent is doing. They also tell which agent ran an agentstate command, since a
 command can learn its session but not its agent.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate import events
 from agentstate.agents import registry
 from agentstate.base.record import Record
 from agentstate.base.text import encodable, one_line
@@ -21,7 +22,8 @@ _MOST_PATHS = 64
 _MOST_CALLS = 64
 """For one agent. Some clients never report the end of a call that was refused."""
 _SUBJECTS = ("pattern", "query", "url", "description", "skill")
-_COLUMNS = "agent, tool_use_id, tool, command, paths, cwd, noted_at, at_prompt, summary"
+_COLUMNS = "agent, tool_use_id, tool, command, paths, cwd, noted_at, at_prompt, summary, partial"
+_SHELL_SYNTAX = ";&|>(`\n"
 
 
 class Call(Record):
@@ -37,6 +39,8 @@ class Call(Record):
     started_at: float = 0.0
     at_prompt: bool = False
     summary: str | None = None
+    partial: bool = False
+    """Cutting or masking may have hidden a command or a file."""
 
 
 def id_of(call: ToolCall) -> str:
@@ -62,12 +66,14 @@ def begin(store: Store, event: Event, now: float, *, with_text: bool) -> None:
     if not with_text and "agentstate" not in command:
         command = ""
     paths = (call.writes or call.reads)[:_MOST_PATHS] if with_text else ()
+    is_partial = len(call.writes) > _MOST_PATHS or _hides_commands(command, call.command or "")
     store.execute(
         f"INSERT OR REPLACE INTO calls (session_id, {_COLUMNS})"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)",
         *(event.session_id, key, id_of(call), call.name, command),
         encodable("\0".join(os.path.join(event.cwd, path[:4096]) for path in paths)),
         *(event.cwd, now, _summary(call, command, event.caller) if with_text else None),
+        is_partial,
     )
     store.execute(
         "DELETE FROM calls WHERE agent = ?1 AND tool_use_id IN (SELECT tool_use_id FROM calls"
@@ -122,6 +128,44 @@ def end_abandoned(store: Store, session_id: str | None = None) -> list[Call]:
     )
 
 
+def in_background(store: Store) -> list[Call]:
+    """As recorded, oldest first. Their sessions may have ended since."""
+    return _select(store, "1", table="background_calls")
+
+
+def move_to_background(store: Store, session_id: str, task_id: str, call: Call) -> None:
+    """Keep a call that has returned on record, until its task ends."""
+    store.execute(
+        f"INSERT OR REPLACE INTO background_calls (session_id, task_id, {_COLUMNS})"
+        " VALUES (?, ?, ?, ?, ?, ?, '', ?, ?, 0, ?, ?)",
+        *(session_id, task_id, call.agent, call.id, call.tool, call.command, call.cwd),
+        *(call.started_at, call.summary, call.partial),
+    )
+
+
+def end_tasks(store: Store, event: Event) -> list[Call]:
+    """End the background calls that this event reports as over, or that a stop does not list."""
+    is_new_process = event.name == events.SESSION_START and event.source != "compact"
+    if is_new_process or event.name == events.SESSION_END:
+        running: tuple[str, ...] | None = ()
+    else:
+        running = event.background if event.name == events.STOP else None
+    if running is None and not event.ended_tasks:
+        return []
+    query = "SELECT task_id FROM background_calls WHERE session_id = ?"
+    return [
+        call
+        for task_id in store.column(query, event.session_id)
+        if task_id in event.ended_tasks or (running is not None and task_id not in running)
+        for call in _take(
+            store,
+            "session_id = ? AND task_id = ?",
+            *(event.session_id, task_id),
+            table="background_calls",
+        )
+    ]
+
+
 def by_id(store: Store, tool_use_id: str) -> Agent | None:
     """The agent behind an MCP call, which carries its id."""
     key = store.value("SELECT agent FROM calls WHERE tool_use_id = ?", tool_use_id)
@@ -148,6 +192,7 @@ def suspects(store: Store, session_id: str, argument: str, now: float) -> list[s
 
 def prune(store: Store, before: float) -> None:
     store.execute("DELETE FROM calls WHERE noted_at < ?", before)
+    store.execute("DELETE FROM background_calls WHERE noted_at < ?", before)
 
 
 def brief(text: str) -> str | None:
@@ -155,20 +200,22 @@ def brief(text: str) -> str | None:
     return one_line(_masked(text.lstrip(), SUMMARY_BYTES * 8), SUMMARY_BYTES) or None
 
 
-def _select(store: Store, condition: str, *parameters: object) -> list[Call]:
-    query = f"SELECT {_COLUMNS} FROM calls WHERE {condition} ORDER BY noted_at"
+def _select(store: Store, condition: str, *parameters: object, table: str = "calls") -> list[Call]:
+    query = f"SELECT {_COLUMNS} FROM {table} WHERE {condition} ORDER BY noted_at"
     found = []
-    for key, call_id, tool, command, joined, cwd, at, asks, summary in store.rows(
+    for key, call_id, tool, command, joined, cwd, at, asks, summary, partial in store.rows(
         query, *parameters
     ):
         paths = tuple(filter(None, joined.split("\0")))
-        found.append(Call(key, call_id, tool, command, paths, cwd, at, bool(asks), summary))
+        found.append(
+            Call(key, call_id, tool, command, paths, cwd, at, bool(asks), summary, bool(partial))
+        )
     return found
 
 
-def _take(store: Store, condition: str, *parameters: object) -> list[Call]:
-    if ended := _select(store, condition, *parameters):
-        store.execute(f"DELETE FROM calls WHERE {condition}", *parameters)
+def _take(store: Store, condition: str, *parameters: object, table: str = "calls") -> list[Call]:
+    if ended := _select(store, condition, *parameters, table=table):
+        store.execute(f"DELETE FROM {table} WHERE {condition}", *parameters)
     return ended
 
 
@@ -198,6 +245,14 @@ def _masked(text: str, limit: int) -> str:
     from agentstate.base.masking import mask
 
     return encodable(mask(text[:limit]))
+
+
+def _hides_commands(kept: str, whole: str) -> bool:
+    """A mask can run on to the next quote, as it does in `git commit -m "token:" && git push`."""
+    return kept != whole and (
+        len(whole) > _COMMAND_CHARACTERS
+        or any(kept.count(mark) != whole.count(mark) for mark in _SHELL_SYNTAX)
+    )
 
 
 def _summary(call: ToolCall, command: str, agent: Agent) -> str | None:

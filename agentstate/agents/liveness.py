@@ -45,6 +45,18 @@ def running_calls(store: Store, agent_key: str | None = None) -> list[Call]:
     ]
 
 
+def background_calls(store: Store) -> list[Call]:
+    """The calls that run on as tasks. A task outlives its agent's turn, but not its session."""
+    observer = _Observer(store, time.time())
+
+    def has_session(call: Call) -> bool:
+        agent = registry.get(store, call.agent)
+        session = agent and registry.get(store, agent.session_id)
+        return bool(session and observer.current(session).is_running)
+
+    return list(filter(has_session, calls.in_background(store)))
+
+
 def is_call_running(store: Store, agent_key: str, call_id: str) -> bool:
     """An empty id stands for any of the agent's calls."""
     return any(call_id in (call.id, "") for call in running_calls(store, agent_key))

@@ -7,6 +7,7 @@ import os
 from agentstate import events
 from agentstate.agents import handles, processes, registry
 from agentstate.agents.caller import PASSIVE, STOPS, whereabouts
+from agentstate.agents.presence import CLEARED
 from agentstate.events import Agent, Event, Roster
 from agentstate.git import checkout
 from agentstate.store.connection import Store
@@ -66,11 +67,23 @@ def with_earlier_identity(store: Store | None, agent: Agent, event: Event, roste
     """A new session under the name that its team gave it, or that it had before /clear."""
     if agent.kind == "teammate" and not event.title:
         agent = agent.replace(handle=handles.from_name(agent.name or "") or agent.handle)
-    return _after_clear(store, agent, roster) if store and event.source == "clear" else agent
+    if not store or (event.source != "clear" and event.name == events.SESSION_START):
+        return agent
+    is_known = event.source == "clear"
+    earlier = _last_session(store, agent, roster) if is_known or roster.has_own_process() else None
+    # Without its start, only the end of the session before it tells that there was a /clear.
+    if earlier and (is_known or _was_cleared(store, earlier)):
+        return agent.replace(**{name: getattr(earlier, name) for name in _KEPT})
+    return agent
 
 
-def _after_clear(store: Store, agent: Agent, roster: Roster) -> Agent:
-    """A new session in the place of the one that its process had. No payload names that one."""
+def _was_cleared(store: Store, agent: Agent) -> bool:
+    query = "SELECT 1 FROM history WHERE at >= ? AND agent = ? AND kind = 'ended' AND summary = ?"
+    return not agent.is_running and bool(store.value(query, agent.status_since, agent.key, CLEARED))
+
+
+def _last_session(store: Store, agent: Agent, roster: Roster) -> Agent | None:
+    """The one that a new session's process had before. No payload names it."""
     found = processes.describe(roster.pid())
     condition = "pid IS ? AND process IS ? AND agent_id IS NULL AND host IS NULL AND client = ?"
     values = [found["pid"], found["process"], agent.client]
@@ -82,6 +95,4 @@ def _after_clear(store: Store, agent: Agent, roster: Roster) -> Agent:
         )
         values.append(agent.project)
     earlier = registry.select(store, f"{condition} ORDER BY last_seen_at DESC LIMIT 1", *values)
-    return (
-        agent.replace(**{name: getattr(earlier[0], name) for name in _KEPT}) if earlier else agent
-    )
+    return next(iter(earlier), None)

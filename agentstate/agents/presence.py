@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import Agent, AgentStatus, Event, Roster
 
-KILLED = "its client is gone"
+KILLED, CLEARED = "its client is gone", "cleared"
 WANTS = {"permission": "needs approval", "question": "has a question", "error": "API error"}
 """How each need is put to a person."""
 
@@ -20,6 +20,8 @@ def record(
 ) -> Agent:
     """Store the caller, and what its event says about the rest of its session."""
     starts = agent.is_running and not (known and known.is_running)
+    if known is None and agent.agent_id is None and agent.terminal not in (None, agent.key):
+        event = event.replace(source="clear")  # This stands in for a start that was lost.
     agent = _timed(known, agent, event, now)
     if starts and agent.agent_id is None:
         _end_killed(store, now)
@@ -123,7 +125,7 @@ def _in_own_terminal(store: Store, agent: Agent, event: Event, now: float) -> Ag
             continue
         if event.source != "clear":  # It was resumed while the session after its /clear runs on.
             return agent.replace(terminal=f"{agent.key}.{now:.0f}")
-        save(store, other, with_status(other, "ended", now), now, "cleared")
+        save(store, other, with_status(other, "ended", now), now, CLEARED)
         _end_session(store, other.session_id, True, now)
     return agent
 
@@ -150,7 +152,7 @@ def _locate(
 
 def _why(event: Event, *, resumed: bool) -> str:
     if event.name == events.SESSION_END:
-        return "cleared" if event.source == "clear" else "ended"
+        return CLEARED if event.source == "clear" else "ended"
     if event.source == "clear":
         return "started again after /clear"
     return "resumed" if resumed else "started"

@@ -69,6 +69,8 @@ class HookContext:
         """The call as the model made it and, if a handler rewrote it, as it would run."""
         self.ended_calls: tuple[Any, ...] = ()
         """The caller's tool calls that this event ended."""
+        self.finished_calls: tuple[Any, ...] = ()
+        """Those of them that ran to their end, and the background calls that have now done so."""
         self.judged: list[CallContext] = []
         """What the guards worked out about each of `calls`."""
         self.messages = ""

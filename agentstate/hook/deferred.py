@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MAX_WAITING = 20_000
 _TEXT_KEPT, _ITEMS_KEPT = 8192, 200
+_MOST_SEARCHED = 1000
 _SECONDS_AT_ONCE = 0.1
 _MAX_BYTES = 64 << 20
 _VARIABLES = (
@@ -84,6 +85,19 @@ def replay(store: Store, recorders: Sequence[Handler], patience: float) -> bool:
             if name not in done and name != waiting[-1] and time.monotonic() > deadline:
                 return False
     return True
+
+
+def how_started(home: str, session_id: str) -> str | None:
+    """The source in a session's start, if that is among the latest events that are waiting."""
+    for name in recording.backlog(home)[: -_MOST_SEARCHED - 1 : -1]:
+        try:
+            data = read_bytes(os.path.join(home, recording.DEFERRED, name), _MAX_BYTES)
+            event: events.Event = _restored(marshal.loads(data)[0])
+        except Exception:  # noqa: BLE001 - it has been applied since, or `replay` logs it.
+            continue
+        if event.session_id == session_id and event.name in (events.SESSION_START, events.CLEARED):
+            return event.source
+    return None
 
 
 def _apply(store: Store, path: str, recorders: Sequence[Handler]) -> None:

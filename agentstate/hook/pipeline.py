@@ -139,11 +139,11 @@ def _mention_claims(run: HookContext) -> None:
 
 
 def _held_call(run: HookContext) -> None:
-    ran = run.ended_calls and run.event.name in (events.POST_TOOL, events.TOOL_FAILURE)
-    if ran and run.store.value(_ANY_HOLD, run.now):
+    if run.finished_calls and run.store.value(_ANY_HOLD, run.now):
         from agentstate.hook.handlers import delivery
 
-        delivery.note_held_call(run)
+        # It reads commands, which is too slow to do under the write lock.
+        run.after_reply.append(lambda: delivery.note_held_call(run))
 
 
 def _sandbox(run: HookContext) -> None:
@@ -251,6 +251,7 @@ RECORDERS = (
     Handler("addressing", RECORD, _addressing),
     Handler("changes", RECORD, _record_changes),
     Handler("locks", RECORD, _record_locks),
+    Handler("held-call", RECORD, _held_call),
 )
 """What an event changes in the database. These run in one transaction, which may come late."""
 BUILT_IN: tuple[Handler, ...] = (
@@ -264,7 +265,6 @@ BUILT_IN: tuple[Handler, ...] = (
     Handler("changes", ADMIT, _changes_after_verdict),
     Handler("claims", ADMIT, _mention_claims),
     Handler("sandbox", ADMIT, _sandbox),
-    Handler("held-call", DELIVER, _held_call),
     Handler("after-call", DELIVER, _after_call),
     Handler("overlaps", DELIVER, _overlaps),
     Handler("delivery", DELIVER, _delivery),

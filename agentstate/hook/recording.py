@@ -73,5 +73,11 @@ def know_caller(run: HookContext) -> None:
         known, store = registry.get(run.store, event.agent_id or event.session_id), run.store
     except StoreError:
         known = None
-    run.event = event.replace(caller=caller.identify(store, event, known, run.roster))
+    evidence = event
+    if store and known is None and event.tool and not event.agent_id:
+        from agentstate.hook import deferred
+
+        # The holds on its terminal bind a session whose start after /clear is still waiting.
+        evidence = event.replace(source=deferred.how_started(run.settings.home, event.session_id))
+    run.event = event.replace(caller=caller.identify(store, evidence, known, run.roster))
     run.is_recipient, run.is_new, run.has_changed = known is not None, False, False

@@ -145,6 +145,19 @@ def test_clear_ends_the_old_session_even_if_its_end_was_lost(box, state, termina
     assert [(agent.key, agent.handle) for agent in state.agents()] == [("after", "project")]
 
 
+@pytest.mark.parametrize("reason", ["clear", "logout"])
+def test_clear_keeps_the_terminal_even_if_the_start_was_lost(box, state, terminal, reason):
+    one = terminal()
+    state.name("billing", agent="@project")
+    state.publish("Hands off", to="@billing", hold="git push")
+    one.session.end(reason)
+    one.session = box.session(start=False, **one.options)
+    is_same = reason == "clear"
+    assert ("Hands off" in one.session.prompt()) == is_same
+    assert (one.session.tool("Bash", command="git push").verdict == "deny") == is_same
+    assert one.agent.handle == ("billing" if is_same else "project")
+
+
 def test_a_changed_file_during_clear_neither_starts_a_session_nor_revives_one(box, state, terminal):
     one = terminal()
     one.session.end("clear")

@@ -156,3 +156,42 @@ def test_a_held_call_that_the_person_turned_down_is_not_logged_as_run(box, state
     result = {"tool_use_id": "t1", "tool_response": "The user doesn't want to proceed with this"}
     worker.event("PostToolBatch", tool_calls=[{**PUSH, **result}])
     assert box.sql("SELECT summary FROM log WHERE kind = 'ran'") == []
+
+
+@pytest.mark.parametrize(
+    ("command", "is_held"),
+    [
+        (f"git commit -F - <<'EOF'\n{'Why. ' * 2000}\nEOF\ngit push", True),
+        ('git commit -m "Rotate the token:" && git push', True),
+        ('TOKEN="$(git push)" make', True),
+        ('TOKEN="abc" make', False),
+    ],
+    ids=["cut", "masked to the end", "in a masked value", "masked harmlessly"],
+)
+def test_a_held_command_is_not_missed_for_being_cut_or_masked(box, state, worker, command, is_held):
+    call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "t1"}
+    worker.event("PreToolUse", **call)
+    assert bool(state.held_calls(state.publish("Freeze", hold="git push").id)) == is_held
+    worker.event("PostToolUse", **call)
+    assert len(box.sql("SELECT 1 FROM log WHERE kind = 'ran'")) == is_held
+
+
+@pytest.mark.parametrize("ending", ["notice", "stop", "end"])
+def test_a_held_call_in_the_background_is_waited_for_though_its_agent_is_idle(
+    box, state, worker, ending
+):
+    worker.event("PreToolUse", tool_use_id="t1", **PUSH)
+    result = {"tool_use_id": "t1", "tool_response": "Command running in background with ID: b7. "}
+    worker.event("PostToolBatch", tool_calls=[{**PUSH, **result}])
+    worker.stop(background_tasks=[{"id": "b7"}])
+    freeze = state.publish("Freeze", hold="git push")
+    assert [call.agent.key for call in look(state, freeze).held] == [worker.key]
+    assert look(state, state.publish("Another", hold="make deploy")).passed
+    if ending == "notice":
+        worker.event("UserPromptSubmit", prompt="<task-notification><task-id>b7</task-id>")
+    elif ending == "stop":
+        worker.stop(background_tasks=[])
+    else:
+        worker.end()
+    assert look(state, freeze).passed
+    assert len(box.sql("SELECT 1 FROM log WHERE kind = 'ran'")) == 1

@@ -121,3 +121,25 @@ def test_an_event_that_a_newer_release_kept_is_applied(box, state):
     path.write_bytes(marshal.dumps(kept))
     assert [each.status for each in state.agents()] == ["working"]
     assert box.errors() == []
+
+
+def test_a_held_call_whose_end_was_locked_out_is_logged(box, state):
+    agent = box.session(inline=True)
+    push = {"tool_name": "Bash", "tool_input": {"command": "git push"}, "tool_use_id": "t1"}
+    agent.event("PreToolUse", **push)
+    state.publish("Freeze", hold="git push")
+    with locked(box):
+        agent.event("PostToolUse", **push)
+    agent.batch()
+    assert [row.kind for row in state.log()].count("ran") == 1
+
+
+def test_a_hold_on_a_handle_binds_after_a_clear_that_was_locked_out(box, state):
+    options = {"inline": True, "env": {"CLAUDE_PID": str(os.getpid())}}
+    before = box.session(**options)
+    state.publish("Freeze", hold="git push", to="@project")
+    with locked(box):
+        before.end("clear")
+        after = box.session(start=False, **options)
+        after.start("clear")
+        assert after.tool("Bash", command="git push").verdict == "deny"

@@ -63,6 +63,9 @@ def play(wire):
     question = home.state.ask("Status?", to="session:reader")
     answer = json.loads(reader.run("reply", question.id, "Nearly done", "--json").stdout)
     _share_a_checkout(home)
+    server = {"tool_name": "Bash", "tool_input": {"command": "make serve"}, "tool_use_id": "t1"}
+    reader.event("PreToolUse", **server)
+    reader.event("PostToolUse", **server, tool_response={"backgroundTaskId": "b1"})
     peers._request(home.store, foreign.id, time.time())
     home.store.execute("INSERT INTO replayed VALUES ('0')")  # Its rows last only for a moment.
     outbox.queue_everything(home.store, time.time())

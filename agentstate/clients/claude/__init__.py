@@ -34,7 +34,11 @@ WRITTEN = {
 }
 _READ = {"Read": "file_path", "Grep": "path"}
 SHELLS = ("Bash", "Monitor", "PowerShell")
-_BACKGROUNDED = ("moved to the background (ID: ", "backgrounded by user with ID: ")
+_BACKGROUNDED = (
+    "moved to the background (ID: ",
+    "backgrounded by user with ID: ",
+    "running in background with ID: ",
+)
 
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:

@@ -45,8 +45,6 @@ def deliver(run: HookContext) -> None:
             follow_woken_turn(run, causes)
     if run.settings.broadcasts_enabled and not run.refusal and _is_due(run):
         _reserve(run)
-    if run.ended_calls and run.event.name == events.TOOL_BATCH:
-        note_held_call(run)
 
 
 def repeats_before_tools(settings: Settings, client: Client) -> bool:
@@ -105,7 +103,7 @@ def note_held_call(run: HookContext) -> None:
     if run.store.value(
         "SELECT 1 FROM broadcasts INDEXED BY broadcasts_holding WHERE holds NOT NULL"
         f" AND live_until > ? AND {SINCE} > ?",
-        *(run.now, min(call.started_at for call in run.ended_calls)),
+        *(run.now, min(call.started_at for call in run.finished_calls)),
     ):
         from agentstate.hook.handlers.held_calls import log_ended
 

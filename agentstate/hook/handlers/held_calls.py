@@ -30,7 +30,8 @@ def in_progress(
         rules = holds.in_force(store, settings, agent, lambda: agent, now) if kinds else []
         return any(id == broadcast_id and holds.split(rule)[0] in kinds for id, rule in rules)
 
-    made = ((registry.get(store, call.agent), call) for call in liveness.running_calls(store))
+    running = (*liveness.running_calls(store), *liveness.background_calls(store))
+    made = ((registry.get(store, call.agent), call) for call in running)
     return [(agent, call) for agent, call in made if agent and is_held(agent, call)]
 
 
@@ -42,7 +43,7 @@ def log_ended(run: HookContext) -> None:
         if hasattr(result, "get") and str(result.get("tool_response")).startswith(_REFUSAL)
     }
     handle = agent.handle or agent.session_handle
-    for call in (call for call in run.ended_calls if call.id not in refused):
+    for call in (call for call in run.finished_calls if call.id not in refused):
         for broadcast_id in _holders(run.store, run.settings, agent, call, run.now):
             summary = f"{call.summary or call.tool} ran under the hold of {broadcast_id}"
             history.note(run.store, "ran", run.now, agent.key, handle, summary)
@@ -56,8 +57,8 @@ def _holders(store: Store, settings: Settings, agent: Agent, call: Call, now: fl
 
 
 def _unrecorded(agent: Agent, call: Call) -> tuple[str, ...]:
-    """The kinds of hold that cannot be ruled out, since the user keeps calls' text off the disk."""
-    if call.command or call.paths:
+    """The kinds of hold that cannot be ruled out, since the call's text is not all on record."""
+    if (call.command or call.paths) and not call.partial:
         return ()
     probe = _probe(agent, call)
     if probe.command:

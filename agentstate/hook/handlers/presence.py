@@ -18,6 +18,7 @@ _BETWEEN_CALLS = (
     events.TOOL_BATCH,
     events.TEAMMATE_IDLE,
 )
+_AFTER_CALLS = (events.POST_TOOL, events.TOOL_FAILURE, events.TOOL_BATCH)
 _NEW_TURN_SECONDS = 2.0
 _PATIENCE = 0.1
 
@@ -47,7 +48,20 @@ def meet_caller(run: HookContext) -> None:
         run.is_recipient = run.has_changed = True
         run.is_new = known is None
     ended = _track_calls(run)
-    run.ended_calls = tuple(ended if with_task else _with_commands(run, ended))
+    is_whole = with_task and not any(call.partial for call in ended)
+    run.ended_calls = tuple(ended if is_whole else _with_commands(run, ended))
+    run.finished_calls = tuple(_follow_tasks(run, ended))
+
+
+def _follow_tasks(run: HookContext, ended: list[Call]) -> list[Call]:
+    """Returns the calls that have now run to their end, in the foreground or the background."""
+    store, event = run.store, run.event
+    moved = [call for call in ended if call.command and call.id in event.started_tasks]
+    for call in moved:
+        calls.move_to_background(store, event.session_id, event.started_tasks[call.id], call)
+    returned = run.ended_calls if event.name in _AFTER_CALLS else ()
+    over = [call for call in returned if all(call.id != each.id for each in moved)]
+    return over + calls.end_tasks(store, event)
 
 
 def _track_calls(run: HookContext) -> list[Call]:
