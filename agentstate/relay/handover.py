@@ -3,14 +3,18 @@
 Every command that publishes or retracts calls this, so it is quick when there is nothing to do.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from agentstate.base.errors import AgentStateError
 from agentstate.broadcasts.drafts import Sender
-from agentstate.relay import endpoint, status
+from agentstate.relay import status
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
+
+if TYPE_CHECKING:
+    from agentstate.relay.endpoint import Endpoint
 
 
 def is_needed(store: Store, settings: Settings) -> bool:
@@ -26,7 +30,7 @@ def publish(store: Store, settings: Settings, broadcast_id: str) -> bool:
     with _explaining(
         store, f"{broadcast_id} is stored on this machine, but has not reached the fleet"
     ):
-        endpoints = endpoint.configured(settings)
+        endpoints = _endpoints(settings)
         from agentstate.relay import visitor
 
         return visitor.publish(store, settings, endpoints, broadcast_id)
@@ -44,7 +48,7 @@ def retract(
     if not is_needed(store, settings) or (broadcast_id and _is_local(store, broadcast_id)):
         return []
     with _explaining(store, "the retraction has not reached the fleet"):
-        endpoints = endpoint.configured(settings)
+        endpoints = _endpoints(settings)
         from agentstate.relay import visitor
 
         return visitor.retract(settings, endpoints, sender, broadcast_id, key, wake)
@@ -56,11 +60,18 @@ def mirror(store: Store, settings: Settings, broadcast_id: str) -> Iterator[Stor
     if not is_needed(store, settings) or _is_local(store, broadcast_id):
         yield None
         return
-    endpoints = endpoint.configured(settings)
+    endpoints = _endpoints(settings)
     from agentstate.relay import visitor
 
     with visitor.mirror(settings, endpoints, broadcast_id) as fleet:
         yield fleet
+
+
+def _endpoints(settings: Settings) -> "Sequence[Endpoint]":
+    """Called before `visitor` is imported, since it says so if the `relay` extra is missing."""
+    from agentstate.relay import endpoint
+
+    return endpoint.configured(settings)
 
 
 def _is_local(store: Store, broadcast_id: str) -> bool:

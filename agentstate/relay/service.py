@@ -26,6 +26,7 @@ def serve(store: Store, settings: Settings, endpoints: Sequence[Endpoint], say: 
     status.update(store, server=endpoints[0].url, error="it is still connecting")
     # A power cut can then undo our last commits, which are only done again. Hooks wait less.
     store.rows("PRAGMA synchronous = NORMAL")
+    store.pin("start the relay again")
     with suppress(asyncio.CancelledError, KeyboardInterrupt):
         asyncio.run(_Service(store, settings, endpoints, say).run())
 
@@ -45,13 +46,8 @@ class _Service:
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, relaying.cancel)
         while not relaying.done():
-            if self.store.follow():
-                # All at once, so that none of them goes on to use the new file.
-                for task in asyncio.all_tasks() - {asyncio.current_task()}:
-                    task.cancel()
-                raise StoreError(
-                    f"{self.store.path} was replaced or upgraded; start the relay again"
-                )
+            self.store.follow()
+            self.store.open()  # Raises once the file has been replaced.
             await asyncio.wait([relaying], timeout=1)
         with suppress(StoreError):
             membership.suspend(self.store, present=[])  # Nothing will keep them up to date.

@@ -1,12 +1,14 @@
 """The `relay` table, and how the relay is doing. This works without the `relay` extra."""
 
 import os
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.store.connection import Store
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 HEARTBEAT = 5.0
 """Seconds between a relay's signs of life."""
@@ -125,8 +127,10 @@ def peers(store: Store, this_machine: str, now: float) -> tuple[Peer, ...]:
     return tuple(Peer(host, sent_at, now - sent_at > SILENCE) for host, sent_at in rows)
 
 
-def lock(home: str) -> FileLock:
+def lock(home: str) -> "FileLock":
     """Held by the home's one relay for as long as it runs."""
+    from filelock import FileLock  # It is slow to import, and most homes have no relay.
+
     return FileLock(os.path.join(home, "relay.lock"))
 
 
@@ -134,7 +138,7 @@ def is_running(home: str) -> bool:
     try:
         with lock(home).acquire(timeout=0):
             return False
-    except Timeout:
+    except TimeoutError:
         return True
 
 

@@ -114,6 +114,7 @@ class Store:
         self._batch_patience: float | None = None
         self.is_copy = False
         self._failure: StoreError | None = None
+        self._pinned: StoreError | None = None
 
     def open(self) -> sqlite.Connection:
         """Raises StoreError. A hook tries only once, since each try may wait for a lock."""
@@ -182,7 +183,12 @@ class Store:
         except StoreError:
             pass
         self.close()
+        self._failure = self._pinned
         return True
+
+    def pin(self, remedy: str) -> None:
+        """Have every statement fail once the file is let go, for work that belongs to that file."""
+        self._pinned = StoreError(f"{self.path} was replaced or upgraded; {remedy}")
 
     def renew(self) -> None:
         """Ready a hook's store for another event, which gets its own try and its own patience."""

@@ -88,7 +88,15 @@ def migrate(connection: sqlite3.Connection, files: list[Path]) -> None:
 
 def _runner(file: Path) -> Callable[["Database"], None]:
     def run(database: "Database") -> None:
-        database.executescript(file.read_text(encoding="utf-8"))
+        # In a transaction, `executescript` looks for a statement's end at every character, which
+        # takes longer than the other hooks will wait.
+        statement = ""
+        for part in file.read_text(encoding="utf-8").split(";"):
+            statement += f"{part};"
+            if sqlite3.complete_statement(statement):
+                database.conn.execute(statement)
+                statement = ""
+        database.conn.execute(statement)
 
     return run
 

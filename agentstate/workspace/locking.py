@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-import psutil
-
 from agentstate.agents import liveness, registry
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.ids import new_id
@@ -63,6 +61,8 @@ def _agent_behind(store: Store, session_id: str, name: str) -> str | None:
     if len(keys) == 1:
         return session_id
     calls = [call for call in liveness.running_calls(store) if call.agent in keys and call.command]
+    import psutil  # It is slow to import, and few commands get this far.
+
     shells: list[str] = []
     for parent in psutil.Process().parents():
         with suppress(psutil.Error):

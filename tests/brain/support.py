@@ -3,14 +3,13 @@
 import json
 import shutil
 import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest.mock import ANY
 
 from agentstate.brain import sources, syncing
 from agentstate.settings import Settings
-from agentstate.store.connection import Store
 
 DATA = Path(__file__).with_name("data")
 TOKEN = "tok-5ecret-0123456789"
@@ -33,11 +32,11 @@ class Feed:
         self.box.write(self.box.state_home / ".env", lines)
 
     def sync(self):
-        with closing(Store(str(self.box.state_home))) as store:
+        with self.box.store() as store:
             return syncing.sync_all(store, Settings.of_process()).as_dict()
 
     def status(self, name="brain"):
-        with closing(Store(str(self.box.state_home))) as store:
+        with self.box.store() as store:
             return next((each for each in sources.statuses(store) if each.name == name), None)
 
     @property

@@ -15,6 +15,7 @@ class Doctor:
         self.box = box
 
     def install(self, client="claude", scope="user"):
+        self.box.ready_database()
         place = Place(client, scope)
         return installing.install(
             Settings.of_process(), place, permissions=False, dry_run=False

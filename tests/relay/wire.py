@@ -19,6 +19,7 @@ class Node(Machine):
 
     @cached_property
     def store(self):
+        self.ready_database()
         return Store(self.settings.home)
 
     def join(self):

@@ -85,6 +85,17 @@ def test_a_newer_file_is_left_untouched(box):
     assert box.database.read_bytes() == before
 
 
+def test_a_pinned_store_never_goes_on_in_another_file(box):
+    with box.store() as store:
+        store.pin("start again")
+        store.open()
+        box.database.rename(box.database.with_name("old.db"))
+        for _ in range(2):
+            with pytest.raises(StoreError, match="was replaced or upgraded; start again"):
+                store.execute("DELETE FROM subscriptions")
+    assert not box.database.exists()
+
+
 def test_a_failed_transaction_leaves_nothing_and_runs_no_follow_up(box):
     ran = []
     with closing(Store(str(box.state_home))) as store:

@@ -102,7 +102,7 @@ class Sandbox:
 
     @cached_property
     def state(self):
-        self._ready_database()
+        self.ready_database()
         return State(self.state_home)
 
     @property
@@ -111,10 +111,10 @@ class Sandbox:
 
     def store(self):
         """A connection of its own, to use in a `with`."""
-        self._ready_database()
+        self.ready_database()
         return Store(str(self.state_home))
 
-    def _ready_database(self):
+    def ready_database(self):
         """Spare a test the migrations. `cli`, `hook` and `race` still meet a home with no file."""
         if not os.path.lexists(self.database):
             make_directory(str(self.state_home))
@@ -214,6 +214,7 @@ class Sandbox:
 
     def pipeline(self, payload, env=None):
         """What the handlers were given for one of Claude Code's payloads."""
+        self.ready_database()
         environ = {**self.env, **(env or {})}
         with closing(handle(Invocation(payload, environ, str(self.project)))) as response:
             return response._run
@@ -228,8 +229,9 @@ class Sandbox:
             **fields,
         }
         agent = FakeAgent(self, base, env or {}, inline)
+        if start or inline:
+            self.ready_database()
         if start:
-            self._ready_database()
             agent.start()
         return agent
 
