@@ -153,11 +153,14 @@ def is_settled(changed_ns: int) -> bool:
     return abs(time.time_ns() - changed_ns) > _SETTLE_NS
 
 
-def cached(home: str, path: str, parse: Callable[[str], T], key: str = "") -> T | None:
-    """`parse(path)`, run again only when the file or our code changes. None if there is no file.
+def cached(
+    home: str, path: str, parse: Callable[[str], T], key: str = "", uses: tuple[str, ...] = ()
+) -> T | None:
+    """`parse(path)`, run again only when the file or the code changes. None if there is no file.
 
     This is how a hook avoids importing a parser. The result must be plain data, and is kept in a
     file and not the database, so that rules still load when the database does not.
+    The code is the parser's module, this package, and the modules or packages named in `uses`.
     """
     try:
         status = os.stat(path)
@@ -181,7 +184,8 @@ def cached(home: str, path: str, parse: Callable[[str], T], key: str = "") -> T 
     settled = is_settled(status.st_ctime_ns)
     result = parse(path)
     if settled and os.path.isdir(home):
-        ours = [each for name, each in sys.modules.copy().items() if name.startswith("agentstate.")]
+        used = (parse.__module__, "agentstate.base", *uses)
+        ours = [each for name, each in sys.modules.copy().items() if name.startswith(used)]
         sources = [module.__file__ for module in ours if module.__file__]
         plain: Any = (stamp, [(source, _code_stamp(source)) for source in sources], result)
         try:

@@ -24,6 +24,8 @@ HANDLERS = "handlers"
 """The section that gathers every table that declares a handler."""
 TOP_LEVEL = ""
 """The section of a fault that is in no known table."""
+VALIDATORS = ("agentstate.config", "agentstate.events", "agentstate.shell")
+"""The code that decides a cached result."""
 
 
 class ConfigFile(Record):
@@ -52,7 +54,7 @@ class ConfigFile(Record):
 
 
 def load(home: str, path: str) -> ConfigFile:
-    return ConfigFile(path, *cached(home, path, _validate) or ())
+    return ConfigFile(path, *cached(home, path, _validate, uses=VALIDATORS) or ())
 
 
 def _once(settings: Settings, path: str) -> ConfigFile:
@@ -103,7 +105,7 @@ def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]
         given = {key: value for key, value in options.items() if value is not None}
         return validation.validate(tables.FunctionOptions, given)
 
-    return cached(home, __file__, validate, ascii(options)) or validate("")
+    return cached(home, __file__, validate, ascii(options), VALIDATORS) or validate("")
 
 
 def _validate(path: str) -> tuple[Any, ...]:

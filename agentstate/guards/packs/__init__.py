@@ -38,7 +38,9 @@ class Packs:
             return _indexed(self.names)
 
         if (version := str(stamps)) not in _versions:
-            _versions[version] = cached(home, __file__, build, version) or build("")
+            _versions[version] = cached(home, __file__, build, version, config.VALIDATORS) or build(
+                ""
+            )
         self._encoded, self._index = _versions[version]
         self.ids = list(self._encoded)
 
