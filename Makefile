@@ -5,13 +5,16 @@ READY := $(VENV)/.ready
 CLIENTS := tests/e2e/node_modules/.ready
 SHIM_TOOLS := tests/shims/node_modules
 
-.PHONY: demo test lint coverage bench soak docs
+.PHONY: demo test test-slow lint coverage bench soak docs
 
 demo: $(READY)
 	@$(BIN)/agentstate demo
 
 test: $(READY) $(CLIENTS)
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 3 -m 'not slow' $(ARGS)
+
+test-slow: $(READY) $(CLIENTS)
+	$(BIN)/pytest -n 3 -m slow $(ARGS)
 
 lint: $(READY) $(SHIM_TOOLS)/.ready
 	$(BIN)/ruff check .

@@ -55,4 +55,4 @@ jobs:
         run: npm install --prefix tests/e2e/older --no-package-lock --ignore-scripts
 
       - run: make lint PYTHON=python
-      - run: make test PYTHON=python
+      - run: make test test-slow PYTHON=python

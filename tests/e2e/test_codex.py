@@ -9,6 +9,8 @@ from tests.e2e.model import tool, usage
 from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Codex
 from tests.support import poll, wait_for
 
+pytestmark = pytest.mark.slow
+
 CODE_MODE = ("-m", "gpt-6.2-sol")
 """Newer models call every tool from JavaScript."""
 

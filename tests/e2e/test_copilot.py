@@ -17,6 +17,8 @@ from tests.support import wait_for
 ROOT = Path(__file__).parents[2]
 FILE_SERVER = """
 import json, sys
+
+pytestmark = pytest.mark.slow
 tools = [{"name": "write-file", "inputSchema": {"type": "object"}}]
 for request in map(json.loads, sys.stdin):
     about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "files", "version": "1"}}

@@ -7,6 +7,8 @@ from tests.e2e.model import tool
 from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Gemini
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gemini(box):

@@ -11,6 +11,8 @@ from tests.e2e.claude import Claude
 from tests.e2e.model import bash
 from tests.e2e.test_doctor import live, on_path
 
+pytestmark = pytest.mark.slow
+
 MODULES = Path(__file__).with_name("older") / "node_modules"
 OLDEST = ".".join(map(str, setup.load("claude").oldest))
 TOO_OLD = ("2.0.77", "2.1.87", "2.1.126")

@@ -14,6 +14,8 @@ from tests.support import wait_for
 
 MCP_SERVER = """
 import json, sys
+
+pytestmark = pytest.mark.slow
 NAMES = ("write_file", "dump", "drop")
 TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in NAMES]
 for request in map(json.loads, sys.stdin):

@@ -10,6 +10,8 @@ from tests.e2e.model import bash, spawn, tool
 from tests.e2e.others import Codex
 from tests.support import missing, wait_for
 
+pytestmark = pytest.mark.slow
+
 INSIDE = "sh -c 'test -w $AGENTSTATE_HOME || touch inside; exit 7'"
 
 

@@ -18,11 +18,13 @@ def soak(*options):
     return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, timeout=500)
 
 
+@pytest.mark.slow
 def test_the_promise_holds_under_faults():
     done = soak("--runs", "500", "--recipients", "40")
     assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["violations: 0"]), done
 
 
+@pytest.mark.slow
 def test_the_checker_fails_when_the_reservation_has_no_transaction():
     done = soak("--runs", "600", "--recipients", "20", "--machines", "1", "--weaken=reserve")
     assert (done.returncode, "second copy" in done.stdout) == (1, True), done

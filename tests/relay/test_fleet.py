@@ -29,6 +29,7 @@ def read_everything(agent):
     return agent.everything
 
 
+@pytest.mark.slow
 def test_1000_broadcasts_arrive_once_through_kills_and_an_absence(fleet):
     machines = a, b, c = [fleet.machine(name) for name in "abc"]
     agents = [machine.session(inline=True) for machine in machines]

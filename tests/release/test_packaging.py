@@ -23,6 +23,7 @@ def test_the_wheel_has_one_top_level_name_and_the_shims_and_runs_the_demo(box):
     assert "Read by 3 of 3." in run(install(box.root / "a venv", built), "demo")
 
 
+@pytest.mark.slow
 def test_an_install_from_git_runs_the_demo(box):
     if not (REPOSITORY / ".git").exists() or not shutil.which("git"):
         missing("this is not a git checkout")
