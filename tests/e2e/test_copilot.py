@@ -14,11 +14,11 @@ from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, Copilot
 from tests.install.support import run_inline
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 FILE_SERVER = """
 import json, sys
-
-pytestmark = pytest.mark.slow
 tools = [{"name": "write-file", "inputSchema": {"type": "object"}}]
 for request in map(json.loads, sys.stdin):
     about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "files", "version": "1"}}

@@ -13,6 +13,8 @@ from tests.e2e.others import Codex, Copilot, Gemini, OpenCode
 from tests.install.support import run_inline
 from tests.support import OUTER_ENVIRONMENT, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def inline(box):
@@ -146,7 +148,6 @@ def test_a_default_install_lets_an_agent_ack_with_no_prompt(box, claude, state):
     assert [receipt.state for receipt in state.receipts(id)] == ["acked"]
 
 
-@pytest.mark.slow
 def test_doctor_agrees_with_codex_on_which_hooks_are_trusted(box, state):
     with Codex(box) as codex:
         on_path(box, "codex", codex.command[1])
@@ -170,7 +171,6 @@ def test_doctor_agrees_with_codex_on_which_hooks_are_trusted(box, state):
         assert not works and "have changed since you trusted them" in problems
 
 
-@pytest.mark.slow
 def test_live_passes_in_gemini_with_comments_in_its_settings(box, state):
     with Gemini(box) as gemini:
         on_path(box, "gemini", gemini.command[1])
@@ -179,7 +179,6 @@ def test_live_passes_in_gemini_with_comments_in_its_settings(box, state):
         assert live(box) == (True, "")
 
 
-@pytest.mark.slow
 def test_live_passes_in_copilot(box, state):
     with Copilot(box) as copilot:
         on_path(box, "copilot", copilot.command[1])
@@ -187,7 +186,6 @@ def test_live_passes_in_copilot(box, state):
         assert live(box) == (True, "")
 
 
-@pytest.mark.slow
 def test_live_passes_in_opencode_with_the_projects_plugin_alone(box, state):
     with OpenCode(box) as opencode:
         on_path(box, "opencode", opencode.command[0])

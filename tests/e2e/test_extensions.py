@@ -1,6 +1,10 @@
 """What users' handlers do to a run of the real client."""
 
+import pytest
+
 from tests.e2e.model import bash, tool
+
+pytestmark = pytest.mark.slow
 
 
 def declare(box, text):

@@ -12,10 +12,10 @@ from tests.e2e.model import api_error, tool, usage
 from tests.e2e.others import ASK_FIRST, EXTENSIONS, WHO_AM_I, OpenCode
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 MCP_SERVER = """
 import json, sys
-
-pytestmark = pytest.mark.slow
 NAMES = ("write_file", "dump", "drop")
 TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in NAMES]
 for request in map(json.loads, sys.stdin):

@@ -16,6 +16,8 @@ from tests.e2e.model import bash, tool
 from tests.support import REPOSITORY
 from tests.support.sandbox import Answer
 
+pytestmark = pytest.mark.slow
+
 PARTS = (".claude-plugin", "hooks", "skills")
 HOOKS = json.loads((REPOSITORY / "hooks/hooks.json").read_text())["hooks"]
 NO_PACKAGE = {"PATH": "/usr/bin:/bin"}

@@ -7,6 +7,8 @@ import pytest
 from tests.e2e.model import bash, tool
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 TEAMS = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
 
 

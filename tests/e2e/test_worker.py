@@ -22,7 +22,7 @@ from tests.e2e.test_guards import pushed  # noqa: F401
 from tests.install.support import run_inline
 from tests.support import poll, wait_for
 
-pytestmark = pytest.mark.worker_only
+pytestmark = [pytest.mark.worker_only, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)

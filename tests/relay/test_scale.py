@@ -1,7 +1,11 @@
 """A real cluster of three servers, and a fleet too large to share every receipt."""
 
+import pytest
+
 from agentstate.relay import peers, records
 from tests.support.nats import Fleet
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_stream_is_raised_to_three_replicas_and_a_freeze_outlives_its_leader(box):

@@ -229,9 +229,8 @@ class Sandbox:
             **fields,
         }
         agent = FakeAgent(self, base, env or {}, inline)
-        if start or inline:
-            self.ready_database()
         if start:
+            self.ready_database()
             agent.start()
         return agent
 
