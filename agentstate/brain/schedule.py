@@ -133,7 +133,7 @@ def _start_portably(argv: list[str], environ: dict[str, str]) -> None:
     """The same at the price of an import that would double the hook's time."""
     import subprocess
 
-    subprocess.Popen(
+    process = subprocess.Popen(
         argv,
         env=environ,
         stdin=subprocess.DEVNULL,
@@ -142,3 +142,4 @@ def _start_portably(argv: list[str], environ: dict[str, str]) -> None:
         start_new_session=True,
         creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
     )
+    _thread.start_new_thread(process.wait, ())

@@ -73,7 +73,8 @@ def test_threads_get_their_own_verdicts_and_share_each_message_once(box, state):
     assert sum("Read me once" in each.context for each in answers) == 1
 
 
-@pytest.mark.parametrize("depth", [600, 100_000])
+# The first can be parsed but not walked. Before Python 3.12, a walk takes two frames for a level.
+@pytest.mark.parametrize("depth", [600 if sys.version_info < (3, 12) else 1200, 100_000])
 def test_a_call_that_is_nested_too_deeply_to_judge_asks(box, depth):
     box.write(box.state_home / "config.toml", '[tools]\ndeny = ["mcp__db__drop"]')
     nested = '{"a":' * depth + "1" + "}" * depth

@@ -7,6 +7,7 @@ from tests.bench.scenarios import SCENARIOS, furnish
 FOREIGN = {
     "__future__", "_blake2", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat",
     "agentstate_hook", "errno", "gc", "genericpath", "os", "os.path", "posixpath", "stat",
+    "abc", "_abc",
 }  # fmt: skip
 MOST_OF_OURS = {
     "Nothing due": 42, "Read": 42, "Confirming": 45, "Delivering": 50, "Edit": 57,
