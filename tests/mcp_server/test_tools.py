@@ -7,7 +7,7 @@ import sys
 import uuid
 
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 from agentstate.mcp import reports
 from agentstate.mcp.server import TOOL_USE_ID, build
@@ -44,7 +44,7 @@ def test_the_command_serves_described_tools_and_none_retracts_or_holds(box):
     server = StdioServerParameters(command=sys.executable, args=arguments, env=box.env)
 
     async def ask():
-        async with Client(server) as client:
+        async with Client(stdio_client(server)) as client:
             return (await client.list_tools()).tools
 
     tools = {tool.name: tool for tool in asyncio.run(ask())}
