@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from agentstate.agents.calls import Call
     from agentstate.agents.session_file import Hint
 
+    _Trace = tuple[int, str | None, str | None, str | None]
+    """Where to look for an agent: its pid, process, machine and session file."""
+
 SILENCE = 86400.0
 """An agent whose process cannot be checked is taken for ended after this long."""
 SILENCE_ELSEWHERE = 30 * SILENCE
@@ -21,6 +24,7 @@ a container."""
 _HOOK_DELAY = 1.0
 """How long a prompt that only the session file shows is left for its hook to report."""
 _LOCAL = f"{registry.RUNNING} AND host IS NULL"
+_TRACES = "SELECT key, pid, process, machine, session_file FROM conversations WHERE "
 
 
 def attach(store: Store, key: str, pid: int | None) -> None:
@@ -78,9 +82,10 @@ def reap(store: Store, roster: Roster, now: float) -> None:
     """Store what has changed with no event. A mistake lasts until that agent's next one."""
     from agentstate.git.checkout import current_branch
 
-    observer = _Observer(store, now)
+    stored, observer = registry.select(store, _LOCAL), _Observer(store, now)
+    observer.read_traces(_LOCAL)
     changes = []
-    for before in registry.select(store, _LOCAL):
+    for before in stored:
         agent = observer.current(before)
         if agent.is_running and _has_left_team(agent, roster):
             agent = presence.with_status(agent, "ended", now)
@@ -125,6 +130,11 @@ class _Observer:
         self._store, self._now = store, now
         self._alive: dict[tuple[object, ...], bool | None] = {}
         self._hints: dict[str, Hint] = {}
+        self._traces: dict[str, _Trace] = {}
+
+    def read_traces(self, condition: str, *parameters: object) -> None:
+        for key, *trace in self._store.rows(_TRACES + condition, *parameters):
+            self._traces[key] = tuple(trace)
 
     def current(self, agent: Agent) -> Agent:
         if agent.host or not agent.is_running:
@@ -145,7 +155,7 @@ class _Observer:
         return agent
 
     def is_alive(self, agent: Agent) -> bool | None:
-        pid, process, machine = found = self._process(agent)
+        pid, process, machine = found = self._trace(agent.key)[:3]
         if process is None:
             return None
         if found not in self._alive:
@@ -153,22 +163,21 @@ class _Observer:
             self._alive[found] = processes.is_alive(pid, process, machine, silence)
         return self._alive[found]
 
-    def _process(self, agent: Agent) -> tuple[int, str | None, str | None]:
-        query = "SELECT pid, process, machine FROM conversations WHERE key = ?"
-        return self._store.row(query, agent.key) or (0, None, None)
+    def _trace(self, key: str) -> _Trace:
+        if key not in self._traces:
+            self.read_traces("key = ?", key)
+        return self._traces.get(key, (0, None, None, None))
 
     def _is_gone(self, agent: Agent) -> bool:
         if (alive := self.is_alive(agent)) is not None:
             return not alive
-        process = self._process(agent)[1]
+        process = self._trace(agent.key)[1]
         is_elsewhere = process is not None and not processes.is_in_our_container(process)
         return self._now - agent.last_seen_at >= (SILENCE_ELSEWHERE if is_elsewhere else SILENCE)
 
     def _hint(self, session_id: str) -> Hint:
         if session_id not in self._hints:
-            query = "SELECT session_file FROM conversations WHERE key = ?"
-            path = self._store.value(query, session_id)
-            self._hints[session_id] = session_file.read(path, session_id)
+            self._hints[session_id] = session_file.read(self._trace(session_id)[3], session_id)
         return self._hints[session_id]
 
     def _was_interrupted(self, agent: Agent, hint: Hint) -> bool:

@@ -114,7 +114,7 @@ def measure(rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=20)
     medians = measure(parser.parse_args().rounds)
     print(f"| Call | {NONE} | {FLOOR} | {SCRIPTS} | {WORKER} |\n|---|---|---|---|---|")
     worst = 0

@@ -14,9 +14,10 @@ from agentstate.brain import syncing
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 from tests.brain.support import Feed, Server, hang
+from tests.support import wait_for
 from tests.support.sandbox import Sandbox
 
-ROUNDS, PROMPTS = 5, 10
+ROUNDS, PROMPTS = 5, 20
 SIZES = (100, 1000, 10_000)
 
 
@@ -40,6 +41,7 @@ def prompt_times(box):
                 started = time.perf_counter()
                 assert agent.prompt() == ""
                 samples[state].append(time.perf_counter() - started)
+            wait_for(lambda before=fetches: len(server.requests) > before)
             with FileLock(box.state_home / "brain.lock"):
                 assert len(server.requests) == fetches + 1
     return {state: statistics.median(times) for state, times in samples.items()}
