@@ -55,6 +55,8 @@ class HookContext:
         self.pid = pid
         self.happened_at: float | None = None
         """Set for an event that is being applied late."""
+        self.is_deferred = False
+        """The write lock was taken, so the event waits in a file to be recorded."""
         self.is_dry_run = False
         """For `check`: nothing may be written, and nothing with side effects may run."""
         self.can_wake = True

@@ -38,6 +38,7 @@ def record(run: HookContext, recorders: Sequence[Handler]) -> None:
         from agentstate.hook import deferred
 
         deferred.keep(run)
+        run.is_deferred = True
         know_caller(run)
     except Exception as error:  # noqa: BLE001
         run.report("identity", error)

@@ -58,6 +58,10 @@ class HookRun:
     def killed(self):
         return self.status < 0
 
+    def __str__(self):
+        notes = ("compacting" * self.compacts, "in an outage" * (not self.had_storage))
+        return " ".join(filter(None, (self.event, *notes, f"({self.started_at:.2f} s)")))
+
 
 @dataclass
 class Pass:
@@ -93,7 +97,8 @@ def violations(journal):
         *(each.audience for each in journal.messages.values())
     ):
         repeated, unread = _account(recipient, by_recipient[recipient], journal.messages)
-        yield from (f"second copy: {tag} to {recipient}" for tag in repeated)
+        for tag, (first, second) in repeated.items():
+            yield f"second copy: {tag} to {recipient}, at {first} and at {second}"
         for tag in unread:
             missed[tag].add(recipient)
     for tag, recipients in missed.items():
@@ -119,8 +124,8 @@ def _of_run(run, messages):
 
 
 def _account(recipient, runs, messages):
-    """The tags of the messages that a recipient got twice, and of those that it is still owed."""
-    read, certain, refused, repeated = set(), set(), Counter(), set()
+    """The two runs of each message that a recipient got twice, and those that it is still owed."""
+    read, certain, refused, repeated, last_run = set(), set(), Counter(), {}, {}
 
     def lasting(words):
         return {word for word in words if word[0] == "notice" or not messages[word[0]].returns}
@@ -135,8 +140,10 @@ def _account(recipient, runs, messages):
             read.add(word)
             # A hook that was killed after printing may not have recorded it, and may be repeated.
             if not run.killed:
-                repeated.update(word[:1] if word in certain else ())
+                if word in certain:
+                    repeated[word[0]] = (last_run[word], run)
                 certain.add(word)
+                last_run[word] = run
     unread = []
     for message in messages.values():
         if message.owed and recipient in message.audience:

@@ -37,6 +37,34 @@ def test_a_freeze_returns_after_a_compaction_that_was_locked_out(box, state):
     assert (agent.batch(), waiting(box)) == ("", [])
 
 
+@pytest.mark.parametrize("freed_in", ["the compaction's hook", "the next hook"])
+def test_a_lock_that_is_freed_mid_hook_causes_no_second_copy(box, state, monkeypatch, freed_in):
+    agent, keep = box.session(inline=True), deferred.keep
+    agent.prompt()
+    state.publish("Deploy freeze", severity="critical")
+    steps = [lambda: agent.start("compact"), agent.batch, agent.batch, agent.batch]
+    with closing(sqlite3.connect(box.database)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        heard = [steps.pop(0)()] if freed_in == "the next hook" else []
+        monkeypatch.setattr(deferred, "keep", lambda run: (keep(run), rival.rollback()))
+        heard += (step() for step in steps)
+    assert "".join(heard).count("Deploy freeze") == 1
+
+
+def test_a_compaction_behind_a_long_backlog_causes_no_second_copy(box, state, monkeypatch):
+    agent, other = box.session(inline=True), box.session(inline=True)
+    agent.prompt()
+    state.publish("Deploy freeze", severity="critical")
+    with locked(box):
+        for _ in range(5):
+            other.prompt()
+    monkeypatch.setattr(deferred, "_SECONDS_AT_ONCE", -1)
+    heard = [agent.start("compact")]
+    monkeypatch.setattr(deferred, "_SECONDS_AT_ONCE", 60)
+    heard += (agent.batch() for _ in range(2))
+    assert ("".join(heard).count("Deploy freeze"), waiting(box)) == (1, [])
+
+
 def test_the_gate_waits_for_an_agent_whose_prompt_was_locked_out(box, state):
     agent = box.session(inline=True)
     freeze = state.publish("Deploy freeze")

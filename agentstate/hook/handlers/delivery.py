@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from agentstate.hook.context import HookContext
     from agentstate.settings import Settings
 
+_PATIENCE = 1.0
+
 
 def record(run: HookContext) -> None:
     """Bring the caller's inbox in line with the event."""
@@ -43,7 +45,7 @@ def deliver(run: HookContext) -> None:
             from agentstate.hook.handlers.questions import follow_woken_turn
 
             follow_woken_turn(run, causes)
-    if run.settings.broadcasts_enabled and not run.refusal and _is_due(run):
+    if run.settings.broadcasts_enabled and not run.refusal and _is_due(run) and _catch_up(run):
         _reserve(run)
 
 
@@ -80,6 +82,15 @@ def _is_due(run: HookContext) -> bool:
     first_start = name == events.SUBAGENT_START and run.is_new
     carries = first_start or name in (events.SESSION_START, run.client.MID_TURN)
     return carries and inbox.has_news(store, key, run.now)
+
+
+def _catch_up(run: HookContext) -> bool:
+    """Whether the caller's events are all recorded. A late compaction would repeat what is sent."""
+    if not run.is_deferred:
+        return True
+    from agentstate.hook import deferred, pipeline
+
+    return deferred.replay(run.store, pipeline.RECORDERS, _PATIENCE)
 
 
 def _reserve(run: HookContext) -> None:
