@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CLIENTS := tests/e2e/node_modules/.ready
 SHIM_TOOLS := tests/shims/node_modules
+NPM_INSTALL := npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error
 
 .PHONY: demo test test-slow lint coverage bench soak docs
 
@@ -47,14 +48,20 @@ $(READY): pyproject.toml constraints.txt
 		$(if $(LOWEST),$$($(BIN)/python tests/release/lowest.py),--constraint constraints.txt)
 	@touch $@
 
-# The real clients. Without them the end-to-end tests skip, and say why.
+# The real clients. Without them the end-to-end tests skip, and say why. Two need their install
+# script, and OpenCode's starts the client, so the scripts get a home of their own.
 $(CLIENTS): tests/e2e/package.json
-	@if command -v npm >/dev/null; then \
-		npm install --prefix tests/e2e --no-package-lock --no-audit --no-fund --loglevel error && touch $@; \
-	else echo "npm is not installed, so the end-to-end tests will be skipped."; fi
+ifeq ($(shell command -v npm),)
+	@echo "npm is not installed, so the end-to-end tests will be skipped."
+else
+	$(NPM_INSTALL) --prefix tests/e2e
+	home=$$(mktemp -d) && trap 'rm -rf "$$home"' EXIT && env -i PATH="$$PATH" HOME="$$home" TMPDIR="$$home" \
+		npm rebuild --prefix tests/e2e --offline --loglevel error @anthropic-ai/claude-code opencode-ai
+	@touch $@
+endif
 
 # What checks the JavaScript. The mod's types are the pinned client's own, which it writes itself.
 $(SHIM_TOOLS)/.ready: tests/shims/package.json $(CLIENTS) | $(READY)
-	npm install --prefix tests/shims --no-package-lock --no-audit --no-fund --loglevel error
+	$(NPM_INSTALL) --prefix tests/shims
 	$(BIN)/python -m tests.shims.client_types $(SHIM_TOOLS)/.claude-types
 	@touch $@
