@@ -44,19 +44,18 @@ def is_in_progress(directory: str, operation: str) -> bool:
     return any(os.path.exists(os.path.join(found[1], name)) for name in _IN_PROGRESS[operation])
 
 
-def last_moved_at(directory: str) -> float:
-    """When HEAD last moved, as by a commit. 0 if git keeps no log of that."""
-    found = git_directory(directory)
-    return _modified_at(os.path.join(found[1], "logs", "HEAD")) if found else 0.0
+def written_ns(directory: str, commit: str) -> int:
+    """When the commit's object was written. 0 once git has packed it."""
+    return _modified_ns(shared_file(directory, "objects", commit[:2], commit[2:]))
 
 
 def stashed_at(directory: str) -> float:
     """When the stack of stashes last changed. 0 if it is empty."""
-    return _modified_at(shared_file(directory, "logs", "refs", "stash") or "")
+    return _modified_ns(shared_file(directory, "logs", "refs", "stash")) / 1e9
 
 
-def _modified_at(path: str) -> float:
+def _modified_ns(path: str | None) -> int:
     try:
-        return os.stat(path).st_mtime
+        return os.stat(path or "").st_mtime_ns
     except OSError:
-        return 0.0
+        return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.record import Record
-from agentstate.git.layout import last_moved_at
+from agentstate.git.layout import written_ns
 from agentstate.git.run import fields
 
 TYPE_CHECKING = False
@@ -105,20 +105,22 @@ def commit_of(git: Git, revision: str) -> str | None:
     return found.decode().strip() or None
 
 
-def committed_at(git: Git, paths: Collection[str], since: float) -> dict[str, float]:
+def committed_ns(git: Git, paths: Collection[str], since: float) -> dict[str, int]:
     """When each file was last committed, for those that were after `since`."""
     if not paths:
         return {}
     output = git.run(
-        *("log", "-z", "--name-only", "--no-renames", "--format=/%ct", "--ignore-missing"),
+        *("log", "-z", "--name-only", "--no-renames", "--format=/%ct %H", "--ignore-missing"),
         *(f"--max-age={int(since)}", f"--max-count={_MAX_COMMITS}", "HEAD", *_limited_to(paths)),
     )
-    times: dict[str, float] = {}
-    moved_at, when = last_moved_at(git.top), 0.0
+    times: dict[str, int] = {}
+    when = 0
     for item in fields(output):
         if item.startswith("/"):
-            # A commit's time is in whole seconds. The file that logs it has the rest.
-            when = moved_at if int(moved_at) == int(item[1:]) else int(item[1:])
+            # A commit's time is in whole seconds. Its object's file tells when in that second.
+            second, commit = item[1:].split()
+            start = int(second) * 10**9
+            when = min(max(written_ns(git.top, commit), start), start + 10**9)
         else:
             times.setdefault(item.removeprefix("\n"), when)
     return times

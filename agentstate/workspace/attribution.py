@@ -172,8 +172,8 @@ class Attribution:
             file.path for file in files if file.path not in clean_at and self.marks[file.path]
         ]:
             since = min(mark.changed_ns for path in rest for mark in self.marks[path]) / 1e9
-            times = git_status.committed_at(self._git, rest, since)
-            clean_at.update((path, int(times.get(path, 0) * 1e9)) for path in rest)
+            times = git_status.committed_ns(self._git, rest, since)
+            clean_at.update((path, times.get(path, 0)) for path in rest)
         for path, time_ns in clean_at.items():
             self.marks[path] = [
                 mark

@@ -46,6 +46,19 @@ def test_a_committed_change_is_not_counted_when_the_file_changes_again(repo, ann
     assert repo.owners() == {"a.py": ["bob"]}
 
 
+@pytest.mark.parametrize("delay", [0, 1])
+@pytest.mark.parametrize("move", ["git reset -q --soft", "git commit -qm next --allow-empty"])
+def test_a_commit_divides_the_changes_of_its_second_though_head_moves(repo, ann, bob, move, delay):
+    cat = repo.agent("cat")
+    ann.edit("a.py")
+    second = int((repo.top / "a.py").stat().st_ctime)
+    repo.sh(f"GIT_COMMITTER_DATE='{second} +0000' git commit -qam done")
+    bob.edit("a.py")
+    cat.edit("a.py")
+    repo.sh(f"sleep {delay} && {move} && git add a.py")
+    assert repo.owners() == {"a.py": ["bob", "cat"]}
+
+
 @pytest.mark.parametrize("undo", ["git restore a.py", "git stash -q", "git reset -q --hard"])
 def test_nor_is_one_that_was_restored(repo, ann, bob, undo):
     ann.edit("a.py")
