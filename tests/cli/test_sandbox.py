@@ -29,6 +29,8 @@ def confined(box, ann):
     if not shutil.which("bwrap"):
         missing("bubblewrap is not installed")
     started = []
+    env = {**box.env, "CLAUDE_CODE_SESSION_ID": ann.key}
+    env.pop("COVERAGE_PROCESS_CONFIG", None)  # In there it cannot save its data, and says so.
 
     def start(command, *, announced=None):
         ann.tool("Bash", command=announced or command)
@@ -38,7 +40,7 @@ def confined(box, ann):
         sandbox = ["bwrap", "--ro-bind", "/", "/", *writable, "--dev", "/dev", "--unshare-pid"]
         process = subprocess.Popen(
             [*sandbox, "--die-with-parent", "sh", "-c", command],
-            env={**box.env, "CLAUDE_CODE_SESSION_ID": ann.key},
+            env=env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
