@@ -60,6 +60,8 @@ class Panel(ScrollView, can_focus=True):
         key = self.rows[self._cursor].key if is_placed else None
         nearest = max(min(self._cursor, len(rows) - 1), 0)
         cursor = next((place for place, row in enumerate(rows) if row.key == key), nearest)
+        if self._has_moved and self.has_focus and cursor != self._cursor:
+            self.call_after_refresh(self._scroll_to_cursor)
         self.rows, self._cursor = rows, cursor
         self.border_title = Text(title)
         self.virtual_size = Size(0, max(len(rows), 1))
@@ -85,10 +87,13 @@ class Panel(ScrollView, can_focus=True):
     def action_move(self, steps: int) -> None:
         self._cursor = max(min(self._cursor + steps, len(self.rows) - 1), 0)
         self._has_moved = True
-        # After the refresh, since rows that have just arrived are not yet laid out.
-        self.call_after_refresh(self.scroll_to_region, Region(0, self._cursor, 1, 1), animate=False)
+        self.call_after_refresh(self._scroll_to_cursor)
         self.refresh()
         self.post_message(self.Moved())
+
+    def _scroll_to_cursor(self) -> None:
+        """Call this after a refresh, since rows that have just arrived are not yet laid out."""
+        self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False)
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * self.scrollable_content_region.height)

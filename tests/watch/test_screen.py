@@ -37,13 +37,11 @@ class Viewer:
         return "\n".join(strip.text for strip in screen._compositor.render_strips())
 
     async def sees(self, *texts, without=None):
+        """Wait for all that a test expects, since rows are drawn a frame before a panel grows."""
         deadline = time.monotonic() + 60
         while not all(text in self.text for text in texts) or (without and without in self.text):
             assert time.monotonic() < deadline, self.text
             await asyncio.sleep(0.02)
-
-    def line(self, text):
-        return next(line for line in self.text.splitlines() if text in line)
 
 
 @asynccontextmanager
@@ -62,7 +60,7 @@ async def test_it_follows_agents_broadcasts_receipts_and_denials(box, state, siz
         state.publish("Deploy freeze", severity="critical", ttl="3h", hold="git push")
         unread = "1 new" if size[0] < 100 else "1 unread"
         await viewer.sees("Deploy freeze", "3h", "0/2", "pending @project", unread)
-        assert "  ● Explore a2222222" in viewer.text
+        await viewer.sees("  ● Explore a2222222")
         helper.batch()
         await viewer.sees("1/2", "seen    Explore a2222222 of @project")
         helper.tool("Bash", command="git push origin")
@@ -81,10 +79,20 @@ async def test_the_selection_stays_on_its_entry_when_another_comes_before_it(box
         await viewer.press("tab", "down")
         await viewer.sees(f"Receipts of {second.id}")
         state.publish("Urgent", severity="critical")
-        await viewer.sees("Urgent", f"Receipts of {second.id}")
-        assert "▌" in viewer.line("Second")
+        await viewer.sees("Urgent", "▌info     Second", f"Receipts of {second.id}")
         await viewer.pilot.click("#broadcasts", offset=(5, 1))
         await viewer.sees("▌critical", without=second.id)
+
+
+@on_a_loop
+async def test_the_selection_stays_in_view_when_others_fill_the_panel(state):
+    state.publish("First")
+    async with watching((80, 24)) as viewer:
+        await viewer.sees("▌info     First")
+        await viewer.press("tab", "down")
+        for number in range(10):
+            state.publish(f"Urgent {number}", severity="critical")
+        await viewer.sees("Broadcasts (11)", "Urgent 9", "▌info     First")
 
 
 @on_a_loop
