@@ -45,8 +45,9 @@ class Worker:
         self._client, self._settings, self._answers = client, settings, answers
         self._environ, self._client_pid = dict(settings.environ), os.getppid()
         self._version = _version(settings)
-        self._warm: list[Store] = [Store(settings.home, for_hook=True)]
-        """The connection that stays open. It is out of the list while an event has it."""
+        self._warm = Store(settings.home, for_hook=True)
+        """The connection that stays open. While one event has it, the others open their own."""
+        self._warm_in_use = threading.Lock()
         self._in_hand = 0
         self._is_retiring = False
         self._lock = threading.Lock()
@@ -120,16 +121,16 @@ class Worker:
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
-        with self._lock:
-            warm = self._warm.pop() if self._warm else None
-        store = warm or Store(self._settings.home, for_hook=True)
+        is_warm = self._warm_in_use.acquire(blocking=False)
+        store = self._warm if is_warm else Store(self._settings.home, for_hook=True)
         store.renew()
         # A process's connections share one WAL index, so only a new process is sure of a new file.
-        if store.follow() or _version(self._settings) != self._version:
+        is_outdated = store.follow() if is_warm else not store.join(self._warm)
+        if is_outdated or _version(self._settings) != self._version:
             self._is_retiring = True
         yield store
-        if warm:
-            self._warm.append(warm)
+        if is_warm:
+            self._warm_in_use.release()
         else:
             store.close()
 

@@ -186,6 +186,21 @@ class Store:
         self._failure = self._pinned
         return True
 
+    def join(self, other: Store) -> bool:
+        """Open the file that another thread's store has open, if any. Returns whether it could.
+
+        This is `follow` for a new store, which has no file of its own to compare with.
+        """
+        if other._opened is None:
+            return True
+        if other._was_replaced():
+            return False
+        try:
+            self.open()
+        except StoreError:
+            return False
+        return True
+
     def pin(self, remedy: str) -> None:
         """Have every statement fail once the file is let go, for work that belongs to that file."""
         self._pinned = StoreError(f"{self.path} was replaced or upgraded; {remedy}")

@@ -32,6 +32,17 @@ def shim(box, agent):
         yield shim
 
 
+@pytest.fixture
+def slow(box, agent):
+    """A subagent whose calls wait until the file `go` holds their answer."""
+    wait = ["sh", "-c", "touch waiting; until [ -e go ]; do sleep 0.05; done; cat go"]
+    handler = 'name = "slow"\nkind = "guard"\nevents = ["PreToolUse"]\nagents = ["subagents"]'
+    config = box.state_home / "config.toml"
+    box.write(config, f"[[handlers]]\n{handler}\ntimeout = 20\nrun = {json.dumps(wait)}")
+    wait_for(lambda: is_settled(config.stat().st_ctime_ns))
+    return agent.subagent("Explore")
+
+
 def call(agent, command, event="PreToolUse"):
     return agent.payload(event, tool_name="Bash", tool_input={"command": command}, tool_use_id="t")
 
@@ -123,6 +134,19 @@ def test_a_worker_that_is_out_of_date_declines_and_exits(box, agent, shim, chang
     assert box.errors() == []
 
 
+@pytest.mark.parametrize("change", [_replace_database, _upgrade_database, _install_another_copy])
+def test_it_also_declines_while_another_event_has_its_connection(box, agent, slow, change):
+    with Shim(box) as shim:
+        shim.send(call(slow, "ls"))
+        wait_for((box.project / "waiting").exists)
+        change(box)
+        number = shim.send(call(agent, "make"))
+        answer = shim.read()
+        box.write("answer", {}).rename("go")
+        assert answer == {"id": number}
+        assert shim.process.wait(60) == 0
+
+
 def test_a_worker_whose_package_is_upgraded_declines_and_exits(box, agent, monkeypatch):
     copy = box.root / "site" / "agentstate"
     shutil.copytree(PACKAGE, copy)
@@ -145,13 +169,7 @@ def test_it_holds_no_transaction_between_events(box, state, agent, shim):
         assert database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() == (0, 0, 0)
 
 
-def test_a_slow_event_holds_up_no_sibling_and_the_worker_shows_that_it_lives(box, state, agent):
-    wait = ["sh", "-c", "until [ -e go ]; do sleep 0.05; done; cat go"]
-    handler = 'name = "slow"\nkind = "guard"\nevents = ["PreToolUse"]\nagents = ["subagents"]'
-    config = box.state_home / "config.toml"
-    box.write(config, f"[[handlers]]\n{handler}\ntimeout = 20\nrun = {json.dumps(wait)}")
-    wait_for(lambda: is_settled(config.stat().st_ctime_ns))
-    slow = agent.subagent("Explore")
+def test_a_slow_event_holds_up_no_sibling_and_the_worker_shows_it_lives(box, state, agent, slow):
     state.publish("Freeze", hold="make")
     with Shim(box) as shim:
         number = shim.send(call(slow, "ls"))
