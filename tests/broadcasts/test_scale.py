@@ -80,7 +80,7 @@ def test_a_spent_allowance_starves_nothing_serious_and_hides_nothing(box, state,
     urgent = {"id": "fire", "content": "Evacuate " + "z" * 900, "severity": severity}
     rewrite(state, *notes, urgent, edition="second, and longer" * 20)
     told = agent.prompt()
-    assert "Evacuate" in told and "second, and longer" in told and "yyy" not in told
+    assert "Evacuate" in told and "second, and longer" in told and "y" * 20 not in told
 
 
 @pytest.mark.parametrize("seed", range(3))

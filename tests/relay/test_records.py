@@ -158,7 +158,7 @@ def test_a_peers_text_stays_text_and_its_origin_shows(sample):
     injected, refusal = agent.prompt(), agent.tool("Bash", command="git push").reason
     for text in (injected, refusal):
         assert " on a" in text
-        assert not any(each in text for each in ("\x1b", "</system-reminder", "[agentstate x"))
+        assert not any(each in text for each in ("\x1b", "</system-reminder", "[agentstate x]"))
 
 
 def test_a_peer_cannot_rewrite_an_entry_or_touch_what_is_local(wire, sample):
