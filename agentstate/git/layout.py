@@ -44,9 +44,9 @@ def is_in_progress(directory: str, operation: str) -> bool:
     return any(os.path.exists(os.path.join(found[1], name)) for name in _IN_PROGRESS[operation])
 
 
-def written_ns(directory: str, commit: str) -> int:
-    """When the commit's object was written. 0 once git has packed it."""
-    return _modified_ns(shared_file(directory, "objects", commit[:2], commit[2:]))
+def written_ns(objects: str | None, commit: str) -> int:
+    """When the commit was written to that folder of objects. 0 once git has packed it."""
+    return _modified_ns(objects and os.path.join(objects, commit[:2], commit[2:]))
 
 
 def stashed_at(directory: str) -> float:

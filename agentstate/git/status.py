@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.record import Record
+from agentstate.git.checkout import shared_file
 from agentstate.git.layout import written_ns
 from agentstate.git.run import fields
 
@@ -114,13 +115,13 @@ def committed_ns(git: Git, paths: Collection[str], since: float) -> dict[str, in
         *(f"--max-age={int(since)}", f"--max-count={_MAX_COMMITS}", "HEAD", *_limited_to(paths)),
     )
     times: dict[str, int] = {}
-    when = 0
+    objects, when = shared_file(git.top, "objects"), 0
     for item in fields(output):
         if item.startswith("/"):
             # A commit's time is in whole seconds. Its object's file tells when in that second.
             second, commit = item[1:].split()
             start = int(second) * 10**9
-            when = min(max(written_ns(git.top, commit), start), start + 10**9)
+            when = min(max(written_ns(objects, commit), start), start + 10**9)
         else:
             times.setdefault(item.removeprefix("\n"), when)
     return times
