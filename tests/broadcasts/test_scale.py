@@ -73,14 +73,15 @@ def test_the_newest_version_of_a_key_gets_through_however_often_it_is_rewritten(
 @pytest.mark.parametrize("severity", ["nuclear", "critical", "alert"])
 def test_a_spent_allowance_starves_nothing_serious_and_hides_nothing(box, state, severity):
     agent = box.session(inline=True, env={"AGENTSTATE_FEED_MAX_BYTES": "1400"})
-    notes = [{"id": f"n{number}", "content": "y" * 1200, "priority": 0} for number in range(3)]
+    # No id has a u in it, so a run of them can come only from a note.
+    notes = [{"id": f"n{number}", "content": "u" * 1200, "priority": 0} for number in range(3)]
     rewrite(state, *notes, edition="first")
     assert "3 left out" in agent.prompt()
     assert (state.unread(), box.sql("SELECT unread FROM agents")) == ({agent.key: 3}, [(3,)])
     urgent = {"id": "fire", "content": "Evacuate " + "z" * 900, "severity": severity}
     rewrite(state, *notes, urgent, edition="second, and longer" * 20)
     told = agent.prompt()
-    assert "Evacuate" in told and "second, and longer" in told and "y" * 20 not in told
+    assert "Evacuate" in told and "second, and longer" in told and "uuu" not in told
 
 
 @pytest.mark.parametrize("seed", range(3))
