@@ -43,13 +43,13 @@ def test_no_two_classes_share_a_name(nodes):
     )
 
 
-def test_nothing_is_imported_by_a_string(nodes):
+def test_only_the_lazy_loader_imports_by_a_string(nodes):
     calls = (
         (module, ast.unparse(node.func)) for module, node in nodes if isinstance(node, ast.Call)
     )
-    assert [
-        module for module, name in calls if name.endswith(("__import__", "import_module"))
-    ] == []
+    assert [module for module, name in calls if name.endswith(("__import__", "import_module"))] == [
+        "base/lazy.py"
+    ]
 
 
 def test_every_command_module_can_be_run():
