@@ -12,7 +12,8 @@ class Options:
 
     `valued` options take a value. `glued` ones take the rest of their word and never the next, as
     in `sed -i.bak`. With `in_order`, the first operand ends the options. Without `bundles`, one
-    dash starts one long option, as in `go build -race`.
+    dash starts one long option, as in `go build -race`. With `abbreviates`, as in git and GNU's
+    tools, the start of a long option stands for all of it.
     """
 
     def __init__(
@@ -23,8 +24,9 @@ class Options:
         *,
         in_order: bool = False,
         bundles: bool = True,
+        abbreviates: bool = False,
     ) -> None:
-        self._bundles = bundles
+        self._bundles, self._abbreviates = bundles, abbreviates
         self.given: list[tuple[str, str]] = []
         self.operands: list[str] = []
         self.dashes: int | None = None
@@ -47,7 +49,7 @@ class Options:
     def _read(self, word: str, rest: list[str]) -> None:
         name, equals, value = word.partition("=")
         if self._is_long(name, bool(equals)):
-            takes_next = name in self._valued and not equals and rest
+            takes_next = self._is_among(name, self._valued) and not equals and rest
             self.given.append((name, rest.pop() if takes_next else value))
             return
         for end, letter in enumerate(word[1:], 2):
@@ -71,4 +73,9 @@ class Options:
 
     def values(self, names: str) -> list[str]:
         wanted = names.split()
-        return [value for name, value in self.given if name in wanted]
+        return [value for name, value in self.given if self._is_among(name, wanted)]
+
+    def _is_among(self, name: str, names: list[str]) -> bool:
+        if self._abbreviates and name.startswith("--"):
+            return any(each.startswith(name) for each in names)
+        return name in names

@@ -23,7 +23,7 @@ from agentstate.shell.script import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from tree_sitter import Node
 
@@ -50,6 +50,9 @@ class Parts:
 
     def __getitem__(self, number: str) -> tuple[str, str]:
         return self._parts[ord(number) - _FIRST]
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(self._parts)
 
     def __setitem__(self, number: str, part: tuple[str, str]) -> None:
         self._parts[ord(number) - _FIRST] = part
@@ -350,6 +353,25 @@ class Folder:
         self._steps.spend(1 + (self._at - start) // 8)
         self._at = start
         return ""
+
+
+def outlines(text: str, unknown: str) -> tuple[list[str], Callable[[str], str]]:
+    """The folded text and each substitution in it, or none if a quote is left open.
+
+    With them comes a function that unfolds a word, with `unknown` in place of each expansion.
+    """
+    parts = Parts()
+    texts = [Folder(text, parts, Steps()).code()]
+    texts += (code for kind, code in parts if kind in (COMMAND, PROCESS))
+
+    def unfolded(word: str) -> str:
+        head, *rest = word.split(PART)
+        for piece in rest:
+            kind, inner = parts[piece[0]]
+            head += (unfolded(inner) if kind in (LITERAL, QUOTED) else unknown) + piece[1:]
+        return head
+
+    return [] if any(kind == UNCLOSED for kind, _ in parts) else texts, unfolded
 
 
 def _ansi_c(text: str) -> str:
