@@ -1,15 +1,57 @@
-"""Starting a command that nobody waits for."""
+"""Starting work that nobody waits for.
 
-import subprocess
-import threading
-from collections.abc import Mapping, Sequence
-from tempfile import TemporaryFile
+No such process shares a stream with its parent, because a client drops the reply of a hook whose
+pipes stay open.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+from agentstate.base.files import PACKAGE
+from agentstate.base.startup import dump_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+_BOOTSTRAP = """import json, os, sys
+os.closerange(3, 256)
+os.chdir(os.environ["AGENTSTATE_HOME"])
+sys.path[:], arguments = json.loads(os.environ.pop("AGENTSTATE_DETACHED"))
+from agentstate.base.lazy import load
+load(sys.argv[1])(*arguments)"""
+
+
+def call(target: str, home: str, environ: Mapping[str, str], *arguments: object) -> None:
+    """Call `package.module:function` in a new Python, in the home, with arguments that JSON takes.
+
+    The arguments travel in its environment, which other users cannot list.
+    """
+    argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, target]
+    paths = [*filter(os.path.isabs, sys.path), os.path.dirname(PACKAGE)]
+    environ = {
+        **environ,
+        "AGENTSTATE_HOME": home,
+        "AGENTSTATE_DETACHED": dump_json([paths, arguments]),
+    }
+    try:  # Importing `subprocess` would double a hook's time.
+        streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
+        pid = os.posix_spawn(argv[0], argv, environ, file_actions=streams, setsid=True)
+        _thread.start_new_thread(os.waitpid, (pid, 0))
+    except (AttributeError, NotImplementedError):
+        start(argv, home, environ)
 
 
 def start(
     argv: Sequence[str], cwd: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> None:
-    """It shares no stream with a hook: a client drops a reply whose pipes stay open."""
+    """Start any command. A thread collects its status, so that a worker gathers no zombies."""
+    import subprocess
+    from tempfile import TemporaryFile
+
     with TemporaryFile() as given:
         given.write(stdin)
         given.seek(0)
@@ -21,5 +63,6 @@ def start(
             cwd=cwd,
             env=environ,
             start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
         )
-    threading.Thread(target=process.wait, daemon=True).start()  # No zombie in a long-lived process.
+    _thread.start_new_thread(process.wait, ())
