@@ -25,7 +25,22 @@ SEVERITIES = ("nuclear", "critical", "alert", "warning", "info", "resolved")
 MIN_BUDGET = 512
 DEFAULT_HOME = "~/.agentstate"
 PROJECT_FILE = ".agentstate.toml"
-_SECRETS = ("BRAIN_HTTP_TOKEN", "KB_ROUTER_TOKEN", "AGENTSTATE_RELAY_TOKEN")
+_SECRETS = ("AGENTSTATE_BRAIN_HTTP_TOKEN", "KB_ROUTER_TOKEN", "AGENTSTATE_RELAY_TOKEN")
+INHERITED = {
+    f"AGENTSTATE_{name}": prefix + name
+    for prefix, names in (
+        ("", "BROADCAST_ENABLED BROADCAST_MAX_BYTES_PROMPT BROADCAST_MAX_BYTES_PRETOOL"),
+        ("", "BROADCAST_MIN_INTERVAL_SEC BROADCAST_CRITICAL_ON_PRETOOL"),
+        ("", "BROADCAST_PRETOOL_MIN_SEVERITY AMYGDALA_ENABLED AMYGDALA_SIGNAL_PATH"),
+        ("", "BRAIN_ENABLED BRAIN_SOURCE_PATH BRAIN_URL BRAIN_HTTP_TOKEN BRAIN_HTTP_TIMEOUT"),
+        ("", "BRAIN_CHANNEL BRAIN_HOT_ARCS_TOP_N BRAIN_PAYLOAD_MAX_BYTES"),
+        ("CI_", "MANIFESTO_ENABLED MANIFESTO_PATH MANIFESTO_RUNTIME_INJECT MANIFESTO_MAX_BYTES"),
+        ("SPELLBOOK_", "PROTECTED_BRANCHES PROTECTED_REMOTES GIT_PUSH_AUTONOMOUS"),
+    )
+    for name in names.split()
+}
+"""A setting's other spelling, from agentihooks or spellbook, which is read as well."""
+OWN_NAMES = {inherited: name for name, inherited in INHERITED.items()}
 
 
 def _flag(text: str) -> bool:
@@ -70,22 +85,11 @@ def _one_of(*choices: str) -> Callable[[str], str]:
     return choose
 
 
-def own_name(name: str) -> str:
-    """The `AGENTSTATE_` name of a setting, which may have inherited another from an older tool."""
-    if name.startswith("AGENTSTATE_"):
-        return name
-    return f"AGENTSTATE_{name.removeprefix('SPELLBOOK_').removeprefix('CI_')}"
-
-
 class Setting(Generic[T]):
     """A variable that is parsed when it is read."""
 
     def __init__(self, name: str, parse: Callable[[str], T], default: T, meaning: str) -> None:
         self.name, self.parse, self.default, self.meaning = name, parse, default, meaning
-
-    @property
-    def own_name(self) -> str:
-        return own_name(self.name)
 
     def __get__(self, settings: Settings, owner: object) -> T:
         text = settings.raw(self.name)
@@ -111,34 +115,34 @@ class Settings:
     records_activity = Setting("AGENTSTATE_ACTIVITY", _flag, True,
         "Record each agent's task and the call that it is making.")
 
-    broadcasts_enabled = Setting("BROADCAST_ENABLED", _flag, True,
+    broadcasts_enabled = Setting("AGENTSTATE_BROADCAST_ENABLED", _flag, True,
         "Inject broadcasts. While this is off they stay pending.")
-    prompt_budget = Setting("BROADCAST_MAX_BYTES_PROMPT", _budget, 8192,
+    prompt_budget = Setting("AGENTSTATE_BROADCAST_MAX_BYTES_PROMPT", _budget, 8192,
         "Bytes injected at a prompt: 512 or more, or 0 for the client's cap.")
-    pretool_budget = Setting("BROADCAST_MAX_BYTES_PRETOOL", _budget, 4096,
+    pretool_budget = Setting("AGENTSTATE_BROADCAST_MAX_BYTES_PRETOOL", _budget, 4096,
         "Bytes injected before a tool call: 512 or more, or 0 for the client's cap.")
-    reminder_interval = Setting("BROADCAST_MIN_INTERVAL_SEC", _seconds, 120.0,
+    reminder_interval = Setting("AGENTSTATE_BROADCAST_MIN_INTERVAL_SEC", _seconds, 120.0,
         "Seconds between reminders of a persistent broadcast.")
-    critical_on_pretool = Setting("BROADCAST_CRITICAL_ON_PRETOOL", _flag, False,
+    critical_on_pretool = Setting("AGENTSTATE_BROADCAST_CRITICAL_ON_PRETOOL", _flag, False,
         "Repeat serious persistent broadcasts at every tool call until they are acknowledged.")
-    pretool_min_severity = Setting("BROADCAST_PRETOOL_MIN_SEVERITY", _one_of(*SEVERITIES),
-        "critical", "The least severity that is repeated at tool calls.")
+    pretool_min_severity = Setting("AGENTSTATE_BROADCAST_PRETOOL_MIN_SEVERITY",
+        _one_of(*SEVERITIES), "critical", "The least severity that is repeated at tool calls.")
 
-    brain_enabled = Setting("BRAIN_ENABLED", _flag, True,
+    brain_enabled = Setting("AGENTSTATE_BRAIN_ENABLED", _flag, True,
         "Publish the brain feed, if there is one.")
-    brain_path = Setting("BRAIN_SOURCE_PATH", str, "",
+    brain_path = Setting("AGENTSTATE_BRAIN_SOURCE_PATH", str, "",
         "The directory of Markdown feed files. Default: `brain-feed` in the home.")
-    brain_url = Setting("BRAIN_URL", str, "",
+    brain_url = Setting("AGENTSTATE_BRAIN_URL", str, "",
         "Read `/feed` and `/signal` from this server, in place of files.")
-    brain_token = Setting("BRAIN_HTTP_TOKEN", str, "",
+    brain_token = Setting("AGENTSTATE_BRAIN_HTTP_TOKEN", str, "",
         "The server's bearer token. `KB_ROUTER_TOKEN` is read if this is unset.")
-    brain_timeout = Setting("BRAIN_HTTP_TIMEOUT", _seconds, 3.0,
+    brain_timeout = Setting("AGENTSTATE_BRAIN_HTTP_TIMEOUT", _seconds, 3.0,
         "Seconds allowed for one request.")
-    brain_channel = Setting("BRAIN_CHANNEL", str, "brain",
+    brain_channel = Setting("AGENTSTATE_BRAIN_CHANNEL", str, "brain",
         "The channel that the feed is published on.")
-    brain_hot_arcs = Setting("BRAIN_HOT_ARCS_TOP_N", _number, 10,
+    brain_hot_arcs = Setting("AGENTSTATE_BRAIN_HOT_ARCS_TOP_N", _number, 10,
         "Rows kept in the hot-arcs table. 0 keeps all.")
-    brain_payload_bytes = Setting("BRAIN_PAYLOAD_MAX_BYTES", _number, 1536,
+    brain_payload_bytes = Setting("AGENTSTATE_BRAIN_PAYLOAD_MAX_BYTES", _number, 1536,
         "Bytes kept of each feed item's body. 0 keeps all.")
     brain_interval = Setting("AGENTSTATE_BRAIN_INTERVAL", _seconds, 60.0,
         "Seconds after which a source is due to be read again.")
@@ -146,17 +150,17 @@ class Settings:
         "Soften the four phrases in a feed that make an agent halt.")
     feed_allowance = Setting("AGENTSTATE_FEED_MAX_BYTES", _number, 16384,
         "Bytes of feed that one agent gets between compactions. 0 lifts the limit.")
-    amygdala_enabled = Setting("AMYGDALA_ENABLED", _flag, False,
+    amygdala_enabled = Setting("AGENTSTATE_AMYGDALA_ENABLED", _flag, False,
         "Publish the emergency signal.")
-    amygdala_path = Setting("AMYGDALA_SIGNAL_PATH", str, "",
-        "The signal's Markdown file, when there is no `BRAIN_URL`.")
-    manifesto_enabled = Setting("CI_MANIFESTO_ENABLED", _flag, True,
+    amygdala_path = Setting("AGENTSTATE_AMYGDALA_SIGNAL_PATH", str, "",
+        "The signal's Markdown file, when there is no `AGENTSTATE_BRAIN_URL`.")
+    manifesto_enabled = Setting("AGENTSTATE_MANIFESTO_ENABLED", _flag, True,
         "Use the manifesto, if there is one.")
-    manifesto_path = Setting("CI_MANIFESTO_PATH", str, "",
+    manifesto_path = Setting("AGENTSTATE_MANIFESTO_PATH", str, "",
         "A Markdown file of standing doctrine, which `install` keeps in `CLAUDE.md`.")
-    manifesto_inject = Setting("CI_MANIFESTO_RUNTIME_INJECT", _flag, False,
+    manifesto_inject = Setting("AGENTSTATE_MANIFESTO_RUNTIME_INJECT", _flag, False,
         "Also inject the manifesto when an agent starts.")
-    manifesto_bytes = Setting("CI_MANIFESTO_MAX_BYTES", _number, 0,
+    manifesto_bytes = Setting("AGENTSTATE_MANIFESTO_MAX_BYTES", _number, 0,
         "Bytes of manifesto to inject. 0 is whatever the event's budget allows.")
 
     guard_block = Setting("AGENTSTATE_GUARD_BLOCK", _flag, True,
@@ -185,11 +189,11 @@ class Settings:
         "The most bytes that are copied for one call.")
     overlaps_enabled = Setting("AGENTSTATE_OVERLAPS", _flag, True,
         "Tell two agents when they have edited the same file.")
-    protected_branches = Setting("SPELLBOOK_PROTECTED_BRANCHES", _names, _names(""),
+    protected_branches = Setting("AGENTSTATE_PROTECTED_BRANCHES", _names, _names(""),
         "Globs, separated by commas, that replace your protected branches.")
-    protected_remotes = Setting("SPELLBOOK_PROTECTED_REMOTES", _names, _names(""),
+    protected_remotes = Setting("AGENTSTATE_PROTECTED_REMOTES", _names, _names(""),
         "Names, separated by commas, that replace your protected remotes.")
-    push_autonomous = Setting("SPELLBOOK_GIT_PUSH_AUTONOMOUS", _flag, False,
+    push_autonomous = Setting("AGENTSTATE_GIT_PUSH_AUTONOMOUS", _flag, False,
         "Do not ask about a push whose branch cannot be told.")
     deny_compound = Setting("AGENTSTATE_BASH_DENY_COMPOUND", _flag, False,
         "Deny shell lists, pipelines and control flow.")
@@ -255,7 +259,8 @@ class Settings:
 
     def from_environment(self, name: str) -> str:
         """A variable's text under either of its names, leaving `.env` aside."""
-        return self.environ.get(own_name(name), "").strip() or self.environ.get(name, "").strip()
+        text = self.environ.get(name, "").strip()
+        return text or self.environ.get(INHERITED.get(name, name), "").strip()
 
     @property
     def _dotenv(self) -> tuple[dict[str, str], list[str]]:
@@ -315,7 +320,6 @@ def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
         data = read_bytes(path)
     except (OSError, InputError) as error:
         return {}, [f"no setting in {path} applies, since it cannot be read ({error})"]
-    names = {setting.own_name: setting.name for setting in Settings.known()}
     values, faults = {}, []
     for number, line in enumerate(StringIO(data.decode(encoding_of(data), "replace"), None), 1):
         parsed = next(parse_stream(StringIO(line.lstrip("\ufeff"))), None)
@@ -324,7 +328,8 @@ def _read_dotenv(path: str) -> tuple[dict[str, str], list[str]]:
         elif parsed and (parsed.error or (parsed.key and parsed.value is None)):
             faults.append(f"{path}: line {number} is not NAME=value")
         if parsed and parsed.key and parsed.value and "\ufffd" not in parsed.value:
-            values[names.get(parsed.key.upper(), parsed.key.upper())] = parsed.value.strip()
+            name = parsed.key.upper()
+            values[OWN_NAMES.get(name, name)] = parsed.value.strip()
     return values, faults + _bad_values(values)
 
 
@@ -335,7 +340,9 @@ def _bad_values(values: Mapping[str, str]) -> list[str]:
             if text := values.get(setting.name):
                 setting.parse(text)
         except ValueError as error:
-            faults.append(f"{setting.name}={values[setting.name][:60]!r} is ignored: {error}")
+            name = setting.name
+            also = f" (it may be set as {INHERITED[name]})" if name in INHERITED else ""
+            faults.append(f"{name}={values[name][:60]!r} is ignored: {error}{also}")
     return faults
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from agentstate.cli import cli
-from agentstate.settings import Settings
+from agentstate.settings import INHERITED, Settings
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
@@ -62,8 +62,8 @@ def render() -> str:
     for setting in Settings.known():
         default = f"`{setting.default}`".lower().replace(".0`", "`")
         shown = "" if setting.default in ("", ()) else default
-        inherited = "" if setting.name == setting.own_name else f"`{setting.name}`"
-        lines.append(f"| `{setting.own_name}` | {shown} | {setting.meaning} | {inherited} |")
+        inherited = f"`{INHERITED[setting.name]}`" if setting.name in INHERITED else ""
+        lines.append(f"| `{setting.name}` | {shown} | {setting.meaning} | {inherited} |")
     lines.append(COMMANDS)
     for context in commands(click.Context(cli, None, "agentstate", terminal_width=96)):
         if not isinstance(context.command, click.Group):

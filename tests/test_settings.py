@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from agentstate.settings import Settings
+from agentstate.settings import INHERITED, Settings
 
 
 def test_the_environment_beats_the_file_which_beats_the_default(box):
@@ -34,6 +34,8 @@ def test_the_file_is_read_as_people_save_it(box, content):
     [
         (b"BROADCAST_MAX_BYTES_PROMPT=lots", "'lots' is ignored: use a whole number"),
         (b"BROADCAST_MAX_BYTES_PROMPT=511", "512 bytes or more"),
+        (b"CI_MANIFESTO_ENABLED=2", "AGENTSTATE_MANIFESTO_ENABLED='2' is ignored"),
+        (b"CI_MANIFESTO_ENABLED=2", "may be set as CI_MANIFESTO_ENABLED"),
         (b"A=1\nBROADCAST_MAX_BYTES_PROMPT 2000", "line 2 is not NAME=value"),
         (b"AGENTSTATE_CHANELS=ops", "AGENTSTATE_CHANELS"),
         (b"A=1\nB=caf\xe9", "line 2 is not valid Unicode"),
@@ -80,4 +82,4 @@ def test_a_setting_inherited_from_another_tool_also_answers_to_our_own_name(box)
     assert (box.settings.protected_branches, box.settings.brain_channel) == (("a",), "outer")
     box.env.update(AGENTSTATE_PROTECTED_BRANCHES="b")
     assert (box.settings.protected_branches, box.settings.problems()) == (("b",), [])
-    assert len({each.own_name for each in Settings.known()}) == len(Settings.known())
+    assert INHERITED.keys() <= {each.name for each in Settings.known()}

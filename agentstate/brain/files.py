@@ -17,7 +17,9 @@ def read_feed(directory: str, check_time: Callable[[], None]) -> Reading:
     try:
         names = sorted(markdown_in(directory))
     except (OSError, ValueError) as error:
-        raise InputError(f"{directory}: {_cause(error)}; check BRAIN_SOURCE_PATH") from None
+        raise InputError(
+            f"{directory}: {_cause(error)}; check AGENTSTATE_BRAIN_SOURCE_PATH"
+        ) from None
     if len(names) > MAX_ENTRIES:
         raise InputError(f"{directory} has more than {MAX_ENTRIES:,} Markdown files: remove some")
     reading, total = Reading(), 0
@@ -35,7 +37,9 @@ def read_signal(path: str) -> Reading:
     if os.path.lexists(path):
         _read_file(reading, path, is_signal=True)
     elif not os.path.isdir(os.path.dirname(path)):
-        raise InputError(f"{os.path.dirname(path)}: no such directory; check AMYGDALA_SIGNAL_PATH")
+        raise InputError(
+            f"{os.path.dirname(path)}: no such directory; check AGENTSTATE_AMYGDALA_SIGNAL_PATH"
+        )
     return reading
 
 

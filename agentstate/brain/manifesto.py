@@ -12,7 +12,7 @@ def path_of(settings: Settings) -> str | None:
     """None if there is no manifesto, or it is switched off."""
     if not (settings.manifesto_enabled and settings.manifesto_path):
         return None
-    return locate(settings, "CI_MANIFESTO_PATH", settings.manifesto_path)
+    return locate(settings, "AGENTSTATE_MANIFESTO_PATH", settings.manifesto_path)
 
 
 def read(path: str) -> str:
@@ -26,4 +26,6 @@ def read(path: str) -> str:
             raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
         return "\n\n".join(read_text(each).strip() for each in paths).strip()
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}; check CI_MANIFESTO_PATH") from None
+        raise InputError(
+            f"{error.filename}: {error.strerror}; check AGENTSTATE_MANIFESTO_PATH"
+        ) from None

@@ -89,7 +89,7 @@ def offer(
     draft = draft_for(source, channel, f"{head}{body}".strip(), item.severity)
     if not draft.silent and (kept := first_lines(body, cap)) != body:
         draft = _CutDraft(**draft.as_dict(), shown=len(head + kept))
-        remedy = ", or raise BRAIN_PAYLOAD_MAX_BYTES" if cap < _LONGEST_BODY else ""
+        remedy = ", or raise AGENTSTATE_BRAIN_PAYLOAD_MAX_BYTES" if cap < _LONGEST_BODY else ""
         notices.append(
             f"cut to {size(kept):,} of {size(body):,} bytes; shorten or split it{remedy}"
         )
@@ -111,7 +111,9 @@ def _clean(settings: Settings, item: FeedItem, notices: list[str]) -> tuple[str,
     body = trim_arcs(item.body, settings.brain_hot_arcs)
     if body != item.body:
         rows = settings.brain_hot_arcs
-        notices.append(f"its table of arcs is cut to {rows} rows; see BRAIN_HOT_ARCS_TOP_N")
+        notices.append(
+            f"its table of arcs is cut to {rows} rows; see AGENTSTATE_BRAIN_HOT_ARCS_TOP_N"
+        )
     if settings.brain_rewrite:
         for phrase, wording in dict.fromkeys(
             map(_rewording, filter(_stands_alone, _HALT.finditer(body)))

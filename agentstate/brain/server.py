@@ -116,9 +116,13 @@ def _address(source: Source) -> httpx2.URL:
     except httpx2.InvalidURL:
         usable = False
     if not usable or not base.isascii() or " " in base:
-        raise InputError("BRAIN_URL is not a web address: use one such as https://brain.example")
+        raise InputError(
+            "AGENTSTATE_BRAIN_URL is not a web address: use one such as https://brain.example"
+        )
     if url.userinfo:
-        raise InputError("BRAIN_URL has a user or password in it: use BRAIN_HTTP_TOKEN")
+        raise InputError(
+            "AGENTSTATE_BRAIN_URL has a user or password in it: use AGENTSTATE_BRAIN_HTTP_TOKEN"
+        )
     path, mark, query = url.raw_path.partition(b"?")
     name = b"/feed" if source.name == BRAIN else b"/signal"
     return url.copy_with(raw_path=path.rstrip(b"/") + name + mark + query, fragment=None)
@@ -132,7 +136,9 @@ def _public(url: httpx2.URL) -> str:
 def _get(url: httpx2.URL, token: str, timeout: float, certificates: str | None) -> bytes:
     """No error quotes the server, since a reply can echo the token."""
     if not (token.isascii() and token.isprintable()):
-        raise InputError("BRAIN_HTTP_TOKEN has a character that HTTP cannot carry: check it")
+        raise InputError(
+            "AGENTSTATE_BRAIN_HTTP_TOKEN has a character that HTTP cannot carry: check it"
+        )
     # The client's own timeouts restart with every byte, so they would never end a trickle.
     download = asyncio.wait_for(_download(url, token, certificates), timeout)
     try:
@@ -141,11 +147,16 @@ def _get(url: httpx2.URL, token: str, timeout: float, certificates: str | None) 
     except InputError as error:
         cause = str(error)
     except TimeoutError:
-        cause = f"no whole reply in {timeout:g} s; check the server, or raise BRAIN_HTTP_TIMEOUT"
+        cause = (
+            f"no whole reply in {timeout:g} s;"
+            " check the server, or raise AGENTSTATE_BRAIN_HTTP_TIMEOUT"
+        )
     except httpx2.ConnectError as error:
-        cause = f"cannot connect ({error}); check the server and BRAIN_URL"
+        cause = f"cannot connect ({error}); check the server and AGENTSTATE_BRAIN_URL"
     except (httpx2.HTTPError, httpx2.InvalidURL):
-        cause = "the connection was closed, or the reply is not valid HTTP; check BRAIN_URL"
+        cause = (
+            "the connection was closed, or the reply is not valid HTTP; check AGENTSTATE_BRAIN_URL"
+        )
     raise InputError(f"{_public(url)}: {cause}")
 
 
@@ -165,7 +176,8 @@ async def _download(url: httpx2.URL, token: str, certificates: str | None) -> by
                 target = reply.next_request.url
             if (target.scheme, target.netloc) != (url.scheme, url.netloc):
                 raise InputError(
-                    "it redirects to another server; if you trust that, make it BRAIN_URL"
+                    "it redirects to another server;"
+                    " if you trust that, make it AGENTSTATE_BRAIN_URL"
                 )
             url = target
     raise InputError(f"it redirects more than {_MAX_REDIRECTS} times; check the server")
@@ -173,7 +185,7 @@ async def _download(url: httpx2.URL, token: str, certificates: str | None) -> by
 
 async def _body(reply: httpx2.Response) -> bytes:
     if (status := reply.status_code) != 200:
-        suspect = "BRAIN_HTTP_TOKEN" if status in (401, 403) else "the server"
+        suspect = "AGENTSTATE_BRAIN_HTTP_TOKEN" if status in (401, 403) else "the server"
         raise InputError(f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}; check {suspect}")
     too_big = InputError(
         f"the reply is over {MAX_REPLY_BYTES >> 20} MiB; have the server send less"

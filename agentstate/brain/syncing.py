@@ -188,8 +188,8 @@ def _place(source: Source) -> str | None:
 
 def _why_no_feed(settings: Settings) -> str:
     if not settings.brain_enabled:
-        return "the feed is switched off: unset BRAIN_ENABLED"
+        return "the feed is switched off: unset AGENTSTATE_BRAIN_ENABLED"
     return (
         f"there is no feed: put Markdown files in {schedule.default_directory(settings)},"
-        f" or set BRAIN_SOURCE_PATH or BRAIN_URL in {settings.path('.env')}"
+        f" or set AGENTSTATE_BRAIN_SOURCE_PATH or AGENTSTATE_BRAIN_URL in {settings.path('.env')}"
     )

@@ -128,7 +128,10 @@ def _warn_of_settings(settings: Settings) -> None:
     for problem in settings.problems():
         warn(problem)
     if settings.amygdala_enabled and not (settings.amygdala_path or settings.brain_url):
-        warn("AMYGDALA_ENABLED is on, but no signal is read: set AMYGDALA_SIGNAL_PATH or BRAIN_URL")
+        warn(
+            "AGENTSTATE_AMYGDALA_ENABLED is on, but no signal is read:"
+            " set AGENTSTATE_AMYGDALA_SIGNAL_PATH or AGENTSTATE_BRAIN_URL"
+        )
     hooks = settings.of_home_alone()
     names = (s.name for s in Settings.known() if "BRAIN_" in s.name or "AMYGDALA_" in s.name)
     if differing := [name for name in names if settings.raw(name) != hooks.raw(name)]:

@@ -29,14 +29,14 @@ from agentstate.git.checkout import project_of
 from agentstate.hook.context import budget_of
 from agentstate.hook.handlers.extensions import PROBING
 from agentstate.install import launcher
-from agentstate.settings import Setting, Settings
+from agentstate.settings import INHERITED, Settings
 
 SLOW = 2.0
 """Seconds, beyond the timeouts of the user's commands that take part."""
 _TRIES = 3
 _PATIENCE = 30.0
 _COPIED = ("config.toml", "tiers.toml", ".env", trust.FILE_NAME, launcher.SCRIPT_NAME)
-_SOURCES = ("BRAIN_ENABLED", "AMYGDALA_ENABLED")
+_SOURCES = ("AGENTSTATE_BRAIN_ENABLED", "AGENTSTATE_AMYGDALA_ENABLED")
 _TEST_MESSAGE = "A test from `agentstate doctor`, so that there is something to deliver."
 _REMEDY = "Run `agentstate install`. If that does not fix it, report it as a bug."
 
@@ -94,15 +94,13 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
         "CLAUDE_PLUGIN_ROOT": os.path.dirname(shipped("hooks")),
         PROBING: "1",
     }
-    forced = {"BROADCAST_ENABLED": "true", **dict.fromkeys(_SOURCES, "false")}
+    forced = {"AGENTSTATE_BROADCAST_ENABLED": "true", **dict.fromkeys(_SOURCES, "false")}
     with suppress(InputError):
-        forced["CI_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
-    for setting in vars(Settings).values():
-        if isinstance(setting, Setting) and setting.name in forced:
-            environ |= dict.fromkeys((setting.name, setting.own_name), forced[setting.name])
+        forced["AGENTSTATE_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
+    environ |= forced | {INHERITED[name]: text for name, text in forced.items()}
     with open(os.path.join(scratch, ".env"), "a", encoding="utf-8") as file:
         # For the test broadcast, which is published with this process's environment.
-        file.writelines(f"\n{name}=false" for name in environ if name.endswith(_SOURCES))
+        file.writelines(f"\n{name}=false" for name in _SOURCES)
     copy = Settings(scratch, environ, context.cwd)
     try:
         if context.has_database:

@@ -103,8 +103,8 @@ class Policy:
         self._add(own, may_loosen=True)
         self._add(tiers, may_loosen=True)
         for names, listed, variable in (
-            (self.branches, settings.protected_branches, "SPELLBOOK_PROTECTED_BRANCHES"),
-            (self.remotes, settings.protected_remotes, "SPELLBOOK_PROTECTED_REMOTES"),
+            (self.branches, settings.protected_branches, "AGENTSTATE_PROTECTED_BRANCHES"),
+            (self.remotes, settings.protected_remotes, "AGENTSTATE_PROTECTED_REMOTES"),
         ):
             if listed:
                 names.clear()

@@ -60,9 +60,11 @@ def uninstall(settings: Settings, *, dry_run: bool) -> list[str]:
 def _manifesto_text(source: str, memory_file: str) -> str:
     places = (memory_file, os.path.dirname(memory_file))
     if os.path.realpath(source) in map(os.path.realpath, places):
-        raise InputError(f"{memory_file} would be copied into itself; check CI_MANIFESTO_PATH")
+        raise InputError(
+            f"{memory_file} would be copied into itself; check AGENTSTATE_MANIFESTO_PATH"
+        )
     if not (text := manifesto.read(source)):
-        raise InputError(f"{source} holds no text; check CI_MANIFESTO_PATH")
+        raise InputError(f"{source} holds no text; check AGENTSTATE_MANIFESTO_PATH")
     return text
 
 

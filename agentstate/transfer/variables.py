@@ -12,13 +12,20 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of, read_bytes, read_text
 from agentstate.base.text import encodable
 from agentstate.brain.schedule import default_directory, markdown_in
-from agentstate.settings import Settings
+from agentstate.settings import OWN_NAMES, Settings
 from agentstate.transfer.report import ImportReport
 
-_RENAMED = {"AGENTIHOOKS_BASE_CHANNELS": "AGENTSTATE_CHANNELS"}
-_STAND_INS = {"KB_ROUTER_TOKEN": "BRAIN_HTTP_TOKEN", "MANIFESTOS_DIR": "CI_MANIFESTO_PATH"}
-"""Read only where the setting itself is unset."""
-_SHARED = ("BROADCAST_", "BRAIN_", "AMYGDALA_", "CI_MANIFESTO_")
+_STAND_INS = {
+    "KB_ROUTER_TOKEN": "AGENTSTATE_BRAIN_HTTP_TOKEN",
+    "MANIFESTOS_DIR": "AGENTSTATE_MANIFESTO_PATH",
+}
+"""These count only where the setting itself is unset."""
+_OURS = {
+    **{theirs: ours for theirs, ours in OWN_NAMES.items() if not theirs.startswith("SPELLBOOK_")},
+    **_STAND_INS,
+    "AGENTIHOOKS_BASE_CHANNELS": "AGENTSTATE_CHANNELS",
+}
+_FEED = "AGENTSTATE_BRAIN_SOURCE_PATH"
 _SWITCHED_ON = ("true", "1", "yes")
 
 
@@ -51,14 +58,17 @@ def choose(
     ours = Settings(home, {}, home)
     winners: dict[str, Variable] = {}
     for variable in sorted(variables, key=lambda each: each.name not in _STAND_INS):
-        name = {**_RENAMED, **_STAND_INS}.get(variable.name, variable.name)
+        name = _OURS.get(variable.name)
+        if name is None:
+            report.skip(variable.file, variable.name, "agentstate has no such setting")
+            continue
         if (loser := winners.get(name)) and loser.value != variable.value:
             report.skip(loser.file, loser.name, f"{variable.name} in {variable.file} overrides it")
         winners[name] = variable
-    if feed and "BRAIN_SOURCE_PATH" not in winners:
+    if feed and _FEED not in winners:
         own_feed = default_directory(ours)
         if ours.brain_path or not _holds_a_feed(own_feed):
-            winners["BRAIN_SOURCE_PATH"] = Variable(feed, "BRAIN_SOURCE_PATH", feed)
+            winners[_FEED] = Variable(feed, _FEED, feed)
         elif not os.path.samefile(feed, own_feed):
             report.skip(feed, "its files", f"{own_feed} is the feed here: copy them into it")
     chosen = {}
@@ -77,7 +87,7 @@ def append(home: str, chosen: dict[str, str]) -> None:
     path = os.path.join(home, ".env")
     for name, value in chosen.items():
         exists = os.path.exists(path)
-        if exists and name == "BRAIN_HTTP_TOKEN":
+        if exists and name == "AGENTSTATE_BRAIN_HTTP_TOKEN":
             os.chmod(path, 0o600)
         encoding = encoding_of(read_bytes(path)) if exists else "utf-8"
         try:
@@ -91,9 +101,7 @@ def _holds_a_feed(directory: str) -> bool:
 
 
 def _checked(name: str, value: str) -> str:
-    setting = next((each for each in Settings.known() if each.name == name), None)
-    if setting is None or not (name.startswith(_SHARED) or name in _RENAMED.values()):
-        raise InputError("agentstate has no such setting")
+    setting = next(each for each in Settings.known() if each.name == name)
     if encodable(value) != value:
         raise InputError("its value is not valid Unicode")
     if isinstance(setting.default, bool):

@@ -91,7 +91,7 @@ def test_a_missing_manifesto_leaves_the_block_and_switching_it_off_removes_it(
 ):
     install()
     doctrine.unlink()
-    assert "check CI_MANIFESTO_PATH" in install()[0] and "Friday" in memory.read_text()
+    assert "check AGENTSTATE_MANIFESTO_PATH" in install()[0] and "Friday" in memory.read_text()
     monkeypatch.setenv("CI_MANIFESTO_ENABLED", "false")
     install()
     assert not memory.exists()

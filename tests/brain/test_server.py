@@ -8,7 +8,9 @@ from tests.brain.support import TOKEN, Server, counts, flood, hang, trickle
 
 FAILURES = {
     "HTTP 500": lambda request: request.answer(TOKEN, 500),
-    "HTTP 401 Unauthorized; check BRAIN_HTTP_TOKEN": lambda request: request.answer(b"", 401),
+    "HTTP 401 Unauthorized; check AGENTSTATE_BRAIN_HTTP_TOKEN": lambda request: request.answer(
+        b"", 401
+    ),
     "no whole reply": hang,
     "no whole reply in": trickle,
     "over 4 MiB": flood,
@@ -89,7 +91,7 @@ def test_a_feed_that_repeats_the_token_does_not_store_it(box, feed, server):
     [
         ("127.0.0.1:{port}", "", "not a web address"),
         ("file:///feed", "", "not a web address"),
-        ("http://me:" + TOKEN + "@127.0.0.1:{port}", "", "use BRAIN_HTTP_TOKEN"),
+        ("http://me:" + TOKEN + "@127.0.0.1:{port}", "", "use AGENTSTATE_BRAIN_HTTP_TOKEN"),
         ("http://127.0.0.1:{port}", TOKEN + "é", "HTTP cannot carry"),
     ],
 )

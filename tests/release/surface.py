@@ -12,7 +12,7 @@ from mcp import Client
 import agentstate
 from agentstate.cli import cli
 from agentstate.mcp.server import build
-from agentstate.settings import Settings
+from agentstate.settings import INHERITED, Settings
 from docs.reference import commands
 
 FILE = Path(__file__).with_suffix(".txt")
@@ -36,7 +36,8 @@ def _commands():
 
 
 def _settings():
-    return (f"setting {name}" for each in Settings.known() for name in (each.name, each.own_name))
+    names = (*(each.name for each in Settings.known()), *INHERITED.values())
+    return (f"setting {name}" for name in names)
 
 
 def _python(scene):
