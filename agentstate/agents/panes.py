@@ -1,10 +1,10 @@
 """Taking a person to an agent's terminal."""
 
-import shlex
 import subprocess
 from collections.abc import Mapping
 
 from agentstate.agents import registry
+from agentstate.base.text import shell_line
 from agentstate.events import Agent
 from agentstate.store.connection import Store
 
@@ -29,7 +29,7 @@ def jump(store: Store, agent: Agent, environ: Mapping[str, str]) -> str:
     here = environ.get("TMUX", "").rsplit(",", 2)[0]
     if here and socket in (here, None) and not _run([*tmux, "switch-client", "-t", pane], environ):
         return f"Selected {label}, in pane {pane}."
-    attach = shlex.join([*tmux, "attach", "-t", pane])
+    attach = shell_line(*tmux, "attach", "-t", pane)
     return f"Selected {label}, in pane {pane}. To see it from here, run: {attach}"
 
 

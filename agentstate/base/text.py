@@ -10,6 +10,7 @@ MARK = "[agentstate"
 _FORGERIES = ((MARK, "&#91;"), ("<system-reminder", "&lt;"), ("</system-reminder", "&lt;"))
 _LINE_BREAKS = "\r\x85\u2028\u2029"
 _INVISIBLE = "\xad\u200b\u2060\ufeff"
+_BARE = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
 _LOWER_ASCII = {code: code + 32 for code in range(65, 91)}
 
 
@@ -98,6 +99,20 @@ def matches_name(pattern: str, name: str) -> bool:
             return False
         place = found + len(piece)
     return name.startswith(head) and name[place:].endswith(rest[-1])
+
+
+def shell_line(*words: str) -> str:
+    """Words as sh, bash and zsh all read them back. `shlex` leaves `=ls`, which zsh expands."""
+    return " ".join(word if _is_bare(word) else _in_quotes(word) for word in words)
+
+
+def _is_bare(word: str) -> bool:
+    is_plain = bool(word) and not word.strip(_BARE)
+    return is_plain and word[0] not in "=%" and "==" not in word and ":=" not in word
+
+
+def _in_quotes(word: str) -> str:
+    return "'" + word.replace("'", "'\"'\"'") + "'"
 
 
 def count(number: int, one: str, many: str = "") -> str:

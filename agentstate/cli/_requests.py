@@ -4,7 +4,6 @@ import fcntl
 import io
 import json
 import os
-import shlex
 import sys
 import threading
 import time
@@ -17,7 +16,7 @@ from agentstate.api.service import ACTING
 from agentstate.api.state import State
 from agentstate.base import log
 from agentstate.base.errors import InputError
-from agentstate.base.text import one_line
+from agentstate.base.text import one_line, shell_line
 from agentstate.base.times import HOUR
 from agentstate.broadcasts import publishing, senders
 from agentstate.broadcasts.drafts import Sender
@@ -115,7 +114,7 @@ def _hold(request: _SandboxRequest, given: dict[str, Any], file: BinaryIO) -> No
     threading.Thread(target=watch, daemon=True).start()
     os.environ[HELD_VARIABLE] = request.held
     options = {"wait": given.get("wait", False), "timeout": given.get("timeout")}
-    shown = shlex.join(given.get("words", ()))
+    shown = shell_line(*given.get("words", ()))
     with State() as state, state.lock(given.get("name", ""), command=shown, **options) as held:
         is_held.set()
         _reply(file, held=held.id, environ=held.environ)
@@ -129,7 +128,7 @@ def _reply(file: BinaryIO, **fields: object) -> None:
 def _tell(
     request: _SandboxRequest, status: int, said: str, settings: Settings, session_id: str
 ) -> None:
-    command = one_line(locks.shown_command(shlex.join(request.argv)), 80)
+    command = one_line(locks.shown_command(shell_line(*request.argv)), 80)
     outcome = "failed" if status else "is done"
     text = f"Your queued `agentstate {command}` {outcome}: {one_line(said, 800)}"
     with Store(settings.home) as store:

@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from agentstate.base.errors import AgentStateError
+from agentstate.base.text import shell_line
 from agentstate.cli._output import say
 from agentstate.install import launcher
 
@@ -60,7 +61,7 @@ class Stage:
 
     def run(self, *arguments: str) -> str:
         """Show one of the person's commands, and what it prints."""
-        click.secho(f"$ agentstate {shlex.join(arguments)}", fg="cyan")
+        click.secho(f"$ agentstate {shell_line(*arguments)}", fg="cyan")
         output = self.spawn([*_AGENTSTATE, *arguments])
         say(output.replace(str(self.root), "~").rstrip())
         return output

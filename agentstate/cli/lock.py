@@ -1,12 +1,11 @@
 import os
-import shlex
 import sys
 import time
 
 import click
 
 from agentstate.api.state import State
-from agentstate.base.text import inert, printable
+from agentstate.base.text import inert, printable, shell_line
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.workspace.locking import HeldLock
@@ -68,7 +67,7 @@ def _run(name: str, words: tuple[str, ...], wait: bool, timeout: str | None) -> 
         if sys.stderr.isatty():
             click.echo(f"agentstate: waiting: {obstacle.describe(time.time())}", err=True)
 
-    shown = shlex.join(words)
+    shown = shell_line(*words)
     with (
         State() as state,
         state.lock(name, wait=wait, timeout=timeout, command=shown, on_wait=announce) as held,

@@ -1,11 +1,11 @@
 import os
-import shlex
 import sys
 
 import click
 
 from agentstate.base.errors import InputError
 from agentstate.base.startup import dump_json
+from agentstate.base.text import shell_line
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext
@@ -79,7 +79,7 @@ def _grant(settings: Settings, path: str, yes: bool, as_json: bool) -> None:
 
 def _describe(handler: Declared) -> str:
     if handler.action == declared.COMMAND:
-        what = f"runs {shlex.join(handler.argument)}"
+        what = f"runs {shell_line(*handler.argument)}"
     elif handler.action == declared.FILE:
         what = f"shows the model {handler.argument}"
     else:

@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import shlex
 import shutil
 import sqlite3
 import stat
@@ -21,7 +20,7 @@ from agentstate import clients
 from agentstate.agents import registry
 from agentstate.base.errors import StoreError
 from agentstate.base.files import give_to_owner, read_text, size_of
-from agentstate.base.text import count, one_line
+from agentstate.base.text import count, one_line, shell_line
 from agentstate.base.times import DAY, span
 from agentstate.broadcasts import wake
 from agentstate.doctor import salvage
@@ -56,7 +55,7 @@ def permissions(context: DoctorContext) -> Iterator[Problem]:
         tops = dict.fromkeys(home if each.startswith(home) else each for each in foreign)
         yield Problem(
             f"{foreign[0]} belongs to another user{more}",
-            f"Run agentstate as the owner, or `sudo chown -R $USER {shlex.join(tops)}`.",
+            f"Run agentstate as the owner, or `sudo chown -R $USER {shell_line(*tops)}`.",
             None if os.geteuid() else partial(_hand_back, list(tops)),
         )
         return
@@ -65,7 +64,7 @@ def permissions(context: DoctorContext) -> Iterator[Problem]:
             status = os.stat(each)
         except OSError:
             continue
-        mode, quoted = stat.S_IMODE(status.st_mode), shlex.quote(each)
+        mode, quoted = stat.S_IMODE(status.st_mode), shell_line(each)
         if mode & needed != needed or (each == home and mode & 0o077):
             who = "is open to other users" if mode & needed == needed else "is closed to its owner"
             problem, remedy = f"{each} {who} (mode {mode:03o})", f"Run `chmod {needed:o} {quoted}`."
@@ -86,7 +85,7 @@ def space(context: DoctorContext) -> Iterator[Problem]:
     if lack := _lack_of_space(home):
         yield Problem(
             f"The disk that holds {home} {lack}, so broadcasts and receipts cannot be stored",
-            f"Free some space there (`df {shlex.quote(home)}` names the disk), or set"
+            f"Free some space there (`df {shell_line(home)}` names the disk), or set"
             " AGENTSTATE_HOME to another local disk.",
         )
 

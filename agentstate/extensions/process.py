@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from typing import IO
 from agentstate.base.files import expand_user
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json
-from agentstate.base.text import clip, one_line, size
+from agentstate.base.text import clip, one_line, shell_line, size
 from agentstate.events import Event
 from agentstate.extensions import declared
 from agentstate.extensions.declared import Declared
@@ -183,7 +182,7 @@ def _feedback(name: str, argv: Sequence[str], done: Finished) -> str:
     stdout, stderr = _plain(done.stdout), _plain(done.stderr)
     stderr = _shortened(stderr, max(_FEEDBACK_BYTES // 2, _FEEDBACK_BYTES - size(stdout)))
     stdout = _shortened(stdout, _FEEDBACK_BYTES - size(stderr))
-    command = one_line(shlex.join(argv), 400)
+    command = one_line(shell_line(*argv), 400)
     heading = f"The call ran, and then the check {name} failed: `{command}` exited {done.status}."
     return "\n".join(filter(None, (heading, stdout, stderr and f"stderr:\n{stderr}")))
 

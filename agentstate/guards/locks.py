@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate import config
+from agentstate.base.text import shell_line
 from agentstate.guards.findings import HIGH, Finding
 
 TYPE_CHECKING = False
@@ -94,8 +95,6 @@ def unknown(error: Exception, wanted: dict[str, Command]) -> Finding:
 
 def _queueing(context: CallContext, wanted: dict[str, Command]) -> str:
     """How to run the call under `lock`. The names are in order, so two such never deadlock."""
-    from shlex import quote
-
     wrapper = "".join(f"agentstate lock {name} --wait -- " for name in wanted)
     text = (context.call.command or "").strip()
     simple = text.removesuffix("&").rstrip()
@@ -104,6 +103,6 @@ def _queueing(context: CallContext, wanted: dict[str, Command]) -> str:
         if _SHELL_SYNTAX.isdisjoint(simple) and "=" not in simple.split()[0]:
             return f"queue for the lock: {wrapper}{text}"
         if not any(command.background for command in wanted.values()):
-            return f"queue for the lock: {wrapper}bash -c {quote(text)}"
+            return f"queue for the lock: {wrapper}bash -c {shell_line(text)}"
     programs = " and ".join(dict.fromkeys(f"`{each.program}`" for each in wanted.values()))
     return f"queue for the lock, by putting `{wrapper.rstrip()}` before {programs}."

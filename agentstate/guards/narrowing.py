@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.text import count, one_line, size
+from agentstate.base.text import count, one_line, shell_line, size
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import is_in_progress
 from agentstate.git.status import IGNORED, STAGED, UNTRACKED
@@ -100,7 +100,7 @@ def _steps(
         paths, left_out = _fitting(
             {path: 1 for path in wanted if os.path.lexists(os.path.join(operation.top, path))}
         )
-        words = [_quoted(context.shown(os.path.join(operation.top, path))) for path in paths]
+        words = [shell_line(context.shown(os.path.join(operation.top, path))) for path in paths]
         return [" ".join(("rm", "--", *words))] if words else [], left_out
     groups = dict.fromkeys(wanted, 1)
     # With a revision or `git rm`, a directory would bring in the unchanged files too.
@@ -156,7 +156,7 @@ def _fitting(groups: dict[str, int]) -> tuple[list[str], int]:
     for path in sorted(groups):
         if size(path) < space and one_line(path, _PATHS_BYTES) == path and "`" not in path:
             paths.append(path)
-            space -= size(_quoted(path)) + 1
+            space -= size(shell_line(path)) + 1
     return paths, sum(groups.values()) - sum(groups[path] for path in paths)
 
 
@@ -177,15 +177,9 @@ def git_line(
         _shortened(word) if before in ("-m", "--message") else filled(word, "...")
         for before, word in pairs
     ]
-    return " ".join(map(_quoted, ("git", *elsewhere, *shown, *(("--", *specs) if specs else ()))))
+    return shell_line("git", *elsewhere, *shown, *(("--", *specs) if specs else ()))
 
 
 def _shortened(message: str) -> str:
     is_intact = GAP not in message and "`" not in message and one_line(message, 100) == message
     return message if is_intact else "YOUR MESSAGE"
-
-
-def _quoted(word: str) -> str:
-    import shlex
-
-    return shlex.quote(word)
