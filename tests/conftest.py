@@ -8,6 +8,7 @@ import freezegun
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import OUTER_ENVIRONMENT, REPOSITORY, missing
 from tests.support.sandbox import Sandbox
 
 settings.register_profile(
@@ -31,11 +32,30 @@ def box(monkeypatch):
     """Every test, and every process it starts, gets scratch homes and a bare environment."""
     # Not tmp_path, which is too long for the sockets that tmux and the clients make.
     sandbox = Sandbox(tempfile.mkdtemp(prefix="as-"))
+    if OUTER_ENVIRONMENT.get("CURRENT_GIT"):
+        _use_current_git(sandbox)
     monkeypatch.chdir(sandbox.project)
     with mock.patch.dict(os.environ, sandbox.env, clear=True):
         yield sandbox
     sandbox.close()
     shutil.rmtree(sandbox.root, ignore_errors=True)
+
+
+@pytest.fixture
+def current_git(box):
+    """The git that `.ci/run` installs. With `CURRENT_GIT=1`, every test has it."""
+    _use_current_git(box)
+    os.environ["PATH"] = box.env["PATH"]
+
+
+def _use_current_git(sandbox):
+    git, directory = REPOSITORY / ".venv-git/bin/git", sandbox.root / "current-git"
+    if not git.exists():
+        missing("no current git: run `micromamba create -p ./.venv-git -c conda-forge git`")
+    if not directory.exists():
+        directory.mkdir()
+        (directory / "git").symlink_to(git)
+        sandbox.env["PATH"] = f"{directory}:{sandbox.env['PATH']}"
 
 
 @pytest.fixture

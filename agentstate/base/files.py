@@ -43,6 +43,31 @@ def expand_user(path: str, environ: Mapping[str, str]) -> str:
     return os.path.expanduser(path)
 
 
+def spelled_on_disk(path: str, listings: dict[str, dict[str, str]]) -> str:
+    """An absolute path, in the letter case of the files that it leads through.
+
+    That differs only on a disk that ignores case, as macOS does. `listings` is a cache.
+    """
+    found, *names = path.split(os.sep)
+    for name in names:
+        found += os.sep
+        if name != name.swapcase() and os.path.lexists(found + name.swapcase()):
+            name = _stored_name(found, name, listings)
+        found += name
+    return found
+
+
+def _stored_name(directory: str, name: str, listings: dict[str, dict[str, str]]) -> str:
+    try:
+        if directory not in listings:
+            names = os.listdir(directory)
+            listings[directory] = {each.lower(): each for each in names} | {n: n for n in names}
+        os.lstat(directory + name)  # Where case counts, only the other spelling may be there.
+    except OSError:
+        return name
+    return listings[directory].get(name) or listings[directory].get(name.lower(), name)
+
+
 def encoding_of(data: bytes) -> str:
     """The Unicode encoding that a byte-order mark, or the place of a zero byte, gives away."""
     for mark, encoding in _MARKS:

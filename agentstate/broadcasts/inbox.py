@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.broadcasts.columns import EXCEPT, REMINDABLE, STARTED, STORED_DUE, lines
+from agentstate.git.checkout import origin_of, superprojects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ def addresses(agent: Agent, this_host: str, inherited: Iterable[str] = ()) -> tu
         found.append("teammates")
     if agent.name and agent.team:
         found.append(f"{agent.name}@{agent.team}")
+    for project in superprojects(agent.project) if agent.project and not agent.host else ():
+        origin = origin_of(project)
+        found += (f"project:{project}", *([f"repository:{origin}"] if origin else ()))
     qualified = {
         "agent": agent.key,
         "session": agent.session_id,

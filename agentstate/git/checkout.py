@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import expand_user, read_text
+from agentstate.base.files import expand_user, read_text, spelled_on_disk
 from agentstate.base.text import encodable
 
 TYPE_CHECKING = False
@@ -53,10 +53,19 @@ def project_of(directory: str) -> str:
 
 
 def current_branch(directory: str) -> str | None:
-    """None outside a repository, on a detached head, and where a reftable hides the name."""
+    """None outside a repository, and on a detached head."""
     found = git_directory(directory)
-    _, is_branch, name = (read(found[1], "HEAD") if found else "").partition("ref: refs/heads/")
-    return name if is_branch and name != ".invalid" else None
+    _, is_branch, name = (root_ref(found[1], "HEAD") if found else "").partition("ref: refs/heads/")
+    return name if is_branch else None
+
+
+def root_ref(git_dir: str, name: str) -> str:
+    """The text of `HEAD`, `CHERRY_PICK_HEAD` or the like, wherever the repository keeps it."""
+    if not os.path.isdir(tables := os.path.join(git_dir, "reftable")):
+        return read(git_dir, name)
+    from agentstate.git import reftable
+
+    return reftable.root_ref(tables, name)
 
 
 def top_of(directory: str) -> str | None:
@@ -66,12 +75,38 @@ def top_of(directory: str) -> str | None:
 
 
 def place_of(path: str, tops: dict[str, str | None]) -> tuple[str, str] | None:
-    """The checkout that holds a real path, and the path from its top. `tops` is a cache."""
+    """The checkout that holds a real path, and the path from its top. `tops` is a cache.
+
+    Both are in the disk's own letter case, so that one file has one place.
+    """
+    path = spelled_on_disk(path, {})
     if (directory := os.path.dirname(path)) not in tops:
         tops[directory] = top_of(directory)
     top = tops[directory] if encodable(path) == path else None
     name = path.removeprefix(os.path.join(top, "")) if top else ""
     return (top, name) if top and name.partition("/")[0] != ".git" else None
+
+
+def submodules(top: str, *, recursive: bool = False) -> list[str]:
+    """The tops of those that are checked out."""
+    pairs = (line.partition("=") for line in read(top, ".gitmodules").splitlines())
+    names = (name.strip().strip('"') for key, _, name in pairs if key.strip() == "path")
+    found: list[str] = []
+    for path in dict.fromkeys(os.path.normpath(os.path.join(top, name)) for name in names):
+        if "\0" not in path and path.startswith(top + os.sep) and top_of(path) == path:
+            found += (path, *(submodules(path, recursive=True) if recursive else ()))
+    return found
+
+
+def superprojects(project: str) -> list[str]:
+    """The projects that hold this one as a submodule, nearest first."""
+    outer = top_of(os.path.dirname(project))
+    if outer is None or outer == project:
+        return []
+    # To a submodule's own worktrees, the project is its git directory in `.git/modules`.
+    if project.startswith(os.path.join(outer, ".git", "")) or project in submodules(outer):
+        return [project_of(outer), *superprojects(project_of(outer))]
+    return []
 
 
 def shared_file(directory: str, *names: str) -> str | None:

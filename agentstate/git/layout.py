@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.git.checkout import git_directory, read, shared_file, top_of
+from agentstate.git.checkout import git_directory, read, root_ref, shared_file
 
 _IN_PROGRESS = {
     "merge": ("MERGE_HEAD",),
@@ -25,23 +25,13 @@ def worktrees(directory: str) -> list[str]:
     return [os.path.realpath(os.path.dirname(path)) for path in markers if os.path.exists(path)]
 
 
-def submodules(top: str, *, recursive: bool = False) -> list[str]:
-    """The tops of those that are checked out."""
-    pairs = (line.partition("=") for line in read(top, ".gitmodules").splitlines())
-    names = (name.strip().strip('"') for key, _, name in pairs if key.strip() == "path")
-    found: list[str] = []
-    for path in dict.fromkeys(os.path.normpath(os.path.join(top, name)) for name in names):
-        if "\0" not in path and path.startswith(top + os.sep) and top_of(path) == path:
-            found += (path, *(submodules(path, recursive=True) if recursive else ()))
-    return found
-
-
 def is_in_progress(directory: str, operation: str) -> bool:
     """Whether a `merge`, `rebase`, `am`, `cherry-pick` or `revert` has stopped halfway."""
     found = git_directory(directory)
     if found is None:
         return False
-    return any(os.path.exists(os.path.join(found[1], name)) for name in _IN_PROGRESS[operation])
+    names, git_dir = _IN_PROGRESS[operation], found[1]
+    return any(os.path.exists(f"{git_dir}/{name}") or root_ref(git_dir, name) for name in names)
 
 
 def written_ns(objects: str | None, commit: str) -> int:
@@ -50,8 +40,9 @@ def written_ns(objects: str | None, commit: str) -> int:
 
 
 def stashed_at(directory: str) -> float:
-    """When the stack of stashes last changed. 0 if it is empty."""
-    return _modified_ns(shared_file(directory, "logs", "refs", "stash")) / 1e9
+    """The stack of stashes has not changed since then. A reftable has one time for all refs."""
+    logs = ("logs/refs/stash", "reftable/tables.list")
+    return max(_modified_ns(shared_file(directory, log)) for log in logs) / 1e9
 
 
 def _modified_ns(path: str | None) -> int:

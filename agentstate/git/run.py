@@ -18,13 +18,19 @@ TIMEOUT = 10.0
 _OVERRIDES = (
     "core.fsmonitor=",
     f"core.hooksPath={os.devnull}",
+    "diff.autoRefreshIndex=false",  # `git diff` rewrites the index despite GIT_OPTIONAL_LOCKS.
     "log.showSignature=false",
     "log.follow=false",
 )
+_SWITCHED_OFF = {
+    "filter": ("clean=", "smudge=", "process=", "required=false"),
+    "hook": ("enabled=false",),
+}
+"""The programs that a configuration can define by name, and what turns each of them off."""
 _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
-    "GIT_ALLOW_PROTOCOL": "",  # Stops a partial clone's fetch where the line above is unknown.
+    "GIT_ALLOW_PROTOCOL": "",  # An older git, which ignores the line above, then cannot fetch.
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_LITERAL_PATHSPECS": "1",
     "LC_ALL": "C",
@@ -58,19 +64,22 @@ class Git:
     @property
     def filters(self) -> set[str]:
         """The names of the configured content filters, such as `lfs`."""
-        keys = (key.removeprefix("filter.") for key in self.settings if key.startswith("filter."))
+        return self._subsections("filter")
+
+    def _subsections(self, section: str) -> set[str]:
+        keys = (key.partition(".")[2] for key in self.settings if key.startswith(f"{section}."))
         return {key.rpartition(".")[0] for key in keys if "." in key}
 
     def run(self, *arguments: str, statuses: Sequence[int] = (0,), stdin: bytes = b"") -> bytes:
         """A command's output. Paths are literal. Any exit status but these raises GitError."""
         overrides: list[str] = []
-        for name in sorted(self.filters):
-            if "=" in name:
-                raise GitError(
-                    f"git's filter {name!r} in {self.top} cannot be turned off: rename it"
-                )
-            overrides += (f"filter.{name}.{key}=" for key in ("clean", "smudge", "process"))
-            overrides.append(f"filter.{name}.required=false")
+        for section, settings in _SWITCHED_OFF.items():
+            for name in sorted(self._subsections(section)):
+                if "=" in name:
+                    raise GitError(
+                        f"git's {section} {name!r} in {self.top} cannot be turned off: rename it"
+                    )
+                overrides += (f"{section}.{name}.{setting}" for setting in settings)
         return self._execute(arguments, overrides, statuses, stdin)
 
     def _execute(

@@ -1,4 +1,4 @@
-"""The stack of stashes that all of a repository's worktrees share, read without running git."""
+"""The stack of stashes that all of a repository's worktrees share. Only a reftable needs git."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ import os
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
 from agentstate.git.checkout import shared_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 _MAX_LOG_BYTES = 16 << 20
 
@@ -20,15 +24,30 @@ class Stash(Record):
 
 
 def stack(directory: str) -> list[Stash]:
-    """Newest first. A repository that keeps its references in a reftable seems to have none."""
+    """Newest first."""
+    is_reftable = os.path.isdir(shared_file(directory, "reftable") or "")
+    entries = _from_git(directory) if is_reftable else _from_file(directory)
+    return [Stash(f"stash@{{{number}}}", *entry) for number, entry in enumerate(entries)]
+
+
+def _from_file(directory: str) -> Iterator[tuple[str, int, str]]:
     try:
         log = read_bytes(shared_file(directory, "logs", "refs", "stash") or "", _MAX_LOG_BYTES)
     except (OSError, ValueError):
-        return []
-    found: list[Stash] = []
+        return
     for line in reversed(log.splitlines()):
         head, _, message = os.fsdecode(line).partition("\t")
         words = head.split()  # The commits before and after, the author, the time and its zone.
         if len(words) >= 4 and words[-2].isdecimal():
-            found.append(Stash(f"stash@{{{len(found)}}}", words[1], int(words[-2]), message))
-    return found
+            yield words[1], int(words[-2]), message
+
+
+def _from_git(directory: str) -> Iterator[tuple[str, int, str]]:
+    from agentstate.git.run import Git, GitError, fields
+
+    try:
+        log = Git(directory, os.environ).run("stash", "list", "-z", "--format=%H %ct %gs")
+    except GitError:
+        return  # The guards ask about a git that fails when they need it themselves.
+    for commit, made_at, message in (entry.split(" ", 2) for entry in fields(log)):
+        yield commit, int(made_at), message

@@ -94,9 +94,9 @@ def _by_path(rules: Sequence[Rule], context: CallContext) -> Iterator[tuple[Rule
 def _by_root(context: CallContext) -> dict[str, list[Write]]:
     """Where relative globs start for each write: at its checkout, and at the caller's project.
 
-    A worktree inside the project is not part of it.
+    A worktree inside the project is not part of it. A submodule is part of what holds it.
     """
-    from agentstate.git.checkout import project_of
+    from agentstate.git.checkout import project_of, superprojects
 
     project = os.path.realpath(context.project)
     by_checkout: dict[str, list[Write]] = {}
@@ -104,7 +104,7 @@ def _by_root(context: CallContext) -> dict[str, list[Write]]:
         by_checkout.setdefault(context.checkout_of(write) or project, []).append(write)
     others = [top for top in by_checkout if top != project and project_of(top) != project]
     by_checkout.setdefault(project, []).extend(each for top in others for each in by_checkout[top])
-    return by_checkout
+    return by_checkout | dict.fromkeys(superprojects(project), by_checkout[project])
 
 
 def _plausible(

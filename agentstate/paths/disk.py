@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import LimitError
-from agentstate.base.files import read_bytes
+from agentstate.base.files import read_bytes, spelled_on_disk
 from agentstate.base.record import Record
 
 FILE, FOLDER, TREE = "file", "folder", "tree"
@@ -31,7 +31,7 @@ class Write(Record):
     kind: str = FILE
     """`file`; `folder`, which is made or gets files of unknown names; or `tree`: all below too."""
     alias: str | None = None
-    """The path as it was spelled, if a symlink leads from there to `path`."""
+    """The path as it was spelled, if a symlink or its letter case makes that differ."""
     certain: bool = True
     """False when the real target is unknown and the command only names this path."""
     content: str | None = None
@@ -72,6 +72,7 @@ class Disk:
         self._listings: dict[str, dict[str, bool]] = {}
         self._real: dict[str, str] = {}
         self._trees: dict[str, list[tuple[str, bool]]] = {}
+        self._spellings: dict[str, dict[str, str]] = {}
         self._caseless: dict[str, bool] = {}
 
     def is_directory(self, path: str) -> bool:
@@ -106,12 +107,15 @@ class Disk:
         return Write(real, kind, alias, ignores_case=self.ignores_case(os.path.dirname(real)))
 
     def real(self, path: str, *, follow: bool = True) -> str:
-        """`os.path.realpath`, with each parent directory resolved once."""
+        """`os.path.realpath`, in the disk's own letter case. Each parent is resolved once."""
         parent, name = os.path.split(path)
         if parent not in self._real:
-            self._real[parent] = os.path.realpath(parent)
+            self._real[parent] = spelled_on_disk(os.path.realpath(parent), self._spellings)
         real = os.path.normpath(os.path.join(self._real[parent], name))
-        return os.path.realpath(real) if follow and os.path.islink(real) else real
+        if follow and os.path.islink(real):
+            return spelled_on_disk(os.path.realpath(real), self._spellings)
+        is_exact = not self.ignores_case(self._real[parent])
+        return real if is_exact else spelled_on_disk(real, self._spellings)
 
     def ignores_case(self, directory: str) -> bool:
         """Whether the nearest directory that exists is also found in the other letter case."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
-from agentstate.base.files import expand_user
+from agentstate.base.files import expand_user, spelled_on_disk
 from agentstate.base.ids import new_id
 from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.drafts import OPERATOR, check_label
@@ -143,7 +143,7 @@ def parse(spelled: str, directory: str, environ: Mapping[str, str]) -> Pattern:
     if len(glob) > MAX_GLOB_LENGTH:
         raise _bad(spelled, f"use at most {MAX_GLOB_LENGTH} characters from the first wildcard on")
     start = expand_user("".join(f"{name}/" for name in fixed), environ)
-    base = os.path.realpath(os.path.join(directory, start))
+    base = spelled_on_disk(os.path.realpath(os.path.join(directory, start)), {})
     if not base.isprintable():
         raise _bad(spelled, "it leads to a directory whose name is not printable")
     return Pattern(base, glob or ("" if _is_file(base, names[-1]) else "**"))

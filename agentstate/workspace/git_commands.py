@@ -344,7 +344,7 @@ def _submodule(line: GitLine) -> Iterator[Operation]:
     verb, *paths = line.parse("-j --jobs --reference --depth") or [""]
     if verb in ("update", "deinit") and line.has("-f --force"):
         wanted = [os.path.normpath(os.path.join(line.directory, path, "")) for path in paths]
-        for top in layout.submodules(line.git.top, recursive=line.has("--recursive")):
+        for top in checkout.submodules(line.git.top, recursive=line.has("--recursive")):
             if not wanted or any(relative(top, path) is not None for path in wanted):
                 states = TRACKED if verb == "update" else EVERYTHING
                 yield Operation(DISCARD, states, top=top, directory=top)
@@ -356,14 +356,14 @@ def run_in_submodules(line: GitLine) -> list[tuple[str, str]]:
     if line.name == "submodule" and words[:1] == ["foreach"]:
         text, recursive = " ".join(words[1:]), "--recursive" in line.words
     elif line.name in ("reset", "checkout", "switch") and line.has("--hard -f --force"):
-        if not layout.submodules(line.git.top) or line.has("--no-recurse-submodules"):
+        if not checkout.submodules(line.git.top) or line.has("--no-recurse-submodules"):
             return []
         if not (line.has("--recurse-submodules") or line.is_set("submodule.recurse")):
             return []
         text, recursive = "git reset --hard", True
     else:
         return []
-    return [(text, top) for top in layout.submodules(line.git.top, recursive=recursive)]
+    return [(text, top) for top in checkout.submodules(line.git.top, recursive=recursive)]
 
 
 def _pull_rebases(line: GitLine) -> bool:

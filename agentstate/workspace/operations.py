@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.files import spelled_on_disk
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import worktrees
 from agentstate.git.status import IGNORED, UNTRACKED
@@ -72,10 +73,13 @@ def of_git(
             directory = os.path.dirname(directory.partition(GAP)[0]) or script.commands[0].cwd
         if makes_checkout and not (is_known and command.certain and os.path.isdir(directory)):
             continue  # It runs in a checkout that does not exist yet.
-        if GAP not in directory and (top := top_of(directory)):
+        if GAP in directory:
+            continue
+        directory = spelled_on_disk(os.path.realpath(directory), {})
+        if top := top_of(directory):
             pairs = (setting.partition("=") for setting in options.values("-c"))
             settings = {key.lower(): value if equals else "true" for key, equals, value in pairs}
-            line = GitLine(words, os.path.realpath(directory), git_in(top), settings, command.stdin)
+            line = GitLine(words, directory, git_in(top), settings, command.stdin)
             yield from _placed(line, command, is_known)
             for text, submodule in run_in_submodules(line):
                 yield from of_git(read(text, submodule), git_in, read)

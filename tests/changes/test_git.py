@@ -141,6 +141,13 @@ def test_an_origin_is_read_through_includes_and_rewrites(box, repo):
     assert checkout.origin_of(str(repo.top), box.env) == "git.example.invalid/team/app"
 
 
-def test_a_reftables_placeholder_is_not_a_branch(box):
-    box.write(".git/HEAD", "ref: refs/heads/.invalid\n")
-    assert checkout.current_branch(str(box.project)) is None
+def test_a_hook_that_the_configuration_defines_is_not_run(box, current_git, repo):
+    ran = box.root / "ran"
+    repo.sh(f"git config hook.Note.command 'touch {ran}'")
+    repo.sh("git config hook.Note.event post-index-change; touch -t 202001010000 a.py")
+    git = run.Git(str(repo.top), box.env)
+    git.run("diff", "--name-only")
+    git.run("update-index", "--refresh")
+    assert not ran.exists()
+    repo.sh("touch -t 202101010000 a.py; git diff")
+    assert ran.exists()

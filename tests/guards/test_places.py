@@ -169,17 +169,9 @@ def test_a_push_is_judged_by_where_git_would_send_it(
     assert guards.bash(command).verdict == verdict
 
 
-def test_a_forced_push_from_main_is_stopped_in_a_reftable_repository(box, guards, git):
-    try:
-        git("init", "-b", "main", "--ref-format=reftable")
-        expected = "deny"
-    except subprocess.CalledProcessError:  # This git cannot read one, so the branch cannot be told.
-        git("init")
-        git("config", "core.repositoryformatversion", "1")
-        git("config", "extensions.refStorage", "reftable")
-        guards.files({".git/HEAD": "ref: refs/heads/.invalid\n", ".git/reftable/tables.list": ""})
-        expected = "ask"
-    assert guards.bash("git push -f").verdict == expected
+def test_a_forced_push_from_main_is_stopped_in_a_reftable_repository(current_git, guards, git):
+    git("init", "-b", "main", "--ref-format=reftable")
+    assert guards.bash("git push -f").verdict == "deny"
 
 
 def test_a_call_that_needs_git_asks_when_git_is_missing(box, guards, repository, git):
