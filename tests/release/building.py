@@ -4,6 +4,7 @@ import hashlib
 import subprocess
 import sys
 import sysconfig
+from collections import Counter
 from pathlib import Path
 
 from tests.support import OUTER_ENVIRONMENT, REPOSITORY, missing
@@ -13,6 +14,11 @@ KEPT = Path(__file__).with_name("data")
 RELEASES = sorted(folder.name for folder in KEPT.glob("*"))
 FIRST_RELEASE = "d868f05"
 MIGRATIONS = Path(__file__).with_name("migrations.sha256")
+FREE_TO_MOVE = {
+    *("background_calls", "calls", "lock_requests", "relay_outbox", "replayed", "runs"),
+    *("authorship", "edits", "rescue_copies", "stashes"),
+}
+"""A migration may reshape these tables. They hold passing state, or a view shows what they hold."""
 
 
 def migration_digests():
@@ -28,18 +34,18 @@ def kept_digests():
 
 
 def columns(box):
-    """Of each table in a home's database, but for a counter that a migration's updates raise."""
-    return dict(
-        box.sql(
-            "SELECT m.name, group_concat(c.name) FROM sqlite_master m, pragma_table_info(m.name) c"
-            " WHERE m.type = 'table' AND m.name NOT GLOB '_*'"
-            " AND (m.name, c.name) != ('relay_outbox', 'changes') GROUP BY 1"
-        )
+    """Those of each public view, and of each table that holds what users stored."""
+    found = box.sql(
+        "SELECT m.name, group_concat(c.name) FROM sqlite_master m, pragma_table_info(m.name) c"
+        " WHERE m.type IN ('table', 'view') AND m.name NOT GLOB '_*' GROUP BY 1"
     )
+    return {name: names for name, names in found if name not in FREE_TO_MOVE}
 
 
 def rows(box, columns):
-    return {table: box.sql(f"SELECT {names} FROM {table}") for table, names in columns.items()}
+    return {
+        name: Counter(box.sql(f"SELECT {names} FROM {name}")) for name, names in columns.items()
+    }
 
 
 def run(*command, **options):

@@ -1,7 +1,8 @@
 """Keeps what this version writes, for later versions to be tested against.
 
-It adds to the public surface and the migrations' digests. It never replaces a version's files,
-since users have them.
+It pins the digests of new migrations. For a new version it also keeps a database and a settings
+file, and adds the names that its manual shows to the public surface. It never replaces a version's
+files, since users have them.
 """
 
 import os
@@ -29,24 +30,24 @@ def installed_settings(box):
     return (box.config / "settings.json").read_text().replace(str(venv), "{venv}")
 
 
-def main():
+def keep_release(folder):
     with tempfile.TemporaryDirectory(prefix="as-") as root, Wire(Path(root)) as wire:
         box = Sandbox(root)
         os.environ.clear()
         os.environ.update(box.env)
         played = scene.play(wire)
-        folder = building.KEPT / __version__
-        if not folder.exists():
-            files = {
-                "state.sql": dump(played.home.database).replace(root, "/scratch"),
-                "settings.json": installed_settings(box),
-            }
-            for name, text in files.items():
-                box.write(folder / name, text)
-        lines = surface.kept() | surface.describe(played)
+        box.write(folder / "state.sql", dump(played.home.database).replace(root, "/scratch"))
+        box.write(folder / "settings.json", installed_settings(box))
+        lines = surface.kept() | surface.shown(surface.describe(played))
         surface.FILE.write_text("".join(f"{line}\n" for line in sorted(lines)))
+
+
+def main():
+    if not (folder := building.KEPT / __version__).exists():
+        keep_release(folder)
     digests = building.migration_digests() | building.kept_digests()
-    building.MIGRATIONS.write_text("".join(f"{digests[name]}  {name}\n" for name in digests))
+    text = "".join(f"{digests[name]}  {name}\n" for name in sorted(digests))
+    building.MIGRATIONS.write_text(text)
 
 
 main()

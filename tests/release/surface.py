@@ -1,9 +1,10 @@
-"""Everything that a user's program can depend on, as sorted lines."""
+"""The names that a program can depend on, as lines. A release promises those in its manual."""
 
 import asyncio
 import dataclasses
 import inspect
 import json
+import re
 from pathlib import Path
 
 import click
@@ -14,16 +15,28 @@ from agentstate.cli import cli
 from agentstate.mcp.server import build
 from agentstate.settings import INHERITED, Settings
 from docs.reference import commands
+from tests.support import REPOSITORY
 
 FILE = Path(__file__).with_suffix(".txt")
+_NOT_USAGE = ("architecture", "benchmarks", "reference")
+"""The reference shows commands and settings, all of which count, and no field."""
 
 
 def kept():
     return set(FILE.read_text().splitlines())
 
 
+def shown(lines):
+    """Those lines that the manual backs: a field or a JSON key counts only if a page names it."""
+    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]
+    text = "".join(page.read_text("utf-8") for page in pages if page.stem not in _NOT_USAGE)
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))))
+    fields = {line: re.fullmatch(r"(?:json|python) [^(]*\.(\w+)", line) for line in lines}
+    return {line for line, field in fields.items() if not field or field[1] in {*words, "__init__"}}
+
+
 def describe(scene):
-    parts = (_commands(), _settings(), _python(scene), _views(scene), _mcp(), _reports(scene))
+    parts = (_commands(), _settings(), _python(), _views(scene), _mcp(), _reports(scene))
     return {line for part in parts for line in part}
 
 
@@ -40,7 +53,7 @@ def _settings():
     return (f"setting {name}" for name in names)
 
 
-def _python(scene):
+def _python():
     for name in agentstate.__all__:
         yield f"python {name}"
         kind = getattr(agentstate, name)
@@ -59,16 +72,6 @@ def _python(scene):
                     default = "" if each.default is each.empty else f"={each.default!r}"
                     if place:
                         yield f"{line}({position}{each.name}{default})"
-    state = scene.home.state
-    records = {
-        "State.publish()": state.publish("Any"),
-        "State.entry()": state.entry(scene.freeze),
-        "State.agents()[]": state.agents()[0],
-        "State.receipts()[]": state.receipts(scene.freeze)[0],
-        "Event.tool": agentstate.ToolCall("Bash"),
-    }
-    for name, record in records.items():
-        yield from (f"python {name}.{field}" for field in record.as_dict())
 
 
 def _views(scene):
@@ -90,41 +93,19 @@ def _mcp():
 
 
 def _reports(scene):
+    """The commands whose JSON the manual describes."""
     calls = {
-        "ack": [scene.token],
-        "allow": ["--last"],
-        "ask": ["--to", "main", "Status?"],
         "ask --show": [scene.question],
-        "brain status": [],
-        "brain sync": [],
+        "ask": ["--to", "main", "Status?"],
         "broadcast": ["Hello"],
-        "channel list": [],
         "check": ["git push"],
-        "claim": ["docs/**"],
-        "claim --list": [],
-        "claim --release": ["docs/**"],
         "doctor --debug-hook": [],
-        "export": ["-"],
-        "import": [scene.home.write("export.json", scene.home.cli("export").stdout)],
-        "lock --list": [],
-        "receipts": [scene.freeze],
-        "reply": [scene.answer, "Noted"],
-        "show": [scene.freeze],
-        "team list": [],
-        "team resolve": ["late"],
-        "trust --list": [],
-        **{name: [] for name in ("agents", "install", "list", "preview", "status", "watch")},
-        **{name: [] for name in ("changes", "inbox", "log", "overlaps", "rescue", "rules")},
-        "retract": [scene.freeze],
-        "uninstall": [],
+        **{name: [] for name in ("agents", "changes", "log", "overlaps", "rescue", "rules")},
     }
     for name, arguments in calls.items():
         done = scene.home.cli(*name.split(), *arguments, "--json", check=False)
         assert done.stdout, (name, done.stderr)
-        report = json.loads(done.stdout)
-        if name in ("export", "import"):  # These are keyed by table, and tables are not public.
-            report.update(dict.fromkeys(report.keys() & {"tables", "imported", "present"}))
-        yield from (f"json {name} {path}" for path in _keys(report))
+        yield from (f"json {name} {path}" for path in _keys(json.loads(done.stdout)))
 
 
 def _keys(value, path=""):

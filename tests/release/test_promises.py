@@ -11,11 +11,10 @@ from tests.release import scene, surface
 from tests.release.building import KEPT, RELEASES, columns, kept_digests, migration_digests, rows
 
 
-def test_the_public_surface_is_the_recorded_one(box):
+def test_every_name_that_a_released_manual_shows_is_still_there(box):
     with Wire(box.root) as wire:
         current = surface.describe(scene.play(wire))
     assert surface.kept() - current == set(), "a release promised these"
-    assert current - surface.kept() == set(), "to promise these, run python -m tests.release.keep"
 
 
 def test_this_version_has_kept_its_files():
@@ -35,13 +34,14 @@ def restore(box, release):
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_a_released_database_opens_with_every_row(box, release):
+def test_a_released_database_opens_with_all_that_users_stored(box, release):
     restore(box, release)
     tables = columns(box)
     before = rows(box, tables)
-    assert all(before.values())
+    assert all(before[name] for name in ("agents", "broadcasts", "decisions", "receipts"))
     box.state.entries()
     assert rows(box, tables) == before
+    assert scene.FREEZE in [each["message"] for each in box.json("list")]
     checks = {check["name"]: check["ok"] for check in box.json("doctor", check=False)["checks"]}
     assert checks["integrity"] and checks["schema"]
 
