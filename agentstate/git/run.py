@@ -42,12 +42,23 @@ class GitError(AgentStateError):
 
 
 class Git:
-    """git in one checkout, with one time limit for everything that it is asked."""
+    """git in one checkout, with one time limit for everything that it is asked.
 
-    def __init__(self, top: str, environ: Mapping[str, str], timeout: float | None = None) -> None:
+    `variables` are git's own, such as `GIT_DIR`, which are never taken from `environ`.
+    """
+
+    def __init__(
+        self,
+        top: str,
+        environ: Mapping[str, str],
+        timeout: float | None = None,
+        *,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
         self.top = top
         self._deadline = time.monotonic() + (TIMEOUT if timeout is None else timeout)
         self._environ = environ
+        self._variables = variables or {}
         self._settings: dict[str, str] | None = None
 
     @property
@@ -129,6 +140,7 @@ class Git:
             **_VARIABLES,
             "PATH": os.pathsep.join(path) or os.defpath,
             "GIT_CEILING_DIRECTORIES": os.path.dirname(self.top),
+            **self._variables,
         }
 
 
