@@ -9,7 +9,7 @@ from agentstate.events import Agent
 from agentstate.guards import markers
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
-from agentstate.paths.disk import BULK, FILE, TREE, Write
+from agentstate.paths.disk import BULK, FILE, TREE, Write, is_generated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -131,26 +131,31 @@ class BlockRules:
         return None
 
     def _within(self, top: str) -> Iterator[Finding | None]:
-        entries, shown = self._context.disk.below(top), self._context.shown
-        for marker in self._markers_among(top, entries):
+        shown = self._context.shown
+        for marker in self._markers_below(top):
             if marker.binds(self._type([marker])):
                 guides = (marker.guide, *(guide for _, guide in marker.patterns))
                 fact = f"{shown(top)} holds the marker {shown(marker.path)}"
                 advice = "Name the files to change, or ask the user to make the change."
                 yield _finding("BLOCK-MARKER", marker, fact, next(filter(None, guides), ""), advice)
-        for path, is_directory in entries if self._protection(top) else ():
-            # A pattern such as `**/*.lock` is not about the inside of `.venv`.
-            parent = os.path.dirname(path)
-            is_bulk = os.path.basename(parent) in BULK
+        if (rules := self._protection(top)) is None or not rules.reaches(top):
+            return
+        patterns = " ".join(glob.pattern for each in rules.markers for glob, _ in each.patterns)
+        for path, is_directory in self._context.disk.below(top, patterns):
             if not is_directory:
-                yield self._by_rules(parent if is_bulk else path, is_bulk, top)
+                parent = os.path.dirname(path)
+                as_one = is_generated(parent, patterns)
+                yield self._by_rules(parent if as_one else path, as_one, top)
 
-    def _markers_among(self, top: str, entries: list[tuple[str, bool]]) -> Iterator[markers.Marker]:
-        may_inherit = self._markers.is_in_worktree(top)
-        for path, is_directory in entries:
-            if not is_directory and path.endswith(markers.NAMES) and markers.is_marker(path):
-                yield markers.read(path)
-            elif is_directory and may_inherit:
+    def _markers_below(self, top: str) -> Iterator[markers.Marker]:
+        """With those that a worktree takes from the same place in the main checkout."""
+        disk = self._context.disk
+        for path in filter(markers.is_marker, disk.hidden_below(top)):
+            marker = None if os.path.isdir(path) else markers.read(path)
+            if marker and (marker.mode != markers.FOREIGN or BULK.isdisjoint(path.split(os.sep))):
+                yield marker
+        for path, is_directory in disk.below(top) if self._markers.is_in_worktree(top) else ():
+            if is_directory:
                 yield from (each for each in self._markers.governing(path) if each.place == path)
 
     def _new_marker(self, write: Write, governing: Sequence[markers.Marker]) -> Finding | None:

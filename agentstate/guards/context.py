@@ -116,8 +116,9 @@ class CallContext:
 
     @property
     def cut_short(self) -> str | None:
-        """Why the command was not read to its end, if some guard had it read."""
-        return self._script.cut_short if self._script else None
+        """Why the command, or the files that it reaches, could not be read to the end."""
+        of_files = self._disk.cut_short if self._disk else None
+        return (self._script.cut_short if self._script else None) or of_files
 
     @property
     def commands(self) -> Sequence[Command]:

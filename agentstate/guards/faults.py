@@ -14,7 +14,7 @@ def problems(settings: Settings, cwd: str) -> list[str]:
     """A line for each fault in the rule files, and in the markers above and in this checkout."""
     found = Policy(settings, project_of(cwd)).faults
     top = (git_directory(cwd) or [os.path.realpath(cwd)])[0]
-    below = (os.path.dirname(path) for path, _ in Disk().below(top) if markers.is_marker(path))
+    below = (os.path.dirname(path) for path in Disk().hidden_below(top) if markers.is_marker(path))
     on_disk = markers.Markers()
     for directory in dict.fromkeys((os.path.realpath(cwd), *below)):
         found += _marker_problems(on_disk.governing(directory))

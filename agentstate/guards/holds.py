@@ -117,8 +117,9 @@ def _plausible(
     paths = [path for write in context.writes for path in (write.path, write.alias) if path]
     trees = [write.path for write in context.writes if write.kind == TREE]
     inside = [root for root in roots if any(relative(root, tree) for tree in trees)]
-    paths += (path for top in (*trees, *inside) for path, _ in context.disk.below(top))
     globs = [rule[1][len(_PATH) :] for rule in rules]
+    for top in (*trees, *inside):
+        paths += (path for path, _ in context.disk.below(top, " ".join(globs)))
     yield from ((rules[at], globs[at], "") for at in plausible(globs, paths))
     everything = "\n".join(paths).lower()
     for rule, glob in zip(rules, globs, strict=True):

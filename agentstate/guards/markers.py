@@ -205,6 +205,12 @@ class Protection(Record):
     guide: str = ""
     fault: str = ""
 
+    def reaches(self, directory: str) -> bool:
+        """Whether it could refuse anything below the directory."""
+        names = {relative(directory, marker.directory) or "" for marker in self.markers}
+        globs = (glob.caseless for marker in self.markers for glob, _ in marker.patterns)
+        return self.mode != BLOCKED or any(glob.reaches(name) for glob in globs for name in names)
+
     def refusal(
         self, path: str, *, is_folder: bool, ignore_case: bool = False
     ) -> tuple[Marker, str, str] | None:

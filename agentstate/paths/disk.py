@@ -8,17 +8,21 @@ from agentstate.base.errors import LimitError
 from agentstate.base.files import read_bytes, spelled_on_disk
 from agentstate.base.record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 FILE, FOLDER, TREE = "file", "folder", "tree"
-MAX_WALK = 10_000
-"""Entries read below one directory, nearest first."""
-MAX_ENTRIES = 100_000
-"""Directory entries read for one call."""
+MAX_ENTRIES = 500_000
+"""Directory entries that one call may have listed."""
+MAX_SCANNED = 2_000_000
+"""Entries that it may pass in looking for hidden ones, which keeps no listing."""
 MAX_PATH_CHARS = 4096
 MAX_PATH_DEPTH = 128
 """Markers and checkouts are looked for in every directory above a path."""
 MAX_SEARCHED_BYTES = 64 << 20
 BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".cache"))
-"""Generated trees, which are huge and hold no rules. A walk reads only their top level."""
+"""Generated trees. A pattern such as `**/*.lock` is not about their insides."""
 LITTER = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"))
 """What tools leave in any directory, protected or not. A walk does not see it."""
 
@@ -59,11 +63,21 @@ def check_length(path: str) -> None:
         raise LimitError(f"it names a path more than {MAX_PATH_DEPTH} directories deep")
 
 
+def is_generated(directory: str, patterns: str = "") -> bool:
+    """Whether it is a generated tree that these patterns do not mention by name."""
+    name = os.path.basename(directory.rstrip(os.sep))
+    if name == "venv" and not os.path.exists(os.path.join(directory, "pyvenv.cfg")):
+        return False
+    return name in BULK and f"{name}/" not in patterns
+
+
 class Disk:
     """The file system as one call sees it. Nothing is read twice."""
 
     def __init__(self) -> None:
-        self.entries_read = 0
+        self.entries_read = self._scanned = 0
+        self.cut_short: str | None = None
+        """Why some answer was incomplete. Guards then ask, unless what was seen makes them deny."""
         self.planned: set[str] = set()
         """Directories that earlier parts of the command would make."""
         self.drafts: dict[str, str] = {}
@@ -71,7 +85,8 @@ class Disk:
         self._searched_bytes = 0
         self._listings: dict[str, dict[str, bool]] = {}
         self._real: dict[str, str] = {}
-        self._trees: dict[str, list[tuple[str, bool]]] = {}
+        self._trees: dict[tuple[str, frozenset[str]], list[tuple[str, bool]]] = {}
+        self._hidden: dict[str, list[str]] = {}
         self._spellings: dict[str, dict[str, str]] = {}
         self._caseless: dict[str, bool] = {}
 
@@ -81,14 +96,16 @@ class Disk:
     def draft(self, path: str) -> str | None:
         return self.drafts.get(os.path.normpath(path))
 
-    def has_text(self, path: str, texts: list[str]) -> bool:
-        """Whether a file holds one of these, given in lower case. Past a bound, none does."""
+    def may_hold(self, path: str, texts: list[str]) -> bool:
+        """Whether a file holds one of these, given in lower case. Past a bound, any may."""
         if self._searched_bytes >= MAX_SEARCHED_BYTES:
-            return False
+            return True
         try:
             data = read_bytes(path, MAX_SEARCHED_BYTES // 16)
-        except (OSError, ValueError):
+        except OSError:
             return False
+        except ValueError:
+            return os.path.isfile(path)
         self._searched_bytes += (len(data) + 1024) * len(texts)
         lowered = data.decode(errors="replace").lower()
         return any(text in lowered for text in texts)
@@ -133,34 +150,61 @@ class Disk:
     def listing(self, directory: str) -> dict[str, bool]:
         """The names in a directory, each with whether it is one too. A symlink never is."""
         if directory not in self._listings:
-            names = {}
-            try:
-                with os.scandir(directory) as entries:
-                    for entry, _ in zip(entries, range(MAX_WALK), strict=False):
-                        names[entry.name] = entry.is_dir(follow_symlinks=False)
-            except (OSError, ValueError):
-                pass
-            self._listings[directory] = dict(sorted(names.items()))
+            room = range(MAX_ENTRIES + 1 - self.entries_read)
+            entries = zip(room, _entries(directory), strict=False)
+            names = {entry.name: entry.is_dir(follow_symlinks=False) for _, entry in entries}
+            self._listings[directory] = {name: names[name] for name in sorted(names)}
             self.entries_read += len(names) + 1
             if self.entries_read > MAX_ENTRIES:
-                raise LimitError(f"it reaches more than {MAX_ENTRIES:,} files")
+                self.cut_short = f"it reaches more than {MAX_ENTRIES:,} files"
         return self._listings[directory]
 
-    def below(self, top: str) -> list[tuple[str, bool]]:
-        """The paths under `top`, nearest first and up to a bound, and which are directories."""
-        if top in self._trees:
-            return self._trees[top]
-        found = self._trees[top] = []
+    def below(self, top: str, patterns: str = "") -> list[tuple[str, bool]]:
+        """The paths under `top`, nearest first, and which are directories.
+
+        Of a generated tree only the top level is given, unless `patterns` mention it.
+        """
+        key = top, frozenset(name for name in BULK if name in patterns)
+        if key in self._trees:
+            return self._trees[key]
+        found = self._trees[key] = []
         queue = [top]
         for directory in queue:
-            prefix = os.path.join(directory, "")
-            shallow = os.path.basename(directory.rstrip(os.sep)) in BULK
+            prefix, shallow = os.path.join(directory, ""), is_generated(directory, patterns)
             for name, is_directory in self.listing(directory).items():
                 if name in LITTER:
                     continue
                 found.append((prefix + name, is_directory))
                 if is_directory and not shallow:
                     queue.append(prefix + name)
-            if len(found) >= MAX_WALK:
-                break
         return found
+
+    def hidden_below(self, top: str) -> list[str]:
+        """The paths under `top` whose names start with a dot, as markers and `.git` do.
+
+        They count in ignored and generated trees too, so git's index cannot stand in for this.
+        """
+        if top in self._hidden:
+            return self._hidden[top]
+        found = self._hidden[top] = []
+        queue = [top]
+        for directory in queue:
+            for entry in _entries(directory):
+                self._scanned += 1
+                if self._scanned > MAX_SCANNED:
+                    self.cut_short = f"it reaches more than {MAX_SCANNED:,} files"
+                    return found
+                if entry.name[0] == ".":
+                    found.append(entry.path)
+                if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
+                    queue.append(entry.path)
+        found.sort(key=lambda path: (path.count(os.sep), path))
+        return found
+
+
+def _entries(directory: str) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(directory) as entries:
+            yield from entries
+    except (OSError, ValueError):
+        return

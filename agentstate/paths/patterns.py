@@ -152,9 +152,9 @@ class PathPattern:
             return self.caseless.is_touched_by(write, disk)
         places = [(path, write.kind != FILE) for path in (write.path, write.alias) if path]
         if write.kind == TREE and relative(self.root, write.path) and os.path.lexists(self.root):
-            places += [(self.root, os.path.isdir(self.root)), *disk.below(self.root)]
+            places += [(self.root, os.path.isdir(self.root)), *disk.below(self.root, self.pattern)]
         elif write.kind == TREE and self.reaches(write.path):
-            places += disk.below(write.path)
+            places += disk.below(write.path, self.pattern)
         return any(
             self.matches(path) or (is_folder and self.covers(path)) for path, is_folder in places
         )

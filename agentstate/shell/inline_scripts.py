@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import os
 import re
-from itertools import islice, product
+from itertools import product
+from math import prod
 
+from agentstate.base.errors import LimitError
 from agentstate.shell.state import Wrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from agentstate.shell.script import Steps
     from agentstate.shell.state import Shell
@@ -36,7 +38,7 @@ _PARAMETER = "\x05"
 _FILE_MODULES = ("os", "shutil", "io", "codecs", "gzip", "fs", "fsp", "fse", "promises", "Deno")
 _COMMON_NAMES = ("open", "remove", "rename", "replace", "move", "copy", "cp", "rm", "chmod")
 """These concern files only when they stand alone, or belong to one of those modules."""
-_MAX_VALUES = 64
+_MAX_VALUES = 1024
 _MAX_CHARS = 4096
 
 # What each function does, as a command that is given as many of its arguments as the number says.
@@ -268,7 +270,7 @@ class _Program:
             self.launches.append(launch.replace(directories=(*self._directories, *cwd), stdin=""))
 
     def _run(self, words: tuple[str, ...], arguments: list[Values]) -> None:
-        for paths in islice(product(*(each or [self._unknown] for each in arguments)), _MAX_VALUES):
+        for paths in _choices([each or [self._unknown] for each in arguments]):
             launch = Wrapped((*words, "--", *paths), stdin=self._unknown)
             self.launches.append(launch.replace(directories=self._directories))
 
@@ -285,7 +287,13 @@ def _concatenated(*texts: str) -> str:
     return "".join(texts)
 
 
+def _choices(parts: Sequence[Values]) -> Iterable[tuple[str, ...]]:
+    if prod(map(len, parts)) > _MAX_VALUES:
+        raise LimitError(f"its inline script has a value with more than {_MAX_VALUES:,} forms")
+    return product(*parts)
+
+
 def _combined(join: Callable[..., str], parts: Sequence[Values]) -> Values:
     """Each way of joining one value of every part. One unknown part makes the whole unknown."""
-    joined = (join(*texts) for texts in islice(product(*parts), _MAX_VALUES))
+    joined = (join(*texts) for texts in _choices(parts))
     return [text for text in joined if len(text) <= _MAX_CHARS]

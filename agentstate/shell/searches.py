@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.paths.disk import Disk
+from agentstate.paths.disk import LITTER, MAX_PATH_CHARS, Disk
 from agentstate.paths.patterns import PathPattern, Wildcard
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, GapSource, Steps, Unknowns, locate
@@ -64,23 +64,38 @@ class Find:
             for action in (_PRINT, *range(len(self.launches))):
                 reached.setdefault(action, []).append(root)
             return
-        entries = [(top, os.path.isdir(top)), *self._disk.below(top)]
-        self._steps.spend(len(entries) * (4 + self._size) // 64)
-        pruned: set[str] = set()
-        for path, is_directory in entries:
-            tail = path[len(top) :].lstrip("/")
-            depth = tail.count("/") + bool(tail)
-            actions: set[int] = set()
-            if tail and os.path.dirname(tail) in pruned:
-                actions.add(_PRUNE)
-            elif self._depths["-mindepth"] <= depth <= self._depths["-maxdepth"]:
-                shown = os.path.join(root, tail) if tail else root
-                if self._test(shown, is_directory, actions) is not False and not self._prints:
-                    actions.add(_PRINT)
-                for action in actions:
-                    reached.setdefault(action, []).append(shown)
-            if _PRUNE in actions:
-                pruned.add(tail)
+        level, depth = [(root, os.path.isdir(top))], 0
+        while level:
+            self._steps.spend(len(level) * (4 + self._size) // 256)
+            entered = [
+                path
+                for path, is_directory in level
+                if self._visit(path, is_directory, depth, reached) and is_directory
+            ]
+            depth += 1
+            is_last = depth > self._depths["-maxdepth"]
+            level = [] if is_last else [entry for path in entered for entry in self._inside(path)]
+
+    def _visit(
+        self, path: str, is_directory: bool, depth: int, reached: dict[int, list[str]]
+    ) -> bool:
+        """Note which actions a path reaches. Returns whether `find` would go on below it."""
+        if depth < self._depths["-mindepth"]:
+            return True
+        actions: set[int] = set()
+        if self._test(path, is_directory, actions) is not False and not self._prints:
+            actions.add(_PRINT)
+        for action in actions:
+            reached.setdefault(action, []).append(path)
+        return _PRUNE not in actions
+
+    def _inside(self, directory: str) -> list[tuple[str, bool]]:
+        """Git's objects are many, and no search is after them."""
+        prefix = os.path.join(directory, "")
+        if prefix.endswith(".git/objects/"):
+            return []
+        listing = self._disk.listing(locate(self._cwd, directory))
+        return [(prefix + name, is_one) for name, is_one in listing.items() if name not in LITTER]
 
     def _next_is(self, *words: str) -> bool:
         return bool(self._words) and self._words[-1] in words and bool(self._words.pop())
@@ -166,7 +181,8 @@ def _from_fd(words: Sequence[str]) -> list[str]:
     for depth in options.values("-d --max-depth"):
         found += ("-maxdepth", depth)
     hidden = [] if options.has("-H --hidden -u --unrestricted") else [".*"]
-    for glob in (*options.values("-E --exclude"), *hidden):
+    ignored = [] if options.has("-I --no-ignore -u --unrestricted") else ["node_modules"]
+    for glob in (*options.values("-E --exclude"), *hidden, *ignored):
         found += ("-name", glob, "-prune", "-o")
     if endings := options.values("-e --extension"):
         tests = (word for each in endings for word in ("-o", "-iname", "*." + each.lstrip(".")))
@@ -209,10 +225,10 @@ def _action(action: int, result: bool | None) -> Test:
 
 
 def _matching(option: str, pattern: str) -> Test:
-    if GAP in pattern:
+    if GAP in pattern or len(pattern) > MAX_PATH_CHARS:
         return lambda *_: None
     fold = str.lower if option.startswith("-i") else str
-    wildcard = Wildcard(fold(pattern[:4096]))
+    wildcard = Wildcard(fold(pattern))
     part = os.path.basename if option in _NAMES else str
     return lambda path, *_: wildcard.matches(fold(part(path)))
 
@@ -265,7 +281,7 @@ class Search:
             return [
                 name
                 for name in self._files()
-                if not texts or self._disk.has_text(os.path.join(command.cwd, name), texts)
+                if not texts or self._disk.may_hold(os.path.join(command.cwd, name), texts)
             ]
         if self._roots:
             return command.arguments

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import os
 
-from agentstate.paths.disk import Disk
-from agentstate.shell.script import GAP, Steps
+from agentstate.paths.disk import MAX_PATH_CHARS, Disk
+from agentstate.shell.script import GAP, GapSource, LimitError, Steps
 from agentstate.shell.state import Shell
 from agentstate.shell.syntax import (
     ARRAY,
@@ -54,7 +54,7 @@ class Expander:
             if _SPECIAL.isdisjoint(word):
                 found.append(word)
                 continue
-            for choice in expand_braces(self._pattern(word, shell), self.steps):
+            for choice in _expand_braces(self._pattern(word, shell), shell, self.steps):
                 for pattern in choice.split(_BREAK):
                     found += self._names(_at_home(pattern, shell), shell) if pattern else ()
         self.steps.spend(len(found) // 4)
@@ -187,8 +187,7 @@ def _at_home(word: str, shell: Shell) -> str:
 
 _ESCAPES = {ord(char): "\\" + char for char in "\\*?[]{},~"}
 _MAX_SEQUENCE = 256
-"""Of `{1..100000}`, this many are as good as all."""
-_MAX_PATTERN_CHARS = 4096
+"""A longer one, such as `{1..100000}`, is spelled out only if it ends up in a target."""
 
 
 def escape(text: str) -> str:
@@ -210,23 +209,26 @@ def is_wild(pattern: str) -> bool:
     return "*" in masked or "?" in masked or "]" in masked.partition("[")[2]
 
 
-def expand_braces(pattern: str, steps: Steps) -> list[str]:
+def _expand_braces(pattern: str, shell: Shell, steps: Steps) -> list[str]:
     done, pending = [], [pattern]
     while pending:
         word = pending.pop()
-        if "{" in word and len(word) <= _MAX_PATTERN_CHARS and (choices := _first_choice(word)):
-            steps.spend(len(choices) * (1 + len(word) // 64))
+        if "{" in word and (choices := _first_choice(word, shell, steps)):
+            steps.spend(len(choices))
             pending += reversed(choices)
         else:
             done.append(word)
     return done
 
 
-def _first_choice(word: str) -> list[str]:
+def _first_choice(word: str, shell: Shell, steps: Steps) -> list[str]:
     """The word once for each alternative of its first outermost group, if it has one."""
+    if "{" not in (masked := _masked(word)):
+        return []
+    steps.spend(len(word) // 64)
     groups: list[list[int]] = []
     first: tuple[int, int, list[str]] = (len(word), 0, [])
-    for at, char in enumerate(_masked(word)):
+    for at, char in enumerate(masked):
         if char == "{":
             groups.append([at])
         elif char == "," and groups:
@@ -234,16 +236,18 @@ def _first_choice(word: str) -> list[str]:
         elif char == "}" and groups:
             starts = groups.pop()
             if len(starts) > 1:
+                steps.spend((at - starts[0]) // 64)
                 ends = [*starts[1:], at]
                 choices = [word[start + 1 : end] for start, end in zip(starts, ends, strict=True)]
             else:
-                choices = _sequence(word[starts[0] + 1 : min(at, starts[0] + 64)])
+                choices = _sequence(word[starts[0] + 1 : min(at, starts[0] + 64)], shell, steps)
             if choices and starts[0] < first[0]:
                 first = (starts[0], at + 1, choices)
+    steps.spend(len(first[2]) * (len(word) - first[1] + first[0]) // 64)
     return [word[: first[0]] + choice + word[first[1] :] for choice in first[2]]
 
 
-def _sequence(text: str) -> list[str]:
+def _sequence(text: str, shell: Shell, steps: Steps) -> list[str]:
     first, _, rest = text.partition("..")
     last, _, stride = rest.partition("..")
     letters = len(first) == len(last) == 1 and first.isalpha() and last.isalpha()
@@ -254,18 +258,21 @@ def _sequence(text: str) -> list[str]:
         return []
     values = range(start, end + 1, step) if start <= end else range(start, end - 1, -step)
     width = len(first) if first.startswith("0") else 0
-    return [
-        escape(chr(value)) if letters else str(value).zfill(width)
-        for value in values[:_MAX_SEQUENCE]
-    ]
+
+    def spelled() -> list[str]:
+        steps.spend(abs(end - start) // step // 16)
+        return [escape(chr(value)) if letters else str(value).zfill(width) for value in values]
+
+    is_long = bool(values[_MAX_SEQUENCE:])
+    return [shell.unknowns.add(GapSource(shell.cwd, spelled, True))] if is_long else spelled()
 
 
 def expand_names(
     pattern: str, cwd: str, disk: Disk, steps: Steps, *, globstar: bool = False
 ) -> list[str]:
     """The existing paths that match, spelled as the shell would."""
-    if len(pattern) > _MAX_PATTERN_CHARS:
-        return []
+    if len(pattern) > MAX_PATH_CHARS:
+        raise LimitError(f"it has a pattern of more than {MAX_PATH_CHARS:,} characters")
     from agentstate.paths.patterns import Wildcard
 
     found = [""]

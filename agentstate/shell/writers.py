@@ -224,6 +224,7 @@ def awk(run: ProgramRun) -> Iterator[Target]:
 
 
 _TAR_VALUED = "-f --file -C --directory -T --files-from -X -I --exclude --strip-components"
+_MAX_PATCH_BYTES = 16 << 20
 _DIFF_HEADERS = ("--- ", "+++ ", "rename from ", "rename to ")
 
 
@@ -327,10 +328,15 @@ def _patched(run: ProgramRun, files: list[str], strip: str) -> Iterator[str]:
     for file in files or [run.command.stdin_file or ""]:
         path = run.path(file)
         try:
-            text = run.disk.draft(path) or read_bytes(path).decode(errors="replace")
+            text = run.disk.draft(path) or read_bytes(path, _MAX_PATCH_BYTES).decode(
+                errors="replace"
+            )
             texts.append(text.replace(GAP, ""))
-        except (OSError, ValueError):
+        except OSError:
             continue
+        except ValueError:
+            if os.path.isfile(path):
+                run.disk.cut_short = f"its patch is larger than {_MAX_PATCH_BYTES >> 20} MiB"
     lines = "\n".join(texts).splitlines()
     for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         # A removed line that began with `-- ` looks like a header, but has no partner.

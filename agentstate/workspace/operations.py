@@ -165,6 +165,7 @@ def of_deletes(writes: Iterable[Write], disk: Disk) -> Iterator[Operation]:
 
 
 def _checkouts_in(directory: str, around: str | None, disk: Disk) -> list[str]:
-    found = [os.path.dirname(path) for path, _ in disk.below(directory) if path.endswith("/.git")]
+    hidden = map(os.path.split, disk.hidden_below(directory))
+    found = [parent for parent, name in hidden if name == ".git"]
     found += (top for top in worktrees(around or directory) if relative(top, directory) is not None)
     return [top for top in dict.fromkeys(found) if top_of(top) == top]

@@ -3,7 +3,6 @@
 import json
 import random
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -162,16 +161,6 @@ def test_a_command_past_a_limit_asks_and_names_the_limit(guards, command, named)
 
 def test_what_was_read_before_a_limit_still_denies(vault):
     assert vault.bash("rm vault/a.txt; echo " + "{a,b}" * 40).verdict == "deny"
-
-
-def test_a_walk_is_bounded_and_finds_the_nearest_markers_first(guards, monkeypatch):
-    monkeypatch.setattr("agentstate.paths.disk.MAX_WALK", 50)
-    guards.files({f"big/{a}/{b}/f": "" for a in range(20) for b in range(20)})
-    Path("big/loop").symlink_to(".")
-    judged = guards.bash("rm -rf big")
-    assert judged.verdict == "allow"
-    assert judged.case.disk.entries_read < 100
-    assert guards.files({"big/0/.block": ""}).bash("rm -rf big").verdict == "deny"
 
 
 def test_a_find_that_writes_nothing_walks_nothing(vault):
