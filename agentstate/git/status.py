@@ -47,8 +47,14 @@ def _limited_to(paths: Collection[str]) -> Sequence[str]:
 def status(git: Git, paths: Collection[str] = ()) -> list[FileStatus]:
     """At least what is at or below `paths`, or everything. Submodules are not entered."""
     output = git.run(
-        *("status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching"),
-        *("--no-renames", "--ignore-submodules=all", *_limited_to(paths)),
+        "status",
+        "--porcelain",
+        "-z",
+        "--untracked-files=all",
+        "--ignored=matching",
+        "--no-renames",
+        "--ignore-submodules=all",
+        *_limited_to(paths),
     )
     files: dict[str, FileStatus] = {}
     for line in fields(output):
@@ -111,8 +117,16 @@ def committed_ns(git: Git, paths: Collection[str], since: float) -> dict[str, in
     if not paths:
         return {}
     output = git.run(
-        *("log", "-z", "--name-only", "--no-renames", "--format=/%ct %H", "--ignore-missing"),
-        *(f"--max-age={int(since)}", f"--max-count={_MAX_COMMITS}", "HEAD", *_limited_to(paths)),
+        "log",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        "--format=/%ct %H",
+        "--ignore-missing",
+        f"--max-age={int(since)}",
+        f"--max-count={_MAX_COMMITS}",
+        "HEAD",
+        *_limited_to(paths),
     )
     times: dict[str, int] = {}
     objects, when = shared_file(git.top, "objects"), 0

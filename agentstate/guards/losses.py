@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
-
 from agentstate.base.errors import LimitError
 from agentstate.base.text import count, one_line
-from agentstate.git.checkout import git_directory
-from agentstate.git.run import Git, GitError, fields
+from agentstate.git.checkout import current_branch, git_directory
+from agentstate.git.run import Git, GitError
+from agentstate.git.stash_changes import first_unapplied
+from agentstate.git.status import commit_of, differing
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP
@@ -90,42 +90,43 @@ class _Repository:
     def __init__(self, git: Git, command: Command, earlier: Sequence[Command]) -> None:
         self._git, self._words = git, command.words[1:]
         self._earlier = [each.words[1:] for each in earlier if each.program in ("git", "gh")]
-        self._options = Options(self._words[1:], f"{_NEW_BRANCH} -m" * (self._words[0] != "branch"))
+        self._options = Options(
+            self._words[1:], f"{_NEW_BRANCH} -m" * (self._words[0] != "branch"), abbreviates=True
+        )
 
     def _lines(self, *arguments: str) -> list[str]:
         return self._git.run(*arguments).decode(errors="replace").splitlines()
 
     def _commit(self, name: str) -> str | None:
-        if GAP in name or name.startswith("-"):
-            return None
-        found = self._git.run(
-            "rev-parse", "-q", "--verify", f"{name}^{{commit}}", statuses=(0, 1, 128)
-        )
-        return found.decode().strip() or None
+        return None if GAP in name else commit_of(self._git, name)
 
-    def _changed(self, *revisions: str) -> set[str]:
-        options = ("--name-only", "--no-renames", "--no-ext-diff", "-z")
-        return set(fields(self._git.run("diff", *options, *revisions, "--")))
+    def _changed(self, old: str, new: str) -> set[str]:
+        return set(differing(self._git, old, new))
 
     def stash(self) -> str | None:
         if self._words[1:2] == ("clear",):
             stashes = self._lines("stash", "list") if self._commit("refs/stash") else []
             return f"deletes {count(len(stashes), 'stash', 'stashes')}" if stashes else None
-        if any(words[:2] in (("stash", "apply"), ("stash", "pop")) for words in self._earlier):
-            return None
-        name = "".join(self._options.operands[1:2]) or "0"
-        name = f"stash@{{{name}}}" if name.isdecimal() else name
-        if GAP in name:
+        name = self._stash_as_named_now()
+        if name and GAP in name:
             return "may delete any stash" if self._commit("refs/stash") else None
-        if (stash := self._commit(name)) is None:
-            return None
-        # After `apply`, or a `pop` that met a conflict, its files are as it has them or are edited.
-        differing = self._changed(f"{stash}^", stash) & self._changed(stash)
-        absent = differing - self._changed("HEAD")
-        if self._commit(f"{stash}^3"):
-            untracked = fields(self._git.run("ls-tree", "-r", "-z", "--name-only", f"{stash}^3"))
-            absent |= {path for path in untracked if not os.path.lexists(f"{self._git.top}/{path}")}
-        return f"deletes changes to {one_line(min(absent), 200)}" if absent else None
+        stash = self._commit(name) if name else None
+        path = first_unapplied(self._git, stash) if stash else None
+        return f"deletes changes to {one_line(path, 200)}" if path else None
+
+    def _stash_as_named_now(self) -> str | None:
+        """The call's earlier pops and drops renumber the stack. None if it applies this one."""
+        number = _stash_number(self._words)
+        if not number.isdecimal():
+            return number
+        place = int(number[:9])
+        for words in reversed(self._earlier):
+            earlier = _stash_number(words)[:9]
+            if words[:2] == ("stash", "apply") and earlier == str(place):
+                return None
+            if words[:2] in (("stash", "pop"), ("stash", "drop")) and earlier.isdecimal():
+                place += int(earlier) <= place
+        return f"stash@{{{place}}}"
 
     def commits(self) -> str | None:
         moves, is_remote = self._moves(), self._words[0] == "push"
@@ -178,17 +179,17 @@ class _Repository:
 
     def _current(self) -> str | None:
         for words in reversed(self._earlier):
-            options = Options(words[1:], _NEW_BRANCH)
+            options = Options(words[1:], _NEW_BRANCH, abbreviates=True)
             named = [*options.values(_NEW_BRANCH), *options.operands]
-            if words[:1] in (("checkout",), ("switch",)) and named and options.dashes is None:
+            has_no_paths = options.dashes in (None, len(options.operands))
+            if words[:1] in (("checkout",), ("switch",)) and named and has_no_paths:
                 return named[0]
-        head = self._git.run("symbolic-ref", "-q", "HEAD", statuses=(0, 1))
-        return head.decode(errors="replace").strip().removeprefix(_HEADS) or None
+        return current_branch(self._git.top)
 
     def _is_kept_earlier(self, branch: str) -> bool:
         """Whether an earlier command of the call merges, pushes or names the branch's commits."""
         for subcommand, *rest in filter(None, self._earlier):
-            options = Options(rest, _NEW_BRANCH)
+            options = Options(rest, _NEW_BRANCH, abbreviates=True)
             if subcommand in ("merge", "rebase", "push", "cherry-pick", "branch", "tag"):
                 copies = subcommand in ("branch", "tag", "push") and options.operands
                 is_named = branch in options.operands or (copies and branch == self._current())
@@ -214,6 +215,13 @@ class _Repository:
     def objects(self) -> str | None:
         lost = [line for line in self._lines("prune", "--dry-run") if line.endswith(" commit")]
         return f"deletes {count(len(lost), 'dropped commit')}" if lost else None
+
+
+def _stash_number(words: Sequence[str]) -> str:
+    """Of `stash drop stash@{2}`, "2". Any other name is given as it is."""
+    name = "".join(Options(words[2:]).operands[:1]).removeprefix("refs/")
+    number = name.removeprefix("stash@{").removesuffix("}")
+    return "0" if name in ("", "stash") else number if number.isdecimal() else name
 
 
 _CHECKS: dict[str, Callable[[_Repository], str | None]] = {

@@ -7,6 +7,23 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 
+# fmt: off
+_WHOLE = frozenset(("--all", "--allow-empty", "--delete", "--exclude", "--expire", "--ff", "--file",
+    "--force", "--keep", "--mode", "--no-ff", "--no-verify", "--output", "--patch", "--preserve",
+    "--set-upstream", "--strategy", "--verify"))
+"""Options in their own right that are also the start of another, as of `--force-with-lease`."""
+# fmt: on
+
+
+def stands_for(given: str, option: str) -> bool:
+    """Whether a program that accepts abbreviations would take one option for the other.
+
+    It refuses a start that several options share, so taking that for any of them does no harm.
+    """
+    is_abbreviation = len(given) > 2 and given.startswith("--") and given not in _WHOLE
+    return option.startswith(given) if is_abbreviation else given == option
+
+
 class Options:
     """Parsed arguments. Lists of option names are strings, such as `"-o --output"`.
 
@@ -76,6 +93,6 @@ class Options:
         return [value for name, value in self.given if self._is_among(name, wanted)]
 
     def _is_among(self, name: str, names: list[str]) -> bool:
-        if self._abbreviates and name.startswith("--"):
-            return any(each.startswith(name) for each in names)
+        if self._abbreviates:
+            return any(stands_for(name, each) for each in names)
         return name in names

@@ -21,9 +21,14 @@ GIT_COMMANDS = frozenset(("add", "am", "apply", "archive", "bisect", "blame", "b
     "format-patch", "fsck", "gc", "grep", "help", "init", "log", "ls-files", "ls-remote", "ls-tree",
     "merge", "merge-base", "mv", "notes", "pull", "push", "range-diff", "read-tree", "rebase",
     "reflog", "remote", "reset", "restore", "rev-list", "rev-parse", "revert", "rm", "shortlog",
-    "show", "show-ref", "stash", "status", "submodule", "switch", "symbolic-ref", "tag",
-    "update-ref", "version", "worktree"))
+    "show", "show-ref", "sparse-checkout", "stash", "status", "submodule", "switch", "symbolic-ref",
+    "tag", "update-ref", "version", "worktree"))
 """No alias can take one of these names, so git is not asked about them."""
+ABBREVIATING = frozenset(("git", "rm", "rmdir", "cp", "mv", "ln", "install", "mkdir", "touch",
+    "truncate", "shred", "tee", "chmod", "chown", "chgrp", "sed", "gsed", "awk", "gawk", "sort",
+    "shuf", "split", "patch", "tar", "gtar", "gzip", "gunzip", "xz", "wget", "env", "sudo",
+    "timeout", "nice", "stdbuf", "flock", "time", "watch", "ionice"))
+"""Programs that take the start of a long option, such as `--recur`, for all of it."""
 GNU_ON_MACOS = frozenset(("grm", "grmdir", "gcp", "gmv", "gln", "gmkdir", "gtouch", "gtee", "gdd",
     "gchmod", "gchown", "gtruncate", "gshred", "ginstall", "gfind", "gxargs", "genv", "gtimeout",
     "gnice", "gnohup", "gstdbuf", "gtime", "gmake"))

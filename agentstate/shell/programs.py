@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Row = TypeVar("Row")
 
 _GLOBAL_OPTIONS = {
-    "git": ("-c --git-dir --namespace --config-env", "-C --work-tree"),
+    "git": ("-c --git-dir --namespace --config-env --attr-source", "-C --work-tree"),
     "uv": ("--project --cache-dir", "--directory"),
     "poetry": ("-P --project", "-C --directory"),
     "pnpm": ("-F --filter", "-C --dir"),
@@ -61,12 +61,15 @@ def without_global_options(command: Command) -> Command:
 def git_overrides(command: Command) -> dict[str, str]:
     """The settings of `git -c NAME=VALUE`, named as `git config --list` would name them."""
     options = Options(command.arguments, " ".join(_GLOBAL_OPTIONS["git"]), in_order=True)
-    found = {}
-    for key, has_value, value in (setting.partition("=") for setting in options.values("-c")):
-        section, _, rest = key.partition(".")
-        subsection, dot, name = rest.rpartition(".")
-        found[f"{section.lower()}.{subsection}{dot}{name.lower()}"] = value if has_value else "true"
-    return found
+    pairs = (setting.partition("=") for setting in options.values("-c"))
+    return {git_key(key): value if has_value else "true" for key, has_value, value in pairs}
+
+
+def git_key(key: str) -> str:
+    """A setting's section and name are in any letter case, but not what stands between them."""
+    section, _, rest = key.partition(".")
+    subsection, dot, name = rest.rpartition(".")
+    return f"{section.lower()}.{subsection}{dot}{name.lower()}"
 
 
 def guesses(command: Command) -> Iterator[Command]:
@@ -148,6 +151,8 @@ def _of_path(change: Callable[[str, str], str]) -> Callable[[Command, Shell], st
     return output
 
 
+_which = _of_path(lambda cwd, name: os.path.join("/usr/bin", name))
+
 OUTPUTS: dict[str, Callable[[Command, Shell], str | None]] = {
     "echo": _echo,
     "printf": _printf,
@@ -159,6 +164,7 @@ OUTPUTS: dict[str, Callable[[Command, Shell], str | None]] = {
     "dirname": _of_path(lambda cwd, path: os.path.dirname(path) or "."),
     "basename": _of_path(lambda cwd, path: os.path.basename(path)),
     "realpath": _of_path(locate),
-    "which": _of_path(lambda cwd, name: os.path.join("/usr/bin", name)),
+    "which": _which,
+    "command": lambda command, shell: _which(command, shell) if "-v" in command.words[:2] else None,
     **dict.fromkeys(("cd", "true", ":"), lambda command, shell: ""),
 }

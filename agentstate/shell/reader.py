@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any
 
-    from agentstate.shell.git_aliases import Aliases
+    from agentstate.shell.git_names import GitNames
 
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")
@@ -81,7 +81,7 @@ class Reader:
         self, disk: Disk, environ: Mapping[str, str], wrappers: Sequence[Mapping[str, Any]]
     ) -> None:
         self._environ, self._declared = environ, wrappers
-        self._aliases: Aliases | None = None
+        self._git_names: GitNames | None = None
         self._jobs: list[int] = []
         """Which of the script's commands a `wait` would wait for."""
         self.script, self.unknowns = Script(), Unknowns()
@@ -197,6 +197,10 @@ class Reader:
         if words[0] in shell.functions:
             return self._call(words, shell, stdin)
         command = shell.command((bare_name(words[0]), *words[1:]), stdin, source)
+        if command.program == "git" and _may_be_branch_or_path(
+            plain := without_global_options(command)
+        ):
+            command = self._git().with_dashes(command, plain)
         plain = self._note(command)
         output = OUTPUTS[command.program](command, shell) if command.program in OUTPUTS else None
         launches: list[Wrapped] = []
@@ -237,7 +241,7 @@ class Reader:
             if wrapper := look_up(WRAPPERS, plain):
                 return [*launches, *wrapper[0](wrapper[1], shell)]
         if program == "git" and plain.arguments and plain.arguments[0] not in names.GIT_COMMANDS:
-            return [*launches, *self._git_alias(command, plain)]
+            return [*launches, *self._git().expand(command, plain)]
         is_known = names.starts_nothing(program)
         is_known |= shell.is_powershell and program.startswith(names.READING_CMDLETS)
         if not (launches or is_known):
@@ -248,16 +252,11 @@ class Reader:
             launches.append(Wrapped(command.arguments, file=path))
         return launches
 
-    def _git_alias(self, command: Command, plain: Command) -> list[Wrapped]:
-        from agentstate.git.run import GitError
-        from agentstate.shell.git_aliases import Aliases
+    def _git(self) -> GitNames:
+        from agentstate.shell.git_names import GitNames
 
-        self._aliases = self._aliases or Aliases(self._environ)
-        try:
-            return self._aliases.expand(command, plain)
-        except GitError as error:
-            self.script.git_error = str(error)
-            return []
+        self._git_names = self._git_names or GitNames(self._environ, self.script)
+        return self._git_names
 
     def _wait(self) -> None:
         """The jobs that `&` started now end within the call. Those that detached do not."""
@@ -341,6 +340,15 @@ class Reader:
                 self.script.writes += self._targets.named(guess, shell.last_known_cwd)
                 command = shell.command((bare_name(guess[0]), *guess[1:]))
                 self._note(command.replace(certain=False))
+
+
+def _may_be_branch_or_path(git: Command) -> bool:
+    if git.arguments[:1] != ("checkout",) or "--" in git.words:
+        return False
+    options = Options(git.words[2:], "--conflict", abbreviates=True)
+    name = next(iter(options.operands), ".")
+    is_there = name[:1] != "." and os.path.lexists(locate(git.cwd, name))
+    return is_there and not options.has("-b -B --orphan")
 
 
 def _is_shell_script(text: str) -> bool:

@@ -56,6 +56,8 @@ class Shell:
         self.certain = True
         self.background = self.elsewhere = self.is_powershell = False
         login_shell = environ.get("CLAUDE_CODE_SHELL") or environ.get("SHELL", "")
+        is_usual = (own := environ.get("SHELL", "")).endswith(("/bash", "/zsh", "/fish"))
+        self.variables.update(SHELL=[own if is_usual else "/bin/sh"], BASH=["/bin/bash"])
         self.globstar = os.path.basename(login_shell) not in ("bash", "sh", "dash")
         """Whether `**/` reaches any depth, as in zsh. An unknown shell is taken to."""
         self._pushed: tuple[str, ...] = ()
@@ -82,8 +84,16 @@ class Shell:
 
     def command(self, words: tuple[str, ...], stdin: str = "", file: str | None = None) -> Command:
         return Command(
-            *(words, self.cwd, stdin, file, self.wrappers, self.environment),
-            *(self.certain, self.locks, self.background, self.elsewhere),
+            words,
+            self.cwd,
+            stdin,
+            file,
+            self.wrappers,
+            self.environment,
+            self.certain,
+            self.locks,
+            self.background,
+            self.elsewhere,
         )
 
     def guess(self, cwd: str) -> Shell:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate.base.record import Record
 from agentstate.shell.options import Options
+from agentstate.shell.program_names import ABBREVIATING
 from agentstate.shell.programs import bare_name
 from agentstate.shell.script import EVERY_VARIABLE, Command
 from agentstate.shell.state import Shell, Wrapped
@@ -42,7 +43,13 @@ class Wrapper(Record):
 
     def __call__(self, command: Command, shell: Shell) -> list[Wrapped]:
         valued = f"{self.valued} {self.chdir} {self.code} {self.unset}"
-        options = Options(command.arguments, valued, in_order=True, bundles=self.bundles)
+        options = Options(
+            command.arguments,
+            valued,
+            in_order=True,
+            bundles=self.bundles,
+            abbreviates=command.program in ABBREVIATING,
+        )
         if options.has(self.unless):
             return []
         words, code = options.operands[self.skip :], options.values(self.code)
@@ -110,7 +117,7 @@ def _trap(command: Command, shell: Shell) -> list[Wrapped]:
 
 def _xargs(command: Command, shell: Shell) -> list[Wrapped]:
     valued = "-I -J -n -L -P -s -d -E -a --max-args --max-procs --delimiter --arg-file"
-    options = Options(command.arguments, valued, "-i -l -e", in_order=True)
+    options = Options(command.arguments, valued, "-i -l -e", in_order=True, abbreviates=True)
     files = options.values("-a --arg-file")
     given = shell.gap(*files) if files else command.stdin or shell.gap()
     for token in options.values("-I -J -i --replace"):

@@ -12,6 +12,7 @@ from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
 from agentstate.paths.disk import FILE, FOLDER, TREE, Disk
 from agentstate.shell.options import Options
+from agentstate.shell.program_names import ABBREVIATING
 from agentstate.shell.script import GAP, Command, locate
 from agentstate.shell.targets import Target
 
@@ -60,7 +61,12 @@ class Writer(Record):
     def targets(self, command: Command, disk: Disk) -> Iterator[Target]:
         valued = f"{self.valued} {self.instead} {self.files} {self.folders}"
         options = Options(
-            command.arguments, valued, self.glued, in_order=self.in_order, bundles=self.bundles
+            command.arguments,
+            valued,
+            self.glued,
+            in_order=self.in_order,
+            bundles=self.bundles,
+            abbreviates=command.program.partition(" ")[0] in ABBREVIATING,
         )
         if options.has("--help --version --dry-run"):
             return
@@ -296,7 +302,7 @@ def tar(run: ProgramRun) -> Iterator[Target]:
             words.append("-" + letter)
             words += [rest.pop(0)] if rest and letter in "fCTXI" else []
         words += rest
-    options = Options(words, _TAR_VALUED)
+    options = Options(words, _TAR_VALUED, abbreviates=True)
     if options.has("-x --extract --get") and not options.has("-O --to-stdout"):
         yield from _extracted(options.values("-C --directory"), options.operands)
     elif options.has("-c --create -r --append -u --update --delete"):
@@ -424,7 +430,7 @@ def git_restore(run: ProgramRun) -> Iterator[Target]:
 
 
 def git_checkout(run: ProgramRun) -> Iterator[Target]:
-    """Without `--`, the first operand is a branch unless there is such a file."""
+    """Without `--`, a first operand that exists is a file: the reader adds `--` after a branch."""
     if run.options.dashes is not None:
         run.operands = run.operands[run.options.dashes :]
     elif run.operands and not os.path.lexists(run.path(run.operands[0])):

@@ -8,9 +8,11 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
 from agentstate.git import checkout, layout
-from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, commit_of
+from agentstate.git.revisions import resolve
+from agentstate.git.run import fields
+from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
 from agentstate.paths.disk import relative
-from agentstate.shell.options import Options
+from agentstate.shell.options import Options, stands_for
 from agentstate.shell.script import GAP
 
 TYPE_CHECKING = False
@@ -75,20 +77,15 @@ class GitLine:
         self.name, *self.words = words
         self.directory, self.git = directory, git
         self._settings, self.stdin = settings, stdin
-        self.options = Options(self.words)
+        self.options = Options(self.words, abbreviates=True)
 
     def parse(self, valued: str = "", glued: str = "") -> list[str]:
         """Read the options, given which take a value. Returns the operands."""
-        self.options = Options(self.words, f"{valued} {_FROM_FILE}", glued)
+        self.options = Options(self.words, f"{valued} {_FROM_FILE}", glued, abbreviates=True)
         return self.options.operands
 
     def has(self, names: str) -> bool:
-        """git accepts any unambiguous start of a long option."""
-        return self.options.has(names) or any(
-            len(given) > 3 and name.startswith(given)
-            for given, _ in self.options.given
-            for name in names.split()
-        )
+        return self.options.has(names)
 
     def value(self, names: str) -> str | None:
         return next(reversed(self.options.values(names)), None)
@@ -124,13 +121,6 @@ class GitLine:
         if GAP in word:
             return len(self.options.operands) > 1 or self.has("-f --force --hard")
         return word in ("HEAD", "-") or bool(resolve(self.git, word))
-
-
-def resolve(git: Git, revision: str) -> str | None:
-    """The commit that `git checkout` would take a name for."""
-    if revision == "-":
-        return commit_of(git, "@{-1}")
-    return commit_of(git, revision) or commit_of(git, f"refs/remotes/origin/{revision}")
 
 
 def _stash(line: GitLine) -> Iterator[Operation]:
@@ -312,6 +302,31 @@ def _worktree(line: GitLine) -> Iterator[Operation]:
         yield Operation(DISCARD, states, top=top, directory=top, certain=GAP not in name)
 
 
+def _sparse_checkout(line: GitLine) -> Iterator[Operation]:
+    """`clean` deletes the directories outside the cone. `set` deletes what is ignored in them."""
+    verb, *cone = line.parse() or [""]
+    if verb == "clean" and not line.has("-n --dry-run"):
+        if line.has("-f --force") or not line.is_set("clean.requireforce", True):
+            # A git that has no such command, or a checkout that is not sparse, lists nothing.
+            listed = line.git.run(line.name, verb, "--dry-run", statuses=(0, 128, 129))
+            names = (
+                each.removeprefix("Would remove ") for each in os.fsdecode(listed).splitlines()
+            )
+            if paths := tuple(f":(top,literal){name}" for name in names):
+                yield Operation(DISCARD, EVERYTHING, paths)
+    elif verb == "set" and not line.has("--no-cone --stdin"):
+        tracked = fields(line.git.run("ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"))
+        here = relative(line.directory, line.git.top) or ""
+        kept = [os.path.normpath(os.path.join(here, name)) for name in cone]
+        leaving = [
+            name
+            for name in tracked
+            if all(relative(name, each) is None and relative(each, name) is None for each in kept)
+        ]
+        if paths := tuple(f":(top,literal){name}" for name in leaving):
+            yield Operation(DISCARD, frozenset((IGNORED,)), paths)
+
+
 def _integrate(line: GitLine) -> Iterator[Operation]:
     """`merge`, `rebase`, `pull`, `am`, `cherry-pick` and `revert`."""
     valued = "-s --strategy -X --strategy-option --onto -F --file"
@@ -403,9 +418,9 @@ def _commit(line: GitLine) -> Iterator[Operation]:
     widening = ("-a", "--all", "-i", "--include", "-o", "--only", _FROM_FILE)
     narrowed = ["commit"]
     for name, value in line.options.given:
-        if name in valued.split():
+        if any(stands_for(name, each) for each in valued.split()):
             narrowed += (name, value)
-        elif name not in widening:
+        elif not any(stands_for(name, each) for each in widening):
             narrowed.append(f"{name}={value}" if value and name.startswith("--") else name + value)
     if paths:
         yield Operation(COMMIT, TRACKED, paths, narrowed=tuple(narrowed))
@@ -430,6 +445,7 @@ SUBCOMMANDS: dict[str, Callable[[GitLine], Iterator[Operation]]] = {
     "checkout-index": _checkout_index,
     "worktree": _worktree,
     "submodule": _submodule,
+    "sparse-checkout": _sparse_checkout,
     "add": _add,
     "stage": _add,
     "commit": _commit,

@@ -8,6 +8,8 @@ import time
 from agentstate.base.record import Record
 from agentstate.git import run
 from agentstate.git import status as git_status
+from agentstate.git.pathspecs import Pathspecs, is_ignored_by, with_parents
+from agentstate.git.revisions import resolve
 from agentstate.git.run import Git, GitError
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
 from agentstate.paths.disk import FILE, TREE, Write, relative
@@ -18,7 +20,7 @@ from agentstate.workspace import operations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
+    from collections.abc import Callable, Iterable, Iterator, Mapping
 
     from agentstate.git.status import FileStatus
     from agentstate.paths.disk import Disk
@@ -214,10 +216,10 @@ class Impact:
                 )
 
     def _outcome(self, operation: Operation, files: Mapping[str, FileStatus]) -> Outcome:
-        from agentstate.git.pathspecs import Pathspecs
-
         specs = Pathspecs(operation.pathspecs, operation.top, operation.directory)
         matched = [file for file in files.values() if specs.matches(file.path)]
+        if IGNORED in operation.states:
+            matched += _inside_ignored(operation, specs.plain, files)
         taken = [file for file in matched if file.states & operation.states]
         if operation.action == do.DISCARD and operation.revision:
             taken = self._with_revision(operation, matched, taken)
@@ -241,8 +243,6 @@ class Impact:
     def _cleaned(
         self, operation: Operation, taken: list[FileStatus], files: Mapping[str, FileStatus]
     ) -> list[FileStatus]:
-        from agentstate.git.pathspecs import is_ignored_by, with_parents
-
         top = operation.top
         taken = [file for file in taken if not is_ignored_by(operation.spared, file.path)]
         if not operation.removes_repositories:
@@ -263,11 +263,11 @@ class Impact:
         if revision == "HEAD" or GAP in revision:
             return []
         if operation.action == do.PICK and ".." in revision:
-            ends = [do.resolve(git, name or "HEAD") for name in revision.split("..", 1)]
+            ends = [resolve(git, name or "HEAD") for name in revision.split("..", 1)]
         elif operation.action in (do.PICK, do.APPLY_STASH):
-            ends = [do.resolve(git, f"{revision}^"), do.resolve(git, revision)]
+            ends = [resolve(git, f"{revision}^"), resolve(git, revision)]
         else:
-            ends = [git_status.commit_of(git, "HEAD"), do.resolve(git, revision)]
+            ends = [git_status.commit_of(git, "HEAD"), resolve(git, revision)]
         if not (ends[0] and ends[1]):
             return []
         paths = git_status.differing(
@@ -284,10 +284,25 @@ def _changes_unnamed_files(operation: Operation) -> bool:
     return operation.action in (do.DISCARD, do.STASH) and not any(operation.pathspecs)
 
 
+def _inside_ignored(
+    operation: Operation, named: Iterable[str], files: Mapping[str, FileStatus]
+) -> Iterator[FileStatus]:
+    """git lists an ignored directory as one, even when asked about a path inside it.
+
+    `git clean -X` then removes all of the directory.
+    """
+    for path in named:
+        parents = (files.get(f"{parent}/") for parent in with_parents(os.path.dirname(path)))
+        directory = next((each for each in parents if each and IGNORED in each.states), None)
+        if directory and operation.subcommand == "clean" and operation.states == {IGNORED}:
+            yield directory
+        elif directory and os.path.lexists(whole := os.path.join(operation.top, path)):
+            is_directory = os.path.isdir(whole) and not os.path.islink(whole)
+            yield directory.replace(path=path + "/" * is_directory)
+
+
 def _in_the_way(taken: list[FileStatus], files: Mapping[str, FileStatus]) -> list[FileStatus]:
     """To put a file back, git removes a directory in its place, or a file in its parent's."""
-    from agentstate.git.pathspecs import with_parents
-
     restored = {file.path for file in taken if not file.is_new}
     folders = {parent for path in restored for parent in with_parents(path)}
     already = {file.path for file in taken}

@@ -10,6 +10,7 @@ from agentstate.git.layout import worktrees
 from agentstate.git.status import IGNORED, UNTRACKED
 from agentstate.paths.disk import FILE, TREE, relative
 from agentstate.shell.options import Options
+from agentstate.shell.programs import git_overrides
 from agentstate.shell.script import GAP, locate
 from agentstate.workspace.git_commands import (
     COMMIT,
@@ -77,9 +78,7 @@ def of_git(
             continue
         directory = spelled_on_disk(os.path.realpath(directory), {})
         if top := top_of(directory):
-            pairs = (setting.partition("=") for setting in options.values("-c"))
-            settings = {key.lower(): value if equals else "true" for key, equals, value in pairs}
-            line = GitLine(words, directory, git_in(top), settings, command.stdin)
+            line = GitLine(words, directory, git_in(top), git_overrides(command), command.stdin)
             yield from _placed(line, command, is_known)
             for text, submodule in run_in_submodules(line):
                 yield from of_git(read(text, submodule), git_in, read)
@@ -98,7 +97,7 @@ def _beside_git(command: Command, script: Script) -> Iterator[Operation]:
             yield Operation(UNTRACK, TRACKED, sources, top=top, directory=directory)
     elif any(word.startswith(GAP) for word in operands):
         for words in (each[each.index("ls-files") + 1 :] for each in gits if "ls-files" in each):
-            listing = Options(words, "-x --exclude -X --exclude-from")
+            listing = Options(words, "-x --exclude -X --exclude-from", abbreviates=True)
             paths = tuple(map(_widened, listing.operands)) or (".",)
             if states := _listed_states(listing):
                 yield Operation(DISCARD, states, paths, top=top, directory=directory, certain=False)
