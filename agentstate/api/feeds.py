@@ -1,15 +1,16 @@
-"""`State`: feeds, and the whole database as JSON."""
+"""`State`: feeds."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agentstate.api.service import Service, text
-from agentstate.brain import schedule, sources
+from agentstate.base import log
+from agentstate.brain import schedule, sources, syncing
 from agentstate.brain.sources import SourceStatus
 from agentstate.hook import upkeep
 from agentstate.settings import Settings
-from agentstate.transfer import exporting
+from agentstate.store.connection import Store
 
 
 class FeedMethods(Service):
@@ -20,8 +21,6 @@ class FeedMethods(Service):
         `ttl`, `to`, `starts` and `expires`. What an earlier call gave and this one does not is
         withdrawn. Returns what `agentstate brain sync --json` prints.
         """
-        from agentstate.brain import syncing  # Slow to import, and most callers never sync.
-
         name = text(channel, "the channel")
         outcome = syncing.sync_entries(self._store, self._settings, name, entries)
         upkeep.prune(self._store, self._settings, time.time())
@@ -32,8 +31,6 @@ class FeedMethods(Service):
 
         With `only_if_due` it returns None, unless a source has changed or its interval is up.
         """
-        from agentstate.brain import syncing
-
         settings = Settings(self._settings.home, self._settings.environ, self._settings.cwd)
         store, now = self._store, time.time()
         if only_if_due and not any(
@@ -50,7 +47,15 @@ class FeedMethods(Service):
         """Every source that a sync has tried, by name."""
         return sources.statuses(self._store)
 
-    def export(self) -> Iterator[str]:
-        """The database as pieces of one JSON text, which `agentstate import` reads."""
-        upkeep.confirm(self._store)
-        return exporting.lines(self._store, time.time())
+
+def sync_for_hook() -> None:
+    """Sync in the process that a hook has started for that."""
+    settings = Settings.of_process()
+    try:
+        with Store(settings.home) as store:
+            syncing.sync_unless_busy(store, settings)
+            upkeep.prune(store, settings, time.time())
+    except syncing.BusyError:
+        pass
+    except Exception as error:  # noqa: BLE001 - nobody reads this process's stderr.
+        log.record(settings.home, "brain sync", error)

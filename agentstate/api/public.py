@@ -1,9 +1,9 @@
-"""Every public name. `agentstate.__all__` is this list."""
+"""Every public name. `agentstate.__all__` is this list, which is read and never run."""
 
 from agentstate.agents.teams import Teammate as Teammate
 from agentstate.api.broadcasts import Channel as Channel
-from agentstate.api.delivery import HeldCall as HeldCall
-from agentstate.api.delivery import Progress as Progress
+from agentstate.api.gate import HeldCall as HeldCall
+from agentstate.api.gate import Progress as Progress
 from agentstate.api.guards import CheckResult as CheckResult
 from agentstate.api.guards import Decision as Decision
 from agentstate.api.guards import RuleInfo as RuleInfo
@@ -17,6 +17,7 @@ from agentstate.api.sdk import sdk_hooks as sdk_hooks
 from agentstate.api.state import State as State
 from agentstate.api.status import Reach as Reach
 from agentstate.api.status import Snapshot as Snapshot
+from agentstate.api.trust import ProjectFile as ProjectFile
 from agentstate.base.errors import AgentStateError as AgentStateError
 from agentstate.base.errors import InputError as InputError
 from agentstate.base.errors import StoreError as StoreError
@@ -35,6 +36,8 @@ from agentstate.events import ToolCall as ToolCall
 from agentstate.extensions.result import Result as Result
 from agentstate.git.run import GitError as GitError
 from agentstate.guards.findings import Finding as Finding
+from agentstate.transfer.report import ImportReport as ImportReport
+from agentstate.transfer.report import Skip as Skip
 from agentstate.workspace.changes import Author as Author
 from agentstate.workspace.changes import Change as Change
 from agentstate.workspace.claims import Claim as Claim

@@ -1,36 +1,103 @@
-"""`State`, the one door to a home. Each topic's methods are in the module of that name."""
+"""`State`, the one door to a home. A topic's module is loaded when one of its methods is used."""
 
 import os
+from typing import TYPE_CHECKING, Any
 
-from agentstate.api.broadcasts import BroadcastMethods
-from agentstate.api.changes import ChangeMethods
-from agentstate.api.claims import ClaimMethods
-from agentstate.api.delivery import DeliveryMethods
-from agentstate.api.feeds import FeedMethods
-from agentstate.api.guards import GuardMethods
-from agentstate.api.locks import LockMethods
-from agentstate.api.log import LogMethods
-from agentstate.api.programs import ProgramMethods
-from agentstate.api.questions import QuestionMethods
-from agentstate.api.rescue import RescueMethods
-from agentstate.api.status import StatusMethods
+from agentstate.api.service import Service
+from agentstate.base.lazy import load
 from agentstate.settings import Settings
 
+TOPICS = {
+    "agents:AgentMethods": "agents name jump forget teammates register_teammate",
+    "broadcasts:BroadcastMethods": (
+        "publish retract retract_key entries entry latest channels subscribe unsubscribe"
+    ),
+    "changes:ChangeMethods": "changes release_changes",
+    "claims:ClaimMethods": "claim release claims overlaps",
+    "delivery:DeliveryMethods": "receipts ack unread can_wake",
+    "feeds:FeedMethods": "sync sync_feeds feeds",
+    "fleet:FleetMethods": "relay leave_fleet",
+    "gate:GateMethods": "wait held_calls",
+    "guards:GuardMethods": "check decisions allow rules",
+    "locks:LockMethods": "lock locks release_lock",
+    "log:LogMethods": "log",
+    "preview:PreviewMethods": "preview",
+    "programs:ProgramMethods": "agent",
+    "questions:QuestionMethods": "ask reply answers inbox",
+    "rescue:RescueMethods": "rescue_copies rescue delete_rescue_copies",
+    "status:StatusMethods": "status status_line snapshot",
+    "transfer:TransferMethods": "export import_files",
+    "trust:TrustMethods": "project_file trust revoke_trust trusted_files",
+}
+"""Each topic's class in this package, with the public methods that it defines."""
 
-class State(
-    ProgramMethods,
-    LogMethods,
-    QuestionMethods,
-    RescueMethods,
-    LockMethods,
-    ChangeMethods,
-    BroadcastMethods,
-    ClaimMethods,
-    DeliveryMethods,
-    FeedMethods,
-    StatusMethods,
-    GuardMethods,
-):
+
+class _Unloaded:
+    """Stands for a method until its first use, when its topic's members take their places."""
+
+    def __init__(self, topic: str, name: str) -> None:
+        self._topic, self._name = topic, name
+
+    def __get__(self, state: Service | None, owner: type) -> Any:
+        for topic in reversed(load(f"agentstate.api.{self._topic}").__mro__):
+            if topic not in Service.__mro__:
+                for name, member in vars(topic).items():
+                    if not name.startswith("__"):
+                        setattr(_Topics, name, member)
+        return vars(_Topics)[self._name].__get__(state, owner)
+
+
+if TYPE_CHECKING:
+    from agentstate.api.agents import AgentMethods
+    from agentstate.api.broadcasts import BroadcastMethods
+    from agentstate.api.changes import ChangeMethods
+    from agentstate.api.claims import ClaimMethods
+    from agentstate.api.delivery import DeliveryMethods
+    from agentstate.api.feeds import FeedMethods
+    from agentstate.api.fleet import FleetMethods
+    from agentstate.api.gate import GateMethods
+    from agentstate.api.guards import GuardMethods
+    from agentstate.api.locks import LockMethods
+    from agentstate.api.log import LogMethods
+    from agentstate.api.preview import PreviewMethods
+    from agentstate.api.programs import ProgramMethods
+    from agentstate.api.questions import QuestionMethods
+    from agentstate.api.rescue import RescueMethods
+    from agentstate.api.status import StatusMethods
+    from agentstate.api.transfer import TransferMethods
+    from agentstate.api.trust import TrustMethods
+
+    class _Topics(
+        QuestionMethods,
+        GateMethods,
+        PreviewMethods,
+        StatusMethods,
+        GuardMethods,
+        BroadcastMethods,
+        ChangeMethods,
+        ClaimMethods,
+        DeliveryMethods,
+        FeedMethods,
+        FleetMethods,
+        LockMethods,
+        LogMethods,
+        ProgramMethods,
+        RescueMethods,
+        TransferMethods,
+        TrustMethods,
+        AgentMethods,
+    ):
+        """Type checkers see every topic as a base."""
+
+else:
+    _Topics = type(
+        "_Topics",
+        (Service,),
+        {name: _Unloaded(topic, name) for topic in TOPICS for name in TOPICS[topic].split()},
+    )
+
+
+class State(_Topics):
     """One home's agents, broadcasts and rules. Use one for each thread.
 
     It acts as the agent that is running this process, if there is one, and else as the operator.

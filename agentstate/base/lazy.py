@@ -14,3 +14,14 @@ def load(target: str) -> Any:
     """
     module, _, name = target.partition(":")
     return getattr(__import__(module, None, None, (name,)), name)
+
+
+def exports(path: str) -> dict[str, str]:
+    """The targets of a module of `from a import b as b` lines, by name, without running it.
+
+    Type checkers read the same lines, so one list serves them and a module's `__getattr__`.
+    """
+    with open(path, encoding="utf-8") as file:
+        statements = file.read().split("\nfrom ")[1:]
+    lines = (each.translate({ord(mark): " " for mark in "(,)"}).split() for each in statements)
+    return {name: f"{module}:{name}" for module, _, name, *_ in lines}

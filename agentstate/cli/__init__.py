@@ -2,126 +2,84 @@
 
 import errno
 import os
-import pkgutil
 import sys
 from collections.abc import Callable
+from keyword import iskeyword
 
 import click
 
 from agentstate import __version__
+from agentstate.api import Settings
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import give_to_owner
+from agentstate.base.lazy import load
 from agentstate.base.text import printable
-from agentstate.settings import Settings
 
 _BY_JOB = {
-    "See who needs you": "agents watch jump inbox log status",
-    "Tell them things": "broadcast ask reply receipts list retract",
-    "Keep them off each other's work": "changes overlaps rescue lock claim check allow rules",
-    "Set up": "demo install doctor uninstall",
+    "See who needs you": {
+        "agents": "Show who is running, doing what, and who needs you.",
+        "watch": "Watch agents, broadcasts and stopped calls on one live screen.",
+        "jump": "Select an agent's tmux pane, or else say where it is.",
+        "inbox": "Print what agents have sent you.",
+        "log": "Show one timeline of agents, messages and stopped calls.",
+        "status": "Sum up agents, broadcasts, deliveries and faults.",
+    },
+    "Tell them things": {
+        "broadcast": "Tell running agents something.",
+        "ask": "Ask the running agents something, and wake the idle ones.",
+        "reply": "Answer a question, or any other message.",
+        "receipts": "Show who has read a broadcast, or else the latest one.",
+        "list": "List the live and scheduled broadcasts.",
+        "retract": "End a broadcast and lift its holds.",
+    },
+    "Keep them off each other's work": {
+        "changes": "List each uncommitted file, with the agents that changed it.",
+        "overlaps": "List the agents that have edited the same files.",
+        "rescue": "Get back uncommitted files that an agent's call discarded.",
+        "lock": "Run a command while holding a machine-wide named lock.",
+        "claim": "Claim files for a while.",
+        "check": "Show what the guards would say to a call.",
+        "allow": "Let a denied call through, once.",
+        "rules": "List every rule in force, with where it comes from.",
+    },
+    "Set up": {
+        "demo": "Show what agentstate does, with three scripted agents.",
+        "install": "Add the hooks to a client's settings, and create the database.",
+        "doctor": "Find what is wrong, and say how to fix it.",
+        "uninstall": "Take out what `install` added to a client's settings.",
+    },
 }
+"""Each command's line in `--help`, kept here so that `--help` imports no command."""
 _ONLY_NAMED = {
     "For agents": "ack show name mcp team",
     "Feeds and projects": "brain channel preview trust",
     "Machines and data": "relay forget export import",
 }
+_NAMES = sorted(
+    [name for summaries in _BY_JOB.values() for name in summaries]
+    + [name for names in _ONLY_NAMED.values() for name in names.split()]
+)
 
 
 class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, names in _BY_JOB.items():
+        for job, summaries in _BY_JOB.items():
             with formatter.section(job):
-                commands = filter(None, (self.get_command(ctx, name) for name in names.split()))
-                formatter.write_dl(
-                    [(f"{each.name:9}", each.get_short_help_str(200)) for each in commands]
-                )
+                formatter.write_dl([(f"{name:9}", text) for name, text in summaries.items()])
         with formatter.section("More, each with its own --help"):
             formatter.write_dl(
                 [(job, ", ".join(names.split())) for job, names in _ONLY_NAMED.items()]
             )
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = (module.name for module in pkgutil.iter_modules(__path__))
-        return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
+        return _NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Only the command that is run is imported."""
-        command: click.Command | None = None
-        match cmd_name:
-            case "ack":
-                from agentstate.cli.ack import command
-            case "agents":
-                from agentstate.cli.agents import command
-            case "allow":
-                from agentstate.cli.allow import command
-            case "ask":
-                from agentstate.cli.ask import command
-            case "brain":
-                from agentstate.cli.brain import command
-            case "broadcast":
-                from agentstate.cli.broadcast import command
-            case "changes":
-                from agentstate.cli.changes import command
-            case "channel":
-                from agentstate.cli.channel import command
-            case "check":
-                from agentstate.cli.check import command
-            case "claim":
-                from agentstate.cli.claim import command
-            case "demo":
-                from agentstate.cli.demo import command
-            case "doctor":
-                from agentstate.cli.doctor import command
-            case "export":
-                from agentstate.cli.export import command
-            case "forget":
-                from agentstate.cli.forget import command
-            case "import":
-                from agentstate.cli.import_ import command
-            case "inbox":
-                from agentstate.cli.inbox import command
-            case "install":
-                from agentstate.cli.install import command
-            case "jump":
-                from agentstate.cli.jump import command
-            case "list":
-                from agentstate.cli.list import command
-            case "lock":
-                from agentstate.cli.lock import command
-            case "log":
-                from agentstate.cli.log import command
-            case "mcp":
-                from agentstate.cli.mcp import command
-            case "name":
-                from agentstate.cli.name import command
-            case "overlaps":
-                from agentstate.cli.overlaps import command
-            case "preview":
-                from agentstate.cli.preview import command
-            case "receipts":
-                from agentstate.cli.receipts import command
-            case "relay":
-                from agentstate.cli.relay import command
-            case "reply":
-                from agentstate.cli.reply import command
-            case "rescue":
-                from agentstate.cli.rescue import command
-            case "retract":
-                from agentstate.cli.retract import command
-            case "rules":
-                from agentstate.cli.rules import command
-            case "show":
-                from agentstate.cli.show import command
-            case "status":
-                from agentstate.cli.status import command
-            case "team":
-                from agentstate.cli.team import command
-            case "trust":
-                from agentstate.cli.trust import command
-            case "uninstall":
-                from agentstate.cli.uninstall import command
-            case "watch":
-                from agentstate.cli.watch import command
+        if cmd_name not in _NAMES:
+            return None
+        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = load(f"agentstate.cli.{module}:command")
         return command
 
 

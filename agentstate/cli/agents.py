@@ -6,13 +6,10 @@ from collections.abc import Iterable
 
 import click
 
-from agentstate.agents import tree
-from agentstate.agents.registry import label, short_label
-from agentstate.api.state import State
+from agentstate.api import Agent, State, label, short_label, tree
 from agentstate.base.text import count, printable
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.events import Agent
 
 
 @click.command("agents")

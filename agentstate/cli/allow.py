@@ -2,7 +2,7 @@ import time
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import State
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, say
 

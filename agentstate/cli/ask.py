@@ -2,18 +2,13 @@ from collections.abc import Sequence
 
 import click
 
-from agentstate.agents.registry import label
-from agentstate.api.questions import Answer, Answers
-from agentstate.api.state import State
+from agentstate.api import OPERATOR, Agent, Answer, Answers, Published, State, label
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert
 from agentstate.base.times import parse_ttl
-from agentstate.broadcasts.drafts import OPERATOR
-from agentstate.broadcasts.publishing import Published
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.cli.broadcast import except_option, read_message, to_option, warn_of_sleepers
 from agentstate.cli.receipts import TIMED_OUT
-from agentstate.events import Agent
 
 
 @click.command("ask")

@@ -4,17 +4,14 @@ from typing import Any
 
 import click
 
-from agentstate.api.state import State
-from agentstate.base import log
+from agentstate.api import Settings, State
+from agentstate.api.feeds import sync_for_hook
 from agentstate.base.errors import AgentStateError
 from agentstate.base.times import moment, span
-from agentstate.brain import syncing
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
-from agentstate.hook import upkeep
-from agentstate.settings import Settings
-from agentstate.store.connection import Store
 
 _POLL_SECONDS = 1.0
+_NO_CHANGE = {"added": 0, "kept": 0, "removed": 0, "retracted": 0, "notices": []}
 
 
 @click.group("brain")
@@ -42,7 +39,7 @@ def sync(watch: bool, detached: bool, as_json: bool) -> int:
     """
     settings = Settings.of_process()
     if detached:
-        _sync_for_hook(settings)
+        sync_for_hook()
         return 0
     _warn_of_settings(settings)
     with State(lazy=watch) as state:
@@ -85,17 +82,6 @@ def status(as_json: bool) -> None:
             say(f"{source.name}: {line}")
 
 
-def _sync_for_hook(settings: Settings) -> None:
-    try:
-        with Store(settings.home) as store:
-            syncing.sync_unless_busy(store, settings)
-            upkeep.prune(store, settings, time.time())
-    except syncing.BusyError:
-        pass
-    except Exception as error:  # noqa: BLE001 - nobody reads this process's stderr.
-        log.record(settings.home, "brain sync", error)
-
-
 def _watch(state: State, as_json: bool) -> None:
     """Runs until it is interrupted. A fault is reported when it begins and when it ends."""
     errors = None
@@ -103,7 +89,7 @@ def _watch(state: State, as_json: bool) -> None:
         try:
             outcome = state.sync_feeds(only_if_due=errors is not None)
         except AgentStateError as error:
-            outcome = syncing.SyncOutcome(errors=[str(error)]).as_dict()
+            outcome = {**_NO_CHANGE, "errors": [str(error)]}
         if outcome:
             if outcome["added"] or outcome["removed"] or outcome["errors"] != errors:
                 if as_json:

@@ -3,21 +3,26 @@ from typing import Any
 
 import click
 
-from agentstate.agents.registry import label
-from agentstate.api.delivery import HeldCall
-from agentstate.api.state import State
+from agentstate.api import (
+    FORMS,
+    MAX_BODY_BYTES,
+    SEVERITIES,
+    HeldCall,
+    Published,
+    State,
+    is_cut,
+    is_no_signal,
+    label,
+)
 from agentstate.base.text import count
 from agentstate.base.times import iso, until
-from agentstate.broadcasts import drafts, targets, wake
-from agentstate.broadcasts.publishing import Published
 from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
 from agentstate.cli.agents import agent_json
 from agentstate.cli.receipts import describe_call, gate_limit, gate_options, pass_gate, report_gate
 from agentstate.cli.show import broadcast_json
-from agentstate.settings import SEVERITIES, Settings
 
 to_option = click.option(
-    "--to", metavar="TARGET", multiple=True, help=f"{targets.FORMS}. Repeat it to add more."
+    "--to", metavar="TARGET", multiple=True, help=f"{FORMS}. Repeat it to add more."
 )
 except_option = click.option(
     "--except", "exclude", metavar="TARGET", multiple=True, help="Leave these out. Repeatable."
@@ -101,7 +106,7 @@ def read_message(words: tuple[str, ...]) -> str:
     """The words, or standard input for `-`."""
     if words != ("-",):
         return " ".join(words)
-    limit = 4 * drafts.MAX_BODY_BYTES  # UTF-16 and CRLF shrink when they are read.
+    limit = 4 * MAX_BODY_BYTES  # UTF-16 and CRLF shrink when they are read.
     fault = "the message is over 1 MiB: put it in a file and broadcast the path"
     return read_stdin("the message", limit, fault)
 
@@ -128,14 +133,14 @@ def _warn_of_limits(broadcast: Published) -> None:
         warn(caution)
     is_unheard = not (broadcast.recipients or broadcast.handed_over)
     is_note = any(target.startswith("worktree:") for target in broadcast.to)
-    if is_unheard and drafts.is_no_signal(broadcast.message):
+    if is_unheard and is_no_signal(broadcast.message):
         warn("this only says that there is nothing to say, so it is never injected")
     elif is_unheard and is_note:
         click.echo("No agent is running there, so it waits for the next session.", err=True)
     elif is_unheard and not (broadcast.starts_at or "operator" in broadcast.to):
         hint = f"; is anyone subscribed to {broadcast.channel}?" if broadcast.channel else ""
         warn(f"no running agent matches{hint} (see `agentstate agents`)")
-    if drafts.is_cut(broadcast.message):
+    if is_cut(broadcast.message):
         warn(f"it is cut at 32 KB; agents get the rest by `agentstate show {broadcast.id}`")
 
 
@@ -156,7 +161,7 @@ def warn_of_sleepers(state: State, broadcast: Published) -> None:
         if receipt.state == "pending"
         and receipt.agent.status == "idle"
         and receipt.agent.host is None
-        and not wake.can_wake(Settings.of_process().home, receipt.agent)
+        and not state.can_wake(receipt.agent)
     ]
     if asleep:
         warn(

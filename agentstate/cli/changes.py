@@ -2,11 +2,9 @@ import os
 
 import click
 
-from agentstate.agents import registry
-from agentstate.api.state import State
+from agentstate.api import Author, Change, State, label
 from agentstate.base.text import count, inert
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.workspace.changes import Author, Change
 
 
 @click.command("changes")
@@ -54,7 +52,7 @@ def change_json(change: Change) -> dict[str, object]:
         "authors": [
             {
                 "agent": author.agent.key,
-                "label": registry.label(author.agent),
+                "label": label(author.agent),
                 "running": author.agent.is_running,
                 "inferred": author.inferred,
                 "ambiguous": author.ambiguous,
@@ -70,11 +68,11 @@ def _status(change: Change) -> str:
 
 def _authors(change: Change) -> str:
     known = [_name(author) for author in change.authors if not author.ambiguous]
-    if rivals := [registry.label(author.agent) for author in change.authors if author.ambiguous]:
+    if rivals := [label(author.agent) for author in change.authors if author.ambiguous]:
         known.append(f"{' or '.join(rivals)} (inferred, author uncertain)")
     return ", ".join(known) or "unknown"
 
 
 def _name(author: Author) -> str:
     notes = ["inferred"] * author.inferred + ["ended"] * (not author.agent.is_running)
-    return registry.label(author.agent) + (f" ({', '.join(notes)})" if notes else "")
+    return label(author.agent) + (f" ({', '.join(notes)})" if notes else "")

@@ -2,11 +2,10 @@ from typing import Any
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import MAX_COMMAND_CHARS, State
 from agentstate.base.errors import InputError
 from agentstate.base.startup import load_json
 from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
-from agentstate.shell.script import MAX_COMMAND_CHARS
 
 
 @click.command("check")

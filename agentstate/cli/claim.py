@@ -4,13 +4,10 @@ from typing import Any
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import DEFAULT_TTL, Claim, Settings, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, span, until
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
-from agentstate.settings import Settings
-from agentstate.workspace.claiming import DEFAULT_TTL
-from agentstate.workspace.claims import Claim
 
 
 @click.command("claim")

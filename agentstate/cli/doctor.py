@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from agentstate.api import Settings
 from agentstate.base.text import count, one_line
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor.checks import Diagnosis, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
-from agentstate.settings import Settings
 
 _LINE_BYTES = 1500
 

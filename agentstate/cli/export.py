@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import State
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
 from agentstate.cli._output import say

@@ -1,7 +1,6 @@
 import click
 
-from agentstate.agents.registry import label
-from agentstate.api.state import State
+from agentstate.api import State, label
 from agentstate.cli._output import say
 
 

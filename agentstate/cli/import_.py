@@ -3,11 +3,9 @@ from dataclasses import asdict
 
 import click
 
+from agentstate.api import ImportReport, State
 from agentstate.base.text import printable
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.settings import Settings
-from agentstate.transfer import finding, importing
-from agentstate.transfer.report import ImportReport
 
 
 @click.command("import")
@@ -25,9 +23,8 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
       agentstate import ~/.agentihooks
       agentstate import backup.json
     """
-    settings = Settings.of_process()
-    found = finding.at(paths) if paths else finding.in_usual_places(settings.environ)
-    report = importing.run(settings, found, dry_run=dry_run)
+    with State(lazy=True) as state:
+        report = state.import_files(paths, dry_run=dry_run)
     if as_json:
         skipped = [asdict(skip) for skip in report.skipped]
         print_json({"dry_run": dry_run, **vars(report), "skipped": skipped})

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import click
 
-from agentstate import clients
+from agentstate.api import NAMES as CLIENT_NAMES
+from agentstate.api import Settings
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.install import installing, manifesto, mcp, worker
 from agentstate.install.discovery import SCOPES, Place
 from agentstate.install.settings_file import SettingsFile
-from agentstate.settings import Settings
 
 _SAID_AS = {"your tiers": "your rules", "default tiers": "rule packs"}
 """The JSON keeps its first names for these."""
@@ -20,7 +20,7 @@ scope_option = click.option(
     default="user",
     help="Your own settings (the default), the project's shared ones, or its local ones.",
 )
-client_option = click.option("--client", type=click.Choice(clients.NAMES), help="Default: claude.")
+client_option = click.option("--client", type=click.Choice(CLIENT_NAMES), help="Default: claude.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
 
 

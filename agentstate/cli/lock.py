@@ -4,12 +4,11 @@ import time
 
 import click
 
-from agentstate.api.state import State
+from agentstate import api
+from agentstate.api import HeldLock, Lock, State
 from agentstate.base.text import inert, printable, shell_line
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.workspace.locking import HeldLock
-from agentstate.workspace.locks import Lock
 
 
 @click.command("lock")
@@ -76,10 +75,8 @@ def _run(name: str, words: tuple[str, ...], wait: bool, timeout: str | None) -> 
 
 
 def run_held(held: HeldLock, words: tuple[str, ...]) -> int:
-    from agentstate.workspace import lock_command  # It cannot be imported on Windows.
-
-    try:
-        return lock_command.run(held, words, os.environ)
+    try:  # It is looked up only here, because Windows cannot import it.
+        return api.lock_command.run(held, words, os.environ)
     except OSError as error:
         is_missing = isinstance(error, FileNotFoundError)
         cause = "command not found" if is_missing else error.strerror
@@ -99,8 +96,12 @@ def _print(locks: list[Lock], now: float) -> None:
         ("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND"),
         (
             (
-                *(lock.name, lock.state, inert(lock.holder), span(now - lock.since)),
-                *(lock.pid or "-", lock.command or "-"),
+                lock.name,
+                lock.state,
+                inert(lock.holder),
+                span(now - lock.since),
+                lock.pid or "-",
+                lock.command or "-",
             )
             for lock in locks
         ),

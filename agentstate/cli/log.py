@@ -3,8 +3,7 @@ import time
 
 import click
 
-from agentstate.api.log import LogRow
-from agentstate.api.state import State
+from agentstate.api import LogRow, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso
 from agentstate.cli._output import json_option, print_json, say

@@ -2,12 +2,10 @@ import time
 
 import click
 
-from agentstate.agents import registry
-from agentstate.api.state import State
+from agentstate.api import Overlap, State, label
 from agentstate.base.text import inert
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
-from agentstate.workspace.overlaps import Overlap
 
 _SHOWN = 5
 
@@ -39,7 +37,7 @@ def _json(overlap: Overlap) -> dict[str, object]:
     return {
         **overlap.as_dict(),
         "agents": [agent.handle or agent.session_handle for agent in overlap.agents],
-        "labels": [registry.label(agent) for agent in overlap.agents],
+        "labels": [label(agent) for agent in overlap.agents],
         "keys": [agent.key for agent in overlap.agents],
         "edited_at": [iso(instant) for instant in overlap.edited_at],
     }
@@ -48,7 +46,7 @@ def _json(overlap: Overlap) -> dict[str, object]:
 def _row(overlap: Overlap, now: float) -> list[str]:
     cells: list[str] = []
     for agent, branch in zip(overlap.agents, overlap.branches, strict=True):
-        cells += (registry.label(agent), branch or "-")
+        cells += (label(agent), branch or "-")
     more = len(overlap.paths) - _SHOWN
     files = ", ".join(overlap.paths[:_SHOWN]) + (f" and {more} more" if more > 0 else "")
     return [*map(inert, cells), f"{span(now - max(overlap.edited_at))} ago", inert(files)]

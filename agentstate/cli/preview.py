@@ -1,7 +1,6 @@
 import click
 
-from agentstate import events
-from agentstate.api.state import State
+from agentstate.api import State, events
 from agentstate.base.text import size
 from agentstate.cli._output import json_option, print_json, say
 

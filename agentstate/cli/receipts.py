@@ -4,16 +4,12 @@ from collections.abc import Callable, Iterable
 
 import click
 
-from agentstate.agents.registry import label
-from agentstate.api.delivery import HeldCall, Progress
-from agentstate.api.state import State
+from agentstate.api import READ, Agent, HeldCall, Progress, Receipt, State, label
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 from agentstate.base.times import moment, parse_ttl, span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli.agents import agent_json
-from agentstate.delivery.receipts import READ, Receipt
-from agentstate.events import Agent
 
 TIMED_OUT = 3
 _MOST_NAMED = 5

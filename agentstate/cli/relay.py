@@ -1,22 +1,14 @@
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
-from filelock import Timeout
 
-from agentstate.base.errors import AgentStateError
+from agentstate.api import State
 from agentstate.base.text import printable
 from agentstate.base.times import iso
 from agentstate.cli._output import say, warn
-from agentstate.relay import endpoint, status
-from agentstate.settings import Settings
-from agentstate.store.connection import Store
 
 _LEFT = "Left the fleet. Other machines' broadcasts and agents have ended here."
-_LOCK_WAIT = 1.0
-"""`status` holds the lock for an instant, to see whether a relay does."""
 
 
 @click.command("relay")
@@ -44,42 +36,18 @@ def command(url: str | None, leave: bool, **access: Any) -> None:
       agentstate relay --url nats://127.0.0.1:4222
       agentstate relay --url tls://nats.example.com --creds ~/fleet.creds
     """
-    settings = Settings.of_process()
-    with Store(settings.home) as store:
-        if leave:
-            _leave(store)
+    with State(lazy=True) as state:
+        if not leave:
+            state.relay(url, on_log=_log, **access)
+            _log("Stopped.")
             return
-        endpoints = endpoint.configured(settings, url, **access)
-        from agentstate.relay import service  # Only now is the extra known to be there.
-
-        with _only_relay(store):
-            service.serve(store, settings, endpoints, _log)
-        _log("Stopped.")
-
-
-def _leave(store: Store) -> None:
-    from agentstate.relay import membership, outbox  # They are slow to import, for `--help`.
-
-    with _only_relay(store), store.write():
-        unsent = outbox.unsent_endings(store)
-        had_joined = membership.leave(store, time.time())
+        had_joined, unsent = state.leave_fleet()
     say(_LEFT if had_joined else "This machine is not in a fleet.")
     if unsent:
         warn(
             f"the fleet has not heard of the end of {', '.join(unsent)}:"
             " retract each on another machine, or run the relay once more"
         )
-
-
-@contextmanager
-def _only_relay(store: Store) -> Iterator[None]:
-    store.open()  # This makes the home, where the lock is.
-    home = store.home
-    try:
-        with status.lock(home).acquire(timeout=_LOCK_WAIT):
-            yield
-    except Timeout:
-        raise AgentStateError(f"a relay is already running for {home}: stop it first") from None
 
 
 def _log(text: str) -> None:

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import RescueCopy, Restored, State
 from agentstate.base.text import count, inert
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
-from agentstate.workspace.rescue import RescueCopy
-from agentstate.workspace.rescue_restore import Restored
 
 
 @click.command("rescue")

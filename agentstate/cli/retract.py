@@ -1,8 +1,7 @@
 import click
 
-from agentstate.api.state import State
+from agentstate.api import Broadcast, State
 from agentstate.base.errors import InputError
-from agentstate.broadcasts.messages import Broadcast
 from agentstate.cli._output import json_option, print_json, say
 
 

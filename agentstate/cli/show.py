@@ -2,10 +2,9 @@ import time
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import Broadcast, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, moment, until
-from agentstate.broadcasts.messages import Broadcast
 from agentstate.cli._output import json_option, print_json, say
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from agentstate.api.state import State
+from agentstate.api import State
 from agentstate.base.text import count
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, say

@@ -1,6 +1,6 @@
 import click
 
-from agentstate.api.state import State
+from agentstate.api import State
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, print_table, say
 

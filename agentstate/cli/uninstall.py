@@ -1,10 +1,10 @@
 import click
 
+from agentstate.api import Settings
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli.install import client_option, dry_run_option, scope_option
 from agentstate.install import removal
 from agentstate.install.discovery import Place
-from agentstate.settings import Settings
 
 
 @click.command("uninstall")

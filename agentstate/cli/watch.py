@@ -2,9 +2,7 @@ import sys
 
 import click
 
-from agentstate.agents import tree
-from agentstate.api.state import State
-from agentstate.api.status import Reach, Snapshot
+from agentstate.api import Reach, Snapshot, State, tree
 from agentstate.base.errors import InputError
 from agentstate.base.times import iso, moment
 from agentstate.cli._output import print_json

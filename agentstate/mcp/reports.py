@@ -1,13 +1,10 @@
 """What the tools that only read have to say. Each answer is inert text of a bounded size."""
 
-from agentstate.agents import tree
-from agentstate.agents.registry import label
+from agentstate.api import Agent, Broadcast, label, tree
 from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import span, until
-from agentstate.broadcasts.messages import Broadcast
-from agentstate.events import Agent
 
 MAX_LINES = 50
 PAGE_CHARACTERS = 16_000

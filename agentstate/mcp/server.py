@@ -12,14 +12,12 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from agentstate import __version__
+from agentstate.api import DEFAULT_TTL, Severity, is_cut
 from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import count, inert, one_line
 from agentstate.base.times import until
-from agentstate.broadcasts import drafts
-from agentstate.events import Severity
 from agentstate.mcp import reports
-from agentstate.workspace.claiming import DEFAULT_TTL
 
 TOOL_USE_ID = "claudecode/toolUseId"
 _INSTRUCTIONS = (
@@ -63,8 +61,8 @@ def send(
     readers, life = count(broadcast.recipients, "agent"), until(broadcast.expires_at, time.time())
     if broadcast.duplicate:
         return f"You had sent this as {broadcast.id}, now {life}. Its readers are not told again."
-    is_cut = drafts.is_cut(broadcast.message)
-    return f"Sent {broadcast.id} to {readers}, {life}." + (" It is cut at 32 KB." if is_cut else "")
+    cut = " It is cut at 32 KB." if is_cut(broadcast.message) else ""
+    return f"Sent {broadcast.id} to {readers}, {life}.{cut}"
 
 
 def ask(

@@ -12,17 +12,11 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from agentstate.api.guards import Decision
-from agentstate.api.state import State
-from agentstate.api.status import Snapshot
+from agentstate.api import Agent, Broadcast, Claim, Decision, Published, Snapshot, State
 from agentstate.base.errors import AgentStateError, StoreError
 from agentstate.base.text import count
-from agentstate.broadcasts.messages import Broadcast
-from agentstate.broadcasts.publishing import Published
-from agentstate.events import Agent
 from agentstate.watch import dialogs, rows
 from agentstate.watch.panel import Panel
-from agentstate.workspace.claims import Claim
 
 INTERVAL = 1.0
 T = TypeVar("T")

@@ -11,17 +11,11 @@ from textual.containers import Grid, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Select, Static
 
-from agentstate.api.guards import Decision
-from agentstate.api.state import State
+from agentstate.api import SEVERITIES, Broadcast, Claim, Decision, Published, Severity, State
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import printable
 from agentstate.base.times import iso, until
-from agentstate.broadcasts.messages import Broadcast
-from agentstate.broadcasts.publishing import Published
-from agentstate.events import Severity
-from agentstate.settings import SEVERITIES
 from agentstate.watch.rows import plain
-from agentstate.workspace.claims import Claim
 
 _LONGEST_BODY = 20_000
 _WAKING = (("no", False), ("idle sessions too, which costs tokens", True))

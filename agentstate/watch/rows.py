@@ -6,17 +6,21 @@ from functools import partial
 
 from rich.text import Text
 
-from agentstate.agents import tree
-from agentstate.agents.registry import label, short_label
-from agentstate.api.guards import Decision
-from agentstate.api.status import Reach, Snapshot
+from agentstate.api import (
+    Agent,
+    Broadcast,
+    Claim,
+    Decision,
+    Reach,
+    Receipt,
+    Snapshot,
+    label,
+    short_label,
+    tree,
+)
 from agentstate.base.text import count, printable
 from agentstate.base.times import span
-from agentstate.broadcasts.messages import Broadcast
-from agentstate.delivery.receipts import Receipt
-from agentstate.events import Agent
 from agentstate.watch.panel import Row
-from agentstate.workspace.claims import Claim
 
 _RED, _AMBER, _GREEN, _BLUE = "#f7768e", "#e0af68", "#9ece6a", "#7aa2f7"
 _STYLES = {

@@ -2,11 +2,15 @@
 
 import ast
 import re
+import sys
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
 from agentstate import cli
+from agentstate.api.state import TOPICS
+from tests.release.building import run
 from tests.support import REPOSITORY
 
 PACKAGE = REPOSITORY / "agentstate"
@@ -53,5 +57,28 @@ def test_only_the_lazy_loader_imports_by_a_string(nodes):
 
 
 def test_every_command_module_can_be_run():
-    names = cli.cli.list_commands(None)
+    names = sorted(path.stem.rstrip("_") for path in PACKAGE.glob("cli/[!_]*.py"))
+    assert cli.cli.list_commands(None) == names
     assert [cli.cli.get_command(None, name).name for name in names] == names
+
+
+def test_the_table_of_topics_has_every_public_method_that_type_checkers_see(nodes):
+    classes = [(module, node) for module, node in nodes if isinstance(node, ast.ClassDef)]
+    (typed,) = (node for _, node in classes if node.name == "_Topics")
+    defined = {
+        f"{Path(module).stem}:{node.name}": {
+            each.name for each in node.body if getattr(each, "name", "_")[0] != "_"
+        }
+        for module, node in classes
+        if node.name in [base.id for base in typed.bases]
+    }
+    assert {topic: set(names.split()) for topic, names in TOPICS.items()} == defined
+
+
+def test_a_state_loads_only_the_topics_that_are_used():
+    program = (
+        "import sys, agentstate; agentstate.State().agents();"
+        "print(*(name for name in sys.modules if name.startswith('agentstate.api.')))"
+    )
+    loaded = {name.rpartition(".")[2] for name in run(sys.executable, "-c", program).split()}
+    assert loaded == {"agents", "service", "state"}
