@@ -8,17 +8,19 @@ import gc
 import os
 import sys
 
-_ASK = (
-    b'"permissionDecision":"ask",'
+_VERDICT = (
+    b'"permissionDecision":"%s",'
     b'"permissionDecisionReason":"agentstate could not start, so this call was not judged.'
     b' Approve it only if it is safe, and run `agentstate doctor`."'
 )
+_NESTED = b'{"hookSpecificOutput":{"hookEventName":"PreToolUse",%s}}\n' % _VERDICT
 _REPLIES = {
-    "claude": b'{"hookSpecificOutput":{"hookEventName":"PreToolUse",%s}}\n',
-    "copilot": b"{%s}\n",
+    "claude": _NESTED % b"ask",
+    "opencode": _NESTED % b"deny",
+    "copilot": b"{%s}\n" % _VERDICT % b"deny",
 }
 _BLOCK = 2
-"""The exit status that refuses a call in the clients that cannot ask."""
+"""The exit status that refuses a call in the other clients."""
 
 
 def main() -> None:
@@ -55,5 +57,5 @@ def _unjudged(client: str, stdout: int) -> int:
         return 0
     if client not in _REPLIES:
         return _BLOCK
-    os.write(stdout, _REPLIES[client] % _ASK)
+    os.write(stdout, _REPLIES[client])
     return 0

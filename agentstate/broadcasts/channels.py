@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentstate.base.errors import InputError
-from agentstate.broadcasts import addressing, deliveries
+from agentstate.broadcasts import addressing, deliveries, hold_copy
 from agentstate.broadcasts.audience import EVERYONES_CHANNELS
 from agentstate.broadcasts.drafts import check_channel
 from agentstate.store.connection import Store
@@ -15,6 +15,7 @@ def subscribe(store: Store, channel: str, targets: Sequence[str], now: float) ->
         rows = [(_name(channel), target, now) for target in targets]
         store.execute_many("INSERT OR IGNORE INTO subscriptions VALUES (?, ?, ?)", rows)
         deliveries.reset_inboxes(store)
+        hold_copy.follow(store)
 
 
 def unsubscribe(store: Store, channel: str, targets: Sequence[str]) -> int:
@@ -24,6 +25,7 @@ def unsubscribe(store: Store, channel: str, targets: Sequence[str]) -> int:
     with store.write():
         removed = store.execute_many(statement, rows)
         addressing.drop_misaddressed(store, "channel NOT IN (?, ?)", *EVERYONES_CHANNELS)
+        hold_copy.follow(store)
     return removed
 
 

@@ -7,6 +7,7 @@ from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
+from agentstate.broadcasts import hold_copy
 from agentstate.broadcasts.columns import EXCEPT, ORDER, SPEAKER, lines
 from agentstate.broadcasts.inbox import last_serial
 
@@ -14,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
     from agentstate.events import Severity
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Mapping, Sequence
 
     from agentstate.broadcasts.drafts import Draft
     from agentstate.store.connection import Store
@@ -126,10 +127,16 @@ def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
     )
 
 
+def _write(store: Store, statement: str, rows: Iterable[Sequence[object]]) -> None:
+    with store.write():
+        if store.execute_many(statement, rows):
+            hold_copy.follow(store)
+
+
 def renumber(store: Store, broadcast_ids: Iterable[str], now: float) -> None:
     """Make them the newest, so that every inbox looks at them."""
     rows = zip(broadcast_ids, _serials(store, now), strict=False)
-    store.execute_many("UPDATE broadcasts SET serial = ?2 WHERE id = ?1", rows)
+    _write(store, "UPDATE broadcasts SET serial = ?2 WHERE id = ?1", rows)
 
 
 def _serials(store: Store, now: float) -> range:
@@ -158,7 +165,7 @@ def _insert(store: Store, rows: list[dict[str, object]]) -> None:
     if rows:
         names, marks = ", ".join(rows[0]), ", ".join("?" * len(rows[0]))
         values = (tuple(row.values()) for row in rows)
-        store.execute_many(f"INSERT INTO broadcasts ({names}) VALUES ({marks})", values)
+        _write(store, f"INSERT INTO broadcasts ({names}) VALUES ({marks})", values)
 
 
 def _unused_id(store: Store) -> str:
@@ -230,7 +237,7 @@ def update_many(store: Store, changes: Mapping[str, Mapping[str, object]]) -> No
     if changes:
         assignments = ", ".join(f"{name} = ?" for name in next(iter(changes.values())))
         rows = ((*columns.values(), broadcast_id) for broadcast_id, columns in changes.items())
-        store.execute_many(f"UPDATE broadcasts SET {assignments} WHERE id = ?", rows)
+        _write(store, f"UPDATE broadcasts SET {assignments} WHERE id = ?", rows)
 
 
 def withdraw(store: Store, broadcast_id: str, how: str, now: float) -> None:
@@ -243,7 +250,8 @@ def withdraw_many(store: Store, reasons: Mapping[str, str], now: float) -> None:
     One that has expired needs this too, or a clock that stepped back would revive it. It keeps the
     end that it had.
     """
-    store.execute_many(
+    _write(
+        store,
         "UPDATE broadcasts SET withdrawn_at = min(?1, ifnull(expires_at, ?1)), withdrawn_as = ?2"
         " WHERE id = ?3",
         [(now, how, broadcast_id) for broadcast_id, how in reasons.items()],
@@ -252,7 +260,8 @@ def withdraw_many(store: Store, reasons: Mapping[str, str], now: float) -> None:
 
 def expire(store: Store, broadcast_ids: Iterable[str], at: float) -> None:
     """Bring their end forward to `at`. Unlike a withdrawal, this can be undone."""
-    store.execute_many(
+    _write(
+        store,
         "UPDATE broadcasts SET expires_at = ?1 WHERE id = ?2 AND live_until > ?1",
         [(at, broadcast_id) for broadcast_id in broadcast_ids],
     )
@@ -260,10 +269,11 @@ def expire(store: Store, broadcast_ids: Iterable[str], at: float) -> None:
 
 def start_grace(store: Store, broadcast_id: str, now: float) -> None:
     """A hand-off note that has found its reader lasts no longer than any other message."""
-    store.execute(
+    _write(
+        store,
         "UPDATE broadcasts SET expires_at = min(expires_at, ? + grace), grace = NULL"
         " WHERE id = ? AND grace NOT NULL",
-        *(now, broadcast_id),
+        [(now, broadcast_id)],
     )
 
 

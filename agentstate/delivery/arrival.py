@@ -5,7 +5,7 @@ from __future__ import annotations
 from agentstate.agents import registry
 from agentstate.base.text import safe_name
 from agentstate.base.times import DAY
-from agentstate.broadcasts import addressing, audience, deliveries, inbox
+from agentstate.broadcasts import addressing, audience, deliveries, hold_copy, inbox
 from agentstate.broadcasts.columns import EXCEPT, lines
 
 TYPE_CHECKING = False
@@ -62,6 +62,7 @@ def _inherit(store: Store, agent: Agent, old: str, host: str, now: float) -> Non
     }
     names = (f"agent:{old}", f"session:{old}", *sorted(in_use.intersection(lines(inherited))))
     deliveries.update_inbox(store, agent.key, inherited="\n".join(names))
+    hold_copy.follow(store)
     addressing.readdress(store, agent, host, now)
 
     fixed = audience.unstored(store, old, "id", "live_until > ? AND fixed_at NOT NULL", now)

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from agentstate.base.errors import StoreError
 from agentstate.base.files import size_of, write_atomically
 from agentstate.base.text import count
-from agentstate.broadcasts import deliveries
+from agentstate.broadcasts import deliveries, hold_copy
 from agentstate.doctor import recovery
 from agentstate.doctor.context import read_only
 from agentstate.store import upgrade
@@ -52,7 +52,7 @@ def rebuild(path: str) -> str:
     except Timeout:
         raise StoreError(f"another process is upgrading or repairing {path}; try again") from None
     with Store(home) as store, store.write():
-        pass  # Any write that ends empties a WAL that has passed its limit.
+        hold_copy.follow(store)  # The end of this write also empties a WAL that is past its limit.
     return (
         f"Rebuilt the database with {count(sum(carried.rows.values()), 'row')}, among them"
         f" {count(carried.rows['broadcasts'], 'broadcast')}. The damaged one is kept as {aside}"

@@ -6,7 +6,7 @@ import os
 
 from agentstate.base.errors import StoreError
 from agentstate.base.text import matches_name, one_line
-from agentstate.broadcasts import holds
+from agentstate.broadcasts import hold_copy, holds
 from agentstate.events import Agent, ToolCall
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
@@ -28,10 +28,21 @@ _PATH = "path:"
 
 def judge(context: CallContext) -> Iterator[Finding]:
     try:
-        for rule, certain in covering(context):
-            yield _finding(rule, context, certain=certain)
+        yield from _findings(context, context.store)
     except StoreError as error:
-        context.warnings.append(f"holds are not being enforced: {error}")
+        if (copy := hold_copy.read(context.store.home)) is None:
+            context.warnings.append(f"holds are not being enforced: {error}")
+            return
+        context.warnings.append(f"holds are being read from their last copy: {error}")
+        with copy:
+            yield from _findings(context, copy)
+
+
+def _findings(context: CallContext, store: Store) -> list[Finding]:
+    return [
+        _finding(holds.get(store, *rule), rule[1], context.now, certain=certain)
+        for rule, certain in covering(context, store)
+    ]
 
 
 def held_by(
@@ -40,14 +51,13 @@ def held_by(
     """The ids of the live broadcasts whose holds cover a call, or may."""
     context = CallContext(call, agent, cwd, settings, now, store)
     parts = (context, *context.visits())
-    return list(dict.fromkeys(rule[0] for part in parts for rule, _ in covering(part)))
+    return list(dict.fromkeys(rule[0] for part in parts for rule, _ in covering(part, store)))
 
 
-def covering(context: CallContext) -> Iterator[tuple[Rule, bool]]:
+def covering(context: CallContext, store: Store) -> Iterator[tuple[Rule, bool]]:
     """The holds that cover a call, each with whether that is certain."""
     rules = holds.in_force(
-        *(context.store, context.settings, context.caller, context.identify, context.now),
-        visiting=context.is_visit,
+        store, context.settings, context.caller, context.identify, context.now, context.is_visit
     )
     on_paths = [rule for rule in rules if rule[1].startswith(_PATH)]
     if len(on_paths) < len(rules):
@@ -132,16 +142,14 @@ def _plausible(
                 yield rule, glob[len(fixed) :], root
 
 
-def _finding(rule: Rule, context: CallContext, *, certain: bool) -> Finding:
+def _finding(hold: holds.Hold, text: str, now: float, *, certain: bool) -> Finding:
     from agentstate.base.times import until
 
-    broadcast_id, text = rule
-    hold = holds.get(context.store, broadcast_id, text)
     message = (
-        f"{one_line(hold.message, _MESSAGE_BYTES)} (broadcast {broadcast_id} from"
-        f" {hold.sender} holds `{one_line(text, 200)}` {until(hold.expires_at, context.now)})."
+        f"{one_line(hold.message, _MESSAGE_BYTES)} (broadcast {hold.broadcast_id} from"
+        f" {hold.sender} holds `{one_line(text, 200)}` {until(hold.expires_at, now)})."
     )
     if certain:
         advice = "Do other work until the hold is lifted."
-        return Finding("HOLD", CRITICAL, f"{message} {advice}", source=broadcast_id)
+        return Finding("HOLD", CRITICAL, f"{message} {advice}", source=hold.broadcast_id)
     return Finding("HOLD-UNSURE", HIGH, f"{message} This command may fall under it.", ask=True)

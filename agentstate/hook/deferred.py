@@ -81,7 +81,7 @@ def replay(store: Store, recorders: Sequence[Handler], patience: float) -> bool:
             if name not in done:
                 _apply(store, path, recorders)
                 store.execute("INSERT INTO replayed VALUES (?)", name)
-            store.after_commit(lambda path=path: _remove(path))  # type: ignore[misc]
+            store.after_commit(_remove, path)
             if name not in done and name != waiting[-1] and time.monotonic() > deadline:
                 return False
     return True

@@ -13,6 +13,7 @@ import dotenv
 from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
+from agentstate.broadcasts import hold_copy
 from agentstate.clients.claude import mod
 from agentstate.install import discovery, launcher, user_files, worker
 from agentstate.install.discovery import Place
@@ -27,6 +28,7 @@ def prepare_home(settings: Settings) -> None:
     launcher.write_script(settings.home)
     with Store(settings.home) as store:
         store.open()
+        hold_copy.refresh(store)
 
 
 def check_version(settings: Settings, place: Place) -> list[str]:

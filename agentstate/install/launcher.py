@@ -18,7 +18,7 @@ from typing import Any
 import click
 
 from agentstate import clients, events
-from agentstate.base.files import PACKAGE, shipped, write_atomically
+from agentstate.base.files import PACKAGE, read_text, shipped, write_atomically
 from agentstate.clients import setup
 from agentstate.hook.handlers.extensions import PROBING
 
@@ -26,12 +26,14 @@ MARKER = "agentstate_hook"
 """In every form of our command, and in nobody else's."""
 SCRIPT_NAME = f"{MARKER}.sh"
 
+_IF_GONE = "IF_AGENTSTATE_IS_GONE"
+"""A variable that holds `package_gone.sh`, for the script and for Python to fall back on."""
 # If the package is gone this exits 0, where `python missing.py` would exit 2 and block every call.
 # The `*` in a path stands for the Python version, so that a rebuilt environment still works.
 _BOOTSTRAP = f"""import sys
 sys.path+=[p.replace('python*','python%d.%d'%sys.version_info[:2]) for p in sys.argv[2:]]
 try:import {MARKER}
-except ImportError:sys.exit()
+except ImportError:import os;os.system(os.getenv('{_IF_GONE}',''));sys.exit()
 {MARKER}.main()"""
 # To sh this sets an argument. PowerShell, in which a backslash escapes nothing, ends the string
 # early, exits 0, and takes all that follows for a comment.
@@ -127,12 +129,18 @@ def script() -> str:
     module = "python*".join(map(shlex.quote, f"{hooks}/{MARKER}.py".split("python*")))
     tests = {name: setup.load(name).personal_hooks_test for name in clients.NAMES}
     cases = "".join(f"  {name}) {test} && exit 0 ;;\n" for name, test in tests.items() if test)
+    fallback = read_text(os.path.join(shipped("hooks"), "package_gone.sh"))
     return (
         "# Written by `agentstate install`, for this machine. Every hook runs this.\n"
         "case ${AGENTSTATE_DISABLE-} in 1 | true | yes | on) exit 0 ;; esac\n"
         "# A project's spare hook stands aside when the user's own hooks do its work.\n"
         f'[ -n "${{2-}}" ] && [ -z "${{{PROBING}-}}" ] && case $1 in\n{cases}esac\n'
         f'[ "${{2-}}" = {setup.BATCH} ] && export AGENTSTATE_AS_BATCH=1\n'
+        "# The hook's command tries other ways to start us, and each that works ends in `exec`.\n"
+        "case $1 in worker:*) ;; *)\n"
+        f'  export {_IF_GONE}="client=$1; "{shlex.quote(fallback)}\n'
+        f'  trap "${_IF_GONE}" EXIT\n'
+        "esac\n"
         f"for module in {module}; do\n"
         f'  [ -f "$module" ] && [ -x {shlex.quote(command[0])} ] && exec {words}\n'
         "done\n"

@@ -105,7 +105,7 @@ class Store:
         self.path = os.path.join(home, FILE_NAME)
         self._for_hook = for_hook
         self._patience = _HOOK_PATIENCE if for_hook else _PATIENCE
-        self._after_commit: list[Callable[[], object]] = []
+        self._after_commit: dict[tuple[Callable[..., object], tuple[object, ...]], None] = {}
         self._ready_to_write = False
         self._opened: sqlite.Connection | None = None
         self._files: tuple[object, object] = (None, None)
@@ -232,6 +232,17 @@ class Store:
             raise explain(self.path, error) from error
         return copy
 
+    @classmethod
+    def frozen(cls, home: str, name: str) -> Store:
+        """Another file of the home, which is only ever replaced whole and so needs no lock."""
+        store = cls(home)
+        store.path, store.is_copy = os.path.join(home, name), True
+        try:
+            store._opened = _read_only(store.path, "&immutable=1")
+        except sqlite.Error as error:
+            raise explain(store.path, error) from error
+        return store
+
     def __enter__(self) -> Self:
         return self
 
@@ -246,6 +257,14 @@ class Store:
             raise explain(self.path, error) from error
         except UnicodeEncodeError as error:
             raise _not_unicode(error) from None
+
+    def named_rows(self, sql: str, *parameters: object) -> tuple[list[str], list[Any]]:
+        """The names of the columns, and every row."""
+        try:
+            cursor = self.open().execute(sql, parameters)
+            return [column[0] for column in cursor.description], cursor.fetchall()
+        except sqlite.Error as error:
+            raise explain(self.path, error) from error
 
     def row(self, sql: str, *parameters: object) -> Any:
         """The first row, or None."""
@@ -282,9 +301,9 @@ class Store:
         """Make one transaction of whatever is written inside. With no write, no lock is taken."""
         return LazyTransaction(self, patience)
 
-    def after_commit(self, action: Callable[[], object]) -> None:
-        """Run `action` once the open transaction has committed, and not otherwise."""
-        self._after_commit.append(action)
+    def after_commit(self, action: Callable[..., object], *arguments: object) -> None:
+        """Call `action` if the open transaction commits, and once however often it is asked for."""
+        self._after_commit[action, arguments] = None
 
     def _begin(self) -> None:
         if not self._for_hook:
@@ -308,7 +327,7 @@ class Store:
                 self._patience -= time.monotonic() - started
 
     def _end(self, commit: bool) -> None:
-        actions, self._after_commit = self._after_commit, []
+        actions, self._after_commit = self._after_commit, {}
         try:
             if commit:
                 self.rows("COMMIT")
@@ -316,8 +335,8 @@ class Store:
             if self.open().in_transaction:
                 self.rows("ROLLBACK")
         if commit and not self.is_copy:
-            for action in actions:
-                action()
+            for action, arguments in actions:
+                action(*arguments)
             if not self._for_hook:  # A hook does this last, after its reply.
                 self.bound_wal()
 
@@ -368,7 +387,7 @@ class Transaction:
             self._store._begin()
             self._outermost = self._store._batch_patience is None
         if not (self._outermost or self._commit):
-            self._earlier_actions = list(self._store._after_commit)
+            self._earlier_actions = dict(self._store._after_commit)
             self._store.rows("SAVEPOINT dry_run")
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -148,5 +148,6 @@ def test_with_the_package_broken_a_call_asks_and_other_events_pass(copied):
     package, run = copied
     (package / "settings.py").write_text("raise ImportError")
     assert run(call("Read", {})).verdict == "ask"
-    assert run(call("Read", {}), "copilot").output["permissionDecision"] == "ask"
+    assert run(call("Read", {}), "copilot").output["permissionDecision"] == "deny"
+    assert run(call("Read", {}), "opencode").verdict == "deny"
     assert run({"hook_event_name": "UserPromptSubmit", "session_id": "s"}).stdout == b""
