@@ -25,7 +25,6 @@ from agentstate.shell.script import (
     LimitError,
     Script,
     Steps,
-    Unknowns,
     locate,
 )
 from agentstate.shell.state import BUILTINS, Shell, Wrapped
@@ -84,7 +83,8 @@ class Reader:
         self._git_names: GitNames | None = None
         self._jobs: list[int] = []
         """Which of the script's commands a `wait` would wait for."""
-        self.script, self.unknowns = Script(), Unknowns()
+        self.script = Script()
+        self.unknowns = self.script.unknowns
         self._disk, self._steps, self._parts = disk, Steps(), Parts()
         self._words = Expander(self._parts, disk, self._steps, self._substitute)
         self._targets = Targets(self.script, self._words, self.unknowns)
@@ -222,7 +222,7 @@ class Reader:
         outputs = [self._launch(launch, plain, shell) for launch in launches]
         if output is None and any(outputs):
             return "".join(outputs)
-        return shell.gap(*command.arguments, stdin) if output is None else output
+        return self.unknowns.output_of(command, shell.last_known_cwd) if output is None else output
 
     def _started_by(
         self, path: str, command: Command, plain: Command, shell: Shell
@@ -272,7 +272,7 @@ class Reader:
             return Search(search, self._disk, self.unknowns, self._steps).clues()
 
         cwd = shell.last_known_cwd if GAP in search.cwd else search.cwd
-        return self.unknowns.add(GapSource(cwd, clues, False))
+        return self.unknowns.add(GapSource(cwd, clues, False, search))
 
     def _note(self, command: Command) -> Command:
         """Record a command and its writes. Returns it without its global options."""

@@ -68,6 +68,8 @@ class Script:
         self.assigned: set[str] = set()
         """The variables that are given a value."""
         self.features: set[str] = set()
+        self.unknowns = Unknowns()
+        """Where the gaps in all of these come from."""
         self.cut_short: str | None = None
         """Why reading stopped before the end, if it did."""
         self.git_error: str | None = None
@@ -108,6 +110,8 @@ class GapSource(Record):
     """Called only if the gap ends up in a target, since it may have to walk a tree."""
     exact: bool
     """The words are the very values that the gap takes, and not just clues to them."""
+    command: Command | None = None
+    """The command whose output it is."""
 
 
 class Unknowns:
@@ -117,6 +121,9 @@ class Unknowns:
     def gap(self, cwd: str, clues: Sequence[str] = ()) -> str:
         """Unknown text, made by a command with these words."""
         return self.add(GapSource(cwd, lambda: clues, False))
+
+    def output_of(self, command: Command, cwd: str) -> str:
+        return self.add(GapSource(cwd, lambda: (*command.arguments, command.stdin), False, command))
 
     def each(self, cwd: str, values: Sequence[str]) -> str:
         """Each of these values in turn."""

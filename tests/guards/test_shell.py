@@ -385,7 +385,8 @@ def test_what_is_read_without_the_parser_is_what_the_parser_would_give():
     for _ in range(3000):
         text = " ".join((rng.choice(programs), *rng.choices(words, k=rng.randint(0, 3))))
         if script := without_parsing(text, "/nowhere"):
-            assert vars(script) == vars(read(text, "/nowhere", {}, Disk())), text
+            parsed = read(text, "/nowhere", {}, Disk())
+            assert vars(script) == {**vars(parsed), "unknowns": script.unknowns}, text
             taken += 1
     assert taken > 300
 
