@@ -83,3 +83,11 @@ def test_a_setting_inherited_from_another_tool_also_answers_to_our_own_name(box)
     box.env.update(AGENTSTATE_PROTECTED_BRANCHES="b")
     assert (box.settings.protected_branches, box.settings.problems()) == (("b",), [])
     assert INHERITED.keys() <= {each.name for each in Settings.known()}
+
+
+def test_a_changed_network_does_not_rename_a_mac(box, monkeypatch):
+    box.state_home.mkdir(exist_ok=True)
+    monkeypatch.setattr("sys.platform", "darwin")
+    for name in ("Studio.local", "dhcp-10-1-2-3.cafe.example"):
+        monkeypatch.setattr(os, "uname", lambda name=name: os.uname_result(("", name, "", "", "")))
+        assert Settings.of_process().host_name == "studio"

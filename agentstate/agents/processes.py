@@ -13,7 +13,7 @@ _HOST_NAMESPACE = "pid:[4026531836]"
 
 def describe(pid: int | None) -> dict[str, object]:
     """The columns that identify a process: `process` is its boot, pid namespace and start time."""
-    started = None if pid is None else _start_time(pid)
+    started = None if pid is None else start_time(pid)
     process = None if started is None else " ".join((*_place(), started))
     return {"pid": pid, "process": process, "machine": _machine()}
 
@@ -28,7 +28,7 @@ def is_alive(pid: int, process: str, machine: str | None, seen_for: float) -> bo
         return False if is_comparable and seen_for > _uptime() else None
     if namespace != here[1]:
         return None
-    found = _start_time(pid)
+    found = start_time(pid)
     return found is not None and (found == started or _UNKNOWN in (found, started))
 
 
@@ -38,7 +38,7 @@ def is_in_our_container(process: str) -> bool:
 
 
 def exists(pid: int) -> bool:
-    return _start_time(pid) is not None
+    return start_time(pid) is not None
 
 
 def command_line(pid: int) -> list[str]:
@@ -77,8 +77,8 @@ def _place() -> tuple[str, str]:
         return _UNKNOWN, _UNKNOWN
 
 
-def _start_time(pid: int) -> str | None:
-    """None if there is no such process."""
+def start_time(pid: int) -> str | None:
+    """What tells a process from a later one with its pid. None if there is no such process."""
     if not _has_proc():
         return _start_time_without_proc(pid)
     try:
@@ -98,7 +98,12 @@ def _start_time_without_proc(pid: int) -> str | None:
         return _UNKNOWN if _answers_signals(pid) else None
     try:
         process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else f"{process.create_time():.2f}"
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # On macOS, `create_time()` moves with the boot time, which steps after a sleep. The time
+        # by which psutil itself tells processes apart does not.
+        started = process._ident[1]  # type: ignore[attr-defined]
+        return _UNKNOWN if started is None else f"{started:.2f}"
     except psutil.AccessDenied:
         return _UNKNOWN
     except psutil.Error:

@@ -3,8 +3,9 @@
 import fcntl
 import os
 import signal
+import socket
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -13,7 +14,8 @@ from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
 
 _GRACE = 5.0
 """Seconds between asking what is left of a stopped command to end, and killing it."""
-_STOPPING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
+_FROM_KEYS = {signal.SIGINT, signal.SIGQUIT}
+_STOPPING = _FROM_KEYS | {signal.SIGHUP, signal.SIGTERM}
 _PASSED_ON = _STOPPING | {signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM}
 
 
@@ -35,7 +37,8 @@ def run(held: HeldLock, command: Sequence[str], environ: Mapping[str, str]) -> i
         )
         with suppress(BrokenPipeError):
             os.write(pipe, f"{pid} ".encode())
-        status, was_stopped = _wait(pid, passed_on)
+        with _witness(held.descriptor, pipe) as reached_group:
+            status, was_stopped = _wait(pid, passed_on, reached_group)
         if was_stopped or status < 0:
             _end_remains(held, os.getsid(0), None, _GRACE)
     return 128 - status if status < 0 else status
@@ -54,24 +57,58 @@ def _blocked(signals: set[signal.Signals]) -> Iterator[set[int]]:
             signal.signal(each, handler)
 
 
-def _wait(pid: int, passed_on: set[signal.Signals]) -> tuple[int, bool]:
+def _wait(
+    pid: int, passed_on: set[signal.Signals], reached_group: Callable[[int], bool]
+) -> tuple[int, bool]:
     """Pass signals on until the command ends. Returns its status, and whether one was to stop."""
     awaited, was_stopped = {*passed_on, signal.SIGCHLD}, False
     while True:
-        if hasattr(signal, "sigwaitinfo"):
-            info = signal.sigwaitinfo(awaited)
-            number, from_kernel = info.si_signo, info.si_code > 0
-        else:
-            number, from_kernel = signal.sigwait(awaited), False
+        number = signal.sigwait(awaited)
         was_stopped |= number in _STOPPING
-        # The terminal sends a key's signal to the command too.
-        from_key = from_kernel and number in (signal.SIGINT, signal.SIGQUIT)
-        if number != signal.SIGCHLD and not from_key:
-            with suppress(PermissionError):
+        with suppress(PermissionError, ProcessLookupError):
+            # The terminal sends a key's signal to our whole group, and so to the command too.
+            has_it = (
+                number in _FROM_KEYS and reached_group(number) and os.getpgid(pid) == os.getpgrp()
+            )
+            if number != signal.SIGCHLD and not has_it:
                 os.kill(pid, number)
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:
             return os.waitstatus_to_exitcode(status), was_stopped
+
+
+@contextmanager
+def _witness(*descriptors: int) -> Iterator[Callable[[int], bool]]:
+    """Tells whether a signal went to our whole group, by asking a child whether it has it too.
+
+    macOS has no `sigwaitinfo`, which would name the sender. The child closes `descriptors`.
+    """
+    ours, theirs = socket.socketpair()
+    if (witness := os.fork()) == 0:
+        try:
+            signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+            for descriptor in (ours.detach(), *descriptors):
+                os.close(descriptor)
+            while asked := theirs.recv(1):
+                if is_pending := asked[0] in signal.sigpending():
+                    signal.sigwait({asked[0]})
+                theirs.send(bytes([is_pending]))
+        finally:
+            os._exit(0)
+    theirs.close()
+
+    def reached_group(number: int) -> bool:
+        with suppress(OSError):
+            ours.send(bytes([number]))
+            return ours.recv(1) == bytes([True])
+        return False
+
+    with ours:
+        try:
+            yield reached_group
+        finally:
+            os.kill(witness, signal.SIGKILL)
+            os.waitpid(witness, 0)
 
 
 @contextmanager

@@ -125,6 +125,7 @@ def _take_turn(
 ) -> None:
     started = time.monotonic()
     while True:
+        os.utime(locks.file_of(store, wanted.id))  # A waiter that stops doing this is passed over.
         store.follow()
         queue = locks.requests(store, wanted.name)
         found = _obstacle(store, queue, wanted, inherited)

@@ -3,8 +3,8 @@
 import os
 import subprocess
 import sys
-import time
 
+import psutil
 import pytest
 from freezegun import freeze_time
 
@@ -144,7 +144,7 @@ class TestWithoutProc:
     def test_a_reused_pid_is_told_by_its_start_time(self, box, state, terminal):
         kept, reused = terminal(), terminal()
         ((process,),) = box.sql("SELECT process FROM conversations WHERE handle = 'project-2'")
-        assert abs(float(process.removeprefix("- - ")) - time.time()) < 3600
+        assert float(process.removeprefix("- - ")) > 1
         box.sql("UPDATE conversations SET process = '- - 1.00' WHERE key = ?", reused.session.key)
         assert [agent.key for agent in state.agents()] == [kept.session.key]
 
@@ -163,3 +163,10 @@ class TestWithoutProc:
             client.stdout.readline()
             box.session(inline=True, env={"CLAUDE_PID": str(client.pid)})
             assert [(a.kind, a.handle) for a in state.agents()] == [("teammate", "bob")]
+
+    def test_a_step_in_the_boot_time_ends_nobody(self, state, terminal, monkeypatch):
+        kept = terminal()
+        # Linux's `create_time()` adds the boot time, so it shifts as that of macOS does.
+        stepped = psutil.boot_time() + 1
+        monkeypatch.setattr(psutil._psplatform, "boot_time", lambda: stepped)
+        assert [agent.key for agent in state.agents()] == [kept.session.key]

@@ -379,3 +379,27 @@ def test_lock_rules_can_be_turned_off(ann, ben):
     shell(ann)
     ben.env["AGENTSTATE_GUARD_LOCKS"] = "false"
     assert shell(ben).verdict is None
+
+
+def test_an_interrupt_arrives_once_whether_it_was_for_the_group_or_for_us(box, start):
+    counter = (
+        "import os, signal\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, awaited := {signal.SIGINT, signal.SIGUSR1})\n"
+        "print(os.getpid(), file=open('pid', 'w'), flush=True)\n"
+        "while True: print(signal.sigwait(awaited).name, file=open('got', 'a'), flush=True)"
+    )
+    holder = start(f'exec {sys.executable} -c "$CODE"', env={"CODE": counter})
+    pid_in(box, "pid")
+    wait_for(lambda: len(psutil.Process(holder.pid).children()) == 3, "the witness")
+    got = box.write(box.project / "got", "")
+    for send in (os.killpg, os.kill):
+        got.write_text("")
+        holder.send_signal(signal.SIGSTOP)  # Two signals that were pending together would be one.
+        send(holder.pid, signal.SIGINT)
+        if send is os.killpg:
+            wait_for(got.read_text, "the group's signal")
+        holder.send_signal(signal.SIGCONT)
+        wait_for(got.read_text, "the interrupt")
+        holder.send_signal(signal.SIGUSR1)
+        wait_for(lambda: "SIGUSR1" in got.read_text(), "the last signal")
+        assert got.read_text().split() == ["SIGINT", "SIGUSR1"]
