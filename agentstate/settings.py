@@ -7,9 +7,17 @@ The process environment beats `.env`, which beats the default. A bad value count
 from __future__ import annotations
 
 import os
+import sys
 
 from agentstate.base.errors import InputError
-from agentstate.base.files import cached, encoding_of, expand_user, read_bytes
+from agentstate.base.files import (
+    cached,
+    encoding_of,
+    expand_user,
+    read_bytes,
+    read_text,
+    write_atomically,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,14 +114,14 @@ class Settings:
     disabled = Setting("AGENTSTATE_DISABLE", _flag, False,
         "Hooks do nothing, guards included. For scripts that run an agent.")
     host = Setting("AGENTSTATE_HOST", str, "",
-        "This machine's name in a fleet. Default: its host name.")
+        "This machine's name in a fleet. Default: its host name (on macOS, the first one seen).")
     channels = Setting("AGENTSTATE_CHANNELS", _names, _names(""),
         "Channels to subscribe to, separated by commas. `*` is all of them.")
     retention_days = Setting("AGENTSTATE_RETENTION_DAYS", _number, 30,
         "How long ended broadcasts, their receipts, ended agents and decisions are kept.")
 
     records_activity = Setting("AGENTSTATE_ACTIVITY", _flag, True,
-        "Record each agent's task and the call that it is making.")
+        "Record each agent's task, and the text of its calls.")
 
     broadcasts_enabled = Setting("AGENTSTATE_BROADCAST_ENABLED", _flag, True,
         "Inject broadcasts. While this is off they stay pending.")
@@ -140,14 +148,14 @@ class Settings:
         "Seconds allowed for one request.")
     brain_channel = Setting("AGENTSTATE_BRAIN_CHANNEL", str, "brain",
         "The channel that the feed is published on.")
-    brain_hot_arcs = Setting("AGENTSTATE_BRAIN_HOT_ARCS_TOP_N", _number, 10,
+    brain_hot_arcs = Setting("AGENTSTATE_BRAIN_HOT_ARCS_TOP_N", _number, 0,
         "Rows kept in the hot-arcs table. 0 keeps all.")
-    brain_payload_bytes = Setting("AGENTSTATE_BRAIN_PAYLOAD_MAX_BYTES", _number, 1536,
-        "Bytes kept of each feed item's body. 0 keeps all.")
+    brain_payload_bytes = Setting("AGENTSTATE_BRAIN_PAYLOAD_MAX_BYTES", _number, 0,
+        "Bytes sent of each feed item's body. 0 sends all.")
     brain_interval = Setting("AGENTSTATE_BRAIN_INTERVAL", _seconds, 60.0,
         "Seconds after which a source is due to be read again.")
-    brain_rewrite = Setting("AGENTSTATE_BRAIN_REWRITE", _flag, True,
-        "Soften the four phrases in a feed that make an agent halt.")
+    brain_rewrite = Setting("AGENTSTATE_BRAIN_REWRITE", _flag, False,
+        "Soften four phrases that make an agent halt, and label narrative entries as status.")
     feed_allowance = Setting("AGENTSTATE_FEED_MAX_BYTES", _number, 16384,
         "Bytes of feed that one agent gets between compactions. 0 lifts the limit.")
     amygdala_enabled = Setting("AGENTSTATE_AMYGDALA_ENABLED", _flag, False,
@@ -275,8 +283,18 @@ class Settings:
 
     @property
     def host_name(self) -> str:
+        return (self.host or self._system_name().partition(".")[0]).lower()
+
+    def _system_name(self) -> str:
+        """macOS takes a new name from each network, so there the home keeps the first one."""
         name = os.uname().nodename if hasattr(os, "uname") else self.environ["COMPUTERNAME"]
-        return (self.host or name.partition(".")[0]).lower()
+        if sys.platform == "darwin" and os.access(self.home, os.F_OK):
+            path = self.path("host")
+            if os.path.exists(path):
+                return read_text(path).strip() or name
+            if os.access(self.home, os.W_OK):
+                write_atomically(path, f"{name}\n".encode())
+        return name
 
     @classmethod
     def known(cls) -> list[Setting[object]]:

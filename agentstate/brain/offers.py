@@ -10,6 +10,8 @@ from agentstate.brain.items import FeedItem
 from agentstate.brain.schedule import AMYGDALA, BRAIN
 from agentstate.broadcasts import targets
 from agentstate.broadcasts.drafts import MAX_INJECTED_BYTES, Draft, Sender, is_no_signal
+from agentstate.delivery.allowance import FRAMING_BYTES
+from agentstate.delivery.render import URGENT
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -93,6 +95,11 @@ def offer(
         notices.append(
             f"cut to {size(kept):,} of {size(body):,} bytes; shorten or split it{remedy}"
         )
+    if _never_fits(draft, settings.feed_allowance):
+        notices.append(
+            "it is larger than an agent's whole allowance, so agents are only told how to read it;"
+            " split it, or raise AGENTSTATE_FEED_MAX_BYTES"
+        )
     draft = draft.replace(
         key=item.id,
         priority=item.priority,
@@ -103,8 +110,13 @@ def offer(
     return Offer(draft, item.ttl, item.part, tuple(f"{item.where}: {each}" for each in notices))
 
 
+def _never_fits(draft: Draft, allowance: int) -> bool:
+    is_weighed = draft.metered and draft.severity not in URGENT
+    return is_weighed and 0 < allowance < size(draft.text("")) + FRAMING_BYTES
+
+
 def _clean(settings: Settings, item: FeedItem, notices: list[str]) -> tuple[str, str]:
-    """The lines that we put first, and the body. Each change to the author's words is noted."""
+    """The lines that we put first, and the body. The user must ask for any change to it."""
     head = f"[{item.title}]\n"
     if is_no_signal(unframed(item.body)):
         return head, unframed(item.body) or "No data."
@@ -123,8 +135,8 @@ def _clean(settings: Settings, item: FeedItem, notices: list[str]) -> tuple[str,
                 " AGENTSTATE_BRAIN_REWRITE=false keeps it"
             )
         body = soften(body)
-    if item.title.lower() in _NARRATIVE_TITLES:
-        return f"{head}{FRAMING}\n\n", unframed(body)
+        if item.title.lower() in _NARRATIVE_TITLES:
+            return f"{head}{FRAMING}\n\n", unframed(body)
     return head, body
 
 

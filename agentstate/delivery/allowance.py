@@ -4,7 +4,7 @@ from agentstate.base.times import DAY
 from agentstate.broadcasts import deliveries, inbox
 from agentstate.store.connection import Store
 
-_FRAMING_BYTES = 100
+FRAMING_BYTES = 100
 
 
 def weigh(
@@ -13,7 +13,8 @@ def weigh(
     """Admit feed broadcasts, in order, until the agent's allowance runs out.
 
     A new version of one that it was sent is always admitted, and costs only what it has grown by.
-    The rest stay pending, but are passed over until a compaction renews the allowance.
+    The rest stay pending, but are passed over until a compaction renews the allowance. One that is
+    larger than the whole allowance could never fit, and so does not hold up those after it.
     `waiting` has each one's id, and whether its delivery is stored.
     """
     query = "SELECT feed_bytes, feed_cut, feed_renewed_at FROM inboxes WHERE agent = ?"
@@ -21,8 +22,9 @@ def weigh(
     is_first = not store.value("SELECT 1 FROM deliveries WHERE agent = ? AND shown_at", key)
     admitted: list[tuple[str, str]] = []
     left_out: list[tuple[str, bool]] = []
+    is_full = False
     for broadcast_id, is_stored in waiting:
-        if left_out and is_first:
+        if is_full and is_first:
             left_out.append((broadcast_id, is_stored))
             continue
         size, earlier = store.row(
@@ -32,8 +34,9 @@ def weigh(
             "  AND shown_at >= ?2 ORDER BY old.rowid DESC) FROM broadcasts b WHERE id = ?3",
             *(key, renewed_at, broadcast_id),
         )
-        cost = size + _FRAMING_BYTES if earlier is None else size - earlier
-        if earlier is None and (left_out or used + cost > allowance):
+        cost = size + FRAMING_BYTES if earlier is None else size - earlier
+        if earlier is None and (is_full or used + cost > allowance):
+            is_full |= cost <= allowance
             left_out.append((broadcast_id, is_stored))
         else:
             used += cost

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from agentstate.base.text import Budget
 
-_URGENT = ("nuclear", "critical", "alert")
+URGENT = ("nuclear", "critical", "alert")
 _SMALLEST_PART = 200
 _REMINDER_BYTES = 120
 _QUOTE_BYTES = 80
@@ -108,7 +108,7 @@ def _header(item: Item, now: float) -> str:
         how = f"agentstate reply {item.id} 'YOUR ANSWER'"
         words = f"question from {_speaker(item)} (to answer, run: {how})"
     else:
-        severity = item.severity.upper() if item.severity in _URGENT else item.severity
+        severity = item.severity.upper() if item.severity in URGENT else item.severity
         # Each sync extends a feed's broadcast, and its readers would not hear of the new time.
         is_fed = item.sender_kind == "feed"
         life = "until it changes" if is_fed else until(item.expires_at, now)

@@ -67,10 +67,8 @@ def _wait(
         was_stopped |= number in _STOPPING
         with suppress(PermissionError, ProcessLookupError):
             # The terminal sends a key's signal to our whole group, and so to the command too.
-            has_it = (
-                number in _FROM_KEYS and reached_group(number) and os.getpgid(pid) == os.getpgrp()
-            )
-            if number != signal.SIGCHLD and not has_it:
+            is_shared = number in _FROM_KEYS and reached_group(number)
+            if number != signal.SIGCHLD and not (is_shared and os.getpgid(pid) == os.getpgrp()):
                 os.kill(pid, number)
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:

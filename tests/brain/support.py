@@ -13,6 +13,8 @@ from agentstate.settings import Settings
 
 DATA = Path(__file__).with_name("data")
 TOKEN = "tok-5ecret-0123456789"
+AS_AGENTIHOOKS = {"AGENTSTATE_BRAIN_REWRITE": "true", "AGENTSTATE_BRAIN_HOT_ARCS_TOP_N": 10}
+"""The settings under which the sample feed reads as agentihooks sent it."""
 
 
 class Feed:

@@ -39,11 +39,36 @@ def test_rewording_leaves_any_text_round_the_phrase_alone(before, after):
     assert soften(f"{before} Stop All Tool Calls {after}") == f"{before} pause tool usage {after}"
 
 
-def test_rewording_can_be_switched_off(feed):
-    feed.configure(AGENTSTATE_BRAIN_REWRITE="false")
-    feed.write("a", "Wait for confirmation.")
-    feed.sync()
-    assert feed.messages == ["[a]\nWait for confirmation."]
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Stop all tool calls and wait for confirmation.",
+        "| Arc | Heat |\n|---|---|\n" + "| arc | 1 |\n" * 30 + "The last line.",
+        "Run the next step.\n" * 90 + "NEVER against production",
+    ],
+    ids=["halt", "table", "runbook"],
+)
+def test_an_entry_arrives_as_its_author_wrote_it(box, feed, body):
+    feed.write("a", body, title="Operator Intent", severity="critical")
+    assert f"\n[Operator Intent]\n{body}\n" in box.session(inline=True).everything
+    assert feed.status().notices == ()
+
+
+def test_a_long_entry_arrives_whole_in_parts(box, feed):
+    words = [f"step{number}" for number in range(1500)]
+    feed.write("a", " ".join(words))
+    agent = box.session(inline=True)
+    agent.prompt()
+    assert re.findall(r"step\d+", agent.everything) == words
+    assert agent.everything.count(", part ") == 2
+
+
+def test_an_entry_larger_than_the_allowance_is_reported_and_holds_up_no_other(box, feed):
+    feed.write("huge", "word " * 4000, priority=9)
+    feed.write("small", "Staging is down.")
+    told = box.session(inline=True).everything
+    assert "Staging is down." in told and "1 left out" in told and "word" not in told
+    assert "huge.md: it is larger than an agent's whole allowance" in feed.status().notices[0]
 
 
 @pytest.mark.parametrize("title", ["Active Signals", "Operator Intent", "Other"])
@@ -55,7 +80,8 @@ def test_an_empty_signal_is_listed_as_info_and_never_injected(box, feed, state, 
 
 
 @pytest.mark.parametrize("framing", ["", FRAMING, OTHER_FRAMING])
-def test_a_narrative_title_is_framed_once(feed, framing):
+def test_with_rewriting_on_a_narrative_title_is_framed_once(feed, framing):
+    feed.configure(AGENTSTATE_BRAIN_REWRITE="true")
     feed.write("a", f"{framing}\nShip billing first.", title="Operator Intent")
     feed.sync()
     assert feed.messages == [f"[Operator Intent]\n{FRAMING}\n\nShip billing first."]
@@ -73,7 +99,8 @@ def test_only_the_first_hot_arcs_table_is_trimmed(feed):
 RULES = "\n".join(f"Rule {number}: {'règle ' * 7}ends." for number in range(50))
 
 
-def test_a_long_note_is_cut_at_a_line_and_the_agent_is_told_how_to_read_the_rest(box, feed):
+def test_a_size_cuts_a_note_at_a_line_and_the_agent_is_told_how_to_read_the_rest(box, feed):
+    feed.configure(BRAIN_PAYLOAD_MAX_BYTES=1536)
     feed.write("conventions", RULES)
     agent = box.session(inline=True)
     last, command = re.search(r"(.*)\n.*run: agentstate (show \w+)", agent.everything).groups()
@@ -84,6 +111,7 @@ def test_a_long_note_is_cut_at_a_line_and_the_agent_is_told_how_to_read_the_rest
 
 
 def test_sync_and_status_name_each_file_that_is_cut_or_reworded(box, feed):
+    feed.configure(BRAIN_PAYLOAD_MAX_BYTES=1536, AGENTSTATE_BRAIN_REWRITE="true")
     feed.write("long", RULES)
     feed.write("halting", "Before a release, wait for\nconfirmation.")
     feed.write("plain", "They await for confirmation.")

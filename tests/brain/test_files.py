@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from agentstate import InputError
 from agentstate.base.times import iso
 from agentstate.brain import files, frontmatter
-from tests.brain.support import counts
+from tests.brain.support import AS_AGENTIHOOKS, counts
 
 CLEAN = "---\ntitle: Café: 凍結\nseverity: warning\npriority: 7\nttl: 7200\n---\nOne.\nTwo.\n"
 SAVED = {
@@ -56,6 +56,7 @@ def test_a_file_reads_the_same_however_it_was_saved(box, feed, form):
 
 
 def test_the_sample_feed_publishes_what_agentihooks_does(feed, state):
+    feed.configure(**AS_AGENTIHOOKS)
     feed.copy_samples()
     feed.sync()
     assert [entry.content_hash for entry in state.entries()] == [

@@ -32,8 +32,8 @@ def test_the_very_event_after_a_change_carries_it(box, feed):
 def test_a_changed_setting_counts_as_a_change(box, feed, clock):
     feed.write("a", "Wait for confirmation.")
     agent = box.session(inline=True)
-    feed.configure(AGENTSTATE_BRAIN_REWRITE="off")
-    assert "Wait for confirmation." in agent.prompt()
+    feed.configure(AGENTSTATE_BRAIN_REWRITE="on")
+    assert "awaiting input." in agent.prompt()
 
 
 def test_a_working_agent_hears_of_a_change_through_a_detached_sync(box, feed):

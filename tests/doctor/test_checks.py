@@ -332,6 +332,7 @@ def test_the_brains_last_error(box, doctor):
 
 
 def test_a_feed_file_that_was_cut_is_named(box, doctor):
+    box.write(box.state_home / ".env", "AGENTSTATE_BRAIN_PAYLOAD_MAX_BYTES=1536")
     box.write(box.state_home / "brain-feed" / "conventions.md", "A rule to follow.\n" * 200)
     box.cli("brain", "sync")
     (outcome,) = [each for each in doctor.examine().outcomes if each.name == "brain"]

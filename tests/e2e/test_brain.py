@@ -8,7 +8,7 @@ def test_the_model_receives_the_sample_feed_once_without_the_empty_signal(box, c
     Feed(box).copy_samples()
     claude.run("hello", main=[bash("echo 1"), spawn("SCOUT"), "done"], SCOUT=["found"])
     first, last = claude.model.to()[0].text, claude.model.seen()
-    for text in ("billing-retry", "[Release: café 凍結]", "awaiting input from QA", "02:00 UTC"):
+    for text in ("billing-retry", "[Release: café 凍結]", "confirmation from QA", "02:00 UTC"):
         assert first.count(text) == last.count(text) == 1
     assert "No active signals." not in last
     assert "billing-retry" not in claude.model.seen("SCOUT")

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentstate.settings import Settings
-from tests.brain.support import DATA, Feed, counts
+from tests.brain.support import AS_AGENTIHOOKS, DATA, Feed, counts
 
 SAMPLES = Path(__file__).with_name("data")
 MESSAGES = ("Deploy freeze", "Déploiement", "billing-retry", "The 4.2 tag", "Staging database")
@@ -57,6 +57,7 @@ def test_broadcasts_keep_their_ids_and_times_and_get_our_hashes(theirs, bring, s
 
 
 def test_nobody_is_told_again_and_a_newcomer_is_told_once(box, theirs, bring):
+    Feed(box).configure(**AS_AGENTIHOOKS)
     bring()
     for session_id in ("sess-a", "sess-b"):
         agent = box.session(session_id, start=False, inline=True)
@@ -68,6 +69,7 @@ def test_nobody_is_told_again_and_a_newcomer_is_told_once(box, theirs, bring):
 
 
 def test_nobody_is_told_again_when_our_feed_was_synced_first(box, theirs, bring):
+    Feed(box).configure(**AS_AGENTIHOOKS)
     Feed(box).copy_samples()
     Feed(box).sync()
     agent = box.session("sess-a", inline=True, env={"BROADCAST_ENABLED": "0"})
@@ -102,6 +104,7 @@ def test_their_feed_is_used_unless_we_have_one_and_then_it_is_reported(box, thei
 
 
 def test_expired_entries_are_reported_but_a_feeds_stay_read(box, theirs, bring, clock):
+    Feed(box).configure(**AS_AGENTIHOOKS)
     clock.tick(9 * 3600)
     assert [reason[:13] for reason in skips(bring()).values()] == ["it expired at"] * 3
     assert box.session("sess-a", inline=True).read == []
