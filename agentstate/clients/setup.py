@@ -49,7 +49,8 @@ class Launch(Protocol):
     def shim_commands(self) -> dict[str, list[str]]:
         """For a shim inside the client: how to start the `worker`, and the one-shot `script`."""
 
-    def shell(self, event: str, role: str = "") -> str: ...
+    def shell(self, event: str, role: str = "", first: Sequence[str] = ()) -> str:
+        """The command as a line of `sh`. `first` has steps that the client needs before ours."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,8 @@ class Setup(Protocol):
     """Subcommands, and scripts by their file's name, that run for long but are no session."""
     off_switches: Mapping[str, str] = {}
     """The variables that turn hooks off, each with the flag that does the same."""
+    directory_variable: str
+    """The variable that moves `directory`."""
     shell_directory: str
     """`directory`, as a shell word."""
     personal_hooks_test: str = ""

@@ -18,8 +18,8 @@ from agentstate.install.discovery import Place
 from agentstate.install.settings_file import Hook, SettingsFile, hooks_in, is_ours
 from agentstate.settings import Settings
 
-_OPTIONS = ("matcher", "if", "async", "asyncRewake")
-"""What changes when a hook runs, or whether its reply counts."""
+_OPTIONS = ("matcher", "if", "async", "asyncRewake", "env")
+"""What changes when or how a hook runs, or whether its reply counts."""
 _REPLACED = {
     "agentihooks": r"agentihooks|python[\d.]*['\"]? -m hooks\b(?!\.)",
     "block": r"protect[-_]directories",

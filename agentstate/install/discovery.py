@@ -26,7 +26,6 @@ from agentstate.settings import Settings
 SCOPES = ("user", "project", "local")
 _USUAL_DIRECTORIES = ("~/.local/bin", "~/.claude/local")
 """Where installers put a client that a shell may know only by an alias."""
-_HOME_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME")
 _VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)")
 _VERSION_TIMEOUT = 30.0
 
@@ -175,7 +174,9 @@ def executable(settings: Settings, client: str) -> str | None:
 def program(settings: Settings, client: str) -> Program | None:
     if not (path := executable(settings, client)):
         return None
-    found = _VERSION.search(_packaged_version(path, client) or _printed_version(path, settings))
+    found = _VERSION.search(
+        _packaged_version(path, client) or _printed_version(path, client, settings)
+    )
     return Program(path, tuple(map(int, found.groups())) if found else ())
 
 
@@ -188,15 +189,14 @@ def _packaged_version(path: str, client: str) -> str | None:
     return None
 
 
-def _printed_version(path: str, settings: Settings) -> str:
+def _printed_version(path: str, client: str, settings: Settings) -> str:
     """A client writes to its home even for this. A version manager's shim needs the real one."""
     with TemporaryDirectory(prefix="agentstate-") as scratch:
-        homes = dict.fromkeys(_HOME_VARIABLES, scratch)
         try:
             return subprocess.run(
                 [os.path.abspath(path), "--version"],
                 cwd=scratch,
-                env={**settings.environ, **homes},
+                env={**settings.environ, setup.load(client).directory_variable: scratch},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=_VERSION_TIMEOUT,

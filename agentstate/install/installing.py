@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,15 +21,30 @@ from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
 from agentstate.install.user_files import Additions, ReadOnlyError
 from agentstate.settings import Settings
-from agentstate.store.connection import Store
+from agentstate.store.connection import FILE_NAME, Store
 
 
 def prepare_home(settings: Settings) -> None:
-    # The script first: a database is not upgraded while the hooks still run an older copy.
+    # The script is written first, so that no hook runs an older package on an upgraded database.
     launcher.write_script(settings.home)
+    _make_private(settings)
     with Store(settings.home) as store:
         store.open()
         hold_copy.refresh(store)
+
+
+def _make_private(settings: Settings) -> None:
+    """A home that was made by hand, or restored from a backup, may be open to other users."""
+    home = Path(settings.home).resolve()
+    if home.stat().st_mode & stat.S_ISVTX or Path(settings.expand("~")).is_relative_to(home):
+        paths = list(home.glob(f"{FILE_NAME}*"))  # The directory is not ours alone to close.
+    else:
+        paths = [home, *home.iterdir()]
+    for path in paths:
+        with suppress(OSError):  # `doctor` reports a file that is another user's.
+            if (mode := path.lstat().st_mode) & 0o077 and not stat.S_ISLNK(mode):
+                path.chmod(stat.S_IMODE(mode) & ~0o077)
+                paths += path.iterdir() if stat.S_ISDIR(mode) else ()
 
 
 def check_version(settings: Settings, place: Place) -> list[str]:
@@ -64,6 +80,7 @@ def install(
         if not (file.our_hooks() or place.runner_hooks(settings, file)):
             file.additions = Additions()  # Any record is of a file that has since been replaced.
         file.additions.place = [place.client, place.scope, place.project]
+        file.additions.names = sorted({*file.additions.names, file.path})
         file.set_hooks(place.wanted_hooks(settings, file))
         worker.note_in(file, place)
         if permissions is not None:

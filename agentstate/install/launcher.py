@@ -11,7 +11,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,9 +65,9 @@ class Launcher:
     def argv(self) -> tuple[str, ...] | None:
         return argv(self.client) if sys.platform == "win32" and not self.is_shared else None
 
-    def shell(self, event: str, role: str = "") -> str:
+    def shell(self, event: str, role: str = "", first: Sequence[str] = ()) -> str:
         """Try the home's script, then the copy beside the user's settings, then make a new one."""
-        return self._shell(f"run {self.client} {role}".rstrip(), event)
+        return self._shell(f"run {self.client} {role}".rstrip(), event, first)
 
     @property
     def shim_commands(self) -> dict[str, list[str]]:
@@ -78,8 +78,9 @@ class Launcher:
 
         return {"worker": command(f"worker:{self.client}"), "script": command(self.client)}
 
-    def _shell(self, run: str, event: str) -> str:
+    def _shell(self, run: str, event: str, first: Sequence[str] = ()) -> str:
         steps = (
+            *first,
             'h="${AGENTSTATE_HOME:-$HOME/.agentstate}"',
             'case "$h" in "~/"*) h="$HOME/${h#??}";; esac',
             f'run() {{ for d in "$h" {setup.load(self.client).shell_directory};'

@@ -1,7 +1,6 @@
 """What `uninstall` does."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -25,27 +24,26 @@ class Removal:
 
 def remove(settings: Settings, first: Place, *, everywhere: bool, dry_run: bool) -> Removal:
     """With `everywhere`, a file that is refused does not keep the hooks in the others."""
-    done, path = Removal(), os.path.realpath(first.path(settings))
-    others = [
-        each
-        for each in _installed_places(settings)
-        if os.path.realpath(each.path(settings)) != path
-    ]
-    for place in (first, *others) if everywhere else (first,):
+    done, others = Removal(), _installed_places(settings)
+    others.pop(_identity(first.path(settings)), None)
+    for place, its_settings in [(first, settings), *(others.values() if everywhere else ())]:
         try:
-            _remove_from(settings, place, done, dry_run=dry_run)
+            _remove_from(its_settings, place, done, dry_run=dry_run)
         except InputError as error:
             if not everywhere:
                 raise
             done.notes.append(str(error))
-            done.remaining.append(place.path(settings))
+            done.remaining.append(place.path(its_settings))
             done.has_failed = True
-    for place in () if everywhere else others:
+    for place, its_settings in () if everywhere else others.values():
+        path, variable = place.path(its_settings), place.setup.directory_variable
         where = "" if place.scope == "user" else f" in {place.project}"
-        done.remaining.append(place.path(settings))
+        if path != place.path(settings):
+            where = f" with the {variable} that it was installed with"
+        done.remaining.append(path)
         done.notes.append(
-            f"The hooks are still in {place.path(settings)}: run"
-            f" {place.command('uninstall')}{where}, or `agentstate uninstall --all`."
+            f"The hooks are still in {path}: run {place.command('uninstall')}{where}, or"
+            " `agentstate uninstall --all`."
         )
     for client in clients.NAMES:
         if name := discovery.plugin(settings, client, settings.cwd):
@@ -96,15 +94,42 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFil
     return file
 
 
-def _installed_places(settings: Settings) -> Iterator[Place]:
-    """Wherever our hooks are, among the files that apply here and those that `install` edited."""
-    here = (discovery.existing_places(settings, client, settings.cwd) for client in clients.NAMES)
-    records = user_files.read_ledger(settings.home).values()
-    recorded = (Place(*each.place) for each in records if each.place)
-    seen = set()
-    for place in (*(place for places in here for place in places), *recorded):
-        with suppress(InputError):
-            path = os.path.realpath(place.path(settings))
-            if path not in seen and place.mentions_us(settings):
-                seen.add(path)
-                yield place
+def _installed_places(settings: Settings) -> dict[tuple[str, str], tuple[Place, Settings]]:
+    """Wherever our hooks are, among the files that apply here and those that `install` edited.
+
+    Each place comes with the settings under which it names that file.
+    """
+    candidates = [
+        (place, settings)
+        for client in clients.NAMES
+        for place in discovery.existing_places(settings, client, settings.cwd)
+    ]
+    for real_path, record in user_files.read_ledger(settings.home).items():
+        for path in (record.names or [real_path]) if record.place else ():
+            place = Place(*record.place)
+            candidates.append((place, _settings_for(place, path, settings)))
+    return {
+        _identity(place.path(its_settings)): (place, its_settings)
+        for place, its_settings in reversed(candidates)
+        if place.mentions_us(its_settings)
+    }
+
+
+def _settings_for(place: Place, path: str, settings: Settings) -> Settings:
+    """The settings with the client's directory moved to where that file is."""
+    if place.scope != "user" or _identity(place.path(settings)) == _identity(path):
+        return settings
+    variable = place.setup.directory_variable
+
+    def moved_to(directory: str) -> Settings:
+        return Settings(settings.home, {**settings.environ, variable: directory}, settings.cwd)
+
+    if _identity(place.path(default := moved_to(""))) == _identity(path):
+        return default  # Claude Code keeps its MCP servers elsewhere once the variable is set.
+    return moved_to(path.removesuffix(place.path(moved_to(os.sep))))
+
+
+def _identity(path: str) -> tuple[str, str]:
+    """A linked settings file is not followed, since each directory has files of ours beside it."""
+    directory, name = os.path.split(path)
+    return os.path.realpath(directory), name

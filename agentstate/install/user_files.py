@@ -28,6 +28,8 @@ class Additions:
 
     place: list[str] = field(default_factory=list)
     """The client, scope and project whose file it is."""
+    names: list[str] = field(default_factory=list)
+    """Each path by which it was installed. Two settings directories may link to one file."""
     rules: list[str] = field(default_factory=list)
     """The permission rules that were not there before."""
     empty: dict[str, str] = field(default_factory=dict)

@@ -116,3 +116,15 @@ def test_an_interactive_session_hears_after_clear_and_shows_its_needs_until_kill
     shows("idle", None, None)
     terminal.close()
     wait_for(lambda: not state.agents())
+
+
+@pytest.mark.parametrize("home", ['odd "$HOME" name', None], ids=["custom", "default"])
+def test_the_hooks_find_their_home_in_github_actions_whatever_else_is_set(box, gemini, home):
+    env = {"AGENTSTATE_HOME": str(box.root / home) if home else ""}
+    box.cli("install", "--client", "gemini", env=env)
+    box.cli("broadcast", "--hold", "touch", "Hands off", env=env)
+    gemini.env.update(env, GITHUB_SHA="0" * 40, d="/elsewhere", h="/elsewhere", m='"')
+    if not home:
+        del gemini.env["AGENTSTATE_HOME"]
+    gemini.run(main=[shell("touch held"), "done"])
+    assert "HOLD: Hands off" in gemini.model.seen() and not (box.project / "held").exists()

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from agentstate import clients
+from agentstate.clients import setup
 from agentstate.install import installing, launcher
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import is_ours
@@ -263,6 +265,57 @@ def test_uninstall_names_what_is_left_elsewhere_and_all_removes_it(box, path):
     assert len(box.json("uninstall", "--all", "--dry-run")["removed"]) == 2
     assert len(box.json("uninstall", "--all")["removed"]) == 2
     assert other.read_text() == "{ }" and box.json("uninstall")["remaining"] == []
+
+
+@pytest.mark.parametrize("client", clients.NAMES)
+@pytest.mark.parametrize("is_recorded_by_name", [True, False], ids=["now", "by 0.2.0"])
+def test_uninstall_all_finds_every_directory_of_a_client(box, client, is_recorded_by_name):
+    before, variable = set(box.home.rglob("*")), setup.load(client).directory_variable
+    extras = ["--mcp"] if client == "claude" else []
+    for directory in ("", box.home / "work", box.home / "play"):
+        box.cli("install", "--client", client, *extras, env={variable: str(directory)})
+    ledger = read(box.state_home / "installed.json")
+    for record in () if is_recorded_by_name else ledger.values():
+        del record["names"]
+    box.write(box.state_home / "installed.json", ledger)
+    in_play = {variable: str(box.home / "play")}
+    said = box.cli("uninstall", "--client", client, "--dry-run", env=in_play).stdout
+    assert said.count(f"with the {variable} that") == 2
+    assert len(box.json("uninstall", "--all", env=in_play)["removed"]) == 3
+    shutil.rmtree(box.state_home)
+    assert [each for each in set(box.home.rglob("*")) - before if each.is_file()] == []
+
+
+def test_uninstall_all_clears_two_directories_that_share_one_settings_file(box, path):
+    box.write(path, FOREIGN)
+    (second := box.home / "second").mkdir()
+    (second / "settings.json").symlink_to(path)
+    box.cli("install")
+    box.cli("install", env={"CLAUDE_CONFIG_DIR": str(second)})
+    box.cli("uninstall", "--all")
+    assert read(path) == FOREIGN and os.listdir(second) == os.listdir(box.config) == [path.name]
+
+
+def test_a_home_that_was_there_before_becomes_private_with_what_is_in_it(box):
+    box.ready_database()
+    feed = box.write(box.state_home / "brain-feed" / "note.md", "A note")
+    handler, outside = box.write(box.state_home / "check.sh", ""), box.write("shared.toml", "")
+    (box.state_home / "config.toml").symlink_to(outside)
+    modes = {box.state_home: 0o700, box.database: 0o600, feed.parent: 0o700, feed: 0o600}
+    modes |= {handler: 0o700}
+    for each, mode in {**modes, outside: 0o600}.items():
+        each.chmod(mode | 0o044)
+    box.cli("install")
+    assert {each: stat.S_IMODE(each.stat().st_mode) for each in modes} == modes
+    assert stat.S_IMODE(outside.stat().st_mode) == 0o644
+
+
+def test_a_home_that_is_the_users_own_has_only_its_database_closed(box):
+    theirs = [box.write(box.home / "public.html", ""), box.write(box.home / "state.db", "")]
+    for each in theirs:
+        each.chmod(0o644)
+    box.cli("install", env={"AGENTSTATE_HOME": "~"})
+    assert [stat.S_IMODE(each.stat().st_mode) for each in theirs] == [0o644, 0o600]
 
 
 def test_one_broken_file_does_not_stop_uninstall_all(box, path):

@@ -57,6 +57,7 @@ class ClaudeSetup(setup.Setup):
         "CLAUDE_CODE_SAFE_MODE": "--safe-mode",
         "CLAUDE_CODE_SIMPLE": "--bare",
     }
+    directory_variable = "CLAUDE_CONFIG_DIR"
     shell_directory = '"${CLAUDE_CONFIG_DIR:-$HOME/.claude}"'
     # A program that drives the client may have told it to load the project's settings alone.
     personal_hooks_test = (

@@ -49,6 +49,7 @@ class CodexSetup(setup.Setup):
     searches_upward = True
     calls_at_start = False
     other_commands = ("app-server", "mcp-server", "mcp", "login", "sandbox")
+    directory_variable = "CODEX_HOME"
     shell_directory = '"${CODEX_HOME:-$HOME/.codex}"'
     # Trust is written to config.toml, so one that is older than the hooks cannot cover them.
     personal_hooks_test = (

@@ -48,6 +48,7 @@ class CopilotSetup(setup.Setup):
     has_flat_reply = True
     plugin_runs_hooks = False
     other_commands = ("login", "mcp", "plugin", "update", "app", "extension_bootstrap.mjs")
+    directory_variable = "COPILOT_HOME"
     shell_directory = '"${COPILOT_HOME:-$HOME/.copilot}"'
     personal_hooks_test = (
         f'f={shell_directory}/{_FILE} && grep -qs agentstate_hook "$f" &&'

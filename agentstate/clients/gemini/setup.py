@@ -14,6 +14,9 @@ from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situat
 
 _HOOK_NAME = "agentstate"
 """Without a name, Gemini shows the whole command whenever the hook runs."""
+_CARRIED = {name: f"${name}" for name in ("AGENTSTATE_HOME", "AGENTSTATE_DISABLE")}
+"""In GitHub Actions, Gemini strips its hooks' environment. It still fills these in from its own."""
+_UNSET_UNFILLED = [f'case "${name}" in [$]{name}) unset {name};; esac' for name in _CARRIED]
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 _HAZARD = re.compile(r"(?i)'[^']*(command|url|endpoint|auth|sandbox|unreadable)[^']*':")
 _TRIAL_SETTINGS = {
@@ -32,6 +35,7 @@ class GeminiSetup(setup.Setup):
     allows_comments = True
     other_commands = ("mcp", "extensions")
     off_switches: Mapping[str, str] = {"GEMINI_SANDBOX": "--sandbox"}
+    directory_variable = "GEMINI_CLI_HOME"
     shell_directory = '"${GEMINI_CLI_HOME:-$HOME}/.gemini"'
 
     def directory(self, environ: Mapping[str, str]) -> str:
@@ -46,8 +50,9 @@ class GeminiSetup(setup.Setup):
         groups = {}
         for theirs, ours in EVENTS.items():
             milliseconds = (setup.TIMEOUT + round(extra.get(ours, 0))) * 1000
-            hook = {"name": _HOOK_NAME, "type": "command", "command": launch.shell(ours)}
-            groups[theirs] = [{"hooks": [{**hook, "timeout": milliseconds}]}]
+            command = _past_expansion(launch.shell(ours, first=_UNSET_UNFILLED))
+            hook = {"name": _HOOK_NAME, "type": "command", "command": command}
+            groups[theirs] = [{"hooks": [{**hook, "env": _CARRIED, "timeout": milliseconds}]}]
         return groups
 
     def problems(self, here: Situation) -> Iterator[Problem]:
@@ -120,6 +125,11 @@ class GeminiSetup(setup.Setup):
             if setup.is_within(here.cwd, covered):
                 return bool(rules[folder] != "DO_NOT_TRUST")
         return False
+
+
+def _past_expansion(command: str) -> str:
+    """Gemini fills in `$NAME` and `${NAME:-default}` itself, and leaves these forms to `sh`."""
+    return re.sub(r"\$(\w+)", r"${\1-}", command.replace(":-", ":="))
 
 
 def _all_files(here: Situation) -> list[ClientFile]:

@@ -39,6 +39,7 @@ class OpenCodeSetup(setup.Setup):
     calls_at_start = False
     other_commands = ("attach", "mcp", "auth", "providers", "models", "upgrade", "stats")
     off_switches: Mapping[str, str] = {_PURE: "--pure"}
+    directory_variable = "XDG_CONFIG_HOME"
     shell_directory = '"${XDG_CONFIG_HOME:-$HOME/.config}/opencode"'
 
     def directory(self, environ: Mapping[str, str]) -> str:
