@@ -61,9 +61,8 @@ def _has_change(now: list[bytes] | None, old: list[bytes] | None, new: list[byte
 
 
 def _lines_of(git: Git, blob: str) -> list[bytes] | None:
-    head, _, content = git.run("cat-file", "--batch", stdin=os.fsencode(blob) + b"\n").partition(
-        b"\n"
-    )
+    output = git.run("cat-file", "--batch", stdin=os.fsencode(blob) + b"\n")
+    head, _, content = output.partition(b"\n")
     return None if head.endswith(b" missing") else content[:-1].splitlines()
 
 

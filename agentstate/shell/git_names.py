@@ -62,11 +62,12 @@ class GitNames:
         pairs = (Options(line).operands[-2:] for line in lines if line[:2] == ("git", "config"))
         return {git_key(key): value for key, value in pairs}
 
-    def with_dashes(self, command: Command, plain: Command) -> Command:
+    def with_dashes(self, command: Command) -> Command:
         """`git checkout main` as `git checkout main --`, if `main` is a branch as well as a file.
 
         git prefers the branch, and with the dashes every later reader does too.
         """
+        plain = without_global_options(command)
         rest = plain.words[2:]
         first, *paths = Options(rest, "--conflict", abbreviates=True).operands
         try:

@@ -45,13 +45,13 @@ _WRITING = """
     c++ cargo cc chattr chflags chgrp chmod chown clang clang++ clang-format codespell convert cp
     curl dart dd deno ditto docformatter docker dos2unix dotnet dprint duckdb ed emacs eslint ex
     fallocate ffmpeg g++ gawk gcc gh git_apply git_archive git_bundle git_checkout
-    git_checkout-index git_clean git_clone git_config git_diff git_format-patch git_init
-    git_merge-file git_mv git_restore git_rm git_stash git_submodule git_worktree go gofmt gofumpt
-    goimports golangci-lint gpg grpc_tools.protoc gsed gtar gunzip gzip iconv install isort ld link
-    ln magick markdownlint markdownlint-cli markdownlint-cli2 mdformat mix mkdir mkfifo mockgen mv
-    nano nixfmt nvim openssl oxlint pandoc patch perl pg_dump pigz pip pip-compile plutil podman
-    prettier protoc pyupgrade rename rimraf rm rmdir rsync rubocop ruby ruff rustc rustfmt scp sd
-    sed setfacl shfmt shred shuf sort split sponge sqlfluff sqlite3 srm ssh-keygen standard
+    git_checkout-index git_clean git_clone git_config git_diff git_format-patch git_init git_log
+    git_merge-file git_mv git_restore git_rm git_show git_stash git_submodule git_worktree go gofmt
+    gofumpt goimports golangci-lint gpg grpc_tools.protoc gsed gtar gunzip gzip iconv install isort
+    ld link ln magick markdownlint markdownlint-cli markdownlint-cli2 mdformat mix mkdir mkfifo
+    mockgen mv nano nixfmt nvim openssl oxlint pandoc patch perl pg_dump pigz pip pip-compile plutil
+    podman prettier protoc pyupgrade rename rimraf rm rmdir rsync rubocop ruby ruff rustc rustfmt
+    scp sd sed setfacl shfmt shred shuf sort split sponge sqlfluff sqlite3 srm ssh-keygen standard
     standardrb strace stylelint stylua swiftformat swiftlint taplo tar tee terraform time tofu touch
     trash trash-put truncate tsc typos uniq unix2dos unlink unxz unzip unzstd uv venv vi vim
     virtualenv wget xattr xxd xz yamlfmt yapf yq zig zip zstd
@@ -59,15 +59,15 @@ _WRITING = """
 _WRAPPING = """
     . agentstate agentstate-hooks agentstate.cli arch asdf ash aws-vault bash builtin bun bundle
     bunx busybox cabal caffeinate chamber chronic chrt cmd command composer concurrently conda
-    coproc corepack coverage cross-env csh dash deno devbox direnv doas docker docker-compose
-    doppler dotenv dotenvx entr env env-cmd envchain eval exec fakeroot fish flock flox fnm
-    git_subtree go gosu hatch hyperfine infisical ionice jenv ksh kubectl launchctl lockf ltrace
-    mamba micromamba mise nice nix nix-shell nocorrect node nodenv noglob nohup npm npx nvm op opam
-    parallel pdm pipenv pipx pixi pnpm podman poetry powershell proxychains pwsh pyenv python rbenv
-    rtk runuser rustup rye sandbox-exec screen script setsid sh sops source ssh stack stdbuf strace
-    su su-exec sudo systemd-inhibit systemd-run taskpolicy taskset tcsh time timeout tmux torsocks
-    trap ts-node tsx unbuffer unshare uv uvx valgrind volta watch watchexec xargs xcrun xvfb-run
-    yarn zsh
+    coproc corepack coverage cross-env csh dash ddev deno devbox direnv doas docker docker-compose
+    doppler dotenv dotenvx entr env env-cmd envchain eval exec fakeroot fish flock flox fly flyctl
+    fnm foreman git_subtree go gosu hatch heroku honcho hyperfine infisical ionice jenv ksh kubectl
+    lando launchctl lockf ltrace mamba micromamba mise nice nix nix-shell nocorrect node nodenv
+    noglob nohup npm npx nvm op opam parallel pdm pipenv pipx pixi pnpm podman poetry powershell
+    proxychains pwsh pyenv python railway rbenv rtk runuser rustup rye sail sandbox-exec screen
+    script setsid sh sops source spring ssh stack stdbuf strace su su-exec sudo systemd-inhibit
+    systemd-run taskpolicy taskset tcsh time timeout tmux torsocks trap ts-node tsx unbuffer unshare
+    uv uvx valgrind volta watch watchexec xargs xcrun xvfb-run yarn zsh
 """
 WRITING, WRAPPING = frozenset(_WRITING.split()), frozenset(_WRAPPING.split())
 

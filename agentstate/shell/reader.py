@@ -197,10 +197,8 @@ class Reader:
         if words[0] in shell.functions:
             return self._call(words, shell, stdin)
         command = shell.command((bare_name(words[0]), *words[1:]), stdin, source)
-        if command.program == "git" and _may_be_branch_or_path(
-            plain := without_global_options(command)
-        ):
-            command = self._git().with_dashes(command, plain)
+        if command.program == "git" and _may_be_branch_or_path(without_global_options(command)):
+            command = self._git().with_dashes(command)
         plain = self._note(command)
         output = OUTPUTS[command.program](command, shell) if command.program in OUTPUTS else None
         launches: list[Wrapped] = []

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 COMPOUND, CMDSUB, PROCSUB, PARSE_ERROR = "COMPOUND", "CMDSUB", "PROCSUB", "PARSE-ERROR"
 EVERY_VARIABLE = "*"
+_GIT_VIEWS = ("git_diff", "git_log", "git_show")
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 -_./:,=+@")
 
 
@@ -94,7 +95,7 @@ def without_parsing(text: str, cwd: str) -> Script | None:
     if not (words and _PLAIN.issuperset(text) and words[0].replace("-", "").isalpha()):
         return None
     program, key = words[0], names.key(words)
-    writes = "--output" in text if key == "git_diff" else key in names.WRITING
+    writes = "--output" in text if key in _GIT_VIEWS else key in names.WRITING
     is_alias = program == "git" and "".join(words[1:2]) not in names.GIT_COMMANDS
     if writes or is_alias or key in names.WRAPPING or program in names.NOT_PLAIN:
         return None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
 _FD_RUNNERS = ("-x", "--exec", "-X", "--exec-batch")
+_LEADING = ("-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x", "-f", "-O1", "-O2", "-O3")
+"""Options that come before the paths. Most are BSD's, whose `-f` is followed by a path."""
 _PRINT, _PRUNE = -1, -2
 _NAMES = ("-name", "-iname")
 _PATHS = ("-path", "-ipath", "-wholename")
@@ -35,8 +37,11 @@ class Find:
     def __init__(self, command: Command, shell: Shell, disk: Disk, steps: Steps) -> None:
         self._shell, self._disk, self._steps, self._cwd = shell, disk, steps, command.cwd
         words = command.arguments if command.program == "find" else _from_fd(command.arguments)
-        self._words = [word for word in reversed(words) if word not in ("-H", "-L", "-P")]
-        self._roots = []
+        self._words, self._roots = list(reversed(words)), []
+        while self._words and self._words[-1] in _LEADING:
+            option = self._words.pop()
+            if option == "-f":
+                self._roots.append(self._argument())
         while self._words and self._words[-1][:1] not in ("-", "(", "!"):
             self._roots.append(self._words.pop())
         self._depths = {"-mindepth": 0, "-maxdepth": 1 << 30}

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
 _PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf",
-    "markdownlint", "oxlint", "dprint")  # fmt: skip
+    "markdownlint", "oxlint", "dprint", "prisma", "drizzle-kit", "knex", "sequelize",
+    "sequelize-cli", "typeorm", "typeorm-ts-node-commonjs", "typeorm-ts-node-esm", "mikro-orm",
+    "db-migrate", "supabase", "wrangler", "dotenv", "cross-env", "tsx", "ts-node")  # fmt: skip
 
 
 class Wrapper(Record):
@@ -116,7 +118,8 @@ def _trap(command: Command, shell: Shell) -> list[Wrapped]:
 
 
 def _xargs(command: Command, shell: Shell) -> list[Wrapped]:
-    valued = "-I -J -n -L -P -s -d -E -a --max-args --max-procs --delimiter --arg-file"
+    valued = "-I -J -R -S -n -L -P -s -d -E -a"
+    valued += " --max-args --max-chars --max-procs --delimiter --arg-file --process-slot-var"
     options = Options(command.arguments, valued, "-i -l -e", in_order=True, abbreviates=True)
     files = options.values("-a --arg-file")
     given = shell.gap(*files) if files else command.stdin or shell.gap()
@@ -154,8 +157,21 @@ def _node(command: Command, shell: Shell) -> list[Wrapped]:
     words = ["-e" if word in ("-pe", "eval") else word for word in command.arguments]
     options = Options(words, f"{evaluating} -r --require --import --input-type", in_order=True)
     codes = options.values(evaluating)
+    if not codes and (tool := _package_tool(command.program, options.operands)):
+        return [Wrapped(tool)]
     launch = _program(command, "node", codes, options.operands)
     return [launch if codes else launch.replace(words=("node", *launch.words))]
+
+
+def _package_tool(runner: str, operands: list[str]) -> tuple[str, ...]:
+    """The command in `node node_modules/knex/bin/cli.js`, `deno run npm:knex` or `bun knex`."""
+    if operands[:1] == ["run"]:
+        operands = Options(operands[1:], in_order=True).operands
+    script = "".join(operands[:1])
+    _, is_package, path = script.replace("npm:", "node_modules/").rpartition("node_modules/")
+    name = bare_name(path.removeprefix(".bin/").removeprefix("@").partition("/")[0])
+    is_tool = name in _PACKAGE_BINARIES and (is_package or runner == "bun")
+    return (name, *operands[1:]) if is_tool else ()
 
 
 def _program(command: Command, language: str, codes: list[str], operands: list[str]) -> Wrapped:
@@ -190,8 +206,12 @@ def _kubectl_exec(command: Command, shell: Shell) -> list[Wrapped]:
     return [launch.replace(elsewhere=True) for launch in _after_dashes(command, shell)]
 
 
+def _fly(command: Command, shell: Shell) -> list[Wrapped]:
+    return [each.replace(elsewhere=True) for each in _option_code("-C --command")(command, shell)]
+
+
 def _ssh(command: Command, shell: Shell) -> list[Wrapped]:
-    valued = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+    valued = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -Q -R -S -W -w"
     words = Options(command.arguments, valued, in_order=True).operands[1:]
     words = Options(words, valued, in_order=True).operands  # Options may follow the host too.
     return [Wrapped(code=" ".join(words) or command.stdin, elsewhere=True)]
@@ -225,7 +245,7 @@ def _dotenv(command: Command, shell: Shell) -> list[Wrapped]:
 
 def _script(command: Command, shell: Shell) -> list[Wrapped]:
     """Linux's takes `-c CODE`. That of macOS takes a file, and then the command."""
-    operands = Options(command.arguments, "-c --command -t", in_order=True).operands
+    operands = Options(command.arguments, "-c --command -t -T", in_order=True).operands
     if operands[1:] and not operands[1].startswith("-"):
         return [Wrapped(tuple(operands[1:]))]
     return _option_code("-c --command")(command, shell)
@@ -256,8 +276,15 @@ def _go_run(command: Command, shell: Shell) -> list[Wrapped]:
 
 def _package_binary(command: Command, shell: Shell) -> list[Wrapped]:
     """`pnpm prettier` runs prettier, but `pnpm rm` and `yarn install` are commands of their own."""
-    is_binary = "".join(command.arguments[:1]) in _PACKAGE_BINARIES
-    return [Wrapped(command.arguments)] if is_binary else []
+    words = Options(command.arguments, "-F --filter", in_order=True).operands
+    if words[1:2] == ["--"]:
+        del words[1]
+    return [Wrapped(tuple(words))] if "".join(words[:1]) in _PACKAGE_BINARIES else []
+
+
+def _in_workspace(command: Command, shell: Shell) -> list[Wrapped]:
+    """`yarn workspace api lint` is `yarn lint`, in a directory that only the project knows."""
+    return [Wrapped(("yarn", *command.arguments[1:]), directories=(shell.gap(),))]
 
 
 _PLAIN = Wrapper()
@@ -283,7 +310,7 @@ WRAPPERS: dict[str, Launcher] = {
         "rtk", "rtk proxy", "rtk err", "rtk test", "rtk summary", "asdf exec", "pyenv exec",
         "rbenv exec", "nodenv exec", "jenv exec", "composer exec", "stack exec", "cabal exec",
         "opam exec", "go tool", "cross-env", "torsocks", "valgrind", "systemd-inhibit", "unshare",
-        "entr"), _PLAIN),
+        "entr", "spring"), _PLAIN),
     **dict.fromkeys(("setsid", "coproc"), Wrapper(background=True)),
     **dict.fromkeys(("tmux new", "tmux new-session", "tmux new-window"),
         Wrapper("-s -n -t -e -x -y", chdir="-c", joined=True, background=True)),
@@ -299,7 +326,12 @@ WRAPPERS: dict[str, Launcher] = {
     **dict.fromkeys(("agentstate", "agentstate.cli", "agentstate-hooks"), _agentstate),
     **dict.fromkeys(("node", "bun", "deno", "tsx", "ts-node"), _node),
     **dict.fromkeys(("pwsh", "powershell"), _powershell),
-    **dict.fromkeys(("pnpm", "yarn", "pnpm run", "yarn run", "bun run"), _package_binary),
+    **dict.fromkeys(("pnpm", "yarn", "pnpm run", "yarn run", "bun run", "npm run"),
+        _package_binary),
+    **dict.fromkeys(("railway run", "foreman run", "honcho run"),
+        Wrapper("-e --env --environment -s --service")),
+    **dict.fromkeys(("sail", "lando", "ddev", "ddev exec"), Wrapper("-s -d", elsewhere=True)),
+    **dict.fromkeys(("fly ssh console", "flyctl ssh console"), _fly),
     **dict.fromkeys(("aws-vault exec", "op run", "chamber exec", "dotenvx run", "flox activate",
         "watchexec"), _after_dashes),
     **dict.fromkeys(("uv run", "uv tool run", "uvx", "pipx run"), _UV),
@@ -307,15 +339,17 @@ WRAPPERS: dict[str, Launcher] = {
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"),
         Wrapper("-n --name -p --prefix", chdir="--cwd")),
     **dict.fromkeys(("strace", "ltrace"), Wrapper("-e -o -p -s -u -E -P")),
+    "heroku run": Wrapper("-a --app -r --remote -e --env -s --size", joined=True, elsewhere=True),
     "command": Wrapper(unless="-v -V", same_shell=True),
     "builtin": Wrapper(same_shell=True),
     "eval": Wrapper(joined=True, same_shell=True),
     "exec": Wrapper("-a", clear="-c"),
-    "env": Wrapper(chdir="-C --chdir", code="-S --split-string", unset="-u --unset",
-        clear="-i --ignore-environment"),
-    "sudo": Wrapper("-u --user -g --group -h --host -p --prompt -C -r -t -T -U",
+    "env": Wrapper("-P -L -U -a --argv0", chdir="-C --chdir", code="-S --split-string",
+        unset="-u --unset", clear="-i --ignore-environment"),
+    "sudo": Wrapper("-u --user -g --group -h --host -p --prompt -C -r -t -T -U -R -a -c"
+        " --chroot --role --type --other-user --close-from --command-timeout",
         chdir="-D --chdir", unless="-l --list -v --validate", clear="always"),
-    "doas": Wrapper("-u -C", clear="always"),
+    "doas": Wrapper("-u -C -a", clear="always"),
     "time": Wrapper("-f --format -o --output"),
     "timeout": Wrapper("-s --signal -k --kill-after", skip=1),
     "nice": Wrapper("-n --adjustment"),
@@ -325,7 +359,7 @@ WRAPPERS: dict[str, Launcher] = {
     "chrt": Wrapper(skip=1, unless="-p"),
     "caffeinate": Wrapper("-t -w"),
     "xvfb-run": Wrapper("-n -s -e -f --server-args"),
-    "flock": Wrapper("-w --timeout -E", skip=1, code="-c --command"),
+    "flock": Wrapper("-w --wait --timeout -E --conflict-exit-code", skip=1, code="-c --command"),
     "watch": Wrapper("-n --interval", joined=True),
     "direnv exec": Wrapper(skip=1),
     "pixi run": Wrapper("-e --environment --manifest-path"),
@@ -343,7 +377,7 @@ WRAPPERS: dict[str, Launcher] = {
     "taskpolicy": Wrapper("-c -d -g -t -l", unless="-p"),
     "lockf": Wrapper("-t", skip=1),
     "nix-shell": _option_code("--run --command"), "dotenv": _dotenv, "script": _script,
-    "go run": _go_run,
+    "go run": _go_run, "yarn workspace": _in_workspace,
     "ssh": _ssh, "kubectl exec": _kubectl_exec, "git subtree": _subtree_push, "cmd": _cmd,
     "su": _su, "runuser": _su, "source": _source, ".": _source, "trap": _trap,
     "xargs": _xargs, "parallel": _parallel, "python": _python, "coverage run": _python,

@@ -7,6 +7,7 @@ also be listed in `program_names`.
 from __future__ import annotations
 
 import os
+import sys
 
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
@@ -57,18 +58,26 @@ class Writer(Record):
     """False for a program whose long options have one dash."""
     in_order: bool = False
     """The options after its first operand belong to the command that it starts."""
+    valued_in_gnu: str = ""
+    """Options that take a value in GNU's version of a copying program, and none in BSD's."""
 
-    def targets(self, command: Command, disk: Disk) -> Iterator[Target]:
-        valued = f"{self.valued} {self.instead} {self.files} {self.folders}"
-        options = Options(
+    def _options(self, command: Command, more_valued: str = "") -> Options:
+        return Options(
             command.arguments,
-            valued,
+            f"{self.valued} {self.instead} {self.files} {self.folders} {more_valued}",
             self.glued,
             in_order=self.in_order,
             bundles=self.bundles,
             abbreviates=command.program.partition(" ")[0] in ABBREVIATING,
         )
-        if options.has("--help --version --dry-run"):
+
+    def targets(self, command: Command, disk: Disk) -> Iterator[Target]:
+        options = self._options(command)
+        if options.has(self.valued_in_gnu):
+            sources = [locate(command.cwd, word) for word in options.operands[:-1]]
+            if sources[1:] and not all(map(os.path.lexists, sources)):
+                options = self._options(command, self.valued_in_gnu)
+        if any(name in ("--help", "--version", "--dry-run") for name, _ in options.given):
             return
         yield from (Target(word) for word in options.values(self.files) if word != "-")
         yield from (Target(word, FOLDER) for word in options.values(self.folders))
@@ -126,7 +135,12 @@ def operand(position: int, kind: str = FILE) -> Callable[[ProgramRun], Iterator[
 
 
 def copy(run: ProgramRun) -> Iterator[Target]:
-    return _landings(run, follow=True)
+    """To BSD's `cp -R`, `source/` means what is in it. A Mac may have GNU's too."""
+    yield from _landings(run, follow=True)
+    sources, destination = _ends(run)
+    for source in sources if sys.platform == "darwin" else ():
+        if source.endswith("/"):
+            yield from _contents(run, source, destination)
 
 
 def link(run: ProgramRun) -> Iterator[Target]:
@@ -229,15 +243,35 @@ def awk(run: ProgramRun) -> Iterator[Target]:
         yield from (Target(word) for word in run.operands if "=" not in word)
 
 
-_TAR_VALUED = "-f --file -C --directory -T --files-from -X -I --exclude --strip-components"
+_TAR_VALUED = (
+    "-f --file -C --directory -T --files-from -X --exclude-from -I --use-compress-program -b -K -N"
+    " -V -g --listed-incremental --exclude --include --strip-components --transform --format"
+    " --owner --group --mode --mtime --newer --sort --suffix --warning"
+)
 _MAX_PATCH_BYTES = 16 << 20
 _DIFF_HEADERS = ("--- ", "+++ ", "rename from ", "rename to ")
 
 
 def chmod(run: ProgramRun) -> Iterator[Target]:
-    """A mode such as `-x` looks like an option."""
-    has_mode = run.options.has("-r -w -x -X -s -t -i -a --reference")
-    return (Target(word, run.kind) for word in run.operands[0 if has_mode else 1 :])
+    """A mode such as `-x` looks like an option. On macOS, `+a` is followed by an ACL's entry."""
+    skip = 0 if run.options.has("-r -w -x -X -s -t -i -a -N -E -I --reference") else 1
+    words = run.operands[skip:]
+    if words and (" allow " in words[0] or " deny " in words[0]):
+        del words[0]
+    return (Target(word, run.kind) for word in words)
+
+
+def sed(run: ProgramRun) -> Iterator[Target]:
+    """BSD's takes the suffix of `-i` from the next word, as in `sed -i .bak s/a/b/ file`."""
+    pairs = zip(run.command.arguments, run.command.arguments[1:], strict=False)
+    suffix = next((after for word, after in pairs if word[:1] == "-" and word[-1] in "iI"), "")
+    is_suffix = suffix[:1] in (".", "~") and not os.path.lexists(run.path(suffix))
+    return map(Target, run.operands[is_suffix and len(run.operands) > 1 :])
+
+
+def xattr(run: ProgramRun) -> Iterator[Target]:
+    skip = 2 if run.options.has("-w") else 1 if run.options.has("-d") else 0
+    return (Target(word, run.kind) for word in run.operands[skip:])
 
 
 def yq(run: ProgramRun) -> Iterator[Target]:
@@ -300,12 +334,13 @@ def tar(run: ProgramRun) -> Iterator[Target]:
         letters, rest, words = words[0], words[1:], []
         for letter in letters[:32]:
             words.append("-" + letter)
-            words += [rest.pop(0)] if rest and letter in "fCTXI" else []
+            words += [rest.pop(0)] if rest and letter in "fCTXIbKNVg" else []
         words += rest
     options = Options(words, _TAR_VALUED, abbreviates=True)
+    yield from map(Target, options.values("-g --listed-incremental"))
     if options.has("-x --extract --get") and not options.has("-O --to-stdout"):
         yield from _extracted(options.values("-C --directory"), options.operands)
-    elif options.has("-c --create -r --append -u --update --delete"):
+    elif options.has("-c --create -r --append -u --update -A --concatenate --delete"):
         yield from (Target(word) for word in options.values("-f --file") if word != "-")
         if options.has("--remove-files"):
             yield from (Target(word, TREE, follow=False) for word in options.operands)
@@ -316,7 +351,8 @@ def unzip(run: ProgramRun) -> Iterator[Target]:
 
 
 def zip_archive(run: ProgramRun) -> Iterator[Target]:
-    yield from (Target(word) for word in run.operands[:1] if word != "-")
+    archives = run.options.values("-O --out --output-file") or run.operands[:1]
+    yield from (Target(word) for word in archives if word != "-")
     if run.options.has("-m --move"):
         yield from (Target(word, TREE, follow=False) for word in run.operands[1:])
 
@@ -444,8 +480,9 @@ def git_clone(run: ProgramRun) -> Iterator[Target]:
 
 
 _RECURSIVE = "-r -R --recursive"
-_DESTINATION = "-t --target-directory -S --suffix"
+_DESTINATION = "-t --target-directory --suffix"
 _NOT_IN_PLACE = "-c --stdout --to-stdout -t --test -l --list"
+_RUFF_VALUED = "--config --exclude --extend-exclude --line-length --target-version --output-format"
 _ONLY_CHECKS = "--check --check-only --diff --stdin-filename"
 
 # fmt: off
@@ -456,16 +493,21 @@ _ROWS = {
     "rmdir": Writer(remove),
     "trash, trash-put": Writer(remove, recursive="always"),
     "shred": Writer(shred, "-n --iterations -s --size --random-source"),
-    "mv": Writer(move, _DESTINATION, recursive="always"),
-    "cp": Writer(copy, _DESTINATION, recursive=f"{_RECURSIVE} -a --archive"),
-    "ln, link": Writer(link, _DESTINATION),
-    "install": Writer(install, f"{_DESTINATION} -m --mode -o --owner -g --group"),
+    "mv": Writer(move, f"{_DESTINATION} -S", recursive="always"),
+    "cp": Writer(copy, f"{_DESTINATION} --no-preserve --sparse", valued_in_gnu="-S",
+        recursive=f"{_RECURSIVE} -a --archive"),
+    "ln, link": Writer(link, f"{_DESTINATION} -S"),
+    "install": Writer(install, f"{_DESTINATION} -m --mode -o --owner -g --group --strip-program"
+        " -B -f -h -l -N", valued_in_gnu="-S", files="-M"),
     "rsync": Writer(synchronise, "-e --rsh -f --filter --exclude --include --exclude-from"
-        " --include-from --files-from --link-dest --chmod --chown --port --timeout --bwlimit",
-        unless="-n --list-only", recursive="-r --recursive -a --archive", files="--log-file"),
-    "scp": Writer(synchronise, "-P -i -o -F -l -c -J -S", recursive="-r"),
+        " --include-from --files-from --link-dest --chmod --chown --port --timeout --bwlimit"
+        " --compare-dest --copy-dest --rsync-path --suffix --max-size --min-size --max-delete"
+        " --password-file --out-format --info -B -M -T --temp-dir",
+        unless="-n --list-only", recursive="-r --recursive -a --archive",
+        files="--log-file --write-batch", folders="--backup-dir --partial-dir"),
+    "scp": Writer(synchronise, "-P -i -o -F -l -c -J -S -D -X", recursive="-r"),
     "rename": Writer(remove, skip=1, instead="-e", unless="-n", recursive="always"),
-    "touch": Writer(touch, "-r --reference -d --date -t"),
+    "touch": Writer(touch, "-r --reference -d --date -t --time -A"),
     "mkdir": Writer(make_folders, "-m --mode"),
     "mkfifo": Writer(change, "-m --mode"),
     "tee, sponge": Writer(fill),
@@ -473,17 +515,17 @@ _ROWS = {
     "fallocate": Writer(change, "-l --length -o --offset"),
     "dd": Writer(dd),
     "chmod": Writer(chmod, "--reference", recursive="-R --recursive"),
-    "chown, chgrp, chflags": Writer(change, skip=1, instead="--reference",
+    "chown, chgrp, chflags": Writer(change, "--from", skip=1, instead="--reference",
         recursive="-R --recursive"),
-    "chattr": Writer(chmod, recursive="-R"),
+    "chattr": Writer(chmod, "-v -p", recursive="-R"),
     "ditto": Writer(ditto, "--arch --bom", recursive="always"),
-    "xattr": Writer(operand(-1), needs="-w -d -c"),
+    "xattr": Writer(xattr, needs="-w -d -c", recursive="-r"),
     "plutil": Writer(operand(-1), needs="-insert -replace -remove -convert -create", unless="-o",
         files="-o", bundles=False),
     "PlistBuddy": Writer(plist_buddy, "-c"),
     "setfacl": Writer(change, "-m --modify -x --remove -M -X --set", recursive="-R --recursive"),
 
-    "sed, gsed": Writer(change, "-l", "-i -I", skip=1, instead="-e --expression -f --file",
+    "sed, gsed": Writer(sed, "--line-length", "-i -I", skip=1, instead="-e --expression -f --file",
         needs="-i -I --in-place"),
     "perl": Writer(change, glued="-i -I -M -m -F -x", skip=1, instead="-e -E", needs="-i"),
     "ruby": Writer(change, "-r -I", "-i -F", skip=1, instead="-e", needs="-i"),
@@ -492,17 +534,19 @@ _ROWS = {
     "sd": Writer(change, "-f -n", skip=2, unless="-p --preview"),
     "ed, ex, vi, vim, nvim, nano, emacs": Writer(change, "-c --cmd -u -S --eval", unless="-R"),
     "dos2unix, unix2dos": Writer(change, unless="-i --info"),
-    "patch": Writer(patch, "-p --strip -i --input -d --directory -F -B -z -D",
-        unless="-o --output", files="-o --output -r --reject-file"),
+    "patch": Writer(patch, "-p --strip -i --input -d --directory -F -B -z -D -V -Y -g"
+        " --fuzz --prefix --suffix --ifdef --get --version-control --reject-format",
+        unless="-o --output -C --check", files="-o --output -r --reject-file"),
     "sqlite3, duckdb": Writer(sqlite, "-c -s -cmd -init -separator -newline -nullvalue",
         bundles=False),
 
     "sort": Writer(valued="-k -t -T -S", files="-o --output"),
     "shuf, base64": Writer(valued="-i -n -w", files="-o --output"),
     "iconv, pandoc": Writer(valued="-f -t -r -w -M -V -F -L", files="-o --output"),
-    "uniq": Writer(operand(1), "-f -s -w"),
+    "uniq": Writer(operand(1), "-f -s -w --skip-fields --skip-chars --check-chars"),
     "xxd": Writer(operand(1), "-c -g -l -s -o -cols -len -seek", bundles=False),
-    "split": Writer(split, "-a -b -C -l -n -t"),
+    "split": Writer(split, "-a -b -C -l -n -p -t --suffix-length --additional-suffix --bytes"
+        " --line-bytes --lines --number --separator", unless="--filter"),
     "cc, gcc, g++, c++, clang, clang++, rustc, ld": Writer(glued="-o", files="-o", bundles=False),
     "time": Writer(valued="-f --format", files="-o --output", in_order=True),
     "strace": Writer(valued="-e -p -s -u -E -P", files="-o --output", in_order=True),
@@ -522,27 +566,38 @@ _ROWS = {
     "openssl": Writer(files="-out -keyout", bundles=False),
     "gpg": Writer(valued="-r -u", files="-o --output"),
     "ssh-keygen": Writer(keygen, "-f -t -b -C -N", unless="-l -y -F"),
-    "curl": Writer(curl, "-H -d -X -u -A -e -F -T -b -w -x -m -K -o --output --output-dir",
-        files="-D --dump-header -c --cookie-jar"),
-    "wget": Writer(wget, "-P --directory-prefix -t -T -U -i --header",
-        unless="-O --output-document --spider", files="-O --output-document -o --output-file -a"),
+    "curl": Writer(curl, "-H -d -X -u -A -e -F -T -b -w -x -m -K -o --output --output-dir"
+        " -C -E -P -Q -r -t -U -y -Y -z --data --header --proxy --referer",
+        files="-D --dump-header -c --cookie-jar --trace --trace-ascii --stderr --etag-save"
+        " --libcurl --hsts --alt-svc"),
+    "wget": Writer(wget, "-P --directory-prefix -t -T -U -i -e -w -l -A -B -D -I -Q -R -X --header"
+        " --referer --base --post-data", unless="-O --output-document --spider",
+        files="-O --output-document -o --output-file -a --append-output --save-cookies"),
 
     "tar, gtar, bsdtar": Writer(tar, _TAR_VALUED),
     "unzip": Writer(unzip, "-d -x -P", unless="-l -t -p -c -v -Z"),
-    "zip": Writer(zip_archive, "-x -i -P -b -n", "-sf", unless="-sf"),
+    "zip": Writer(zip_archive, "-x -i -P -b -n -s -t -Z -O --out --output-file", "-sf",
+        unless="-sf"),
     "7z, 7za, 7zz": Writer(seven_zip, glued="-o -p -t -m -x"),
-    "gzip, gunzip, pigz": Writer(compress(".gz"), "-S", unless=_NOT_IN_PLACE, recursive="-r"),
+    "gzip, gunzip, pigz": Writer(compress(".gz"), "-S --suffix -p -b", unless=_NOT_IN_PLACE,
+        recursive="-r --recursive"),
     "bzip2, bunzip2": Writer(compress(".bz2"), unless=_NOT_IN_PLACE),
-    "xz, unxz": Writer(compress(".xz"), "-T -S", unless=_NOT_IN_PLACE),
-    "zstd, unzstd": Writer(compress(".zst", keeps=True), unless=_NOT_IN_PLACE, files="-o"),
+    "xz, unxz": Writer(compress(".xz"), "-T -S -F -C -M --threads --suffix --format --check",
+        unless=_NOT_IN_PLACE),
+    "zstd, unzstd": Writer(compress(".zst", keeps=True), "-D", unless=_NOT_IN_PLACE, files="-o",
+        folders="--output-dir-flat --output-dir-mirror"),
 
     "black, isort, rustfmt": Writer(reformat, "-l --line-length -t --config --exclude --profile"
-        " --edition", unless=f"{_ONLY_CHECKS} -c -V"),
-    "ruff format": Writer(reformat, "--config --exclude --line-length", unless=_ONLY_CHECKS),
-    "ruff check": Writer(reformat, "--config --exclude --select --ignore",
-        needs="--fix --fix-only", unless="--diff --stdin-filename"),
-    "eslint, stylelint": Writer(reformat, "-c --config --ext", needs="--fix"),
-    "prettier": Writer(change, "--config --ignore-path --parser", needs="-w --write"),
+        " --edition --target-version --extend-exclude --include --skip --config-path",
+        unless=f"{_ONLY_CHECKS} -c -V"),
+    "ruff format": Writer(reformat, _RUFF_VALUED, unless=_ONLY_CHECKS),
+    "ruff check": Writer(reformat, f"{_RUFF_VALUED} --select --ignore --extend-select",
+        needs="--fix --fix-only", unless="--diff --stdin-filename", files="-o --output-file"),
+    "eslint, stylelint": Writer(reformat, "-c --config --ext -f --format --max-warnings --rule"
+        " --ignore-path --ignore-pattern --cache-location", needs="--fix",
+        files="-o --output-file"),
+    "prettier": Writer(change, "--config --ignore-path --parser --plugin --log-level --tab-width"
+        " --print-width --trailing-comma --end-of-line --cache-location", needs="-w --write"),
     "gofmt, gofumpt, goimports, shfmt": Writer(change, "-r -i -ln -local", needs="-w --write",
         bundles=False),
     "golangci-lint run": Writer(go_fmt, "-c --config -E -D --timeout", needs="--fix"),
@@ -568,24 +623,27 @@ _ROWS = {
 
     "git rm": Writer(pathspecs, unless="--cached -n", recursive="always"),
     "git mv": Writer(move, unless="-n", recursive="always"),
-    "git restore": Writer(git_restore, "-s --source", recursive="always"),
-    "git checkout": Writer(git_checkout, unless="-b -B --orphan", recursive="always"),
+    "git restore": Writer(git_restore, "-s --source --conflict", recursive="always"),
+    "git checkout": Writer(git_checkout, "--conflict", unless="-b -B --orphan", recursive="always"),
     "git clean": Writer(pathspecs, "-e --exclude", unless="-n", recursive="always"),
     "git stash push": Writer(pathspecs, "-m --message", recursive="always"),
     "git stash": Writer(git_stash, "-m --message", recursive="always"),
     "git apply": Writer(git_apply, "-p --directory --exclude --include",
         unless="--check --stat --numstat --summary --cached"),
-    "git clone": Writer(git_clone, "-b --branch --depth -o --origin -c --config --filter -j"),
-    "git init": Writer(operand(0, FOLDER), "-b --initial-branch --template"),
-    "git worktree add": Writer(operand(0, FOLDER), "-b -B"),
-    "git submodule add": Writer(operand(1, FOLDER), "-b --name"),
+    "git clone": Writer(git_clone, "-b --branch --depth -o --origin -c --config --filter -j"
+        " --jobs -u --upload-pack --reference --template --shallow-since --revision",
+        folders="--separate-git-dir"),
+    "git init": Writer(operand(0, FOLDER), "-b --initial-branch --template --object-format"
+        " --ref-format", folders="--separate-git-dir"),
+    "git worktree add": Writer(operand(0, FOLDER), "-b -B --reason"),
+    "git submodule add": Writer(operand(1, FOLDER), "-b --branch --name --depth --reference"),
     "git merge-file": Writer(operand(0), "-L", unless="-p --stdout"),
     "git checkout-index": Writer(change, unless="--temp --prefix"),
     "git config": Writer(git_config, "-f --file --type --default"),
     "git bundle create": Writer(operand(0)),
     "git archive": Writer(files="-o --output"),
     "git format-patch": Writer(folders="-o --output-directory"),
-    "git diff": Writer(files="--output"),
+    "git diff, git log, git show": Writer(files="--output"),
 }
 # fmt: on
 

@@ -460,3 +460,61 @@ def test_check_can_give_its_verdict_as_an_exit_status(box):
         1,
         2,
     ]
+
+
+def test_a_database_reset_asks_however_it_is_started(guards):
+    resets = """
+        pnpm prisma migrate reset
+        pnpm --filter api exec prisma migrate reset -f
+        yarn workspace api prisma migrate reset
+        npm run prisma -- migrate reset
+        npx -y prisma@6 db push --force-reset
+        bun prisma migrate reset
+        bunx --bun drizzle-kit push --force
+        deno run -A npm:prisma@6 migrate reset
+        pnpm dotenv -e .env.test -- prisma migrate reset
+        node node_modules/typeorm/cli.js -d src/db.ts schema:drop
+        yarn sequelize-cli db:migrate:undo:all
+        ./node_modules/.bin/knex migrate:rollback --all
+        npx mikro-orm schema:fresh --run
+        node ace migration:fresh
+        npm run db:reset
+        make build reset-db
+        uv run python manage.py flush --noinput
+        python -m django flush
+        django-admin migrate shop zero
+        poetry run alembic -c a.ini downgrade base
+        bundle exec rake db:create db:drop
+        bin/spring rails db:migrate:reset
+        heroku run -a shop rails db:reset
+        fly ssh console -C "bin/rails db:drop:all"
+        docker compose exec web bin/rails db:schema:load
+        MIX_ENV=dev mix do ecto.drop, ecto.create
+        ./mvnw clean flyway:clean
+        ./gradlew :app:flywayClean
+        php -d memory_limit=1G ./artisan migrate:refresh --seed
+        ./vendor/bin/sail artisan migrate:fresh
+        php bin/console doctrine:database:drop --force
+        ddev drush sql:drop
+        lando wp db reset
+        dotnet ef database drop -f
+        sqlx database reset
+        goose postgres "$URL" reset
+        migrate -path db -database "$URL" drop -f
+        npx supabase db reset
+    """
+    harmless = """
+        pnpm prisma migrate dev
+        npx knex migrate:rollback
+        npx mikro-orm schema:drop --dump
+        npm run db:migrate
+        python manage.py migrate shop
+        alembic downgrade -1
+        bin/rails db:create db:migrate
+        mix ecto.migrate
+        ./gradlew clean build
+        php bin/console doctrine:fixtures:load --append
+        git commit -m "npm run db:reset"
+        grep -r db:reset .
+    """
+    assert guards.misjudged("ask", resets) == guards.misjudged("allow", harmless) == {}

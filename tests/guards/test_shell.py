@@ -153,6 +153,8 @@ uvx black==24.1 vault
 go run mvdan.cc/gofumpt@latest -w vault
 pnpm run prettier -w vault
 yarn run prettier -w vault
+npm run prettier -- -w vault
+spring foreman run honcho run railway run rm vault/a.txt
 bun run prettier -w vault
 npm x bun x corepack cross-env A=1 go tool nocorrect rm vault/a.txt
 asdf exec pyenv exec rbenv exec nodenv exec jenv exec composer exec rm vault/a.txt
@@ -270,7 +272,9 @@ def test_a_write_is_found_however_it_is_reached(vault, commands):
 def test_every_wrapper_has_a_case():
     text = " " + WRAPPED.translate(str.maketrans("\n'\"", "   "))
     untried = [name for name in WRAPPERS if f" {name} " not in text]
-    tried_apart = ("docker", "podman", "kubectl", "ssh", "git subtree")  # They write nothing here.
+    # These write nothing here, or in a directory that cannot be told.
+    tried_apart = ("docker", "podman", "kubectl", "ssh", "git subtree", "yarn workspace")
+    tried_apart += ("heroku", "fly", "sail", "lando", "ddev")
     assert [name for name in untried if not name.startswith(tried_apart)] == []
 
 

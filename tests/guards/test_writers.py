@@ -218,6 +218,8 @@ git submodule add https://example.invalid/r.git vault/r
 git archive -o vault/x.tar HEAD
 git format-patch -o vault HEAD~1
 git diff --output=vault/x.diff
+git log --output=vault/log
+git show --output vault/x.diff
 """
 LEAVES_ALONE = """
 rm notes.txt
@@ -319,3 +321,60 @@ def test_an_allowed_list_admits_the_directories_that_lead_to_its_files(guards):
     admitted = "mkdir -p src/a/b\nmkdir src/d && cp src/m.py src/d\nruff format src\nrm -r src"
     assert guards.misjudged("allow", admitted) == {}
     assert guards.misjudged("deny", "mkdir docs\nmkdir src/d && cp README.md src/d") == {}
+
+
+def test_options_are_read_as_gnus_and_bsds_manuals_give_them(vault):
+    writes = """
+        env -P /bin rm vault/a.txt
+        sudo -R / rm vault/a.txt
+        echo vault/a.txt | xargs -R 1 -S 999 -I % rm %
+        cp -S notes.txt vault/a.txt
+        cp -SR src vault
+        cp -S .bak notes.txt vault/a.txt
+        install -S notes.txt vault/a.txt
+        cp --target vault notes.txt
+        sed -l -i '' s/a/b/ vault/a.txt
+        sed --in-pl s/a/b/ vault/a.txt
+        chmod -N vault/a.txt
+        xattr -d name vault/a.txt notes.txt
+        cd src; find -E ../vault -delete
+        cd src; find -f ../vault -delete
+        tar -cf a.tar -g vault/snapshot src
+        zip a.zip notes.txt --out vault/b.zip
+        rsync -ab --backup-dir vault src/ copy
+        curl --trace vault/log https://example.invalid
+        wget -O - --save-cookies vault/jar https://example.invalid
+        eslint -o vault/report src
+        rm --d vault/a.txt
+    """
+    assert vault.misjudged("deny", writes) == {}
+
+
+def test_an_options_value_is_not_taken_for_a_target(guards):
+    guards.files({".block": {"allowed": ["src/**"]}, "src/a": "", "src/b": ""})
+    commands = """
+        sed -i .bak s/a/b/ src/a
+        sed -i .bak -e s/a/b/ src/a
+        touch -A 01 --time atime src/a
+        chmod +a "admin allow write" src/a
+        chown --from root me src/a
+        install -f uchg -B .old src/a src/b
+        cp src/a src/b --sparse never
+        rsync -a src/a src/b --max-size 1m
+        uniq --skip-fields 1 src/a
+        split --lines 5 src/a src/part
+        patch -V none src/a fix.diff
+        xz --threads 2 src/a
+        prettier --write --log-level warn src/a
+        eslint --fix --max-warnings 0 src
+        git clone --reference other url src/clone
+    """
+    assert guards.misjudged("allow", commands) == {}
+
+
+def test_on_macos_a_copied_directory_with_a_slash_lands_as_its_contents(guards, monkeypatch):
+    guards.files({".block": {"blocked": ["app/uv.lock"]}, "app/uv.lock": "", "new/uv.lock": ""})
+    monkeypatch.setattr("sys.platform", "linux")
+    assert guards.bash("cp -R new/ app").verdict == "allow"
+    monkeypatch.setattr("sys.platform", "darwin")
+    assert guards.bash("cp -R new/ app").verdict == "deny"
