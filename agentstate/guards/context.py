@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
 
     from agentstate.guards.policy import Policy
+    from agentstate.guards.pushes import Push
     from agentstate.paths.disk import Disk, Write
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
     from agentstate.workspace.impact import Impact
 
 MAX_CHECKOUTS = 200
+_SIGNS_OF_A_PUSH = ("push", "file", "commit", "contents", "ref", "branch")
+"""One of these is in the name of any MCP tool that writes to a branch."""
 # fmt: off
 _GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "fetch",
     "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag")
@@ -65,6 +68,7 @@ class CallContext:
         self._policy: Policy | None = None
         self._named_writes: list[Write] | None = None
         self._by_prefix: Commands | None = None
+        self._pushes: list[Push] | None = None
         self.impact_so_far: Impact | None = None
         """`impact`, if something has asked for it."""
         self._tops: dict[str, str | None] = {}
@@ -138,11 +142,37 @@ class CallContext:
         return self._script.git_error if self._script else None
 
     def starting_with(self, prefix: str) -> Iterator[Command]:
+        """The commands that a pattern names. A pattern for a push goes by where the push lands."""
         if self._by_prefix is None:
             from agentstate.shell.prefixes import Commands
 
             self._by_prefix = Commands(self.commands)
-        return self._by_prefix.starting_with(prefix)
+        yield from self._by_prefix.starting_with(prefix)
+        if "push" in prefix and self.pushes:
+            from agentstate.guards import pushes
+
+            spelled_out = set(self._by_prefix.starting_with(prefix))
+            yield from pushes.matching(prefix, self.pushes, spelled_out)
+
+    @property
+    def pushes(self) -> Sequence[Push]:
+        if self._pushes is None:
+            self._pushes = self._find_pushes() if self._may_push else []
+        return self._pushes
+
+    @property
+    def _may_push(self) -> bool:
+        """A quick test, so that most calls never load the code behind `pushes`."""
+        if self.commands:
+            return any("push" in each.words or "send-pack" in each.words for each in self.commands)
+        tool = self.call.name.lower()
+        return tool.startswith("mcp__") and any(sign in tool for sign in _SIGNS_OF_A_PUSH)
+
+    def _find_pushes(self) -> list[Push]:
+        from agentstate.guards import pushes
+
+        commands = [*self.commands, *self.guesses] or pushes.commands_of_tool(self.call, self.cwd)
+        return list(pushes.of_commands(commands, self.settings.environ))
 
     @property
     def may_discard(self) -> bool:

@@ -80,7 +80,7 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         from agentstate.guards import others_work
 
         yield "others_work", others_work.judge
-    if call.command and settings.guard_locks and _may_be(_has_locks, context):
+    if settings.guard_locks and _may_be(_runs_commands, context) and _may_be(_has_locks, context):
         from agentstate.guards import locks
 
         yield "locks", locks.judge
@@ -90,6 +90,10 @@ def _guards_of_places(context: CallContext) -> Iterator[tuple[str, Guard]]:
         yield "self_protection", self_protection.judge_allow
         if settings.guard_self:
             yield "self_protection", self_protection.judge
+
+
+def _runs_commands(context: CallContext) -> bool:
+    return bool(context.call.command or context.pushes)
 
 
 def _has_locks(context: CallContext) -> bool:

@@ -74,7 +74,7 @@ def _by_name(rules: Sequence[Rule], context: CallContext) -> Iterator[tuple[Rule
         if kind == "tool":
             if matches_name(pattern, context.call.name):
                 yield rule, True
-        elif context.call.command:
+        elif context.call.command or context.pushes:
             from agentstate.shell.prefixes import Commands
 
             guessed = guessed or Commands(context.guesses)

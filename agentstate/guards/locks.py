@@ -6,7 +6,7 @@ import os
 
 from agentstate import config
 from agentstate.base.text import shell_line
-from agentstate.guards.findings import HIGH, Finding
+from agentstate.guards.findings import HIGH, LOW, Finding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,6 +37,9 @@ def judge(context: CallContext) -> Iterator[Finding]:
 
             if found := locks.obstacle_to_agent(context.store, name, context.caller):
                 yield taken(found, context, wanted)
+            else:
+                note = f"This takes lock {name} while it runs. Nobody holds it now."
+                yield Finding("LOCK-NEEDED", LOW, note, source=name)
 
 
 def needed(context: CallContext) -> dict[str, Command]:
@@ -96,7 +99,8 @@ def unknown(error: Exception, wanted: dict[str, Command]) -> Finding:
 def _queueing(context: CallContext, wanted: dict[str, Command]) -> str:
     """How to run the call under `lock`. The names are in order, so two such never deadlock."""
     wrapper = "".join(f"agentstate lock {name} --wait -- " for name in wanted)
-    text = (context.call.command or "").strip()
+    if not (text := (context.call.command or "").strip()):
+        return f"queue for the lock, and push from a shell: {wrapper}git push"
     simple = text.removesuffix("&").rstrip()
     # A denial is one line with single spaces, which would change the meaning of any other text.
     if len(text) <= _LONGEST_REPEATED and text == " ".join(text.split()):

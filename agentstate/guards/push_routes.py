@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from agentstate.git.run import Git
 
+DEFAULT_BRANCHES, DEFAULT_REMOTES = ("master", "main"), ("origin", "upstream")
 UNKNOWN = "?"
 """In place of a refspec, when git could not be asked. No branch can have this name."""
 
@@ -35,14 +36,29 @@ class Routes:
         return self._git(self._top).settings if self._top else {}
 
     def names_of(self, remote: str, known: Sequence[str]) -> set[str]:
-        """A remote's name or address, and the known remotes that lead to the same place."""
+        """A remote, address or group, and the known remotes that lead to the same place."""
         if remote in known:
             return {remote}
         try:
-            address = self._address(remote)
-            return {remote, *(name for name in known if self._address(name) == address)}
+            group = self._setting(f"remotes.{remote}").split()
+            addresses = set(map(self._address, (remote, *group)))
+            return {remote, *(name for name in known if self._address(name) in addresses)}
         except AgentStateError:
             return {remote}
+
+    def is_remote(self, name: str) -> bool:
+        try:
+            return name in DEFAULT_REMOTES or bool(self._setting(f"remote.{name}.url"))
+        except AgentStateError:
+            return False
+
+    def default_remote(self, current: str | None) -> str | None:
+        """Where a push that names no remote goes. None if git could not be asked."""
+        keys = (f"branch.{current}.pushremote", "remote.pushdefault", f"branch.{current}.remote")
+        try:
+            return next(filter(None, map(self._setting, keys)), "origin")
+        except AgentStateError:
+            return None
 
     def refspecs(self, remote: str | None, given: Sequence[str], current: str | None) -> list[str]:
         """What git would push in place of no refspec, or of one that names no destination."""
@@ -57,8 +73,7 @@ class Routes:
             return [UNKNOWN]
 
     def _by_default(self, remote: str | None, current: str | None) -> Iterator[str]:
-        keys = (f"branch.{current}.pushremote", "remote.pushdefault", f"branch.{current}.remote")
-        remote = remote or next(filter(None, map(self._setting, keys)), "origin")
+        remote = remote or self.default_remote(current) or "origin"
         if configured := self._configured(remote):
             yield from configured
         elif self._setting(f"remote.{remote}.mirror").lower() in ("true", "yes", "on", "1"):

@@ -35,7 +35,7 @@ def judge(context: CallContext) -> Iterator[Finding]:
     context.warnings += context.policy.faults
     in_force = context.policy.rules(packs.keys(context))
     rules = sorted(in_force, key=lambda each: each.tier, reverse=True)
-    if any("push" in command.words for command in context.commands):
+    if context.pushes:
         yield from _pushes(context, rules)
     # In another project, every rule but its own has already judged the whole call.
     own_file = context.policy.project_file if context.is_visit else None
@@ -68,9 +68,7 @@ class _Matcher:
         if rule.action:
             found += self._doing(rule.action)
         if found and rule.exceptions:
-            patterns = [each for each in rule.exceptions if not each.startswith("-")]
-            excepted = {id(command) for each in patterns for command in context.starting_with(each)}
-            found = [match for match in found if not _is_excepted(match.command, rule, excepted)]
+            found = [match for match in found if not _is_excepted(match.command, rule, context)]
         if not (found and rule.has_conditions):
             return iter(found)
         from agentstate.guards.conditions import Conditions
@@ -87,19 +85,32 @@ class _Matcher:
         return self._by_action[action]
 
 
-def _is_excepted(command: Command | None, rule: TierRule, by_pattern: set[int]) -> bool:
-    options = (each for each in rule.exceptions if each.startswith("-"))
-    return command is not None and (
-        id(command) in by_pattern or any(prefixes.has_options(command, each) for each in options)
+def _is_excepted(command: Command | None, rule: TierRule, context: CallContext) -> bool:
+    if command is None:
+        return False
+    if any(prefixes.has_options(command, each) for each in rule.exceptions if each[0] == "-"):
+        return True
+    patterns = [each for each in rule.exceptions if each[0] != "-"]
+    of_pushes = [each for each in patterns if prefixes.is_push(each)]
+    if of_pushes and (own := [push for push in context.pushes if push.command == command]):
+        from agentstate.guards import pushes
+
+        return pushes.all_within(of_pushes, own)
+    # `npm test` except `pnpm test` is about the spelling, and would otherwise except everything.
+    scripts = set(map(prefixes.script_of, rule.patterns))
+    alone = prefixes.Commands([command])
+    return any(
+        any(alone.starting_with(each, as_spelled=prefixes.script_of(each) in scripts))
+        for each in patterns
     )
 
 
 def _pushes(context: CallContext, rules: list[TierRule]) -> Iterator[Finding]:
     """Branches that the user protects are guarded whether or not the git pack is on."""
-    from agentstate.guards import pushes
+    from agentstate.guards import protected
 
     has_own_branches = set(context.policy.branches.values()) - {DEFAULTS}
-    for push, certain in pushes.matches(context):
+    for push, certain in protected.matches(context):
         what, holds = f"`{push.pattern}`", {PUSH_CONDITIONS["T2"], PUSH_CONDITIONS[push.tier]}
         matching = [rule for rule in rules if rule.when in holds]
         for rule in (each for each in matching if not each.pack):

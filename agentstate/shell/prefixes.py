@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from agentstate.shell.script import Command
 
 _MAX_BUNDLE = 3
+_MANAGERS = ("npm", "pnpm", "yarn", "yarnpkg", "bun", "deno", "node")
 _INTERPRETERS = ("python", "node", "ruby", "sh", "bash", "zsh", "source", ".")
 _PLAIN_FLAGS = ("-u", "-B", "-O", "-I", "-x", "-eu", "-ex", "-eux")
 """An interpreter's options that take no value and leave the next word a script."""
@@ -44,21 +45,54 @@ class Commands:
 
     def __init__(self, commands: Iterable[Command]) -> None:
         self._by_program: dict[str, list[tuple[Sequence[str], Command]]] = {}
-        for command in commands:
-            for words in () if _only_shows_help(command.words) else _spellings(command.words):
+        for command in (each for each in commands if not _only_shows_help(each.words)):
+            spellings = _spellings(command.words)
+            for words in filter(None, (*spellings, _as_script(spellings[0]))):
                 self._by_program.setdefault(words[0], []).append((words, command))
 
-    def starting_with(self, pattern: str) -> Iterator[Command]:
+    def starting_with(self, pattern: str, *, as_spelled: bool = False) -> Iterator[Command]:
+        """A pattern for a package's script matches under any manager, unless `as_spelled`."""
         if self._by_program and (given := split(pattern)):
-            prefix = _spellings(given)[-1]
-            for program in self._by_program if "*" in prefix[0] else prefix[:1]:
-                if _is_operand(program, prefix[0]):
-                    found = self._by_program.get(program, ())
-                    yield from (command for words, command in found if _starts(words, prefix))
+            found = self._starting_with(_spellings(given)[-1])
+            if not as_spelled and (script := script_of(pattern)):
+                found += self._starting_with(script)
+            yield from {id(command): command for command in found}.values()
+
+    def _starting_with(self, prefix: Sequence[str]) -> list[Command]:
+        programs = self._by_program if "*" in prefix[0] else prefix[:1]
+        return [
+            command
+            for program in programs
+            if _is_operand(program, prefix[0])
+            for words, command in self._by_program.get(program, ())
+            if _starts(words, prefix)
+        ]
 
 
 def program_and_operands(pattern: str) -> list[str]:
     return [word for word in _spellings(split(pattern))[-1] if not _is_option(word)]
+
+
+def is_push(pattern: str) -> bool:
+    return split(pattern)[:2] == ["git", "push"]
+
+
+def script_of(pattern: str) -> tuple[str, ...] | None:
+    """The package's script that a pattern names, in the spelling that all managers share."""
+    return _as_script(_spellings(split(pattern))[0])
+
+
+def programs_of(pattern: str) -> Sequence[str]:
+    """Every program whose commands a pattern can match."""
+    return _MANAGERS if script_of(pattern) else program_and_operands(pattern)[:1]
+
+
+def _as_script(words: Sequence[str]) -> tuple[str, ...] | None:
+    if words[0] not in _MANAGERS:
+        return None
+    from agentstate.shell.package_scripts import plain_spelling
+
+    return plain_spelling(words)
 
 
 def has_options(command: Command, pattern: str) -> bool:
@@ -136,6 +170,9 @@ def _has_option(words: Sequence[str], wanted: str, subcommand: str = "") -> bool
     table = _SYNONYMS.get(f"{words[0]} {subcommand}") or _SYNONYMS.get(words[0], "")
     groups = [group.split() for group in table.split(",")]
     name, _, value = wanted.partition("=")
+    if words[0] == "git" and subcommand:
+        known = [name, *(option for group in groups for option in group)]
+        words = [_unabbreviated(word, known) for word in words]
 
     def is_given(option: str) -> bool:
         spellings = next((group for group in groups if option in group), [option])
@@ -143,6 +180,14 @@ def _has_option(words: Sequence[str], wanted: str, subcommand: str = "") -> bool
 
     is_bundle = name[1:].isalpha() and 2 < len(wanted) <= 1 + _MAX_BUNDLE
     return is_given(name) or (is_bundle and all(is_given(f"-{letter}") for letter in name[1:]))
+
+
+def _unabbreviated(word: str, known: Sequence[str]) -> str:
+    """git takes the start of a long option, as in `--har`, for all of it."""
+    start, equals, value = word.partition("=")
+    if len(start) <= 2 or start[:2] != "--" or start in known:
+        return word
+    return next((each + equals + value for each in known if each.startswith(start)), word)
 
 
 def _is_spelled(words: Sequence[str], option: str, value: str) -> bool:

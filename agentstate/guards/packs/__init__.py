@@ -49,7 +49,7 @@ class Packs:
         numbers = (number for key in keys(context) for number in self._index.get(key, ()))
         if any(not self.ids[number].startswith(OPT_IN) for number in numbers):
             return True
-        return any("push" in command.words for command in context.commands)
+        return bool(context.pushes)
 
     def rules(self, keys: Iterable[str] | None = None) -> list[dict[str, Any]]:
         """Those under any of these keys of the index, in order. By default, all."""
@@ -77,6 +77,8 @@ def keys(context: CallContext) -> Iterator[str]:
         for word in command.words[:5]:
             program = _stem(word.rpartition("/")[2])
             yield from (f"{program} {each}" for each in ("", *command.arguments))
+    if context.pushes:
+        yield "git push"
     devices = context.script.devices if context.script else ()
     if not all(path.startswith(_ORDINARY_DEVICES) for path in devices):
         yield "device"
@@ -88,11 +90,13 @@ def _stem(program: str) -> str:
 
 
 def _keys_of_rule(record: Mapping[str, Any]) -> Iterator[str]:
-    from agentstate.shell.prefixes import program_and_operands
+    from agentstate.shell.prefixes import program_and_operands, programs_of, script_of
 
     for program, *operands in map(program_and_operands, record["patterns"]):
         literal = next((word for word in operands if word.replace("-", "").isalpha()), "")
         yield _ALWAYS if "*" in program[:_KEY_LETTERS] else f"{_stem(program)} {literal}"
+    for pattern in filter(script_of, record["patterns"]):
+        yield from (f"{_stem(program)} " for program in programs_of(pattern))
     if record["tools"]:
         yield "tool"
     if record["action"]:
