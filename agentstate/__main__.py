@@ -1,21 +1,32 @@
-"""The `agentstate` command. `status --line` is answered before the rest of the CLI is loaded."""
+"""The `agentstate` command, and what it does to start quickly."""
 
+import gc
 import os
 import sys
 
+from agentstate.base.errors import AgentStateError
+from agentstate.base.startup import hurry, import_quickly
+
+_EVERYDAY = ("ack", "agents", "broadcast", "inbox", "list", "log", "reply", "retract", "show")
+"""These commands import on one thread, as `import_quickly` requires, unless they `--wait`."""
+
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports make many objects and almost no garbage.
     if sys.argv[1:] == ["status", "--line"]:
         _print_status_line()
+    if sys.argv[1:] and sys.argv[1] in _EVERYDAY and "--wait" not in sys.argv:
+        import_quickly()
     from agentstate import cli
 
-    cli.main()
+    try:
+        cli.main()
+    finally:
+        gc.freeze()  # The interpreter would search every object for garbage as it exits.
 
 
 def _print_status_line() -> None:
-    from agentstate.base.errors import AgentStateError
-    from agentstate.base.startup import hurry
-
+    """A status bar runs this every few seconds, so it does without the rest of the CLI."""
     hurry()
     from agentstate.api.status_line import line
     from agentstate.settings import Settings

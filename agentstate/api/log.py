@@ -2,19 +2,18 @@
 
 import re
 import time
-from dataclasses import dataclass
 
 from agentstate.agents import registry
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
+from agentstate.base.record import Record
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, parse_ttl
 
 _SUMMARY_BYTES = 300
 
 
-@dataclass(frozen=True)
-class LogRow:
+class LogRow(Record):
     at: float
     kind: str
     """Such as `started`, `waiting`, `published`, `seen` or `denied`. Releases may add kinds."""

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from agentstate.agents import registry
 from agentstate.api.broadcasts import BroadcastMethods
 from agentstate.api.delivery import POLL_SECONDS, DeliveryMethods
 from agentstate.api.service import text
+from agentstate.base.record import Record
 from agentstate.base.times import parse_ttl
 from agentstate.broadcasts import drafts, replies
 from agentstate.broadcasts.drafts import Draft
@@ -18,8 +18,7 @@ from agentstate.relay import handover
 from agentstate.store.connection import Store
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Record):
     agent: Agent | None
     """None for the operator."""
     text: str
@@ -27,8 +26,7 @@ class Answer:
     """It is the last message of the turn that the question began, not a reply."""
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(Record):
     """How a question stands."""
 
     id: str

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any
 
 from agentstate.agents import registry
@@ -11,6 +10,7 @@ from agentstate.api.guards import Decision, GuardMethods
 from agentstate.api.service import reader
 from agentstate.base import log
 from agentstate.base.files import size_of
+from agentstate.base.record import Record
 from agentstate.base.times import DAY, iso, moment
 from agentstate.brain import sources
 from agentstate.broadcasts import messages, replies
@@ -27,8 +27,7 @@ from agentstate.workspace.claims import Claim
 _UNREAD_FIRST = ("lost", "pending", "claimed", "sent", "seen", "acked", "expired", "gone")
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(Record):
     """How far a broadcast has got with the agents that it is meant for."""
 
     read: int = 0
@@ -37,8 +36,7 @@ class Reach:
     total: int = 0
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Record):
     """Everything that `agentstate watch` shows."""
 
     taken_at: float

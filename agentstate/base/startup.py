@@ -4,7 +4,7 @@ A hook is a new process on every event, so imports are most of its cost. The `js
 tree-sitter packages spend milliseconds on `re`, `enum` and `typing` before reaching the compiled
 modules that do the work. This module goes to those directly.
 
-Tricks that other code in the process could notice wait for `hurry`, which only our own hook calls.
+Tricks that other code in the process could notice are turned on only by our own entry points.
 """
 
 from __future__ import annotations
@@ -37,6 +37,11 @@ def hurry() -> None:
     """Tune a process that runs nothing but our hook."""
     global is_hurried
     is_hurried = True
+    import_quickly()
+
+
+def import_quickly() -> None:
+    """Load our own modules by a shorter way, in a process that imports on one thread at a time."""
     if hasattr(sys.modules.get("_frozen_importlib_external"), "MAGIC_NUMBER"):
         vars(builtins)["__import__"] = _import
 
@@ -47,10 +52,7 @@ _general_import = builtins.__import__
 def _import(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> ModuleType:
-    """`from agentstate.x import y`, in half the general machinery's time.
-
-    That machinery's locks are left out, so a hurried process must import on one thread at a time.
-    """
+    """`from agentstate.x import y` without the general machinery's locks, in half its time."""
     if (
         fromlist
         and name.startswith("agentstate")

@@ -1,6 +1,5 @@
 """What the commands share: `--json`, tables, and the shapes that they print."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -32,7 +31,13 @@ def warn(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    click.echo(json_text(value, indent=2))
+
+
+def json_text(value: object, indent: int | None = None) -> str:
+    import json
+
+    return json.dumps(value, indent=indent)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,5 +1,4 @@
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterable
@@ -66,7 +65,7 @@ def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:
     if not any(row[4] for row in rows[1:]):
         rows = [row[:4] + row[5:] for row in rows]
     if sys.stdout.isatty():
-        rows = _fitted(rows, shutil.get_terminal_size().columns)
+        rows = _fitted(rows)
     print_table(rows[0], rows[1:])
 
 
@@ -79,10 +78,13 @@ def _heading(project: str, projects: Iterable[str]) -> str:
     return short(project) if list(map(short, projects)).count(short(project)) == 1 else project
 
 
-def _fitted(rows: list[list[str]], columns: int) -> list[list[str]]:
+def _fitted(rows: list[list[str]]) -> list[list[str]]:
     """Cut DOING, then BRANCH, then AGENT. The state and its time always show whole."""
+    from shutil import get_terminal_size
+
     from rich.cells import cell_len, set_cell_size
 
+    columns = get_terminal_size().columns
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for place, least in ((-1, 24), (1, 12), (0, 20), (-1, 8)):
@@ -95,8 +97,3 @@ def _fitted(rows: list[list[str]], columns: int) -> list[list[str]]:
         ]
         for row in rows
     ]
-
-
-def agent_json(agent: Agent) -> dict[str, object]:
-    """An agent inside another command's output, which may be read in any project."""
-    return tree.as_json(agent.seen_from(None))

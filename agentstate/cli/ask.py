@@ -6,9 +6,9 @@ from agentstate.api import OPERATOR, Agent, Answer, Answers, Published, State, l
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert
 from agentstate.base.times import parse_ttl
+from agentstate.cli._gate import TIMED_OUT
+from agentstate.cli._messages import except_option, read_message, to_option, warn_of_sleepers
 from agentstate.cli._output import json_option, print_json, say, warn
-from agentstate.cli.broadcast import except_option, read_message, to_option, warn_of_sleepers
-from agentstate.cli.receipts import TIMED_OUT
 
 
 @click.command("ask")

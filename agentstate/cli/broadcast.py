@@ -1,13 +1,10 @@
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from agentstate.api import (
-    FORMS,
-    MAX_BODY_BYTES,
     SEVERITIES,
-    HeldCall,
     Published,
     State,
     is_cut,
@@ -16,17 +13,19 @@ from agentstate.api import (
 )
 from agentstate.base.text import count
 from agentstate.base.times import iso, until
-from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
-from agentstate.cli.agents import agent_json
-from agentstate.cli.receipts import describe_call, gate_limit, gate_options, pass_gate, report_gate
-from agentstate.cli.show import broadcast_json
+from agentstate.cli._gate import describe_call, gate_limit, gate_options, pass_gate, report_gate
+from agentstate.cli._messages import (
+    agent_json,
+    broadcast_json,
+    except_option,
+    read_message,
+    to_option,
+    warn_of_sleepers,
+)
+from agentstate.cli._output import json_option, print_json, say, warn
 
-to_option = click.option(
-    "--to", metavar="TARGET", multiple=True, help=f"{FORMS}. Repeat it to add more."
-)
-except_option = click.option(
-    "--except", "exclude", metavar="TARGET", multiple=True, help="Leave these out. Repeatable."
-)
+if TYPE_CHECKING:
+    from agentstate.api import HeldCall
 
 
 @click.command("broadcast")
@@ -98,17 +97,8 @@ def command(
         return report_gate(pass_gate(state, broadcast.id, limit, ignore_silent)) if wait else 0
 
 
-def _held_json(call: HeldCall) -> dict[str, object]:
+def _held_json(call: "HeldCall") -> dict[str, object]:
     return {**agent_json(call.agent), "call": call.summary, "at_prompt": call.at_prompt}
-
-
-def read_message(words: tuple[str, ...]) -> str:
-    """The words, or standard input for `-`."""
-    if words != ("-",):
-        return " ".join(words)
-    limit = 4 * MAX_BODY_BYTES  # UTF-16 and CRLF shrink when they are read.
-    fault = "the message is over 1 MiB: put it in a file and broadcast the path"
-    return read_stdin("the message", limit, fault)
 
 
 def _summary(broadcast: Published, again: bool) -> str:
@@ -152,19 +142,3 @@ def _note_who_is_idle(state: State, broadcast: Published) -> None:
         if idle := [label(agent) for agent in unread if agent.status == "idle"]:
             names = ", ".join(idle)
             click.echo(f"Idle until its next prompt, or a --wake: {names}.", err=True)
-
-
-def warn_of_sleepers(state: State, broadcast: Published) -> None:
-    asleep = [
-        label(receipt.agent)
-        for receipt in state.receipts(broadcast.id)
-        if receipt.state == "pending"
-        and receipt.agent.status == "idle"
-        and receipt.agent.host is None
-        and not state.can_wake(receipt.agent)
-    ]
-    if asleep:
-        warn(
-            f"cannot wake {', '.join(asleep[:5])}{' and more' if asleep[5:] else ''}:"
-            " it waits for their next prompt"
-        )

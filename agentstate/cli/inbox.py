@@ -5,8 +5,8 @@ import click
 from agentstate.api import Broadcast, State
 from agentstate.base.text import inert
 from agentstate.base.times import span
+from agentstate.cli._messages import broadcast_json
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.cli.show import broadcast_json
 
 
 @click.command("inbox")

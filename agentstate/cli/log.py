@@ -1,4 +1,3 @@
-import json
 import time
 
 import click
@@ -6,7 +5,7 @@ import click
 from agentstate.api import LogRow, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso
-from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._output import json_option, json_text, print_json, say
 
 _POLL_SECONDS = 0.5
 _LOOK_BACK = "10m"
@@ -43,7 +42,7 @@ def _follow(state: State, rows: list[LogRow], agent: str | None, as_json: bool) 
     while True:
         for row in rows:
             if row.at >= floor and _identity(row) not in printed:
-                say(json.dumps(_as_json(row)) if as_json else _line(row, 12))
+                say(json_text(_as_json(row)) if as_json else _line(row, 12))
         printed = set(map(_identity, rows))
         time.sleep(_POLL_SECONDS)
         rows = state.log(since=_LOOK_BACK, agent=agent)
@@ -64,4 +63,4 @@ def _line(row: LogRow, width: int) -> str:
 
 
 def _as_json(row: LogRow) -> dict[str, object]:
-    return {**vars(row), "at": iso(row.at)}
+    return {**row.as_dict(), "at": iso(row.at)}

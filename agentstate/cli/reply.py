@@ -1,9 +1,8 @@
 import click
 
 from agentstate.api import State
+from agentstate.cli._messages import broadcast_json, read_message
 from agentstate.cli._output import json_option, print_json, say
-from agentstate.cli.broadcast import read_message
-from agentstate.cli.show import broadcast_json
 
 
 @click.command("reply", context_settings={"ignore_unknown_options": True})

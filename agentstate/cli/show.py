@@ -4,7 +4,8 @@ import click
 
 from agentstate.api import Broadcast, State
 from agentstate.base.text import inert
-from agentstate.base.times import iso, moment, until
+from agentstate.base.times import iso, until
+from agentstate.cli._messages import broadcast_json
 from agentstate.cli._output import json_option, print_json, say
 
 
@@ -52,9 +53,3 @@ def _status(broadcast: Broadcast, now: float) -> str:
     if broadcast.withdrawn_at and broadcast.withdrawn_at != broadcast.expires_at:
         return f"withdrawn at {iso(broadcast.withdrawn_at)}"
     return f"expired at {iso(broadcast.expires_at or now)}"
-
-
-def broadcast_json(broadcast: Broadcast) -> dict[str, object]:
-    times = ("created_at", "expires_at", "withdrawn_at", "starts_at")
-    moments = {name: moment(getattr(broadcast, name)) for name in times}
-    return {**broadcast.as_dict(), **moments, "scheduled": broadcast.is_scheduled(time.time())}

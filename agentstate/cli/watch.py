@@ -5,9 +5,9 @@ import click
 from agentstate.api import Reach, Snapshot, State, tree
 from agentstate.base.errors import InputError
 from agentstate.base.times import iso, moment
+from agentstate.cli._messages import broadcast_json
 from agentstate.cli._output import print_json
 from agentstate.cli.claim import claim_json
-from agentstate.cli.show import broadcast_json
 
 
 @click.command("watch")
