@@ -34,6 +34,7 @@ class LockMethods(Service):
             patience = 0.0 if timeout in (0, "0", "0s") else parse_ttl(timeout, "timeout")
         store, environ = self._store, self._settings.environ
         name, command = text(name, "a lock's name"), text(command, "the command")
+        command = command if self._settings.records_activity else ""
         wanted = locking.request(store, name, command, self._own_session(), time.time())
         with locking.holding(store, wanted, environ, patience, on_wait) as held:
             yield held

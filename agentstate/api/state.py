@@ -1,9 +1,13 @@
 """`State`, the one door to a home. A topic's module is loaded when one of its methods is used."""
 
 import os
+from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
+from agentstate.agents import registry
 from agentstate.api.service import Service
+from agentstate.base.errors import StoreError
 from agentstate.base.lazy import load
 from agentstate.settings import Settings
 
@@ -43,8 +47,28 @@ class _Unloaded:
             if topic not in Service.__mro__:
                 for name, member in vars(topic).items():
                     if not name.startswith("__"):
-                        setattr(_Topics, name, member)
+                        is_public = callable(member) and not name.startswith("_")
+                        setattr(_Topics, name, _screening(member) if is_public else member)
         return vars(_Topics)[self._name].__get__(state, owner)
+
+
+def _screening(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Every public method's result passes here, so that no topic can show an agent too much."""
+
+    @wraps(method)
+    def call(state: Service, /, *args: Any, **kwargs: Any) -> Any:
+        result = method(state, *args, **kwargs)
+        if not result or isinstance(result, (str, int)):
+            return result
+        try:
+            if (session_id := state._own_session()) is None:
+                return result
+            viewer = registry.get(state._store, session_id)
+        except StoreError:  # Only an agent's session is looked up, so this is not the person.
+            viewer = None
+        return load("agentstate.agents.privacy:screened")(result, viewer and viewer.project)
+
+    return call
 
 
 if TYPE_CHECKING:
@@ -101,6 +125,7 @@ class State(_Topics):
     """One home's agents, broadcasts and rules. Use one for each thread.
 
     It acts as the agent that is running this process, if there is one, and else as the operator.
+    An agent is given only the outline of any command: its programs and their subcommands.
     Bad input raises `InputError` and stores nothing. A database that cannot be used raises
     `StoreError`. Both are an `AgentStateError`.
     """

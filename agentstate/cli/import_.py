@@ -16,6 +16,7 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     """Bring in state from agentihooks, PACT, block or an export. It is safe to run again.
 
     A PATH is a file or a directory. With none, the three tools' usual places are searched.
+    Exits 1 if a file could not be read, or if a freeze or another protection was skipped.
 
     \b
     Examples:
@@ -30,7 +31,7 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
         print_json({"dry_run": dry_run, **vars(report), "skipped": skipped})
     else:
         _tell(report, dry_run)
-    return 1 if report.errors else 0
+    return 1 if report.errors or any(skip.protects for skip in report.skipped) else 0
 
 
 def _tell(report: ImportReport, dry_run: bool) -> None:
@@ -42,7 +43,12 @@ def _tell(report: ImportReport, dry_run: bool) -> None:
     say(f"{'Would import' if dry_run else 'Imported'}: {_counts(report.imported) or 'nothing'}.")
     if report.present:
         say(f"Already here: {_counts(report.present)}.")
-    for error in report.errors:
+    lost = [
+        f"{skip.record} of {skip.file}, so it protects nothing here"
+        for skip in report.skipped
+        if skip.protects
+    ]
+    for error in (*report.errors, *lost):
         click.echo(f"agentstate: not imported: {printable(error)}", err=True)
 
 

@@ -19,7 +19,7 @@ from agentstate.git.checkout import origin_of, project_of
 from agentstate.settings import SEVERITIES
 from agentstate.store.connection import Store
 from agentstate.transfer import records
-from agentstate.transfer.report import ImportReport
+from agentstate.transfer.report import HARMLESS, ImportReport
 
 BROADCASTS = "broadcast.json"
 SESSIONS = "active-sessions.json"
@@ -69,7 +69,8 @@ def bring_in(store: Store, files: Files, report: ImportReport, now: float) -> No
     for number, entry in enumerate(files.entries, 1):
         their_id = records.text(entry, "id") if isinstance(entry, dict) else ""
         times = shown.pop(their_id, {})
-        with report.skipping(files.paths[BROADCASTS], f"entry {their_id or number}"):
+        name = f"entry {their_id or number}"
+        with report.skipping(files.paths[BROADCASTS], name, _protects(entry, now)):
             broadcast_id, new = _add_entry(store, entry, now)
             report.count("broadcasts", new=new)
             acked = _ids(entry, "acknowledged_by")
@@ -79,6 +80,14 @@ def bring_in(store: Store, files: Files, report: ImportReport, now: float) -> No
     for their_id, times in shown.items():
         record = f"deliveries of {their_id} ({len(times)})"
         report.skip(files.paths[DELIVERIES], record, f"that entry is not in {BROADCASTS}")
+
+
+def _protects(entry: object, now: float) -> bool:
+    """Whether an entry is a live warning, or is too damaged to tell."""
+    if not isinstance(entry, dict):
+        return True
+    ends_at, severity = records.instant(entry.get("expires_at")), records.text(entry, "severity")
+    return (ends_at is None or ends_at > now) and severity.strip().lower() not in HARMLESS
 
 
 def _add_session(store: Store, key: str, record: object, now: float) -> bool:

@@ -9,12 +9,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from agentstate.agents.privacy import without_values
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.text import count, encodable, inert
 from agentstate.base.times import iso
 from agentstate.delivery import injections
 from agentstate.store.connection import SCHEMA_VERSION, Store, connect, explain
-from agentstate.transfer.report import ImportReport
+from agentstate.transfer import records
+from agentstate.transfer.report import HARMLESS, ImportReport
 
 FORMAT = "agentstate-export"
 _LOCK_WAIT = 15.0
@@ -38,9 +40,10 @@ EXPORTED = (*RESTORED, "breakers", "relay", "relay_outbox", "relay_records")
 """The rest hold commands, files' contents, or what is under way on this machine."""
 _PRIVATE = {
     "conversations": ("task", "pane", "tmux_socket", "session_file", "title"),
+    "breakers": ("last_error",),
     "verdicts": ("allow_id", "call_digest", "rule_digests", "allowed_until", "max_uses", "uses"),
 }
-"""Columns that are neither exported nor imported: prompts, terminals, and passes for calls."""
+"""Columns that are neither exported nor imported: prompts, output, terminals and passes."""
 
 _ON_CONFLICT = {
     "broadcasts": "(id) DO UPDATE SET withdrawn_at = excluded.withdrawn_at,"
@@ -101,7 +104,7 @@ def _rows(connection: sqlite3.Connection, table: Table) -> Iterator[str]:
     columns = list(table.columns)
     rows = connection.execute(f'SELECT {quoted(columns)} FROM "{table.name}"')
     for place, row in enumerate(rows):
-        fields = json.dumps(dict(zip(columns, row, strict=True)), default=_blob)
+        fields = json.dumps(without_values(dict(zip(columns, row, strict=True))), default=_blob)
         yield f"{',' if place else ''}\n  {fields}"
 
 
@@ -109,7 +112,7 @@ def _blob(value: bytes) -> dict[str, str]:
     return {"base64": b64encode(value).decode()}
 
 
-def restore(store: Store, path: str, export: object, report: ImportReport) -> None:
+def restore(store: Store, path: str, export: object, report: ImportReport, now: float) -> None:
     """What is here already wins, unless the export has got further."""
     exported = _tables_of(path, export)
     here = {table.name: table for table in tables(store)}
@@ -121,13 +124,25 @@ def restore(store: Store, path: str, export: object, report: ImportReport) -> No
     unprinted = []
     for table in (table for table in here.values() if table.name in RESTORED):
         for number, row in enumerate(exported.get(table.name, ()), 1):
-            with report.skipping(path, f"{table.name} row {number}"):
+            with report.skipping(
+                path, f"{table.name} row {number}", _protects(table.name, row, now)
+            ):
                 new = _insert(store, table, _at_rest(table.name, _checked(table, row)))
                 report.count(RESTORED[table.name], new=new)
                 if new and table.name == "injections" and row["state"] == "claimed":
                     unprinted.append(row["token"])
     for token in unprinted:
         injections.settle(store, token, "abandoned")
+
+
+def _protects(table: str, row: object, now: float) -> bool:
+    """Whether a row is a live freeze or claim, or is too damaged to tell."""
+    if table not in ("broadcasts", "leases") or not isinstance(row, dict):
+        return table in ("broadcasts", "leases")
+    ends_at = records.instant(row.get("expires_at"))
+    if row.get("withdrawn_at") or (ends_at is not None and ends_at <= now):
+        return False
+    return bool(row.get("holds")) or row.get("severity") not in HARMLESS
 
 
 def _tables_of(path: str, export: object) -> dict[str, list[Any]]:

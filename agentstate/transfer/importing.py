@@ -36,7 +36,7 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
         now = time.time()
         for path, export in exports.items():
             with _noting_failure(report):
-                exporting.restore(store, path, export, report)
+                exporting.restore(store, path, export, report, now)
         for files in installations:
             agentihooks.bring_in(store, files, report, now)
         for path in found.pact:

@@ -56,7 +56,7 @@ def bring_in_block(store: Store, path: str, report: ImportReport, now: float) ->
     written_at = min(os.path.getmtime(path), now)
     sessions = _sessions_beside(path) if types else {}
     for agent_id, agent_type in types.items():
-        with report.skipping(path, f"agent {agent_id}"):
+        with report.skipping(path, f"agent {agent_id}", protects=True):  # Rules go by its type.
             records.check_id(agent_id)
             if not (isinstance(agent_type, str) and agent_type.isprintable()):
                 raise InputError("its type is not one line of text")

@@ -8,12 +8,17 @@ from dataclasses import dataclass, field
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 
+HARMLESS = ("info", "resolved")
+"""The severities of a broadcast that warns of nothing."""
+
 
 @dataclass(frozen=True)
 class Skip:
     file: str
     record: str
     reason: str
+    protects: bool = False
+    """It is a freeze, a claim or something else on which a guard depends."""
 
 
 @dataclass
@@ -29,13 +34,13 @@ class ImportReport:
     def count(self, kind: str, *, new: bool) -> None:
         (self.imported if new else self.present)[kind] += 1
 
-    def skip(self, file: str, record: str, reason: object) -> None:
-        self.skipped.append(Skip(file, one_line(record, 100), str(reason)))
+    def skip(self, file: str, record: str, reason: object, protects: bool = False) -> None:
+        self.skipped.append(Skip(file, one_line(record, 100), str(reason), protects))
 
     @contextmanager
-    def skipping(self, file: str, record: str) -> Iterator[None]:
+    def skipping(self, file: str, record: str, protects: bool = False) -> Iterator[None]:
         """An InputError in the block costs only this record."""
         try:
             yield
         except InputError as error:
-            self.skip(file, record, error)
+            self.skip(file, record, error, protects)

@@ -73,7 +73,7 @@ def choose(
             report.skip(feed, "its files", f"{own_feed} is the feed here: copy them into it")
     chosen = {}
     for name, variable in winners.items():
-        with report.skipping(variable.file, variable.name):
+        with report.skipping(variable.file, variable.name, protects="AMYGDALA" in name):
             value = _checked(name, variable.value)
             if ours.raw(name) not in ("", value):
                 raise InputError(f"{ours.path('.env')} already has another value for it")
