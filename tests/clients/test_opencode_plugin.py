@@ -18,6 +18,7 @@ const client = {
   session: { get: async ({ path: { id } }) => ({ data: { id, parentID: parents[id] } }) },
   mcp: { status: async () => ({ data: { db: {} } }) },
   tui: { showToast: async ({ body }) => say(body.message) },
+  _client: { post: async () => {} },
 };
 const hooks = await plugin.server({ client, directory: process.cwd() });
 const say = (value) => console.log(JSON.stringify(value));
@@ -152,3 +153,18 @@ def test_a_session_that_is_compacted_as_soon_as_it_is_resumed_is_told_again(play
     assert (
         "Deploy freeze" in play('await event("session.compacted"); say(await prompt("main"));')[0]
     )
+
+
+def test_only_the_session_that_was_last_typed_into_can_be_woken(play):
+    steps = """
+        const woken = () => new Promise((resolve) => (client.session.promptAsync = resolve));
+        for (const sessionID of ["main", "newer", "main"]) {
+          await prompt(sessionID);
+          await event("session.status", { sessionID, status: { type: "busy" } });
+          await event("session.status", { sessionID, status: { type: "idle" } });
+          const nudge = woken();
+          sh(`agentstate broadcast --wake --now --again 'For ${sessionID} ${Math.random()}'`);
+          say([(await nudge).path.id, sh('ls "$AGENTSTATE_HOME/wake" | wc -l').toString().trim()]);
+        }
+    """
+    assert play(steps) == [["main", "1"], ["newer", "1"], ["main", "1"]]

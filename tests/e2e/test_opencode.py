@@ -203,3 +203,23 @@ def test_an_interactive_session_shows_its_needs_and_is_woken_until_killed(box, o
     assert "Build" not in terminal.screen(), "a wake-up does not end plan mode"
     terminal.close()
     wait_for(lambda: not state.agents())
+
+
+def test_a_session_is_never_woken_off_screen(box, opencode, state):
+    box.cli("install", "--client", "opencode")
+    replies = ["first answer", "now awake", "second answer"]
+    terminal = opencode.open("--prompt", "prompt one", main=replies)
+
+    def start_anew(on_screen):
+        terminal.wait(on_screen)
+        wait_for(lambda: {agent.status for agent in state.agents()} == {"idle"})
+        terminal.press("C-x", until=lambda: True)
+        terminal.press("n", until=lambda: on_screen not in terminal.screen())
+
+    start_anew("first answer")
+    state.publish("Rise", wake=True)
+    start_anew("now awake")
+    (earlier,) = state.agents()
+    terminal.press("prompt two", until=lambda: "prompt two" in terminal.screen())
+    terminal.press("Enter", until=lambda: len(state.agents()) == 2)
+    wait_for(lambda: not state.can_wake(earlier))

@@ -1,11 +1,12 @@
 // OpenCode's plugin. It tells agentstate what happens and does as it is answered: it has no rules.
 
-import { watch } from "node:fs";
+import { appendFileSync, rmSync, watch } from "node:fs";
 import { connect, SHELL } from "./opencode-worker.js";
 
 /**
  * @typedef {Record<string, any>} Data Something of OpenCode's, whose types are a download.
  * @typedef {import("./opencode-worker.js").Ask} Ask
+ * @typedef {{session?: Session}} Screen Holds the session that the person last typed into.
  */
 
 /** The directories that have this plugin. It is loaded twice if both user and project have it. */
@@ -62,6 +63,8 @@ function hooks(sessions) {
 class Sessions {
   /** @type {Map<string, Promise<Session>>} Each resolves once its session's last step is done. */
   #latest = new Map();
+  /** @type {Screen} */
+  #screen = {};
   #client;
   #ask;
 
@@ -128,7 +131,7 @@ class Sessions {
       task: info.title,
     };
     const identity = { session_id: root.id, ...(info.parentID && own) };
-    return new Session(this.#client, this.#ask, identity, source);
+    return new Session(this.#client, this.#ask, this.#screen, identity, source);
   }
 }
 
@@ -143,11 +146,14 @@ class Session {
   #message;
   /** @type {import("node:fs").FSWatcher[]} */
   #watchers = [];
+  /** @type {string[]} */
+  #wakeFiles = [];
   #isBusy = false;
   #lastWords = "";
   #error = "";
   #client;
   #ask;
+  #screen;
   #identity;
   #id;
   #isSubagent;
@@ -157,12 +163,14 @@ class Session {
   /**
    * @param {Data} client
    * @param {Ask} ask
+   * @param {Screen} screen
    * @param {{session_id: string, agent_id?: string}} identity
    * @param {string} source
    */
-  constructor(client, ask, identity, source) {
+  constructor(client, ask, screen, identity, source) {
     this.#client = client;
     this.#ask = ask;
+    this.#screen = screen;
     this.#identity = identity;
     this.#id = identity.agent_id ?? identity.session_id;
     this.#isSubagent = Boolean(identity.agent_id);
@@ -179,6 +187,7 @@ class Session {
     const prompt = typed.map((part) => part.text).join("\n");
     await this.#start();
     if (prompt && !this.#isSubagent) {
+      this.#takeScreen();
       const { refusal } = await this.#tell("UserPromptSubmit", { prompt });
       if (refusal) throw new Error(refusal);
     }
@@ -286,6 +295,7 @@ class Session {
 
   async end() {
     for (const watcher of this.#watchers.splice(0)) watcher.close();
+    this.#wakeFiles = [];
     if (!this.#isSubagent) await this.#tell("SessionEnd");
   }
 
@@ -297,16 +307,31 @@ class Session {
       if (source) await this.#tell("SubagentStart");
     } else if (source) {
       const { watchPaths = [] } = await this.#tell("SessionStart", { source });
-      if (!this.#watchers.length) this.#watch(watchPaths);
+      this.#wakeFiles = watchPaths;
+      this.#screen.session ??= this;
+      this.#followScreen();
     }
   }
 
-  /** @param {string[]} paths */
-  #watch(paths) {
+  #takeScreen() {
+    const earlier = this.#screen.session;
+    this.#screen.session = this;
+    if (earlier) earlier.#followScreen();
+    this.#followScreen();
+  }
+
+  /** Only the session on screen has a wake file, so a sender is told that others stay idle. */
+  #followScreen() {
     try {
-      this.#watchers = paths.map((path) =>
-        watch(path, { persistent: false }, () => this.#wake(path).catch(() => {})),
-      );
+      if (this.#screen.session !== this) {
+        for (const watcher of this.#watchers.splice(0)) watcher.close();
+        for (const path of this.#wakeFiles) rmSync(path, { force: true });
+      } else if (!this.#watchers.length) {
+        this.#watchers = this.#wakeFiles.map((path) => {
+          appendFileSync(path, "");
+          return watch(path, { persistent: false }, () => this.#wake(path).catch(() => {}));
+        });
+      }
     } catch (error) {
       this.#show(`agentstate cannot wake this session: ${error}`);
     }
@@ -316,6 +341,8 @@ class Session {
   async #wake(file_path) {
     const { wake } = await this.#tell("FileChanged", { file_path });
     if (!wake) return;
+    // No plugin hears of `/new` until its first prompt, so the session is brought back into view.
+    await this.#client._client.post({ url: "/tui/select-session", body: { sessionID: this.#id } });
     // Without these, a session in plan mode would wake as the default agent, which may edit.
     const { agent, model, system } = this.#message ?? {};
     const parts = [{ type: "text", text: wake }];
