@@ -17,6 +17,7 @@ if TYPE_CHECKING or not startup.is_hurried:
     AgentKind = Literal["main", "subagent", "teammate"]
     AgentStatus = Literal["working", "idle", "stopped", "ended"]
     Need = Literal["permission", "question", "error"]
+    Ending = Literal["done", "failed", "refused", "interrupted"]
     ReceiptState = Literal["pending", "claimed", "sent", "seen", "acked", "gone", "expired", "lost"]
 
 # Events go by Claude Code's names. Other clients translate theirs.
@@ -27,6 +28,7 @@ SUBAGENT_STOP = "SubagentStop"
 PROMPT = "UserPromptSubmit"
 PRE_TOOL = "PreToolUse"
 PERMISSION = "PermissionRequest"
+MCP_QUESTION = "Elicitation"
 ANSWERED = "PromptAnswered"
 """The person has answered all that the caller was waiting for."""
 BEFORE_RUN = "BeforeToolRun"
@@ -44,8 +46,27 @@ CLEARED = "SessionCleared"
 COMPACTING = "Compacting"
 """The conversation so far is being summarised, in a client that reports no start after that."""
 
+AFTER_CALL = (POST_TOOL, TOOL_FAILURE)
+STARTS = (SESSION_START, SUBAGENT_START)
+STOPS = (STOP, STOP_FAILURE, SUBAGENT_STOP, SESSION_END)
+PASSIVE = (FILE_CHANGED, CWD_CHANGED)
+"""These say nothing of whether the caller is at work."""
+JUDGED = (PRE_TOOL, BEFORE_RUN)
+"""The reply to these may stop a call."""
+
 NUDGE = "agentstate has a message for you"
 """How the text begins with which an idle session is woken."""
+
+
+def second_session_id(session_id: str, pid: int) -> str:
+    """Our id for a session that was resumed in this process while it is still open in another."""
+    return f"{pid}+{session_id}"
+
+
+def client_session_id(session_id: str) -> str:
+    """The id by which its client knows a session."""
+    pid, plus, rest = session_id.partition("+")
+    return rest if plus and pid.isdigit() else session_id
 
 
 class ToolCall(Record):
@@ -63,6 +84,26 @@ class ToolCall(Record):
     """The language of `command`: `sh` or `powershell`."""
     background: bool = False
     """It goes on after the call returns."""
+
+    @property
+    def key(self) -> str:
+        """Its id or, in a client that gives calls none, one that the same call always gets."""
+        if self.id:
+            return self.id
+        text = (self.command or "\0".join(self.writes or self.reads))[:8192]
+        return f"{self.name}-{int.from_bytes(text.encode('utf-8', 'replace')) % 1_000_000_007}"
+
+
+class Outcome(Record):
+    """How a call returned, as its client tells it."""
+
+    call: ToolCall
+    result: Ending = "done"
+    """`refused` means that it never began, as when the person turns it down."""
+    task: str | None = None
+    """The id of the background task that it goes on as."""
+    output: str = ""
+    """The end of what a shell command printed."""
 
 
 class Agent(Record):
@@ -158,12 +199,28 @@ class Event(Record):
     """Why the caller now waits for a person."""
     agent_cwd: str | None = None
     """The caller's own directory, if `cwd` is one that it chose for this call alone."""
-    started_tasks: Mapping[str, str] = FrozenDict({})
-    """By call id: the background task that each of these ended calls goes on as."""
+    outcomes: tuple[Outcome, ...] = ()
+    """The calls that have returned."""
     ended_tasks: tuple[str, ...] = ()
     """The background tasks that the event says are over."""
-    never_ran: bool = False
-    """The call that it ends was stopped before it began, as when the person turns it down."""
+    model: str | None = None
+    last_words: str | None = None
+    """On a stop: the caller's final message."""
+    is_nudge: bool = False
+    """The prompt is the one that a wake-up of ours caused, and holds nothing else."""
+    changed_file: str | None = None
+    """The watched file that was written."""
+
+
+class Hint(Record):
+    """What a client's own files show of a session, where it fires no hook."""
+
+    status: str = ""
+    """`busy`, `idle` or `waiting`. A session is busy while any of its subagents runs."""
+    since: float = 0.0
+    needs: Need | None = None
+    title: str | None = None
+    """Its name, if a person chose it."""
 
 
 class Reply(Record):
@@ -280,8 +337,23 @@ class Roster:
         """Whether every call, and every wait for a person, ends with an event of its own."""
         return False
 
+    def follows_escape(self, event: Event, now: float) -> bool | None:
+        """On a prompt: whether the caller's calls in progress are over, or None if that is unclear.
+
+        Esc ends a call with no event, but some clients also take a prompt while a call runs.
+        """
+        return not self.reports_every_end()
+
+    def shows_prompts(self) -> bool:
+        """Whether the session's hint is `waiting` for as long as a prompt is on screen."""
+        return False
+
+    def was_refused(self, event: Event, call_id: str) -> bool:
+        """Whether a call that was reported like any other never ran. This may wait for a log."""
+        return False
+
     def session_file(self, event: Event) -> str | None:
-        """Where the client keeps the session's status: see `agents.session_file`."""
+        """Where the client keeps the session's status, for its `status.read` to give a `Hint`."""
         return None
 
     def is_in_workflow(self, event: Event, agent: Agent) -> bool:

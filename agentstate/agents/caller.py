@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.agents import calls, registry
+from agentstate.agents import hints, registry
+from agentstate.base.masking import mask
 from agentstate.base.text import encodable, one_line
-from agentstate.events import Agent
+from agentstate.events import PASSIVE, STOPS, Agent
 from agentstate.git import checkout
 from agentstate.store.connection import Store
 
@@ -15,14 +16,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import AgentStatus, Event, Need, Roster
 
-STOPS = (events.STOP, events.STOP_FAILURE, events.SUBAGENT_STOP, events.SESSION_END)
-PASSIVE = (events.FILE_CHANGED, events.CWD_CHANGED)
+SUMMARY_BYTES = 120
 _WORK = (
     events.SUBAGENT_START,
     events.PROMPT,
     events.PRE_TOOL,
     events.PERMISSION,
+    events.MCP_QUESTION,
     events.ANSWERED,
+    events.BEFORE_RUN,
     events.POST_TOOL,
     events.TOOL_FAILURE,
     events.TOOL_BATCH,
@@ -48,21 +50,32 @@ def identify(
         agent = _inside_session(agent, event, roster)
     else:
         agent = _with_own_session(store, agent, event, roster, starting=known is None)
-    status, model = _status(agent, event), event.payload.get("model")
-    task = (calls.brief(event.prompt) if event.prompt else agent.task) if with_task else None
+    status, model = _status(agent, event), event.model
+    task = (brief(event.prompt) if event.prompt else agent.task) if with_task else None
     return agent.replace(
         status=status,
         needs=_needs(store, agent, event, roster) if status in ("working", "idle") else None,
-        task=task,
-        model=one_line(model, 100) if model and isinstance(model, str) else agent.model,
+        task=None if status == "ended" else task,
+        model=one_line(model, 100) if model else agent.model,
         **whereabouts(event.agent_cwd or event.cwd, agent.project),
     )
 
 
-def in_its_session(store: Store, event: Event) -> Event:
-    """A subagent's subagent may know only its parent, and give that as its session."""
-    parent = registry.get(store, event.session_id) if event.agent_id else None
-    return event.replace(session_id=parent.session_id) if parent and parent.agent_id else event
+def brief(text: str) -> str | None:
+    """The start of a prompt or a description, on one line and with secrets masked."""
+    return one_line(mask(text.lstrip()[: SUMMARY_BYTES * 8]), SUMMARY_BYTES) or None
+
+
+def in_its_session(store: Store, event: Event, roster: Roster) -> Event:
+    """The event with the id under which we know its session, which the client's may not be."""
+    query = "SELECT session_id, pid FROM conversations WHERE key = ?"
+    # A subagent's subagent may know only its parent, and give that as its session.
+    session_id, pid = store.row(query, event.session_id) or (event.session_id, None)
+    if (own := roster.pid()) and pid not in (None, own):
+        from agentstate.agents import newcomers
+
+        session_id = newcomers.session_in_process(store, session_id, own, event)
+    return event if session_id == event.session_id else event.replace(session_id=session_id)
 
 
 def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
@@ -110,7 +123,7 @@ def _inside_session(agent: Agent, event: Event, roster: Roster) -> Agent:
         parent = event.session_id if agent.parent == agent.session_id else agent.parent
         agent = agent.replace(session_id=event.session_id, parent=parent)
     if agent.parent is None and (origin := roster.origin(event)):
-        origin = origin.replace(task=calls.brief(origin.task or "") or agent.task)
+        origin = origin.replace(task=brief(origin.task or "") or agent.task)
         if origin.name:
             return agent.replace(kind="teammate", **origin.as_dict())
         agent = agent.replace(
@@ -169,13 +182,12 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
     if event.name not in (*_WORK, *STOPS):
         return agent.needs
     if event.tool and agent.needs != "error":  # Its other calls may run beside the prompt.
-        from agentstate.agents import session_file
-
         if roster.reports_every_end():
             return agent.needs
         if event.name == events.PRE_TOOL:
-            hint = session_file.read(roster.session_file(event), event.session_id)
+            hint = hints.read(event.client, roster.session_file(event), event.session_id)
             return agent.needs if hint.needs else None
-        if store and calls.is_other_call_at_prompt(store, event, agent.key):
+        waiting = [id for id, _ in registry.prompts_of(store, agent.key)] if store else []
+        if waiting and event.tool.key not in waiting:
             return agent.needs
     return None

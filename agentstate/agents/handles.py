@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.agents import registry
+from agentstate.agents import hints, registry
 from agentstate.base.errors import InputError
 from agentstate.events import Agent
 from agentstate.store.connection import Store
@@ -63,11 +63,20 @@ def follow_title(store: Store, agent: Agent, title: str | None) -> Agent:
     return agent
 
 
+def follow_renames(store: Store) -> None:
+    for key, client, path, title in store.rows(
+        f"SELECT key, client, session_file, title FROM conversations WHERE {registry.RUNNING}"
+        " AND host IS NULL AND agent_id IS NULL AND session_file NOT NULL"
+    ):
+        if (latest := hints.read(client, path, key).title) not in (None, title):
+            with store.write():
+                if agent := registry.get(store, key):
+                    follow_title(store, agent, latest)
+
+
 def find(store: Store, address: str, this_host: str) -> Agent:
     """The running agent that `@HANDLE` or `@HANDLE/HOST` names, in any letter case."""
-    from agentstate.agents import liveness
-
-    liveness.follow_renames(store)
+    follow_renames(store)
     name, _, host = address.strip().removeprefix("@").partition("/")
     wanted, host = name.casefold(), host.casefold()
     named = registry.select(store, f"{registry.RUNNING} AND handle NOT NULL ORDER BY handle")

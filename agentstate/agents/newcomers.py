@@ -6,9 +6,9 @@ import os
 
 from agentstate import events
 from agentstate.agents import handles, processes, registry
-from agentstate.agents.caller import PASSIVE, STOPS, whereabouts
-from agentstate.agents.presence import CLEARED
-from agentstate.events import Agent, Event, Roster
+from agentstate.agents.registry import CLEARED
+from agentstate.base.text import encodable
+from agentstate.events import PASSIVE, STOPS, Agent, Event, Roster
 from agentstate.git import checkout
 from agentstate.store.connection import Store
 
@@ -16,10 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import AgentKind
 
-_KEPT = (
-    *("kind", "name", "team", "declared", "parent", "project", "repository"),
-    *("handle", "terminal", "model"),
-)
+_KEPT = ("kind", "name", "team", "declared", "parent", "project", "repository", "handle",
+    "terminal", "model")  # fmt: skip
 """What a terminal keeps through /clear."""
 
 
@@ -39,6 +37,25 @@ def is_recipient(store: Store, event: Event, roster: Roster) -> bool:
     return has_own_type or roster.origin(event) is not None
 
 
+def session_in_process(store: Store, session_id: str, pid: int, event: Event | None = None) -> str:
+    """Our id for a session that is on record in another process than this one.
+
+    `claude --continue` beside an open session gives the same id to a second agent. That one gets
+    an id of its own, so that its turns and its end say nothing about the first.
+    """
+    second = events.second_session_id(session_id, pid)
+    if (known := registry.get(store, second)) and known.is_running:
+        return second
+    if event is None or not (event.source == "resume" or event.name == events.SESSION_END):
+        return session_id
+    first = store.row(
+        f"SELECT pid, process, machine FROM conversations WHERE key = ? AND {registry.RUNNING}"
+        " AND process NOT NULL",
+        session_id,
+    )
+    return second if first and processes.is_alive(first[0], first[1], first[2], 0) else session_id
+
+
 def first_record(store: Store | None, event: Event, roster: Roster) -> Agent:
     kind: AgentKind = "subagent" if event.agent_id else "main"
     agent = Agent(event.session_id, event.agent_id, kind, client=event.client, status="ended")
@@ -53,7 +70,7 @@ def first_record(store: Store | None, event: Event, roster: Roster) -> Agent:
     just_started = event.name == events.SESSION_START and event.source != "compact"
     start = event.cwd if just_started else roster.start_directory() or event.agent_cwd or event.cwd
     project = checkout.project_of(start)
-    directory = os.path.basename(whereabouts(start, project)["worktree"] or project)
+    directory = os.path.basename(encodable(checkout.top_of(start) or project))
     handle = handles.from_name(event.title or "") or handles.from_name(directory) or None
     return agent.replace(
         project=project,

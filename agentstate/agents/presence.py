@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import caller, calls, registry
+from agentstate.agents import caller, handles, processes, registry, teams
+from agentstate.agents.registry import CLEARED
+from agentstate.store import history
 from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.events import Agent, AgentStatus, Event, Roster
 
-KILLED, CLEARED = "its client is gone", "cleared"
+KILLED = "its client is gone"
 WANTS = {"permission": "needs approval", "question": "has a question", "error": "API error"}
 """How each need is put to a person."""
 
@@ -39,7 +41,7 @@ def record(
     elif event.name == events.STOP and event.background is not None:
         _stop_unlisted(store, event, roster, now)
     elif starts and event.source == "clear":
-        registry.move_teammates(store, agent.key, roster.pid())
+        registry.move_survivors(store, agent, roster.pid())
     return agent
 
 
@@ -48,19 +50,18 @@ def with_status(agent: Agent, status: AgentStatus, now: float) -> Agent:
     if status == agent.status:
         return agent
     doing = agent.doing if status == "working" else None
-    return agent.replace(status=status, status_since=now, doing=doing, needs=None, needs_since=None)
+    task = None if status == "ended" else agent.task
+    return agent.replace(
+        status=status, status_since=now, task=task, doing=doing, needs=None, needs_since=None
+    )
 
 
 def save(store: Store, before: Agent | None, agent: Agent, now: float, why: str = "") -> Agent:
     """Store an agent, and log it if it has started, ended or come to need a person."""
     was_running = bool(before and before.is_running)
     if agent.is_running and agent.agent_id is None and not (was_running and agent.handle):
-        from agentstate.agents import handles
-
         agent = handles.assign(store, agent)
     registry.save(store, agent)
-    if before and before.needs and not agent.needs:
-        calls.clear_prompts(store, agent.key)
     if agent.is_running and not was_running:
         where = f"{agent.worktree or agent.project}" + (
             f" on {agent.branch}" if agent.branch else ""
@@ -79,17 +80,13 @@ def forget(store: Store, agent: Agent, now: float) -> list[Agent]:
         ending = [agent, *([] if agent.agent_id else registry.in_session(store, agent.key))]
         for each in ending:
             save(store, each, with_status(each, "ended", now), now, "forgotten by the operator")
-        calls.end_abandoned(store)
     return ending
 
 
 def prune(store: Store, before: float, still_needed: str) -> None:
     """Forget agents that ended long ago. `still_needed` is a SQL condition on their `key`."""
-    from agentstate.agents import teams
-
     registry.prune(store, before, still_needed)
     teams.prune(store, before)
-    calls.prune(store, before)
 
 
 def _timed(known: Agent | None, agent: Agent, event: Event, now: float) -> Agent:
@@ -104,8 +101,6 @@ def _timed(known: Agent | None, agent: Agent, event: Event, now: float) -> Agent
 
 def _end_killed(store: Store, now: float) -> None:
     """A session that is started again after a kill must find its handle free."""
-    from agentstate.agents import processes
-
     for key, pid, process, machine, last_seen_at in store.rows(
         "SELECT key, pid, process, machine, last_seen_at FROM conversations"
         f" WHERE {registry.RUNNING} AND host IS NULL AND agent_id IS NULL AND process NOT NULL"
@@ -137,15 +132,11 @@ def _locate(
     socket, pane = roster.tmux_pane()
     columns: dict[str, object] = {"pane": pane, "tmux_socket": socket}
     if with_process:
-        from agentstate.agents import processes
-
         columns |= processes.describe(roster.pid())
     if event.source == "clear" and (earlier := registry.predecessor(store, agent)):
         columns["title"] = store.value("SELECT title FROM conversations WHERE key = ?", earlier.key)
     registry.update(store, agent.key, session_file=roster.session_file(event), **columns)
     if event.title and agent.agent_id is None:
-        from agentstate.agents import handles
-
         agent = handles.follow_title(store, agent, event.title)
     return agent.replace(pane=pane)
 
@@ -159,16 +150,18 @@ def _why(event: Event, *, resumed: bool) -> str:
 
 
 def _log(store: Store, kind: str, agent: Agent, now: float, what: str) -> None:
-    from agentstate.store import history
-
     summary = f"{registry.short_label(agent)} {what}" if agent.agent_id else what
     history.note(store, kind, now, agent.key, agent.handle or agent.session_handle, summary)
 
 
 def _end_session(store: Store, session_id: str, is_cleared: bool, now: float) -> None:
-    """A session's agents end with it, except teammates, which live through /clear."""
+    """A session's agents end with it, but teammates and background subagents outlive /clear.
+
+    A subagent with no call in progress is ended all the same, since Esc may have stopped it. If it
+    lives, its next event brings it back.
+    """
     for agent in registry.in_session(store, session_id):
-        if not (is_cleared and agent.kind == "teammate"):
+        if not (is_cleared and (agent.kind == "teammate" or registry.calls_of(store, agent.key))):
             save(store, agent, with_status(agent, "ended", now), now, "ended with its session")
 
 

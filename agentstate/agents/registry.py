@@ -12,8 +12,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 RUNNING = "status IN ('working', 'idle')"
+CLEARED = "cleared"
+"""What the log says of a session that ended by /clear."""
 _DERIVED = {
-    "doing": "(SELECT summary FROM calls WHERE agent = key ORDER BY at_prompt DESC, noted_at DESC)",
+    "doing": (
+        "(SELECT summary FROM tool_calls WHERE agent = key AND ended_at IS NULL AND task IS NULL"
+        " AND status = 'working' ORDER BY state = 'waiting' DESC, number DESC)"
+    ),
     "session_handle": (
         "(SELECT s.handle FROM conversations s"
         " WHERE conversations.agent_id NOT NULL AND s.key = conversations.session_id)"
@@ -66,6 +71,20 @@ def predecessor(store: Store, agent: Agent) -> Agent | None:
     return next(iter(select(store, condition, agent.terminal, agent.key)), None)
 
 
+def calls_of(store: Store, key: str, condition: str = "1") -> list[tuple[str, float]]:
+    """The id and start of each call that an agent waits for, as `calls` has recorded them."""
+    return store.rows(
+        "SELECT id, started_at FROM tool_calls"
+        f" WHERE agent = ? AND ended_at IS NULL AND task IS NULL AND {condition}",
+        key,
+    )
+
+
+def prompts_of(store: Store, key: str) -> list[tuple[str, float]]:
+    """The same for the calls about which a person is being asked."""
+    return calls_of(store, key, "state = 'waiting'")
+
+
 def is_registered(store: Store, session_id: str) -> bool:
     """Whether the session has given itself a name in a team."""
     return bool(store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id))
@@ -104,13 +123,16 @@ def update(store: Store, key: str, **columns: object) -> None:
     store.execute(f"UPDATE conversations SET {assignments} WHERE key = ?", *columns.values(), key)
 
 
-def move_teammates(store: Store, session_id: str, pid: int | None) -> None:
-    """After /clear, put the teammates that run in a process under its new session."""
+def move_survivors(store: Store, session: Agent, pid: int | None) -> None:
+    """After /clear, put the teammates and subagents that live on under the new session."""
     store.execute(
-        "UPDATE conversations SET session_id = ?1, parent = ?1"
-        f" WHERE {RUNNING} AND kind = 'teammate' AND agent_id NOT NULL AND pid = ?2"
-        " AND process IS (SELECT process FROM conversations WHERE key = ?1)",
-        *(session_id, pid),
+        "UPDATE conversations SET session_id = ?1,"
+        " parent = CASE WHEN kind = 'teammate' OR parent = session_id THEN ?1 ELSE parent END"
+        f" WHERE {RUNNING} AND agent_id NOT NULL AND (terminal = ?2 OR pid = ?3"
+        " AND process IS (SELECT process FROM conversations WHERE key = ?1))",
+        session.key,
+        session.terminal,
+        pid,
     )
 
 

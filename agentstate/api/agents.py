@@ -8,6 +8,7 @@ from agentstate.agents.teams import Teammate
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import addressing, inbox, targets
+from agentstate.calls import observing
 from agentstate.delivery import arrival
 from agentstate.events import Agent
 
@@ -75,7 +76,10 @@ class AgentMethods(Service):
         found = self._find_agent(agent)
         if not found.is_running:
             raise InputError(f"{registry.label(found)} has already {found.status}")
-        return presence.forget(self._store, found, time.time())
+        with self._store.write():
+            if found.agent_id is None:
+                observing.abandon(self._store, found.terminal or found.key, time.time())
+            return presence.forget(self._store, found, time.time())
 
     def _find_agent(self, name: str) -> Agent:
         """The agent with this handle, id, first eight characters of an id, or NAME@TEAM."""

@@ -22,8 +22,8 @@ from agentstate.broadcasts.drafts import Draft
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.publishing import Published
 from agentstate.events import Severity
+from agentstate.extensions import notify
 from agentstate.hook import upkeep
-from agentstate.hook.handlers.questions import tell_person
 from agentstate.relay import handover
 
 _HAND_OFF_LIFE = 7 * DAY
@@ -148,7 +148,7 @@ class BroadcastMethods(Service):
 
     def _pass_on(self, sent: Published) -> Published:
         """Tell those whom no hook will."""
-        tell_person(self._settings, [] if sent.duplicate else [sent])
+        notify.of_messages(self._settings, [] if sent.duplicate else [sent])
         return sent.replace(handed_over=handover.publish(self._store, self._settings, sent.id))
 
     def retract(self, entry_id: str, *, wake: bool = False) -> bool:

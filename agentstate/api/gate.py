@@ -8,9 +8,10 @@ from agentstate.api.delivery import POLL_SECONDS, DeliveryMethods
 from agentstate.api.service import reader, text
 from agentstate.base.times import iso, parse_ttl
 from agentstate.broadcasts import audience, inbox, messages
+from agentstate.calls.table import WAITING
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
-from agentstate.hook.handlers import held_calls
+from agentstate.guards.gate import held_calls
 from agentstate.relay import handover, peers
 from agentstate.store.connection import Store
 
@@ -111,11 +112,9 @@ class GateMethods(DeliveryMethods):
                 call.summary
                 if call.summary and viewer.project in (None, agent.project)
                 else call.tool,
-                call.at_prompt,
+                call.state == WAITING,
             )
-            for agent, call in held_calls.in_progress(
-                self._store, self._settings, broadcast.id, time.time()
-            )
+            for agent, call in held_calls(self._store, self._settings, broadcast.id, time.time())
         ]
 
 

@@ -21,8 +21,8 @@ from agentstate.git.checkout import origin_of, project_of
 from agentstate.guards import decisions
 from agentstate.guards.findings import Finding, decide
 from agentstate.guards.policy import DEFAULTS, Policy, TierRule
-from agentstate.hook import pipeline
-from agentstate.hook.context import HookContext
+from agentstate.hook import pipeline, stops
+from agentstate.hook.context import Hook
 from agentstate.store import history
 
 ALLOWED_FOR = 10 * MINUTE
@@ -41,11 +41,11 @@ class CheckResult:
     """Rules that could not be applied."""
 
     @classmethod
-    def of(cls, run: Any) -> "CheckResult":
-        """What the handlers of a dry run have said. This is for agentstate's own use."""
-        warnings = (each.warning.removeprefix("agentstate: ") for each in run.contributions)
+    def of(cls, hook: Any, findings: tuple[Finding, ...]) -> "CheckResult":
+        """What a hook's handlers have said. This is for agentstate's own use."""
+        warnings = (each.warning.removeprefix("agentstate: ") for each in hook.said)
         said = tuple(dict.fromkeys(filter(None, warnings)))
-        return cls(**decide(run.findings).as_dict(), findings=run.findings, warnings=said)
+        return cls(**decide(findings).as_dict(), findings=findings, warnings=said)
 
 
 @dataclass(frozen=True)
@@ -124,11 +124,9 @@ class GuardMethods(AgentMethods):
         event = Event(events.PRE_TOOL, caller.session_id, directory, caller.client, caller.agent_id)
         event = event.replace(agent_type=caller.agent_type, tool=call, caller=caller)
         self._settings.config_files.clear()
-        run = HookContext(self._settings, self._store, client, event)
-        run.is_dry_run = True
-        for handler in pipeline.JUDGING:
-            run.attempt(handler)
-        return CheckResult.of(run)
+        hook = Hook.of(self._settings, self._store, client, event).replace(is_dry_run=True)
+        hook = pipeline.judge(hook)
+        return CheckResult.of(hook, stops.less_allowances(hook)[1])
 
     def decisions(self, limit: int = 50) -> list[Decision]:
         """The latest asks and denials, newest first."""

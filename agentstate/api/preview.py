@@ -5,14 +5,15 @@ import time
 from agentstate import clients, events
 from agentstate.agents import registry
 from agentstate.api.agents import AgentMethods
+from agentstate.brain import schedule, syncing
 from agentstate.broadcasts import addressing, inbox
 from agentstate.delivery import arrival, reserve
 from agentstate.events import Agent
 from agentstate.git.checkout import origin_of, project_of
 from agentstate.hook import upkeep
-from agentstate.hook.context import budget_of
-from agentstate.hook.handlers import feed
-from agentstate.hook.handlers.delivery import repeats_before_tools, request_for
+from agentstate.hook.budgets import budget_of, repeats_before_tools, request_for
+
+_SYNC_SECONDS = 30.0
 
 
 class PreviewMethods(AgentMethods):
@@ -24,8 +25,8 @@ class PreviewMethods(AgentMethods):
             event = event or events.SESSION_START
         else:
             event = event or (events.PROMPT if reader.kind == "main" else client.MID_TURN)
-        if event in feed.INLINE_EVENTS:
-            feed.catch_up(self._store, settings, time.time())
+        if event in (events.SESSION_START, events.PROMPT):
+            self._sync_feed_files()
         upkeep.confirm(self._store)
         with self._store.write(commit=False):
             now = time.time()
@@ -39,6 +40,13 @@ class PreviewMethods(AgentMethods):
             request = request_for(reader, event, budget_of(event, settings, client), settings)
             reserved = reserve.reserve(self._store, request, now)
         return reserved.text if reserved else ""
+
+    def _sync_feed_files(self) -> None:
+        """Sync what the next session start or prompt would."""
+        store, settings = self._store, self._settings.of_home_alone()
+        sources = schedule.configured(settings)
+        if stale := schedule.stale_files(store, settings, sources, time.time()):
+            syncing.sync_within(store, settings, stale, _SYNC_SECONDS)
 
     def _imagine_session(self, now: float) -> Agent:
         here = self._settings.cwd

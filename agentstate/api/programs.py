@@ -20,9 +20,10 @@ from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.publishing import Published
 from agentstate.clients import python
 from agentstate.delivery import injections
-from agentstate.events import Agent, Event, Severity, ToolCall
+from agentstate.events import Agent, Event, Outcome, Severity, ToolCall
 from agentstate.hook import pipeline
-from agentstate.hook.context import HookContext
+from agentstate.hook.context import Hook
+from agentstate.hook.reply import compose
 from agentstate.settings import Settings
 from agentstate.workspace.claiming import DEFAULT_TTL
 from agentstate.workspace.claims import Claim
@@ -51,19 +52,17 @@ class _AsProgram(QuestionMethods, ClaimMethods, LockMethods):
             return agent
         raise InputError("this agent is no longer in the database: start another")
 
-    def play(self, name: str, **fields: Any) -> tuple[HookContext, str]:
-        """Pass an event through the hook's own handlers. Also returns the text for the model."""
+    def play(self, name: str, **fields: Any) -> tuple[Hook, str]:
+        """Pass an event through the hook's own stages. Also returns the text for the model."""
         settings = Settings(self._settings.home, self._settings.environ, self._settings.cwd)
         event = Event(name, self.key, settings.cwd, python.NAME, **fields)
-        run = HookContext(settings, self._store, python, event, os.getpid())
-        context = pipeline.answer(run, pipeline.BUILT_IN).context
-        run.finish()
-        if run.messages:
+        hook = pipeline.answer(Hook.of(settings, self._store, python, event, os.getpid()))
+        if hook.reserved:
             with self._store.write():
-                query = "SELECT token FROM injections WHERE agent = ? AND state = 'sent'"
-                for token in self._store.column(query, self.key):
-                    injections.settle(self._store, token, "seen")
-        return run, context
+                injections.mark_sent(self._store, hook.reserved.token)
+                injections.settle(self._store, hook.reserved.token, "seen")
+        pipeline.finish(hook)
+        return hook, compose(hook).context
 
 
 class ProgramAgent:
@@ -82,7 +81,8 @@ class ProgramAgent:
     def receive(self) -> str:
         """What is due, once, within the budget of one step. It is "" if nothing is."""
         self._call, earlier, self._unread = None, self._unread, ""
-        return "\n".join(filter(None, (earlier, self._acting.play(events.TOOL_BATCH)[1])))
+        latest = self._acting.play(events.TOOL_BATCH)[1]
+        return "\n".join(filter(None, (earlier, latest)))
 
     def check(
         self,
@@ -102,9 +102,11 @@ class ProgramAgent:
         cwd, call_id = self._acting._settings.cwd, uuid.uuid4().hex
         call = python.tool_call(tool or "Bash", freeze(dict(arguments)), call_id, cwd)
         if self._call:
-            self._unread += self._acting.play(events.POST_TOOL, tool=self._call)[1]
+            ended = {"tool": self._call, "outcomes": (Outcome(self._call),)}
+            self._unread += self._acting.play(events.POST_TOOL, **ended)[1]
         self._call = call
-        return CheckResult.of(self._acting.play(events.PRE_TOOL, tool=call)[0])
+        hook, _ = self._acting.play(events.PRE_TOOL, tool=call)
+        return CheckResult.of(hook, hook.ruling.findings)
 
     def send(
         self,

@@ -30,6 +30,7 @@ from agentstate.events import AgentKind as AgentKind
 from agentstate.events import AgentStatus as AgentStatus
 from agentstate.events import Event as Event
 from agentstate.events import Need as Need
+from agentstate.events import Outcome as Outcome
 from agentstate.events import ReceiptState as ReceiptState
 from agentstate.events import Severity as Severity
 from agentstate.events import ToolCall as ToolCall

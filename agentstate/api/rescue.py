@@ -4,10 +4,11 @@ import sys
 import time
 from collections.abc import Iterable
 
-from agentstate.agents import calls, registry
+from agentstate.agents import registry
 from agentstate.api.service import Service, several, text
 from agentstate.base.errors import InputError
 from agentstate.broadcasts.drafts import OPERATOR
+from agentstate.calls import table
 from agentstate.events import Agent, ToolCall
 from agentstate.git.run import Git
 from agentstate.guards import engine, findings
@@ -71,8 +72,8 @@ class RescueMethods(Service):
         found = engine.judge(context)
         verdict = findings.decide(found).verdict
         was_approved = any(
-            each.at_prompt and copy.id in each.command
-            for each in calls.in_progress(self._store, agent.key)
+            each.was_asked and each.state != table.JUDGED and copy.id in each.command
+            for each in table.unfinished(self._store, agent.key)
         )
         if verdict == findings.DENY or (verdict == findings.ASK and not was_approved):
             first = findings.deciding(found)[0]

@@ -16,10 +16,8 @@ from agentstate.base.text import one_line
 from agentstate.events import Event
 from agentstate.extensions.declared import CALLABLE, Declared
 from agentstate.extensions.result import Broken, Result, checked
-from agentstate.hook import script
+from agentstate.hook import script, table
 from agentstate.hook.handle import handle
-from agentstate.hook.handlers.extensions import as_handler
-from agentstate.hook.pipeline import BUILT_IN
 from agentstate.settings import Settings
 
 
@@ -35,7 +33,8 @@ class Runner:
         """`home` defaults to `$AGENTSTATE_HOME`, or else `~/.agentstate`."""
         self._home = None if home is None else os.fspath(home)
         self._client = clients.load(client)
-        self._handlers, self._lock = BUILT_IN, threading.Lock()
+        self._handlers: tuple[Declared, ...] = ()
+        self._lock = threading.Lock()
 
     def register(
         self,
@@ -66,19 +65,17 @@ class Runner:
         supervised = _supervised(function, fields["kind"])
         handler = Declared(source="python", action=CALLABLE, argument=supervised, **fields)
         with self._lock:
-            if any(other.name == handler.name for other in self._handlers):
+            if handler.name in (*table.NAMES, *(other.name for other in self._handlers)):
                 raise InputError(
                     f"a handler is already named {handler.name!r}: choose another name"
                 )
-            handlers = (*self._handlers, as_handler(handler))
-            self._handlers = tuple(sorted(handlers, key=lambda each: each.stage))
+            self._handlers += (handler,)
 
     def unregister(self, name: str) -> bool:
         """Remove a handler. Returns False if none has that name. The built-in ones stay."""
         with self._lock:
             before = self._handlers
-            kept = (each for each in before if each.name != name.strip() or each in BUILT_IN)
-            self._handlers = tuple(kept)
+            self._handlers = tuple(each for each in before if each.name != name.strip())
             return len(self._handlers) < len(before)
 
     def dispatch(self, payload: Mapping[str, Any]) -> dict[str, Any]:

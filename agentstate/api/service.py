@@ -10,7 +10,8 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from agentstate.agents import registry
 from agentstate.base.errors import InputError, StoreBusyError
 from agentstate.broadcasts import senders
-from agentstate.broadcasts.drafts import Sender
+from agentstate.broadcasts.drafts import OPERATOR, Sender
+from agentstate.calls import makers
 from agentstate.clients import surroundings
 from agentstate.events import Agent
 from agentstate.hook import upkeep
@@ -53,7 +54,10 @@ class Service:
         """Who is running this process. One of its arguments tells parallel agents apart."""
         if sender := ACTING.get():
             return sender
-        return senders.of_command(self._store, self._own_session(), argument, time.time())
+        if (session_id := self._own_session()) is None:
+            return OPERATOR
+        suspects = makers.suspects(self._store, session_id, argument, time.time())
+        return senders.of_command(self._store, session_id, suspects)
 
     def _acting_agent(self, *arguments: str | None) -> Agent | None:
         """None for the operator. It never guesses, for uses where the wrong agent would do harm."""

@@ -3,13 +3,14 @@
 import os
 import time
 
-from agentstate.agents import calls, registry
+from agentstate.agents import registry
 from agentstate.api.state import State
 from agentstate.base.errors import InputError
 from agentstate.base.text import inert
 from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.messages import Broadcast
+from agentstate.calls import makers
 from agentstate.delivery import receipts
 from agentstate.events import Agent
 from agentstate.workspace import claims
@@ -20,7 +21,7 @@ class ToolCallState(State):
     def __init__(self, tool_use_id: object) -> None:
         super().__init__()
         is_named = isinstance(tool_use_id, str) and tool_use_id
-        self.caller = calls.by_id(self._store, str(tool_use_id)) if is_named else None
+        self.caller = makers.by_id(self._store, str(tool_use_id)) if is_named else None
         """From the note that PreToolUse left. None if no hook announced the call."""
         self.directory = self._directory
         self.is_delivering = self._settings.broadcasts_enabled

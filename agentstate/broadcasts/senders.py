@@ -1,7 +1,7 @@
 """Who is publishing: the operator, or the agent that ran the command."""
 
-from agentstate.agents import calls, registry
-from agentstate.broadcasts.drafts import OPERATOR, Sender
+from agentstate.agents import registry
+from agentstate.broadcasts.drafts import Sender
 from agentstate.events import Agent
 from agentstate.store.connection import Store
 
@@ -11,11 +11,8 @@ def of_agent(agent: Agent) -> Sender:
     return Sender(f"agent:{agent.key}", "agent", name, agent.project, agent.session_id)
 
 
-def of_command(store: Store, session_id: str | None, argument: str, now: float) -> Sender:
-    """The sender of a command run in this session, or in none. `argument` is one that it got."""
-    if session_id is None:
-        return OPERATOR
-    suspects = calls.suspects(store, session_id, argument, now)
+def of_command(store: Store, session_id: str, suspects: list[str]) -> Sender:
+    """The sender of a command that one of these agents ran, or else the session's main agent."""
     session = registry.get(store, session_id) or Agent(session_id)
     if len(suspects) > 1:
         name = f"an agent in session {session_id[:8]}"

@@ -53,13 +53,14 @@ class _Courier:
             return False
         if time.time() - status.st_mtime < (_IDLE_IN_SANDBOX if in_sandbox else _IDLE):
             return True
-        from agentstate.agents import liveness, registry
+        from agentstate.agents import registry
+        from agentstate.calls import observing
         from agentstate.store.connection import Store
 
         os.utime(self._presence)
         with Store(self._settings.home) as store:  # A call may wait long at a permission prompt.
             keys = {each.key for each in registry.in_session(store, self._session_id)}
-            running = {call.agent for call in liveness.running_calls(store)}
+            running = {call.agent for call in observing.in_progress(store)}
         return bool(running & {self._session_id, *keys})
 
     def _take(self, box: int, name: str) -> None:

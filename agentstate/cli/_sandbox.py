@@ -16,12 +16,12 @@ import click
 from click.core import ParameterSource
 
 from agentstate import clients
-from agentstate.agents import calls
 from agentstate.api.service import ON_COPY
 from agentstate.base.errors import AgentStateError, InputError, StoreError
 from agentstate.base.files import drop_boxes
 from agentstate.base.ids import new_id
 from agentstate.broadcasts.drafts import MAX_BODY_BYTES
+from agentstate.calls import table
 from agentstate.cli import cli
 from agentstate.cli._output import read_stdin, say
 from agentstate.cli.lock import run_held
@@ -166,12 +166,11 @@ def _make_box(settings: Settings, session_id: str) -> str:
 def _suspects(settings: Settings, session_id: str, argv: Sequence[str]) -> list[str]:
     """The agents that may be running this. By the next hook, their calls will have ended."""
     with suppress(StoreError), Store(settings.home) as store:
-        running = calls.in_progress(store)
-        keys = set(store.column("SELECT agent FROM calls WHERE session_id = ?", session_id))
+        running = table.unfinished(store)
         likeness = {
             call: sum(word in call.command for word in ("agentstate", *argv))
             for call in running
-            if call.agent in keys and (call.command or call.tool == "Bash")
+            if call.session_id == session_id and call.is_shell
         }
         best = max(likeness.values(), default=0)
         return sorted({call.agent for call, score in likeness.items() if score == best})

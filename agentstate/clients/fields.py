@@ -5,14 +5,18 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
-from agentstate.events import PROMPT, SESSION_END, Event, Reply
+from agentstate.events import NUDGE, PROMPT, SESSION_END, TOOL_FAILURE, Event, Outcome, Reply
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from agentstate.events import Ending, ToolCall
+
 _MAX_WORD = 4096
+_OUTPUT_KEPT = 4096
+_OUTPUT_KEYS = ("stdout", "stderr", "llmContent", "text_result_for_llm", "output")
 _NEEDS_APPROVAL = (
     "A hook cannot prompt in this client, so the call was refused. Do not retry it or work round"
     " it. Get the user's approval: they can run it themselves, or lift the rule."
@@ -37,6 +41,8 @@ def event(name: str, client: str, payload: Mapping[str, Any], cwd: str) -> Event
     """An event with the fields that every client spells alike."""
     if not (session_id := word(payload, "session_id")):
         raise InputError("the client's payload has no session_id")
+    prompt = text(payload, "prompt") if name == PROMPT else None
+    is_nudge = bool(prompt and prompt.startswith(NUDGE))
     return Event(
         name,
         session_id,
@@ -47,8 +53,31 @@ def event(name: str, client: str, payload: Mapping[str, Any], cwd: str) -> Event
         transcript_path=word(payload, "transcript_path"),
         source=word(payload, "reason" if name == SESSION_END else "source"),
         payload=payload,
-        prompt=text(payload, "prompt") if name == PROMPT else None,
+        prompt=None if is_nudge else prompt,
+        model=text(payload, "model"),
+        last_words=text(payload, "last_assistant_message"),
+        is_nudge=is_nudge,
+        changed_file=text(payload, "file_path"),
     )
+
+
+def printed(report: Mapping[str, Any]) -> str:
+    """What a call printed. Each client has its own keys for that, or gives bare text."""
+    response = mapping(report, "tool_response") or mapping(report, "tool_result")
+    parts = [text(report, "tool_response"), *(text(response, key) for key in _OUTPUT_KEYS)]
+    return "\n".join(filter(None, (*parts, text(report, "error"))))
+
+
+def returned(event: Event, result: Ending | None = None, task: str | None = None) -> Event:
+    """An event that ends one call, with that call's outcome."""
+    if event.tool is None:
+        return event
+    result = result or ("failed" if event.name == TOOL_FAILURE else "done")
+    return event.replace(outcomes=(outcome(event.tool, result, task, printed(event.payload)),))
+
+
+def outcome(call: ToolCall, result: Ending, task: str | None, output: str) -> Outcome:
+    return Outcome(call, result, task, output[-_OUTPUT_KEPT:] if call.command else "")
 
 
 def output(event_name: str, details: dict[str, Any], warning: str) -> dict[str, Any]:

@@ -61,6 +61,11 @@ def tail(path: str, size: int = MAX_LINE_BYTES) -> bytes:
         return b""
 
 
+def last_lines(path: str) -> list[bytes]:
+    """The lines in a log's last few pages, newest first."""
+    return tail(path, 16 << 10).splitlines()[::-1]
+
+
 def newest_first(data: bytes, mark: bytes) -> Iterator[dict[str, Any]]:
     """The entries whose text holds `mark`. No other line is decoded."""
     end = len(data)

@@ -24,10 +24,10 @@ from agentstate.clients import setup
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext, Problem, Skipped, read_only
 from agentstate.extensions import declared, process, trust
+from agentstate.extensions.declared import PROBING
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
-from agentstate.hook.context import budget_of
-from agentstate.hook.handlers.extensions import PROBING
+from agentstate.hook.budgets import budget_of
 from agentstate.install import launcher
 from agentstate.settings import INHERITED, Settings
 

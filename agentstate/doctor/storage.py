@@ -25,7 +25,7 @@ from agentstate.base.times import DAY, span
 from agentstate.broadcasts import wake
 from agentstate.doctor import salvage
 from agentstate.doctor.context import LOCK_TIMEOUT, DoctorContext, Problem, Skipped, read_only
-from agentstate.hook import recording
+from agentstate.hook.deferred import DIRECTORY, backlog
 from agentstate.install.discovery import Place
 from agentstate.store import upgrade
 from agentstate.store.connection import SCHEMA_VERSION, WAL_LIMIT, connect, explain
@@ -194,8 +194,8 @@ def _changed_objects(context: DoctorContext) -> list[str]:
 
 def deferred(context: DoctorContext) -> Iterator[Problem]:
     """Events that hooks could not record. The next hook that gets the write lock applies them."""
-    directory, ages = context.settings.path(recording.DEFERRED), []
-    for name in recording.backlog(context.settings.home):
+    directory, ages = context.settings.path(DIRECTORY), []
+    for name in backlog(context.settings.home):
         with suppress(OSError):
             ages.append(time.time() - os.stat(os.path.join(directory, name)).st_mtime)
     if ages and max(ages) > _LONG_WAIT:

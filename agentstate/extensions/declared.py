@@ -29,6 +29,8 @@ REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
 """In the order that they run, so that every guard judges the call as it was rewritten."""
 COMMAND, CALLABLE, LISTS = "command", "callable", "lists"
 DEFAULTS, FILE, REFUSED = "defaults", "file", "refused"
+PROBING = "AGENTSTATE_REHEARSAL"
+"""Set by `doctor --debug-hook`, under which a command runs only if it has no side effects."""
 
 
 class Declared(Record):
@@ -53,9 +55,6 @@ class Declared(Record):
     @property
     def asks_when_broken(self) -> bool:
         return self.kind == GUARD and self.on_error == "ask"
-
-    def is_for(self, event: Event) -> bool:
-        return event.name in self.events and self.is_for_tool(event.tool)
 
     def is_for_tool(self, call: ToolCall | None) -> bool:
         return not self.tools or bool(call and first_match(self.tools, call.name))
@@ -135,6 +134,22 @@ def _trusted_part(home: str, plan: Plan) -> Plan:
     if trust.digest_of(home, plan.path) == plan.digest:
         return plan
     return plan.replace(declarations=harmless, withheld=len(plan.declarations) - len(harmless))
+
+
+def time_needed(settings: Settings, project: str) -> dict[str, float]:
+    """The seconds that declared commands may take, by event. `install` hooks these events.
+
+    Every trusted project counts, since one installation serves them all, wherever it was made.
+    """
+    here = config.of_project(settings, project_of(project)).path
+    own = load(settings.home, settings.path(config.USER_FILE)).handlers()
+    needed: dict[str, float] = {}
+    for path in (here, *trust.everything(settings.home)):
+        handlers = (*own, *of_project(settings.home, path).handlers())
+        for event in (event for handler in handlers for event in handler.events):
+            seconds = sum(handler.timeout for handler in handlers if event in handler.events)
+            needed[event] = max(needed.get(event, 0), seconds)
+    return needed
 
 
 def root_of(project: str | None, cwd: str) -> str:

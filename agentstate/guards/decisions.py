@@ -99,37 +99,29 @@ def _is_amount(word: str) -> bool:
     return word[0].isdigit() and not word.rstrip("smhd.,;)").strip("0123456789:-")
 
 
-def has_allowance(store: Store, now: float) -> bool:
-    """Whether any is in force. Without a database, none is."""
-    query = f"SELECT 1 FROM verdicts WHERE {_IN_FORCE} AND call_digest > '' LIMIT 1"
-    try:
-        return bool(store.row(query, now))
-    except StoreError:
-        return False
-
-
 def allowances(
     store: Store, call: ToolCall, caller: Agent, cwd: str, now: float
 ) -> dict[int, list[str]]:
     """The stops of this very call that the operator has passed, each with its rules' digests."""
     query = f"SELECT id, rule_digests FROM verdicts WHERE {_IN_FORCE} AND call_digest = ?"
-    rows = store.rows(f"{query} ORDER BY max_uses", now, _call_digest(call, caller, cwd))
+    try:
+        rows = store.rows(f"{query} ORDER BY max_uses", now, _call_digest(call, caller, cwd))
+    except StoreError:
+        return {}
     return {number: digests.split() for number, digests in rows}
 
 
-def was_passed(store: Store, caller: Agent, finding: Finding) -> bool:
-    """Whether this rule has already put a call of this agent's to the user, or been waived."""
-    query = (
-        "SELECT 1 FROM verdicts WHERE session_id = ? AND agent_id IS ?"
-        " AND (verdict = 'ask' OR uses > 0) AND instr(rule_digests, ?) LIMIT 1"
-    )
-    return bool(store.row(query, caller.session_id, caller.agent_id, rule_digest(finding)))
+def passed(store: Store, call: ToolCall, caller: Agent, cwd: str) -> set[str]:
+    """The digests of the rules that have put this very call to the person, or been waived."""
+    query = "SELECT rule_digests FROM verdicts WHERE call_digest = ? AND (verdict = 'ask' OR uses)"
+    try:
+        return set(" ".join(store.column(query, _call_digest(call, caller, cwd))).split())
+    except StoreError:
+        return set()
 
 
-def count_use(store: Store, numbers: Sequence[int], change: int) -> None:
-    store.execute_many(
-        "UPDATE verdicts SET uses = uses + ? WHERE id = ?", [(change, each) for each in numbers]
-    )
+def count_use(store: Store, numbers: Sequence[int]) -> None:
+    store.execute_many("UPDATE verdicts SET uses = uses + 1 WHERE id = ?", zip(numbers))
 
 
 def allow(store: Store, allow_id: str, until: float, *, repeats: bool) -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from agentstate.git.status import FileStatus
     from agentstate.guards.context import CallContext
     from agentstate.workspace.git_commands import Operation
-    from agentstate.workspace.impact import Outcome
+    from agentstate.workspace.impact import Effect
 
 _PATHS_BYTES = 400
 """A finding is cut at 1,500 bytes, and a command may list the paths twice."""
@@ -33,7 +33,7 @@ def some(names: Sequence[str], limit: int, noun: str, nouns: str = "") -> str:
 
 def advice(
     context: CallContext,
-    outcome: Outcome,
+    outcome: Effect,
     status: Sequence[FileStatus],
     mine: Sequence[FileStatus],
     theirs: Sequence[FileStatus],

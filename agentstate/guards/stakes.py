@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
-from agentstate.agents.calls import id_of
 from agentstate.base.errors import StoreError
 from agentstate.base.text import one_line
 from agentstate.base.times import MINUTE
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from agentstate.guards.context import CallContext
     from agentstate.workspace.changes import Author
     from agentstate.workspace.git_commands import Operation
-    from agentstate.workspace.impact import Impact, Outcome
+    from agentstate.workspace.impact import Effect, Impact
 
 RECENTLY = 30 * MINUTE
 """For this long after a session last worked, its changes are not for others to commit."""
@@ -132,7 +131,7 @@ class Stakes:
                 pass  # The next look finds the same.
 
     def _judge(
-        self, outcome: Outcome, authors: Mapping[FileStatus, Sequence[Author]]
+        self, outcome: Effect, authors: Mapping[FileStatus, Sequence[Author]]
     ) -> Finding | None:
         operation, action = outcome.operation, outcome.operation.action
         theirs: dict[FileStatus, list[Author]] = {}
@@ -163,7 +162,7 @@ class Stakes:
         rule = "OTHERS-WORK-STAGED" if action in _STAGING else "OTHERS-WORK"
         return Finding(rule, HIGH, f"This would {what} {way_out}")
 
-    def _is_named(self, outcome: Outcome, file: FileStatus) -> bool:
+    def _is_named(self, outcome: Effect, file: FileStatus) -> bool:
         """The shell turns `git add *` into names that the agent never chose."""
         text = self._context.call.command or ""
         return file.path in outcome.named and (
@@ -179,7 +178,7 @@ class Stakes:
                 f"it cannot be told whether {names} changed {shown}, so that file stops no call"
             )
 
-    def _listing(self, outcome: Outcome, theirs: Mapping[FileStatus, Sequence[Author]]) -> str:
+    def _listing(self, outcome: Effect, theirs: Mapping[FileStatus, Sequence[Author]]) -> str:
         """Such as `@api (a.py, b.py [inferred]) and @web or @docs (c.py [inferred])`."""
         groups: dict[str, list[str]] = {}
         for file, authors in theirs.items():
@@ -204,7 +203,7 @@ class Stakes:
             if operation.action not in (do.STASH, do.DROP_STASH) or operation.is_temporary:
                 continue
             if (project := project_of(operation.top)) not in stacks:
-                makers = stashes.makers(self._store, operation.top, id_of(self._context.call))
+                makers = stashes.makers(self._store, operation.top, self._context.call.key)
                 stacks[project] = [(stash, *maker) for stash, maker in makers.items()]
             stack = stacks[project]
             if not any(self._other_maker(key) for _, key, _ in stack):

@@ -1,4 +1,4 @@
-"""Events whose hook could not get the write lock. Each waits in a file, to be applied in order."""
+"""Facts whose hook could not get the write lock. Each waits in a file, to be applied in order."""
 
 from __future__ import annotations
 
@@ -6,24 +6,22 @@ import marshal
 import os
 import time
 
-from agentstate import clients, events
-from agentstate.base import log
+from agentstate import events
 from agentstate.base.errors import StoreError
 from agentstate.base.files import read_bytes, write_atomically
 from agentstate.base.masking import mask
 from agentstate.base.record import FrozenDict, Record
-from agentstate.hook import recording
-from agentstate.hook.context import HookContext
-from agentstate.settings import Settings
+from agentstate.calls.table import Call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Mapping
     from typing import Any
 
-    from agentstate.hook.pipeline import Handler
+    from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
+DIRECTORY = "deferred"
 MAX_WAITING = 20_000
 _TEXT_KEPT, _ITEMS_KEPT = 8192, 200
 _MOST_SEARCHED = 1000
@@ -41,45 +39,75 @@ _VARIABLES = (
     "TMUX",
 )
 _SECRETS = ("TOKEN", "KEY", "SECRET", "PASSWORD", "_URL")
+_TEXTS = ("tool_", "prompt", "last_", "error", "message", "details", "compact_")
+"""How the keys start under which a payload holds prompts, commands and their output."""
+_STARTS = (events.SESSION_START, events.CLEARED)
 
 
-def keep(run: HookContext) -> None:
-    home, event = run.settings.home, run.event.replace(caller=None)
+class Waiting(Record):
+    fact: events.Event | Call
+    """An event, or a call that has had its verdict."""
+    environ: Mapping[str, str]
+    pid: int | None
+    at: float
+
+
+def backlog(home: str) -> list[str]:
+    """The names of the files that are waiting, oldest first."""
+    try:
+        return sorted(name for name in os.listdir(os.path.join(home, DIRECTORY)) if "." not in name)
+    except OSError:
+        return []
+
+
+def keep(settings: Settings, fact: events.Event | Call, pid: int | None, at: float) -> None:
+    if isinstance(fact, events.Event):
+        fact = _needed_later(fact, with_text=settings.records_activity)
     environ = {
         name: text
-        for name, text in run.settings.environ.items()
+        for name, text in settings.environ.items()
         if name.startswith(_VARIABLES) and not any(word in name for word in _SECRETS)
     }
-    data = marshal.dumps((_plain(event), environ, run.pid, run.now))
-    waiting = recording.backlog(home)
+    waiting = backlog(settings.home)
+    if len(waiting) >= MAX_WAITING:
+        raise StoreError(f"{MAX_WAITING:,} events are waiting for the write lock, so one is lost")
     # Numbered after the last, and not by the clock alone, which may step back.
     number = max(time.time_ns(), int(waiting[-1][:20]) + 1 if waiting else 0)
-    path = os.path.join(home, recording.DEFERRED, f"{number:020}-{os.urandom(4).hex()}")
-    try:
-        if len(waiting) >= MAX_WAITING:
-            raise StoreError(
-                f"{MAX_WAITING:,} events are waiting for the write lock, so one is lost"
-            )
-        write_atomically(path, data, durable=False)
-    except (OSError, StoreError) as error:
-        run.report("deferring", error)
+    path = os.path.join(settings.home, DIRECTORY, f"{number:020}-{os.urandom(4).hex()}")
+    write_atomically(path, marshal.dumps((_plain(fact), environ, pid, at)), durable=False)
 
 
-def replay(store: Store, recorders: Sequence[Handler], patience: float) -> bool:
-    """Apply waiting events for as long as the lock may be held. Returns whether none is left."""
+def _needed_later(event: events.Event, *, with_text: bool) -> events.Event:
+    """The event without what calls were given or printed, which no record needs."""
+
+    def slim(call: events.ToolCall) -> events.ToolCall:
+        return call if with_text else events.ToolCall(call.name, id=call.id)
+
+    outcomes = (
+        each.replace(call=slim(each.call).replace(input=FrozenDict({})), output="")
+        for each in event.outcomes
+    )
+    payload = {key: value for key, value in event.payload.items() if not key.startswith(_TEXTS)}
+    return event.replace(
+        caller=None,
+        payload=payload,
+        tool=event.tool and slim(event.tool),
+        outcomes=tuple(outcomes),
+        prompt=event.prompt if with_text else event.prompt and " ",
+        last_words=event.last_words if with_text else None,
+    )
+
+
+def replay(store: Store, apply: Callable[[Store, Waiting], None], patience: float) -> bool:
+    """Apply waiting facts for as long as the lock may be held. Returns whether none is left."""
     with store.batch(patience), store.write():
-        waiting, done = (
-            recording.backlog(store.home),
-            set(store.column("SELECT name FROM replayed")),
-        )
-        store.execute_many(
-            "DELETE FROM replayed WHERE name = ?", [(n,) for n in done - set(waiting)]
-        )
+        waiting, done = backlog(store.home), set(store.column("SELECT name FROM replayed"))
+        store.execute_many("DELETE FROM replayed WHERE name = ?", zip(done.difference(waiting)))
         deadline = time.monotonic() + _SECONDS_AT_ONCE
         for name in waiting:
-            path = os.path.join(store.home, recording.DEFERRED, name)
+            path = os.path.join(store.home, DIRECTORY, name)
             if name not in done:
-                _apply(store, path, recorders)
+                _apply(store, path, apply)
                 store.execute("INSERT INTO replayed VALUES (?)", name)
             store.after_commit(_remove, path)
             if name not in done and name != waiting[-1] and time.monotonic() > deadline:
@@ -89,31 +117,31 @@ def replay(store: Store, recorders: Sequence[Handler], patience: float) -> bool:
 
 def how_started(home: str, session_id: str) -> str | None:
     """The source in a session's start, if that is among the latest events that are waiting."""
-    for name in recording.backlog(home)[: -_MOST_SEARCHED - 1 : -1]:
+    for name in backlog(home)[: -_MOST_SEARCHED - 1 : -1]:
         try:
-            data = read_bytes(os.path.join(home, recording.DEFERRED, name), _MAX_BYTES)
-            event: events.Event = _restored(marshal.loads(data)[0])
+            event = _read(os.path.join(home, DIRECTORY, name)).fact
         except Exception:  # noqa: BLE001 - it has been applied since, or `replay` logs it.
             continue
-        if event.session_id == session_id and event.name in (events.SESSION_START, events.CLEARED):
+        is_ours = event.session_id == session_id
+        if is_ours and isinstance(event, events.Event) and event.name in _STARTS:
             return event.source
     return None
 
 
-def _apply(store: Store, path: str, recorders: Sequence[Handler]) -> None:
+def _read(path: str) -> Waiting:
+    fact, *rest = marshal.loads(read_bytes(path, _MAX_BYTES))
+    return Waiting(_restored(fact), *rest)
+
+
+def _apply(store: Store, path: str, apply: Callable[[Store, Waiting], None]) -> None:
     try:
-        fields, environ, pid, at = marshal.loads(read_bytes(path, _MAX_BYTES))
-        event = _restored(fields)
-        settings = Settings(store.home, environ, event.cwd)
-        run = HookContext(settings, store, clients.load(event.client), event, pid)
-        run.happened_at = at
-        recording.apply(run, recorders)
+        apply(store, _read(path))
     except StoreError:
         raise
     except Exception as error:  # noqa: BLE001 - one bad file must not hold up those behind it.
+        from agentstate.base import log
+
         log.record(store.home, "replaying", error)
-    else:
-        store.after_commit(run.finish)
 
 
 def _remove(path: str) -> None:
@@ -141,8 +169,9 @@ def _plain(value: object) -> Any:
 
 def _restored(value: Any) -> Any:
     if isinstance(value, list):
-        # A newer release may have written the file, with fields that this one lacks.
-        kind, fields = getattr(events, value[0]), _restored(value[1])
+        # Another release may have written the file, with fields that this one lacks.
+        kind: Any = Call if value[0] == Call.__name__ else getattr(events, value[0])
+        fields = _restored(value[1])
         return kind(**{name: fields[name] for name in kind._fields if name in fields})
     if isinstance(value, dict):
         return FrozenDict({key: _restored(item) for key, item in value.items()})

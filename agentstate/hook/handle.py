@@ -7,21 +7,22 @@ it any number of times, from any thread.
 from __future__ import annotations
 
 from agentstate import clients, events
-from agentstate.base.errors import InputError
+from agentstate.base.errors import InputError, StoreError
 from agentstate.base.record import Record, freeze
 from agentstate.base.startup import dump_json, load_json
 from agentstate.hook import pipeline
-from agentstate.hook.context import HookContext
+from agentstate.hook.context import Hook
+from agentstate.hook.reply import compose
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
     from agentstate.events import Client
-    from agentstate.hook.pipeline import Handler
+    from agentstate.extensions.declared import Declared
 
 
 class Invocation(Record):
@@ -37,7 +38,8 @@ class Invocation(Record):
     can_wake: bool = True
     """False for a caller that has no way to pass a wake-up on, which is then left unspent."""
     is_installed_script: bool = False
-    """That alone stands aside for a shim. A program that an agent starts inherits its mark."""
+    """Only the installed script leaves events to the worker. A user's own `Runner` inherits the
+    same variable, and must still answer."""
 
 
 class Response:
@@ -47,43 +49,45 @@ class Response:
         self,
         output: dict[str, Any] | list[dict[str, Any]],
         wake: str = "",
-        run: HookContext | None = None,
+        hook: Hook | None = None,
     ):
         lines = output if isinstance(output, list) else (output,)
         self.text = "\n".join(dump_json(line) for line in lines if line)
         """The reply as JSON, or nothing."""
         self.wake = wake
         """Text with which to wake an idle session."""
-        self._run = run
+        self.hook = hook
+        self.token = hook.reserved.token if hook and hook.reserved else ""
+        """The token under which the broadcasts in the reply were reserved, if there are any."""
 
-    def finish(self) -> None:
-        """Do the work that had to wait for the reply, such as marking broadcasts sent."""
-        if self._run:
-            self._run.finish()
+    def finish(self, *, is_sent: bool = True) -> None:
+        """Do the work that had to wait for the reply.
 
-    def finish_unsent(self) -> str:
-        """`finish`, for a caller that learns only later whether the client was told.
-
-        Returns the token to mark sent then, or "" if the reply carries no broadcast.
+        A caller that learns only later whether the client was told marks `token` as sent itself.
         """
-        if self._run is None:
-            return ""
-        self._run.run_chores()
-        return self._run.token
+        if self.hook is None:
+            return
+        if self.token and is_sent:
+            from agentstate.delivery.injections import mark_sent
+
+            try:
+                mark_sent(self.hook.store, self.token)
+            except (OSError, StoreError) as error:
+                self.hook.report("after the reply", error)
+        pipeline.finish(self.hook)
+        self.hook.store.bound_wal()
 
     def close(self) -> None:
-        if self._run:
-            self._run.store.close()
+        if self.hook:
+            self.hook.store.close()
 
 
 def handle(
-    invocation: Invocation,
-    handlers: tuple[Handler, ...] = pipeline.BUILT_IN,
-    store: Store | None = None,
+    invocation: Invocation, own: Sequence[Declared] = (), store: Store | None = None
 ) -> Response:
     """Never raises for a known client. If a tool call cannot be judged, the answer is `ask`.
 
-    A caller that has the home's database open already passes it as `store`.
+    `own` has a `Runner`'s handlers. A caller that has the database open passes it as `store`.
     """
     client = clients.load(invocation.client)
     settings = Settings(invocation.home, invocation.environ, invocation.cwd)
@@ -93,12 +97,12 @@ def handle(
         event = client.parse(payload, invocation.environ, invocation.cwd) if payload else None
         if event is None:
             return Response({})
-        run = HookContext(settings, store, client, event, invocation.client_pid)
-        if invocation.is_installed_script and run.roster.shim_serves(event.name):
+        hook = Hook.of(settings, store, client, event, invocation.client_pid)
+        if invocation.is_installed_script and hook.roster.shim_serves(event.name):
             return Response({})
-        run.can_wake = invocation.can_wake
-        reply = pipeline.answer(run, handlers)
-        return Response(client.render(run.event, reply), reply.wake, run)
+        hook = pipeline.answer(hook.replace(can_wake=invocation.can_wake), own)
+        reply = compose(hook)
+        return Response(client.render(hook.event, reply), reply.wake, hook)
     except Exception as error:  # noqa: BLE001 - the one boundary of a hook.
         from agentstate.base import log
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 
 from agentstate.hook.handle import Invocation, handle
-from agentstate.hook.pipeline import BUILT_IN
 from agentstate.settings import working_directory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
-    from agentstate.hook.pipeline import Handler
+    from agentstate.extensions.declared import Declared
 
 MAX_INPUT_BYTES = 64 << 20
 WAKE_STATUS = 2
@@ -33,7 +32,7 @@ def invocation(
 
 def serve(
     client: str,
-    handlers: tuple[Handler, ...] = BUILT_IN,
+    own: Sequence[Declared] = (),
     home: str | None = None,
     *,
     exit: bool = True,
@@ -49,7 +48,7 @@ def serve(
         stdout = os.dup(1)
         os.dup2(2, 1)
     given = invocation(client, _read_stdin(), home)
-    response = handle(given.replace(is_installed_script=is_installed), handlers)
+    response = handle(given.replace(is_installed_script=is_installed), own)
     try:
         _write(stdout, response.text and f"{response.text}\n")
     except OSError:

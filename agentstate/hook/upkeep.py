@@ -2,41 +2,34 @@
 
 import time
 
-from agentstate import clients, events
+from agentstate import clients
 from agentstate.agents import liveness
-from agentstate.base.errors import StoreBusyError
 from agentstate.base.times import DAY
-from agentstate.hook import recording
-from agentstate.hook.context import HookContext
+from agentstate.calls import observing, table
+from agentstate.events import Roster
+from agentstate.hook import deferred
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 
-def schedule(run: HookContext) -> None:
-    def chores() -> None:
-        try:
-            liveness.reap(run.store, run.roster, run.now)
-            if run.event.name == events.SESSION_END:
-                prune(run.store, run.settings, run.now)
-        except StoreBusyError:
-            pass  # Whoever passes next does them.
-
-    run.after_reply.append(chores)
-
-
 def catch_up(store: Store, patience: float = 15.0) -> None:
     """Apply the events that hooks had to defer. Raises StoreBusyError if the lock stays taken."""
-    if recording.backlog(store.home):
-        from agentstate.hook import deferred, pipeline
+    if deferred.backlog(store.home):
+        from agentstate.hook import recording
 
-        while not deferred.replay(store, pipeline.RECORDERS, patience):
+        while not recording.replay(store, patience):
             continue
 
 
 def reap(store: Store, settings: Settings) -> None:
-    """Apply the events that are waiting for the lock, and end the agents whose client has died."""
+    """Bring agents and their calls up to date, for a command that is about to report on them."""
     catch_up(store)
-    liveness.reap(store, clients.load("claude").roster(settings.environ), time.time())
+    notice_silent_changes(store, clients.load("claude").roster(settings.environ), time.time())
+
+
+def notice_silent_changes(store: Store, roster: Roster, now: float) -> None:
+    liveness.reap(store, roster, now)
+    observing.settle(store, now)
 
 
 def confirm(store: Store, broadcast_id: str | None = None) -> None:
@@ -57,6 +50,6 @@ def prune(store: Store, settings: Settings, now: float) -> None:
 
     before = now - settings.retention_days * DAY
     with store.write():
-        for owner in (history, decisions, claims, authorship, breakers, receipts):
+        for owner in (history, table, decisions, claims, authorship, breakers, receipts):
             owner.prune(store, before)
         rescue.prune(store, now)

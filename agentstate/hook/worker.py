@@ -109,7 +109,8 @@ class Worker:
         where = (self._settings.cwd, self._client, self._client_pid, self._settings.home)
         response = handle(Invocation(request["payload"], environ, *where), store=store)
         # A client waits for a script to exit, so what follows the reply precedes the tool call.
-        extras = {"wake": response.wake, "token": response.finish_unsent()}
+        response.finish(is_sent=False)
+        extras = {"wake": response.wake, "token": response.token}
         head = dump_json({"id": request["id"], **{k: v for k, v in extras.items() if v}})
         return f'{head[:-1]},"reply":{response.text or "{}"}}}'
 

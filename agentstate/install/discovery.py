@@ -17,8 +17,8 @@ from agentstate.base.files import read_text
 from agentstate.clients import setup
 from agentstate.clients.claude.sessions import WORKER_VARIABLE
 from agentstate.clients.setup import Groups
+from agentstate.extensions.declared import time_needed
 from agentstate.git.checkout import git_directory, project_of
-from agentstate.hook.handlers.extensions import time_needed
 from agentstate.install import launcher, user_files
 from agentstate.install.settings_file import Hook, SettingsFile, is_ours
 from agentstate.settings import Settings

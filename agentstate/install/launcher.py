@@ -20,7 +20,7 @@ import click
 from agentstate import clients, events
 from agentstate.base.files import PACKAGE, read_text, shipped, write_atomically
 from agentstate.clients import setup
-from agentstate.hook.handlers.extensions import PROBING
+from agentstate.extensions.declared import PROBING
 
 MARKER = "agentstate_hook"
 """In every form of our command, and in nobody else's."""

@@ -12,7 +12,7 @@ from agentstate.base.times import HOUR
 from agentstate.broadcasts import addressing, deliveries, messages, publishing
 from agentstate.broadcasts.audience import AddressBook
 from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
-from agentstate.hook.handlers.questions import tell_person
+from agentstate.extensions import notify
 from agentstate.relay import outbox, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
@@ -153,7 +153,7 @@ class Intake:
             self.store.home == self.settings.home,
         )
         if is_home and broadcast.is_live(self.now) and record.created_at > self.now - HOUR:
-            self.store.after_commit(lambda: tell_person(self.settings, [broadcast]))
+            self.store.after_commit(lambda: notify.of_messages(self.settings, [broadcast]))
 
     def _apply(self, record: FleetRecord) -> None:
         if isinstance(record, Ending) and not _end(self.store, record, self.now):

@@ -15,7 +15,7 @@ from agentstate.agents import registry
 from agentstate.broadcasts.columns import EXCEPT, lines
 from agentstate.delivery.receipts import READ
 from agentstate.git.checkout import origin_of
-from agentstate.hook.handlers import held_calls
+from agentstate.guards import gate
 from agentstate.relay import peers, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
@@ -232,7 +232,7 @@ def _add(store: Store, kind: str, broadcast_id: str, key: str, now: float) -> No
 
 
 def _held_agents(store: Store, settings: Settings, broadcast_id: str, now: float) -> set[str]:
-    return {agent.key for agent, _ in held_calls.in_progress(store, settings, broadcast_id, now)}
+    return {agent.key for agent, _ in gate.held_calls(store, settings, broadcast_id, now)}
 
 
 def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:

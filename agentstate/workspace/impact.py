@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _DESTROYING = (do.DISCARD, do.DELETE)
 
 
-class Outcome(Record):
+class Effect(Record):
     """An operation, and the uncommitted files that it would take."""
 
     operation: Operation
@@ -65,7 +65,7 @@ class Impact:
         self._deadline = time.monotonic() + run.TIMEOUT
         self._gits: dict[str, Git] = {}
         self._statuses: dict[str, list[FileStatus]] = {}
-        self._outcomes: dict[str, list[Outcome]] = {}
+        self._outcomes: dict[str, list[Effect]] = {}
 
     def discarded(self) -> list[str]:
         """The files and links whose uncommitted content would be gone. No stash is among them."""
@@ -141,7 +141,7 @@ class Impact:
     def _read(self, text: str, directory: str) -> Script:
         return read(text, directory, self._environ, self._disk)
 
-    def outcomes(self, *actions: str, top: str | None = None) -> list[Outcome]:
+    def outcomes(self, *actions: str, top: str | None = None) -> list[Effect]:
         """Of the operations with these actions, in one checkout or in all."""
         return self._outcomes_of(lambda each: each.action in actions and top in (None, each.top))
 
@@ -179,8 +179,8 @@ class Impact:
             self.errors.append(str(error))
             self._warnings.append(f"uncommitted files could not be checked: {error}")
 
-    def _outcomes_of(self, is_wanted: Callable[[Operation], bool]) -> list[Outcome]:
-        found: list[Outcome] = []
+    def _outcomes_of(self, is_wanted: Callable[[Operation], bool]) -> list[Effect]:
+        found: list[Effect] = []
         # `git clean -ff` can add the operations of other checkouts as this goes.
         for operation in self.operations:
             if is_wanted(operation) and operation.top not in self._outcomes:
@@ -193,7 +193,7 @@ class Impact:
             found += (each for each in outcomes if is_wanted(each.operation))
         return found
 
-    def _follow(self, top: str) -> Iterator[Outcome]:
+    def _follow(self, top: str) -> Iterator[Effect]:
         """Each operation sees the index as the ones before it leave it.
 
         What they discard or commit stays in view, since any of them may fail.
@@ -215,7 +215,7 @@ class Impact:
                     each for each in operations.of_deletes(trees, self._disk) if each.top != top
                 )
 
-    def _outcome(self, operation: Operation, files: Mapping[str, FileStatus]) -> Outcome:
+    def _outcome(self, operation: Operation, files: Mapping[str, FileStatus]) -> Effect:
         specs = Pathspecs(operation.pathspecs, operation.top, operation.directory)
         matched = [file for file in files.values() if specs.matches(file.path)]
         if IGNORED in operation.states:
@@ -228,7 +228,7 @@ class Impact:
         elif operation.action in (do.DISCARD, do.STASH):
             taken += _in_the_way(taken, files)
         named = frozenset(file.path for file in taken if specs.names(file.path))
-        return Outcome(operation, tuple(taken), named)
+        return Effect(operation, tuple(taken), named)
 
     def _with_revision(
         self, operation: Operation, matched: list[FileStatus], taken: list[FileStatus]

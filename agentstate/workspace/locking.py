@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from agentstate.agents import liveness, registry
+from agentstate.agents import registry
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.ids import new_id
 from agentstate.base.times import span
 from agentstate.broadcasts.drafts import OPERATOR
+from agentstate.calls import observing
 from agentstate.store.connection import Store
 from agentstate.workspace import locks
 from agentstate.workspace.locks import HELD, WAITING, Lock
@@ -60,7 +61,7 @@ def _agent_behind(store: Store, session_id: str, name: str) -> str | None:
     keys = {session_id, *(agent.key for agent in registry.in_session(store, session_id))}
     if len(keys) == 1:
         return session_id
-    calls = [call for call in liveness.running_calls(store) if call.agent in keys and call.command]
+    calls = [call for call in observing.in_progress(store) if call.agent in keys and call.command]
     import psutil  # It is slow to import, and few commands get this far.
 
     shells: list[str] = []

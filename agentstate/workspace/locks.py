@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import os
 
-from agentstate.agents import calls, liveness, registry
+from agentstate.agents import liveness, registry
 from agentstate.base.ids import new_id
+from agentstate.base.masking import mask
 from agentstate.base.record import Record
 from agentstate.base.text import one_line
+from agentstate.base.times import span
+from agentstate.calls import observing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,16 +47,14 @@ class Lock(Record):
     pid: int | None = None
     """The process of a `lock` command. None for a tool call."""
     call_id: str | None = None
-    task_id: str | None = None
-    """Set once the client has moved the tool call to the background."""
 
     def describe(self, now: float) -> str:
         """One inert line: who has the lock, for how long, and to run what."""
-        from agentstate.base.times import span
+        from agentstate.shell.outline import outline
 
         verb = "held" if self.state == HELD else "awaited"
         process = f", pid {self.pid}" if self.pid else ""
-        purpose = f" for `{self.command}`" if self.command else ""
+        purpose = f" for `{outline(self.command)}`" if self.command else ""
         age = span(now - self.since)
         return one_line(
             f"lock {self.name} is {verb} by {self.holder}{purpose} ({age} so far{process})", 600
@@ -61,8 +62,6 @@ class Lock(Record):
 
 
 def shown_command(command: str) -> str:
-    from agentstate.base.masking import mask
-
     return one_line(mask(command[: 10 * _COMMAND_BYTES]), _COMMAND_BYTES)
 
 
@@ -89,14 +88,10 @@ def file_of(store: Store, request_id: str) -> str:
 def is_live(store: Store, request: Lock) -> bool:
     if request.pid is not None:
         return is_file_locked(file_of(store, request.id))
-    agent = registry.get(store, request.agent or "")
-    if agent and request.task_id:  # A background task belongs to the session.
-        agent = registry.get(store, agent.session_id)
-    if agent is None:
-        return False
-    if request.task_id or request.state == DENIED:
-        return liveness.current(store, agent).is_running
-    return liveness.is_call_running(store, agent.key, request.call_id or "")
+    if request.state == DENIED:
+        agent = registry.get(store, request.agent or "")
+        return agent is not None and liveness.current(store, agent).is_running
+    return any(call.id == request.call_id for call in observing.in_progress(store, request.agent))
 
 
 def is_file_locked(path: str) -> bool:
@@ -152,7 +147,7 @@ def take_for_call(
                 return found
         for name in names:
             request = Lock(new_id(), name, HELD, agent.key, label, command, now)
-            save(store, request.replace(call_id=calls.id_of(call)))
+            save(store, request.replace(call_id=call.key))
     return None
 
 
@@ -164,12 +159,14 @@ def save(store: Store, request: Lock) -> None:
             *(request.name, request.agent, DENIED),
         )
         if not store.execute(
-            "UPDATE lock_requests SET state = ?, since = ?, task_id = ? WHERE id = ?",
-            *(request.state, request.since, request.task_id, request.id),
+            "UPDATE lock_requests SET state = ?, since = ? WHERE id = ?",
+            request.state,
+            request.since,
+            request.id,
         ):
             store.execute(
                 f"INSERT INTO lock_requests ({', '.join(Lock._fields)})"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *request.as_dict().values(),
             )
 
@@ -194,8 +191,10 @@ def sweep(store: Store, now: float, ending: Iterable[Lock] = ()) -> None:
 
 def _tell_free(store: Store, denied: Lock, now: float) -> None:
     from agentstate.broadcasts.publishing import notify
+    from agentstate.shell.outline import outline
 
-    text = f"Lock {denied.name} is free now. You were denied it for `{denied.command}`."
+    purpose = f" for `{outline(denied.command)}`" if denied.command else ""
+    text = f"Lock {denied.name} is free now. You were denied it{purpose}."
     notify(store, [denied.agent or ""], text, now + _NOTICE_LIFE, now, wake=True)
 
 

@@ -34,12 +34,12 @@ class Timeline:
         self._by_second: dict[int, list[tuple[float, float, str]]] = {}
 
     def _add_unfinished(self, store: Store, rows: list[tuple[float, float, str, str]]) -> None:
-        from agentstate.agents import liveness
+        from agentstate.calls import observing
 
-        calls = {(call.agent, call.id): call for call in liveness.running_calls(store)}
+        calls = {(call.agent, call.id): call for call in observing.in_progress(store)}
         for started_at, ended_at, agent, call_id in rows:
             call = calls.get((agent, call_id))
-            if not (call and call.at_prompt):
+            if not (call and call.state == "waiting"):
                 self._spans.append((started_at, float("inf") if call else ended_at, agent))
 
     def agents_at(self, time_ns: int) -> set[str]:

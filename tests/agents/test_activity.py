@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from freezegun import freeze_time
 
-from agentstate.agents import calls, liveness
+from agentstate.calls import observing, table
 from tests.agents.conftest import git
 from tests.support import wait_for
 from tests.support.terminal import Terminal
@@ -29,7 +29,7 @@ def shown(terminal):
 
 def running(box):
     with box.store() as store:
-        return [(call.command, call.at_prompt) for call in liveness.running_calls(store)]
+        return [(call.command, call.state == "waiting") for call in observing.in_progress(store)]
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_an_event_says_which_calls_it_ended(box, one):
         one.session.payload("PostToolUse", tool_name="Read", tool_use_id="b"),
         one.session.payload("Stop"),
     ]
-    ended = [[call.id for call in box.pipeline(each, one.env).ended_calls] for each in payloads]
+    ended = [[call.id for call in box.pipeline(each, one.env).ended] for each in payloads]
     assert ended == [["b"], ["a"]]
 
 
@@ -217,7 +217,7 @@ def test_calls_whose_end_is_never_reported_do_not_pile_up(box, one):
     for number in range(70):
         one.session.event("PreToolUse", tool_name="Glob", tool_use_id=str(number))
     with box.store() as store:
-        assert [call.id for call in calls.in_progress(store)] == [str(n) for n in range(6, 70)]
+        assert [call.id for call in table.unfinished(store)] == [str(n) for n in range(6, 70)]
 
 
 def test_the_log_has_starts_waits_and_ends_but_no_calls(box, one):
@@ -307,9 +307,9 @@ class TestNotify:
         gate.unlink()
 
     def test_it_runs_detached_with_the_facts_on_stdin(self, box, told):
-        ask(box.session(session_title="billing"), command="make '$(x)'")
+        ask(box.session(session_title="billing"), command="git push")
         (facts,) = told(1)
-        assert facts["message"] == "@billing: needs approval (Bash: make '$(x)')"
+        assert facts["message"] == "@billing: needs approval (Bash: git push)"
         assert facts | {"unread": 0} == box.json("agents")[0] | {
             "event": "waiting",
             "message": facts["message"],

@@ -44,7 +44,7 @@ def test_it_selects_the_pane_of_a_session_or_of_its_subagent(box, state, tmux):
     helper = box.session(inline=True, env=in_pane(box, "%2")).subagent()
     said = box.cli("jump", "@api").stdout
     assert tmux("display-message", "-p", "#{pane_id}") == "%1"
-    assert said.startswith("Selected @api") and said.endswith("attach -t %1\n")
+    assert said.startswith("Selected @api") and said.endswith("attach -t '%1'\n")
     state.jump(helper.key)
     assert tmux("display-message", "-p", "#{pane_id}") == "%2"
 

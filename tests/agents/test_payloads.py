@@ -100,10 +100,10 @@ def test_background_tasks_are_read_from_a_batch_and_from_a_notice(box):
     agent = box.session(inline=True)
     moved = "It did not complete and was moved to the background (ID: b1). Output is in a file."
     ended = [
-        {"tool_name": tool, "tool_use_id": tool, "tool_response": moved}
+        {"tool_name": tool, "tool_input": {"command": "make"}, "tool_response": moved}
         for tool in ("Bash", "Read")
     ]
     batch = box.pipeline(agent.payload("PostToolBatch", tool_calls=ended)).event
-    assert dict(batch.started_tasks) == {"Bash": "b1"}
+    assert [outcome.task for outcome in batch.outcomes] == ["b1", None]
     notice = box.pipeline(load("UserPromptSubmit.task-notification")).event
     assert (notice.prompt, notice.ended_tasks) == (None, ("a97af5e2887adbe24",))

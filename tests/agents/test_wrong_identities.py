@@ -117,7 +117,7 @@ class TestForget:
         box.session("other", inline=True)
         assert box.cli("forget", "@ghost").stdout == "Forgot @ghost, Explore a1 of @ghost.\n"
         assert [agent.key for agent in state.agents()] == ["other"]
-        assert box.sql("SELECT * FROM calls") == []
+        assert box.sql("SELECT state FROM calls") == [("interrupted",)]
         with pytest.raises(InputError, match="already ended"):
             state.forget(ghost.key)
         ghost.prompt()

@@ -143,7 +143,7 @@ def test_a_command_counts_in_the_checkout_that_it_moves_to(box, repo, ann):
 
 def test_a_background_command_counts_until_its_client_says_that_it_has_ended(repo, ann):
     call, _ = ann.begin("Bash", command="npm run watch", run_in_background=True)
-    ann.end(call)
+    ann.end(call, ran=False, response="Command running in background with ID: b1.")
     repo.sh("echo x > during.txt")
     ann.fake.stop(background_tasks=[])
     repo.sh("echo x > after.txt")

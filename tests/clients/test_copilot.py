@@ -5,7 +5,6 @@ from functools import partial
 import pytest
 
 from agentstate import events
-from agentstate.agents.calls import id_of
 from agentstate.base.record import freeze
 from agentstate.clients import copilot as adapter
 from agentstate.events import Reply
@@ -65,8 +64,8 @@ def test_a_projects_settings_tell_where_a_servers_name_ends(box, copilot):
 
 def test_a_shell_in_the_background_is_followed_to_its_end(copilot):
     started = copilot.parse("PostToolUse.async")
-    assert started.started_tasks == {id_of(started.tool): "3"}
-    assert list(copilot.parse("PostToolUse.moved_to_background").started_tasks.values()) == ["1"]
+    assert [(each.call, each.task) for each in started.outcomes] == [(started.tool, "3")]
+    assert copilot.parse("PostToolUse.moved_to_background").outcomes[0].task == "1"
     assert copilot.parse("Notification.shell_completed").ended_tasks == ("3",)
     stop = {"tool_name": "stop_bash", "tool_input": {"shellId": "3"}}
     assert copilot.parse("PostToolUse.async", **stop).ended_tasks == ("3",)

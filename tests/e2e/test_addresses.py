@@ -54,4 +54,4 @@ def test_a_call_at_its_prompt_keeps_the_gate_shut_and_is_logged_if_it_runs(box, 
     session.press("Enter", until=(box.project / "deployed").exists)
     session.wait("all done")
     box.cli("receipts", "--wait")
-    assert "touch deployed ran under the hold" in box.cli("log").stdout
+    assert "touch … ran under the hold" in box.cli("log").stdout

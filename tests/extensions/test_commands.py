@@ -199,7 +199,7 @@ def test_a_guard_works_without_the_database(box, config, project_file, agent, st
     else:
         box.close()
         box.write(box.database, b"not a database" * 100)
-    assert agent.tool("Bash", command="ls").reason.startswith("mine: Not on Fridays\n")
+    assert agent.tool("Bash", command="ls").reason == "mine: Not on Fridays"
     assert agent.tool("Read", file_path="a").verdict == "ask"
 
 
@@ -219,7 +219,7 @@ def test_handlers_that_do_not_match_load_almost_nothing(box, config, agent):
     config.guard(DENY)
     config.add("after_edit", run="ruff check {file}")
     assert loaded_by(box, payload) - bare - {"agentstate.git", "agentstate.git.checkout"} == {
-        "agentstate.hook.handlers.extensions",
+        "agentstate.hook.extending",
         "agentstate.extensions",
         "agentstate.extensions.declared",
         "agentstate.extensions.result",

@@ -23,12 +23,12 @@ time.time = _skewed
 _UNLOCKED_RESERVE = """from agentstate.delivery import reserve
 exec(open(reserve.__file__).read().replace('with store.write():', 'if True:'), vars(reserve))
 """
-_BLIND_TO_DEFERRED_EVENTS = """from agentstate.hook import recording
-recording.backlog = lambda home: []
+_BLIND_TO_DEFERRED_EVENTS = """from agentstate.hook import deferred
+deferred.backlog = lambda home: []
 """
 _HOOK_MODULES = """from agentstate.base.startup import hurry
 hurry()
-from agentstate.hook import deferred, reply, script
+from agentstate.hook import admission, script, stops
 from agentstate.hook.handlers import changes, delivery, feed, finished_calls, health
 from agentstate.clients.claude import sessions, transcripts
 from agentstate.agents import liveness

@@ -32,9 +32,8 @@ def test_a_call_passes_once_and_the_agent_is_told_and_it_is_logged(box, agent, a
     assert box.state.check(DROP, agent=agent.key, cwd=box.project).verdict == "allow"
     assert [attempt(description="Again").verdict, attempt().verdict] == [None, "deny"]
     assert box.sql("SELECT uses FROM decisions WHERE allowed_until IS NOT NULL") == [(1,)]
-    assert [
-        DROP in row[0] for row in box.sql("SELECT summary FROM history WHERE kind = 'allowed'")
-    ] == [True] * 2
+    granted, used = box.sql("SELECT summary FROM history WHERE kind = 'allowed'")
+    assert "once within 10m" in granted[0] and used[0].startswith("used an allowance: psql")
 
 
 def test_it_passes_no_other_call_agent_or_directory(box, state, agent, attempt):

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from agentstate.hook import deferred, recording
+from agentstate.hook import deferred
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def locked(box):
 
 
 def waiting(box):
-    return recording.backlog(str(box.state_home))
+    return deferred.backlog(str(box.state_home))
 
 
 def test_a_freeze_returns_after_a_compaction_that_was_locked_out(box, state):
@@ -46,7 +46,7 @@ def test_a_lock_that_is_freed_mid_hook_causes_no_second_copy(box, state, monkeyp
     with closing(sqlite3.connect(box.database)) as rival:
         rival.execute("BEGIN IMMEDIATE")
         heard = [steps.pop(0)()] if freed_in == "the next hook" else []
-        monkeypatch.setattr(deferred, "keep", lambda run: (keep(run), rival.rollback()))
+        monkeypatch.setattr(deferred, "keep", lambda *fact: (keep(*fact), rival.rollback()))
         heard += (step() for step in steps)
     assert "".join(heard).count("Deploy freeze") == 1
 

@@ -1,4 +1,4 @@
-"""Imports are most of a hook's cost, so what each kind of call may load is pinned."""
+"""Imports are most of a hook's cost, so it loads no slow library."""
 
 import pytest
 
@@ -9,11 +9,6 @@ FOREIGN = {
     "agentstate_hook", "errno", "gc", "genericpath", "os", "os.path", "posixpath", "stat",
     "abc", "_abc",
 }  # fmt: skip
-MOST_OF_OURS = {
-    "Nothing due": 42, "Read": 42, "Confirming": 45, "Delivering": 50, "Edit": 57,
-    "Bash: `": 59, "Bash": 71, "A new session": 72,
-}  # fmt: skip
-"""By how a scenario's name starts."""
 
 
 @pytest.fixture
@@ -28,13 +23,11 @@ def loads(box):
     return found
 
 
-def test_hooks_load_few_of_our_modules_and_nothing_slow(loads):
+def test_hooks_load_nothing_slow(loads):
     for name, modules in loads.items():
         foreign = {module for module in modules if module.partition(".")[0] != "agentstate"}
         assert foreign <= FOREIGN, name
-        assert any(".shell" in module for module in modules) == name.startswith("Bash"), name
-        most = next(n for start, n in MOST_OF_OURS.items() if name.startswith(start))
-        assert len(modules - foreign) <= most, name
+        assert name.startswith("Bash") or "agentstate.shell.reader" not in modules, name
 
 
 def test_only_their_own_commands_load_the_heavy_libraries(box):

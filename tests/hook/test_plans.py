@@ -8,7 +8,7 @@ from agentstate.store import connection
 from tests.bench.history import add_history
 from tests.bench.scenarios import furnish
 
-SMALL_TABLES = {"subscriptions", "calls", "feed_sources", "lock_requests", "CONSTANT"}
+SMALL_TABLES = {"subscriptions", "feed_sources", "lock_requests", "CONSTANT"}
 
 
 @pytest.fixture

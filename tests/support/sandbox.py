@@ -217,7 +217,7 @@ class Sandbox:
         self.ready_database()
         environ = {**self.env, **(env or {})}
         with closing(handle(Invocation(payload, environ, str(self.project)))) as response:
-            return response._run
+            return response.hook
 
     def session(self, session_id=None, *, start=True, inline=False, cwd=None, env=None, **fields):
         """A main agent that, unless `start` is false, has had its SessionStart."""

@@ -15,8 +15,8 @@ from agentstate.transfer.exporting import RESTORED
 from tests.brain.support import Feed, counts
 
 NEVER_EXPORTED = {
-    *("calls", "replayed", "edits", "authorship", "runs", "stashes", "lock_requests"),
-    *("rescue_copies", "mentions", "relay_requests", "background_calls"),
+    *("tool_calls", "replayed", "edits", "authorship", "runs", "stashes", "lock_requests"),
+    *("rescue_copies", "mentions", "relay_requests"),
 }
 OLD_DATABASE = Path(__file__).parents[1] / "release/data/0.1.0/state.sql"
 VERDICT = (

@@ -6,15 +6,15 @@ from agentstate import events
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import Budget, encodable
 from agentstate.clients import fields
-from agentstate.clients.claude.sessions import ClaudeRoster
+from agentstate.clients.claude.sessions import FAILURE, ClaudeRoster
 from agentstate.events import ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Event, Need, Reply, Roster, Transcripts
+    from agentstate.events import Ending, Event, Need, Outcome, Reply, Roster, Transcripts
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -39,29 +39,44 @@ _BACKGROUNDED = (
     "backgrounded by user with ID: ",
     "running in background with ID: ",
 )
+_REFUSALS = (
+    "<tool_use_error>",
+    "PreToolUse:",
+    "The user doesn't want to proceed",
+    "Claude requested permissions",
+    "Permission to use",
+    "Permission for this",
+    "This command requires approval",
+    "This Bash command contains multiple operations",
+)
+"""How the result of a call that never ran usually starts. `was_refused` settles the other cases."""
+_NOTICE = "<task-notification>"
+_NEEDS: dict[str, Need] = {events.STOP_FAILURE: "error", events.MCP_QUESTION: "question"}
 
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
     name = fields.word(payload, "hook_event_name")
     if not name or _is_from_another_client(payload, environ):
         return None
-    if name in (events.POST_TOOL, events.TOOL_FAILURE) and environ.get("AGENTSTATE_AS_BATCH"):
+    if name in events.AFTER_CALL and environ.get("AGENTSTATE_AS_BATCH"):
         name, payload = events.TOOL_BATCH, _as_batch(payload)
-    tool = fields.word(payload, "tool_name")
-    tool_input, call_id = fields.mapping(payload, "tool_input"), fields.word(payload, "tool_use_id")
-    tasks = (fields.word(task, "id") or "" for task in fields.objects(payload, "background_tasks"))
     event = fields.event(name, NAME, payload, cwd)
-    prompt = event.prompt
-    is_notice = prompt and prompt.startswith(("<task-notification>", events.NUDGE))
-    return event.replace(
-        tool=tool_call(tool, tool_input, call_id, event.cwd) if tool else None,
+    call = _call_in(payload, event.cwd)
+    tasks = (fields.word(task, "id") or "" for task in fields.objects(payload, "background_tasks"))
+    reports = [payload] if name in events.AFTER_CALL else fields.objects(payload, "tool_calls")
+    outcomes = tuple(filter(None, (_outcome(report, event.cwd) for report in reports)))
+    event = event.replace(
+        tool=call,
         background=tuple(tasks) if "background_tasks" in payload else None,
         title=fields.word(payload, "session_title"),
-        prompt=None if is_notice else prompt,
-        needs=_needs(name, tool),
-        started_tasks=FrozenDict(dict(_started_tasks(payload))),
-        ended_tasks=_finished_tasks(prompt or "") if is_notice else _stopped_task(tool, tool_input),
+        needs=_needs(name, call),
+        outcomes=outcomes,
+        ended_tasks=tuple(filter(None, map(_stopped_task, outcomes))),
     )
+    if (notice := event.prompt) and notice.startswith(_NOTICE):
+        is_nudge = events.NUDGE in notice and notice.count(_NOTICE) == 1
+        return event.replace(prompt=None, is_nudge=is_nudge, ended_tasks=_finished_tasks(notice))
+    return event
 
 
 def _as_batch(payload: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -72,19 +87,32 @@ def _as_batch(payload: Mapping[str, Any]) -> Mapping[str, Any]:
     return FrozenDict({**rest, "tool_calls": (FrozenDict(call),)})
 
 
-def _started_tasks(payload: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """A shell call that passes its timeout is moved to the background. A batch says so in words."""
-    for call in fields.objects(payload, "tool_calls") or (payload,):
-        task = fields.word(fields.mapping(call, "tool_response"), "backgroundTaskId")
-        if call.get("tool_name") in SHELLS:
-            ending = (fields.text(call, "tool_response") or "")[-2000:]
-            for phrase in _BACKGROUNDED:
-                if phrase in ending:
-                    task = encodable(
-                        ending.rpartition(phrase)[2].partition(")")[0].partition(".")[0]
-                    )
-        if task and (call_id := fields.word(call, "tool_use_id")):
-            yield call_id, task
+def _call_in(report: Mapping[str, Any], cwd: str) -> ToolCall | None:
+    name, call_id = fields.word(report, "tool_name"), fields.word(report, "tool_use_id")
+    return tool_call(name, fields.mapping(report, "tool_input"), call_id, cwd) if name else None
+
+
+def _outcome(report: Mapping[str, Any], cwd: str) -> Outcome | None:
+    """A batch gives only the text that the model reads, so its words must tell how a call ended."""
+    if (call := _call_in(report, cwd)) is None:
+        return None
+    text = fields.printed(report)
+    result: Ending = "done"
+    if report.get("is_interrupt") is True:
+        result = "interrupted"
+    elif text.startswith(_REFUSALS):
+        result = "refused"
+    elif "error" in report or text.startswith(FAILURE):
+        result = "failed"
+    task = fields.word(fields.mapping(report, "tool_response"), "backgroundTaskId")
+    return fields.outcome(call, result, task or (call.command and _task_in(text[-2000:])), text)
+
+
+def _task_in(ending: str) -> str | None:
+    for phrase in _BACKGROUNDED:
+        if phrase in ending:
+            return encodable(ending.rpartition(phrase)[2].partition(")")[0].partition(".")[0])
+    return None
 
 
 def _finished_tasks(notice: str) -> tuple[str, ...]:
@@ -92,17 +120,16 @@ def _finished_tasks(notice: str) -> tuple[str, ...]:
     return tuple(encodable(part.partition("</task-id>")[0][:200]) for part in parts)
 
 
-def _stopped_task(tool: str | None, tool_input: Mapping[str, Any]) -> tuple[str, ...]:
-    if tool not in ("TaskStop", "KillShell"):
-        return ()
-    task = fields.word(tool_input, "task_id") or fields.word(tool_input, "shell_id")
-    return (task,) if task else ()
+def _stopped_task(outcome: Outcome) -> str | None:
+    if outcome.call.name not in ("TaskStop", "KillShell") or outcome.result != "done":
+        return None
+    return fields.word(outcome.call.input, "task_id") or fields.word(outcome.call.input, "shell_id")
 
 
-def _needs(event: str, tool: str | None) -> Need | None:
+def _needs(event: str, call: ToolCall | None) -> Need | None:
     if event == events.PERMISSION:
-        return "question" if tool == "AskUserQuestion" else "permission"
-    return "error" if event == events.STOP_FAILURE else None
+        return "question" if call and call.name == "AskUserQuestion" else "permission"
+    return _NEEDS.get(event)
 
 
 def _is_from_another_client(payload: Mapping[str, Any], environ: Mapping[str, str]) -> bool:

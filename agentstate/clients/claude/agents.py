@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate.agents import processes
 from agentstate.agents.teams import is_lead
@@ -10,7 +11,7 @@ from agentstate.base.files import read_text
 from agentstate.base.startup import load_json
 from agentstate.base.text import safe_name
 from agentstate.clients import fields, logs
-from agentstate.clients.claude.sessions import config_directory, is_safe, subagent_file
+from agentstate.clients.claude.sessions import FAILURE, config_directory, is_safe, subagent_file
 from agentstate.events import Event, Member, Origin, Team
 
 TYPE_CHECKING = False
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_TEAMS = 500
 _TAIL_BYTES = 256 << 10
+_TRANSCRIPT_LAG = 0.6
 
 
 class AgentRecords:
@@ -69,6 +71,20 @@ class AgentRecords:
                 if quoted in logs.tail(path, _TAIL_BYTES):
                     return agent_id
         return None
+
+    def was_refused(self, event: Event, call_id: str) -> bool:
+        """The transcript marks a result as an error, which a batch does not. It is written late."""
+        own = subagent_file(event, event.agent_id, ".jsonl") if event.agent_id else None
+        path, deadline = own or event.transcript_path or "", time.monotonic() + _TRANSCRIPT_LAG
+        while os.path.exists(os.path.dirname(path)) and time.monotonic() < deadline:
+            mark = f'"tool_use_id":"{call_id}"'.encode()
+            for entry in logs.newest_first(logs.tail(path, _TAIL_BYTES), mark):
+                for block in fields.objects(fields.mapping(entry, "message"), "content"):
+                    if block.get("tool_use_id") == call_id:
+                        has_run = str(block.get("content")).startswith(FAILURE)
+                        return block.get("is_error") is True and not has_run
+            time.sleep(0.02)
+        return False
 
     def _inside_session(self, event: Event, agent_id: str) -> Origin | None:
         meta = _object(subagent_file(event, agent_id, ".meta.json"))

@@ -7,6 +7,7 @@ import os
 from agentstate.base.errors import InputError
 from agentstate.base.files import expand_user, read_text
 from agentstate.clients import fields
+from agentstate.clients.claude import status
 from agentstate.events import Agent, Event, Origin, Roster, Team
 
 TYPE_CHECKING = False
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 WORKER_VARIABLE = "AGENTSTATE_WORKER"
 """In the "env" of settings whose hooks count on the mod."""
+FAILURE = "Exit code "
+"""How the result of a command that ran and failed starts."""
+_NEW_TURN_SECONDS = 2.0
 
 
 def config_directory(environ: Mapping[str, str]) -> str:
@@ -89,6 +93,18 @@ class ClaudeRoster(Roster):
     def session_file(self, event: Event) -> str | None:
         pid = self.pid()
         return f"{config_directory(self.environ)}/sessions/{pid}.json" if pid else None
+
+    def follows_escape(self, event: Event, now: float) -> bool | None:
+        hint = status.read(self.session_file(event), event.session_id)
+        if hint.status == "idle" or (event.prompt and now - hint.since < _NEW_TURN_SECONDS):
+            return True
+        return False if hint.status else None
+
+    def shows_prompts(self) -> bool:
+        return True
+
+    def was_refused(self, event: Event, call_id: str) -> bool:
+        return self._records().was_refused(event, call_id)
 
     def is_in_workflow(self, event: Event, agent: Agent) -> bool:
         """A stop lists a running workflow, but not its agents, which may be of any type."""

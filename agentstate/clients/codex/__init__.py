@@ -65,9 +65,8 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         workdir = transcripts.workdir(transcript, call.id, call.command)
         cwd = os.path.join(cwd, workdir) if workdir else cwd
     agent_cwd = fields.word(payload, "workspace_cwd") or event.cwd
-    if (event.prompt or "").startswith(events.NUDGE):
-        event = event.replace(prompt=None)
-    return event.replace(cwd=cwd, tool=call, needs=_needs(name, tool), agent_cwd=agent_cwd)
+    event = event.replace(cwd=cwd, tool=call, needs=_needs(name, tool), agent_cwd=agent_cwd)
+    return fields.returned(event) if name == events.POST_TOOL else event
 
 
 def _needs(event: str, tool: str | None) -> Need | None:
@@ -118,7 +117,8 @@ class CodexRoster(Roster):
             return ()
         unset = (word for name in _FINDS_QUEUE for word in ("-u", name))
         own = (f"{name}={self.environ[name]}" for name in _FINDS_QUEUE if name in self.environ)
-        return ("/usr/bin/env", *unset, *own, program, "queue", "--thread", session_id, "--message")
+        thread = events.client_session_id(session_id)
+        return ("/usr/bin/env", *unset, *own, program, "queue", "--thread", thread, "--message")
 
     def _command_line(self) -> list[str]:
         from agentstate.agents.processes import command_line

@@ -71,8 +71,6 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         return tools.with_call(event, tool, directory(environ))
     if (event.prompt or "").startswith("<system_notification>"):
         return None  # Copilot wrote this prompt itself, and discards any context sent with it.
-    if (event.prompt or "").startswith(events.NUDGE):
-        event = event.replace(prompt=None)
     if event.agent_id:
         return event.replace(name=_OF_SUBAGENT.get(name, name))
     if event.source == "complete" and transcripts.has_running_subagent(log):

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 
-from agentstate.agents.calls import id_of
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
 from agentstate.clients import fields, patches
-from agentstate.events import ToolCall
+from agentstate.events import AFTER_CALL, POST_TOOL, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,16 +33,17 @@ def with_call(event: Event, tool: str, config_directory: str) -> Event:
     given = FrozenDict({_PATCH: patch}) if patch else fields.mapping(event.payload, "tool_input")
     name = _mcp_name(tool, config_directory, event.cwd) if "-" in tool else tool
     event = event.replace(tool=(call := describe(name, given, None, event.cwd)))
-    if name not in ("Bash", "read_bash", "stop_bash"):
+    if event.name not in AFTER_CALL:
         return event
-    result = fields.text(fields.mapping(event.payload, "tool_result"), "text_result_for_llm") or ""
+    result = fields.printed(event.payload)
     ending = result.rpartition("\n")[2]
     if call.command:
-        task = next(filter(None, (shell_after(phrase, ending) for phrase in _GOES_ON)), None)
-        return event.replace(started_tasks=FrozenDict({id_of(call): task} if task else {}))
-    is_over = result and (name == "stop_bash" or " completed with exit code " in ending)
-    task = fields.word(given, "shellId")
-    return event.replace(ended_tasks=(task,)) if task and is_over else event
+        tasks = (shell_after(phrase, ending) for phrase in _GOES_ON)
+        return fields.returned(event, task=next(filter(None, tasks), None))
+    has_exited = name == "read_bash" and " completed with exit code " in ending
+    is_stopped = name == "stop_bash" and event.name == POST_TOOL
+    task = fields.word(given, "shellId") if has_exited or is_stopped else None
+    return fields.returned(event).replace(ended_tasks=(task,) if task else ())
 
 
 def describe(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:

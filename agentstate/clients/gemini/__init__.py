@@ -88,7 +88,8 @@ def _with_call(event: Event, tool: str) -> Event:
     if call.command and (directory := fields.word(tool_input, "dir_path")):
         event = event.replace(cwd=os.path.join(event.cwd, directory), agent_cwd=event.cwd)
     agent_id, agent_type = transcripts.subagent_behind(event, tool, tool_input)
-    return event.replace(tool=call, agent_id=agent_id, agent_type=agent_type)
+    event = event.replace(tool=call, agent_id=agent_id, agent_type=agent_type)
+    return fields.returned(event) if event.name in events.AFTER_CALL else event
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:

@@ -67,10 +67,9 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         return event.replace(needs="question" if is_question else "permission")
     if name == events.STOP and error not in ("", _ESCAPE):
         return event.replace(name=events.STOP_FAILURE, needs="error")
-    if name == events.PROMPT:
-        is_nudge = (event.prompt or "").startswith(events.NUDGE)
-        return event.replace(prompt=None) if is_nudge else event
-    return event.replace(never_ran=name == events.TOOL_FAILURE and error.startswith(_REFUSALS))
+    if name in events.AFTER_CALL:
+        return fields.returned(event, "refused" if error.startswith(_REFUSALS) else None)
+    return event
 
 
 def _with_call(event: Event, tool: str) -> Event:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents.calls import Call, id_of
 from agentstate.base.text import count, one_line
-from agentstate.hook.context import Contribution, HookContext
-from agentstate.shell.program_names import ONLY_READ
+from agentstate.calls import table
+from agentstate.hook.context import Contribution, Hook
+from agentstate.shell.reading import command_only_reads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,50 +24,36 @@ _NOT_REVERTED = (
 )
 
 
-def check(run: HookContext) -> Contribution | None:
-    if run.event.name not in (events.POST_TOOL, events.TOOL_FAILURE, run.client.MID_TURN):
-        return None
-    lines = [line for call in run.ended_calls for line in _report(run, call)]
-    return Contribution(context="\n".join(lines)) if lines else None
+def check(hook: Hook) -> Contribution | None:
+    ran = (call for call in hook.ended if call.state != table.REFUSED and call.may_write)
+    lines = [line for call in ran for line in _report(hook, call)]
+    return Contribution(notice="\n".join(lines)) if lines else None
 
 
-def _report(run: HookContext, ended: Call) -> list[str]:
-    call = run.event.tool
-    if call is None or id_of(call) != ended.id:
-        call = events.ToolCall(ended.tool, command=ended.command)
-    if not call.command or not _may_run_a_script(call.command):
+def _report(hook: Hook, ended: table.Call) -> list[str]:
+    call = events.ToolCall(ended.tool, command=hook.whole_command(ended))
+    if not call.command:
         return []
     from agentstate.guards import changed_files
     from agentstate.guards.context import CallContext
 
     context = CallContext(
-        call, run.caller, ended.cwd, run.settings, run.now, run.store, run.caller_for_rules
+        call, hook.caller, ended.cwd, hook.settings, hook.now, hook.store, hook.caller_for_rules
     )
-    places = [context.cwd, run.event.cwd]
+    places = [context.cwd, hook.event.cwd]
     if "cd " in call.command and (".." in call.command or "cd /" in call.command):
         places += (command.cwd for command in context.commands if "\0" not in command.cwd)
     changed = changed_files.since(context, ended.started_at, list(dict.fromkeys(places))[:8])
     if not (changed := changed and _unexplained(changed, context, ended.started_at)):
         return []
-    run.after_reply.append(lambda: _tell_holders(changed, context))
-    return [
-        f"[agentstate] Changed while your command ran: {_listed(changed, context)}. {_NOT_REVERTED}"
-    ]
-
-
-def _may_run_a_script(text: str) -> bool:
-    """A glance at each command's first word, since most calls must not pay for a parser."""
-    for separator in ("&&", "|", "\n", "& ", "$(", "`"):
-        text = text.replace(separator, ";")
-    programs = (words[0] for part in text.split(";") if (words := part.split()))
-    return any(name not in ONLY_READ and name not in _JUDGED_BEFOREHAND for name in programs)
+    _tell_holders(changed, context)
+    return [f"Changed while your command ran: {_listed(changed, context)}. {_NOT_REVERTED}"]
 
 
 def _unexplained(
     changed: list[ChangedFile], context: CallContext, started_at: float
 ) -> list[ChangedFile]:
     """Without what the guards judged beforehand, and what is known to be another agent's doing."""
-    from agentstate.agents import calls
     from agentstate.git.checkout import top_of
     from agentstate.paths.disk import TREE
     from agentstate.workspace.timeline import Timeline
@@ -78,7 +64,7 @@ def _unexplained(
     known = {write.path for write in judged}
     known.update(
         store.column("SELECT checkout || '/' || path FROM edits WHERE edited_at >= ?", started_at),
-        (path for call in calls.in_progress(store) if call.tool != "Read" for path in call.paths),
+        (path for call in table.unfinished(store) for path in call.writes),
     )
     parents = {path.rpartition("/")[0] for path in known}
     trees = tuple(f"{write.path}/" for write in judged if write.kind == TREE)
@@ -102,7 +88,7 @@ def _unexplained(
 
 
 def _may_write_unseen(command: Command) -> bool:
-    return command.program not in ONLY_READ and command.program not in _JUDGED_BEFOREHAND
+    return not command_only_reads(command.words) and command.program not in _JUDGED_BEFOREHAND
 
 
 def _listed(changed: Sequence[ChangedFile], context: CallContext) -> str:

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 from agentstate.clients import session_variables
+from agentstate.events import ToolCall
 from agentstate.guards import engine
 from agentstate.guards.context import CallContext
-from agentstate.guards.findings import Finding
-from agentstate.hook.context import Contribution, HookContext
+from agentstate.hook.context import Contribution, Hook
 
 
-def judge(run: HookContext) -> Contribution | None:
-    findings: list[Finding] = []
-    warnings: list[str] = []
-    cwd, identify = run.event.cwd, run.caller_for_rules
-    for call in run.calls:
-        context = CallContext(
-            call, run.caller, cwd, run.settings, run.now, run.store, identify, session_variables
-        )
-        context.is_dry_run = run.is_dry_run
-        run.judged.append(context)
-        findings += engine.judge(context)
-        warnings += context.warnings
-    if not findings and not warnings:
-        return None
-    warning = "; ".join(dict.fromkeys(warnings))
-    return Contribution(findings=tuple(findings), warning=warning and f"agentstate: {warning}")
+def judge(hook: Hook) -> Contribution:
+    contexts = tuple(_context(hook, call) for call in hook.calls)
+    findings = tuple(finding for context in contexts for finding in engine.judge(context))
+    warning = "; ".join(dict.fromkeys(text for context in contexts for text in context.warnings))
+    return Contribution(findings, contexts, warning=warning and f"agentstate: {warning}")
+
+
+def _context(hook: Hook, call: ToolCall) -> CallContext:
+    context = CallContext(
+        call,
+        hook.caller,
+        hook.event.cwd,
+        hook.settings,
+        hook.now,
+        hook.store,
+        hook.caller_for_rules,
+        session_variables,
+    )
+    context.is_dry_run = hook.is_dry_run
+    return context

@@ -9,7 +9,7 @@ from agentstate.hook.context import Contribution
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.hook.context import HookContext
+    from agentstate.hook.context import Hook
 
 _SHOWN = 3
 _HOOK = "agentstate_hook"
@@ -20,29 +20,29 @@ _NO_SHIM = (
 )
 
 
-def warn(run: HookContext) -> Contribution | None:
-    faults = run.settings.faults[:_SHOWN]
-    has_launcher = os.path.exists(run.settings.path(f"{_HOOK}.sh"))
-    if not has_launcher and run.client.NAME in clients.NAMES and _was_installed(run):
+def warn(hook: Hook) -> Contribution | None:
+    faults = hook.settings.faults[:_SHOWN]
+    has_launcher = os.path.exists(hook.settings.path(f"{_HOOK}.sh"))
+    if not has_launcher and hook.client.NAME in clients.NAMES and _was_installed(hook):
         faults.append(
-            f"{run.settings.home} is not the home that `install` made. If that was deleted, its"
+            f"{hook.settings.home} is not the home that `install` made. If that was deleted, its"
             " settings, rules and holds went with it: run `agentstate install` again"
         )
-    if run.roster.lacks_shim():
+    if hook.roster.lacks_shim():
         faults.insert(0, _NO_SHIM)
     return Contribution(warning=f"agentstate: {'; '.join(faults)}") if faults else None
 
 
-def _was_installed(run: HookContext) -> bool:
+def _was_installed(hook: Hook) -> bool:
     """`install` leaves its launcher in the home, and its hooks in the client's settings."""
     from agentstate.base.files import read_bytes
     from agentstate.clients import setup
 
-    project, client = run.caller.project or run.event.cwd, setup.load(run.client.NAME)
+    project, client = hook.caller.project or hook.event.cwd, setup.load(hook.client.NAME)
     for scope in client.scopes:
         try:
             if _HOOK.encode() in read_bytes(
-                client.settings_path(scope, project, run.settings.environ)
+                client.settings_path(scope, project, hook.settings.environ)
             ):
                 return True
         except (OSError, ValueError):

@@ -1,72 +1,43 @@
-"""Calls that a hold covers but cannot stop, because they had already passed the guards."""
+"""The handler that logs a call which ran although a hold had come into force since its verdict."""
 
-from agentstate import clients
-from agentstate.agents import liveness, registry
-from agentstate.agents.calls import Call
-from agentstate.broadcasts import holds
-from agentstate.events import Agent, ToolCall
-from agentstate.guards.holds import held_by
-from agentstate.hook.context import HookContext
-from agentstate.settings import Settings
+from __future__ import annotations
+
+from agentstate.agents import registry
+from agentstate.broadcasts.holds import SINCE
+from agentstate.calls import table
 from agentstate.store import history
-from agentstate.store.connection import Store
 
-_REFUSAL = "The user doesn't want to proceed"
-"""How a batch reports a call that the person turned down."""
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.hook.context import Hook
 
-
-def in_progress(
-    store: Store, settings: Settings, broadcast_id: str, now: float
-) -> list[tuple[Agent, Call]]:
-    """Those on this machine that one broadcast's holds cover, or may."""
-    query = f"SELECT {holds.SINCE} FROM broadcasts WHERE id = ? AND holds NOT NULL"
-    if (since := store.value(query, broadcast_id)) is None:
-        return []
-
-    def is_held(agent: Agent, call: Call) -> bool:
-        if broadcast_id in _holders(store, settings, agent, call, now):
-            return True
-        kinds = _unrecorded(agent, call) if call.started_at < since else ()
-        rules = holds.in_force(store, settings, agent, lambda: agent, now) if kinds else []
-        return any(id == broadcast_id and holds.split(rule)[0] in kinds for id, rule in rules)
-
-    running = (*liveness.running_calls(store), *liveness.background_calls(store))
-    made = ((registry.get(store, call.agent), call) for call in running)
-    return [(agent, call) for agent, call in made if agent and is_held(agent, call)]
+_NEWER_HOLD = (
+    "SELECT 1 FROM broadcasts INDEXED BY broadcasts_holding"
+    f" WHERE holds NOT NULL AND live_until > ? AND {SINCE} > ?"
+)
 
 
-def log_ended(run: HookContext) -> None:
-    agent, results = run.caller, run.event.payload.get("tool_calls")
-    refused = {
-        result.get("tool_use_id")
-        for result in (results if isinstance(results, tuple) else ())
-        if hasattr(result, "get") and str(result.get("tool_response")).startswith(_REFUSAL)
-    }
+def log(hook: Hook) -> None:
+    store = hook.store
+    for call in hook.ended:
+        has_run = call.ended_at and (call.task or call.state in (table.DONE, table.FAILED))
+        if has_run and store.value(_NEWER_HOLD, hook.now, call.started_at):
+            _log(hook, call)
+
+
+def _log(hook: Hook, call: table.Call) -> None:
+    from agentstate.guards.gate import holds_on
+    from agentstate.shell.outline import outline_summary
+
+    store, agent = hook.store, registry.get(hook.store, call.agent) or hook.caller
+    whole = call.replace(command=hook.whole_command(call))
+    if not (ids := holds_on(store, hook.settings, agent, whole, hook.now)):
+        return
+    if call.was_asked and not call.task and hook.roster.was_refused(hook.event, call.id):
+        table.correct_to_refused(store, call)
+        return
+    what = outline_summary(call.summary) if call.summary else call.tool
     handle = agent.handle or agent.session_handle
-    for call in (call for call in run.finished_calls if call.id not in refused):
-        for broadcast_id in _holders(run.store, run.settings, agent, call, run.now):
-            summary = f"{call.summary or call.tool} ran under the hold of {broadcast_id}"
-            history.note(run.store, "ran", run.now, agent.key, handle, summary)
-
-
-def _holders(store: Store, settings: Settings, agent: Agent, call: Call, now: float) -> list[str]:
-    probe = _probe(agent, call)
-    writes = () if probe.reads else call.paths
-    made = probe.replace(command=call.command or None, writes=writes, reads=())
-    return held_by(store, settings, agent, made, call.cwd, now)
-
-
-def _unrecorded(agent: Agent, call: Call) -> tuple[str, ...]:
-    """The kinds of hold that cannot be ruled out, since the call's text is not all on record."""
-    if (call.command or call.paths) and not call.partial:
-        return ()
-    probe = _probe(agent, call)
-    if probe.command:
-        return ("command", "path")
-    return ("path",) if probe.writes or call.tool in ("Edit", "Write") else ()
-
-
-def _probe(agent: Agent, call: Call) -> ToolCall:
-    """A record does not say whether its tool runs, writes or only reads. The client knows."""
-    sample = {"file_path": "file", "filePath": "file", "command": "true"}
-    return clients.load(agent.client).tool_call(call.tool, sample, None, call.cwd)
+    for broadcast_id in ids:
+        summary = f"{what} ran under the hold of {broadcast_id}"
+        history.note(store, "ran", hook.now, agent.key, handle, summary)

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.hook.context import HookContext
+    from agentstate.hook.context import Hook
 
 _CLAIM_NOTICE_LIFE = 3600.0
 
 
-def tell(run: HookContext) -> None:
+def tell(hook: Hook) -> None:
     from agentstate import config
     from agentstate.workspace import overlaps
 
-    tables = config.records(run.settings, run.caller.project, "overlaps")
+    tables = config.records(hook.settings, hook.caller.project, "overlaps")
     skipped = [glob for table in tables for glob in table["skip"]]
-    overlaps.tell(run.store, run.caller, skipped, run.now)
+    overlaps.tell(hook.store, hook.caller, skipped, hook.now)
 
 
-def mention_claims(run: HookContext) -> None:
+def mention_claims(hook: Hook) -> None:
     """Tell the caller, once for each claim, of those that its call touches.
 
     An ask shows its reason only to the person, and context given with it is lost on a No.
@@ -28,16 +28,18 @@ def mention_claims(run: HookContext) -> None:
     from agentstate.guards.claims import CLAIMED, ELSEWHERE
     from agentstate.workspace import claims, mentions
 
-    store, key, now = run.store, run.caller.key, run.now
-    found = {each.source: each for each in run.findings if each.rule_id in (CLAIMED, ELSEWHERE)}
+    store, key, now = hook.store, hook.caller.key, hook.now
+    found = {
+        each.source: each for each in hook.ruling.findings if each.rule_id in (CLAIMED, ELSEWHERE)
+    }
     for claim in claims.live(store, now):
         if not (finding := found.get(claim.id)):
             continue
         subject, text = f"{finding.rule_id} {claim.id}", finding.message
         if finding.rule_id == CLAIMED:
-            if not run.client.CAN_ASK:  # The agent is denied, and reads the reason itself.
+            if not hook.client.CAN_ASK:  # The agent is denied, and reads the reason itself.
                 continue
-            described = claims.described(store, claim, os.path.realpath(run.event.cwd), now)
+            described = claims.described(store, claim, os.path.realpath(hook.event.cwd), now)
             text = f"A call of yours needed the user's approval, because {described}."
         if not mentions.was_told(store, key, subject):
             life = min(claim.expires_at - now, _CLAIM_NOTICE_LIFE)

@@ -11,15 +11,15 @@ from agentstate.workspace import git_commands
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.guards.context import CallContext
-    from agentstate.hook.context import HookContext
+    from agentstate.hook.context import Hook
     from agentstate.workspace.impact import Impact
 
 _NAMED = 5
 
 
-def keep(run: HookContext) -> Contribution | None:
+def keep(hook: Hook) -> Contribution | None:
     """The call goes ahead whatever happens here. The person is told what has no copy."""
-    context = run.judged[-1]
+    context = hook.judged[-1]
     if not (impact := context.impact):
         return None
     paths = list(dict.fromkeys([*impact.discarded(), *_stashed_and_dropped(impact)]))
@@ -27,7 +27,7 @@ def keep(run: HookContext) -> Contribution | None:
     if nested := _nested_repositories(impact):
         troubles.append(_not_kept(dict.fromkeys(nested, "a repository's history"), context))
     try:
-        if paths and (left_out := _copy(run, context, impact, paths)):
+        if paths and (left_out := _copy(hook, context, impact, paths)):
             troubles.append(_not_kept(left_out, context))
     except OSError as error:
         troubles.append(_not_kept(dict.fromkeys(paths, str(error)), context))
@@ -50,9 +50,7 @@ def _nested_repositories(impact: Impact) -> list[str]:
     return [f"{path}.git" for path in directories if os.path.isdir(f"{path}.git")]
 
 
-def _copy(
-    run: HookContext, context: CallContext, impact: Impact, paths: list[str]
-) -> dict[str, str]:
+def _copy(hook: Hook, context: CallContext, impact: Impact, paths: list[str]) -> dict[str, str]:
     from agentstate.agents import registry
     from agentstate.git.status import MODIFIED, STAGED
     from agentstate.workspace import rescue, rescue_archive
@@ -67,9 +65,13 @@ def _copy(
     ]
     checkouts = rescue_archive.survey(paths, partly_staged, impact.git)
     command = shown_command(context.call.command or "")
-    occasion = rescue_archive.Occasion(run.caller.key, registry.label(run.caller), command, run.now)
-    kept = rescue_archive.keep(run.store, paths, occasion, run.settings.rescue_max_bytes, checkouts)
-    run.after_reply.append(lambda: rescue.prune(run.store, run.now))
+    occasion = rescue_archive.Occasion(
+        hook.caller.key, registry.label(hook.caller), command, hook.now
+    )
+    kept = rescue_archive.keep(
+        hook.store, paths, occasion, hook.settings.rescue_max_bytes, checkouts
+    )
+    rescue.prune(hook.store, hook.now)
     return kept.left_out
 
 

@@ -1,63 +1,56 @@
 """Running users' handlers, so that none of their faults can break a run."""
 
-from agentstate import config, events
+from __future__ import annotations
+
+from agentstate import events
 from agentstate.base.errors import StoreError
 from agentstate.extensions import declared, trust
-from agentstate.extensions.declared import Declared, Plan
+from agentstate.extensions.declared import PROBING, Declared, Plan
 from agentstate.extensions.result import Broken, Result
-from agentstate.git.checkout import project_of
-from agentstate.hook.context import Contribution, HookContext
-from agentstate.hook.pipeline import EXTEND, PREPARE, Handler
-from agentstate.settings import Settings
+from agentstate.hook import table
+from agentstate.hook.budgets import budget_of
+from agentstate.hook.context import Contribution, Hook
 
-PROBING = "AGENTSTATE_REHEARSAL"
-"""Set by `doctor --debug-hook`, under which a command runs only if it has no side effects."""
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
 
 
-def run_declared(run: HookContext) -> None:
-    in_force = declared.in_force(run.settings, run.caller.project)
-    if run.event.name in (events.SESSION_START, events.PROMPT):
-        run.contributions += (
-            Contribution(warning=text) for plan in in_force for text in _notices(run, plan)
+def run(hook: Hook, own: Sequence[Declared]) -> Hook:
+    """Run those that files declare and a `Runner`'s own, kind by kind."""
+    name, plans = hook.event.name, declared.in_force(hook.settings, hook.caller.project)
+    if name in (events.SESSION_START, events.PROMPT):
+        for text in (text for plan in plans for text in _notices(hook, plan)):
+            hook = hook.adding(Contribution(warning=text))
+    is_second_look = name == events.BEFORE_RUN
+    wanted = events.PRE_TOOL if is_second_look else name
+    handlers = [
+        handler
+        for handler in (*(each for plan in plans for each in plan.handlers(wanted)), *own)
+        if wanted in handler.events and (handler.kind == declared.GUARD or not is_second_look)
+    ]
+    handlers.sort(key=lambda handler: declared.KINDS.index(handler.kind))
+    return table.run(hook, map(_as_row, handlers))
+
+
+def _as_row(handler: Declared) -> table.Handler:
+    def applies(hook: Hook) -> bool:
+        return handler.is_for_tool(hook.event.tool) and (
+            not handler.agents or handler.is_for_agent(hook.caller_for_rules())
         )
-    handlers = [handler for plan in in_force for handler in plan.handlers(run.event.name)]
-    for handler in sorted(handlers, key=lambda each: declared.KINDS.index(each.kind)):
-        run.attempt(as_handler(handler))
+
+    def call(hook: Hook) -> Contribution | None:
+        return _Turn(hook, handler).result()
+
+    return table.Handler(handler.name, table.ANY, call, applies, handler.asks_when_broken)
 
 
-def as_handler(handler: Declared) -> Handler:
-    def call(run: HookContext) -> Contribution | None:
-        applies = handler.is_for(run.event) and (
-            not handler.agents or handler.is_for_agent(run.caller_for_rules())
-        )
-        return _Call(run, handler).result() if applies else None
-
-    stage = PREPARE if handler.kind == declared.REWRITE else EXTEND
-    return Handler(handler.name, stage, call, guards=handler.asks_when_broken)
-
-
-def time_needed(settings: Settings, project: str) -> dict[str, float]:
-    """The seconds that declared commands may take, by event. `install` hooks these events.
-
-    Every trusted project counts, since one installation serves them all, wherever it was made.
-    """
-    here = config.of_project(settings, project_of(project)).path
-    own = declared.load(settings.home, settings.path(config.USER_FILE)).handlers()
-    needed: dict[str, float] = {}
-    for path in (here, *trust.everything(settings.home)):
-        handlers = (*own, *declared.of_project(settings.home, path).handlers())
-        for event in (event for handler in handlers for event in handler.events):
-            seconds = sum(handler.timeout for handler in handlers if event in handler.events)
-            needed[event] = max(needed.get(event, 0), seconds)
-    return needed
-
-
-def _notices(run: HookContext, plan: Plan) -> list[str]:
+def _notices(hook: Hook, plan: Plan) -> list[str]:
     """Why handlers do not run. A file that was never trusted is mentioned only at the start."""
     notices = [f"agentstate: {fault}" for fault in plan.faults[:3]]
     if plan.withheld:
-        has_changed = trust.digest_of(run.settings.home, plan.path) is not None
-        if has_changed or run.event.name == events.SESSION_START:
+        has_changed = trust.digest_of(hook.settings.home, plan.path) is not None
+        if has_changed or hook.event.name == events.SESSION_START:
             state = "has changed since you trusted it" if has_changed else "is not trusted"
             notices.append(
                 f"agentstate: {plan.path} {state}, so its commands, context files and rewrites"
@@ -66,17 +59,19 @@ def _notices(run: HookContext, plan: Plan) -> list[str]:
     return notices
 
 
-class _Call:
+class _Turn:
     """One handler's turn at one event."""
 
-    def __init__(self, run: HookContext, handler: Declared) -> None:
-        self.run, self.handler = run, handler
-        self.event = run.event.replace(tool=run.calls[-1]) if run.calls[1:] else run.event
+    def __init__(self, hook: Hook, handler: Declared) -> None:
+        self.hook, self.handler = hook, handler
+        self.event = hook.event.replace(tool=hook.calls[-1]) if hook.calls[1:] else hook.event
+        if self.event.name == events.BEFORE_RUN:
+            self.event = self.event.replace(name=events.PRE_TOOL)
         self.if_cut = ""
 
     @property
     def root(self) -> str:
-        return declared.root_of(self.run.caller.project, self.event.cwd)
+        return declared.root_of(self.hook.caller.project, self.event.cwd)
 
     def result(self) -> Contribution | None:
         try:
@@ -84,7 +79,7 @@ class _Call:
                 return self._supervised()
             return self._translated(self._ready_made())
         except Broken as error:
-            self.run.report("handler", f"{self._label} {error}")
+            self.hook.report("handler", f"{self._label} {error}")
             return self._when_broken(str(error), is_new_failure=True)
 
     def _ready_made(self) -> Result | None:
@@ -92,9 +87,10 @@ class _Call:
 
         handler, call = self.handler, self.event.tool
         if handler.action == declared.FILE:
-            handler = handler.replace(argument=self.run.settings.expand(handler.argument))
+            handler = handler.replace(argument=self.hook.settings.expand(handler.argument))
             self.if_cut = ready_made.pointer(ready_made.context_path(handler, self.root))
-            return ready_made.read_context(handler, self.root, self.run.budget.bytes)
+            budget = budget_of(self.event.name, self.hook.settings, self.hook.client)
+            return ready_made.read_context(handler, self.root, budget.bytes)
         if handler.action == declared.REFUSED:
             return Result(ask=f"A guard could not be loaded. {handler.argument}")
         if call and handler.action == declared.LISTS:
@@ -102,29 +98,34 @@ class _Call:
         return ready_made.fill_defaults(handler, call) if call else None
 
     def _supervised(self) -> Contribution | None:
-        run, handler = self.run, self.handler
-        files = handler.files_in(self.event, self.root, run.settings) if handler.files else []
-        is_probe = handler.side_effects and run.settings.environ.get(PROBING)
+        hook, handler = self.hook, self.handler
+        files = handler.files_in(self.event, self.root, hook.settings) if handler.files else []
+        is_probe = handler.side_effects and hook.settings.environ.get(PROBING)
         if (handler.files and not files) or is_probe:
             return None
-        if run.is_dry_run:
+        if hook.is_dry_run:
             return self._in_dry_run(files)
         from agentstate.extensions import breakers
 
-        breaker = breakers.of(handler, run.caller.project)
+        breaker = breakers.of(handler, hook.caller.project)
         try:
-            if refusal := breakers.admit(run.store, breaker, handler.max_per_minute, run.now):
+            if refusal := breakers.admit(hook.store, breaker, handler.max_per_minute, hook.now):
                 return self._when_broken(refusal, is_new_failure=False)
         except StoreError as error:
-            run.report("breakers", error)  # The handler matters more than its breaker.
+            hook.report("breakers", error)  # The handler matters more than its breaker.
         try:
             answer = self._users_code(files)
         except Broken as error:
-            failure = str(error)
-            run.after_reply.append(lambda: breakers.failed(run.store, breaker, failure, run.now))
+            self._note(breakers.failed, breaker, str(error))
             raise
-        run.after_reply.append(lambda: breakers.succeeded(run.store, breaker, run.now))
+        self._note(breakers.succeeded, breaker)
         return self._translated(answer)
+
+    def _note(self, record: Callable[..., object], *facts: object) -> None:
+        try:
+            record(self.hook.store, *facts, self.hook.now)
+        except StoreError as error:
+            self.hook.report("breakers", error)
 
     def _in_dry_run(self, files: list[str]) -> Contribution | None:
         if not self.handler.side_effects:
@@ -140,7 +141,7 @@ class _Call:
             return answer
         from agentstate.extensions import process
 
-        return process.call(self.handler, self.event, files, self.root, self.run.settings.environ)
+        return process.call(self.handler, self.event, files, self.root, self.hook.settings.environ)
 
     @property
     def _label(self) -> str:
@@ -158,7 +159,7 @@ class _Call:
         )
         return Contribution(
             findings=findings,
-            updated_input=answer.updated_input,
+            updated_input=answer.updated_input if self.event.name == events.PRE_TOOL else None,
             feedback=answer.feedback or "",
             context=answer.context or "",
             if_cut=self.if_cut,

@@ -1,0 +1,1 @@
+"""The life of a tool call, from its verdict to its end."""

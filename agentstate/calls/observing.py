@@ -1,0 +1,50 @@
+"""Which calls are really in progress. Esc, an approval and a killed client fire no hook."""
+
+from __future__ import annotations
+
+import time
+
+from agentstate.agents import liveness, registry
+from agentstate.calls import life, table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from agentstate.calls.table import Call
+    from agentstate.store.connection import Store
+
+
+def in_progress(store: Store, agent: str | None = None) -> list[Call]:
+    """Oldest first, with those in the background. This writes nothing."""
+    observed = _observed(store, table.unfinished(store, agent), time.time())
+    return [call for call in observed if call.ended_at is None]
+
+
+def settle(store: Store, now: float) -> None:
+    """Store what has changed with no event."""
+    calls = table.unfinished(store)
+    if calls != list(_observed(store, calls, now)):
+        with store.write():
+            calls = table.unfinished(store)
+            for before, call in zip(calls, _observed(store, calls, now), strict=True):
+                if call != before:
+                    table.update(store, call)
+
+
+def abandon(store: Store, terminal: str, now: float) -> None:
+    """End every call of a terminal that the operator says is gone."""
+    for call in table.select(store, "ended_at IS NULL AND terminal = ?", terminal):
+        table.update(store, life.ended(call, table.INTERRUPTED, now))
+
+
+def _observed(store: Store, calls: Sequence[Call], now: float) -> Iterator[Call]:
+    observer = liveness.Observer(store, now)
+    for call in calls:
+        if not call.task:
+            agent = registry.get(store, call.agent)
+            yield life.with_agent(call, agent and observer.current(agent), now)
+        elif observer.is_open(call.terminal):
+            yield call
+        else:
+            yield life.ended(call, table.INTERRUPTED, now)

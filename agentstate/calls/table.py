@@ -1,0 +1,133 @@
+"""The record of each call. This is the only module that writes the table `tool_calls`."""
+
+from __future__ import annotations
+
+from agentstate.base.record import Record
+from agentstate.store.connection import PRUNE_STEP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Final
+
+    from agentstate.store.connection import Store
+
+JUDGED: Final = "judged"
+"""The guards have let it pass. Few clients say when a call starts, so it may be running."""
+WAITING: Final = "waiting"
+RUNNING: Final = "running"
+BACKGROUND: Final = "background"
+DONE: Final = "done"
+FAILED: Final = "failed"
+REFUSED: Final = "refused"
+"""It never began."""
+INTERRUPTED: Final = "interrupted"
+"""It ended with no report, so any part of it may have run."""
+MOST_KEPT = 200
+"""How many of an agent's ended calls stay on record."""
+
+
+class Call(Record):
+    terminal: str
+    """It belongs to this terminal, and so outlives /clear."""
+    session_id: str
+    agent: str
+    """The key of the agent that made it."""
+    id: str
+    tool: str
+    cwd: str
+    started_at: float
+    state: str = JUDGED
+    command: str = ""
+    """The start of a shell command, with secrets masked."""
+    writes: tuple[str, ...] = ()
+    """The files that an edit tool names, as absolute paths."""
+    summary: str | None = None
+    is_shell: bool = False
+    may_write: bool = False
+    partial: bool = False
+    """The record leaves out a command or a file."""
+    was_asked: bool = False
+    """A guard or the client put it to the person."""
+    task: str | None = None
+    """The client's id for it in the background."""
+    ended_at: float | None = None
+    number: int | None = None
+    """Its row, once it is stored."""
+
+
+_COLUMNS = ", ".join(Call._fields)
+_FLAGS = ("is_shell", "may_write", "partial", "was_asked")
+
+
+def select(store: Store, condition: str, *parameters: object) -> list[Call]:
+    """Oldest first."""
+    query = f"SELECT {_COLUMNS} FROM tool_calls WHERE {condition} ORDER BY +number"
+    return [_from_row(row) for row in store.rows(query, *parameters)]
+
+
+def _from_row(row: tuple[Any, ...]) -> Call:
+    values = dict(zip(Call._fields, row, strict=True))
+    values.update({name: bool(values[name]) for name in _FLAGS})
+    values["writes"] = tuple(filter(None, values["writes"].split("\0")))
+    return Call(**values)
+
+
+def unfinished(store: Store, agent: str | None = None) -> list[Call]:
+    """As recorded. `observing.in_progress` leaves out those that have ended with no event."""
+    if agent is None:
+        return select(store, "ended_at IS NULL")
+    return select(store, "agent = ? AND ended_at IS NULL", agent)
+
+
+def ended_since(store: Store, moment: float) -> list[Call]:
+    return select(store, "ended_at >= ?", moment)
+
+
+def recent(store: Store, agent: str, limit: int) -> list[Call]:
+    latest = "SELECT number FROM tool_calls WHERE agent = ? ORDER BY number DESC LIMIT ?"
+    return select(store, f"number IN ({latest})", agent, limit)
+
+
+def insert(store: Store, call: Call) -> None:
+    values = {**call.as_dict(), "writes": "\0".join(call.writes)}.values()
+    marks = ", ".join("?" * len(values))
+    store.execute(f"INSERT INTO tool_calls ({_COLUMNS}) VALUES ({marks})", *values)
+
+
+def update(store: Store, call: Call) -> None:
+    """Store a call's new state. One that has ended stays as it is."""
+    store.execute(
+        "UPDATE tool_calls SET state = ?, summary = ?, was_asked = ?, task = ?, ended_at = ?"
+        " WHERE number = ? AND ended_at IS NULL",
+        call.state,
+        call.summary,
+        call.was_asked,
+        call.task,
+        call.ended_at,
+        call.number,
+    )
+
+
+def correct_to_refused(store: Store, call: Call) -> None:
+    store.execute("UPDATE tool_calls SET state = ? WHERE number = ?", REFUSED, call.number)
+
+
+def mark_attributed(store: Store, call: Call) -> None:
+    store.execute("UPDATE tool_calls SET attributed = 1 WHERE number = ?", call.number)
+
+
+def trim(store: Store, agent: str) -> None:
+    query = (
+        "SELECT ended_at FROM tool_calls WHERE agent = ? AND ended_at NOT NULL"
+        f" ORDER BY ended_at DESC LIMIT 1 OFFSET {MOST_KEPT}"
+    )
+    if (oldest := store.value(query, agent)) is not None:
+        store.execute("DELETE FROM tool_calls WHERE agent = ? AND ended_at < ?", agent, oldest)
+
+
+def prune(store: Store, before: float) -> None:
+    store.execute(
+        "DELETE FROM tool_calls WHERE number IN"
+        f" (SELECT number FROM tool_calls WHERE ended_at < ? LIMIT {PRUNE_STEP * 10})",
+        before,
+    )

@@ -1,0 +1,32 @@
+"""The file in which each session shows its status. It is undocumented, so it is only a hint."""
+
+from __future__ import annotations
+
+from agentstate.base.files import read_text
+from agentstate.base.startup import load_json
+from agentstate.base.text import encodable
+from agentstate.events import Hint, client_session_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.events import Need
+
+_NEEDS: dict[str, Need] = {"permission prompt": "permission", "input needed": "question"}
+_NOT_CHOSEN = ("derived", "auto")
+
+
+def read(path: str | None, session_id: str) -> Hint:
+    """An empty hint if the file is missing, damaged, or about another session."""
+    try:
+        found = load_json(read_text(path)) if path else None
+    except (OSError, ValueError):
+        found = None
+    if not isinstance(found, dict) or found.get("sessionId") != client_session_id(session_id):
+        return Hint()
+    name, status, since = (found.get(key) for key in ("name", "status", "statusUpdatedAt"))
+    is_chosen = name and isinstance(name, str) and found.get("nameSource") not in _NOT_CHOSEN
+    title = encodable(str(name)) if is_chosen else None
+    if status not in ("busy", "idle", "waiting") or not isinstance(since, (int, float)):
+        return Hint(title=title)
+    needs = _NEEDS.get(str(found.get("waitingFor"))) if status == "waiting" else None
+    return Hint(status, since / 1000, needs, title)

@@ -1,0 +1,51 @@
+"""Calls that a hold covers but cannot stop, because they had already passed the guards."""
+
+from agentstate.agents import registry
+from agentstate.base.masking import MASK, mask
+from agentstate.broadcasts import holds
+from agentstate.calls import observing
+from agentstate.calls.table import Call
+from agentstate.events import Agent, ToolCall
+from agentstate.guards.context import CallContext
+from agentstate.guards.holds import held_by
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+
+def held_calls(
+    store: Store, settings: Settings, broadcast_id: str, now: float
+) -> list[tuple[Agent, Call]]:
+    """The calls in progress on this machine that one broadcast's holds cover, or may."""
+    query = f"SELECT {holds.SINCE} FROM broadcasts WHERE id = ? AND holds NOT NULL"
+    if (since := store.value(query, broadcast_id)) is None:
+        return []
+
+    def is_held(agent: Agent, call: Call) -> bool:
+        if broadcast_id in holds_on(store, settings, agent, call, now):
+            return True
+        if call.started_at >= since or not (call.partial or MASK in call.command):
+            return False
+        rules = holds.in_force(store, settings, agent, lambda: agent, now)
+        context = CallContext(_as_made(call), agent, call.cwd, settings, now, store)
+        return any(id == broadcast_id and _may_hide(call, rule, context) for id, rule in rules)
+
+    made = ((registry.get(store, call.agent), call) for call in observing.in_progress(store))
+    return [(agent, call) for agent, call in made if agent and is_held(agent, call)]
+
+
+def holds_on(store: Store, settings: Settings, agent: Agent, call: Call, now: float) -> list[str]:
+    """The ids of the broadcasts whose holds cover what is on record of a call."""
+    return held_by(store, settings, agent, _as_made(call), call.cwd, now)
+
+
+def _may_hide(call: Call, rule: str, context: CallContext) -> bool:
+    """Whether what the record leaves out may be the very thing that a hold names."""
+    kind, pattern = holds.split(rule)
+    if call.partial:
+        return kind == "path" or (kind == "command" and call.is_shell)
+    return kind == "command" and any(context.starting_with(mask(pattern)))
+
+
+def _as_made(call: Call) -> ToolCall:
+    shell = "powershell" if call.tool == "PowerShell" else "sh"
+    return ToolCall(call.tool, command=call.command or None, writes=call.writes, shell=shell)

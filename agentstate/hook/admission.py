@@ -1,0 +1,81 @@
+"""Settling the verdict on a call and recording the call, in one transaction."""
+
+from __future__ import annotations
+
+from agentstate import config, events
+from agentstate.base.errors import StoreBusyError, StoreError
+from agentstate.calls import life, table
+from agentstate.calls.describing import describe
+from agentstate.hook import recording
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentstate.hook.context import Hook
+
+
+def admit(hook: Hook) -> Hook:
+    """The result has the ruling. Most calls meet no objection and need no lock."""
+    may_need_lock = _may_need_lock(hook)
+    if not (hook.findings or may_need_lock):
+        return _recorded(hook) if hook.event.name == events.PRE_TOOL else hook
+    from agentstate.hook import stops
+
+    hook, locks = stops.locks_needed(hook) if may_need_lock else (hook, {})
+    try:
+        recording.require_order(hook.store, recording.PATIENCE)
+        with hook.store.batch(recording.PATIENCE), hook.store.write():
+            ruled = hook.replace(ruling=stops.rule(hook, locks))
+            _record(ruled)
+        return ruled
+    except StoreError as error:
+        return _unrecorded(hook.replace(ruling=stops.rule_unaided(hook, locks, error)), error)
+
+
+def _may_need_lock(hook: Hook) -> bool:
+    """A shell command may need one, and so may an MCP tool that pushes."""
+    call, settings = hook.calls[-1], hook.settings
+    is_first_verdict = hook.event.name == events.PRE_TOOL
+    if not (is_first_verdict and settings.guard_locks and (call.command or "__" in call.name)):
+        return False
+    places = (place for call in hook.judged[-1:] for place in (call, *call.visits()))
+    return any(
+        file.has("locks") for each in places for file in config.files(settings, each.project)
+    )
+
+
+def _recorded(hook: Hook) -> Hook:
+    try:
+        if hook.standing.is_deferred:
+            raise StoreBusyError("its event has yet to be applied")
+        with hook.store.batch(recording.CALL_PATIENCE):
+            _record(hook)
+    except StoreError as error:
+        return _unrecorded(hook, error)
+    return hook
+
+
+def _record(hook: Hook) -> None:
+    if hook.event.name == events.BEFORE_RUN:
+        calls = table.unfinished(hook.store, hook.caller.key)
+        if hook.is_refused and (call := life.find(calls, hook.calls[-1])):
+            table.update(hook.store, life.ended(call, table.REFUSED, hook.now))
+    elif hook.standing.is_recipient or hook.standing.is_deferred:
+        life.begin(hook.store, _described(hook))
+
+
+def _unrecorded(hook: Hook, error: StoreError) -> Hook:
+    if not isinstance(error, StoreBusyError):
+        hook.report("recording", error)
+    elif hook.event.name == events.PRE_TOOL:
+        recording.defer(hook, _described(hook))
+    return hook
+
+
+def _described(hook: Hook) -> table.Call:
+    with_text, now = hook.settings.records_activity, hook.now
+    call = describe(hook.calls[-1], hook.caller, hook.event.cwd, now, with_text=with_text)
+    if hook.is_refused:
+        return life.ended(call, table.REFUSED, now)
+    if hook.event.needs:  # In some clients a question is a call that fires no other event.
+        return call.replace(state=table.WAITING, was_asked=True)
+    return call.replace(was_asked=True) if hook.ruling.verdict else call

@@ -1,0 +1,183 @@
+"""Every handler: its stage, the events that it wants, and where its code is.
+
+Imports are most of a hook's cost, so a handler's module is loaded only when its row applies.
+"""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.files import drop_boxes
+from agentstate.base.lazy import load
+from agentstate.base.record import Record
+from agentstate.events import (
+    AFTER_CALL,
+    JUDGED,
+    PASSIVE,
+    PRE_TOOL,
+    PROMPT,
+    SESSION_END,
+    SESSION_START,
+    STARTS,
+    STOP,
+)
+from agentstate.hook.context import Contribution
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from agentstate.hook.context import Hook
+
+ANY: tuple[str, ...] = ()
+MID_TURN = "mid-turn"
+"""Stands for the event that carries messages to a working agent, which differs by client."""
+
+
+class Handler(Record):
+    name: str
+    events: tuple[str, ...]
+    code: str | Callable[[Hook], Contribution | None]
+    """A function, or `module:function` within `hook.handlers`."""
+    when: Callable[[Hook], object] | None = None
+    """A further test, which must be cheaper than loading the code."""
+    guards: bool = False
+    """If it crashes, the call that it was judging is put to the person."""
+
+
+def run(hook: Hook, handlers: Iterable[Handler], escaping: type[Exception] | None = None) -> Hook:
+    """Give each handler its turn. What one raises harms no other, unless it is `escaping`."""
+    name = hook.event.name
+    names = {name, MID_TURN} if name == hook.client.MID_TURN else {name}
+    for handler in handlers:
+        if handler.events and names.isdisjoint(handler.events):
+            continue
+        try:
+            if handler.when is None or handler.when(hook):
+                code = handler.code
+                call = load(f"agentstate.hook.handlers.{code}") if isinstance(code, str) else code
+                hook = hook.adding(call(hook))
+        except (Exception, SystemExit) as error:
+            if escaping and isinstance(error, escaping):
+                raise
+            hook.report(handler.name, error)
+            if handler.guards and name in JUDGED:
+                from agentstate.guards.findings import crashed
+
+                hook = hook.adding(Contribution((crashed(handler.name, error),)))
+    return hook
+
+
+def _is_recipient(hook: Hook) -> bool:
+    return hook.standing.is_recipient
+
+
+def _may_have_mail(hook: Hook) -> bool:
+    """Most events round a call carry no message, and need no look at the inbox."""
+    carries = hook.settings.critical_on_pretool or hook.event.name == hook.client.MID_TURN
+    is_due = hook.event.tool is None or carries or hook.standing.has_changed
+    return hook.standing.is_recipient and is_due
+
+
+def _starts_afresh(hook: Hook) -> bool:
+    event = hook.event
+    return event.name in (SESSION_START, PROMPT) or (hook.standing.is_new and not event.agent_id)
+
+
+def _has_locks(hook: Hook) -> object:
+    return hook.store.value("SELECT 1 FROM lock_requests LIMIT 1")
+
+
+def _ended_under_hold(hook: Hook) -> object:
+    query = "SELECT 1 FROM broadcasts WHERE holds NOT NULL AND live_until > ?"
+    return hook.ended and hook.store.value(query, hook.now)
+
+
+def _may_write(hook: Hook) -> object:
+    return hook.standing.is_recipient and (hook.calls[-1].command or hook.calls[-1].writes)
+
+
+def _may_have_written(hook: Hook) -> bool:
+    return hook.event.name == STOP or any(call.may_write for call in hook.ended)
+
+
+def _may_discard(hook: Hook) -> object:
+    is_shell = hook.settings.rescue_enabled and hook.calls[-1].command
+    return is_shell and hook.judged and hook.judged[-1].may_discard
+
+
+def _ran_script(hook: Hook) -> bool:
+    ran = any(call.is_shell and call.may_write for call in hook.ended)
+    return ran and hook.settings.guard_after_call
+
+
+def _touches_claim(hook: Hook) -> bool:
+    return any(finding.rule_id.startswith("CLAIMED") for finding in hook.ruling.findings)
+
+
+def _overlaps(hook: Hook) -> object:
+    query = (
+        "SELECT 1 FROM edits a JOIN edits b USING (repository, path)"
+        " JOIN conversations ON key = b.agent"
+        " WHERE a.agent = ?1 AND b.agent != ?1 AND status IN ('working', 'idle') LIMIT 1"
+    )
+    is_on = hook.standing.is_recipient and hook.settings.overlaps_enabled
+    return is_on and hook.store.value(query, hook.caller.key)
+
+
+def _may_be_sandboxed(hook: Hook) -> bool:
+    call, boxes = hook.event.tool, drop_boxes(hook.settings.environ, hook.event.session_id)
+    is_named = "agentstate" in ((call and call.command) or "")
+    return hook.standing.is_recipient and (is_named or any(map(os.path.lexists, boxes)))
+
+
+def _was_woken(hook: Hook) -> object:
+    return hook.store.value("SELECT woken_for FROM inboxes WHERE agent = ?", hook.caller.key)
+
+
+def _is_woken_by_command(hook: Hook) -> object:
+    return hook.standing.is_recipient and hook.roster.wake_command(hook.caller.key)
+
+
+RECORD = (
+    Handler("addressing", ANY, "delivery:record", _may_have_mail),
+    Handler("changes", ANY, "finished_calls:record", _may_have_written),
+    Handler("locks", ANY, "locks:free", _has_locks),
+)
+"""What an event changes in the database. These share one transaction, which may come late."""
+PREPARE = (
+    Handler("health", ANY, "health:warn", _starts_afresh),
+    Handler("feed", (SESSION_START, PROMPT), "feed:sync_files", _is_recipient),
+    Handler("manifesto", STARTS, "feed:manifesto"),
+)
+JUDGE = (Handler("guards", JUDGED, "guards:judge", guards=True),)
+"""These follow users' handlers, so that they judge a call as it was rewritten."""
+ADMIT = (
+    Handler("rescue", (PRE_TOOL,), "rescue:keep", _may_discard),
+    Handler("changes", (PRE_TOOL,), "changes:watch", _may_write),
+)
+"""What must happen before a call that has not been refused. These cannot stop it."""
+DELIVER = (
+    Handler("claims", (PRE_TOOL,), "overlaps:mention_claims", _touches_claim),
+    Handler("sandbox", ANY, "sandbox:attend", _may_be_sandboxed),
+    Handler("after-call", (*AFTER_CALL, MID_TURN), "after_call:check", _ran_script),
+    Handler("overlaps", (PROMPT, MID_TURN), "overlaps:tell", _overlaps),
+    Handler("woken", (PROMPT, STOP), "questions:follow_woken_turn", _was_woken),
+    Handler("delivery", ANY, "delivery:deliver", _may_have_mail),
+    Handler("wake", (SESSION_START, SESSION_END, *PASSIVE), "wake:tend_wake_file"),
+)
+"""Delivery comes late, to fill the budget that the others leave."""
+FOLLOW_UP = (Handler("held-call", ANY, "held_calls:log", _ended_under_hold),)
+"""These follow the reply or, for an event that was deferred, its transaction."""
+AFTER = (
+    Handler("notify", ANY, "notify:tell_person", lambda hook: hook.standing.begins_to_wait),
+    Handler("feed", (*STARTS, PROMPT, MID_TURN), "feed:start_sync", _is_recipient),
+    Handler("wake", (STOP,), "wake:leave_command", _is_woken_by_command),
+    Handler("upkeep", (SESSION_START, SESSION_END), "upkeep:do_chores"),
+)
+"""The reply is out, so whatever these return is dropped."""
+NAMES = frozenset(
+    handler.name
+    for stage in (RECORD, PREPARE, JUDGE, ADMIT, DELIVER, FOLLOW_UP, AFTER)
+    for handler in stage
+)
