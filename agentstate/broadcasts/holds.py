@@ -45,8 +45,10 @@ def split(rule: str) -> tuple[str, str]:
 
 
 def check(rules: Iterable[str]) -> tuple[str, ...]:
+    """The rules as they are stored, with one for each choice that a pattern lists."""
+    from agentstate.base import choices
 
-    checked = []
+    checked: list[str] = []
     for rule in rules:
         kind, pattern = split(rule)
         if not pattern or not pattern.isprintable() or len(pattern) > MAX_LENGTH:
@@ -54,7 +56,11 @@ def check(rules: Iterable[str]) -> tuple[str, ...]:
                 f"bad hold {rule[:60]!r}: use a command prefix such as 'git push', path:GLOB or"
                 f" tool:NAME, on one line of up to {MAX_LENGTH} characters"
             )
-        checked.append(pattern if kind == "command" else f"{kind}:{pattern}")
+        if kind == "command":
+            checked += choices.of_command(pattern) if set("({") & set(pattern) else [pattern]
+        else:
+            expand = choices.of_path if kind == "path" else choices.expand
+            checked += (f"{kind}:{each}" for each in expand(pattern))
     if len(checked) > MAX_RULES:
         raise InputError(f"more than {MAX_RULES} holds: use a glob or a shorter prefix")
     return tuple(dict.fromkeys(checked))

@@ -29,7 +29,7 @@ VALIDATORS = ("agentstate.config", "agentstate.events", "agentstate.shell")
 
 
 class ConfigFile(Record):
-    """One file. A missing one is empty, and one that cannot be parsed has an `error`."""
+    """One file. A missing one is empty. One that cannot be parsed has an `error`."""
 
     path: str
     digest: str = ""
@@ -54,7 +54,13 @@ class ConfigFile(Record):
 
 
 def load(home: str, path: str) -> ConfigFile:
-    return ConfigFile(path, *cached(home, path, _validate, uses=VALIDATORS) or ())
+    def validate(_: str) -> dict[str, Any]:
+        from agentstate.config import validation
+
+        return validation.read(path, home).as_dict()
+
+    fields = cached(home, path, validate, uses=VALIDATORS)
+    return ConfigFile(**fields) if fields else ConfigFile(path)
 
 
 def _once(settings: Settings, path: str) -> ConfigFile:
@@ -93,22 +99,18 @@ def channels(settings: Settings, project: str | None) -> list[str]:
     return [name for record in listed for name in record["channels"]]
 
 
-def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]:
-    """The arguments of `Runner.register`, validated. Raises `InputError`.
-
-    A user's own hook registers the same functions at every event, so this is cached too.
-    """
+def validated(home: str, model: str, given: Mapping[str, object]) -> dict[str, Any]:
+    """A record that comes from no file, validated by a model in `tables`. Raises `InputError`."""
 
     def validate(_: str) -> dict[str, Any]:
         from agentstate.config import tables, validation
 
-        given = {key: value for key, value in options.items() if value is not None}
-        return validation.validate(tables.FunctionOptions, given)
+        values = {key: value for key, value in given.items() if value is not None}
+        return validation.validate(getattr(tables, model), values)
 
-    return cached(home, __file__, validate, ascii(options), VALIDATORS) or validate("")
+    return cached(home, __file__, validate, ascii((model, given)), VALIDATORS) or validate("")
 
 
-def _validate(path: str) -> tuple[Any, ...]:
-    from agentstate.config import validation
-
-    return validation.read(path)
+def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]:
+    """The arguments of `Runner.register`, which a user's own hook repeats at every event."""
+    return validated(home, "FunctionOptions", options)

@@ -9,8 +9,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from itertools import pairwise, product
-from math import prod
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -24,10 +23,11 @@ from pydantic import (
 )
 
 from agentstate import events
+from agentstate.base import choices
 from agentstate.base.text import printable
 from agentstate.config import HANDLERS
 
-MAX_ITEMS, MAX_CHARACTERS, MAX_TIMEOUT, MAX_ALTERNATIVES = 500, 4096, 600, 256
+MAX_ITEMS, MAX_CHARACTERS, MAX_TIMEOUT = 500, 4096, 600
 CONDITIONS = (
     "pushes-protected-branch",
     "forces-protected-branch",
@@ -38,8 +38,9 @@ CONDITIONS = (
     "loses-objects",
 )
 _FILE = "{file}"
-_ANY_REST = r"(?<=\S)(:| )\*$"
-"""As in `git push:*`, which is how the clients write a prefix."""
+_GIT_NAME = r"""[^\s,;|"']+"""
+_NOT_A_BRANCH = r"[~^:\\(){}]|\.\.|^[!.-]|/\.|\$$|\.\+"
+"""What git allows in no branch's name, and the signs of a regular expression."""
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
 _TOOL_EVENTS = (events.PRE_TOOL, events.POST_TOOL, events.TOOL_FAILURE)
 _STARTS = (events.SESSION_START, events.SUBAGENT_START, events.PROMPT)
@@ -61,15 +62,15 @@ def unknown(what: str, word: str, known: Sequence[str]) -> str:
     return f"unknown {what} {word[:40]!r}: {advice}"
 
 
-def _choose(what: str, word: str, choices: Sequence[str]) -> str:
-    for choice in choices:
+def _choose(what: str, word: str, known: Sequence[str]) -> str:
+    for choice in known:
         if choice.lower() == word.lower():
             return choice
-    raise ValueError(unknown(what, word, choices))
+    raise ValueError(unknown(what, word, known))
 
 
-def one_of(what: str, *choices: str) -> AfterValidator:
-    return AfterValidator(lambda word: _choose(what, word, choices))
+def one_of(what: str, *known: str) -> AfterValidator:
+    return AfterValidator(lambda word: _choose(what, word, known))
 
 
 def _bounded(text: str, info: ValidationInfo) -> str:
@@ -119,12 +120,8 @@ def _agent(name: str) -> str:
     return name if re.fullmatch(r"(?i)type:\S.*", name) else _choose("agent", name, roles)
 
 
-def _globs(patterns: list[str], info: ValidationInfo) -> list[str]:
-    for pattern in patterns:
-        if re.search(r"\{.*,.*\}|^!|[,|] ?\*|\.\w*\[[\w-]+\]\w*$", pattern):
-            where = f"{pattern[:60]!r} in `{info.field_name}`"
-            raise ValueError(f"{where} must be one pattern: only *, ** and ? are special")
-    return [pattern.strip() for pattern in patterns if pattern.strip()]
+def _globs(patterns: list[str]) -> list[str]:
+    return [glob for pattern in patterns for glob in choices.of_path(pattern) if glob]
 
 
 def _split_command(line: object, info: ValidationInfo) -> object:
@@ -153,30 +150,35 @@ def _argv(argv: list[str], info: ValidationInfo) -> list[str]:
     return argv
 
 
-def _alternatives(pattern: str) -> list[str]:
-    """Every way of choosing from a command pattern's `(a|b)` groups."""
-    if re.search(r"\\[A-Za-z]|\.\*|\[|[+?]$", pattern):
+def _commands(pattern: str) -> list[str]:
+    """Every command that a pattern names."""
+    found = choices.of_command(pattern)
+    if not all(map(str.strip, found)):
+        raise ValueError("a pattern is blank")
+    if any(re.search(r"\\[A-Za-z]|\.\*|\[|[+?]$|^\^", each) for each in found):
         raise ValueError("a pattern is a command's first words, not a regular expression")
-    pieces = re.split(r"\(([^()|]*\|[^()]*)\)", pattern)
-    if any("(" in text or ")" in text for text in pieces[::2]):
+    if any("(" in each or ")" in each for each in found):
         raise ValueError("parentheses may only list choices, as in (main|master)")
-    choices = [piece.split("|") if place % 2 else [piece] for place, piece in enumerate(pieces)]
-    if prod(map(len, choices)) > MAX_ALTERNATIVES:
-        raise ValueError(f"the pattern has more than {MAX_ALTERNATIVES} alternatives")
-    found = ["".join(chosen) for chosen in product(*choices)]
     if {"|", "&&", "||", ";"} & set(re.sub(r"'[^']*'|\"[^\"]*\"", "", found[0]).split()):
         raise ValueError("a pattern is matched against one command, so it cannot hold | ; or &&")
     return found
 
 
 def _expanded(patterns: Sequence[str]) -> list[str]:
-    if not all(map(str.strip, patterns)):
-        raise ValueError("a pattern is blank")
-    return [
-        each
-        for pattern in patterns
-        for each in _alternatives(re.sub(_ANY_REST, "", pattern.strip()))
-    ]
+    return [each for pattern in patterns for each in _commands(pattern)]
+
+
+def _git_names(texts: Sequence[str]) -> list[str]:
+    """git allows no space in a name, so `main develop` is two, as is `["main", "develop"]`."""
+    expanded = (each for text in texts for each in choices.expand(text))
+    listed = (re.sub(r"^\s*\[(.*)\]\s*$", r"\1", each) for each in expanded)
+    return list(dict.fromkeys(name for each in listed for name in re.findall(_GIT_NAME, each)))
+
+
+def _branch(name: str) -> str:
+    """`refs/heads/release/` as `release/*`. A remote's name before it stays."""
+    short = re.sub(r"^(refs/)?(heads|remotes)/|^/", "", name)
+    return f"{short}*" if short.endswith("/") else short
 
 
 def _in_shell(command: object) -> object:
@@ -291,8 +293,23 @@ class SwitchTable(RuleTable):
 
 
 class ProtectedTable(RuleTable):
-    branches: Names = []
-    remotes: Names = []
+    branches: Annotated[Texts, _NAMES, AfterValidator(_git_names)] = []
+    remotes: Annotated[Texts, _NAMES, AfterValidator(_git_names)] = []
+
+    def plain(self) -> dict[str, Any]:
+        """A name that could match nothing is left out, and costs no other."""
+        branches = [name for name in self.branches if not re.search(_NOT_A_BRANCH, name)]
+        remotes = [name for name in self.remotes if not re.match(r"(origin|upstream)/", name)]
+        faults = [
+            f"{name[:60]!r} is not the name of a {what}, or a glob such as {example}"
+            for what, example, given, kept in (
+                ("branch", "release/*", self.branches, branches),
+                ("remote", "prod-*", self.remotes, remotes),
+            )
+            for name in given
+            if name not in kept
+        ]
+        return {"branches": list(map(_branch, branches)), "remotes": remotes, "faults": faults}
 
 
 class GateTable(RuleTable):
@@ -479,6 +496,8 @@ RULE_TABLES: dict[str, type[TableModel]] = {
     "rules": SwitchTable,
 }
 """All that `tiers.toml` may hold."""
+RULE_SECTIONS: tuple[str, ...] = (*RULE_TABLES, "locks", "wrappers")
+"""Those whose loss would let a call through."""
 TABLES: dict[str, type[TableModel]] = {
     "channels": Channels,
     **RULE_TABLES,

@@ -5,45 +5,91 @@ import os
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode, read_bytes
-from agentstate.config import HANDLERS, TIERS_FILE, TOP_LEVEL, USER_FILE, tables
+from agentstate.config import (
+    HANDLERS,
+    TIERS_FILE,
+    TOP_LEVEL,
+    USER_FILE,
+    ConfigFile,
+    last_good,
+    tables,
+)
 from agentstate.config.tables import TableModel, unknown
 from agentstate.settings import PROJECT_FILE
 
-MAX_DEPTH = 32
+MAX_DEPTH, MAX_SALVAGED = 32, 1000
 MAX_FAULTS = 20
 """Kept of each section."""
+_STILL_IN_FORCE = ". The rules of its last good version stay in force"
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")[ \t]*+"""
 _DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_DEPTH + 1}}}"
 _SIGN_OF_GUARDS = r"""(?im)^[ \t]*(\[\[? *(tools|mcp) *\]|kind *= *["']?guard)"""
 
 
-def read(path: str) -> tuple[Any, ...]:
-    """The fields of a `ConfigFile` that follow its path."""
-    digest = text = ""
+def read(path: str, home: str | None = None) -> ConfigFile:
+    """With a `home`, rules that a fault would switch off are taken from the last good version."""
     try:
         data = read_bytes(path)
-        digest, text = hashlib.sha256(data).hexdigest(), decode(data, path)
-        document = _parse(text)
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        fault = str(error) if isinstance(error, InputError) else f"{path}: {cause}"
-        guards = [tables.refused_guard(os.path.basename(path), fault)]
-        return digest, {HANDLERS: guards} if re.search(_SIGN_OF_GUARDS, text) else {}, {}, fault
-    known = tables.RULE_TABLES if os.path.basename(path) == TIERS_FILE else tables.TABLES
-    found = _Sections(path)
-    for key, value in document.items():
-        if model := known.get(name := key.lower()):
-            found.add_table(name, model, {name: value} if model is tables.Channels else value)
-        else:
-            found.fault(TOP_LEVEL, f"has an {unknown('key', name, list(known))}")
-    return digest, dict(found.records), dict(found.faults), None
+        data, file = b"", ConfigFile(path, error=_describe(path, error))
+    else:
+        file = _read(path, data)
+    spoiled = tables.RULE_SECTIONS
+    if not file.error and TOP_LEVEL not in file.faults:
+        spoiled = tuple(section for section in spoiled if section in file.faults)
+    if home and not spoiled:
+        last_good.keep(home, path, data)
+    elif home and (kept := last_good.read(home, path)):
+        return _backed_by(_read(path, kept), file, spoiled)
+    return file
+
+
+def _read(path: str, data: bytes) -> ConfigFile:
+    found, text, fault = _Sections(path), "", None
+    try:
+        text = decode(data, path)
+        found.add(_parse(text))
+    except ValueError as error:
+        fault = _describe(path, error)
+        found.add_readable_rules(text)
+        if re.search(_SIGN_OF_GUARDS, text):
+            found.records[HANDLERS].append(tables.refused_guard(os.path.basename(path), fault))
+    digest = hashlib.sha256(data).hexdigest()
+    return ConfigFile(path, digest, dict(found.records), dict(found.faults), fault)
+
+
+def _describe(path: str, error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or error
+    return str(error) if isinstance(error, InputError) else f"{path}: {cause}"
+
+
+def _backed_by(good: ConfigFile, file: ConfigFile, spoiled: Sequence[str]) -> ConfigFile:
+    """The file, with the last good version's records before its own in the spoiled sections."""
+    sections, faults = dict((good if file.error else file).sections), dict(file.faults)
+    for section in spoiled:
+        own = {repr(record): record for record in file.records(section)}
+        lost = [record for record in good.records(section) if repr(record) not in own]
+        if lost or own:
+            sections[section] = [*lost, *own.values()]
+        if lost and not file.error:
+            blamed = section if section in faults else TOP_LEVEL
+            faults[blamed] = [file.faults[blamed][0] + _STILL_IN_FORCE, *file.faults[blamed][1:]]
+    if not file.error:
+        return file.replace(sections=sections, faults=faults)
+    if HANDLERS in file.sections and all(
+        each["kind"] != "guard" for each in good.records(HANDLERS)
+    ):
+        # A guard that is new in the broken version asks until it can be loaded.
+        sections[HANDLERS] = [*good.records(HANDLERS), *file.records(HANDLERS)]
+    return good.replace(sections=sections, error=file.error + _STILL_IN_FORCE)
 
 
 def validate(model: type[TableModel], record: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,7 +120,24 @@ class _Sections:
             self.faults[section].append(line)
         return line
 
-    def add_table(self, name: str, model: type[TableModel], value: object) -> None:
+    def add(self, document: Mapping[str, Any]) -> None:
+        known = tables.RULE_TABLES if os.path.basename(self.path) == TIERS_FILE else tables.TABLES
+        for key, value in document.items():
+            if model := known.get(name := key.lower()):
+                self._add_table(name, model, {name: value} if model is tables.Channels else value)
+            else:
+                self.fault(TOP_LEVEL, f"has an {unknown('key', name, list(known))}")
+
+    def add_readable_rules(self, text: str) -> None:
+        """Of a text that does not parse, each table of rules that parses by itself."""
+        for table in re.split(r"(?m)^(?=[ \t]*\[\[? *\w+ *\])", text)[:MAX_SALVAGED]:
+            with suppress(ValueError):
+                document = _lower_keys(_parse(table))
+                self.add(
+                    {name: document[name] for name in tables.RULE_SECTIONS if name in document}
+                )
+
+    def _add_table(self, name: str, model: type[TableModel], value: object) -> None:
         section = model.SECTION or name
         kept = self.records[section]
         if model.IS_USERS_ONLY and os.path.basename(self.path) == PROJECT_FILE:
@@ -102,6 +165,8 @@ class _Sections:
                     raise InputError(stranger)
                 self.fault(section, f"{place} has an {stranger}")
             valid = validate(model, record)
+            for left_out in valid.pop("faults", ()):
+                self.fault(section, f"{place}: {left_out}")
             if valid.get("action") == "command" and any(
                 (other["name"], other["action"]) == (valid["name"], "command") for other in kept
             ):

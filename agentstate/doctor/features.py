@@ -35,7 +35,7 @@ def settings(context: DoctorContext) -> Iterator[Problem]:
     project = project_of(context.cwd)
     for file in (config.of_user(context.settings), config.of_project(context.settings, project)):
         if file.error:
-            yield Problem(file.error, "Fix the file: nothing in it applies until then.")
+            yield Problem(file.error, "Fix the file: your changes to it may not apply until then.")
             continue
         for section, lines in file.faults.items():
             if section not in _CHECKED_ELSEWHERE:
@@ -46,7 +46,7 @@ def settings(context: DoctorContext) -> Iterator[Problem]:
 def rules(context: DoctorContext) -> Iterator[Problem]:
     own, _, projects = config.files(context.settings, project_of(context.cwd))
     for problem in faults.problems(context.settings, context.cwd):
-        if problem not in (own.error, projects.error):
+        if problem not in (*own.faults_in(config.TOP_LEVEL), *projects.faults_in(config.TOP_LEVEL)):
             yield Problem(problem, "Fix it, then try a call with `agentstate check`.")
 
 

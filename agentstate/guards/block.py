@@ -92,6 +92,8 @@ class BlockRules:
         if directory not in self._protections:
             governing = self._markers.governing(directory)
             self._protections[directory] = markers.protection(governing, self._type(governing))
+            for marker in (each for each in governing if each.mode == markers.BLOCKED):
+                self._context.warnings += (f"{marker.path}: {fault}" for fault in marker.faults)
         return self._protections[directory]
 
     def _by_rules(self, path: str, is_folder: bool, directory: str = "") -> Finding | None:

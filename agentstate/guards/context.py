@@ -78,9 +78,10 @@ class CallContext:
 
     @property
     def has_rule_files(self) -> bool:
-        return any(
-            file.has("tiers", "protected", "gates", "rules") or file.faults.get(config.TOP_LEVEL)
-            for file in config.files(self.settings, self.project)
+        settings = self.settings
+        return bool(settings.protected_branches or settings.protected_remotes) or any(
+            file.has("tiers", "protected", "gates", "rules") or file.faults
+            for file in config.files(settings, self.project)
         )
 
     @property

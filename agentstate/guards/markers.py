@@ -6,6 +6,7 @@ import os
 
 from agentstate.base.files import read_text
 from agentstate.base.record import Record
+from agentstate.base.text import matches_name
 from agentstate.git.checkout import project_of
 from agentstate.paths.disk import relative
 
@@ -51,7 +52,9 @@ class Marker(Record):
     def binds(self, subagent_type: str | None) -> bool:
         """Whether it applies to a subagent of this type, or with None to the main agent."""
         if self.agents is not None:
-            return subagent_type in self.agents
+            return subagent_type is not None and any(
+                matches_name(name.strip(), subagent_type) for name in self.agents
+            )
         return subagent_type is not None or not self.exempts_main
 
 
@@ -119,7 +122,7 @@ def _marker(path: str, data: Any) -> Marker:
     return Marker(
         path,
         mode,
-        () if mode == EVERYTHING else _patterns(mode, data[mode]),
+        () if mode == EVERYTHING else _patterns(mode, data[mode], ignored),
         (typed("guide", str, "text") or "").strip(),
         None if agents is None else tuple(name for name in agents if isinstance(name, str)),
         bool(typed("disable_main_agent", bool, "true or false")),
@@ -128,21 +131,25 @@ def _marker(path: str, data: Any) -> Marker:
     )
 
 
-def _patterns(key: str, entries: Any) -> tuple[tuple[PathPattern, str], ...]:
+def _patterns(key: str, entries: Any, faults: list[str]) -> tuple[tuple[PathPattern, str], ...]:
+    from agentstate.base import choices
     from agentstate.paths.patterns import PathPattern
 
     if not isinstance(entries, (list, str)):
         raise ValueError(f"`{key}` must be a list of patterns")
-    patterns = []
+    patterns: list[tuple[PathPattern, str]] = []
     for number, entry in enumerate([entries] if isinstance(entries, str) else entries, 1):
         fields = _folded(entry) if isinstance(entry, dict) else {"pattern": entry}
         pattern, guide = fields.get("pattern"), fields.get("guide")
         if not isinstance(pattern, str):
             raise ValueError(f"entry {number} of `{key}` must be text, or have a `pattern` that is")
-        if pattern.strip():
-            patterns.append(
-                (PathPattern(pattern.strip()), guide.strip() if isinstance(guide, str) else "")
-            )
+        globs = [pattern.strip()]  # A file's name may really hold braces or a comma.
+        try:
+            globs += choices.of_path(pattern)
+        except ValueError as error:
+            faults.append(f"entry {number} of `{key}` is taken literally, since {error}")
+        advice = guide.strip() if isinstance(guide, str) else ""
+        patterns += ((PathPattern(glob), advice) for glob in dict.fromkeys(globs) if glob)
     return tuple(patterns)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agentstate import config
+from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.guards.packs import OPT_IN, Packs, of
 
@@ -16,7 +17,7 @@ DEFAULTS = "the git pack"
 DEFAULT_BRANCHES, DEFAULT_REMOTES = ("master", "main"), ("origin", "upstream")
 INJECTION, ESCALATION = "injection", "escalation"
 _DISABLE = "__disable__"
-SECTIONS = ("tiers", "protected", "gates", "rules")
+SECTIONS = ("tiers", "protected", "gates", "rules", "locks", "wrappers")
 PUSH_CONDITIONS = {"T2": "pushes-protected-branch", "T3": "forces-protected-branch"}
 
 
@@ -91,25 +92,23 @@ class Policy:
         self.branches: dict[str, str] = {}
         """Globs, each with where it comes from."""
         self.remotes = dict.fromkeys(DEFAULT_REMOTES, DEFAULTS)
+        self._is_emptied = False
         self.faults: list[str] = []
         own, tiers, project_file = config.files(settings, project)
         self.project_file = project_file.path
-        self.faults += (*own.faults_in(*SECTIONS), *tiers.faults_in())
-        self.faults += project_file.faults_in(*SECTIONS)
+        self.faults += (*own.faults_in(*SECTIONS, config.TOP_LEVEL), *tiers.faults_in())
+        self.faults += project_file.faults_in(*SECTIONS, config.TOP_LEVEL)
         for file in (project_file, own, tiers):  # The user's word comes last.
             self._switch(file, may_loosen=file is not project_file)
         if self.is_on("git", "git.push") or self.is_on("git", "git.force-push"):
             self.branches.update(dict.fromkeys(DEFAULT_BRANCHES, DEFAULTS))
         self._add(own, may_loosen=True)
         self._add(tiers, may_loosen=True)
-        for names, listed, variable in (
-            (self.branches, settings.protected_branches, "AGENTSTATE_PROTECTED_BRANCHES"),
-            (self.remotes, settings.protected_remotes, "AGENTSTATE_PROTECTED_REMOTES"),
-        ):
-            if listed:
-                names.clear()
-                self._protect(names, listed, variable, may_loosen=True)
+        self._add_settings()
         self._add(project_file, may_loosen=False)
+        if not self.branches and (named := set(self.remotes.values()) - {DEFAULTS}):
+            # Whoever protects a remote and names no branch means the usual ones.
+            self.branches = dict.fromkeys(() if self._is_emptied else DEFAULT_BRANCHES, min(named))
         for file in (own, tiers, project_file):
             self._check_switches(file)
 
@@ -161,11 +160,31 @@ class Policy:
             self._protect(self.branches, record["branches"], file.path, may_loosen=may_loosen)
             self._protect(self.remotes, record["remotes"], file.path, may_loosen=may_loosen)
 
+    def _add_settings(self) -> None:
+        """A variable replaces the user's list, unless part of it cannot be read."""
+        settings = self._settings
+        for key, names, listed in (
+            ("branches", self.branches, settings.protected_branches),
+            ("remotes", self.remotes, settings.protected_remotes),
+        ):
+            if listed:
+                variable = f"AGENTSTATE_PROTECTED_{key.upper()}"
+                given = {key: ",".join(listed)}
+                try:
+                    record = config.validated(settings.home, "ProtectedTable", given)
+                except InputError as error:
+                    record = {key: [], "faults": [error]}
+                self.faults += (f"{variable}: {fault}" for fault in record["faults"])
+                if record[key] and not record["faults"]:
+                    names.clear()
+                self._protect(names, record[key], variable, may_loosen=True)
+
     def _protect(
         self, names: dict[str, str], listed: Sequence[str], source: str, *, may_loosen: bool
     ) -> None:
         if list(listed) == [_DISABLE] and may_loosen:
             names.clear()
+            self._is_emptied |= names is self.branches
         elif _DISABLE in listed:
             why = "it must stand alone" if may_loosen else "a project cannot loosen a rule"
             self.faults.append(f"{source}: {_DISABLE} is ignored, since {why}")

@@ -83,6 +83,8 @@ def _landings(
     command: Command, options: Options, current: str | None, routes: Routes
 ) -> Iterator[Push]:
     remote, *given = options.operands or options.values("--repo") or [""]
+    if options.has("-h --help"):
+        return
     if options.has("--all --branches --mirror"):
         refspecs = [EVERY_BRANCH]
     elif given or not options.has("--tags"):

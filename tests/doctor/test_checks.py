@@ -227,7 +227,7 @@ def test_hooks_turned_off_in_gemini(doctor):
     [
         (".env", "AGENTSTATE_DISABLE=1", "switches", "AGENTSTATE_DISABLE is on"),
         (".env", "BROADCAST_MAX_BYTES_PROMPT=lots", "settings", "'lots' is ignored"),
-        ("config.toml", "channels = [", "settings", "nothing in it applies"),
+        ("config.toml", "channels = [", "settings", "may not apply"),
         ("config.toml", "[[handler]]", "settings", "'handler': did you mean handlers?"),
         ("tiers.toml", '[[tiers]]\ntool = "Read"\ntier = "T9"', "rules", "T9"),
         ("../project/src/.block", "{oops", "rules", ".block"),

@@ -75,6 +75,7 @@ def test_a_push_is_bound_by_where_it_lands(git, bind):
         git push fork main
         git -c remote.pushDefault=fork push
         git push --tags
+        git push --help
         git switch -c topic && git push
     """
     assert [line for line in lines(landing) if not stops(line)] == []

@@ -111,7 +111,7 @@ def _indexed(names: list[str]) -> tuple[dict[str, bytes], dict[str, list[int]]]:
     index: dict[str, list[int]] = {}
     for name in names:
         path = os.path.join(_DIRECTORY, f"{name}.toml")
-        file = config.ConfigFile(path, *validation.read(path))
+        file = validation.read(path)
         if faults := file.faults_in():
             raise RuntimeError(faults[0])
         for record in file.records("tiers"):
