@@ -139,7 +139,7 @@ def _sed_prints(script: str) -> bool:
     """Whether a script has only addresses, substitutions, and commands that take no text."""
     script = script.replace("\\\\", "").replace("\\/", "")
     while script := script.lstrip("0123456789$,+~!;{}=pdqnNgI \n"):
-        if script[0] == "/":
+        if script[0] == "/" and "/" in script[1:]:
             script = script[1:].partition("/")[2]
         elif script[0] == "s" and len(pieces := script[2:].split(script[1:2] or "/", 2)) == 3:
             if pieces[0].endswith("\\") or pieces[1].endswith("\\"):
@@ -199,7 +199,7 @@ _CHECKS: dict[str, Check] = {
     "sed": _sed,
     "awk": _awk,
     "sort": _without("-o --output --compress-program"),
-    "base64": _without("-o --output"),
+    **dict.fromkeys(("base64", "info", "say"), _without("-o --output --output-file")),
     "tree": _without("-o -R"),
     "less": _without("-o -O --log-file --LOG-FILE"),
     "file": _without("-C --compile"),

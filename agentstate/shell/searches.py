@@ -95,9 +95,9 @@ class Find:
         return _PRUNE not in actions
 
     def _inside(self, directory: str) -> list[tuple[str, bool]]:
-        """Git's objects are many, and no search is after them."""
+        """A repository's objects are many, so they are listed only if `find` starts among them."""
         prefix = os.path.join(directory, "")
-        if prefix.endswith(".git/objects/"):
+        if prefix.endswith(".git/objects/") and not any(".git" in root for root in self._roots):
             return []
         listing = self._disk.listing(locate(self._cwd, directory))
         return [(prefix + name, is_one) for name, is_one in listing.items() if name not in LITTER]

@@ -1,8 +1,13 @@
 """What guards assume of git's command line, each shown on the real git too."""
 
+import shlex
+import shutil
+
 import pytest
 
 from agentstate.shell.options import stands_for
+from tests.changes.scene import suggestion
+from tests.support import missing
 
 
 @pytest.fixture
@@ -123,3 +128,15 @@ def test_a_drop_is_judged_after_the_calls_own_pops(repo, ann):
     assert "a.py" in ann.ask("git stash pop; git stash drop").reason
     assert "b.py" in ann.ask("git stash apply 1 && git stash drop").reason
     assert ann.ask("git stash apply stash@{1} && git stash drop 1").verdict is None
+
+
+def test_a_suggested_command_takes_the_same_files_in_zsh(repo, ann, bob):
+    if not shutil.which("zsh"):
+        missing("zsh is not installed")
+    ann.edit("=ls"), bob.edit("a.py")
+    repo.sh(f"zsh -c {shlex.quote(suggestion(ann.ask('git add -A')))}")
+    assert repo.sh("git diff --cached --name-only") == "=ls\n"
+
+
+def test_find_is_followed_into_the_objects_that_it_names(ann):
+    assert ann.ask("find .git/objects -type f -delete").verdict == ann.ask("rm -r .git").verdict

@@ -1,6 +1,7 @@
 import pytest
 
 from agentstate.shell.reading import only_reads
+from tests.guards import test_shell, test_writers
 
 READS = r"""
 git rev-parse HEAD
@@ -57,6 +58,7 @@ sed -ni p f
 sed -n 'w out' f
 sed 's/a/b/w out' f
 sed 's/a/b/e' f
+sed 's/[/]/p/w p' f
 sed -f script f
 awk '{print > "out"}' f
 awk 'BEGIN {system("x")}'
@@ -95,6 +97,12 @@ make
 def test_only_what_certainly_changes_nothing_only_reads(commands, expected):
     lines = [line.replace("⏎", "\n") for line in commands.strip().splitlines()]
     assert [line for line in lines if only_reads(line) != expected] == []
+
+
+def test_nothing_in_which_the_reader_finds_a_write_only_reads():
+    tables = (test_shell.STRUCTURE, test_shell.SUBSTITUTIONS, test_shell.WORDS, test_shell.WRAPPED)
+    lines = "".join((*tables, test_writers.WRITES)).split("\n")
+    assert [line for line in lines if line and only_reads(line.replace("⏎", "\n"))] == []
 
 
 def test_powershell_is_read_by_its_own_rules():
