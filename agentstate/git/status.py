@@ -45,7 +45,7 @@ def _limited_to(paths: Collection[str]) -> Sequence[str]:
 
 
 def status(git: Git, paths: Collection[str] = ()) -> list[FileStatus]:
-    """At least what is at or below `paths`, or everything. Submodules are not entered."""
+    """The files at or below `paths`, and perhaps others; by default all, but for submodules."""
     output = git.run(
         "status",
         "--porcelain",
@@ -77,7 +77,7 @@ def _states(code: str) -> frozenset[str]:
 
 
 def index_entries(git: Git, paths: Collection[str]) -> dict[str, IndexEntry]:
-    """An entry that git has not compared with its file since it was made has zeros."""
+    """An entry holds zeros until git has compared it with its file."""
     if not paths:
         return {}
     output = os.fsdecode(git.run("ls-files", "--debug", "-z", *_limited_to(paths)))
@@ -93,7 +93,7 @@ def index_entries(git: Git, paths: Collection[str]) -> dict[str, IndexEntry]:
 
 
 def filtered(git: Git, paths: Collection[str]) -> set[str]:
-    """Those that pass through a content filter. With filters off, they can only look changed."""
+    """The paths that have a content filter. We turn filters off, so these may look changed."""
     if not paths or not git.filters:
         return set()
     names = b"".join(os.fsencode(path) + b"\0" for path in paths)
@@ -156,7 +156,7 @@ def differing(
 
 
 def committed_directories(git: Git, directories: Iterable[str]) -> set[str]:
-    """At least those of these directories that the last commit has."""
+    """Which of these directories the last commit has. The answer may hold others too."""
     names = set(directories)
     if not names or not commit_of(git, "HEAD"):
         return set()

@@ -16,7 +16,7 @@ FILE, FOLDER, TREE = "file", "folder", "tree"
 MAX_ENTRIES = 500_000
 """Directory entries that one call may have listed."""
 MAX_SCANNED = 2_000_000
-"""Entries that it may pass in looking for hidden ones, which keeps no listing."""
+"""Entries that `hidden_below` may read for one call. It keeps no listing, so it can go further."""
 MAX_PATH_CHARS = 4096
 MAX_PATH_DEPTH = 128
 """Markers and checkouts are looked for in every directory above a path."""
@@ -24,7 +24,7 @@ MAX_SEARCHED_BYTES = 64 << 20
 BULK = frozenset(("node_modules", ".git", ".venv", "venv", ".tox", ".cache"))
 """Generated trees. A pattern such as `**/*.lock` is not about their insides."""
 LITTER = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"))
-"""What tools leave in any directory, protected or not. A walk does not see it."""
+"""Tools leave these in any directory, and deleting them is harmless, so a walk skips them."""
 
 
 class Write(Record):

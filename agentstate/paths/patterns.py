@@ -122,7 +122,7 @@ class PathPattern:
         return relative(path, self._spelled(self.root)) if self.root else path
 
     def _accepts(self, name: str) -> bool:
-        """Most names lack one of the literal pieces, which is far quicker to find out."""
+        """The literal pieces are tried first: most names lack one, and that is quick to see."""
         place = len(self._head) if name.startswith(self._head) else -1
         for literal in self._literals:
             if place < 0 or (place := name.find(literal, place)) < 0:

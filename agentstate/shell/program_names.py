@@ -9,12 +9,12 @@ ONLY_READ = frozenset(("echo", "printf", "cat", "bat", "ls", "tree", "head", "ta
     "alias", "wait", "exit", "return", "local", "declare", "say", "logger", "notify-send"))
 """Programs that neither change a file nor start the command that their arguments spell."""
 READING_CMDLETS = ("get-", "write-", "select-", "where-", "sort-", "format-", "test-", "measure-")
-"""How the names of PowerShell's such commands start."""
+"""A PowerShell cmdlet whose name starts with one of these verbs only reads."""
 NO_WRAPPERS = frozenset(("git", "gh", "glab", "agentstate", "docker", "podman", "kubectl", "helm",
     "terraform", "aws", "az", "gcloud", "brew", "apt", "apt-get", "apt-cache", "dnf", "yum", "apk",
     "pacman", "npm", "pip", "pip3", "pipx", "uv", "poetry", "conda", "cargo", "go", "gem", "mise",
     "asdf", "make", "pytest", "systemctl", "kill", "pkill", "killall", "mktemp"))
-"""Others that may be given a program's name, as in `brew install terraform`, and do not run it."""
+"""Programs that never run a program named in their arguments, as in `brew install terraform`."""
 GIT_COMMANDS = frozenset(("add", "am", "apply", "archive", "bisect", "blame", "branch", "bundle",
     "cat-file", "check-ignore", "checkout", "cherry", "cherry-pick", "clean", "clone", "commit",
     "config", "describe", "diff", "diff-index", "diff-tree", "fetch", "for-each-ref",
@@ -73,7 +73,7 @@ WRITING, WRAPPING = frozenset(_WRITING.split()), frozenset(_WRAPPING.split())
 
 
 def key(words: tuple[str, ...]) -> str:
-    """A command's name in those two sets, where each of git's subcommands has its own."""
+    """A command's name in `WRITING` and `WRAPPING`. Each of git's subcommands has its own."""
     if words[0] == "git":
         return "_".join(words[:2])
     name = words[0].rstrip("0123456789.")
@@ -81,5 +81,5 @@ def key(words: tuple[str, ...]) -> str:
 
 
 def starts_nothing(program: str) -> bool:
-    """Whether a program that is no known wrapper can be trusted not to be an unknown one."""
+    """Whether a program that is not in `WRAPPING` is known never to run its arguments."""
     return program in ONLY_READ or program in NO_WRAPPERS or program in WRITING

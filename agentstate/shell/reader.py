@@ -82,7 +82,7 @@ class Reader:
         self._environ, self._declared = environ, wrappers
         self._git_names: GitNames | None = None
         self._jobs: list[int] = []
-        """Which of the script's commands a `wait` would wait for."""
+        """The places in `script.commands` of the background jobs that `wait` would wait for."""
         self.script = Script()
         self.unknowns = self.script.unknowns
         self._disk, self._steps, self._parts = disk, Steps(), Parts()
@@ -147,7 +147,7 @@ class Reader:
                 shell.set(words[0], [value])
                 outputs.append(self._in_turn(body, shell, stdin))
             return "".join(outputs)
-        self._words.fields(words, shell)  # For the substitutions in `case $(…) in`.
+        self._words.fields(words, shell)  # A substitution in `case $(…) in` runs too.
         if kind == syntax.UNREAD:
             self._unread(words, shell)
         return self._in_turn(body, shell.fork() if kind == syntax.SUBSHELL else shell, stdin)
@@ -163,7 +163,7 @@ class Reader:
         return output
 
     def _in_turn(self, body: Sequence[Statement], shell: Shell, stdin: str) -> str:
-        """After a change that may not happen, the rest is also followed, as a guess, without it."""
+        """If a `cd` or an assignment may not happen, what comes after is followed both ways."""
         outputs: list[str] = []
         others: list[Shell] = []
         for statement in body:
@@ -285,7 +285,7 @@ class Reader:
         return plain
 
     def _call(self, words: Sequence[str], shell: Shell, stdin: str) -> str:
-        """Follow a function. It is out of reach meanwhile, so recursion ends."""
+        """Follow a function. Its name is undefined while it runs, so that recursion ends."""
         function, outer = shell.functions.pop(words[0]), shell.variables.get("@", [])
         shell.variables["@"] = list(words[1:])
         output = self._statement(function, shell, stdin)

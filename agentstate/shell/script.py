@@ -60,7 +60,7 @@ class Script:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.unknown: list[Command] = []
-        """Those of the commands whose program could be a wrapper, for all that is known of it."""
+        """The commands whose program we do not know, and which may therefore be wrappers."""
         self.writes: list[Write] = []
         self.redirects: list[str] = []
         """The absolute path of each file opened by a redirect, in either direction."""
@@ -169,11 +169,11 @@ def filled(text: str, filler: str) -> str:
 # Past any of these limits, the call is put to the user.
 MAX_COMMAND_CHARS = 8 << 20
 MAX_SYNTAX_CHARS = 128 << 10
-"""What is left of a command without its heredocs, comments and quoted text."""
+"""Heredocs, comments and quoted text do not count toward this."""
 MAX_OPERATORS = 2000
 """Pipes, redirects and brackets. On a malformed run of these the parser takes quadratic time."""
 MAX_PARSE_SECONDS = 1
-"""Of processor time. No valid command comes near it, but recovering from errors can."""
+"""This is processor time. No valid command comes near it, but recovering from errors can."""
 _USUAL_DEPTH = 24
 MAX_NESTING = 48
 MAX_STEPS = 50_000

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _INHERITED = ("HOME", "USER", "TMPDIR", "AGENTSTATE_HOME", "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")  # fmt: skip
-"""Taken from the hook's environment. Others may differ in the shell, or be secret."""
+"""Only these come from the hook's environment. Others may differ in the shell, or be secret."""
 
 
 class Wrapped(Record):
@@ -32,14 +32,14 @@ class Wrapped(Record):
     same_shell: bool = False
     """A `cd` or an assignment in it lasts."""
     language: str = "sh"
-    """Of the code or the file. It may also be `powershell`, `python` or `node`."""
+    """The language of `code` or `file`. It may also be `powershell`, `python` or `node`."""
     stdin: str | None = None
-    """None for the wrapper's own."""
+    """None means that it reads the wrapper's own input."""
     locks: tuple[str, ...] = ()
     background: bool = False
     elsewhere: bool = False
     globstar: bool | None = None
-    """None keeps the outer shell's."""
+    """Whether `**/` reaches any depth. None keeps the outer shell's setting."""
 
 
 class Shell:

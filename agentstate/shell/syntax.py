@@ -78,7 +78,7 @@ class Parts:
 
 
 LINE_END = "\x04"
-"""A `;` to the grammar, which at a bare line break can run two commands together."""
+"""Shown to the grammar as `;`, since at a bare line break it may join two commands."""
 _OPENERS = frozenset(("if", "then", "elif", "else", "while", "until", "do", "{", "!"))
 _CLOSERS = frozenset(("fi", "done", "esac", "}"))
 
@@ -117,7 +117,7 @@ class Outline:
             word = self._parts.add(LITERAL, word) if word == "esac" else word
             self.in_test &= word != "]]"
         elif word == "time" or (word == "-p" and self._timed):
-            self._timed = True  # Left out: the grammar does not know that it can precede a loop.
+            self._timed = True  # `time` is dropped, since the grammar refuses it before a loop.
             return
         elif self._timed and word.startswith("-"):
             self._timed = False  # With other options it is the program, and not the keyword.
@@ -226,7 +226,7 @@ class Folder:
             reference = self._parts.reserve(INPUT)
             self._heredocs.append((reference[1], self._next_word(), indented))
             return f"<{reference} "
-        if self._peek(3) == ">! ":  # zsh's `>|`.
+        if self._peek(3) == ">! ":  # This is how zsh spells `>|`.
             return self._take(3).replace("!", "|")
         if self._peek(2) in ("<>", ">&", "<&", ">|"):
             return self._take(2).replace("<>", ">>")
@@ -342,7 +342,7 @@ class Folder:
         return self._parts.add(PARAMETER, name) if name else self._parts.add(LITERAL, "$")
 
     def _arithmetic(self) -> str:
-        """Fold `((1 + 2))`. Like bash, take `((a); b)` for subshells, and then consume nothing."""
+        """Fold `((1 + 2))`. `((a); b)` is subshells, as in bash, and is left for the caller."""
         if self._peek(2) != "((":
             return ""
         start = self._at
@@ -444,7 +444,7 @@ def split(text: str) -> list[str]:
 
 
 def _shape(text: str) -> bytes:
-    """The text, a byte for each character, with whatever is part of a word made plainly so."""
+    """The text with one byte for each character, and `_` for any symbol inside a word."""
     text = text.replace(LINE_END, ";").replace(" =", " _")
     shape = bytearray(text.encode("ascii", "replace").translate(_SHAPE))
     for symbol in b"{}!":

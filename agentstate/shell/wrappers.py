@@ -95,7 +95,7 @@ def _powershell(command: Command, shell: Shell) -> list[Wrapped]:
 
 
 def _cmd(command: Command, shell: Shell) -> list[Wrapped]:
-    """Its `del`, `copy` and `move` are close enough to PowerShell's, once switches are dropped."""
+    """cmd's `del`, `copy` and `move` read like PowerShell's, once their switches are dropped."""
     words = [word for word in command.arguments if not (len(word) < 4 and word[:1] == "/")]
     return [Wrapped(code=" ".join(words).replace(" & ", "; "), language="powershell")]
 
@@ -244,7 +244,7 @@ def _dotenv(command: Command, shell: Shell) -> list[Wrapped]:
 
 
 def _script(command: Command, shell: Shell) -> list[Wrapped]:
-    """Linux's takes `-c CODE`. That of macOS takes a file, and then the command."""
+    """On Linux, `script` takes `-c CODE`. On macOS it takes a file, and then the command."""
     operands = Options(command.arguments, "-c --command -t -T", in_order=True).operands
     if operands[1:] and not operands[1].startswith("-"):
         return [Wrapped(tuple(operands[1:]))]

@@ -44,7 +44,7 @@ class Writer(Record):
     skip: int = 0
     """How many operands come before the files, such as a mode or a script."""
     instead: str = ""
-    """Options that take the place of those operands."""
+    """Options, such as sed's `-e`, that take the place of the skipped operands."""
     needs: str = ""
     """If there are any, the operands are written only with one of these options."""
     unless: str = ""
@@ -449,7 +449,7 @@ def go_fmt(run: ProgramRun) -> Iterator[Target]:
 
 
 def ditto(run: ProgramRun) -> Iterator[Target]:
-    """It copies what is in a directory, and not the directory itself."""
+    """ditto copies what is in a directory, and not the directory itself."""
     for source in run.operands[:-1]:
         yield Target(run.operands[-1], FOLDER if os.path.isdir(run.path(source)) else FILE)
         yield from _contents(run, source, run.operands[-1])

@@ -48,7 +48,7 @@ class Operation(Record):
     narrowed: tuple[str, ...] = ()
     """The git arguments that do the same to only the files that follow them."""
     afterwards: tuple[str, ...] = ()
-    """Those of a second command, if it takes one to finish the job."""
+    """The arguments of a second command, if `narrowed` alone does not finish the job."""
     spared: tuple[str, ...] = ()
     """Ignore patterns for files that `git clean` leaves."""
     enters_new_directories: bool = True
