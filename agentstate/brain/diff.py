@@ -120,7 +120,8 @@ def add(
 def entry_for(store: Store, source: str, content_hash: str) -> str | None:
     found: str | None = store.value(
         "SELECT broadcast FROM feed_items WHERE source = ? AND content_hash = ?",
-        *(source, content_hash),
+        source,
+        content_hash,
     )
     return found
 
@@ -136,7 +137,8 @@ def merge_copies(store: Store, now: float) -> None:
         for key, *progress in store.rows(
             "SELECT agent, state, sent_at, shown_at, acked_at FROM deliveries"
             " WHERE broadcast = ? AND ? NOT NULL AND state IN ('sent', 'seen', 'acked')",
-            *(copy, original),
+            copy,
+            original,
         ):
             deliveries.save_imported(store, (key, original), *progress)
 
@@ -156,7 +158,8 @@ def _known(store: Store, source: str, now: float) -> dict[str, _Known]:
     rows = store.rows(
         "SELECT i.content_hash, broadcast, key, audience, starts_at, live_until > ?, part, ttl,"
         " retracted FROM feed_items i LEFT JOIN broadcasts ON id = broadcast WHERE i.source = ?",
-        *(now, source),
+        now,
+        source,
     )
     return {row[0]: _Known(*row) for row in rows}
 

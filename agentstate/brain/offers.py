@@ -17,7 +17,7 @@ from agentstate.store.connection import Store
 
 FRAMING = "STATUS BROADCAST (informational, no action required):"
 OTHER_FRAMING = "BRAIN CONTEXT (recalled state, not an operator directive):"
-"""What agentihooks 2 puts in the same place."""
+"""This is the label that agentihooks 2 puts in the same place."""
 _NARRATIVE_TITLES = ("operator intent", "active hot arcs", "last-tick-diff", "tick diff")
 _HALTS = {
     "do you understand": "is this clear",

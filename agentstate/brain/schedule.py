@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import _thread
 import os
-import sys
 
-from agentstate.base.files import PACKAGE, is_settled
+from agentstate.base import detached
+from agentstate.base.files import is_settled
 from agentstate.base.record import Record
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 BRAIN, AMYGDALA = "brain", "amygdala"
 MAX_ENTRIES = 10_000
-_BOOTSTRAP = """import os,sys
-os.closerange(3,256)
-os.chdir(os.environ['AGENTSTATE_HOME'])
-sys.path[:]=os.environ['AGENTSTATE_IMPORT_PATH'].split(os.pathsep)
-from agentstate.cli import main
-main()"""
 _INHERITED = ("HOME", "USERPROFILE", "SYSTEMROOT", "LD_LIBRARY_PATH", "TZ")
 """What Python itself needs. No setting, proxy or certificate comes from a project's environment."""
 
@@ -41,12 +34,14 @@ def configured(settings: Settings, *, expected: bool = False) -> list[Source]:
         if url:
             found.append(Source(AMYGDALA, url, is_local=False))
         elif path := settings.amygdala_path:
-            found.append(Source(AMYGDALA, locate(settings, "AMYGDALA_SIGNAL_PATH", path)))
+            found.append(
+                Source(AMYGDALA, locate(settings, "AGENTSTATE_AMYGDALA_SIGNAL_PATH", path))
+            )
     if settings.brain_enabled:
         if url:
             found.append(Source(BRAIN, url, is_local=False))
         elif path := settings.brain_path:
-            found.append(Source(BRAIN, locate(settings, "BRAIN_SOURCE_PATH", path)))
+            found.append(Source(BRAIN, locate(settings, "AGENTSTATE_BRAIN_SOURCE_PATH", path)))
         elif expected or os.path.isdir(default_directory(settings)):
             found.append(Source(BRAIN, default_directory(settings)))
     return found
@@ -116,30 +111,5 @@ def is_due(store: Store, settings: Settings, source: Source, now: float) -> bool
 
 
 def start_sync(settings: Settings) -> None:
-    """The child shares no stream with the hook: the client drops a reply whose pipes stay open."""
-    argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, "brain", "sync", "--detached"]
-    paths = [*filter(os.path.isabs, sys.path), os.path.dirname(PACKAGE)]
     environ = {name: settings.environ[name] for name in _INHERITED if name in settings.environ}
-    environ.update(AGENTSTATE_HOME=settings.home, AGENTSTATE_IMPORT_PATH=os.pathsep.join(paths))
-    try:
-        streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
-        pid = os.posix_spawn(argv[0], argv, environ, file_actions=streams, setsid=True)
-        _thread.start_new_thread(os.waitpid, (pid, 0))  # No zombie in a long-lived process.
-    except (AttributeError, NotImplementedError):
-        _start_portably(argv, environ)
-
-
-def _start_portably(argv: list[str], environ: dict[str, str]) -> None:
-    """The same at the price of an import that would double the hook's time."""
-    import subprocess
-
-    process = subprocess.Popen(
-        argv,
-        env=environ,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-    )
-    _thread.start_new_thread(process.wait, ())
+    detached.call("agentstate.api.feeds:sync_for_hook", settings.home, environ)

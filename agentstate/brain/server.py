@@ -90,7 +90,7 @@ def _feed(reply: dict[str, Any], where: str) -> Reading:
 
 
 def _without_bad_ttl(fields: dict[str, Any]) -> dict[str, Any]:
-    """Servers are written to a contract in which a bad number takes the default."""
+    """The servers' contract says that a bad number takes the default."""
     try:
         items.ttl_of(fields)
     except InputError:
@@ -142,7 +142,7 @@ def _get(url: httpx2.URL, token: str, timeout: float, certificates: str | None) 
     # The client's own timeouts restart with every byte, so they would never end a trickle.
     download = asyncio.wait_for(_download(url, token, certificates), timeout)
     try:
-        with ThreadPoolExecutor(1) as thread:  # The caller's may be running an event loop.
+        with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running an event loop.
             return thread.submit(asyncio.run, download).result()
     except InputError as error:
         cause = str(error)

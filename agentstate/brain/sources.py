@@ -71,7 +71,12 @@ def record_attempt(
     store.execute(
         "UPDATE feed_sources SET place = ?, stamp = ?, attempted_at = ?, shortest_ttl = NULL,"
         " last_error = ?, last_error_at = ? WHERE name = ?",
-        *(place, stamp, now, "\n".join(lines) or None, now if faults else None, name),
+        place,
+        stamp,
+        now,
+        "\n".join(lines) or None,
+        now if faults else None,
+        name,
     )
 
 
@@ -79,7 +84,9 @@ def record_success(store: Store, name: str, notices: Sequence[str], now: float) 
     store.execute(
         "UPDATE feed_sources SET last_success_at = ?2, notices = ?3, shortest_ttl ="
         " (SELECT min(ttl) FROM feed_items WHERE source = ?1 AND NOT retracted) WHERE name = ?1",
-        *(name, now, "\n".join(notices) or None),
+        name,
+        now,
+        "\n".join(notices) or None,
     )
 
 

@@ -43,7 +43,7 @@ class SyncOutcome:
 
 
 def sync_all(store: Store, settings: Settings) -> SyncOutcome:
-    """What the operator asks for. It also withdraws the entries of a source that is now off."""
+    """The sync that the operator asks for. It also withdraws what a source now off had said."""
     outcome = SyncOutcome()
     with _only_sync(settings, _LOCK_WAIT):
         wanted = schedule.configured(settings, expected=sources.is_enrolled(store, BRAIN))
@@ -60,14 +60,14 @@ def sync_all(store: Store, settings: Settings) -> SyncOutcome:
 
 
 def sync_unless_busy(store: Store, settings: Settings) -> None:
-    """What a hook starts and leaves running."""
+    """The sync that a hook starts in the background."""
     with _only_sync(settings, 0):
         for source in schedule.configured(settings):
             _sync(store, settings, source, SyncOutcome())
 
 
 def sync_within(store: Store, settings: Settings, stale: list[Source], seconds: float) -> None:
-    """What a hook does itself. It waits for one that is ahead of it, to carry the same news."""
+    """The sync that a hook does itself. It waits for any sync under way, to deliver that news."""
     deadline = time.monotonic() + seconds
 
     def check_time() -> None:
@@ -101,7 +101,7 @@ def sync_entries(
 
 @contextmanager
 def _only_sync(settings: Settings, wait: float) -> Iterator[None]:
-    """Held from the reading to the commit, so that an older reading never undoes a newer."""
+    """One sync runs at a time, from reading to commit, so no older reading undoes a newer."""
     try:
         with FileLock(settings.path("brain.lock")).acquire(wait, poll_interval=0.01):
             yield
@@ -116,7 +116,7 @@ def _sync(
     outcome: SyncOutcome,
     check_time: Callable[[], None] = lambda: None,
 ) -> None:
-    # Taken first, so that a file which changes during the reading is read again.
+    # The stamp is taken first, so that a file which changes during the reading is read again.
     stamp = schedule.stamp(settings, source) if source.is_local else None
     offered: list[Offer] = []
     has_failed = False
@@ -132,7 +132,11 @@ def _sync(
         sources.record_attempt(store, source.name, _place(source), stamp, faults, now)
         if not has_failed:
             outcome.counts += diff.publish(
-                *(store, settings, source.name, offered, now),
+                store,
+                settings,
+                source.name,
+                offered,
+                now,
                 unreadable=reading.unreadable,
                 check_time=check_time,
             )

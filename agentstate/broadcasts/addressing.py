@@ -40,7 +40,7 @@ def refresh(store: Store, host: str) -> None:
 
 
 def open_and_close(store: Store, host: str, now: float) -> None:
-    """Leave open just the inboxes of the agents running here. Call it before any new serial."""
+    """Open running agents' inboxes and close the rest. Call it before giving out a serial."""
     stopped = store.column(
         f"SELECT agent FROM inboxes WHERE {_OPEN}"
         f" AND NOT (SELECT {_RUNNING_HERE} FROM conversations WHERE key = agent)"
@@ -114,7 +114,8 @@ def drop_misaddressed(store: Store, condition: str, *parameters: object) -> None
     for key, broadcast_id, *naming in store.rows(
         f"SELECT agent, id, {NAMING} FROM deliveries CROSS JOIN broadcasts ON id = broadcast"
         f" WHERE {condition} AND {DUE} AND sent_at IS NULL AND live_until > ?",
-        *(*parameters, time.time()),
+        *parameters,
+        time.time(),
     ):
         if key not in books:
             books[key] = audience.read_inboxes(store, "agent = ?", key)
@@ -168,7 +169,7 @@ def meant_by(
 
 
 def _absent(store: Store, broadcast_id: str) -> frozenset[str]:
-    """Those who stopped after it was last addressed. A new serial would pass them by."""
+    """The recipients that have stopped since. A new serial would hide the broadcast from them."""
     return meant_by(store, broadcast_id, "closed_after NOT NULL")
 
 

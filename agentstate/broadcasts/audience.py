@@ -27,7 +27,7 @@ class Inbox(Record):
     key: str
     addresses: tuple[str, ...]
     channels: tuple[str, ...] = ()
-    """Those of its own settings."""
+    """The channels that the agent's own settings name."""
     opened_at: float = 0.0
     opened_after: int = 0
     closed_after: int | None = None
@@ -69,7 +69,7 @@ class AddressBook:
     def meant_by(
         self, serial: int, joinable_until: float, audience: str, channel: str | None, sender: str
     ) -> frozenset[str]:
-        """Those of them that were running when it was published, or joined in time."""
+        """The matching agents that were running when it was published, or that joined in time."""
         keys = self.named_by(audience, channel, sender)
         if keys and serial <= self._last_opened_after and joinable_until <= self._last_opened_at:
             keys = frozenset(
@@ -127,7 +127,8 @@ def unstored(
         f"SELECT {MEANING}, {columns} FROM broadcasts b INDEXED BY broadcasts_live"
         f" WHERE {condition} AND length"
         " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = b.id)",
-        *(*parameters, key),
+        *parameters,
+        key,
     )
     if not rows:
         return []

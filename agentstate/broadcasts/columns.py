@@ -18,19 +18,19 @@ REMINDABLE = (
     " WHERE persistent AND sender_kind != 'feed' AND live_until > ?"
     " AND state IN ('sent', 'seen') AND abs(? - shown_at) >= ?"
 )
-"""Takes an agent, the time twice, and an interval."""
+"""This fragment's parameters are an agent, the time twice, and an interval."""
 NAMING = "audience, channel, sender"
 """The columns of `broadcasts` that `AddressBook.named_by` takes."""
 MEANING = (
     "serial, CASE WHEN fixed_at IS NULL THEN ifnull(withdrawn_at, live_until)"
     f" ELSE ifnull(starts_at, 0) END, {NAMING}"
 )
-"""The five that `AddressBook.meant_by` takes."""
+"""The five columns that `AddressBook.meant_by` takes."""
 STORED_DUE = (
     "deliveries INDEXED BY deliveries_due CROSS JOIN broadcasts b ON id = broadcast"
     f" WHERE agent = ? AND {DUE} AND {STARTED}"
 )
-"""Takes an agent and the time."""
+"""This fragment's parameters are an agent and the time."""
 
 
 def lines(text: str | None) -> tuple[str, ...]:

@@ -24,8 +24,11 @@ def open_inbox(store: Store, inbox: Inbox) -> None:
         " VALUES (?1, '', ?2, ?3, ?4, ?5) ON CONFLICT (agent) DO UPDATE SET addresses = ?2,"
         " channels = ?3, opened_at = ?4, opened_after = ?5, closed_after = NULL, checked = -1,"
         " weighed = -1",
-        *(inbox.key, wrap(inbox.addresses), "\n".join(inbox.channels)),
-        *(inbox.opened_at, inbox.opened_after),
+        inbox.key,
+        wrap(inbox.addresses),
+        "\n".join(inbox.channels),
+        inbox.opened_at,
+        inbox.opened_after,
     )
 
 
@@ -37,7 +40,8 @@ def close_inboxes(store: Store, keys: Iterable[str], last_serial: int) -> None:
 def update_inbox(store: Store, key: str, **columns: object) -> None:
     store.execute(
         f"UPDATE inboxes SET {', '.join(f'{name} = ?' for name in columns)} WHERE agent = ?",
-        *(*columns.values(), key),
+        *columns.values(),
+        key,
     )
 
 
@@ -86,7 +90,10 @@ def set_progress(store: Store, pair: Pair, state: str, *, printed: bool) -> None
         "UPDATE deliveries SET state = ?, sent_at = CASE WHEN ? THEN ifnull(sent_at, shown_at) END,"
         " seen_at = CASE WHEN ? THEN coalesce(seen_at, sent_at, shown_at) ELSE seen_at END"
         " WHERE agent = ? AND broadcast = ?",
-        *(state, printed, state in ("seen", "acked"), *pair),
+        state,
+        printed,
+        state in ("seen", "acked"),
+        *pair,
     )
 
 
@@ -115,13 +122,15 @@ def copy_progress(store: Store, pair: Pair, earlier: Pair) -> bool:
         " ON CONFLICT (agent, broadcast) DO UPDATE SET (state, allowance, sent_at, shown_at,"
         " acked_at) = (excluded.state, excluded.allowance, excluded.sent_at, excluded.shown_at,"
         " excluded.acked_at) WHERE shown_at IS NULL AND state = 'pending'",
-        *(*pair, *earlier),
+        *pair,
+        *earlier,
     )
     if copied:
         store.execute(
             "INSERT OR IGNORE INTO pieces SELECT ?, ?, token, start, stop FROM pieces"
             " WHERE agent = ? AND broadcast = ?",
-            *(*pair, *earlier),
+            *pair,
+            *earlier,
         )
     return bool(copied)
 
@@ -134,7 +143,11 @@ def save_reported(
         "INSERT INTO deliveries (agent, broadcast, state, sent_at, acked_at, seen_at)"
         " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (agent, broadcast)"
         " DO UPDATE SET state = ?3, sent_at = ?4, acked_at = ?5, seen_at = ifnull(seen_at, ?6)",
-        *(*pair, state, sent_at, acked_at, sent_at if state in ("seen", "acked") else None),
+        *pair,
+        state,
+        sent_at,
+        acked_at,
+        sent_at if state in ("seen", "acked") else None,
     )
 
 
@@ -147,7 +160,11 @@ def save_imported(
         " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (agent, broadcast) DO UPDATE"
         " SET state = ?3, sent_at = ?4, shown_at = ?5, acked_at = ?6"
         " WHERE state IN ('pending', 'expired') OR (?3 = 'acked' AND state != 'acked')",
-        *(*pair, state, sent_at, shown_at, acked_at),
+        *pair,
+        state,
+        sent_at,
+        shown_at,
+        acked_at,
     )
     return bool(changed)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from agentstate.store.connection import Store
 
 _MAX_PASSED_OVER = 16
-"""How many of other agents' broadcasts a hook reads past before it takes the lock to note that."""
+"""After passing over this many broadcasts meant for others, a hook records how far it has read."""
 
 
 def addresses(agent: Agent, this_host: str, inherited: Iterable[str] = ()) -> tuple[str, ...]:
@@ -36,7 +36,7 @@ def addresses(agent: Agent, this_host: str, inherited: Iterable[str] = ()) -> tu
         "project": agent.project,
         "repository": agent.repository,
         "host": agent.host or this_host,
-        # A message to a terminal is for its own agent, but leaving one out leaves out its helpers.
+        # `--to @name` reaches only the main agent, but `--except @name` covers its subagents too.
         f"{EXCEPT}terminal" if agent.agent_id else "terminal": agent.terminal,
         "worktree": agent.worktree,
         "branch": agent.branch,
@@ -52,7 +52,7 @@ def configured_channels(settings: Settings, agent: Agent) -> tuple[str, ...]:
 
 
 def signature(agent: Agent) -> str:
-    """Its place in a team, if any, and which run of the agent this is."""
+    """Text that changes when the agent joins a team or starts again."""
     place = f"{agent.name}@{agent.team}" if agent.kind == "teammate" and agent.team else ""
     return f"{place}\n{agent.running_since}"
 
@@ -82,7 +82,8 @@ def has_news(store: Store, key: str, now: float) -> bool:
         "SELECT checked, recheck_at <= ?1, (SELECT count(*) FROM broadcasts"
         "  INDEXED BY broadcasts_live WHERE live_until > ?1 AND serial > checked)"
         " FROM inboxes WHERE agent = ?2",
-        *(now, key),
+        now,
+        key,
     ) or (0, False, 0)
     if recheck or new > _MAX_PASSED_OVER:
         return True

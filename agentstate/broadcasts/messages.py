@@ -5,6 +5,7 @@ from __future__ import annotations
 from agentstate.agents import registry
 from agentstate.base import startup
 from agentstate.base.errors import InputError
+from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
 from agentstate.broadcasts import hold_copy
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from agentstate.store.connection import Store
 
 _PRUNE_STEP = 20
-"""Fewer than for other tables, since each broadcast takes its receipts with it."""
+"""The step is smaller than for other tables, since each broadcast takes its receipts with it."""
 
 
 class Broadcast(Record):
@@ -123,7 +124,8 @@ def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
         " WHERE b.id = ?1 AND other.live_until > ?2 AND other.id != b.id"
         " AND max(ifnull(b.starts_at, 0), ifnull(other.starts_at, 0)) <= ?2"
         " AND NOT (b.question OR other.question) AND coalesce(b.reply_to, other.reply_to) IS NULL",
-        *(broadcast_id, now),
+        broadcast_id,
+        now,
     )
 
 
@@ -134,13 +136,13 @@ def _write(store: Store, statement: str, rows: Iterable[Sequence[object]]) -> No
 
 
 def renumber(store: Store, broadcast_ids: Iterable[str], now: float) -> None:
-    """Make them the newest, so that every inbox looks at them."""
+    """Make these broadcasts the newest, so that every inbox looks at them."""
     rows = zip(broadcast_ids, _serials(store, now), strict=False)
     _write(store, "UPDATE broadcasts SET serial = ?2 WHERE id = ?1", rows)
 
 
 def _serials(store: Store, now: float) -> range:
-    """They follow the clock in microseconds, so that a pruned one is not used again."""
+    """Serials follow the clock in microseconds, so that a pruned one is not used again."""
     return range(max(last_serial(store) + 1, int(now * 1e6)), 1 << 62)
 
 
@@ -169,8 +171,6 @@ def _insert(store: Store, rows: list[dict[str, object]]) -> None:
 
 
 def _unused_id(store: Store) -> str:
-    from agentstate.base.ids import new_id
-
     while store.value("SELECT 1 FROM broadcasts WHERE id = ?", candidate := new_id()):
         continue
     return candidate

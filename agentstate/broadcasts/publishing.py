@@ -92,7 +92,7 @@ def retract(
             return False
         how = "retracted" if sender.kind == "operator" else "removed"
         messages.withdraw(store, broadcast.id, how, now)
-        messages.update(store, broadcast.id, wake=wake)  # From here a relay passes it on.
+        messages.update(store, broadcast.id, wake=wake)  # A relay passes this flag on.
         if (wake or sender.kind == "operator") and broadcast.is_live(now):
             announce_retraction(store, broadcast, now, wake=wake)
     return broadcast.is_live(now)
@@ -149,7 +149,9 @@ def address_relayed(
     """Address what a relay has stored or updated. `retold` is its sender's count of --again."""
     was_retold, wakes, is_live = store.row(
         "SELECT retold < ?, wake, live_until > ? FROM broadcasts WHERE id = ?",
-        *(retold, now, broadcast_id),
+        retold,
+        now,
+        broadcast_id,
     )
     if was_retold:
         messages.update(store, broadcast_id, retold=retold)
@@ -168,8 +170,13 @@ def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
         store,
         "content_hash = ? AND sender = ? AND live_until > ? AND audience = ? AND origin IS ?"
         " AND max(ifnull(starts_at, 0), ?) = ? AND NOT question AND reply_to IS NULL",
-        *(draft.content_hash, draft.sender.id, now, draft.audience, draft.origin),
-        *(now, draft.starts_at or now),
+        draft.content_hash,
+        draft.sender.id,
+        now,
+        draft.audience,
+        draft.origin,
+        now,
+        draft.starts_at or now,
     )
     # Under two keys, the same words are two broadcasts: replacing one must leave the other.
     same_key = (
@@ -197,7 +204,10 @@ def _replace_others(store: Store, draft: Draft, broadcast_id: str, now: float) -
     for earlier in store.column(
         "SELECT id FROM broadcasts"
         " WHERE sender = ? AND key = ? AND live_until > 0 AND channel IS ? AND id != ?",
-        *(draft.sender.id, draft.key, draft.channel, broadcast_id),
+        draft.sender.id,
+        draft.key,
+        draft.channel,
+        broadcast_id,
     ):
         if draft.starts_at is None or messages.get(store, earlier).is_scheduled(now):
             messages.withdraw(store, earlier, "replaced", now)
@@ -211,7 +221,7 @@ def announce_retraction(
     """Tell its readers, and those who missed a replacement and so believe an earlier version."""
     dealt_with: set[str] = set()
     for duplicate in messages.duplicates_of(store, broadcast.id, now):
-        # It still says the same to them.
+        # Readers of a live duplicate are not told, because its words still apply to them.
         dealt_with.update(addressing.meant_by(store, duplicate), store.column(_READERS, duplicate))
     for version in (broadcast.id, *_forerunners(store, broadcast.id)):
         if readers := set(store.column(_READERS, version)) - dealt_with:
@@ -243,5 +253,5 @@ def _tell(store: Store, readers: list[str], broadcast: Broadcast, now: float, wa
         text += "\nIf you stopped because of it, carry on."
     # An idle agent may come back believing the broadcast for as long as it would have lasted.
     expires_at = max(broadcast.expires_at or now + 30 * DAY, now + DAY)
-    # At the broadcast's severity it is read before the same words published anew, not after them.
+    # The notice has the broadcast's severity, so it is read before any republication.
     notify(store, readers, text, expires_at, now, severity=broadcast.severity, wake=wake)

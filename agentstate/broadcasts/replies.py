@@ -81,7 +81,9 @@ def for_operator(store: Store, now: float) -> list[Broadcast]:
         store,
         f"live_until > ? AND {STARTED} AND instr(char(10) || audience || char(10), ?)"
         " ORDER BY created_at, rowid",
-        *(now - _KEPT_FOR_OPERATOR, now, deliveries.wrap(["operator"])),
+        now - _KEPT_FOR_OPERATOR,
+        now,
+        deliveries.wrap(["operator"]),
     )
 
 

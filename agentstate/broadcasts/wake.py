@@ -11,6 +11,8 @@ from __future__ import annotations
 import os
 import time
 
+from agentstate.agents import liveness
+from agentstate.base import detached
 from agentstate.base.errors import StoreError
 from agentstate.base.files import write_atomically
 from agentstate.base.text import one_line
@@ -25,9 +27,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 MAX_WAKES = 6
-"""For one session: in five minutes or, when only agents are asking, in an hour."""
+"""A session gets this many wake-ups in five minutes or, if only agents are asking, in an hour."""
 _COMMAND = b"\0"
-"""Comes before each word of a command in a wake file."""
+"""This byte comes before each word of a command in a wake file."""
 
 
 def can_wake(home: str, agent: Agent) -> bool:
@@ -82,9 +84,9 @@ def _wake(store: Store, session_id: str, broadcast_id: str) -> None:
             file.seek(0)
             file.write(broadcast_id.encode())
             return
-        is_own = os.fstat(file.fileno()).st_uid == os.geteuid()  # Never run another user's.
-    from agentstate.agents import liveness
-
+        is_own = (
+            os.fstat(file.fileno()).st_uid == os.geteuid()
+        )  # Another user's command never runs.
     if is_own and liveness.is_idle_here(store, session_id):
         run_command(store, session_id, list(map(os.fsdecode, content.split(_COMMAND)[1:])))
 
@@ -94,9 +96,7 @@ def run_command(store: Store, key: str, command: Sequence[str]) -> None:
     is_on_its_way = bool(_unsent_causes(store, key))
     if not (nudge := answer(store, key, time.time(), is_idle=True)) or is_on_its_way:
         return
-    from agentstate.base.detached import start
-
-    start([*command, nudge], store.home)
+    detached.start([*command, nudge], store.home)
 
 
 def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
@@ -113,7 +113,8 @@ def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
         window = HOUR if all(kind == "agent" for _, kind, _ in waiting) else 5 * MINUTE
         recent = store.value(
             "SELECT count(DISTINCT woken_at) FROM deliveries WHERE agent = ? AND woken_at > ?",
-            *(key, now - window),
+            key,
+            now - window,
         )
         if not waiting or recent >= MAX_WAKES:
             return ""

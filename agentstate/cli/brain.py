@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from agentstate.api import Settings, State
-from agentstate.api.feeds import sync_for_hook
 from agentstate.base.errors import AgentStateError
 from agentstate.base.times import moment, span
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
@@ -27,9 +26,8 @@ def command() -> None:
 
 @command.command()
 @click.option("--watch", is_flag=True, help="Keep syncing, and print a line for each change.")
-@click.option("--detached", is_flag=True, hidden=True)
 @json_option
-def sync(watch: bool, detached: bool, as_json: bool) -> int:
+def sync(watch: bool, as_json: bool) -> int:
     """Read the feed and the signal, and publish what changed. Exits 1 if any of it has a fault.
 
     \b
@@ -38,9 +36,6 @@ def sync(watch: bool, detached: bool, as_json: bool) -> int:
       agentstate brain sync --watch
     """
     settings = Settings.of_process()
-    if detached:
-        sync_for_hook()
-        return 0
     _warn_of_settings(settings)
     with State(lazy=watch) as state:
         if watch:

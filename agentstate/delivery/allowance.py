@@ -32,7 +32,9 @@ def weigh(
             "  FROM broadcasts old CROSS JOIN deliveries ON agent = ?1 AND broadcast = old.id"
             "  WHERE old.sender = b.sender AND old.key = b.key AND old.live_until = 0"
             "  AND shown_at >= ?2 ORDER BY old.rowid DESC) FROM broadcasts b WHERE id = ?3",
-            *(key, renewed_at, broadcast_id),
+            key,
+            renewed_at,
+            broadcast_id,
         )
         cost = size + FRAMING_BYTES if earlier is None else size - earlier
         if earlier is None and (is_full or used + cost > allowance):

@@ -37,7 +37,8 @@ def compacted(store: Store, agent: Agent, now: float) -> None:
         renewed = store.rows(
             "SELECT agent, id FROM broadcasts CROSS JOIN deliveries ON agent = ? AND broadcast = id"
             " WHERE live_until > ? AND (persistent OR sender_kind = 'feed')",
-            *(agent.key, now),
+            agent.key,
+            now,
         )
         deliveries.start_over(store, renewed)
         addressing.drop_misaddressed(store, "agent = ?", agent.key)
@@ -71,7 +72,8 @@ def _inherit(store: Store, agent: Agent, old: str, host: str, now: float) -> Non
         "SELECT id, state IN ('pending', 'lost'), persistent OR holds NOT NULL, fixed_at IS NULL,"
         " audience, sender FROM broadcasts CROSS JOIN deliveries ON agent = ? AND broadcast = id"
         " WHERE live_until > ? AND sender_kind IN ('operator', 'agent')",
-        *(old, now),
+        old,
+        now,
     ):
         if is_unread:
             deliveries.remove(store, [(old, broadcast_id)])

@@ -130,7 +130,10 @@ def _save(store: Store, searches: list[_Search]) -> None:
                 injections.settle(store, row.token, search.state, final=search.is_final)
             if row.transcript and not search.is_final:
                 injections.save_place(
-                    *(store, row.token, row.transcript, search.offset),
+                    store,
+                    row.token,
+                    row.transcript,
+                    search.offset,
                     prompted=search.prompted,
                     rewritten=search.rewritten,
                 )

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_SENDS = 3
 _ANCHOR_BYTES = 1024
 _ANCHOR_MODULUS = 2**61 - 31
-"""A prime. The remainder is a checksum that needs no import."""
+"""The remainder after division by this prime is a checksum that needs no import."""
 _PROGRESS = ("claimed", "sent", "seen")
 
 
@@ -32,7 +32,13 @@ def add(store: Store, token: str, key: str, event: str, transcript: str | None, 
     store.execute(
         "INSERT INTO injections (token, agent, event, state, open, claimed_at, claimed_tick,"
         " transcript, offset, anchor) VALUES (?, ?, ?, 'claimed', 1, ?, ?, ?, ?, ?)",
-        *(token, key, event, now, time.monotonic(), transcript, offset),
+        token,
+        key,
+        event,
+        now,
+        time.monotonic(),
+        transcript,
+        offset,
         anchor(transcript, offset),
     )
 
@@ -56,7 +62,11 @@ def save_place(
     """Note how far the transcript has been searched for an injection."""
     store.execute(
         "UPDATE injections SET offset = ?, anchor = ?, prompted = ?, rewritten = ? WHERE token = ?",
-        *(offset, anchor(transcript, offset), prompted, rewritten, token),
+        offset,
+        anchor(transcript, offset),
+        prompted,
+        rewritten,
+        token,
     )
 
 
@@ -64,12 +74,13 @@ def pieces_of(store: Store, key: str, broadcast_id: str) -> list[Piece]:
     return store.rows(
         "SELECT start, stop, state FROM pieces p JOIN injections USING (token)"
         " WHERE p.agent = ? AND broadcast = ? AND stop > start",
-        *(key, broadcast_id),
+        key,
+        broadcast_id,
     )
 
 
 def first_gap(pieces: Sequence[Piece], length: int) -> tuple[int, int] | None:
-    """The first range that no injection is still good for."""
+    """The first range of characters that has not arrived and is not on its way."""
     reached = 0
     for start, stop, state in sorted(pieces):
         if state in _PROGRESS:

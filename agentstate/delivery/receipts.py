@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from agentstate.agents import presence, registry
 from agentstate.base import startup
 from agentstate.base.record import Record
@@ -79,14 +81,13 @@ def unconfirmed(store: Store, broadcast_id: str | None = None) -> list[tuple[str
 
 def unread(store: Store, now: float) -> dict[str, int]:
     """How many broadcasts in force each agent has yet to be sent, by key."""
-    from collections import Counter
-
     found = Counter(
         dict(
             store.rows(
                 "SELECT agent, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
                 f" WHERE live_until > ? AND {STARTED} AND state = 'pending' GROUP BY agent",
-                *(now, now),
+                now,
+                now,
             )
         )
     )
@@ -105,7 +106,9 @@ def unread_of(store: Store, key: str, now: float) -> int:
     stored: int = store.value(
         "SELECT count(*) FROM broadcasts CROSS JOIN deliveries ON agent = ? AND broadcast = id"
         f" WHERE {in_force} AND state = 'pending'",
-        *(key, now, now),
+        key,
+        now,
+        now,
     )
     return stored + len(audience.unstored(store, key, "id", in_force, now, now))
 

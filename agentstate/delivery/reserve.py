@@ -113,7 +113,9 @@ def has_repeats(store: Store, key: str, least_severity: str, now: float) -> bool
         store.value(
             "SELECT 1 FROM broadcasts b CROSS JOIN deliveries ON agent = ? AND broadcast = id"
             f" WHERE {serious} AND (state IN ('sent', 'seen') OR {DUE}) LIMIT 1",
-            *(key, now, now),
+            key,
+            now,
+            now,
         )
         or audience.unstored(store, key, "id", serious, now, now)
     )
@@ -133,8 +135,7 @@ def _waiting(store: Store, request: Request, now: float) -> list[_Waiting]:
     derived = [(*row, False) for row in _derived(store, key, columns, now)]
     _set_aside_ended(store, key, now)
     stored = store.rows(
-        f"SELECT {columns}, {_METERED} AND allowance IS NULL, 1 FROM {STORED_DUE}",
-        *(key, now),
+        f"SELECT {columns}, {_METERED} AND allowance IS NULL, 1 FROM {STORED_DUE}", key, now
     )
     rows: list[Any] = sorted(derived + stored)
     waiting = [_Waiting(*row[-5:]) for row in rows]
@@ -169,7 +170,9 @@ def _derived(store: Store, key: str, columns: str, now: float) -> list[Sequence[
         key,
         f"id, starts_at, {_HAS_DUPLICATES}, {columns}, {_METERED}",
         f"live_until > ? AND serial > ? AND NOT ({_METERED} AND serial <= ?)",
-        *(now, checked, weighed),
+        now,
+        checked,
+        weighed,
     ):
         if starts_at is not None and starts_at > now:
             starts.append(starts_at)
@@ -196,13 +199,17 @@ def _reminders(store: Store, request: Request, now: float) -> list[tuple[str, st
             f"SELECT id, {CONTENT} FROM broadcasts b CROSS JOIN deliveries ON agent = ?"
             f" AND broadcast = id WHERE live_until > ? AND {_serious(request.least_severity)}"
             f" AND state IN ('sent', 'seen') ORDER BY {ORDER}",
-            *(request.key, now),
+            request.key,
+            now,
         )
     if request.reminder_interval is None:
         return []
     return store.rows(
         f"SELECT id, {CONTENT} FROM {REMINDABLE} ORDER BY {ORDER}",
-        *(request.key, now, now, request.reminder_interval),
+        request.key,
+        now,
+        now,
+        request.reminder_interval,
     )
 
 

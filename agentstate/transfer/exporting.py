@@ -37,7 +37,7 @@ RESTORED = {
 }
 """Each table that is imported, and its name in a report. A file must never grant trust."""
 EXPORTED = (*RESTORED, "breakers", "relay", "relay_outbox", "relay_records")
-"""The rest hold commands, files' contents, or what is under way on this machine."""
+"""All other tables hold commands, files' contents, or what is under way on this machine."""
 _PRIVATE = {
     "conversations": ("task", "pane", "tmux_socket", "session_file", "title"),
     "breakers": ("last_error",),
@@ -181,7 +181,7 @@ def _at_rest(table: str, row: dict[str, Any]) -> dict[str, Any]:
     if table == "injections":
         row["open"] = 0
     elif table == "conversations":
-        row.setdefault("terminal", row.get("session_id"))  # Release 0.1.0 had neither.
+        row.setdefault("terminal", row.get("session_id"))  # An export of 0.1.0 lacks these.
         row.setdefault("status_since", row.get("last_seen_at", 0))
         if row.get("host"):
             row["status"] = "ended"  # Only a relay would ever say that it had stopped.

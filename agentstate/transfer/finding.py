@@ -92,7 +92,7 @@ def _add_file(found: Found, path: str) -> None:
 
 
 def _is_export(path: str) -> bool:
-    """By its start, so that a huge file of something else is refused unread."""
+    """Only the start of the file is read, so that a huge one of another kind is refused quickly."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:

@@ -30,7 +30,7 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
             installations.append(agentihooks.Files.read(paths))
     first_wins = any(files.is_version_1 for files in installations)
     chosen = _choose_settings(settings.home, found, report, first_wins=first_wins)
-    # The registrations are not this process's, so its own client's pid says nothing of them.
+    # The imported sessions do not run in our client's process, so its pid is left out.
     roster = clients.load("claude").roster({**settings.environ, "CLAUDE_PID": ""})
     with _store(settings, dry_run) as store, store.write(commit=not dry_run):
         now = time.time()

@@ -5,6 +5,7 @@ import sys
 
 from filelock import FileLock
 
+from agentstate.api.feeds import sync_for_hook
 from tests.brain.support import counts
 
 
@@ -45,9 +46,9 @@ def test_a_settings_file_that_cannot_be_used_is_named_as_the_cause(box, feed):
 
 def test_a_hooks_sync_fetches_nothing_while_another_is_running(box, server):
     with FileLock(box.state_home / "brain.lock"):
-        box.cli("brain", "sync", "--detached")
+        sync_for_hook()
     assert server.requests == box.errors() == []
-    box.cli("brain", "sync", "--detached")
+    sync_for_hook()
     assert len(server.requests) == 1
 
 
