@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from agentstate.base.text import matches_name
+from agentstate.shell.options import stands_for
+from agentstate.shell.program_names import ABBREVIATING
 from agentstate.shell.programs import bare_name, unversioned
 
 TYPE_CHECKING = False
@@ -170,7 +172,7 @@ def _has_option(words: Sequence[str], wanted: str, subcommand: str = "") -> bool
     table = _SYNONYMS.get(f"{words[0]} {subcommand}") or _SYNONYMS.get(words[0], "")
     groups = [group.split() for group in table.split(",")]
     name, _, value = wanted.partition("=")
-    if words[0] == "git" and subcommand:
+    if words[0] in ABBREVIATING and (subcommand or words[0] != "git"):
         known = [name, *(option for group in groups for option in group)]
         words = [_unabbreviated(word, known) for word in words]
 
@@ -183,11 +185,11 @@ def _has_option(words: Sequence[str], wanted: str, subcommand: str = "") -> bool
 
 
 def _unabbreviated(word: str, known: Sequence[str]) -> str:
-    """git takes the start of a long option, as in `--har`, for all of it."""
+    """git and GNU's tools take the start of a long option, as in `--har`, for all of it."""
     start, equals, value = word.partition("=")
-    if len(start) <= 2 or start[:2] != "--" or start in known:
+    if start in known:
         return word
-    return next((each + equals + value for each in known if each.startswith(start)), word)
+    return next((each + equals + value for each in known if stands_for(start, each)), word)
 
 
 def _is_spelled(words: Sequence[str], option: str, value: str) -> bool:

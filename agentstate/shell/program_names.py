@@ -61,13 +61,13 @@ _WRAPPING = """
     bunx busybox cabal caffeinate chamber chronic chrt cmd command composer concurrently conda
     coproc corepack coverage cross-env csh dash ddev deno devbox direnv doas docker docker-compose
     doppler dotenv dotenvx entr env env-cmd envchain eval exec fakeroot fish flock flox fly flyctl
-    fnm foreman git_subtree go gosu hatch heroku honcho hyperfine infisical ionice jenv ksh kubectl
-    lando launchctl lockf ltrace mamba micromamba mise nice nix nix-shell nocorrect node nodenv
-    noglob nohup npm npx nvm op opam parallel pdm pipenv pipx pixi pnpm podman poetry powershell
-    proxychains pwsh pyenv python railway rbenv rtk runuser rustup rye sail sandbox-exec screen
-    script setsid sh sops source spring ssh stack stdbuf strace su su-exec sudo systemd-inhibit
-    systemd-run taskpolicy taskset tcsh time timeout tmux torsocks trap ts-node tsx unbuffer unshare
-    uv uvx valgrind volta watch watchexec xargs xcrun xvfb-run yarn zsh
+    fnm foreman git_refs git_subtree go gosu hatch heroku honcho hyperfine infisical ionice jenv ksh
+    kubectl lando launchctl lockf ltrace mamba micromamba mise nice nix nix-shell nocorrect node
+    nodenv noglob nohup npm npx nvm op opam parallel pdm pipenv pipx pixi pnpm podman poetry
+    powershell proxychains pwsh pyenv python railway rbenv rtk runuser rustup rye sail sandbox-exec
+    screen script setsid sh sops source spring ssh stack stdbuf strace su su-exec sudo
+    systemd-inhibit systemd-run taskpolicy taskset tcsh time timeout tmux torsocks trap ts-node tsx
+    unbuffer unshare uv uvx valgrind volta watch watchexec xargs xcrun xvfb-run yarn zsh
 """
 WRITING, WRAPPING = frozenset(_WRITING.split()), frozenset(_WRAPPING.split())
 

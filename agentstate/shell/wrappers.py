@@ -195,6 +195,13 @@ def _subtree_push(command: Command, shell: Shell) -> list[Wrapped]:
     return [Wrapped(("git", "push", *operands[1:]))] if operands[:1] == ["push"] else []
 
 
+def _refs(command: Command, shell: Shell) -> list[Wrapped]:
+    """`git refs delete` and `update` are newer names for `git update-ref`."""
+    verb, *operands = Options(command.arguments, "--message").operands or [""]
+    words = ("git", "update-ref", *["-d"] * (verb == "delete"), *operands)
+    return [Wrapped(words)] if verb in ("delete", "update") else []
+
+
 def _compose(command: Command, shell: Shell) -> list[Wrapped]:
     valued = "-f --file -p --project-name --profile --env-file --project-directory"
     words = Options(command.arguments, valued, in_order=True).operands
@@ -377,7 +384,7 @@ WRAPPERS: dict[str, Launcher] = {
     "taskpolicy": Wrapper("-c -d -g -t -l", unless="-p"),
     "lockf": Wrapper("-t", skip=1),
     "nix-shell": _option_code("--run --command"), "dotenv": _dotenv, "script": _script,
-    "go run": _go_run, "yarn workspace": _in_workspace,
+    "go run": _go_run, "git refs": _refs, "yarn workspace": _in_workspace,
     "ssh": _ssh, "kubectl exec": _kubectl_exec, "git subtree": _subtree_push, "cmd": _cmd,
     "su": _su, "runuser": _su, "source": _source, ".": _source, "trap": _trap,
     "xargs": _xargs, "parallel": _parallel, "python": _python, "coverage run": _python,

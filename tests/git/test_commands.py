@@ -140,3 +140,19 @@ def test_a_suggested_command_takes_the_same_files_in_zsh(repo, ann, bob):
 
 def test_find_is_followed_into_the_objects_that_it_names(ann):
     assert ann.ask("find .git/objects -type f -delete").verdict == ann.ask("rm -r .git").verdict
+
+
+def test_a_hold_knows_an_abbreviation_from_another_option(box, ann):
+    holds = ("git push --force-with-lease", "git commit --allow-empty", "rm --recursive")
+    box.cli("broadcast", "Freeze", *(word for hold in holds for word in ("--hold", hold)))
+    for command in ("git push --force-w origin x", "git commit --allow-empty", "rm --recur x"):
+        assert ann.ask(command).verdict == "deny", command
+    for command in ("git push --force origin x", "git commit --all -m x"):
+        assert ann.ask(command).verdict is None, command
+
+
+def test_refs_delete_loses_a_branch_as_update_ref_does(current_git, repo, ann):
+    repo.sh("git switch -qc topic; echo x > a.py; git commit -qam x; git switch -q main")
+    for command in ("git refs delete refs/heads/topic", "git refs update refs/heads/topic main"):
+        assert "drops 1 commit of topic" in ann.ask(command).reason
+    assert repo.sh("git refs delete refs/heads/topic; git branch") == "* main\n"

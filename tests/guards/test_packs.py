@@ -479,6 +479,8 @@ def test_a_database_reset_asks_however_it_is_started(guards):
         npx mikro-orm schema:fresh --run
         node ace migration:fresh
         npm run db:reset
+        pnpm --filter api db:reset
+        bun run db-drop
         make build reset-db
         uv run python manage.py flush --noinput
         python -m django flush

@@ -274,7 +274,7 @@ def test_every_wrapper_has_a_case():
     untried = [name for name in WRAPPERS if f" {name} " not in text]
     # These write nothing here, or in a directory that cannot be told.
     tried_apart = ("docker", "podman", "kubectl", "ssh", "git subtree", "yarn workspace")
-    tried_apart += ("heroku", "fly", "sail", "lando", "ddev")
+    tried_apart += ("git refs", "heroku", "fly", "sail", "lando", "ddev")
     assert [name for name in untried if not name.startswith(tried_apart)] == []
 
 
