@@ -38,8 +38,8 @@ class Losses:
 
     def of(self, condition: str, command: Command) -> str | None:
         """What would be lost, as words to follow "which". None if nothing would."""
-        place = self._places[id(command)]
-        plain = self._commands[place]
+        # A push by an MCP tool, or behind an unknown wrapper, is not among the call's commands.
+        place, plain = self._places.get(id(command), 0), without_global_options(command)
         if command.elsewhere:
             return None
         if condition == "loses-uncommitted-work":

@@ -156,3 +156,15 @@ def test_refs_delete_loses_a_branch_as_update_ref_does(current_git, repo, ann):
     for command in ("git refs delete refs/heads/topic", "git refs update refs/heads/topic main"):
         assert "drops 1 commit of topic" in ann.ask(command).reason
     assert repo.sh("git refs delete refs/heads/topic; git branch") == "* main\n"
+
+
+def test_deleting_the_only_copy_of_a_remote_branch_asks_however_it_is_spelled(repo, ann):
+    repo.sh("echo x > a.py; git commit -qam x; git update-ref refs/remotes/origin/fix HEAD")
+    repo.sh("git reset -q --hard HEAD^")
+    for command in (
+        "git push origin :fix",
+        "git push --del origin fix",
+        "vpn git push -d origin fix",
+    ):
+        assert "drops 1 commit of origin/fix" in ann.ask(command).reason, command
+    assert ann.ask('cd "$dir" && git push origin topic').verdict is None
