@@ -3,8 +3,6 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -13,6 +11,7 @@ from agentstate import events
 from agentstate.base.errors import AgentStateError
 from agentstate.base.startup import load_json
 from agentstate.clients import claude
+from agentstate.clients.claude import status
 from agentstate.hook.handle import Invocation, handle
 from agentstate.settings import working_directory
 
@@ -24,15 +23,8 @@ _EVENTS = (
 
 def _client_pid(payload: Mapping[str, Any]) -> int:
     """The client that the SDK started for a session, whose exit is the only sign of its end."""
-    config = Path(str(payload.get("transcript_path"))).parent.parent.parent
-    for child in psutil.Process().children():
-        with suppress(OSError):
-            if (
-                str(payload.get("session_id"))
-                in (config / f"sessions/{child.pid}.json").read_text()
-            ):
-                return child.pid
-    return os.getpid()
+    children = (child.pid for child in psutil.Process().children())
+    return next((pid for pid in children if status.is_process_of(payload, pid)), os.getpid())
 
 
 def sdk_hooks(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate.base.files import read_text
 from agentstate.base.startup import load_json
 from agentstate.base.text import encodable
@@ -9,6 +11,9 @@ from agentstate.events import Hint, client_session_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
     from agentstate.events import Need
 
 _NEEDS: dict[str, Need] = {"permission prompt": "permission", "input needed": "question"}
@@ -30,3 +35,12 @@ def read(path: str | None, session_id: str) -> Hint:
         return Hint(title=title)
     needs = _NEEDS.get(str(found.get("waitingFor"))) if status == "waiting" else None
     return Hint(status, since / 1000, needs, title)
+
+
+def is_process_of(payload: Mapping[str, Any], pid: int) -> bool:
+    """Whether a process is the client that sent a payload, by the file beside its transcripts."""
+    config = os.path.normpath(os.path.join(str(payload.get("transcript_path")), *[os.pardir] * 3))
+    try:
+        return str(payload.get("session_id")) in read_text(f"{config}/sessions/{pid}.json")
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,72 @@
+"""The life of a call in the real Claude Code."""
+
+import json
+import threading
+
+import pytest
+
+from tests.e2e.model import bash, tool
+from tests.support import wait_for
+
+pytestmark = pytest.mark.slow
+APPROVE = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+
+
+@pytest.mark.both_modes
+def test_a_background_push_keeps_the_gate_shut_through_clear_and_a_second_process(
+    box, claude, state
+):
+    box.write("ci.sh", "until [ -e green ]; do sleep 0.1; done")
+    push = tool("Bash", command="sh ci.sh && touch pushed", run_in_background=True)
+    terminal = claude.open("--allowedTools", "Bash", "-n", "ci", main=[push, "started"])
+    terminal.type("go")
+    terminal.wait("started")
+    (first,) = state.agents()
+    freeze = state.publish("Freeze", hold="touch pushed")
+
+    claude.run("again", "--continue", main=["beside"])
+    assert [(agent.key, agent.handle) for agent in state.agents()] == [(first.key, "ci")]
+    assert state.held_calls(freeze.id)
+
+    terminal.type("/clear")
+    wait_for(lambda: [agent.key != first.key for agent in state.agents()] == [True])
+    claude.model.scripts["main"] = ["still here"]
+    terminal.type("hello")
+    terminal.wait("still here")
+    assert not state.wait(freeze.id, 0.5).passed
+    box.write("green", "")
+    assert state.wait(freeze.id, 30).passed and (box.project / "pushed").exists()
+
+
+@pytest.mark.parametrize("command", ["git push", "cd /etc && git push"])
+def test_a_push_that_the_client_refused_is_not_logged_as_run(box, claude, command):
+    hold = "agentstate broadcast --hold 'git push' Freeze >/dev/null"
+    claude.configure(hooks={"PermissionRequest": f"env -u CLAUDE_CODE_SESSION_ID {hold}"})
+    claude.run("go", "--permission-mode", "default", main=[bash(command)])
+    assert box.sql("SELECT holds FROM live_broadcasts") == [("git push",)]
+    assert box.sql("SELECT state FROM calls") == [("refused",)]
+    assert box.sql("SELECT summary FROM log WHERE kind = 'ran'") == []
+
+
+def test_only_a_prompt_that_the_person_sees_notifies_and_a_compaction_is_work(box, claude, state):
+    told = box.write(box.root / "told", "")
+    box.write(box.state_home / "config.toml", f'[notify]\ncommand = "cat >> {told}"')
+    approval = json.dumps({"hookSpecificOutput": APPROVE})
+    claude.configure(hooks={"PermissionRequest": f"grep -q sleep && echo '{approval}'; true"})
+    terminal = claude.open(main=[bash("touch a; sleep 2"), bash("git init -q b"), "all done"])
+    terminal.type("go")
+    terminal.wait("git init -q b")
+    wait_for(lambda: told.read_text().endswith("\n"))
+    assert [json.loads(line)["doing"] for line in told.read_text().splitlines()] == [
+        "Bash: git init …"
+    ]
+    terminal.dismiss("Do you want", "Enter")
+    terminal.wait("all done")
+
+    summarised = threading.Event()
+    claude.model.scripts["main"] = [lambda _: summarised.wait(60) and "A summary."]
+    wait_for(lambda: state.agents()[0].status == "idle")
+    terminal.type("/compact")
+    wait_for(lambda: state.agents()[0].status == "working")
+    summarised.set()
+    wait_for(lambda: state.agents()[0].status == "idle")
