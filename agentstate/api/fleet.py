@@ -12,7 +12,7 @@ from agentstate.base.errors import AgentStateError
 from agentstate.relay import endpoint, membership, outbox, status
 
 _LOCK_WAIT = 1.0
-"""`status` holds the lock for an instant, to see whether a relay does."""
+"""A relay waits this long, since `status` takes the lock briefly to see whether one runs."""
 
 
 class FleetMethods(Service):
@@ -21,7 +21,7 @@ class FleetMethods(Service):
     ) -> None:
         """Run this machine's relay until it is signalled. `access` has the command's options."""
         endpoints = endpoint.configured(self._settings, url, **access)
-        from agentstate.relay import service  # Only now is the extra known to be there.
+        from agentstate.relay import service  # It needs the extra, which was just checked.
 
         with self._as_only_relay():
             service.serve(self._store, self._settings, endpoints, on_log)

@@ -18,7 +18,7 @@ class LogRow(Record):
     kind: str
     """Such as `started`, `waiting`, `published`, `seen` or `denied`. Releases may add kinds."""
     handle: str | None
-    """Of the session that it happened in, without the `@`. None for the operator or a feed."""
+    """The handle of its session, without the `@`. It is None for the operator or a feed."""
     summary: str
     session_id: str | None
     agent_id: str | None
@@ -59,7 +59,7 @@ class LogMethods(Service):
         ]
 
     def _with_handles(self, summary: str) -> str:
-        """A handle that was given as a target is stored as its terminal."""
+        """Turn terminals back into handles, since a target `@handle` is stored as its terminal."""
 
         def handle(target: re.Match[str]) -> str:
             query = "SELECT handle FROM conversations WHERE terminal = ? ORDER BY last_seen_at DESC"

@@ -32,7 +32,7 @@ class Answers(Record):
     id: str
     answers: list[Answer]
     missing: list[Agent | None]
-    """Those who were asked and have not answered. None is the operator."""
+    """Those who were asked and have not answered. None stands for the operator."""
 
 
 class QuestionMethods(BroadcastMethods, DeliveryMethods):

@@ -32,7 +32,7 @@ class Reach(Record):
 
     read: int = 0
     sent: int = 0
-    """Printed, with no proof yet that it arrived."""
+    """How many were sent it, with no proof yet that it arrived."""
     total: int = 0
 
 
@@ -46,7 +46,7 @@ class Snapshot(Record):
     reach: dict[str, Reach]
     selected: Broadcast | None
     receipts: list[Receipt]
-    """Of the selected broadcast, with those who have not read it first."""
+    """The selected broadcast's receipts, with the unread ones first."""
     decisions: list[Decision]
     claims: list[Claim]
     inbox: list[Broadcast]

@@ -70,7 +70,8 @@ class ToolCallState(State):
             "   ORDER BY claimed_at DESC LIMIT 1)"
             " FROM broadcasts b CROSS JOIN deliveries d ON agent = ? AND broadcast = id"
             " WHERE live_until > ? AND state != 'pending'",
-            *(key, now),
+            key,
+            now,
         )
         earlier = {each: (state, token) for each, state, token in rows}
         listed = [(each, *earlier[each.id]) for each in self.entries() if each.id in earlier]

@@ -63,7 +63,7 @@ def _describe(handler: Declared) -> str:
         what = f"shows the model {handler.argument}"
     else:
         what = f"adds {dump_json(handler.argument)} to calls of {', '.join(handler.tools)}"
-    # On one line, so that an argument cannot pass for the end of the list.
+    # The text stays on one line, so that an argument cannot pass for the end of the list.
     return f"{handler.name}, at {', '.join(handler.events)}: {what}".replace("\n", "\\n")
 
 

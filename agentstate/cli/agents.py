@@ -25,7 +25,7 @@ def command(ended: bool, waiting: bool, as_json: bool) -> None:
     """
     with State() as state:
         agents, unread = state.agents(ended=ended, waiting=waiting), state.unread()
-        # Only a person is told, so that a script's table stays a table.
+        # Questions are mentioned only on a terminal, so that a script gets the table alone.
         is_asked = sys.stdout.isatty() and any(each.question for each in state.inbox())
         questions = state.status()["questions"] if is_asked and not as_json else 0
     if as_json:
@@ -70,7 +70,7 @@ def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:
 
 
 def _heading(project: str, projects: Iterable[str]) -> str:
-    """Its last name, with any host, unless another project would read the same."""
+    """The project's folder name, with any host, or its whole path if another would look alike."""
 
     def short(path: str) -> str:
         return path[: max(path.find("/"), 0)] + os.path.basename(path)

@@ -61,7 +61,7 @@ def command(
 
 
 def _what_next(question: Published) -> str:
-    """An agent that is given a command to run would poll with it."""
+    """Only a person is shown the command for answers, since an agent would poll with it."""
     if question.sender != OPERATOR.name:
         return f"Answers to {question.id} will come to you as messages."
     return f"For answers, run: agentstate ask --show {question.id}"
@@ -75,7 +75,7 @@ def _whom(question: Published) -> str:
 
 def _print_answer(answer: Answer) -> None:
     mark = " (implicit: the last message of its turn)" if answer.implicit else ""
-    # Indented, so that one agent's answer cannot pass for another's.
+    # Lines are indented so that one agent's answer cannot pass for another's.
     say(f"{_names([answer.agent])}{mark}: " + inert(answer.text).replace("\n", "\n    "))
 
 

@@ -135,7 +135,7 @@ def _warn_of_limits(broadcast: Published) -> None:
 
 
 def _note_who_is_idle(state: State, broadcast: Published) -> None:
-    """Whoever writes to an agent by its handle expects something to happen."""
+    """Say who is idle, since whoever writes to a handle expects that agent to act now."""
     is_personal = all(target.startswith(("@", "terminal:")) for target in broadcast.to)
     if is_personal and not broadcast.starts_at:
         unread = [each.agent for each in state.receipts(broadcast.id) if each.state == "pending"]

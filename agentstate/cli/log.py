@@ -9,7 +9,7 @@ from agentstate.cli._output import json_option, json_text, print_json, say
 
 _POLL_SECONDS = 0.5
 _LOOK_BACK = "10m"
-"""A row can be recorded after later ones, as when a hook had to wait for the lock."""
+"""Each poll reads this far back, since a hook that waited for the lock records its row late."""
 
 
 @click.command("log")
@@ -49,7 +49,7 @@ def _follow(state: State, rows: list[LogRow], agent: str | None, as_json: bool) 
 
 
 def _identity(row: LogRow) -> tuple[object, ...]:
-    """Its handle is left out, since a rename changes that."""
+    """The row's handle is left out, since renaming an agent changes it."""
     return row.at, row.kind, row.session_id, row.agent_id, row.broadcast_id
 
 

@@ -40,6 +40,7 @@ def _relay_line(facts: dict[str, Any]) -> str:
         f"{state if facts['running'] else 'not running'}: {facts['outbox']} in the outbox,"
         f" lag {span(facts['lag'])}, last contact {facts['last_contact'] or 'never'},"
         f" {count(len(facts['peers']), 'peer')}, {facts['skipped']} skipped"
+        + "".join(f"; upgrade {peer['host']}" for peer in facts["peers"] if peer["outdated"])
     )
 
 

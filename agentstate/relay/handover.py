@@ -24,7 +24,7 @@ def is_needed(store: Store, settings: Settings) -> bool:
 
 
 def publish(store: Store, settings: Settings, broadcast_id: str) -> bool:
-    """Returns once the server has stored a broadcast, or False if that is not for us to do."""
+    """Returns True once the server has stored a broadcast, and False if it needs no handover."""
     if not is_needed(store, settings) or _is_local(store, broadcast_id):
         return False
     with _explaining(

@@ -137,7 +137,8 @@ class Intake:
             "SELECT agent, state, sent_at, acked_at FROM deliveries"
             " JOIN conversations ON key = agent WHERE broadcast = ?1 AND host NOT NULL"
             " AND (SELECT retold FROM broadcasts WHERE id = ?1) < ?2",
-            *(record.id, record.retold),
+            record.id,
+            record.retold,
         )
         publishing.address_relayed(self.store, self._book, record.id, record.retold, self.now)
         for key, *progress in reported:
@@ -233,7 +234,11 @@ def _settle_key(store: Store, record: BroadcastRecord, now: float) -> None:
     for own_id, created_at in store.rows(
         "SELECT id, created_at FROM broadcasts WHERE sender = ? AND key = ? AND live_until > ?"
         " AND channel IS ? AND origin IS NULL AND NOT local AND starts_at IS NULL AND id != ?",
-        *(record.sender, record.key, now, record.channel, record.id),
+        record.sender,
+        record.key,
+        now,
+        record.channel,
+        record.id,
     ):
         _, earlier = min((round(created_at, 3), own_id), (round(record.created_at, 3), record.id))
         if _is_live(store, earlier, now):

@@ -100,7 +100,8 @@ def prune(store: Store, now: float) -> None:
             "SELECT id FROM broadcasts WHERE live_until > ? AND origin NOT NULL"
             " AND NOT EXISTS (SELECT 1 FROM relay_records"
             "  WHERE name = 'broadcast ' || id AND sent_at > ?)",
-            *(now, now - MEMORY),
+            now,
+            now - MEMORY,
         )
         messages.expire(store, ids, now)
     versions.prune(store, now - MEMORY, now)

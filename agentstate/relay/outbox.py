@@ -24,7 +24,6 @@ from agentstate.relay.records import (
     Heartbeat,
     Presence,
     ReceiptRecord,
-    Scheduled,
 )
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -186,7 +185,7 @@ def mark_sent(store: Store, batch: Batch) -> None:
 
 def heartbeat(store: Store, now: float) -> Heartbeat:
     with store.write():
-        return Heartbeat(**sign(store, now))
+        return Heartbeat(**sign(store, now), protocol=status.PROTOCOL)
 
 
 def queue_everything(store: Store, now: float) -> None:
@@ -211,14 +210,7 @@ def queue_everything(store: Store, now: float) -> None:
 
 
 def queue_due(store: Store, settings: Settings, now: float) -> None:
-    """Queue the changes that no write announces: a scheduled start, and the end of a held call."""
-    started = store.column(
-        "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
-        " WHERE live_until > ?1 AND origin IS NULL AND starts_at <= ?1 AND sent_at < starts_at",
-        now,
-    )
-    for broadcast_id in started:
-        _add(store, "broadcast", broadcast_id, "", now)
+    """Queue the receipts that a held call kept back, since no write announces its end."""
     for pair in store.rows("SELECT broadcast, agent FROM relay_outbox WHERE kind = 'held'"):
         if pair[1] not in _held_agents(store, settings, pair[0], now):
             with store.write():
@@ -240,7 +232,8 @@ def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:
     store.execute(
         "INSERT OR IGNORE INTO relay_outbox (kind, broadcast, agent, queued_at)"
         " SELECT 'ending', id, '', ? FROM broadcasts WHERE id = ? AND withdrawn_at NOT NULL",
-        *(now, broadcast_id),
+        now,
+        broadcast_id,
     )
 
 
@@ -309,14 +302,14 @@ def _describe(
         ending = Ending(**signature, id=broadcast_id, how=how, ended_at=at, wake=wakes)
         versions.note(store, ending, now)
         return ending
-    if record := broadcast_record(store, broadcast_id, signature, now):
+    if record := broadcast_record(store, broadcast_id, signature):
         versions.note(store, record, now)
         peers.expect_receipts(store, record.id, now)
     return record
 
 
 def broadcast_record(
-    store: Store, broadcast_id: str, signature: dict[str, Any], now: float
+    store: Store, broadcast_id: str, signature: dict[str, Any]
 ) -> BroadcastRecord | None:
     """None if it is local, or has been withdrawn."""
     row = store.row(
@@ -333,10 +326,11 @@ def broadcast_record(
         "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
         " WHERE sender = ? AND key = ? AND live_until = 0 AND withdrawn_as = 'replaced'"
         f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {_REPLACED_NAMED}",
-        *(facts["sender"], facts["key"], facts["channel"]),
+        facts["sender"],
+        facts["key"],
+        facts["channel"],
     )
-    kind = Scheduled if (facts["starts_at"] or now) > now else BroadcastRecord
-    return kind(
+    return BroadcastRecord(
         **signature,
         **facts,
         to=tuple(target for target in to if _travels(target, to)),

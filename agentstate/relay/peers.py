@@ -12,7 +12,7 @@ from agentstate.relay import status
 from agentstate.store.connection import Store
 
 SMALL_FLEET = 5
-"""Up to this many machines, each reads every receipt. The traffic grows with their square."""
+"""In a fleet up to this size each machine reads every receipt, which costs the size squared."""
 _REQUEST_LIFE = 300.0
 _MOST_REQUESTS = 8
 _FETCH_WAIT = 3.0
@@ -62,7 +62,9 @@ def expect_receipts(store: Store, broadcast_id: str, now: float) -> None:
     listed = store.column(
         "SELECT agent FROM deliveries WHERE broadcast = ?1 UNION"
         " SELECT substr(name, length(?2) + 1) FROM relay_records WHERE name > ?2 AND name < ?3",
-        *(broadcast_id, f"receipt {broadcast_id} ", f"receipt {broadcast_id}!"),
+        broadcast_id,
+        f"receipt {broadcast_id} ",
+        f"receipt {broadcast_id}!",
     )
     if keys := set(addressing.expected_elsewhere(store, broadcast_id)).difference(listed):
         deliveries.expect(store, [(key, broadcast_id) for key in keys])
@@ -115,7 +117,8 @@ def _request(store: Store, broadcast_id: str, now: float) -> None:
         store.execute(
             "INSERT INTO relay_requests (broadcast, asked_at) VALUES (?1, ?2)"
             " ON CONFLICT (broadcast) DO UPDATE SET asked_at = ?2",
-            *(broadcast_id, now),
+            broadcast_id,
+            now,
         )
     if (asked_at or 0) < now - _REQUEST_LIFE and status.is_running(store.home):
         deadline = time.monotonic() + _FETCH_WAIT

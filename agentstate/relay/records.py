@@ -26,7 +26,7 @@ SHARED = f"{SUBJECT_ROOT}.*.*"
 BROADCASTS = f"{SUBJECT_ROOT}.broadcast.*"
 SMALLEST_LIMIT = 4 << 10
 LARGEST_MESSAGE = 128 << 10
-"""Whatever the server allows, since a reader holds a batch of messages in memory."""
+"""No message is larger even if the server allows it, since a reader holds a batch in memory."""
 MAX_RECORD_BYTES = 16 << 20
 MAX_HOST = 64
 SHARED_FACTS = (
@@ -128,17 +128,6 @@ class BroadcastRecord(FleetRecord):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scheduled(BroadcastRecord):
-    """One that has not started. Release 0.1.0 would apply it at once, but ignores this kind."""
-
-    KIND = "scheduled"
-
-    @property
-    def name(self) -> str:
-        return f"broadcast {self.id}"
-
-
-@dataclass(frozen=True, kw_only=True)
 class Ending(FleetRecord):
     """A broadcast was withdrawn. Any machine may say so, and nothing undoes it."""
 
@@ -226,6 +215,9 @@ class ReceiptRecord(FleetRecord):
 class Heartbeat(FleetRecord):
     KIND, KEY = "heartbeat", ("machine",)
 
+    protocol: Integer = 0
+    """The sender's `status.PROTOCOL`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Part(FleetRecord):
@@ -239,7 +231,7 @@ class Part(FleetRecord):
     data: Text
 
 
-_KINDS = (BroadcastRecord, Scheduled, Ending, Presence, ReceiptRecord, Heartbeat, Part)
+_KINDS = (BroadcastRecord, Ending, Presence, ReceiptRecord, Heartbeat, Part)
 _VALIDATORS = {kind.KIND: TypeAdapter[FleetRecord](kind) for kind in _KINDS}
 
 

@@ -24,12 +24,12 @@ from agentstate.store.connection import Store
 
 _POLL = 0.02
 _REPORT_POLL = 0.1
-"""Longer, so that a receipt which is reserved and then sent is reported once."""
+"""Reports wait longer than broadcasts, so that a receipt reserved and then sent travels once."""
 _RETRY = 0.2
 _CHORES = 1.0
 _SKEW_TOLERANCE = 2.0
 _LONGEST_STALL = 12.0
-"""Longer than an election. After it, this server may be the one that is cut off."""
+"""An election ends sooner than this, so a longer stall suggests that this server is cut off."""
 _REPEAT_EVERY, _REPEAT_FOR, _REPEATED = 1.5, 9.0, 8
 
 Log = Callable[[str], None]
@@ -114,8 +114,12 @@ class Session(Follower):
             self._may_send.set()
             self._may_hear.set()
         await together(
-            *(stream.watch(), self._hear_broadcasts(), self._send_broadcasts(), self._repeat()),
-            *(self._do_chores(), self._stay_in_step()),
+            stream.watch(),
+            self._hear_broadcasts(),
+            self._send_broadcasts(),
+            self._repeat(),
+            self._do_chores(),
+            self._stay_in_step(),
         )
 
     async def _stay_in_step(self) -> None:
@@ -147,8 +151,11 @@ class Session(Follower):
             if (self.synced_at or 0) < self._started_at:
                 self.synced_at = time.monotonic()
             await together(
-                *(self.follow(consumer, "read_to"), self._beat(), self._send_reports()),
-                *(self._follow_receipts(), self._fetch_receipts()),
+                self.follow(consumer, "read_to"),
+                self._beat(),
+                self._send_reports(),
+                self._follow_receipts(),
+                self._fetch_receipts(),
             )
 
     def _announce(self) -> None:
@@ -245,7 +252,7 @@ class Session(Follower):
             )
             answered_at, self._stalled_at = time.time(), None
             status.update(self.store, contact_at=answered_at)
-            # After the heartbeat, whose absence is how a purge from now on will show.
+            # This follows the heartbeat, so that any later purge shows as a missing heartbeat.
             if abs(now - repeated_at) > DAY:
                 outbox.queue_everything(self.store, repeated_at := now)
             if is_first:  # Only now is it known that records can be stored.
@@ -273,6 +280,7 @@ class Session(Follower):
         """Keep receipts and presence fresh, which on one machine the command that asks would do."""
         await self._may_send.wait()
         present: list[str] = []
+        outdated: set[str] = set()
         while True:
             now, this = time.time(), status.this_machine(self.store)
             upkeep.confirm(self.store)
@@ -284,4 +292,7 @@ class Session(Follower):
                 self.say(f"Other machines: {', '.join(present) or 'none'}.")
                 if this.host in present and this.host not in before:
                     self.say(f"Another is named {this.host} too; set AGENTSTATE_HOST on one.")
+            known, outdated = outdated, {each.host for each in found if each.outdated}
+            for host in sorted(outdated - known):
+                self.say(f"{host} runs an older agentstate, so messages may be missed: upgrade it.")
             await asyncio.sleep(_CHORES)

@@ -10,6 +10,8 @@ from agentstate.store.connection import Store
 if TYPE_CHECKING:
     from filelock import FileLock
 
+PROTOCOL = 1
+"""Raise this when records change so that an older relay would misread or miss some."""
 HEARTBEAT = 5.0
 """Seconds between a relay's signs of life."""
 SILENCE = 60.0
@@ -24,6 +26,8 @@ class Peer(Record):
     host: str
     last_heard: float
     away: bool
+    outdated: bool
+    """It runs an older release, so each of the two machines may miss what the other sends."""
 
 
 class RelayStatus(Record):
@@ -120,11 +124,13 @@ def read(store: Store, now: float) -> RelayStatus | None:
 
 def peers(store: Store, this_machine: str, now: float) -> tuple[Peer, ...]:
     rows = store.rows(
-        "SELECT host, sent_at FROM relay_records"
-        f" WHERE {HEARTBEATS} AND machine != ? ORDER BY host, sent_at",
+        "SELECT host, sent_at,"
+        " body NOT NULL AND ifnull(json_extract(CAST(body AS TEXT), '$.protocol'), 0) < ?"
+        f" FROM relay_records WHERE {HEARTBEATS} AND machine != ? ORDER BY host, sent_at",
+        PROTOCOL,
         this_machine,
     )
-    return tuple(Peer(host, sent_at, now - sent_at > SILENCE) for host, sent_at in rows)
+    return tuple(Peer(host, at, now - at > SILENCE, bool(older)) for host, at, older in rows)
 
 
 def lock(home: str) -> "FileLock":

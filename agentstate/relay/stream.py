@@ -37,7 +37,7 @@ CLUSTER_TIMEOUT = 2.0
 _BATCH = 64
 _DIRECT_BACKLOG = 256
 _SLOWEST_LINK = 50_000
-"""Bytes a second. A big batch gets this much longer to be stored."""
+"""The timeout of a big batch grows as if the link carried this many bytes a second."""
 _OVERLAP = 10.0
 """Seconds that are read again at each connection, since a cluster's clocks differ a little."""
 

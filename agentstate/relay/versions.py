@@ -17,10 +17,19 @@ def has(store: Store, name: str) -> bool:
 
 
 def note(store: Store, record: FleetRecord, sent_at: float) -> None:
-    """Make this the latest record of its name, in place of any that was parked."""
+    """Make this the latest record of its name, in place of any that was parked.
+
+    A heartbeat's body is kept, since `status` reads the protocol from it.
+    """
+    body = records.encode(record) if isinstance(record, records.Heartbeat) else None
     store.execute(
-        "INSERT OR REPLACE INTO relay_records VALUES (?, ?, ?, ?, ?, NULL, NULL)",
-        *(record.name, record.machine, record.host, record.version, sent_at),
+        "INSERT OR REPLACE INTO relay_records VALUES (?, ?, ?, ?, ?, NULL, ?)",
+        record.name,
+        record.machine,
+        record.host,
+        record.version,
+        sent_at,
+        body,
     )
 
 
@@ -28,7 +37,9 @@ def park(store: Store, record: FleetRecord, awaits: str) -> None:
     """Keep a noted record until `release` is called with `awaits`."""
     store.execute(
         "UPDATE relay_records SET awaits = ?, body = ? WHERE name = ?",
-        *(awaits, records.encode(record), record.name),
+        awaits,
+        records.encode(record),
+        record.name,
     )
 
 
@@ -67,5 +78,8 @@ def forget_machine(store: Store, machine: str, host: str) -> None:
     store.execute(
         "INSERT INTO relay_records VALUES ('heartbeat ' || ?1, ?1, ?2, 0, ?3, ?4, NULL)"
         " ON CONFLICT (name) DO UPDATE SET awaits = ?4",
-        *(machine, host, time.time(), status.FORGOTTEN),
+        machine,
+        host,
+        time.time(),
+        status.FORGOTTEN,
     )

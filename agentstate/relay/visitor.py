@@ -34,7 +34,7 @@ def publish(
     home: Store, settings: Settings, endpoints: Sequence[Endpoint], broadcast_id: str
 ) -> bool:
     unsigned = {"machine": "", "host": "", "version": 0}
-    if not (found := outbox.broadcast_record(home, broadcast_id, unsigned, time.time())):
+    if not (found := outbox.broadcast_record(home, broadcast_id, unsigned)):
         return False
 
     async def send(visit: _Visit) -> None:
@@ -43,7 +43,12 @@ def publish(
         earlier = store.column(
             "SELECT id FROM broadcasts WHERE sender = ? AND key = ? AND channel IS ? AND id != ?"
             " AND live_until > ?5 AND (?6 IS NULL OR starts_at > ?5) ORDER BY created_at DESC",
-            *(found.sender, found.key, found.channel, found.id, now, found.starts_at),
+            found.sender,
+            found.key,
+            found.channel,
+            found.id,
+            now,
+            found.starts_at,
         )
         record = replace(found, **outbox.sign(store, now), replaces=tuple(earlier[:10]))
         shifted = record.shifted(status.this_machine(store).skew)

@@ -5,7 +5,6 @@ Exits 1 past a limit.
 """
 
 import argparse
-import json
 import os
 import signal
 import subprocess
@@ -118,37 +117,15 @@ def traffic(root, options):
 
 
 def old_relay(root, options):
-    """Broadcasts, holds, retractions, agents and receipts cross both ways."""
+    """A relay that meets one of release 0.1.0 says so."""
     with old_release() as tree, Fleet(root) as fleet:
         new, old = fleet.machine("new"), fleet.machine("old", start=False)
         old.relay.env = {**old.relay.env, "PYTHONPATH": str(tree)}
         old.relay.argv.insert(1, "-P")
         old.relay.start()
-
-        def run_old(*arguments):
-            command = [sys.executable, "-P", "-m", "agentstate", *arguments, "--json"]
-            return json.loads(subprocess.check_output(command, env=old.relay.env, cwd=root))
-
-        assert old.sql("PRAGMA user_version") == [(7,)], "that relay is not 0.1.0"
-        agent = new.session(inline=True)
-        theirs = run_old("broadcast", "--hold", "make deploy", "Their freeze")
-        ours = new.state.publish("Our freeze", hold="git push")
-        later = new.state.publish("Later", hold="ls", at="+1h")
-        fleet.eventually(lambda: new.sql("SELECT 1 FROM broadcasts WHERE origin = 'old'"))
-        fleet.eventually(lambda: old.sql("SELECT 1 FROM broadcasts WHERE origin = 'new'"))
-        assert agent.tool("Bash", command="make deploy").verdict == "deny"
-        assert run_old("check", "git push")["verdict"] == "deny"
-        assert "Their freeze" in agent.prompt()
-        seen = "SELECT 1 FROM receipts WHERE state = 'seen' AND broadcast_id = ?"
-        fleet.eventually(lambda: old.sql(seen, theirs["id"]))
-        assert not old.sql("SELECT 1 FROM broadcasts WHERE id = ?", later.id)
-        new.state.retract(theirs["id"])
-        new.state.retract(later.id)
-        run_old("retract", ours.id)
-        fleet.eventually(lambda: not (new.live() or old.sql("SELECT 1 FROM live_broadcasts")))
-        skipped = [each.sql("SELECT skipped FROM relay")[0][0] for each in (new, old)]
-    print(f"With a 0.1.0 relay, holds, receipts and retractions crossed. Bad records: {skipped}")
-    return skipped == [0, 0]
+        fleet.eventually(lambda: "old runs an older agentstate" in new.relay.log)
+    print("The relay named the machine that runs 0.1.0.")
+    return True
 
 
 PARTS = {"deaths": node_deaths, "flood": flood, "traffic": traffic, "old-relay": old_relay}

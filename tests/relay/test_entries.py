@@ -320,19 +320,15 @@ def test_those_who_are_excepted_are_left_out_on_every_machine(wire, pair):
     assert verdicts == ["deny", None]
 
 
-def test_a_scheduled_broadcast_travels_as_a_kind_that_old_relays_ignore_until_it_starts(pair):
+def test_a_scheduled_broadcast_travels_at_once_and_starts_with_no_further_word(pair):
     a, b = pair
     agent = b.agent()
     later = a.state.publish("freeze", hold="git push", at="+1h")
-    b.receive(early := a.send())
-    outbox.queue_due(a.store, a.settings, time.time())
-    assert (a.send(), agent.prompt()) == ([], "")
+    b.receive(a.send())
+    assert (agent.prompt(), agent.tool("Bash", command="git push").verdict) == ("", None)
     with freeze_time(iso(later.starts_at + 1)):
         assert agent.tool("Bash", command="git push").verdict == "deny"
-        outbox.queue_due(a.store, a.settings, time.time())
-        kinds = [json.loads(payload)["record"] for _, payload in early + a.send()]
-        outbox.queue_due(a.store, a.settings, time.time())
-        assert (kinds, a.send()) == (["scheduled", "broadcast"], [])
+        assert "freeze" in agent.prompt()
 
 
 def test_a_question_is_answered_from_another_machine_and_the_person_is_told_there(wire, pair):

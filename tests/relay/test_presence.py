@@ -8,6 +8,7 @@ from freezegun import freeze_time
 from agentstate import InputError
 from agentstate.base.times import DAY, iso
 from agentstate.relay import membership, outbox, peers, status
+from tests.relay.wire import altered
 
 
 def running_after_check(node, after=0):
@@ -66,6 +67,14 @@ def test_the_agents_of_a_silent_machine_end_and_come_back_with_it(wire):
     a.receive(b.beat())
     assert running_after_check(a) == [("b", "working")]
     assert a.send() == []
+
+
+def test_a_machine_with_an_older_relay_is_named_until_it_is_upgraded(wire):
+    a, b = wire.node("a"), wire.node("b")
+    a.receive([altered(*b.beat(), protocol=0)])
+    assert "; upgrade b" in a.cli("status").stdout
+    a.receive(b.beat())
+    assert "; upgrade" not in a.cli("status").stdout
 
 
 def test_an_agent_that_ended_during_a_silence_does_not_come_back(wire):
