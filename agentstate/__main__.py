@@ -7,7 +7,7 @@ import sys
 from agentstate.base.errors import AgentStateError
 from agentstate.base.startup import hurry, import_quickly
 
-_EVERYDAY = ("ack", "agents", "broadcast", "inbox", "list", "log", "reply", "retract", "show")
+_EVERYDAY = ("--help", "ack", "agents", "broadcast", "inbox", "list", "log", "reply", "show")
 """These commands import on one thread, as `import_quickly` requires, unless they `--wait`."""
 
 
@@ -15,14 +15,16 @@ def main() -> None:
     gc.set_threshold(100_000)  # Imports make many objects and almost no garbage.
     if sys.argv[1:] == ["status", "--line"]:
         _print_status_line()
-    if sys.argv[1:] and sys.argv[1] in _EVERYDAY and "--wait" not in sys.argv:
+    if is_everyday := bool(sys.argv[1:]) and sys.argv[1] in _EVERYDAY and "--wait" not in sys.argv:
         import_quickly()
     from agentstate import cli
 
     try:
         cli.main()
-    finally:
-        gc.freeze()  # The interpreter would search every object for garbage as it exits.
+    except SystemExit as ending:
+        if is_everyday and isinstance(ending.code, int):
+            os._exit(ending.code)  # All is written and closed, and freeing the modules takes 2 ms.
+        raise
 
 
 def _print_status_line() -> None:

@@ -1,13 +1,15 @@
 """`State`: publishing, retracting and channels."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
 
 from agentstate.api.service import Service, several, text
 from agentstate.base.errors import InputError
-from agentstate.base.times import DAY, parse_ttl
+from agentstate.base.record import Record
+from agentstate.base.times import DAY, HOUR, parse_ttl
 from agentstate.broadcasts import (
     addressing,
     audience,
@@ -30,8 +32,7 @@ _HAND_OFF_LIFE = 7 * DAY
 """How long a message to a worktree waits for its first reader."""
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(Record):
     name: str
     live: int
     """How many live broadcasts are on it."""
@@ -135,7 +136,7 @@ class BroadcastMethods(Service):
                 silent=drafts.is_no_signal(draft.message)
                 and not (from_agent or draft.holds or draft.question),
             )
-            upkeep.prune(store, self._settings, now)
+            self._prune_if_due(now)
             sent = publishing.publish(
                 store, self._settings, draft, now, again=again, defaulted=unset
             )
@@ -146,8 +147,19 @@ class BroadcastMethods(Service):
                 )
         return self._pass_on(sent.replace(cautions=cautions))
 
+    def _prune_if_due(self, now: float) -> None:
+        """Take a step of retention. After one that finds nothing, the next can wait an hour."""
+        marker, database = self._settings.path("pruned"), self._store.open()
+        if os.path.exists(marker) and 0 <= now - os.path.getmtime(marker) < HOUR:
+            return
+        before = database.total_changes
+        upkeep.prune(self._store, self._settings, now)
+        if database.total_changes == before:
+            with suppress(OSError), open(marker, "w"):  # Without it, we only prune more often.
+                os.utime(marker, (now, now))
+
     def _pass_on(self, sent: Published) -> Published:
-        """Tell those whom no hook will."""
+        """No local hook reaches the person or other machines, so notify and hand over here."""
         notify.of_messages(self._settings, [] if sent.duplicate else [sent])
         return sent.replace(handed_over=handover.publish(self._store, self._settings, sent.id))
 

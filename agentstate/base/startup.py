@@ -141,6 +141,19 @@ def import_sqlite() -> Any:
     return sqlite3
 
 
+def sha256(data: bytes) -> str:
+    """A digest in hexadecimal. `hashlib` would load all of OpenSSL for it."""
+    try:
+        if sys.version_info < (3, 12):
+            from _sha256 import sha256 as new  # type: ignore[import-not-found]
+        else:
+            from _sha2 import sha256 as new
+    except ImportError:
+        from hashlib import sha256 as new
+    digest: str = new(data).hexdigest()
+    return digest
+
+
 def bash_parser() -> Parser:
     """A new parser each time, since one cannot be shared between threads."""
     if is_hurried and not _bash:

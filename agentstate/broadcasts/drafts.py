@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
+from agentstate.base.startup import sha256
 from agentstate.base.text import clip, encodable, inert, size
 from agentstate.base.times import HOUR, LONGEST_TTL, MINUTE, parse_ttl
 from agentstate.broadcasts.columns import EXCEPT
@@ -75,10 +76,8 @@ class Draft(Record):
 
     @property
     def content_hash(self) -> str:
-        from hashlib import sha256
-
         content = f"{self.channel or ''}|{self.severity}|{self.message}"
-        return sha256(content.encode()).hexdigest()[:16]
+        return sha256(content.encode())[:16]
 
     def text(self, broadcast_id: str) -> str:
         """What recipients read."""

@@ -112,7 +112,7 @@ def _dispatch() -> object:
 
 
 def _is_read_only(path: str) -> bool:
-    """Only trying tells: some sandboxes leave a file's permissions as they are."""
+    """This opens the file, since some sandboxes refuse writes that its permissions allow."""
     try:
         os.close(os.open(path, os.O_RDWR))
     except OSError as error:

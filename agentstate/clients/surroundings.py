@@ -37,6 +37,9 @@ def _has_ended(store: Store, session_id: str, pid: int | None) -> bool:
 
 def _session(name: str, environ: Mapping[str, str]) -> str | None:
     """The client's name stands in for an id that it does not give: the command is an agent's."""
+    prefix = f"{name.upper()}_"  # A client's variables start so, which spares loading the others.
+    if not any(variable.startswith(prefix) for variable in environ):
+        return None
     client = clients.load(name)
     values = (fields.word(environ, variable) for variable in client.SESSION_VARIABLES)
     value = next(filter(None, values), None)

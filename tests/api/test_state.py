@@ -4,12 +4,15 @@ import inspect
 import json
 import subprocess
 import sys
+import time
 import typing
 
 import pytest
+from freezegun import freeze_time
 
 import agentstate
 from agentstate import InputError, Runner, State
+from agentstate.base.times import HOUR, iso
 
 PUBLIC = {name: getattr(agentstate, name) for name in agentstate.__all__}
 CLASSES = [
@@ -142,3 +145,16 @@ def test_check_names_a_guard_that_it_may_not_run(box, state):
     box.write(box.state_home / "config.toml", handler(run=["touch", "ran"]))
     assert "side_effects = false" in state.check("ls").warnings[0]
     assert not (box.project / "ran").exists()
+
+
+def test_publishing_prunes_until_nothing_is_left_and_then_rests_for_an_hour(box, state):
+    def publish_at(hours, message):
+        with freeze_time(iso(start + hours * HOUR)):
+            state.publish(message, ttl="1s")
+        return {message for (message,) in box.sql("SELECT message FROM broadcasts")}
+
+    start, month = time.time(), 30 * 24
+    publish_at(0, "old")
+    assert "old" in publish_at(month - 0.2, "finds nothing")
+    assert "old" in publish_at(month + 0.2, "rests")
+    assert "old" not in publish_at(month + 0.9, "prunes")

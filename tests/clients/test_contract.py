@@ -116,3 +116,9 @@ def test_a_missing_or_damaged_transcript_holds_no_context(box, client):
         is_log = client.NAME != "opencode"  # A database has no offsets.
         end = path.stat().st_size if path.exists() and is_log else 0
         assert list(client.transcript_reader().lines(str(path), 0)) == [Line("end", end=end)]
+
+
+def test_a_clients_session_variables_start_with_its_name():
+    for name in clients.NAMES:
+        variables = clients.load(name).SESSION_VARIABLES
+        assert {variable.partition("_")[0] for variable in variables} == {name.upper()}

@@ -45,6 +45,9 @@ def test_the_command_serves_described_tools_and_none_retracts_or_holds(box):
 
     async def ask():
         async with Client(stdio_client(server)) as client:
+            sent = await client.call_tool("send", {"message": "Hello"})
+            refused = await client.call_tool("send", {"message": 1})
+            assert (sent.is_error, refused.is_error) == (False, True)
             return (await client.list_tools()).tools
 
     tools = {tool.name: tool for tool in asyncio.run(ask())}
