@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from agentstate import clients, events
+from agentstate import clients, config, events
 from agentstate.agents import registry
 from agentstate.api.agents import AgentMethods
 from agentstate.api.service import text
@@ -20,7 +20,8 @@ from agentstate.extensions import declared
 from agentstate.git.checkout import origin_of, project_of
 from agentstate.guards import decisions
 from agentstate.guards.findings import Finding, decide
-from agentstate.guards.policy import DEFAULTS, Policy, TierRule
+from agentstate.guards.policy import Policy
+from agentstate.guards.rules import FORCES, Rule
 from agentstate.hook import pipeline, stops
 from agentstate.hook.context import Hook
 from agentstate.store import history
@@ -203,70 +204,52 @@ class GuardMethods(AgentMethods):
         settings.config_files.clear()
         project = project_of(settings.locate(os.fspath(cwd)))
         policy = Policy(settings, project)
-        found = [
-            _describe(rule, settings.guard_tiers and policy.is_on(rule.pack, rule.id))
-            for rule in policy.every_rule()
-            if rule.tier in ("T2", "T3")
-        ]
-        found += (
-            _plain_rule(source, "ask", f"git push to {branch}", settings.guard_tiers)
-            for branch, source in policy.branches.items()
-            if source != DEFAULTS
-        )
-        found += (
-            _plain_rule(
-                gate.source,
-                "deny",
-                f"{' or '.join(gate.rules)} in {gate.tool}",
-                settings.guard_injection,
-            )
-            for gate in policy.gates
-        )
+        rules = policy.rules()
+        for file in config.files(settings, project):
+            for lock in file.records("locks"):
+                what = f"{', '.join(lock['commands'])}; takes lock {lock['name']}, if it is free"
+                rules.append(Rule("deny", file.path, written=[what], enabled=settings.guard_locks))
         plans = declared.in_force(settings, project)
-        found += (rule for plan in plans for each in plan.handlers() for rule in _of_handler(each))
+        for guard in (each for plan in plans for each in plan.handlers()):
+            if guard.kind == declared.GUARD and guard.action == declared.COMMAND:
+                what = f"whatever the guard {guard.name} objects to"
+                rules.append(Rule("deny", guard.source, written=[what], agents=guard.agents))
         faults = (*policy.faults, *(fault for plan in plans for fault in plan.faults))
-        return RuleSet(tuple(found), tuple(dict.fromkeys(faults)))
+        return RuleSet(tuple(map(_describe, rules)), tuple(dict.fromkeys(faults)))
 
 
-def _describe(rule: TierRule, enabled: bool) -> RuleInfo:
-    narrowing = {"with": [*rule.words, *rule.sql], "on": rule.paths, "in": rule.directories}
-    narrowing["if it"] = [rule.when.replace("-", " ")] if rule.when else []
-    narrowing["except"] = [
-        *rule.exceptions,
-        *rule.except_words,
-        *rule.except_paths,
-        *rule.except_directories,
-    ]
-    parts = [", ".join(filter(None, (*rule.written, *rule.tools, rule.action)))]
-    parts += (f"{word} {', '.join(items)}" for word, items in narrowing.items() if items)
-    plain = _plain_rule(
-        rule.source, "deny" if rule.tier == "T3" else "ask", "; ".join(parts), enabled
-    )
-    named = replace(plain, id=rule.id or None, pack=rule.pack or None)
-    return replace(named, description=rule.description, instead=rule.instead)
-
-
-def _plain_rule(
-    source: str, verdict: Literal["ask", "deny"], matches: str, enabled: bool = True
-) -> RuleInfo:
+def _describe(rule: Rule) -> RuleInfo:
+    denies = rule.verdict == "deny"
     return RuleInfo(
-        None, None, source, "T3" if verdict == "deny" else "T2", verdict, enabled, matches, "", ""
+        id=rule.id or None,
+        pack=rule.pack or None,
+        source=rule.source,
+        tier="T3" if denies else "T2",
+        verdict="deny" if denies else "ask",
+        enabled=rule.enabled,
+        matches=_matched_by(rule),
+        description="" if rule.code or rule.search else rule.description,
+        instead=rule.instead,
     )
 
 
-def _of_handler(handler: declared.Declared) -> Iterator[RuleInfo]:
-    whom = f"; for {', '.join(handler.agents)}" if handler.agents else ""
-    if handler.action == declared.LISTS:
-        deny, ask, allow = map(", ".join, handler.argument)
-        others = f"every {'MCP ' * bool(handler.tools)}tool but {allow}" if allow else ""
-        yield from (
-            _plain_rule(handler.source, "deny", each + whom) for each in (deny, others) if each
-        )
-        yield from [_plain_rule(handler.source, "ask", ask + whom)] if ask else ()
-    elif handler.kind == declared.GUARD and handler.action == declared.COMMAND:
-        yield _plain_rule(
-            handler.source, "deny", f"whatever the guard {handler.name} objects to{whom}"
-        )
+def _matched_by(rule: Rule) -> str:
+    picked = ", ".join(filter(None, (*rule.written, *rule.tools, rule.action)))
+    if rule.search:
+        return f"{' or '.join(rule.texts)} in {picked}" if rule.texts else rule.description
+    if not picked:
+        return f"git push {'--force ' * (rule.when == FORCES)}to {', '.join(rule.branches)}"
+    outside = (*rule.except_paths, *rule.except_directories)
+    narrowing = {
+        "with": [*rule.words, *rule.sql],
+        "on": rule.paths,
+        "in": rule.directories,
+        "if it": [rule.when.replace("-", " ")] if rule.when else [],
+        "except": [*rule.exceptions, *rule.except_tools, *rule.except_words, *outside],
+        "for": rule.agents,
+    }
+    parts = (f"{word} {', '.join(items)}" for word, items in narrowing.items() if items)
+    return "; ".join((picked, *parts))
 
 
 def _newcomer(agent_type: str | None, cwd: str) -> Agent:

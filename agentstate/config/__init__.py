@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 USER_FILE, TIERS_FILE = "config.toml", "tiers.toml"
 HANDLERS = "handlers"
 """The section that gathers every table that declares a handler."""
+CALL_RULES = ("tiers", "protected", "gates", "rules", "tools", "mcp")
+"""The sections that `guards.policy` compiles."""
+RULE_SECTIONS = (*CALL_RULES, "locks", "wrappers")
+"""The sections whose loss would let a call through."""
 TOP_LEVEL = ""
 """The section of a fault that is in no known table."""
 VALIDATORS = ("agentstate.config", "agentstate.events", "agentstate.shell")
@@ -44,7 +48,7 @@ class ConfigFile(Record):
         return self.sections.get(section, ())
 
     def faults_in(self, *sections: str) -> list[str]:
-        """Why something in these sections, or with none named in any, does not apply."""
+        """The faults in these sections, or in all if none is named."""
         found = [fault for name in sections or self.faults for fault in self.faults.get(name, ())]
         return [self.error] if self.error else found
 

@@ -37,6 +37,8 @@ CONDITIONS = (
     "loses-reflog",
     "loses-objects",
 )
+_VERDICTS = {"ask": "ask", "deny": "deny", "T2": "ask", "T3": "deny", "T0": "", "T1": ""}
+"""By tier. The numbered tiers are spellbook's, and its lowest two raise no objection."""
 _FILE = "{file}"
 _GIT_NAME = r"""[^\s,;|"']+"""
 _NOT_A_BRANCH = r"[~^:\\(){}]|\.\.|^[!.-]|/\.|\$$|\.\+"
@@ -215,7 +217,7 @@ class TableModel(BaseModel):
 
     model_config = ConfigDict(strict=True, defer_build=True)
     SECTION: ClassVar[str] = ""
-    """Where its records are kept, if not under the table's name."""
+    """The section that keeps its records, if that is not the table's name."""
     MAX_RECORDS: ClassVar[int] = 64
     SURVIVES_UNKNOWN_KEYS: ClassVar[bool] = False
     """A rule is still applied, since dropping it would let through what it was meant to stop."""
@@ -224,12 +226,12 @@ class TableModel(BaseModel):
     """A project's file may not have it."""
 
     def plain(self) -> dict[str, Any]:
-        """What a hook is given."""
+        """The record as a hook is given it."""
         return self.model_dump()
 
     @classmethod
     def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any] | None:
-        """What takes the place of a record that was refused."""
+        """A handler that asks in place of a record that was refused, if it needs one."""
         return None
 
 
@@ -245,9 +247,9 @@ class RuleTable(TableModel):
 
 
 class TierTable(RuleTable):
-    """`plain` gives the fields of `guards.policy.TierRule`."""
+    """`plain` gives the fields of `guards.rules.Rule`."""
 
-    tier: Annotated[Text, one_of("tier", "T0", "T1", "T2", "T3")]
+    tier: Annotated[Text, one_of("tier", *_VERDICTS)]
     id: Name = ""
     tool: Tools = []
     pattern: Texts = []
@@ -278,8 +280,9 @@ class TierTable(RuleTable):
         patterns = _expanded(self.pattern) if is_shell else []
         if self.when and not (patterns and all(each.startswith("git ") for each in patterns)):
             raise ValueError("`when` is for a `pattern` that names a git command")
-        fields = self.model_dump(exclude={"tool", "pattern", "mcp_qualifier"})
+        fields = self.model_dump(exclude={"tier", "tool", "pattern", "mcp_qualifier"})
         return fields | {
+            "verdict": _VERDICTS[self.tier],
             "tools": tools,
             "patterns": patterns,
             "written": self.pattern if is_shell else [],
@@ -433,15 +436,11 @@ class AfterEditTable(HandlerTable):
         }
 
 
-class ToolsTable(HandlerTable):
+class ToolsTable(TableModel):
+    agents: Agents = []
     deny: Tools = []
     ask: Tools = []
     allow: Tools = []
-
-    def plain(self) -> dict[str, Any]:
-        lists = [self.deny, self.ask, self.allow]
-        guard = {**_GUARD, "name": "tools", "agents": self.agents}
-        return {**guard, "action": "lists", "argument": lists}
 
     @classmethod
     def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any]:
@@ -454,8 +453,8 @@ class McpTable(ToolsTable):
             server, _, rest = name.replace("/", "__").removeprefix("mcp__").partition("__")
             return f"mcp__{server}__{rest or '*'}"
 
-        lists = [list(map(tool, names)) for names in (self.deny, self.ask, self.allow)]
-        return super().plain() | {"name": "mcp", "tools": ["mcp__*"], "argument": lists}
+        lists = {key: list(map(tool, getattr(self, key))) for key in ("deny", "ask", "allow")}
+        return self.model_dump() | lists
 
     @classmethod
     def stand_in(cls, record: Mapping[str, Any], fault: str) -> dict[str, Any]:
@@ -496,8 +495,6 @@ RULE_TABLES: dict[str, type[TableModel]] = {
     "rules": SwitchTable,
 }
 """All that `tiers.toml` may hold."""
-RULE_SECTIONS: tuple[str, ...] = (*RULE_TABLES, "locks", "wrappers")
-"""Those whose loss would let a call through."""
 TABLES: dict[str, type[TableModel]] = {
     "channels": Channels,
     **RULE_TABLES,

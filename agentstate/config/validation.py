@@ -15,6 +15,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import decode, read_bytes
 from agentstate.config import (
     HANDLERS,
+    RULE_SECTIONS,
     TIERS_FILE,
     TOP_LEVEL,
     USER_FILE,
@@ -27,7 +28,7 @@ from agentstate.settings import PROJECT_FILE
 
 MAX_DEPTH, MAX_SALVAGED = 32, 1000
 MAX_FAULTS = 20
-"""Kept of each section."""
+"""The most faults that are kept for one section."""
 _STILL_IN_FORCE = ". The rules of its last good version stay in force"
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")[ \t]*+"""
 _DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_DEPTH + 1}}}"
@@ -42,7 +43,7 @@ def read(path: str, home: str | None = None) -> ConfigFile:
         data, file = b"", ConfigFile(path, error=_describe(path, error))
     else:
         file = _read(path, data)
-    spoiled = tables.RULE_SECTIONS
+    spoiled: Sequence[str] = RULE_SECTIONS
     if not file.error and TOP_LEVEL not in file.faults:
         spoiled = tuple(section for section in spoiled if section in file.faults)
     if home and not spoiled:
@@ -82,14 +83,22 @@ def _backed_by(good: ConfigFile, file: ConfigFile, spoiled: Sequence[str]) -> Co
         if lost and not file.error:
             blamed = section if section in faults else TOP_LEVEL
             faults[blamed] = [file.faults[blamed][0] + _STILL_IN_FORCE, *file.faults[blamed][1:]]
+    # A list that is refused, or a guard in a text that does not parse, has a handler that asks in
+    # its place. That is needed only where the last good version has nothing to put there.
+    handlers = [each for each in file.records(HANDLERS) if not _is_covered(each, good, file)]
+    if HANDLERS in file.sections:
+        sections[HANDLERS] = [*(good.records(HANDLERS) if file.error else ()), *handlers]
     if not file.error:
         return file.replace(sections=sections, faults=faults)
-    if HANDLERS in file.sections and all(
-        each["kind"] != "guard" for each in good.records(HANDLERS)
-    ):
-        # A guard that is new in the broken version asks until it can be loaded.
-        sections[HANDLERS] = [*good.records(HANDLERS), *file.records(HANDLERS)]
     return good.replace(sections=sections, error=file.error + _STILL_IN_FORCE)
+
+
+def _is_covered(handler: Mapping[str, Any], good: ConfigFile, file: ConfigFile) -> bool:
+    if file.error:
+        has_guard = any(each["kind"] == "guard" for each in good.records(HANDLERS))
+        return has_guard or bool(good.records("tools") or good.records("mcp"))
+    is_for_list = handler["action"] == "refused" and handler["name"] in ("tools", "mcp")
+    return is_for_list and bool(good.records(handler["name"]))
 
 
 def validate(model: type[TableModel], record: Mapping[str, Any]) -> dict[str, Any]:
@@ -133,13 +142,10 @@ class _Sections:
         for table in re.split(r"(?m)^(?=[ \t]*\[\[? *\w+ *\])", text)[:MAX_SALVAGED]:
             with suppress(ValueError):
                 document = _lower_keys(_parse(table))
-                self.add(
-                    {name: document[name] for name in tables.RULE_SECTIONS if name in document}
-                )
+                self.add({name: document[name] for name in RULE_SECTIONS if name in document})
 
     def _add_table(self, name: str, model: type[TableModel], value: object) -> None:
         section = model.SECTION or name
-        kept = self.records[section]
         if model.IS_USERS_ONLY and os.path.basename(self.path) == PROJECT_FILE:
             self.fault(section, f"[{name}] is refused: only your own {USER_FILE} may have it")
         elif not isinstance(value, list):
@@ -151,7 +157,7 @@ class _Sections:
             why = f"[[{name}]] is refused: it has more than {model.MAX_RECORDS:,} records"
             fault = self.fault(section, why)
             if any(model.stand_in(_lower_keys(record), fault) for record in value):
-                kept.append(tables.refused_guard(name, fault))
+                self.records[HANDLERS].append(tables.refused_guard(name, fault))
 
     def _add_record(self, section: str, model: type[TableModel], value: object, place: str) -> None:
         record, kept = _lower_keys(value), self.records[section]
@@ -177,7 +183,7 @@ class _Sections:
             if stand_in := model.stand_in(
                 record, self.fault(section, f"{place} is {outcome}: {error}")
             ):
-                kept.append(stand_in)
+                self.records[HANDLERS].append(stand_in)
 
 
 def _keys(model: type[TableModel]) -> dict[str, str | None]:

@@ -19,12 +19,12 @@ from agentstate.extensions import breakers, declared, ready_made
 from agentstate.extensions.declared import Declared
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
-from agentstate.guards import faults, policy
+from agentstate.guards import faults
 from agentstate.relay import status as relay_status
 
 LONG_LAG = 60.0
 _ERRORS_SHOWN = 5
-_CHECKED_ELSEWHERE = (config.HANDLERS, *policy.SECTIONS)
+_CHECKED_ELSEWHERE = (config.HANDLERS, *config.RULE_SECTIONS)
 _FAULTS_SHOWN = 20
 _INTERPRETER = r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl"
 

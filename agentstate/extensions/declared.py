@@ -6,17 +6,17 @@ import os
 
 from agentstate import config
 from agentstate.base.record import Record
-from agentstate.base.text import matches_name
 from agentstate.events import POST_TOOL
 from agentstate.extensions import trust
 from agentstate.git.checkout import git_directory, project_of
+from agentstate.guards.rules import any_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
-    from agentstate.events import Agent, Event, ToolCall
+    from agentstate.events import Event, ToolCall
     from agentstate.settings import Settings
 
 REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
@@ -27,7 +27,7 @@ REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
     "observer",
 )
 """In the order that they run, so that every guard judges the call as it was rewritten."""
-COMMAND, CALLABLE, LISTS = "command", "callable", "lists"
+COMMAND, CALLABLE = "command", "callable"
 DEFAULTS, FILE, REFUSED = "defaults", "file", "refused"
 PROBING = "AGENTSTATE_REHEARSAL"
 """Set by `doctor --debug-hook`, under which a command runs only if it has no side effects."""
@@ -41,7 +41,7 @@ class Declared(Record):
     """The file that declares it."""
     action: str
     argument: Any
-    """By action: the argv, the function, the lists, the default input, the path or the fault."""
+    """By action: the argv, the function, the default input, the path or the fault."""
     tools: Sequence[str] = ()
     agents: Sequence[str] = ()
     files: Sequence[str] = ()
@@ -57,14 +57,7 @@ class Declared(Record):
         return self.kind == GUARD and self.on_error == "ask"
 
     def is_for_tool(self, call: ToolCall | None) -> bool:
-        return not self.tools or bool(call and first_match(self.tools, call.name))
-
-    def is_for_agent(self, agent: Agent) -> bool:
-        """Roles are those that guards see, so a name that an agent gave itself changes nothing."""
-        names = ["all", "main" if agent.acts_as_main else "subagents", f"type:{agent.agent_type}"]
-        if agent.kind == "teammate" and not agent.declared:
-            names.append("teammates")
-        return not self.agents or any(first_match(self.agents, name) for name in names)
+        return not self.tools or bool(call and any_name(self.tools, call.name))
 
     def files_in(self, event: Event, root: str, settings: Settings) -> list[str]:
         """The absolute paths that the call writes and that `files` names."""
@@ -84,10 +77,6 @@ class Declared(Record):
         if event.name == POST_TOOL:  # A patch may have deleted some.
             paths = (path for path in paths if os.path.exists(path))
         return [path for path in paths if any(each.matches(path) for each in patterns)]
-
-
-def first_match(patterns: Iterable[str], name: str) -> str | None:
-    return next((pattern for pattern in patterns if matches_name(pattern, name)), None)
 
 
 class Plan(Record):

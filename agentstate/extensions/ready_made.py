@@ -1,25 +1,12 @@
-"""The handlers that need no process: tool lists, default arguments and context files."""
+"""The handlers that need no process: default arguments and context files."""
 
 import os
 import stat
 
 from agentstate.base.files import encoding_of
 from agentstate.events import ToolCall
-from agentstate.extensions.declared import Declared, first_match
+from agentstate.extensions.declared import Declared
 from agentstate.extensions.result import Broken, Result
-
-
-def judge_by_lists(handler: Declared, call: ToolCall) -> Result | None:
-    """An allow list only narrows: being on it grants nothing."""
-    deny, ask, allow = handler.argument
-    table = f"[{handler.name}] in {handler.source}"
-    if first_match(deny, call.name):
-        return Result(deny=f"{call.name} is on the deny list of {table}. Do without it.")
-    if first_match(ask, call.name):
-        return Result(ask=f"{call.name} is on the ask list of {table}, so the user must approve.")
-    if allow and not first_match(allow, call.name):
-        return Result(deny=f"{call.name} is not on the allow list of {table}. Do without it.")
-    return None
 
 
 def fill_defaults(handler: Declared, call: ToolCall) -> Result | None:

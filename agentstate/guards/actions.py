@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.guards.packs import DELETERS
-from agentstate.guards.tiers import Match
+from agentstate.guards.rules import Match
 from agentstate.paths.disk import TREE
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, locate
@@ -107,6 +107,3 @@ def writes(context: CallContext) -> Iterator[Match]:
     yield Match(
         "Writing", None, (*devices, *(each.path for each in context.writes if each.certain))
     )
-
-
-ACTIONS = {"delete": deletes, "read": reads, "write": writes}

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.record import FrozenDict
 from agentstate.base.text import matches_name, one_line
 from agentstate.git.checkout import git_directory, project_of
+from agentstate.guards import sql
+from agentstate.guards.rules import Match, Rule, strings
 from agentstate.paths.disk import check_length, relative
 from agentstate.paths.patterns import PathPattern
 from agentstate.shell.options import Options
@@ -15,12 +16,10 @@ from agentstate.shell.script import GAP, filled, locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
+    from collections.abc import Iterable, Sequence
 
     from agentstate.guards.context import CallContext
     from agentstate.guards.losses import Losses
-    from agentstate.guards.policy import TierRule
-    from agentstate.guards.tiers import Match
 
 PROJECT, TEMPORARY = "{project}", "{temp}"
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
@@ -39,8 +38,8 @@ class Conditions:
         self._known_places = self._known_places or _Places(self._context)
         return self._known_places
 
-    def narrowed(self, rule: TierRule, match: Match) -> Match | None:
-        """The match, told more exactly, or None if one of the rule's conditions fails."""
+    def narrowed(self, rule: Rule, match: Match) -> Match | None:
+        """The match with a more exact `what`, or None if one of the rule's conditions fails."""
         command = match.command
         texts = (
             [*command.arguments, command.stdin] if command else [*strings(self._context.call.input)]
@@ -57,15 +56,13 @@ class Conditions:
             shown = one_line(self._context.shown(path), _SHOWN_BYTES)
             what = f"{what} {'on ' * (match.paths is None)}{shown}" if path else what
         if rule.sql:
-            from agentstate.guards import sql
-
             # A file that the call itself writes first is as good as a heredoc.
             files = (locate(cwd, word.removeprefix("--file=")) for word in texts[:-1] if command)
             texts += filter(None, [self._context.disk.draft(path) for path in files])
             if (statement := sql.first_match(rule.sql, texts)) is None:
                 return None
             what = f"`{one_line(statement, _SHOWN_BYTES)}`"
-        if rule.when:
+        if rule.when and not rule.is_about_pushes:
             from agentstate.guards.losses import Losses
 
             self._losses = self._losses or Losses(self._context)
@@ -74,7 +71,7 @@ class Conditions:
             what = f"{what}, which {loss},"
         return match.replace(what=what)
 
-    def _is_in_scope(self, rule: TierRule, cwd: str) -> bool:
+    def _is_in_scope(self, rule: Rule, cwd: str) -> bool:
         """A directory that cannot be told may be any."""
         if GAP in cwd or not (rule.directories or rule.except_directories):
             return True
@@ -86,7 +83,7 @@ class Conditions:
         )
         return (inside or not rule.directories) and not outside
 
-    def _path_in_scope(self, rule: TierRule, match: Match, cwd: str) -> str | None:
+    def _path_in_scope(self, rule: Rule, match: Match, cwd: str) -> str | None:
         """The first path that the rule is about. It is "" for a rule that needs none."""
         places, call = self._places, self._context.call
         if match.paths is not None:
@@ -195,22 +192,9 @@ class _Places:
         return root
 
 
-def _may_be_path(word: str, rule: TierRule) -> bool:
+def _may_be_path(word: str, rule: Rule) -> bool:
     return 0 < len(word) < 1024 and not (rule.sql and len(word.split()) > 1)
 
 
 def _any_word(patterns: Sequence[str], texts: Sequence[str]) -> bool:
     return any(matches_name(pattern, text.strip()) for pattern in patterns for text in texts)
-
-
-def strings(value: object) -> Iterator[str]:
-    """Every text in a tool's input, at any depth."""
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, (dict, FrozenDict)):
-            pending += value.values()
-        elif isinstance(value, (list, tuple)):
-            pending += value

@@ -14,9 +14,8 @@ from agentstate.store.connection import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
 
-    from agentstate.guards.policy import Policy
     from agentstate.guards.pushes import Push
     from agentstate.paths.disk import Disk, Write
     from agentstate.shell.prefixes import Commands
@@ -59,38 +58,21 @@ class CallContext:
         """Gives the variables by which the clients tell a command which session it runs in."""
         self.project = caller.project or self.cwd
         self.is_dry_run = False
-        """For `check`: nothing may be written, and notes that change no verdict are wanted."""
+        """This is `check`: nothing may be written, and notes that change no verdict are wanted."""
         self.warnings: list[str] = []
-        """For the person: rules that could not be applied."""
+        """Lines for the person, about rules that could not be applied."""
         self._disk: Disk | None = None
         self._script: Script | None = None
         self._writes: list[Write] | None = None
-        self._policy: Policy | None = None
         self._named_writes: list[Write] | None = None
         self._by_prefix: Commands | None = None
-        self._pushes: list[Push] | None = None
+        self._pushes: dict[Command, list[Push]] | None = None
         self.impact_so_far: Impact | None = None
-        """`impact`, if something has asked for it."""
+        """The value of `impact`, or None while nothing has asked for it."""
         self._tops: dict[str, str | None] = {}
         self._visits: list[CallContext] | None = None
         self.is_visit = False
         """This is the part of a call that acts in a project other than the caller's own."""
-
-    @property
-    def has_rule_files(self) -> bool:
-        settings = self.settings
-        return bool(settings.protected_branches or settings.protected_remotes) or any(
-            file.has("tiers", "protected", "gates", "rules") or file.faults
-            for file in config.files(settings, self.project)
-        )
-
-    @property
-    def policy(self) -> Policy:
-        if self._policy is None:
-            from agentstate.guards.policy import Policy
-
-            self._policy = Policy(self.settings, self.project)
-        return self._policy
 
     @property
     def disk(self) -> Disk:
@@ -148,18 +130,22 @@ class CallContext:
             from agentstate.shell.prefixes import Commands
 
             self._by_prefix = Commands(self.commands)
-        yield from self._by_prefix.starting_with(prefix)
-        if "push" in prefix and self.pushes:
-            from agentstate.guards import pushes
-
-            spelled_out = set(self._by_prefix.starting_with(prefix))
-            yield from pushes.matching(prefix, self.pushes, spelled_out)
+        spelled_out = dict.fromkeys(self._by_prefix.starting_with(prefix))
+        yield from spelled_out
+        for command, pushes in self.pushes.items() if "push" in prefix else ():
+            fits = {push.fits(prefix) for push in pushes}
+            if command not in spelled_out and fits != {False}:
+                yield command if True in fits else command.replace(certain=False)
 
     @property
-    def pushes(self) -> Sequence[Push]:
-        if self._pushes is None:
-            self._pushes = self._find_pushes() if self._may_push else []
-        return self._pushes
+    def pushes(self) -> Mapping[Command, Sequence[Push]]:
+        """Where each command that pushes would land. An MCP tool's push is given a command."""
+        if self._pushes is None and self._may_push:
+            from agentstate.guards.pushes import of_call
+
+            commands = [*self.commands, *self.guesses]
+            self._pushes = of_call(self.call, commands, self.cwd, self.settings.environ)
+        return self._pushes or {}
 
     @property
     def _may_push(self) -> bool:
@@ -168,12 +154,6 @@ class CallContext:
             return any("push" in each.words or "send-pack" in each.words for each in self.commands)
         tool = self.call.name.lower()
         return tool.startswith("mcp__") and any(sign in tool for sign in _SIGNS_OF_A_PUSH)
-
-    def _find_pushes(self) -> list[Push]:
-        from agentstate.guards import pushes
-
-        commands = [*self.commands, *self.guesses] or pushes.commands_of_tool(self.call, self.cwd)
-        return list(pushes.of_commands(commands, self.settings.environ))
 
     @property
     def may_discard(self) -> bool:
@@ -186,7 +166,7 @@ class CallContext:
 
     @property
     def may_take_work(self) -> bool:
-        """The same test, but also true of staging and committing."""
+        """Like `may_discard`, but also true of staging and committing."""
         return self.may_discard or self._runs_git(other_than=_GIT_THAT_TAKES_NOTHING)
 
     @property
@@ -234,7 +214,7 @@ class CallContext:
 
     @property
     def writes(self) -> Sequence[Write]:
-        """Those, and after them what git commands that name no path would really change."""
+        """The named writes, then what git commands that name no path would really change."""
         if self._writes is None:
             impact = self.impact if self._moves_files_by_git else None
             self._writes = [*self.named_writes, *(impact.writes() if impact else ())]
@@ -294,8 +274,14 @@ class CallContext:
             "repository": checkout.origin_of(project, self.settings.environ),
         }
         visit = CallContext(
-            *(self.call, self.caller.replace(**there), self.cwd, self.settings, self.now),
-            *(self.store, lambda: self.identify().replace(**there), self.session_variables),
+            self.call,
+            self.caller.replace(**there),
+            self.cwd,
+            self.settings,
+            self.now,
+            self.store,
+            lambda: self.identify().replace(**there),
+            self.session_variables,
         )
         visit.project, visit.is_visit, visit.is_dry_run = rules_at, True, self.is_dry_run
         visit.warnings, visit._disk = self.warnings, self.disk
@@ -313,5 +299,5 @@ class CallContext:
 
 
 def _usable(path: str) -> str:
-    """Without the characters that the system refuses to look up."""
+    """The path without the characters that the system refuses to look up."""
     return encodable(path.replace("\0", ""))

@@ -39,7 +39,7 @@ class Finding(Record):
     ask: bool = False
     """A person may approve the call. Otherwise it is denied."""
     source: str = ""
-    """Which rule of its kind made it, such as a hold's broadcast. `allow` passes only that one."""
+    """The very rule that made it, such as one hold's broadcast. `allow` passes no other."""
 
     if not TYPE_CHECKING:
 

@@ -1,12 +1,12 @@
-"""Paranoid mode: secret paths, text rules, compound commands and risky shell forms."""
+"""The searches of the strict modes: secret paths, compound commands and risky shell forms."""
 
 from __future__ import annotations
 
 import os
 
-from agentstate.guards import text_rules
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, Finding
+from agentstate.guards.rules import Rule
 from agentstate.paths.disk import relative
 from agentstate.shell.options import Options
 from agentstate.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
@@ -21,22 +21,13 @@ _UNDER_VARIABLE = {"APPDATA": "1Password", "LOCALAPPDATA": "Google/Chrome/User D
 _KEY_NAMES = ("id_rsa", "id_ed25519")
 
 
-def judge(context: CallContext) -> Iterator[Finding]:
+def secret_paths(context: CallContext, rule: Rule) -> Iterator[Finding]:
     paths = [context.path(path) for path in (*context.call.reads, *context.call.writes)]
-    if context.script:
-        for suffix, what in _risky_forms(context.script):
-            advice = "Write the command out plainly, or ask the user."
-            yield Finding(
-                f"BASH-PARSER-{suffix}", CRITICAL, f"Paranoid mode forbids {what}. {advice}"
-            )
-        groups = (text_rules.DESTRUCTIVE, "escalation", text_rules.EXFILTRATION)
-        where = "The command, which is checked by paranoid mode,"
-        yield from text_rules.search(context.call.command or "", groups, where, paranoid=True)
-        words = (
-            os.path.join(each.cwd, word) for each in context.commands for word in each.arguments
-        )
-        paths += filter(os.path.lexists, (*words, *context.script.redirects))
-        paths += (write.path for write in context.script.writes if write.certain)
+    if script := context.script:
+        commands = script.commands
+        words = (os.path.join(each.cwd, word) for each in commands for word in each.arguments)
+        paths += filter(os.path.lexists, (*words, *script.redirects))
+        paths += (write.path for write in script.writes if write.certain)
     places = _secret_places(context)
     for path in dict.fromkeys(paths):
         if any(
@@ -70,14 +61,16 @@ def _is_secret(path: str, places: set[str]) -> bool:
     )
 
 
-def judge_compound(context: CallContext) -> Iterator[Finding]:
-    """One simple command at a time. This can be switched on without the rest."""
+def compound(context: CallContext, rule: Rule) -> Iterator[Finding]:
     if context.script and COMPOUND in context.script.features:
-        setting = (
-            "AGENTSTATE_BASH_DENY_COMPOUND" if context.settings.deny_compound else "paranoid mode"
-        )
-        message = f"{setting} forbids lists, pipelines and control flow. Run one command per call."
+        message = f"{rule.source} forbids {rule.description}. Run one command per call."
         yield Finding(f"BASH-PARSER-{COMPOUND}", CRITICAL, message)
+
+
+def risky_forms(context: CallContext, rule: Rule) -> Iterator[Finding]:
+    for suffix, what in _risky_forms(context.script) if context.script else ():
+        message = f"Paranoid mode forbids {what}. Write the command out plainly, or ask the user."
+        yield Finding(f"BASH-PARSER-{suffix}", CRITICAL, message)
 
 
 _FEATURES = {

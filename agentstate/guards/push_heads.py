@@ -6,7 +6,7 @@ import os
 
 from agentstate.base.errors import AgentStateError
 from agentstate.git import checkout
-from agentstate.guards.push_routes import DEFAULT_BRANCHES, DEFAULT_REMOTES
+from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command
 

@@ -7,6 +7,7 @@ import os
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes
 from agentstate.git import checkout
+from agentstate.guards.rules import DEFAULT_REMOTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,9 +15,8 @@ if TYPE_CHECKING:
 
     from agentstate.git.run import Git
 
-DEFAULT_BRANCHES, DEFAULT_REMOTES = ("master", "main"), ("origin", "upstream")
 UNKNOWN = "?"
-"""In place of a refspec, when git could not be asked. No branch can have this name."""
+"""Stands for a refspec when git could not be asked. No branch can have this name."""
 
 
 class Routes:
@@ -97,7 +97,7 @@ class Routes:
         yield from (force + each for each in self._upstream(name))
 
     def _upstream(self, branch: str) -> Iterator[str]:
-        """In its other modes, git pushes to the branch's own name or refuses."""
+        """Only `push.default = upstream` sends a branch to one of another name."""
         merge = self._setting(f"branch.{branch}.merge")
         if merge and self._setting("push.default") in ("upstream", "tracking"):
             yield f"{branch}:{merge}"

@@ -7,7 +7,8 @@ import os
 from agentstate.base.record import Record
 from agentstate.git import checkout
 from agentstate.guards.push_heads import Heads
-from agentstate.guards.push_routes import DEFAULT_BRANCHES, DEFAULT_REMOTES, UNKNOWN, Routes
+from agentstate.guards.push_routes import UNKNOWN, Routes
+from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
 from agentstate.shell import prefixes
 from agentstate.shell.options import Options
 from agentstate.shell.programs import git_overrides, without_global_options
@@ -15,7 +16,7 @@ from agentstate.shell.script import GAP, Command, filled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
 
     from agentstate.events import ToolCall
 
@@ -37,7 +38,7 @@ class Push(Record):
     branch: str | None
     """A name or a glob. None if it cannot be told."""
     remote: str | None
-    """As the command names it."""
+    """The remote that the command names, if it names one."""
     routes: Routes
     current: str | None
     """The branch that the push is made from."""
@@ -56,6 +57,38 @@ class Push(Record):
         branch = self.branch or ""
         return _matches(glob, branch) or ("*" in branch and _matches(branch, glob))
 
+    def reaches(self, glob: str, remotes: Sequence[str]) -> bool:
+        """Whether it may change a protected branch, which can be written as `origin/develop`."""
+        remote, _, branch = glob.partition("/")
+        is_qualified = branch and self.lands_on(branch)
+        if is_qualified and (remote in remotes or self.routes.is_remote(remote)):
+            return self.goes_to(remote)
+        # What git says of the default remote may only tighten a verdict, so it is not asked.
+        is_open = self.remote is None or self.branch == EVERY_BRANCH
+        may_land = self.branch is None or self.lands_on(glob)
+        return may_land and any(is_open or self.goes_to(each) for each in remotes)
+
+    def fits(self, pattern: str) -> bool | None:
+        """Whether a pattern such as `git push origin main` names it. None if that is not known."""
+        if not prefixes.is_push(pattern):
+            return False
+        wanted = Options(prefixes.split(pattern)[2:], _VALUED)
+        remote, *refspecs = wanted.operands or ["*"]
+        if not (refspecs or self.goes_to(remote) or self.routes.is_remote(remote)):
+            # `git push main` and `git push origin/main` can only mean that branch.
+            is_joined = remote.partition("/")[0] in DEFAULT_REMOTES
+            remote, *refspecs = remote.split("/", 1) if is_joined else ("*", remote)
+        if not all(_has_option(self, name, value) for name, value in wanted.given):
+            return False
+        fits = {_lands(refspec, self) for refspec in refspecs or ["*"]}
+        if fits == {False} or not self.goes_to(remote):
+            return False
+        return True if True in fits else None
+
+    def is_within(self, pattern: str) -> bool:
+        """Whether it lands, for certain and only, where a pattern says."""
+        return "*" not in (self.branch or "") and bool(self.fits(pattern))
+
     def may_land_on(self, glob: str) -> bool:
         """Whether a branch that cannot be told, or only in part, might be this one."""
         return self.branch is None or (
@@ -63,24 +96,29 @@ class Push(Record):
         )
 
 
-def of_commands(commands: Iterable[Command], environ: Mapping[str, str]) -> Iterator[Push]:
+def of_call(
+    call: ToolCall, commands: Sequence[Command], cwd: str, environ: Mapping[str, str]
+) -> dict[Command, list[Push]]:
     heads = Heads(environ)
-    for spelled in commands:
+    found: dict[Command, list[Push]] = {}
+    for spelled in commands or _commands_of_tool(call, cwd):
         command = without_global_options(spelled)
         if command.words[:2] in (("git", "push"), ("git", "send-pack")):
             overrides = heads.upstreams | git_overrides(spelled)
             top = None if GAP in command.cwd else checkout.top_of(command.cwd)
             routes = Routes(top, heads.git, overrides, environ)
             options = Options(command.words[2:], _VALUED, abbreviates=True)
-            yield from _landings(spelled, options, heads.of(command.cwd), routes)
+            for push in _landings(options, heads.of(command.cwd), routes, spelled):
+                found.setdefault(spelled, []).append(push)
         elif command.words[:3] == ("gh", "pr", "checkout"):
             heads.switch(command.cwd, _PULL_REQUEST)
         elif command.program == "git" and command.arguments:
             heads.follow(command)
+    return found
 
 
 def _landings(
-    command: Command, options: Options, current: str | None, routes: Routes
+    options: Options, current: str | None, routes: Routes, command: Command
 ) -> Iterator[Push]:
     remote, *given = options.operands or options.values("--repo") or [""]
     if options.has("-h --help"):
@@ -109,7 +147,7 @@ def _destination(refspec: str, current: str | None) -> str | None:
     return current if name in ("HEAD", "@") else name.removeprefix("refs/").removeprefix("heads/")
 
 
-def commands_of_tool(call: ToolCall, cwd: str) -> list[Command]:
+def _commands_of_tool(call: ToolCall, cwd: str) -> list[Command]:
     """The `git push` that would do what an MCP tool does, if that writes to a remote's branch."""
     words = set(call.name.rpartition("__")[2].lower().replace("-", "_").split("_"))
     given = {key.lower().replace("_", ""): value for key, value in call.input.items() if value}
@@ -128,47 +166,6 @@ def commands_of_tool(call: ToolCall, cwd: str) -> list[Command]:
         refspecs = (f"HEAD:{branch}" for branch in named or DEFAULT_BRANCHES)
         return [Command(("git", "push", *force, GAP, *refspecs), GAP)]
     return []
-
-
-def matching(pattern: str, pushes: Sequence[Push], known: set[Command]) -> Iterable[Command]:
-    """The commands, other than the `known`, that push what `git push origin main` names, say.
-
-    A command that only may do so is not `certain`.
-    """
-    found: dict[Command, Command] = {}
-    for push in pushes if prefixes.is_push(pattern) else ():
-        fit = push.command not in known and _fit(pattern, push)
-        if fit:
-            found[push.command] = push.command
-        elif fit is None:
-            found.setdefault(push.command, push.command.replace(certain=False))
-    return found.values()
-
-
-def all_within(patterns: Sequence[str], pushes: Iterable[Push]) -> bool:
-    """Whether each push lands, for certain and only, where one of the patterns says."""
-    return all(
-        "*" not in (push.branch or "") and any(_fit(pattern, push) for pattern in patterns)
-        for push in pushes
-    )
-
-
-def _fit(pattern: str, push: Push) -> bool | None:
-    """Whether a pattern names a push. None if that cannot be told."""
-    wanted = Options(prefixes.split(pattern)[2:], _VALUED)
-    remote, *refspecs = wanted.operands or ["*"]
-    if not refspecs and not push.goes_to(remote):
-        # `git push main` and `git push origin/main` can only mean that branch.
-        if push.routes.is_remote(remote):
-            return False
-        is_joined = remote.partition("/")[0] in DEFAULT_REMOTES
-        remote, *refspecs = remote.split("/", 1) if is_joined else ("*", remote)
-    if not all(_has_option(push, name, value) for name, value in wanted.given):
-        return False
-    fits = {_lands(refspec, push) for refspec in refspecs or ["*"]}
-    if fits == {False} or not push.goes_to(remote):
-        return False
-    return True if True in fits else None
 
 
 def _has_option(push: Push, name: str, value: str) -> bool:

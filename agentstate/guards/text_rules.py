@@ -6,12 +6,13 @@ import re
 from math import log2
 
 from agentstate.guards.findings import CRITICAL, HIGH, LOW, MEDIUM, Finding
-from agentstate.guards.policy import ESCALATION, INJECTION
+from agentstate.guards.rules import ESCALATION, INJECTION, Rule, strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from agentstate.guards.context import CallContext
     from agentstate.guards.findings import FindingSeverity
 
 DESTRUCTIVE, EXFILTRATION = "destructive", "exfiltration"
@@ -79,6 +80,26 @@ _RULES: dict[str, tuple[tuple[str, FindingSeverity, str, str], ...]] = {
     ),
 }
 # fmt: on
+
+
+def in_fields(context: CallContext, rule: Rule) -> Iterator[Finding]:
+    """Prompt injection in what an agent hands to another, or saves."""
+    for field in rule.fields or context.call.input:
+        text = "\n".join(strings(context.call.input.get(field)))
+        where = f"`{field[:60]}`, which is checked by {rule.source},"
+        paranoid = context.settings.security_mode == "paranoid"
+        yield from search(text, rule.texts, where, paranoid=paranoid)
+        yield from entropy(text)
+
+
+def in_command(context: CallContext, rule: Rule) -> Iterator[Finding]:
+    where = f"The command, which is checked by {rule.source},"
+    groups = (DESTRUCTIVE, ESCALATION, EXFILTRATION)
+    return search(context.call.command or "", groups, where, paranoid=True)
+
+
+def entropy_of_command(context: CallContext) -> Iterator[Finding]:
+    return entropy(context.call.command or "")
 
 
 def search(text: str, groups: Iterable[str], where: str, *, paranoid: bool) -> Iterator[Finding]:

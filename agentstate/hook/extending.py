@@ -7,6 +7,7 @@ from agentstate.base.errors import StoreError
 from agentstate.extensions import declared, trust
 from agentstate.extensions.declared import PROBING, Declared, Plan
 from agentstate.extensions.result import Broken, Result
+from agentstate.guards.rules import has_role
 from agentstate.hook import table
 from agentstate.hook.budgets import budget_of
 from agentstate.hook.context import Contribution, Hook
@@ -36,7 +37,7 @@ def run(hook: Hook, own: Sequence[Declared]) -> Hook:
 def _as_row(handler: Declared) -> table.Handler:
     def applies(hook: Hook) -> bool:
         return handler.is_for_tool(hook.event.tool) and (
-            not handler.agents or handler.is_for_agent(hook.caller_for_rules())
+            not handler.agents or has_role(hook.caller_for_rules(), handler.agents)
         )
 
     def call(hook: Hook) -> Contribution | None:
@@ -93,8 +94,6 @@ class _Turn:
             return ready_made.read_context(handler, self.root, budget.bytes)
         if handler.action == declared.REFUSED:
             return Result(ask=f"A guard could not be loaded. {handler.argument}")
-        if call and handler.action == declared.LISTS:
-            return ready_made.judge_by_lists(handler, call)
         return ready_made.fill_defaults(handler, call) if call else None
 
     def _supervised(self) -> Contribution | None:

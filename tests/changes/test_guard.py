@@ -383,6 +383,15 @@ def test_a_session_and_a_team_each_commit_as_one(box, repo, ann):
         assert worker.ask("git stash").verdict == "deny"
 
 
+def test_saying_that_one_is_a_teammate_gives_no_right_to_commit_the_teams_work(box, repo, ann):
+    box.team("crew", ann.fake.key, {"carl": {"tmuxPaneId": "%7"}, "eve": {}})
+    repo.agent("carl", env={"TMUX_PANE": "%7"}).edit("c.py")
+    eve = repo.agent("eve")
+    box.cli("team", "register", "eve@crew", env={"CLAUDE_CODE_SESSION_ID": eve.fake.key})
+    assert eve.ask("git add -A && git commit -m all").verdict == "deny"
+    assert box.cli("team", "resolve", eve.fake.key).stdout == "eve@crew\n"
+
+
 def test_anothers_stash_cannot_be_popped_or_dropped_from_any_worktree(repo, ann):
     repo.sh("git worktree add -q ../side; echo person >> c.py; git stash -q")
     bob = repo.agent("bob", repo.box.home / "side")

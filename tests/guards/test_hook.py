@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from agentstate.base.masking import mask
-from agentstate.guards import decisions, tiers
+from agentstate.guards import decisions, matcher
 from agentstate.store.connection import Store
 
 DEFAULTS = {"AGENTSTATE_GUARD_DEFAULTS": "true"}
@@ -54,12 +54,12 @@ def test_a_rule_file_that_does_not_parse_warns_and_leaves_the_defaults_on(box, a
 
 
 def test_a_guard_that_crashes_asks_and_does_not_undo_a_denial(box, agent, monkeypatch):
-    monkeypatch.setattr(tiers, "judge", lambda case: 1 / 0)
+    monkeypatch.setattr(matcher, "judge", lambda case: 1 / 0)
     answer = agent.tool("Bash", command="git push origin topic")
     assert answer.verdict == "ask"
     assert "ZeroDivisionError" in answer.reason
     assert agent.tool("Bash", command="rm vault/a.txt").verdict == "deny"
-    assert "guard tiers" in box.errors()[0]
+    assert "guard rules" in box.errors()[0]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from agentstate.base.errors import InputError
 RULES = """
 [[tiers]]
 pattern = "make deploy"
-tier = "T3"
+tier = "deny"
 
 [protected]
 branches = ["stable"]
@@ -25,7 +25,7 @@ TYPOS = {
     "a merge conflict": ("[protected]", "<<<<<<< HEAD\n[protected]\n======="),
     "a table's name": ("[[tiers]]", "[[teirs]]"),
     "a key": ("branches", "branchs"),
-    "a value": ('"T3"', '"T33"'),
+    "a value": ('"deny"', '"T33"'),
     "a lock's key": ("commands", "command"),
     "a code page": ("deploy", "d\xe9ploy"),
     "a size": ("[protected]", "#" * (1 << 20)),
@@ -135,7 +135,7 @@ def test_a_path_pattern_may_list_choices(box, state, where, glob):
     if where == "marker":
         box.write(".block", {"blocked": [glob]})
     elif where == "rule":
-        box.write(".agentstate.toml", f"[[tiers]]\naction='write'\npaths='{glob}'\ntier='T3'")
+        box.write(".agentstate.toml", f"[[tiers]]\naction='write'\npaths='{glob}'\ntier='deny'")
     else:
         state.publish("Hands off", hold=[f"path:{glob}"])
     assert verdicts(state, "touch a.sql", "touch a.py", "touch a.md") == ["deny", "deny", "allow"]

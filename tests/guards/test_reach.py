@@ -212,7 +212,11 @@ def test_a_double_star_reaches_as_deep_as_the_shell_takes_it(guards, shell, comm
         ("fs__copyFile", {"source": "vault/a.txt", "destination": "copy"}, "allow"),
         ("fs__deleteFiles", {"paths": ["notes.txt", "vault/a.txt"]}, "deny"),
         ("serena__replace_symbol_body", {"relative_path": "vault/a.txt"}, "deny"),
-        ("github__create_or_update_file", {"repo": "r", "path": "vault/a.txt"}, "allow"),
+        (
+            "github__create_or_update_file",
+            {"branch": "x", "repo": "r", "path": "vault/a.txt"},
+            "allow",
+        ),
     ],
 )
 def test_mcp_file_tools_are_judged_by_their_paths(vault, tool, fields, verdict):

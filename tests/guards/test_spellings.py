@@ -33,7 +33,7 @@ def bind(request, box, state):
         if request.param == "hold":
             state.publish("Freeze", hold=[pattern])
         elif request.param == "rule":
-            box.write(".agentstate.toml", f"[[tiers]]\npattern = '{pattern}'\ntier = 'T3'")
+            box.write(".agentstate.toml", f"[[tiers]]\npattern = '{pattern}'\ntier = 'deny'")
         else:
             box.write(".agentstate.toml", f"[[locks]]\nname = 'x'\ncommands = ['{pattern}']")
 
@@ -130,7 +130,7 @@ def test_an_mcp_write_to_a_protected_branch_asks(guards):
 
 
 def test_an_exception_passes_only_a_push_that_lands_wholly_within_it(guards):
-    rule = "pattern = 'git push'\nexcept = 'git push origin agent/*'\ntier = 'T3'"
+    rule = "pattern = 'git push'\nexcept = 'git push origin agent/*'\ntier = 'deny'"
     guards.on_branch("agent/a").files({".agentstate.toml": f"[[tiers]]\n{rule}"})
     assert guards.misjudged("allow", "git push origin HEAD\ngit push origin x:agent/b") == {}
     denied = "git push origin agent/a x\ngit push origin agent/a:x\ngit push --all"
@@ -182,7 +182,7 @@ def test_every_managers_spelling_of_a_script_is_one_command(bind, pattern):
 
 
 def test_a_rule_about_a_manager_leaves_the_others_alone(guards):
-    rule = "pattern = ['npm install', 'npm test', 'yarn']\nexcept = 'pnpm test'\ntier = 'T3'"
+    rule = "pattern = ['npm install', 'npm test', 'yarn']\nexcept = 'pnpm test'\ntier = 'deny'"
     guards.files({".agentstate.toml": f"[[tiers]]\n{rule}"})
     assert guards.misjudged("deny", "npm install\nnpm t\nyarn build") == {}
     assert guards.misjudged("allow", "pnpm install\npnpm test\nnpm run build") == {}

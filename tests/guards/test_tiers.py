@@ -1,5 +1,6 @@
 import pytest
 
+from agentstate.base.errors import LimitError
 from agentstate.guards.faults import problems
 from agentstate.settings import Settings
 
@@ -191,3 +192,42 @@ def test_a_pattern_matches_the_usual_spellings_of_its_command(guards, own):
     """
     assert guards.misjudged("deny", denied) == {}
     assert guards.misjudged("allow", allowed) == {}
+
+
+@pytest.mark.parametrize(
+    ("level", "verdict"), [("ask", "ask"), ("T2", "ask"), ("Deny", "deny"), ("T3", "deny")]
+)
+def test_a_tier_is_named_by_its_verdict_or_its_number(guards, own, level, verdict):
+    own(tier("make deploy", level))
+    assert guards.bash("make deploy").verdict == verdict
+
+
+def test_rules_lists_every_kind_of_rule(box, own):
+    tables = """
+        protected = { branches = ["stable"] }
+        tools = { deny = ["WebFetch"], agents = ["subagents"] }
+        mcp = { allow = ["github"] }
+        gates = { tool = "Agent" }
+        locks = { name = "db", commands = ["make migrate"] }
+    """
+    own(tables + tier("make deploy", "ask"), "config.toml")
+    listed = box.json("rules", env={"AGENTSTATE_BASH_DENY_COMPOUND": "1"})
+    assert {(each["verdict"], each["matches"]) for each in listed} >= {
+        ("ask", "make deploy"),
+        ("ask", "git push to stable"),
+        ("deny", "git push --force to stable"),
+        ("deny", "WebFetch; for subagents"),
+        ("deny", "mcp__*; except mcp__github__*"),
+        ("deny", "injection in Agent"),
+        ("deny", "make migrate; takes lock db, if it is free"),
+        ("deny", "lists, pipelines and control flow"),
+    }
+
+
+def test_a_rule_that_cannot_be_tested_costs_no_other_its_denial(guards, own, monkeypatch):
+    def give_up(*_):
+        raise LimitError("it is too long")
+
+    monkeypatch.setattr("agentstate.guards.conditions.Conditions.narrowed", give_up)
+    own(tier("cat") + "paths = '*.pem'\n" + tier("make deploy"))
+    assert guards.bash("cat a; make deploy").rules == {"TIER-DENY", "GUARD-LIMIT"}

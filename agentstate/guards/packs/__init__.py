@@ -23,7 +23,7 @@ _ORDINARY_DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/de
 _ALWAYS, _KEY_LETTERS = "always", 4
 _DIRECTORY = os.path.dirname(__file__)
 _versions: dict[str, tuple[dict[str, bytes], dict[str, list[int]]]] = {}
-"""So that a long-lived process validates the packs once, even if it cannot write the cache."""
+"""The packs as this process has read them, for a worker that cannot write the cache."""
 
 
 class Packs:
@@ -41,20 +41,13 @@ class Packs:
             _versions[version] = cached(home, __file__, build, version, config.VALIDATORS) or build(
                 ""
             )
-        self._encoded, self._index = _versions[version]
+        self._encoded, self.index = _versions[version]
         self.ids = list(self._encoded)
 
-    def may_concern(self, context: CallContext) -> bool:
-        """False for most calls, which then need no matcher. Opt-in packs do not count."""
-        numbers = (number for key in keys(context) for number in self._index.get(key, ()))
-        if any(not self.ids[number].startswith(OPT_IN) for number in numbers):
-            return True
-        return bool(context.pushes)
-
     def rules(self, keys: Iterable[str] | None = None) -> list[dict[str, Any]]:
-        """Those under any of these keys of the index, in order. By default, all."""
-        wanted = self._index if keys is None else keys
-        numbers = {number for key in wanted for number in self._index.get(key, ())}
+        """The rules under any of these keys of the index, in order. By default, all of them."""
+        wanted = self.index if keys is None else keys
+        numbers = {number for key in wanted for number in self.index.get(key, ())}
         return [marshal.loads(self._encoded[self.ids[number]]) for number in sorted(numbers)]
 
 
@@ -63,6 +56,13 @@ def of(settings: Settings) -> Packs:
         settings.config_files[_DIRECTORY] = Packs(settings.home)
     found: Packs = settings.config_files[_DIRECTORY]
     return found
+
+
+def may_concern(context: CallContext) -> bool:
+    """False for most calls, which then need no matcher. Opt-in packs do not count."""
+    packs = of(context.settings)
+    numbers = (number for key in keys(context) for number in packs.index.get(key, ()))
+    return any(not packs.ids[number].startswith(OPT_IN) for number in numbers)
 
 
 def keys(context: CallContext) -> Iterator[str]:
@@ -85,7 +85,7 @@ def keys(context: CallContext) -> Iterator[str]:
 
 
 def _stem(program: str) -> str:
-    """Short enough to be the same for `mkfs.ext4` and `mkfs*`, or `cdk` and `cdk@2`."""
+    """A start of the name that is the same for `mkfs.ext4` and `mkfs*`, or `cdk` and `cdk@2`."""
     return program.partition("@")[0].partition(".")[0].rstrip("0123456789")[:_KEY_LETTERS].lower()
 
 
@@ -115,7 +115,7 @@ def _indexed(names: list[str]) -> tuple[dict[str, bytes], dict[str, list[int]]]:
         if faults := file.faults_in():
             raise RuntimeError(faults[0])
         for record in file.records("tiers"):
-            fields = {**record, "id": f"{name}.{record['id']}", "pack": name}
+            fields = {**record, "id": f"{name}.{record['id']}", "pack": name, "group": name}
             fields["source"] = f"the {name} pack"
             for key in set(_keys_of_rule(record)):
                 index.setdefault(key, []).append(len(encoded))
