@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.base import lazy
 from agentstate.base.errors import InputError
 
 TYPE_CHECKING = False
@@ -13,22 +14,9 @@ NAMES = ("claude", "codex", "gemini", "copilot", "opencode")
 
 def load(name: str) -> Client:
     """Only the client that is asked for is imported."""
-    client: Client
-    match name:
-        case "claude":
-            from agentstate.clients import claude as client
-        case "codex":
-            from agentstate.clients import codex as client
-        case "gemini":
-            from agentstate.clients import gemini as client
-        case "opencode":
-            from agentstate.clients import opencode as client
-        case "copilot":
-            from agentstate.clients import copilot as client
-        case "python":  # For `State.agent`. It has no hooks to install, so it is not in NAMES.
-            from agentstate.clients import python as client
-        case _:
-            raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
+    if name not in (*NAMES, "python"):  # `State.agent` uses this one, which installs no hooks.
+        raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
+    client: Client = lazy.load(f"agentstate.clients:{name}")
     return client
 
 

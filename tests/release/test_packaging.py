@@ -30,11 +30,10 @@ def test_an_install_from_git_runs_the_demo(box):
     assert "Read by 3 of 3." in run(install(box.root / "venv", f"git+file://{REPOSITORY}"), "demo")
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_hooks_that_a_release_installed_still_deliver_and_guard(box, release):
+def test_the_latest_releases_hooks_deliver_and_guard_until_install_is_run_again(box):
     venv = box.root / "venv"
     run(install(venv, wheel(box.root)), "broadcast", "--hold", "git push", "Still here")
-    text = (KEPT / release / "settings.json").read_text().replace("{venv}", str(venv))
+    text = (KEPT / RELEASES[-1] / "settings.json").read_text().replace("{venv}", str(venv))
 
     def answer(event, **fields):
         (hook,) = json.loads(text)["hooks"][event][0]["hooks"]

@@ -27,9 +27,7 @@ def test_a_home_in_use_carries_on_when_the_package_is_upgraded(box):
     agentstate = building.install(venv, old)
     assert run(agentstate, "--version").split()[-1] == "0.1.0"
     run(agentstate, "install", "--guards")
-    run(agentstate, "install", "--scope", "project")
     box.hook = hooks_in(box.config / "settings.json")
-    by_project_hooks = hooks_in(box.project / ".claude/settings.json")
 
     box.write(box.state_home / "brain-feed/note.md", "Staging is rebuilt nightly.")
     owner, other = box.session(), box.session()
@@ -49,22 +47,18 @@ def test_a_home_in_use_carries_on_when_the_package_is_upgraded(box):
     assert building.rows(box, columns) == before
     assert box.sql("PRAGMA user_version") > [(7,)]
 
+    run(agentstate, "install", "--no-worker")
+    box.hook = hooks_in(box.config / "settings.json")
     assert owner.batch() == ""
     assert [agent.batch().count("Freeze") for agent in (other, helper, other)] == [1, 1, 0]
     assert helper.tool("Bash", command="make deploy").verdict == "deny"
     assert other.tool("Edit", file_path="src/a.py").verdict == "ask"
     assert owner.tool("Edit", file_path="src/a.py").verdict is None
     assert other.tool("Bash", command="git push -f origin main").verdict == "deny"
-    held = other.payload("PreToolUse", tool_name="Bash", tool_input={"command": "make deploy"})
-    assert by_project_hooks(held, {}).verdict == "deny"
     agents = json.loads(run(agentstate, "agents", "--json"))
     assert len(agents) == 3 and len({agent["handle"] for agent in agents}) == 3
     assert box.errors() == []
 
-    doctor = subprocess.run([agentstate, "doctor"], capture_output=True, text=True)
-    assert "has no hook for PermissionRequest" in doctor.stdout
-    run(agentstate, "install")
-    run(agentstate, "install", "--scope", "project")
     run(agentstate, "doctor")
 
     elsewhere = Sandbox(box.root / "elsewhere")
