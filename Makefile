@@ -34,6 +34,7 @@ coverage: $(READY) $(CLIENTS)
 
 bench: $(READY)
 	$(BIN)/python -m tests.bench $(ARGS)
+	$(BIN)/python -m tests.bench.commands
 
 soak: $(READY)
 	$(BIN)/python -m tests.faults $(ARGS)

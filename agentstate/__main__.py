@@ -5,7 +5,7 @@ import os
 import sys
 
 from agentstate.base.errors import AgentStateError
-from agentstate.base.startup import hurry, import_quickly
+from agentstate.base.startup import hurry, import_click, import_quickly
 
 _EVERYDAY = ("--help", "ack", "agents", "broadcast", "inbox", "list", "log", "reply", "show")
 """These commands import on one thread, as `import_quickly` requires, unless they `--wait`."""
@@ -16,6 +16,7 @@ def main() -> None:
     if sys.argv[1:] == ["status", "--line"]:
         _print_status_line()
     if is_everyday := bool(sys.argv[1:]) and sys.argv[1] in _EVERYDAY and "--wait" not in sys.argv:
+        import_click()
         import_quickly()
     from agentstate import cli
 

@@ -14,6 +14,8 @@ import marshal
 import os
 import sys
 
+from agentstate.base.lazy import load
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
@@ -141,17 +143,26 @@ def import_sqlite() -> Any:
     return sqlite3
 
 
+def import_click() -> None:
+    """Load click without `gettext` and `uuid`, for a command that takes no UUID."""
+    english: dict[str, object] = {
+        "gettext": str,
+        "ngettext": lambda one, many, number: one if number == 1 else many,
+    }
+    try:
+        with _StandIns(gettext=english, uuid={"UUID": object}):
+            load("click:Command")
+    except (ImportError, AttributeError):
+        pass  # Whoever imports it next does so in the usual way.
+
+
 def sha256(data: bytes) -> str:
     """A digest in hexadecimal. `hashlib` would load all of OpenSSL for it."""
     try:
-        if sys.version_info < (3, 12):
-            from _sha256 import sha256 as new  # type: ignore[import-not-found]
-        else:
-            from _sha2 import sha256 as new
+        new = load("_sha256:sha256" if sys.version_info < (3, 12) else "_sha2:sha256")
     except ImportError:
-        from hashlib import sha256 as new
-    digest: str = new(data).hexdigest()
-    return digest
+        new = load("hashlib:sha256")
+    return str(new(data).hexdigest())
 
 
 def bash_parser() -> Parser:
