@@ -105,7 +105,7 @@ class Store:
         self.path = os.path.join(home, FILE_NAME)
         self._for_hook = for_hook
         self._patience = _HOOK_PATIENCE if for_hook else _PATIENCE
-        self._after_commit: dict[tuple[Callable[..., object], tuple[object, ...]], None] = {}
+        self._after_commit: dict[object, Callable[[], object]] = {}
         self._ready_to_write = False
         self._opened: sqlite.Connection | None = None
         self._files: tuple[object, object] = (None, None)
@@ -303,7 +303,7 @@ class Store:
 
     def after_commit(self, action: Callable[..., object], *arguments: object) -> None:
         """Call `action` if the open transaction commits, and once however often it is asked for."""
-        self._after_commit[action, arguments] = None
+        self._after_commit[action, *map(id, arguments)] = lambda: action(*arguments)
 
     def _begin(self) -> None:
         if not self._for_hook:
@@ -335,8 +335,8 @@ class Store:
             if self.open().in_transaction:
                 self.rows("ROLLBACK")
         if commit and not self.is_copy:
-            for action, arguments in actions:
-                action(*arguments)
+            for action in actions.values():
+                action()
             if not self._for_hook:  # A hook does this last, after its reply.
                 self.bound_wal()
 

@@ -50,8 +50,8 @@ def lock_times():
     def timed_end(store, *arguments, **options):
         if (started := began.pop(id(store), None)) is not None:
             # The first action after a commit runs just as the lock has been let go.
-            first = (lambda: found.append((time.perf_counter() - started) * 1e3), ())
-            store._after_commit = {first: None, **store._after_commit}
+            first = {None: lambda: found.append((time.perf_counter() - started) * 1e3)}
+            store._after_commit = first | store._after_commit
         end(store, *arguments, **options)
 
     Store._begin, Store._end = timed_begin, timed_end
