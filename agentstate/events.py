@@ -150,6 +150,8 @@ class Agent(Record):
     status_since: float = 0.0
     session_handle: str | None = None
     """For an agent with no session of its own: the handle of the one that it runs in."""
+    unguarded: bool = False
+    """Its session has neither the worker's mod nor script hooks, so no call there is judged."""
 
     @property
     def key(self) -> str:
@@ -326,7 +328,11 @@ class Roster:
         return False
 
     def lacks_shim(self) -> bool:
-        """Whether that session was meant to load a shim, and has not."""
+        """Whether that session has not loaded its shim, and has no script hooks in its place."""
+        return False
+
+    def shim_is_joining(self) -> bool:
+        """Whether that session has its shim, and script hooks that are kept for older sessions."""
         return False
 
     def has_own_process(self) -> bool:

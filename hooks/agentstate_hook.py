@@ -24,7 +24,7 @@ _BLOCK = 2
 
 
 def main() -> None:
-    client, status = sys.argv[1] if sys.argv[1:] else "claude", 0
+    client, status = sys.argv[1], 0
     if client.startswith("worker:"):
         from agentstate.hook import worker
 

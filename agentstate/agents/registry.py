@@ -27,7 +27,7 @@ _DERIVED = {
 _STORED = [name for name in Agent._fields if name not in _DERIVED]
 _COLUMNS = ", ".join(_DERIVED.get(name, name) for name in Agent._fields)
 _NO_NEEDS = "needs = NULL, needs_since = NULL"
-_DECLARED = Agent._fields.index("declared")
+_FLAGS = [Agent._fields.index(name) for name in ("declared", "unguarded")]
 
 
 def select(store: Store, condition: str, *parameters: object) -> list[Agent]:
@@ -36,7 +36,8 @@ def select(store: Store, condition: str, *parameters: object) -> list[Agent]:
 
 
 def _typed(row: list[Any]) -> list[Any]:
-    row[_DECLARED] = bool(row[_DECLARED])
+    for index in _FLAGS:
+        row[index] = bool(row[index])
     return row
 
 
@@ -104,6 +105,10 @@ def save(store: Store, agent: Agent) -> None:
 def set_status(store: Store, keys: Iterable[str], status: str) -> None:
     if rows := [(status, key) for key in keys]:
         store.execute_many(f"UPDATE conversations SET status = ?, {_NO_NEEDS} WHERE key = ?", rows)
+
+
+def set_unguarded(store: Store, key: str, is_unguarded: bool) -> None:
+    store.execute("UPDATE conversations SET unguarded = ? WHERE key = ?", is_unguarded, key)
 
 
 def end_remote(store: Store) -> None:

@@ -60,13 +60,14 @@ def activity(agent: Agent) -> str:
 def as_json(agent: Agent) -> dict[str, object]:
     """What `agents --json` prints and the notify command reads."""
     names = (
-        *("session_id", "agent_id", "agent_type", "kind", "name", "team", "status", "parent"),
-        *("project", "client", "host", "handle", "worktree", "branch", "task", "doing", "needs"),
+        "session_id agent_id agent_type kind name team status parent"
+        " project client host handle worktree branch task doing needs"
     )
     return {
-        **{name: getattr(agent, name) for name in names},
+        **{name: getattr(agent, name) for name in names.split()},
         "needs_since": None if agent.needs_since is None else iso(agent.needs_since),
         "model": agent.model,
+        "unguarded": agent.unguarded,
         "last_seen_at": iso(agent.last_seen_at),
     }
 
@@ -76,6 +77,7 @@ def remark(agent: Agent) -> str:
     notes = (
         agent.agent_type if agent.name else None,
         "self-declared" if agent.declared else None,
+        "unguarded" if agent.unguarded else None,
         agent.client if agent.client != "claude" else None,
     )
     return f" ({', '.join(filter(None, notes))})" if any(notes) else ""

@@ -11,7 +11,7 @@ from agentstate.broadcasts import audience, inbox, messages
 from agentstate.calls.table import WAITING
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
-from agentstate.guards.gate import held_calls
+from agentstate.guards.gate import held_calls, unguarded
 from agentstate.relay import handover, peers
 from agentstate.store.connection import Store
 
@@ -42,11 +42,14 @@ class Progress:
     """What else is being waited for, such as a scheduled start."""
     ended: bool = False
     """The broadcast is over, and its holds or its idle readers cannot be relied on."""
+    unguarded: list[Agent] = field(default_factory=list)
+    """Its holds are meant for these sessions, in which no call is judged."""
 
     @property
     def passed(self) -> bool:
         """Whether it is safe to go on."""
-        return not (self.awaited or self.held or self.silent or self.delay or self.ended)
+        obstacles = self.awaited or self.held or self.silent or self.unguarded
+        return not (obstacles or self.delay or self.ended)
 
 
 class GateMethods(DeliveryMethods):
@@ -99,6 +102,7 @@ class GateMethods(DeliveryMethods):
             silent=[] if ignore_silent else silent,
             delay=delay,
             ended=not broadcast.is_live(now) and bool(broadcast.holds or unread),
+            unguarded=unguarded(self._store, self._settings, broadcast_id, now),
         )
 
     @reader

@@ -77,6 +77,8 @@ def _obstacles(progress: Progress) -> str:
     found += map(describe_call, progress.held[:_MOST_NAMED])
     if progress.silent:
         found.append(f"{_names(progress.silent)} (working when its machine fell silent)")
+    if progress.unguarded:
+        found.append(f"{_names(progress.unguarded)} (unguarded: see `agentstate doctor`)")
     return "; ".join(filter(None, [*found, progress.delay]))
 
 

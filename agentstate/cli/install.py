@@ -1,5 +1,5 @@
 import os
-from dataclasses import replace
+from functools import partial
 
 import click
 
@@ -7,6 +7,7 @@ from agentstate.api import NAMES as CLIENT_NAMES
 from agentstate.api import Settings
 from agentstate.base.errors import InputError
 from agentstate.cli._output import json_option, print_json, say, warn
+from agentstate.doctor import live
 from agentstate.install import installing, manifesto, mcp, worker
 from agentstate.install.discovery import SCOPES, Place
 from agentstate.install.settings_file import SettingsFile
@@ -41,7 +42,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
     "--worker/--no-worker",
     "with_worker",
     default=None,
-    help="Serve tool calls from one process for each session. Default: leave that as it is.",
+    help="Serve tool calls from one process for each session. Default: on, if it works.",
 )
 @click.option("--launcher-only", is_flag=True, hidden=True)
 @dry_run_option
@@ -80,11 +81,10 @@ def command(
     if permissions is None and scope != "project" and place.setup.permissions:
         permissions = True
     notes = installing.check_version(settings, place)
-    if with_worker:
-        notes += _check_worker(settings, place, dry_run=dry_run)
-        place = replace(place, has_worker=True)
-    elif with_worker is None and not printing:
-        place = place.as_installed(place.file(settings))
+    if not printing:
+        trial = partial(live.try_mod, settings, dry_run=dry_run)
+        place, about_worker = worker.choose(settings, place, with_worker, trial)
+        notes += about_worker
     if printing:
         print_json(installing.to_paste(settings, place, permissions=bool(permissions)))
         if not dry_run:
@@ -103,26 +103,6 @@ def command(
     notes += installing.advice(settings, place, file)
     notes += () if client else installing.other_clients(settings, place)
     _report(settings, file, notes, guards=guards, dry_run=dry_run, as_json=as_json)
-
-
-def _check_worker(settings: Settings, place: Place, *, dry_run: bool) -> list[str]:
-    """Refuse a client in which the mod does not stop a held call. Returns what to tell the user."""
-    from agentstate.doctor import live
-
-    worker.check_version(settings, place)
-    if dry_run:
-        return []
-    installing.prepare_home(settings)
-    result = live.try_mod(settings)
-    if result.skipped:
-        return [f"The mod was not tried, since {result.skipped}. A session that lacks it says so."]
-    if not result.denied:
-        what = f"finish (it {result.error})" if result.error else "load the mod"
-        raise InputError(
-            f"A test session of Claude Code did not {what}, so nothing was installed:"
-            " run `agentstate doctor`, or leave out --worker"
-        )
-    return []
 
 
 def _report(

@@ -1,18 +1,20 @@
 """How a client is given our hooks, and what can keep it from running them.
 
-Each client's `setup` module implements `Setup`. No hook imports any of this.
+Each client's `setup` module has a `Setup`, named `SETUP`. No hook imports any of this.
 """
 
 import json
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from agentstate import clients
 from agentstate.base.files import read_text
+from agentstate.base.lazy import load as load_by_name
 
 TIMEOUT = 30
 """Seconds. A hook ends within two, but the first one may have to wait for an upgrade."""
@@ -38,8 +40,8 @@ class Launch(Protocol):
         """Whether the file is committed, and so is read by colleagues' clients of any age."""
 
     @property
-    def has_worker(self) -> bool:
-        """Whether `install --worker` has given the events of each call to a shim."""
+    def worker(self) -> str:
+        """How Claude Code's script hooks stand to the worker's mod, or "" if there is no mod."""
 
     @property
     def argv(self) -> tuple[str, ...] | None:
@@ -218,21 +220,9 @@ class Setup(Protocol):
 
 
 def load(name: str) -> Setup:
-    # Imported here because each of them imports this module.
-    from agentstate.clients.claude.setup import ClaudeSetup
-    from agentstate.clients.codex.setup import CodexSetup
-    from agentstate.clients.copilot.setup import CopilotSetup
-    from agentstate.clients.gemini.setup import GeminiSetup
-    from agentstate.clients.opencode.setup import OpenCodeSetup
-
-    setups: dict[str, Setup] = {
-        "claude": ClaudeSetup(),
-        "codex": CodexSetup(),
-        "copilot": CopilotSetup(),
-        "gemini": GeminiSetup(),
-        "opencode": OpenCodeSetup(),
-    }
-    return setups[clients.load(name).NAME]
+    """A client's setup, which is loaded by name because its module imports this one."""
+    setup: Setup = load_by_name(f"agentstate.clients.{clients.load(name).NAME}.setup:SETUP")
+    return setup
 
 
 def shim_source(name: str) -> str:
@@ -258,6 +248,13 @@ def deciding(files: Sequence[ClientFile], *keys: str) -> ClientFile | None:
 
 def is_on(text: object) -> bool:
     return str(text).strip().lower() in ("1", "true", "yes", "on")
+
+
+def is_same_place(one: str, other: str) -> bool:
+    """By identity where it can be, since on macOS names ignore letter case."""
+    with suppress(OSError):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def is_within(path: str, folder: str) -> bool:

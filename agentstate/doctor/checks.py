@@ -8,7 +8,7 @@ from functools import partial
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.log import describe
-from agentstate.doctor import evidence, features, installation, live, probe, storage, worker
+from agentstate.doctor import evidence, features, installation, live, probe, storage
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
 
 Check = Callable[[DoctorContext], Iterable[Problem]]
@@ -26,7 +26,7 @@ CHECKS: dict[str, Check] = {
     "deferred": storage.deferred,
     "hooks": installation.hooks,
     "interpreter": installation.interpreter,
-    "worker": worker.check,
+    "worker": installation.worker,
     "switches": installation.switches,
     "replaced-tools": installation.replaced_tools,
     "settings": features.settings,

@@ -1,6 +1,5 @@
 """What each client really does: its version, its last hook, and its processes that never called."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from agentstate import clients
 from agentstate.clients import setup
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
-from agentstate.install import discovery
+from agentstate.install import discovery, sessions
 from agentstate.install.discovery import Place, Program
 from agentstate.settings import Settings
 
@@ -92,13 +91,13 @@ def _silent(
     context: DoctorContext, report: ClientReport, calls: dict[int, float]
 ) -> Iterator[Problem]:
     declared, now = setup.load(report.name), time.time()
-    running = dict(sessions(context.settings, report.name))
+    running = dict(sessions.running(context.settings, report.name))
     for process, theirs in running.items():
         with suppress(psutil.Error):
-            if process.parent() in running and _is_wrapper(process.parent()):
+            if process.parent() in running and sessions.is_wrapper(process.parent()):
                 continue
             started = process.create_time()
-            family = [process, *(process.children() if _is_wrapper(process) else ())]
+            family = [process, *(process.children() if sessions.is_wrapper(process) else ())]
             if any(calls.get(each.pid, 0) >= started - _CLOCK_ERROR for each in family):
                 continue
             cause, is_meant = _cause(context.settings, theirs, declared, process.cmdline())
@@ -132,35 +131,6 @@ def _cause(
     for variable, flag in declared.off_switches.items():
         if flag in words or setup.is_on(theirs.environ.get(variable)):
             return f"it was started with {flag if flag in words else variable}", False
-    if not installation.is_same_place(theirs.home, ours.home):
+    if not setup.is_same_place(theirs.home, ours.home):
         return f"its AGENTSTATE_HOME is {theirs.home}, not {ours.home}", False
     return "", False
-
-
-def sessions(settings: Settings, client: str) -> Iterator[tuple[psutil.Process, Settings]]:
-    """This user's processes of a client that read the same settings directory as we do."""
-    declared = setup.load(client)
-    directory = declared.directory(settings.environ)
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            words = process.cmdline()
-            program, *arguments = (words[1:] if _is_wrapper(process) else words) or [""]
-            while program.startswith("-") and arguments:  # Node's own options.
-                program, *arguments = arguments
-            is_client = (
-                os.path.basename(program).removesuffix(".exe") == client
-                or f"/{declared.package}/" in program
-            )
-            first = os.path.basename(arguments[0]) if arguments else ""
-            if is_client and first not in (*declared.other_commands, "--version"):
-                environ = process.environ()
-                if "HOME" in environ and installation.is_same_place(
-                    declared.directory(environ), directory
-                ):
-                    yield process, Settings(None, environ, process.cwd())
-
-
-def _is_wrapper(process: psutil.Process | None) -> bool:
-    """Node may be the client, or only start the process that is."""
-    words = process.cmdline() if process else []
-    return bool(words) and os.path.basename(words[0]) in ("node", "nodejs", "bun")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,9 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentstate import clients
+from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text, shipped
 from agentstate.clients import setup
+from agentstate.clients.claude.sessions import ALONE, BESIDE
 from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.install import discovery, installing, launcher
 from agentstate.install.discovery import Place
@@ -45,27 +48,15 @@ class Installation:
     def label(self) -> str:
         return "the agentstate plugin" if self.is_plugin else self.file.path
 
-    def is_current(self, event: str, hook: Hook) -> bool:
-        """Whether this is the very command that `install` writes now."""
-        groups = self.place.setup.hook_groups(self.place.launcher, {event: 0})
-        written = (launcher.command_of(each) for _, each in hooks_in(groups))
-        return self.is_plugin or launcher.command_of(hook) in written
-
     @property
     def is_safe_to_run(self) -> bool:
         """A project's settings are a stranger's text, and an edited command may do anything."""
-        client = self.place.client
-        older = (
-            list(launcher.argv(client)),
-            ["/bin/sh", "-c", launcher.first_release_command(client)],
-        )
-        for event, hook in self.hooks:
-            words = launcher.command_of(hook)
-            names_python = words[1:3] == ["-I", "-S"] or words[-1].startswith("[ -x ")
-            is_older = words in older or (self.place.scope == "user" and names_python)
-            if not (is_older or self.is_current(event, hook)):
-                return False
-        return True
+        return self.is_plugin or all(self._is_as_written(*each) for each in self.hooks)
+
+    def _is_as_written(self, event: str, hook: Hook) -> bool:
+        groups = self.place.setup.hook_groups(self.place.launcher, {event: 0})
+        written = (launcher.command_of(each) for _, each in hooks_in(groups))
+        return launcher.command_of(hook) in written
 
     def sound_plugin_files(self, settings: Settings) -> list[str]:
         """Those that hold what `install` writes now."""
@@ -142,14 +133,10 @@ def coverage(context: DoctorContext) -> Iterator[Problem]:
         present = {(event, launcher.role_of(hook)): hook for event, hook in each.hooks}
         faults = defaultdict(list)
         for event, hook in hooks_in(each.place.wanted_hooks(context.settings, each.file)):
-            role = launcher.role_of(hook)
-            found = present.get((event, role), present.get((event, "")))
-            if fault := _shortfall(found, hook):
+            if fault := _shortfall(present.get((event, launcher.role_of(hook))), hook):
                 faults[fault].append(event)
-        is_older = not all(each.is_current(event, hook) for event, hook in each.hooks)
-        age = " was written by an older agentstate, and" if is_older else ""
         for fault, events in faults.items():
-            yield each.problem(context.settings, f"{each.label}{age} {fault} {', '.join(events)}")
+            yield each.problem(context.settings, f"{each.label} {fault} {', '.join(events)}")
         wanted = each.place.setup.companions(each.place.launcher, each.place.project)
         if absent := [path for path in wanted if each.hooks and not os.path.exists(path)]:
             problem = f"{absent[-1]} is missing, so the project's hooks cannot wake a session"
@@ -160,13 +147,30 @@ def interpreter(context: DoctorContext) -> Iterator[Problem]:
     """A hook whose Python or package is gone fails silently, so that it blocks nobody."""
     uses_script = False
     for each in find(context):
-        for words in dict.fromkeys(tuple(launcher.command_of(hook)) for _, hook in each.hooks):
-            if each.is_plugin or launcher.SCRIPT_NAME in words[-1]:
+        for _, hook in each.hooks:
+            if "args" not in hook:
                 uses_script = True
-            elif fault := launcher.dead_part(words[-1] if words[0] == "/bin/sh" else list(words)):
+            elif fault := launcher.dead_part(launcher.command_of(hook)):  # Windows has no script.
                 yield each.problem(context.settings, f"The hooks in {each.label} {fault}")
     if uses_script:
         yield from _script_faults(context.settings)
+
+
+def worker(context: DoctorContext) -> Iterator[Problem]:
+    """Sessions that have neither the mod nor script hooks, and script hooks that cost time."""
+    modes = {each.place.worker for each in find(context)}
+    if BESIDE in modes:
+        problem = "A session could not load the worker's mod, so calls pay for script hooks too"
+        remedy = "Run `agentstate install` to try again, or add --no-worker to keep only those."
+        yield Problem(problem, remedy, is_note=True)
+    if ALONE in modes and context.has_database:
+        with context.store() as store:
+            unguarded = registry.select(store, f"unguarded AND {registry.RUNNING}")
+        for agent in unguarded:
+            yield Problem(
+                f"{registry.label(agent)} has no worker, so its tool calls are not guarded",
+                "Type /reload-plugins there, or run `agentstate install --no-worker`.",
+            )
 
 
 def switches(context: DoctorContext) -> Iterator[Problem]:
@@ -185,7 +189,7 @@ def switches(context: DoctorContext) -> Iterator[Problem]:
 def redirections(settings: Settings, path: str, variables: dict[str, str]) -> Iterator[Problem]:
     environ = {**settings.environ, "AGENTSTATE_HOME": settings.home, **variables}
     theirs = Settings(None, environ, settings.cwd)
-    if not is_same_place(theirs.home, settings.home):
+    if not setup.is_same_place(theirs.home, settings.home):
         yield Problem(
             f"{path} gives the hooks the home {theirs.home}, not {settings.home}",
             'Use one AGENTSTATE_HOME in that file\'s "env" and in your shell.',
@@ -193,13 +197,6 @@ def redirections(settings: Settings, path: str, variables: dict[str, str]) -> It
     elif "AGENTSTATE_DISABLE" in variables and theirs.disabled:
         problem = f"{path} sets AGENTSTATE_DISABLE, so the hooks do nothing"
         yield Problem(problem, 'Remove it from "env".')
-
-
-def is_same_place(one: str, other: str) -> bool:
-    """By identity where it can be, since on macOS names ignore letter case."""
-    with suppress(OSError):
-        return os.path.samefile(one, other)
-    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def replaced_tools(context: DoctorContext) -> Iterator[Problem]:
@@ -271,8 +268,8 @@ def _script_faults(settings: Settings) -> Iterator[Problem]:
 
     path = settings.path(launcher.SCRIPT_NAME)
     try:
-        fault = launcher.dead_part(read_text(path))
-    except (OSError, InputError):
+        fault = launcher.dead_part(shlex.split(read_text(path).rpartition("&& exec ")[2]))
+    except (OSError, ValueError):
         # The first hook writes the script, if it can find our command.
         on_path = shutil.which("agentstate", path=settings.environ.get("PATH"))
         if on_path and not os.path.exists(path):

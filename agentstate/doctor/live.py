@@ -23,13 +23,14 @@ from agentstate.api.state import State
 from agentstate.base.files import shipped
 from agentstate.base.text import one_line
 from agentstate.clients import setup
+from agentstate.clients.claude.sessions import ALONE
 from agentstate.clients.setup import Handlers
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
 from agentstate.doctor.installation import Installation
 from agentstate.extensions import process
 from agentstate.extensions.result import Broken
-from agentstate.install import discovery, launcher
+from agentstate.install import discovery, installing, launcher
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import hooks_in, is_ours
 from agentstate.settings import Settings
@@ -70,9 +71,16 @@ def check(results: list[LiveResult], context: DoctorContext) -> Iterator[Problem
         raise Skipped("; ".join(f"{each.client}: {each.skipped}" for each in results))
 
 
-def try_mod(settings: Settings) -> LiveResult:
-    """A session of Claude Code that has the worker's mod, and no other hook."""
-    return _try(DoctorContext(settings, settings.cwd), "claude", [], Place(has_worker=True))
+def try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
+    """Implements `worker.Trial`, with a session that has the mod and no other hook."""
+    if dry_run:
+        return True, ""
+    installing.prepare_home(settings)
+    result = _try(DoctorContext(settings, settings.cwd), "claude", [], Place(worker=ALONE))
+    if result.skipped:
+        return None, result.skipped
+    what = f"finish (it {result.error})" if result.error else "load the mod"
+    return result.denied, f"a test session of Claude Code did not {what}"
 
 
 def _try(

@@ -33,6 +33,20 @@ def held_calls(
     return [(agent, call) for agent, call in made if agent and is_held(agent, call)]
 
 
+def unguarded(store: Store, settings: Settings, broadcast_id: str, now: float) -> list[Agent]:
+    """The sessions here that one broadcast's holds are meant for, and cannot stop."""
+
+    def is_bound(agent: Agent) -> bool:
+        rules = holds.in_force(store, settings, agent, lambda: agent, now)
+        return any(id == broadcast_id for id, _ in rules)
+
+    return [
+        session
+        for session in registry.select(store, f"unguarded AND {registry.RUNNING}")
+        if any(map(is_bound, (session, *registry.in_session(store, session.key))))
+    ]
+
+
 def holds_on(store: Store, settings: Settings, agent: Agent, call: Call, now: float) -> list[str]:
     """The ids of the broadcasts whose holds cover what is on record of a call."""
     return held_by(store, settings, agent, _as_made(call), call.cwd, now)

@@ -79,6 +79,10 @@ def _may_have_mail(hook: Hook) -> bool:
     return hook.standing.is_recipient and is_due
 
 
+def _is_guarded_again(hook: Hook) -> bool:
+    return hook.caller.unguarded and not hook.roster.lacks_shim()
+
+
 def _starts_afresh(hook: Hook) -> bool:
     event = hook.event
     return event.name in (SESSION_START, PROMPT) or (hook.standing.is_new and not event.agent_id)
@@ -146,6 +150,10 @@ RECORD = (
 )
 """What an event changes in the database. These share one transaction, which may come late."""
 PREPARE = (
+    Handler(
+        "shim", (SESSION_START, PROMPT), "shim:fall_back", lambda hook: hook.roster.lacks_shim()
+    ),
+    Handler("shim", ANY, "shim:mark", _is_guarded_again),
     Handler("health", ANY, "health:warn", _starts_afresh),
     Handler("feed", (SESSION_START, PROMPT), "feed:sync_files", _is_recipient),
     Handler("manifesto", STARTS, "feed:manifesto"),
@@ -173,6 +181,9 @@ AFTER = (
     Handler("notify", ANY, "notify:tell_person", lambda hook: hook.standing.begins_to_wait),
     Handler("feed", (*STARTS, PROMPT, MID_TURN), "feed:start_sync", _is_recipient),
     Handler("wake", (STOP,), "wake:leave_command", _is_woken_by_command),
+    Handler(
+        "shim", (SESSION_START,), "shim:drop_scripts", lambda hook: hook.roster.shim_is_joining()
+    ),
     Handler("upkeep", (SESSION_START, SESSION_END), "upkeep:do_chores"),
 )
 """The reply is out, so whatever these return is dropped."""

@@ -97,22 +97,21 @@ class Worker:
             self._is_retiring = True
             self._write(dump_json({"id": request["id"]}))
         else:
-            self._write(self._answer(request, store))
+            self._answer(request, store)
         store.bound_wal()
 
     @property
     def _has_grown(self) -> bool:
         return any(name in sys.modules for name in _HEAVY)
 
-    def _answer(self, request: Mapping[str, Any], store: Store) -> str:
+    def _answer(self, request: Mapping[str, Any], store: Store) -> None:
         environ = {**self._environ, **request.get("env", {})}
         where = (self._settings.cwd, self._client, self._client_pid, self._settings.home)
         response = handle(Invocation(request["payload"], environ, *where), store=store)
-        # A client waits for a script to exit, so what follows the reply precedes the tool call.
-        response.finish(is_sent=False)
         extras = {"wake": response.wake, "token": response.token}
         head = dump_json({"id": request["id"], **{k: v for k, v in extras.items() if v}})
-        return f'{head[:-1]},"reply":{response.text or "{}"}}}'
+        self._write(f'{head[:-1]},"reply":{response.text or "{}"}}}')
+        response.finish(is_sent=False)
 
     def _mark_sent(self, store: Store, token: str) -> None:
         try:

@@ -37,8 +37,9 @@ class Place:
     client: str = "claude"
     scope: str = "user"
     project: str = field(default_factory=lambda: checkout_of(os.getcwd()))
-    has_worker: bool = field(default=False, kw_only=True)
-    """Its hooks are those that remain beside the worker."""
+    worker: str = field(default="", kw_only=True)
+    """How its script hooks stand to the worker's mod, or "" if it has no mod."""
+    declines_worker: bool = field(default=False, kw_only=True)
 
     @property
     def setup(self) -> setup.Setup:
@@ -46,7 +47,7 @@ class Place:
 
     @property
     def launcher(self) -> launcher.Launcher:
-        return launcher.Launcher(self.client, self.scope == "project", self.has_worker)
+        return launcher.Launcher(self.client, self.scope == "project", self.worker)
 
     @property
     def can_have_worker(self) -> bool:
@@ -54,8 +55,8 @@ class Place:
         return (self.client, self.scope) == ("claude", "user")
 
     def as_installed(self, file: SettingsFile) -> "Place":
-        has_worker = self.can_have_worker and WORKER_VARIABLE in file.table("env")
-        return replace(self, has_worker=has_worker)
+        worker = str(file.table("env").get(WORKER_VARIABLE, "")) if self.can_have_worker else ""
+        return replace(self, worker=worker, declines_worker=file.additions.declines_worker)
 
     def path(self, settings: Settings) -> str:
         if self.scope not in self.setup.scopes:
@@ -76,7 +77,7 @@ class Place:
 
     def plugin_files(self, settings: Settings, hooks_path: str | None = None) -> dict[str, str]:
         """With `hooks_path`, as they would lie if the settings file were there."""
-        in_runner = self.served_by_runner(settings, self.file(settings)) if self.has_worker else ()
+        in_runner = self.served_by_runner(settings, self.file(settings)) if self.worker else ()
         handlers = setup.Handlers(time_needed(settings, self.project), in_runner)
         return self.setup.plugin_files(self.launcher, hooks_path or self.path(settings), handlers)
 

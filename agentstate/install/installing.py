@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from agentstate import clients
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
 from agentstate.broadcasts import hold_copy
-from agentstate.clients.claude import mod
+from agentstate.clients.claude.sessions import ALONE, RELOAD_SECONDS
 from agentstate.install import discovery, launcher, user_files, worker
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
@@ -74,46 +75,63 @@ def install(
     settings: Settings, place: Place, *, permissions: bool | None, dry_run: bool
 ) -> SettingsFile:
     """Returns the file as it now is or, in a dry run, would be. None leaves permissions alone."""
-
-    def edited() -> SettingsFile:
-        file = place.file(settings)
-        if not (file.our_hooks() or place.runner_hooks(settings, file)):
-            file.additions = Additions()  # Any record is of a file that has since been replaced.
-        file.additions.place = [place.client, place.scope, place.project]
-        file.additions.names = sorted({*file.additions.names, file.path})
-        file.set_hooks(place.wanted_hooks(settings, file))
-        worker.note_in(file, place)
-        if permissions is not None:
-            file.set_permissions(place.setup.permissions if permissions else ())
-        return file
-
-    file = edited()  # A file that must be refused is refused before anything is made.
-    try:
+    file = _edited(settings, place, permissions)
+    try:  # A file that must be refused is refused before anything is made.
         if file.has_changed:
             user_files.check_writable(file.path)
     except ReadOnlyError as error:
         remedy = f"put what {place.command('install --print')} prints where the file is made"
         raise InputError(f"{error}: {remedy}") from None
-    if not dry_run:
-        prepare_home(settings)
-        with user_files.locked(settings.home):
-            file = edited()
-            # In this order, a switch that is cut short leaves new sessions guarded.
-            _write_changed(place.plugin_files(settings))
+    if dry_run:
+        return file
+    prepare_home(settings)
+    with user_files.locked(settings.home):
+        was = place.as_installed(place.file(settings))
+        running = worker.running_sessions(settings, place) if place.worker or was.worker else []
+        plugin = _changed(place.plugin_files(settings))
+        place = worker.staged(place, running, is_mod_new=bool(plugin))
+        file = _edited(settings, place, permissions)
+        if running and was.worker == ALONE != place.worker:
+            # Sessions must have their script hooks back before their mod changes under them.
             file.save(settings.home, is_installed=True)
-            if not place.has_worker:
-                worker.remove(settings, place)
-            for path, text in companions(settings, place).items():
-                with suppress(ReadOnlyError):
-                    _write_changed({path: text})
+            time.sleep(RELOAD_SECONDS)
+            _write(plugin)
+        else:
+            _write(plugin)
+            file.save(settings.home, is_installed=True)
+        if not place.worker:
+            worker.remove(settings, place)
+        for path, text in _changed(companions(settings, place)).items():
+            with suppress(ReadOnlyError):
+                user_files.write(path, text)
     return file
 
 
-def _write_changed(texts: dict[str, str]) -> None:
-    """Running sessions reload a plugin whose files are written."""
+def _edited(settings: Settings, place: Place, permissions: bool | None) -> SettingsFile:
+    file = place.file(settings)
+    if not (file.our_hooks() or place.runner_hooks(settings, file)):
+        file.additions = Additions()  # Any record is of a file that has since been replaced.
+    file.additions.place = [place.client, place.scope, place.project]
+    file.additions.names = sorted({*file.additions.names, file.path})
+    file.additions.declines_worker = place.declines_worker
+    worker.set_hooks(settings, place, file)
+    if permissions is not None:
+        file.set_permissions(place.setup.permissions if permissions else ())
+    return file
+
+
+def _changed(texts: dict[str, str]) -> dict[str, str]:
+    """Only these are written, because running sessions reload a plugin whose files are."""
+    return {
+        path: text
+        for path, text in texts.items()
+        if not os.path.isfile(path) or Path(path).read_bytes() != os.fsencode(text)
+    }
+
+
+def _write(texts: dict[str, str]) -> None:
     for path, text in texts.items():
-        if not os.path.isfile(path) or Path(path).read_bytes() != os.fsencode(text):
-            user_files.write(path, text)
+        user_files.write(path, text)
 
 
 def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str, Any]:
@@ -161,12 +179,7 @@ def advice(settings: Settings, place: Place, file: SettingsFile) -> Iterator[str
                 f"Only sessions started in {place.project} itself load them, not those in a"
                 f" subdirectory. {Place(place.client).command('install')} covers all of yours."
             )
-    if place.has_worker:
-        yield f"A worker serves tool calls, through the mod in {mod.directory(file.path)}."
-        if file.has_changed:
-            yield "Type /reload-plugins in each running session: until then it is not guarded."
-    elif worker.is_worth_offering(settings, place):
-        yield worker.OFFER
+    yield from worker.advice(place.as_installed(file), file)
     if place.setup.note:
         yield place.setup.note
 

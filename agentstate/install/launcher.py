@@ -59,7 +59,7 @@ class Launcher:
 
     client: str
     is_shared: bool = False
-    has_worker: bool = False
+    worker: str = ""
 
     @property
     def argv(self) -> tuple[str, ...] | None:
@@ -113,15 +113,6 @@ def role_of(hook: Mapping[str, Any]) -> str:
     return found[1] if found else ""
 
 
-def first_release_command(client: str) -> str:
-    """What 0.1.0 wrote in a project's file. It still works, and doctor may run it."""
-    return (
-        f'h="${{AGENTSTATE_HOME:-$HOME/.agentstate}}/{SCRIPT_NAME}"; [ -f "$h" ] ||'
-        " agentstate install --launcher-only >/dev/null 2>&1;"
-        f' set -- {client}; [ -f "$h" ] && . "$h"; exit 0'
-    )
-
-
 def script() -> str:
     """Sourced with the client's name and the hook's role. It returns only if we are gone."""
     command = argv("$1")
@@ -152,14 +143,8 @@ def write_script(directory: str) -> None:
     write_atomically(os.path.join(directory, SCRIPT_NAME), os.fsencode(script()))
 
 
-def dead_part(command: str | list[str]) -> str | None:
-    """Why a script, or a command that names its interpreter, cannot start us."""
-    try:
-        if isinstance(command, str):
-            command = shlex.split(command.removesuffix("; exit 0"), comments=True)
-    except ValueError:
-        command = []
-    words = command[command.index("exec") + 1 :] if "exec" in command else command
+def dead_part(words: Sequence[str]) -> str | None:
+    """Why a command in the form of `argv` cannot start us."""
     if "-c" not in words:
         return "are not in a form that `install` writes"
     if not shutil.which(words[0]):

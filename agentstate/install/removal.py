@@ -2,10 +2,11 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from agentstate import clients
 from agentstate.base.errors import InputError
+from agentstate.clients.claude.sessions import WORKER_VARIABLE
 from agentstate.install import discovery, installing, manifesto, mcp, user_files, worker
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
@@ -76,7 +77,8 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFil
         file = place.file(settings)
         file.set_permissions(())
         file.set_hooks({})
-        worker.note_in(file, replace(place, has_worker=False))
+        if place.can_have_worker:
+            file.set_variable(WORKER_VARIABLE, "")
         try:
             if file.has_changed:
                 user_files.check_writable(file.path)

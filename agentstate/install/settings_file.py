@@ -109,12 +109,15 @@ class SettingsFile:
                         if is_ours(hook):
                             self.remove(("hooks", event, at, "hooks", index))
 
-    def set_flag(self, variable: str, *, is_on: bool) -> None:
-        """Put a variable of ours in the environment that the file gives hooks, or take it out."""
-        if is_on and variable not in self.table("env"):
-            self.add(("env",), variable, "1")
-        elif not is_on and variable in self.table("env"):
-            self.remove(("env", variable))
+    def set_variable(self, name: str, value: str) -> None:
+        """Put a variable of ours in the environment that the file gives hooks. "" takes it out."""
+        if name not in self.table("env"):
+            if value:
+                self.add(("env",), name, value)
+        elif not value:
+            self.remove(("env", name))
+        elif value != self.table("env")[name]:
+            self.replace(("env", name), value)
 
     def allowed(self) -> list[Any]:
         rules = self.table(_ALLOW[0]).get(_ALLOW[1])

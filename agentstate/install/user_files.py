@@ -34,6 +34,8 @@ class Additions:
     """The permission rules that were not there before."""
     empty: dict[str, str] = field(default_factory=dict)
     """The white space in each container that was there but empty, by its keys as JSON."""
+    declines_worker: bool = False
+    """`--no-worker` was given, which a later plain `install` respects."""
     seed: str = ""
     """The object that was added to a file that had none."""
     made: list[str] = field(default_factory=list)

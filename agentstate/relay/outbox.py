@@ -224,7 +224,8 @@ def _add(store: Store, kind: str, broadcast_id: str, key: str, now: float) -> No
 
 
 def _held_agents(store: Store, settings: Settings, broadcast_id: str, now: float) -> set[str]:
-    return {agent.key for agent, _ in gate.held_calls(store, settings, broadcast_id, now)}
+    held = [agent for agent, _ in gate.held_calls(store, settings, broadcast_id, now)]
+    return {agent.key for agent in held + gate.unguarded(store, settings, broadcast_id, now)}
 
 
 def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:

@@ -13,12 +13,11 @@ from agentstate.broadcasts import wake
 from agentstate.doctor import storage
 from agentstate.install import launcher
 from agentstate.relay import status as relay_status
-from tests.release.building import KEPT
 
 GUARD = '[[handlers]]\nname = "mine"\nkind = "guard"\nevents = "PreToolUse"\nrun = "{}"\n'
 
 
-def as_in_the_first_release(doctor):
+def as_on_windows(doctor):
     python, *arguments = launcher.argv("claude")
     doctor.change_hooks(lambda hook: hook.update(command=python, args=arguments))
 
@@ -29,7 +28,7 @@ def test_a_healthy_installation_in_use_has_no_finding(box, state):
     state.publish("Deploy freeze", severity="critical")
     box.session().tool("Bash", command="ls")
     report = box.json("doctor", "--debug-hook")
-    assert report["ok"] and len(report["probes"]) == 13
+    assert report["ok"] and len(report["probes"]) == 14
     assert [check for check in report["checks"] if check["findings"] or check["skipped"]] == []
     assert box.cli("doctor").stdout.endswith("No problems found.\n")
 
@@ -96,16 +95,6 @@ def test_user_and_project_hooks_together_are_fine(doctor):
     assert doctor.problems() == {}
 
 
-def test_hooks_of_the_first_release_are_told_what_they_lack(box, doctor):
-    written = (KEPT / "0.1.0" / "settings.json").read_text().replace("{venv}", sys.prefix)
-    with doctor.client_settings() as data:
-        data["hooks"] = json.loads(written)["hooks"]
-    as_in_the_first_release(doctor)
-    assert "debug-hook" not in doctor.problems(debug_hook=True)
-    text = "written by an older agentstate, and has no hook for PermissionRequest"
-    doctor.names("hooks", text, fixes=True)
-
-
 def test_project_hooks_that_a_subdirectory_does_not_load(box, uninstalled):
     box.write(".git/HEAD", "")
     uninstalled.install(scope="project")
@@ -145,13 +134,13 @@ def test_a_settings_file_that_is_not_json(box, doctor):
 
 def test_an_interpreter_that_dangles(box, doctor):
     (box.root / "python").symlink_to(box.root / "gone")
-    as_in_the_first_release(doctor)
+    as_on_windows(doctor)
     doctor.change_hooks(lambda hook: hook.update(command=str(box.root / "python")))
     doctor.names("interpreter", f"run {box.root}/python, which is gone", fixes=True)
 
 
 def test_a_package_that_is_gone(doctor):
-    as_in_the_first_release(doctor)
+    as_on_windows(doctor)
     doctor.change_hooks(lambda hook: hook.update(args=[*hook["args"][:6], "/gone"]))
     doctor.names("interpreter", "package that is gone", fixes=True)
 

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from agentstate.base.files import shipped
 from agentstate.doctor import probe
 from agentstate.install import launcher
 
@@ -17,10 +18,8 @@ def hook_is(box, doctor):
         module = box.write("fake/agentstate_hook.py", f"import sys, time\ndef main(): {code}")
         with doctor.client_settings() as data:
             data["hooks"] = {"UserPromptSubmit": data["hooks"]["UserPromptSubmit"]}
-        python, *arguments = launcher.argv("claude")[:7]
-        doctor.change_hooks(
-            lambda hook: hook.update(command=python, args=[*arguments, str(module.parent)])
-        )
+        script = box.state_home / launcher.SCRIPT_NAME
+        script.write_text(script.read_text().replace(shipped("hooks"), str(module.parent)))
 
     return install
 

@@ -7,6 +7,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from agentstate.clients.claude.sessions import ALONE
 from agentstate.install import installing
 from agentstate.install.discovery import Place
 from tests.e2e.model import Model
@@ -22,8 +23,8 @@ def find_client():
 
 
 def install_worker(box):
-    """`agentstate install --worker`, less the session in which it first tries the mod."""
-    place = Place(project=str(box.project), has_worker=True)
+    """`agentstate install` where `claude` is on PATH, less the trial of the mod."""
+    place = Place(project=str(box.project), worker=ALONE)
     installing.install(box.settings, place, permissions=True, dry_run=False)
 
 

@@ -58,7 +58,7 @@ def manage(claude, *arguments):
 def test_its_hooks_are_those_that_install_adds():
     shell = 'set -- {}; s="${{CLAUDE_PLUGIN_ROOT}}/hooks/plugin.sh"; [ -r "$s" ] && . "$s"; exit 0'
     launch = SimpleNamespace(
-        is_shared=False, has_worker=False, argv=None, shell=lambda name, _: shell.format(name)
+        is_shared=False, worker="", argv=None, shell=lambda name, _: shell.format(name)
     )
     assert setup.load("claude").hook_groups(launch, {}) == HOOKS
 

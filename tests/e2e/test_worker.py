@@ -3,6 +3,7 @@
 import json
 import random
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -12,9 +13,8 @@ import psutil
 import pytest
 
 from agentstate import State
-from agentstate.doctor import evidence
 from agentstate.install import launcher
-from tests.e2e.acts import receipts, then
+from tests.e2e.acts import then
 from tests.e2e.claude import install_worker
 from tests.e2e.model import bash, spawn, tool
 from tests.e2e.test_doctor import live, on_path
@@ -192,45 +192,133 @@ def test_users_handlers_rewrite_give_feedback_and_may_be_slow(box, bare_claude):
     assert seen.count("Needs a docstring") == 1
 
 
-def test_a_session_without_the_mod_is_served_warned_and_named(box, claude, state, monkeypatch):
-    monkeypatch.setattr(evidence, "GRACE", 0)
-    loaded = claude.open("-n", "loaded", LOADED=["has it"])
-    loaded.type("LOADED")
-    loaded.wait("has it")
-    assert "agentstate" not in loaded.screen() and findings(box) == []
-
-    off = json.dumps({"enabledPlugins": {"agentstate-worker@skills-dir": False}})
-    bare = claude.open("-n", "bare", "--settings", off, main=["lacks it"])
-    bare.wait("has not loaded the worker's mod")
-    wait_for(lambda: len(state.agents()) == 2)
-    state.publish("Schema v7 is live", to="@bare", wake=True)
-    bare.wait("lacks it")
-    wait_for(lambda: receipts(state, "Schema v7 is live") == ["seen"])
-    (problem,) = findings(box)
-    assert problem.startswith("@bare (pid ") and "has no worker" in problem
+def per_call_scripts(box):
+    return "PreToolUse" in json.loads((box.config / "settings.json").read_text())["hooks"]
 
 
-def test_a_running_session_outlives_its_worker_and_then_the_mod(box, claude, state):
+def keep_trying(claude, route="main"):
+    """Have an agent make a held call again and again. Returns a function that ends its turn."""
+    is_over = threading.Event()
+
+    def turn(_):
+        if is_over.wait(0.05):
+            return "gave up"
+        claude.model.scripts[route].append(turn)
+        return bash(f"touch held-{len(claude.model.to(route))}")
+
+    claude.model.scripts[route] = [turn]
+    return is_over.set
+
+
+def more_tries(claude, seconds):
+    """Let the agent go on for longer than the client takes to reload anything."""
+    until, before = time.time() + seconds, len(claude.model.to())
+    wait_for(lambda: time.time() > until and len(claude.model.to()) > before + 2)
+
+
+def test_a_running_session_is_guarded_at_every_moment_of_every_switch(box, bare_claude, state):
+    claude, mod = bare_claude, box.config / "skills" / "agentstate-worker" / "hooks" / "claude.js"
+    box.cli("install")
+    on_path(box, "claude", claude.binary)
     state.publish("Hands off", hold="touch")
-    turns = ["ready", "revived", bash("touch held"), "tried"]
-    terminal = claude.open("--allowedTools", "Bash", main=turns)
+    terminal = claude.open("--allowedTools", "Bash")
+
+    def while_it_works(*options):
+        stop = keep_trying(claude)
+        terminal.type(f"go {len(claude.model.requests)}.")
+        more_tries(claude, 0)
+        said = box.cli("install", *options).stdout
+        more_tries(claude, 2.5)
+        stop()
+        wait_for(lambda: not claude.model.scripts["main"])
+        terminal.wait("gave up")
+        assert list(box.project.glob("held-*")) == []
+        return said
+
+    assert "keep script hooks" in while_it_works() and per_call_scripts(box)
+    terminal.type("/reload-plugins")
+    wait_for(lambda: workers(box))
+    claude.run("NEW", NEW=["done"])
+    wait_for(lambda: not per_call_scripts(box))
+
+    mod.write_text(f"// As an earlier release wrote it.\n{mod.read_text()}")
+    assert "keep script hooks" in while_it_works()
+    assert "keep script hooks" not in while_it_works() and not per_call_scripts(box)
+    while_it_works("--no-worker")
+    terminal.type("/reload-plugins")
+    wait_for(lambda: not workers(box))
+    while_it_works()
+    assert "not guarded" not in terminal.screen() and box.errors() == []
+
+
+@pytest.mark.parametrize("is_headless", [True, False], ids=["headless", "interactive"])
+def test_a_session_that_may_not_load_the_mod_has_scripts_before_its_first_call(
+    box, claude, state, is_headless
+):
+    state.publish("Hands off", hold="touch")
+    off = json.dumps({"enabledPlugins": {"agentstate-worker@skills-dir": False}})
+    options, turns = ("--settings", off, "--allowedTools", "Bash"), [bash("touch held"), "tried"]
+    if is_headless:
+        claude.run("go", *options, main=turns)
+    else:
+        claude.open("go", *options, main=turns).wait("tried")
+    assert not (box.project / "held").exists() and per_call_scripts(box)
+    assert not any(agent.unguarded for agent in state.agents())
+
+    claude.run("MOD", "--allowedTools", "Bash", MOD=[bash("touch held"), "tried"])
+    assert len(state.decisions()) == 2 and per_call_scripts(box) and box.errors() == []
+
+
+def test_a_worker_that_dies_while_idle_is_replaced_and_brings_no_scripts_back(box, claude):
+    terminal = claude.open(main=["ready", "revived"])
     terminal.type("one")
     terminal.wait("ready")
     (worker,) = workers(box)
     worker.kill()
     terminal.type("two")
     terminal.wait("revived")
-    assert len(workers(box)) == 1
+    assert len(workers(box)) == 1 and not per_call_scripts(box)
 
-    box.cli("install", "--no-worker")
-    terminal.type("/reload-plugins")
-    wait_for(lambda: not workers(box))
-    time.sleep(2)  # The client rereads its settings by itself, and shows nothing.
-    terminal.type("three")
-    terminal.wait("tried")
-    assert "not loaded" not in terminal.screen()
-    assert not (box.project / "held").exists()
-    assert len(state.decisions()) == 1
+
+def test_with_the_package_gone_a_call_is_stopped_only_while_a_hold_is_live(box, claude, state):
+    def lose_package(_):
+        for directory in (box.state_home, box.config):
+            script = directory / launcher.SCRIPT_NAME
+            script.write_text(script.read_text().replace(sys.executable, "/gone/python"))
+        return bash("touch harmless")
+
+    def hold(_):
+        with State() as operator:
+            operator.publish("Hands off", hold="touch")
+        return bash("touch held")
+
+    turns, env = [lose_package, hold, "done"], {"PATH": "/usr/bin:/bin"}
+    claude.run("go", "--allowedTools", "Bash", env=env, main=turns)
+    assert [path.name for path in box.project.glob("h*")] == ["harmless"]
+    assert claude.model.seen().count("the agentstate package is missing") == 1
+
+
+@pytest.mark.parametrize("name", ["Read", "WebFetch", "Write"])
+def test_a_call_of_any_tool_is_judged_again_by_every_guard_once_approved(box, claude, state, name):
+    outside = box.write(box.root / "outside" / "a.txt", "Its content")
+    call = {
+        "Read": tool("Read", file_path=str(outside)),
+        "WebFetch": tool("WebFetch", url=claude.model.url, prompt="p"),
+        "Write": tool("Write", file_path=str(box.project / "new.txt"), content=""),
+    }[name]
+    terminal = claude.open(main=[spawn("ONE"), "all done"], ONE=[call, "finished"])
+    terminal.type("go")
+    terminal.wait("Do you want to")
+    if name == "Write":
+        box.write(".block", {"blocked": ["new.txt"]})
+    else:
+        state.publish("Hands off", hold=f"tool:{name}")
+    terminal.dismiss("Do you want to", "Enter")
+    terminal.wait("all done")
+    assert box.sql("SELECT tool, agent_type, verdict FROM decisions") == [
+        (name, "general-purpose", "deny")
+    ]
+    assert "Its content" not in claude.model.seen("ONE") and not (box.project / "new.txt").exists()
 
 
 def test_install_tries_the_mod_first_and_doctor_tries_it_later(box, bare_claude):
@@ -241,8 +329,10 @@ def test_install_tries_the_mod_first_and_doctor_tries_it_later(box, bare_claude)
     assert refused.returncode and "did not load the mod" in refused.stderr
     assert not mod.exists() and "hooks" not in settings.read_text()
 
+    assert "did not load the mod" in box.cli("install").stdout and per_call_scripts(box)
+
     settings.unlink()
-    assert str(mod) in box.cli("install", "--worker").stdout
+    assert str(mod) in box.cli("install").stdout and not per_call_scripts(box)
     assert live(box) == (True, "")
     (mod / "hooks" / "claude.js").unlink()
     problems = "\n".join(findings(box, "--live"))

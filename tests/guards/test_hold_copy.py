@@ -50,7 +50,9 @@ def test_a_damaged_database_lifts_no_hold_in_a_script_or_a_worker(box, state):
     assert answer.verdict is None and "doctor --fix" in answer.output["systemMessage"]
     call = {"tool_name": "Bash", "tool_input": {"command": "git push"}}
     with Shim(box) as shim:
-        assert shim.ask(agent.payload("PreToolUse", **call)).verdict == "deny"
+        for name in ("PreToolUse", "BeforeToolRun"):
+            payload = agent.payload(name, **call)
+            assert (shim.ask(payload) or box.hook(payload)).verdict == "deny"
 
 
 def test_the_copy_keeps_each_audience(box, state):

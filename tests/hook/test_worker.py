@@ -196,25 +196,16 @@ def test_a_bad_line_is_logged_and_costs_no_other_event(box, state, agent, shim):
 
 
 def test_script_hooks_leave_to_the_mod_only_what_their_own_session_s_mod_serves(box, state):
-    def session(mark):
-        env = {"CLAUDE_PID": str(os.getpid()), "AGENTSTATE_MOD": mark, "AGENTSTATE_WORKER": "1"}
-        return box.session(start=False, env=env)
-
-    def facts(agent):
-        warning = agent.event("UserPromptSubmit", prompt="go").output.get("systemMessage", "")
-        return agent.tool("Bash", command="make").verdict, "not loaded the worker" in warning
+    def verdict(mark):
+        env = {"CLAUDE_PID": str(os.getpid()), "AGENTSTATE_MOD": mark}
+        return box.session(start=False, env=env).tool("Bash", command="make").verdict
 
     state.publish("Freeze", hold="make")
-    settings = box.write(box.config / "settings.json", {"env": {"AGENTSTATE_WORKER": "1"}})
-    launcher.write_script(str(box.state_home))
     with Shim(box) as shim:
         mark = f"{os.getpid()} {shim.process.pid}"
-        assert facts(session(f"{mark} PreToolUse")) == (None, False)
-        assert facts(session(f"{mark} PostToolBatch")) == ("deny", False)
-        assert facts(session(f"1{mark} PreToolUse")) == ("deny", True)
-    assert facts(session(f"{mark} PreToolUse")) == ("deny", True)
-    settings.write_text("{}")
-    assert facts(session("")) == ("deny", False)
+        assert verdict(f"{mark} PreToolUse") is None
+        assert verdict(f"{mark} PostToolBatch") == verdict(f"1{mark} PreToolUse") == "deny"
+    assert verdict(f"{mark} PreToolUse") == "deny"
 
 
 def test_a_program_that_inherits_the_mod_s_mark_does_not_stand_aside(state, agent, monkeypatch):

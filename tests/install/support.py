@@ -14,6 +14,8 @@ from agentstate.cli import main
 
 def run_inline(box, *arguments, env=None, cwd=None, check=True):
     """`box.cli`, in this process."""
+    if "state" in vars(box):
+        box.state.close()  # A command opens and closes the file, which drops this process's locks.
     with (
         mock.patch.dict(os.environ, {**box.env, **(env or {})}, clear=True),
         mock.patch.object(sys, "argv", ["agentstate", *map(str, arguments)]),

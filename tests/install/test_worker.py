@@ -1,10 +1,14 @@
 """Switching between script hooks and the worker. The real client's part is in `tests/e2e`."""
 
 import json
+import os
+import re
 from functools import partial
 
 import pytest
 
+from agentstate.clients.claude import sessions
+from agentstate.doctor import live
 from tests.e2e.claude import install_worker
 from tests.install.support import fake_client, run_inline
 
@@ -101,8 +105,59 @@ def test_a_worker_that_could_not_work_is_refused(box, settings, version, options
     assert settings.read_text() == MINE and not (box.config / "skills").exists()
 
 
-@pytest.mark.parametrize(("version", "is_offered"), [("2.1.358", True), ("2.1.281", False)])
-def test_a_plain_install_offers_it_to_a_client_that_has_mods(box, version, is_offered):
-    env = fake_client(box, "claude", version)
-    assert ("Add --worker" in box.cli("install", env=env).stdout) == is_offered
-    assert "--worker" not in box.cli("install", "--scope", "project", env=env).stdout
+@pytest.mark.parametrize(
+    ("version", "cause"),
+    [("2.1.358", "did not finish"), ("2.1.281", "which has no mods"), (None, "is not on PATH")],
+)
+def test_a_plain_install_falls_back_on_scripts_and_says_why(box, settings, version, cause):
+    env = fake_client(box, "claude", version) if version else {"PATH": str(box.root)}
+    said = box.cli("install", env=env).stdout
+    assert re.search(f"Script hooks serve tool calls.*{cause}", said)
+    assert "PreToolUse" in events(settings) and not (box.config / "skills").exists()
+
+
+def test_a_client_that_no_longer_loads_the_mod_gets_scripts_back(box, settings):
+    install_worker(box)
+    box.cli("install", env=fake_client(box, "claude", "2.1.358"))
+    assert "PreToolUse" in events(settings) and not (box.config / "skills").exists()
+
+
+def test_the_worker_is_the_default_until_it_is_declined(box, settings, monkeypatch):
+    monkeypatch.setattr(live, "try_mod", lambda *_, **__: (True, ""))
+    env = fake_client(box, "claude", "2.1.358")
+    steps = [([], True), (["--no-worker"], False), ([], False), (["--worker"], True), ([], True)]
+    for options, has_worker in steps:
+        box.cli("install", *options, env=env)
+        assert ("PreToolUse" not in events(settings)) == has_worker, options
+    box.cli("install", "--scope", "local", env=env)
+    assert "PreToolUse" in events(box.project / ".claude" / "settings.local.json")
+
+
+def session_without_the_mod(box):
+    env = {"CLAUDE_PID": str(os.getpid()), "AGENTSTATE_WORKER": "1"}
+    return box.session(start=False, inline=True, env=env)
+
+
+def test_a_session_that_cannot_get_its_scripts_back_is_marked_and_holds_up_the_gate(
+    box, settings, state, monkeypatch
+):
+    monkeypatch.setattr(sessions, "RELOAD_SECONDS", 0)
+    install_worker(box)
+    settings.chmod(0o444)
+    agent = session_without_the_mod(box)
+    warning = agent.event("SessionStart", source="startup").output["systemMessage"]
+    assert "not guarded" in warning and "read-only" in warning
+    assert "unguarded" in box.cli("agents").stdout and box.json("agents")[0]["unguarded"]
+    agent.stop()
+    gate = ("broadcast", "--hold", "git push", "--wait", "--timeout", "0.1", "Freeze")
+    waited = box.cli(*gate, check=False)
+    assert waited.returncode and "unguarded" in waited.stdout + waited.stderr
+
+    settings.chmod(0o644)
+    assert "not guarded" not in agent.event("UserPromptSubmit", prompt="go").stdout.decode()
+    assert {"PreToolUse", "PostToolBatch"} <= events(settings) and served_by_mod(box)
+    assert "unguarded" not in box.cli("agents").stdout
+    agent.stop()
+    box.cli(*gate)
+    box.cli("uninstall")
+    assert settings.read_text() == MINE

@@ -1,10 +1,10 @@
-"""The files of the mod that `install --worker` puts in the place of the hooks for each call."""
+"""The files of the mod that `install` puts in the place of the hooks for each call."""
 
 import json
 import os
 
 from agentstate import events
-from agentstate.clients import claude, setup
+from agentstate.clients import setup
 
 NAME = "agentstate-worker"
 PLUGIN = f"{NAME}@skills-dir"
@@ -12,8 +12,6 @@ PLUGIN = f"{NAME}@skills-dir"
 OLDEST = (2, 1, 287)
 PER_CALL = (events.PRE_TOOL, events.TOOL_BATCH, events.POST_TOOL, events.TOOL_FAILURE)
 """The events that have no script hook beside the mod."""
-_WEB_TOOLS = ("WebFetch", "WebSearch")
-"""These can no longer move to the background once a mod hooks them."""
 
 
 def directory(settings_path: str) -> str:
@@ -33,11 +31,8 @@ def files(launch: setup.Launch, settings_path: str, handlers: setup.Handlers) ->
             for name in names_wanted
             if name not in handlers.in_runner
         },
-        "rechecked": [*claude.SHELLS, *claude.WRITTEN],
-        # A user's handler may rewrite any call or add to it, which takes a hook on the tool.
-        "unhooked": [] if events.PRE_TOOL in extra else _WEB_TOOLS,
     }
-    about = "Written by `agentstate install --worker`: judges tool calls and delivers broadcasts."
+    about = "Written by `agentstate install`: judges tool calls and delivers broadcasts."
     texts = {
         "hooks/channel.js": setup.shim_source("channel.js"),
         "hooks/claude.js": setup.shim_source("claude.js"),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 
-from agentstate.base.errors import InputError
 from agentstate.base.files import expand_user, read_text
+from agentstate.base.startup import load_json
 from agentstate.clients import fields
 from agentstate.clients.claude import status
 from agentstate.events import Agent, Event, Origin, Roster, Team
@@ -17,7 +18,15 @@ if TYPE_CHECKING:
     from agentstate.clients.claude.agents import AgentRecords
 
 WORKER_VARIABLE = "AGENTSTATE_WORKER"
-"""In the "env" of settings whose hooks count on the mod."""
+"""In the "env" of settings that go with the mod, it has one of the next three values."""
+ALONE = "1"
+"""The mod serves each call, and there are no script hooks for that."""
+JOINING = "joining"
+"""The script hooks stay until every running session has loaded the mod."""
+BESIDE = "beside"
+"""The script hooks stay, because some session started and could not load the mod."""
+RELOAD_SECONDS = 3.0
+"""How long a running client is given to reread its settings, which takes it a little over one."""
 FAILURE = "Exit code "
 """How the result of a command that ran and failed starts."""
 _NEW_TURN_SECONDS = 2.0
@@ -74,12 +83,19 @@ class ClaudeRoster(Roster):
         return event in self._events_of_mod()
 
     def lacks_shim(self) -> bool:
-        if not self.environ.get(WORKER_VARIABLE) or self._events_of_mod():
+        if self.environ.get(WORKER_VARIABLE) != ALONE or not self.pid() or self._events_of_mod():
             return False
+        path = f"{config_directory(self.environ)}/settings.json"
         try:  # A running client keeps a variable that its settings have since lost.
-            return WORKER_VARIABLE in read_text(f"{config_directory(self.environ)}/settings.json")
-        except (OSError, InputError):
+            is_alone = (
+                fields.mapping(load_json(read_text(path)), "env").get(WORKER_VARIABLE) == ALONE
+            )
+            return is_alone or abs(time.time() - os.stat(path).st_mtime) < RELOAD_SECONDS
+        except (OSError, ValueError, AttributeError):
             return False
+
+    def shim_is_joining(self) -> bool:
+        return self.environ.get(WORKER_VARIABLE) == JOINING and bool(self._events_of_mod())
 
     def _events_of_mod(self) -> list[str]:
         """The mod's mark is inherited by other clients, and stays when the mod is unloaded."""

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from agentstate import events
+from agentstate.base.times import DAY
 from agentstate.clients import setup
 from agentstate.clients.claude import mod
-from agentstate.clients.claude.sessions import WORKER_VARIABLE, config_directory
+from agentstate.clients.claude.sessions import ALONE, WORKER_VARIABLE, config_directory
 from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situation, Trial, TrialRun
 
 _OLD_EVENTS = (
@@ -28,7 +29,13 @@ _OLD_EVENTS = (
 )
 """Known to 2.0.77. Before 2.1.101 one unknown name voids a whole file, deny rules and all."""
 _AFTER_CALL = (events.POST_TOOL, events.TOOL_FAILURE)
-_NEW_EVENTS = (events.STOP_FAILURE, events.TEAMMATE_IDLE, events.CWD_CHANGED, events.FILE_CHANGED)
+_NEW_EVENTS = (
+    events.STOP_FAILURE,
+    events.MCP_QUESTION,
+    events.TEAMMATE_IDLE,
+    events.CWD_CHANGED,
+    events.FILE_CHANGED,
+)
 _FOR_COPILOT = {"bash": "exit 0", "powershell": "exit 0"}
 """Copilot prefers these keys, which Claude Code ignores. It would run `command` without `args`,
 and deny the call when a bare Python failed to run the payload as a program."""
@@ -59,6 +66,7 @@ class ClaudeSetup(setup.Setup):
     }
     directory_variable = "CLAUDE_CONFIG_DIR"
     shell_directory = '"${CLAUDE_CONFIG_DIR:-$HOME/.claude}"'
+    # The first pattern finds the command for Windows, and the second the one for `sh`.
     # A program that drives the client may have told it to load the project's settings alone.
     personal_hooks_test = (
         "grep -qsF -e 'agentstate_hook.main()' -e '/agentstate_hook.sh\\\"'"
@@ -82,7 +90,7 @@ class ClaudeSetup(setup.Setup):
             names = [*_OLD_EVENTS, *(name for name in _AFTER_CALL if name in extra)]
         else:
             names = [*_OLD_EVENTS, events.TOOL_BATCH, *_NEW_EVENTS, *extra]
-        if launch.has_worker:
+        if launch.worker == ALONE:
             names = [name for name in names if name not in mod.PER_CALL]
         groups = {name: [_group(launch, name, "", extra.get(name, 0))] for name in names}
         for name in _AFTER_CALL if launch.is_shared else ():
@@ -106,7 +114,7 @@ class ClaudeSetup(setup.Setup):
     def plugin_files(
         self, launch: Launch, hooks_path: str, handlers: setup.Handlers
     ) -> dict[str, str]:
-        return mod.files(launch, hooks_path, handlers) if launch.has_worker else {}
+        return mod.files(launch, hooks_path, handlers) if launch.worker else {}
 
     def too_old(self, version: setup.Version) -> str:
         if version < (2, 1, 101):
@@ -129,10 +137,10 @@ class ClaudeSetup(setup.Setup):
             if key := _managed_only(file):
                 yield Problem(f'{file.path} sets "{key}", so only managed hooks run', ask)
         file = setup.deciding(files, "enabledPlugins", mod.PLUGIN)
-        is_needed = setup.deciding(files, "env", WORKER_VARIABLE)
-        if is_needed and file and not file.get("enabledPlugins", mod.PLUGIN):
+        is_alone = any(each.get("env", WORKER_VARIABLE) == ALONE for each in files)
+        if is_alone and file and not file.get("enabledPlugins", mod.PLUGIN):
             remedy = 'Remove it from "enabledPlugins", or run `agentstate install --no-worker`.'
-            yield Problem(f"{file.path} disables {mod.PLUGIN}, so no tool call is guarded", remedy)
+            yield Problem(f"{file.path} disables {mod.PLUGIN}, which serves tool calls", remedy)
         for name in self.off_switches:
             file = setup.deciding(files, "env", name)
             if setup.is_on(file.get("env", name) if file else here.environ.get(name)):
@@ -215,11 +223,16 @@ class ClaudeSetup(setup.Setup):
         return files
 
 
+SETUP = ClaudeSetup()
+
+
 def _group(launch: Launch, event: str, role: str, seconds: float) -> dict[str, Any]:
     hook: dict[str, Any] = {"type": "command", "command": launch.shell(event, role)}
     if launch.argv:
         hook.update(command=launch.argv[0], args=list(launch.argv[1:]), **_FOR_COPILOT)
     hook["timeout"] = setup.TIMEOUT + round(seconds)
+    if event == events.PERMISSION:
+        hook["timeout"] = round(DAY)  # The hook may wait for the person's `answer`.
     if launch.is_shared:
         hook["onFailure"] = "continue"  # On Windows a failed shell hook otherwise blocks the call.
     if event == events.FILE_CHANGED:

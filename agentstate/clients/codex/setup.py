@@ -191,6 +191,9 @@ class CodexSetup(setup.Setup):
             )
 
 
+SETUP = CodexSetup()
+
+
 def _managed(here: Situation) -> list[ClientFile]:
     paths = (here.system_path(f"/etc/codex/{name}") for name in _MANAGED)
     return [file for path in paths for file in setup.read_file(path)]

@@ -167,6 +167,9 @@ class CopilotSetup(setup.Setup):
         )
 
 
+SETUP = CopilotSetup()
+
+
 def _managed(here: Situation) -> list[ClientFile]:
     directory = here.system_path(_MANAGED.get(sys.platform, _SYSTEM))
     return setup.read_file(f"{directory}/managed-settings.json", jsonc.load)

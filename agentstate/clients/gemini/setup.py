@@ -127,6 +127,9 @@ class GeminiSetup(setup.Setup):
         return False
 
 
+SETUP = GeminiSetup()
+
+
 def _past_expansion(command: str) -> str:
     """Gemini fills in `$NAME` and `${NAME:-default}` itself, and leaves these forms to `sh`."""
     return re.sub(r"\$(\w+)", r"${\1-}", command.replace(":-", ":="))

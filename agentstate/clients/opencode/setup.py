@@ -110,3 +110,6 @@ class OpenCodeSetup(setup.Setup):
 
     def model_reply(self, command: str | None) -> list[dict[str, Any]]:
         return setup.chat_completion(command)
+
+
+SETUP = OpenCodeSetup()

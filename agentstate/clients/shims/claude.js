@@ -15,7 +15,7 @@ import config from "./config.js";
 
 const UNJUDGED =
   "agentstate could not judge this call. Approve it only if it is safe, and run `agentstate doctor`.";
-/** A call that runs this soon has waited for nobody, so its verdict still stands. */
+/** A call that runs this soon after its verdict, with no prompt, has waited for nobody. */
 const FRESH_MS = 100;
 
 const channel = new Channel();
@@ -23,14 +23,17 @@ const channel = new Channel();
 let environment;
 /** @type {Map<string | undefined, Partial<Payload>>} What each agent's last event said of it. */
 const callers = new Map();
-/** @type {Map<string | undefined, {agentId?: string, madeAt: number}>} The calls in progress. */
-const calls = new Map();
+/** @type {Map<string | undefined, string | undefined>} The subagent behind each of their calls. */
+const owners = new Map();
+/** @type {Map<string | undefined, number>} When each call got a verdict that may still stand. */
+const judgedAt = new Map();
 
 /** @type {import("claude-code").Register} */
 export const register = (on) => {
   on("session.start", ($, e, next) => attach($).then(() => next(e)));
   on("classic.SessionStart", ($, e, next) => attach($).then(() => next(remember(e))));
   on("classic.UserPromptSubmit", async ($, e, next) => {
+    judgedAt.clear();
     await attach($);
     await ask($, { hook_event_name: "" }).catch(() => {}); // A worker may have died while idle.
     return next(remember(e));
@@ -46,9 +49,15 @@ export const register = (on) => {
   }
   if (timeouts.FileChanged) on("classic.FileChanged", ($, e, next) => tell($, e, next(e)));
 
-  on("tool.run", { tool: oneOf(config.rechecked) }, async ($, e, next) => {
-    if (Date.now() - (calls.get(e.tool_use_id)?.madeAt ?? 0) < FRESH_MS) return next(e);
-    // It was judged before its prompt. Refusing it for a fault of ours would leave no way on.
+  on("classic.PermissionRequest", (_, e, next) => {
+    judgedAt.clear(); // The event does not say which call it is about.
+    return next(e);
+  });
+  on("tool.run", async ($, e, next) => {
+    const isFresh = Date.now() - (judgedAt.get(e.tool_use_id) ?? 0) < FRESH_MS;
+    judgedAt.delete(e.tool_use_id);
+    if (isFresh) return next(e);
+    // The person has approved the call, so refusing it for a fault of ours would leave no way on.
     const { deny } = await judge($, "BeforeToolRun", e).catch((error) => report($, error));
     return deny ? { deny } : next(e);
   });
@@ -56,34 +65,19 @@ export const register = (on) => {
 
 /** @param {import("claude-code").On} on */
 function guard(on) {
-  // `classic.PreToolUse` does not say whose call it is, and `tool.call` encloses it.
-  on("tool.call", { tool: noneOf(config.unhooked) }, (_, e, next) => {
-    calls.set(e.tool_use_id, { agentId: e.agentId, madeAt: Date.now() });
-    return next(e).finally(() => calls.delete(e.tool_use_id));
+  // `classic.PreToolUse` does not say whose call it is. `tool.call` does, and encloses it.
+  on("tool.call", { agentId: /./ }, (_, e, next) => {
+    owners.set(e.tool_use_id, e.agentId);
+    return next(e).finally(() => owners.delete(e.tool_use_id));
   });
-  on("classic.PreToolUse", { tool: noneOf(config.unhooked) }, async ($, e, next) => {
-    const call = { ...e, agentId: calls.get(e.tool_use_id)?.agentId };
-    return stricter(await judge($, "PreToolUse", call), await next(e));
+  on("classic.PreToolUse", async ($, e, next) => {
+    const ours = await judge($, "PreToolUse", { ...e, agentId: owners.get(e.tool_use_id) });
+    judgedAt.set(e.tool_use_id, Date.now());
+    const theirs = await next(e);
+    if (theirs.updatedInput) judgedAt.delete(e.tool_use_id);
+    return stricter(ours, theirs);
   }).catch(async (_, e, next) => stricter({ ask: UNJUDGED }, await next(e)));
-
-  // This names the agent and costs a tool nothing, but can neither rewrite a call nor add context.
-  on("tool.check", { tool: oneOf(config.unhooked) }, async ($, e, next) => {
-    const theirs = await next(e);
-    if (theirs.decision === "deny" || !e.tool_use_id) return theirs;
-    const { tool, tool_use_id, agentId, input } = e;
-    const call = { ...Object(input), tool, tool_use_id, agentId };
-    const { deny, ask } = await judge($, "PreToolUse", call);
-    return deny || ask ? { decision: deny ? "deny" : "ask", reason: deny || ask } : theirs;
-  }).catch(async (_, e, next) => {
-    const theirs = await next(e);
-    return theirs.decision === "deny" ? theirs : { decision: "ask", reason: UNJUDGED };
-  });
 }
-
-/** @param {string[]} names */
-const oneOf = (names) => new RegExp(`^(?:${names.join("|")})$`);
-/** @param {string[]} names */
-const noneOf = (names) => new RegExp(`^(?!(?:${names.join("|")})$)`);
 
 /**
  * Have a worker ready, and learn the session's variables, which /clear changes.
@@ -181,8 +175,9 @@ async function ask($, payload) {
   const timeoutMs = 1000 * (config.timeouts[payload.hook_event_name] ?? config.timeout);
   const { reply, wake } = await channel.ask(hostOf($), payload, environment ?? {}, timeoutMs);
   if (reply.systemMessage) $.ui.log(reply.systemMessage);
+  const asUser = reply.asUser ? { asUser: /** @type {const} */ (true) } : {};
   // The client takes no prompt from inside a hook.
-  if (wake) $.clock.after(1, () => $.prompt.submit({ text: wake, wait: false }));
+  if (wake) $.clock.after(1, () => $.prompt.submit({ text: wake, wait: false, ...asUser }));
   return reply;
 }
 

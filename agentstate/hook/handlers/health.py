@@ -13,11 +13,6 @@ if TYPE_CHECKING:
 
 _SHOWN = 3
 _HOOK = "agentstate_hook"
-_NO_SHIM = (
-    "this session has not loaded the worker's mod, so its tool calls are not guarded and broadcasts"
-    " arrive only with a prompt. Type /reload-plugins. If this comes again, run"
-    " `agentstate install --no-worker`"
-)
 
 
 def warn(hook: Hook) -> Contribution | None:
@@ -28,8 +23,6 @@ def warn(hook: Hook) -> Contribution | None:
             f"{hook.settings.home} is not the home that `install` made. If that was deleted, its"
             " settings, rules and holds went with it: run `agentstate install` again"
         )
-    if hook.roster.lacks_shim():
-        faults.insert(0, _NO_SHIM)
     return Contribution(warning=f"agentstate: {'; '.join(faults)}") if faults else None
 
 
