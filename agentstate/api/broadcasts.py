@@ -14,6 +14,7 @@ from agentstate.broadcasts import (
     addressing,
     audience,
     channels,
+    direct,
     drafts,
     holds,
     messages,
@@ -136,6 +137,8 @@ class BroadcastMethods(Service):
                 silent=drafts.is_no_signal(draft.message)
                 and not (from_agent or draft.holds or draft.question),
             )
+            if life and ttl is None:
+                draft = direct.waiting(store, draft, life, self._settings.host_name)
             self._prune_if_due(now)
             sent = publishing.publish(
                 store, self._settings, draft, now, again=again, defaulted=unset

@@ -64,7 +64,7 @@ class Draft(Record):
     excepted: tuple[str, ...] = ()
     starts_at: float | None = None
     grace: float | None = None
-    """If set, it lasts at most this many seconds after its first reader."""
+    """If set, it lasts at most this many seconds once it has been read."""
     question: bool = False
     reply_to: str | None = None
     implicit: bool = False

@@ -8,6 +8,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
+from agentstate.base.times import until
 from agentstate.broadcasts import hold_copy
 from agentstate.broadcasts.columns import EXCEPT, ORDER, SPEAKER, lines
 from agentstate.broadcasts.inbox import last_serial
@@ -35,7 +36,7 @@ class Broadcast(Record):
     content_hash: str
     created_at: float
     expires_at: float | None
-    """None if it lasts until retracted."""
+    """None if it lasts until retracted, or until read."""
     withdrawn_at: float | None
     sender: str
     """Such as `the operator` or `main agent ec88afcd`."""
@@ -57,6 +58,12 @@ class Broadcast(Record):
     """It is the last message of a turn, taken for a reply."""
     speaker: str = ""
     """The sender as recipients are told it: by its handle, and with its machine."""
+    awaits_reader: bool = False
+    """It is for named agents, and its life begins once they have read it."""
+
+    def life(self, now: float) -> str:
+        """Such as `until 18:30 UTC`."""
+        return "until it is read" if self.awaits_reader else until(self.expires_at, now)
 
     def is_scheduled(self, now: float) -> bool:
         """Whether it has yet to start."""
@@ -67,18 +74,26 @@ class Broadcast(Record):
         return self.withdrawn_at is None and (self.expires_at is None or self.expires_at > now)
 
 
-_RENAMED = {"sender": "sender_name", "to": "audience", "excepted": "NULL", "speaker": SPEAKER}
+_RENAMED = {
+    "sender": "sender_name",
+    "to": "audience",
+    "excepted": "NULL",
+    "speaker": SPEAKER,
+    "awaits_reader": "grace NOT NULL AND expires_at IS NULL",
+}
+_FLAGS = ("persistent", "question", "implicit", "awaits_reader")
+_LISTED = "(sender_kind != 'notice' OR audience = 'operator')"
 _COLUMNS = ", ".join(_RENAMED.get(name, name) for name in Broadcast._fields)
 
 
 def select(store: Store, condition: str, *parameters: object) -> list[Broadcast]:
-    query = f"SELECT {_COLUMNS} FROM broadcasts b WHERE sender_kind != 'notice' AND {condition}"
+    query = f"SELECT {_COLUMNS} FROM broadcasts b WHERE {_LISTED} AND {condition}"
     found = []
     for row in store.rows(query, *parameters):
         fields = dict(zip(Broadcast._fields, row, strict=True))
         targets = lines(fields["to"])
         fields.update(
-            {name: bool(fields[name]) for name in ("persistent", "question", "implicit")},
+            {name: bool(fields[name]) for name in _FLAGS},
             to=tuple(each for each in targets if not each.startswith(EXCEPT)),
             excepted=tuple(each[len(EXCEPT) :] for each in targets if each.startswith(EXCEPT)),
             holds=lines(fields["holds"]),
@@ -96,12 +111,8 @@ def live(store: Store, now: float, channel: str | None = None) -> list[Broadcast
 
 def latest(store: Store) -> Broadcast | None:
     """The last broadcast that was published by anyone but a feed, replies aside."""
-    return next(
-        iter(
-            select(store, "sender_kind != 'feed' AND reply_to IS NULL ORDER BY rowid DESC LIMIT 1")
-        ),
-        None,
-    )
+    published = "sender_kind IN ('operator', 'agent') AND reply_to IS NULL"
+    return next(iter(select(store, f"{published} ORDER BY rowid DESC LIMIT 1")), None)
 
 
 def get(store: Store, broadcast_id: str) -> Broadcast:
@@ -268,13 +279,22 @@ def expire(store: Store, broadcast_ids: Iterable[str], at: float) -> None:
 
 
 def start_grace(store: Store, broadcast_id: str, now: float) -> None:
-    """A hand-off note that has found its reader lasts no longer than any other message."""
-    _write(
-        store,
-        "UPDATE broadcasts SET expires_at = min(expires_at, ? + grace), grace = NULL"
-        " WHERE id = ? AND grace NOT NULL",
-        [(now, broadcast_id)],
+    """A message has found a reader. One that waits for several named agents goes on waiting."""
+    query = (
+        "SELECT expires_at NOT NULL OR NOT instr(audience, char(10)) FROM broadcasts WHERE id = ?"
     )
+    if store.value(query, broadcast_id):
+        stop_waiting(store, broadcast_id, now)
+
+
+def stop_waiting(store: Store, broadcast_id: str, now: float) -> bool:
+    """From now on it lasts no longer than any other message. False if it was not waiting."""
+    query = "SELECT expires_at, grace FROM broadcasts WHERE id = ?"
+    expires_at, grace = store.row(query, broadcast_id)
+    if grace is not None:
+        ends_at = min(expires_at or float("inf"), now + grace)
+        update(store, broadcast_id, expires_at=ends_at, grace=None)
+    return grace is not None
 
 
 def prune(store: Store, before: float) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
-_AGENTSTATE = Sender("agentstate", "notice", "agentstate")
+AGENTSTATE = Sender("agentstate", "notice", "agentstate")
 _READERS = (
     "SELECT agent FROM deliveries JOIN conversations ON key = agent"
     " WHERE broadcast = ? AND host IS NULL AND (sent_at NOT NULL OR state IN ('claimed', 'seen'))"
@@ -60,7 +60,7 @@ def publish(
         duplicate = _duplicate(store, draft, now)
         if duplicate:
             broadcast_id = duplicate.id
-            _extend(store, duplicate, draft, defaulted)
+            _extend(store, duplicate, draft, defaulted, now)
         else:
             broadcast_id = messages.insert(store, draft, now)
         keys = addressing.spread(store, broadcast_id, book, now)
@@ -127,7 +127,7 @@ def notify(
     if keys:
         draft = Draft(
             text,
-            _AGENTSTATE,
+            AGENTSTATE,
             severity,
             to=(to,),
             expires_at=expires_at,
@@ -185,12 +185,16 @@ def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
     return next(same_key, None)
 
 
-def _extend(store: Store, broadcast: Broadcast, draft: Draft, defaulted: Collection[str]) -> None:
+def _extend(
+    store: Store, broadcast: Broadcast, draft: Draft, defaulted: Collection[str], now: float
+) -> None:
     changes = {
         name: value for name, value in messages.options(draft).items() if name not in defaulted
     }
     if "expires_at" in defaulted and broadcast.expires_at is not None:
         changes["expires_at"] = draft.expires_at and max(draft.expires_at, broadcast.expires_at)
+        if draft.grace and draft.expires_at is None:  # It waits for its readers again.
+            changes["grace"] = max(draft.grace, broadcast.expires_at - now)
     messages.update(store, broadcast.id, **changes)
 
 

@@ -7,7 +7,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.masking import mask
 from agentstate.base.text import clip, encodable, inert
 from agentstate.base.times import DAY
-from agentstate.broadcasts import deliveries, messages, publishing, senders, targets
+from agentstate.broadcasts import deliveries, direct, messages, publishing, senders, targets
 from agentstate.broadcasts.columns import STARTED
 from agentstate.broadcasts.drafts import Draft
 
@@ -50,6 +50,7 @@ def send(
             reply_to=original.id,
             implicit=implicit,
         )
+        draft = direct.waiting(store, draft, _LIFE, settings.host_name)
         return publishing.publish(store, settings, draft, now)
 
 
@@ -58,7 +59,7 @@ def _return_address(store: Store, original: Broadcast) -> str:
     kind, _, key = owner.partition(":")
     if kind == "operator":
         return "operator"
-    if kind == "feed":
+    if kind in ("feed", "agentstate"):
         raise InputError(
             f"{original.id} is from {original.sender}, which reads no replies: to tell the user,"
             " use `agentstate broadcast --to operator`"

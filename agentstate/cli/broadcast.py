@@ -12,7 +12,7 @@ from agentstate.api import (
     label,
 )
 from agentstate.base.text import count
-from agentstate.base.times import iso, until
+from agentstate.base.times import iso
 from agentstate.cli._gate import describe_call, gate_limit, gate_options, pass_gate, report_gate
 from agentstate.cli._messages import (
     agent_json,
@@ -103,7 +103,7 @@ def _held_json(call: "HeldCall") -> dict[str, object]:
 
 def _summary(broadcast: Published, again: bool) -> str:
     matches = count(broadcast.recipients, "running agent matches", "running agents match")
-    life = until(broadcast.expires_at, time.time())
+    life = broadcast.life(time.time())
     if broadcast.holds:
         life += f", holding {', '.join(f'`{rule}`' for rule in broadcast.holds)}"
     if broadcast.starts_at and broadcast.is_scheduled(time.time()):

@@ -4,7 +4,7 @@ import click
 
 from agentstate.api import Broadcast, State
 from agentstate.base.text import inert
-from agentstate.base.times import iso, until
+from agentstate.base.times import iso
 from agentstate.cli._messages import broadcast_json
 from agentstate.cli._output import json_option, print_json, say
 
@@ -47,9 +47,9 @@ def command(entry_id: str, as_json: bool) -> None:
 
 def _status(broadcast: Broadcast, now: float) -> str:
     if broadcast.starts_at and broadcast.is_scheduled(now):
-        return f"scheduled for {iso(broadcast.starts_at)}, {until(broadcast.expires_at, now)}"
+        return f"scheduled for {iso(broadcast.starts_at)}, {broadcast.life(now)}"
     if broadcast.is_live(now):
-        return f"live {until(broadcast.expires_at, now)}"
+        return f"live {broadcast.life(now)}"
     if broadcast.withdrawn_at and broadcast.withdrawn_at != broadcast.expires_at:
         return f"withdrawn at {iso(broadcast.withdrawn_at)}"
     return f"expired at {iso(broadcast.expires_at or now)}"

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _METERED = f"metered AND {RANK} > {SEVERITIES.index('alert')}"
 """Anything more serious is sent whatever the allowance."""
 _ITEM = {
+    "expires_at": "ifnull(expires_at, ?1 + grace)",
     "speaker": SPEAKER,
     "answered": "ifnull((SELECT substr(text, 1, 200) FROM broadcasts WHERE id = b.reply_to),"
     " reply_to)",
@@ -79,7 +80,7 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
         waiting = _waiting(store, request, now)
         unseen = _grouped((each.id, each.content) for each in waiting if each.is_carried)
         reminders = _grouped(_reminders(store, request, now))
-        items = _items(store, request.key, list(unseen), list(reminders))
+        items = _items(store, request.key, list(unseen), list(reminders), now)
         token = new_id()
         text, carried = pack(
             items, len(unseen), request.budget, token, now, is_reminded=request.is_reminded
@@ -221,13 +222,15 @@ def _grouped(rows: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     return {ids[0]: ids for ids in by_content.values()}
 
 
-def _items(store: Store, key: str, unseen: list[str], reminders: list[str]) -> Iterator[Item]:
+def _items(
+    store: Store, key: str, unseen: list[str], reminders: list[str], now: float
+) -> Iterator[Item]:
     """Bodies are read one at a time, so that a long backlog costs no more than a short one."""
     query = f"SELECT {', '.join(_ITEM.get(name, name) for name in Item._fields[2:])}"
-    query += " FROM broadcasts b WHERE id = ?"
+    query += " FROM broadcasts b WHERE id = ?2"
     for broadcast_id in unseen:
-        row = store.row(query, broadcast_id)
+        row = store.row(query, now, broadcast_id)
         gap = injections.first_gap(injections.pieces_of(store, key, broadcast_id), len(row[1]))
         yield Item(*(gap or (0, len(row[1]))), *row)
     for broadcast_id in reminders:
-        yield Item(0, 0, *store.row(query, broadcast_id))
+        yield Item(0, 0, *store.row(query, now, broadcast_id))

@@ -5,6 +5,7 @@ import time
 from agentstate import clients
 from agentstate.agents import liveness
 from agentstate.base.times import DAY
+from agentstate.broadcasts.columns import AWAITS_READER
 from agentstate.calls import observing, table
 from agentstate.events import Roster
 from agentstate.hook import deferred
@@ -24,12 +25,19 @@ def catch_up(store: Store, patience: float = 15.0) -> None:
 def reap(store: Store, settings: Settings) -> None:
     """Bring agents and their calls up to date, for a command that is about to report on them."""
     catch_up(store)
-    notice_silent_changes(store, clients.load("claude").roster(settings.environ), time.time())
+    notice_silent_changes(
+        store, settings, clients.load("claude").roster(settings.environ), time.time()
+    )
 
 
-def notice_silent_changes(store: Store, roster: Roster, now: float) -> None:
+def notice_silent_changes(store: Store, settings: Settings, roster: Roster, now: float) -> None:
     liveness.reap(store, roster, now)
     observing.settle(store, now)
+    if store.value(f"SELECT 1 FROM broadcasts WHERE {AWAITS_READER} LIMIT 1", now):
+        from agentstate.broadcasts import direct
+        from agentstate.extensions import notify
+
+        notify.of_messages(settings, direct.settle(store, now))
 
 
 def confirm(store: Store, broadcast_id: str | None = None) -> None:

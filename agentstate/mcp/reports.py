@@ -4,7 +4,7 @@ from agentstate.api import Agent, Broadcast, label, tree
 from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
-from agentstate.base.times import span, until
+from agentstate.base.times import span
 
 MAX_LINES = 50
 PAGE_CHARACTERS = 16_000
@@ -54,7 +54,7 @@ def show(broadcast: Broadcast, offset: int, now: float) -> str:
 
 def _heading(broadcast: Broadcast, now: float) -> str:
     sender = broadcast.speaker
-    life = until(broadcast.expires_at, now) if broadcast.is_live(now) else "no longer in force"
+    life = broadcast.life(now) if broadcast.is_live(now) else "no longer in force"
     return f"{broadcast.id}, {broadcast.severity} from {sender}, {life}"
 
 

@@ -58,7 +58,7 @@ def send(
         )
     if not broadcast.recipients:
         return f"No running agent matches, so nobody will read {broadcast.id}. See who."
-    readers, life = count(broadcast.recipients, "agent"), until(broadcast.expires_at, time.time())
+    readers, life = count(broadcast.recipients, "agent"), broadcast.life(time.time())
     if broadcast.duplicate:
         return f"You had sent this as {broadcast.id}, now {life}. Its readers are not told again."
     cut = " It is cut at 32 KB." if is_cut(broadcast.message) else ""

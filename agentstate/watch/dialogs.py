@@ -176,5 +176,5 @@ def _describe(
         "To": ", ".join(subject.to),
         "Channel": subject.channel,
         "Holds": ", ".join(subject.holds),
-        "Live": until(subject.expires_at, now),
+        "Live": subject.life(now),
     }, body

@@ -8,7 +8,7 @@ from agentstate.hook.context import Hook
 
 def do_chores(hook: Hook) -> None:
     try:
-        upkeep.notice_silent_changes(hook.store, hook.roster, hook.now)
+        upkeep.notice_silent_changes(hook.store, hook.settings, hook.roster, hook.now)
         if hook.event.name == events.SESSION_END:
             upkeep.prune(hook.store, hook.settings, hook.now)
     except StoreBusyError:
