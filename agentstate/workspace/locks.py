@@ -7,6 +7,7 @@ anyone can check, so a holder that is killed leaves nothing that must be cleaned
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate.agents import liveness, registry
 from agentstate.base.ids import new_id
@@ -27,6 +28,7 @@ HELD, WAITING, DENIED = "held", "waiting", "denied"
 DIRECTORY = "locks"
 _COMMAND_BYTES = 200
 _NOTICE_LIFE = 1800.0
+_STALLED_SECONDS = 3.0
 
 
 class Lock(Record):
@@ -122,9 +124,19 @@ def obstacle(
     for each in queue:
         if each.id == request_id:
             break
-        if each.state == WAITING and is_live(store, each):
+        if each.state == WAITING and is_live(store, each) and not _is_stalled(store, each):
             return each
     return None
+
+
+def _is_stalled(store: Store, request: Lock) -> bool:
+    """Whether it is a waiter that has stopped touching its file, as after Ctrl-Z."""
+    if request.state != WAITING:
+        return False
+    try:
+        return abs(time.time() - os.path.getmtime(file_of(store, request.id))) > _STALLED_SECONDS
+    except FileNotFoundError:
+        return True
 
 
 def obstacle_to_agent(store: Store, name: str, agent: Agent) -> Lock | None:
@@ -179,8 +191,9 @@ def sweep(store: Store, now: float, ending: Iterable[Lock] = ()) -> None:
     with store.write():
         everything = requests(store)
         live = [each for each in everything if each.id not in ids and is_live(store, each)]
-        busy = {each.name.lower() for each in live if each.state != DENIED}
-        kept = {each.id for each in live if each.name.lower() in busy}
+        active = (each for each in live if each.state != DENIED and not _is_stalled(store, each))
+        busy = {each.name.lower() for each in active}
+        kept = {each.id for each in live if each.state != DENIED or each.name.lower() in busy}
         for each in live:
             if each.id not in kept:
                 _tell_free(store, each, now)

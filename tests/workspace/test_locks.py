@@ -403,3 +403,16 @@ def test_an_interrupt_arrives_once_whether_it_was_for_the_group_or_for_us(box, s
         holder.send_signal(signal.SIGUSR1)
         wait_for(lambda: "SIGUSR1" in got.read_text(), "the last signal")
         assert got.read_text().split() == ["SIGINT", "SIGUSR1"]
+
+
+def test_a_stopped_waiter_does_not_block_a_free_lock_and_keeps_its_request(box, state, start):
+    with state.lock("db"):
+        waiter = start("touch ran", "--wait")
+        wait_for(lambda: len(state.locks()) == 2, "the waiter")
+        waiter.send_signal(signal.SIGSTOP)
+        wait_for(lambda: psutil.Process(waiter.pid).status() == psutil.STATUS_STOPPED)
+        os.utime(box.state_home / "locks" / state.locks()[1].id, (1, 1))
+    with state.lock("db"):
+        waiter.send_signal(signal.SIGCONT)
+        assert [lock.state for lock in state.locks()] == ["held", "waiting"]
+    assert waiter.wait(30) == 0 and (box.project / "ran").exists()
