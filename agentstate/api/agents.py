@@ -22,9 +22,6 @@ class AgentMethods(Service):
         """
         self._reap()
         found = (registry.everyone if ended else registry.running)(self._store)
-        if session_id := self._own_session():
-            viewer = registry.get(self._store, session_id)
-            found = [agent.seen_from(viewer.project if viewer else None) for agent in found]
         return [agent for agent in found if agent.needs or not waiting]
 
     def name(self, name: str, *, agent: str | None = None) -> Agent:

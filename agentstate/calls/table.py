@@ -89,7 +89,8 @@ def recent(store: Store, agent: str, limit: int) -> list[Call]:
 
 
 def insert(store: Store, call: Call) -> None:
-    values = {**call.as_dict(), "writes": "\0".join(call.writes)}.values()
+    changed = {"command": _kept_command(call), "writes": "\0".join(call.writes)}
+    values = (call.as_dict() | changed).values()
     marks = ", ".join("?" * len(values))
     store.execute(f"INSERT INTO tool_calls ({_COLUMNS}) VALUES ({marks})", *values)
 
@@ -97,8 +98,9 @@ def insert(store: Store, call: Call) -> None:
 def update(store: Store, call: Call) -> None:
     """Store a call's new state. One that has ended stays as it is."""
     store.execute(
-        "UPDATE tool_calls SET state = ?, summary = ?, was_asked = ?, task = ?, ended_at = ?"
-        " WHERE number = ? AND ended_at IS NULL",
+        "UPDATE tool_calls SET command = ?, state = ?, summary = ?, was_asked = ?, task = ?,"
+        " ended_at = ? WHERE number = ? AND ended_at IS NULL",
+        _kept_command(call),
         call.state,
         call.summary,
         call.was_asked,
@@ -106,6 +108,11 @@ def update(store: Store, call: Call) -> None:
         call.ended_at,
         call.number,
     )
+
+
+def _kept_command(call: Call) -> str:
+    """A call with no summary, as when activity is off, keeps its command only while it runs."""
+    return call.command if call.summary or call.ended_at is None else ""
 
 
 def correct_to_refused(store: Store, call: Call) -> None:

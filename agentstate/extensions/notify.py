@@ -13,12 +13,15 @@ from agentstate.settings import Settings
 
 
 def of_waiting(settings: Settings, agent: Agent) -> None:
-    """Say that an agent needs the person. A notification may leave the machine, so it has only
-    the outline of a command."""
-    from agentstate.shell.outline import outline_summary
+    """Say that an agent needs the person.
 
-    if agent.doing and agent.needs != "question":
+    A notification may leave the machine, so it has no prompt, and only the outline of a call.
+    """
+    from agentstate.shell.outline import is_question, outline_summary
+
+    if agent.doing and not (agent.needs == "question" and is_question(agent.doing)):
         agent = agent.replace(doing=outline_summary(agent.doing))
+    agent = agent.replace(task=None)
     message = f"{registry.label(agent)}: {tree.state(agent)}"
     if activity := tree.activity(agent):
         message += f" ({activity})"

@@ -44,7 +44,10 @@ def record(
     findings: Sequence[Finding],
     now: float,
     allow_id: str | None = None,
+    *,
+    with_text: bool = True,
 ) -> None:
+    """Without `with_text` the call is kept only as a digest, and the reasons that quote it go."""
     chosen = deciding(findings)
     values = {
         "decided_at": now,
@@ -53,9 +56,9 @@ def record(
         "agent_id": caller.agent_id,
         "agent_type": caller.agent_type,
         "tool": one_line(call.name, MAX_TEXT_BYTES),
-        "call": summary(call),
+        "call": summary(call) if with_text else "",
         "rules": one_line(" ".join(dict.fromkeys(each.rule_id for each in chosen)), MAX_TEXT_BYTES),
-        "reason": _stored(" ".join(finding.message for finding in chosen)),
+        "reason": _stored(" ".join(finding.message for finding in chosen)) if with_text else "",
         "cwd": one_line(cwd, MAX_TEXT_BYTES),
         "allow_id": allow_id,
         "call_digest": _call_digest(call, caller, cwd),

@@ -65,7 +65,10 @@ def _logged(hook: Hook, findings: Sequence[Finding]) -> Ruling:
     if decide(findings).safe:
         return _ruling(hook, findings)
     allow_id, call = decisions.new_id(findings), hook.calls[-1]
-    decisions.record(hook.store, call, hook.caller, hook.event.cwd, findings, hook.now, allow_id)
+    cwd, with_text = hook.event.cwd, hook.settings.records_activity
+    decisions.record(
+        hook.store, call, hook.caller, cwd, findings, hook.now, allow_id, with_text=with_text
+    )
     return _ruling(hook, findings, allow_id)
 
 

@@ -91,10 +91,15 @@ def outline_input(tool: str, subject: str) -> str:
 
 def outline_summary(summary: str) -> str:
     """The same for a call's summary, such as `Bash: make test` or `WebFetch: https://…`."""
-    tool, colon, subject = summary.partition(": ")
-    if " " in tool:  # Only a question to the person has no tool's name before it.
+    if is_question(summary):
         return LEFT_OUT
+    tool, colon, subject = summary.partition(": ")
     return f"{tool}: {outline_input(tool, subject)}" if colon else tool
+
+
+def is_question(summary: str) -> bool:
+    """Only the summary of a question to the person does not start with a tool's name."""
+    return " " in summary.partition(": ")[0]
 
 
 def _commands(statement: syntax.Statement, operator: str) -> Iterator[tuple[str, Sequence[str]]]:

@@ -125,7 +125,7 @@ def test_with_activity_off_no_prompt_command_or_path_is_stored(box, terminal):
 def test_an_agent_sees_task_and_doing_only_in_its_own_project(box, one):
     (elsewhere := box.home / "other").mkdir()
     one.session.tool("Grep", pattern="x")
-    for cwd, expected in ((box.project, ["go", "Grep: x"]), (elsewhere, [None, None])):
+    for cwd, expected in ((box.project, ["go", "Grep: …"]), (elsewhere, [None, None])):
         first = json.loads(box.session(cwd=cwd, inline=True).run("agents", "--json").stdout)[0]
         assert [first["task"], first["doing"]] == expected
 

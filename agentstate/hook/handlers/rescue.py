@@ -64,7 +64,7 @@ def _copy(hook: Hook, context: CallContext, impact: Impact, paths: list[str]) ->
         if file.states >= {STAGED, MODIFIED}
     ]
     checkouts = rescue_archive.survey(paths, partly_staged, impact.git)
-    command = shown_command(context.call.command or "")
+    command = shown_command(context.call.command or "") if hook.settings.records_activity else ""
     occasion = rescue_archive.Occasion(
         hook.caller.key, registry.label(hook.caller), command, hook.now
     )
