@@ -4,7 +4,6 @@ Such a message has no end until then, and `grace` holds the life that it gets af
 """
 
 from agentstate.agents import registry
-from agentstate.agents.presence import CLEARED
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
 from agentstate.broadcasts import addressing, inbox, messages, publishing, targets
@@ -65,7 +64,7 @@ def _missed_by(store: Store, broadcast_id: str, now: float) -> list[Agent] | Non
 
 def _is_being_cleared(store: Store, agent: Agent, now: float) -> bool:
     query = "SELECT 1 FROM history WHERE at > ? AND agent = ? AND kind = 'ended' AND summary = ?"
-    return bool(store.value(query, now - _CLEARING_SECONDS, agent.key, CLEARED))
+    return bool(store.value(query, now - _CLEARING_SECONDS, agent.key, registry.CLEARED))
 
 
 def _tell_sender(

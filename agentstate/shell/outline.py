@@ -6,12 +6,11 @@ kept only where the grammar leaves no room for a value.
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 from agentstate.base.errors import LimitError
 from agentstate.base.text import encodable
 from agentstate.shell import program_names as names
-from agentstate.shell import syntax
-from agentstate.shell.script import Steps
-from agentstate.shell.words import is_assignment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,15 +63,14 @@ def outline(command: str) -> str:
     # Once a heredoc has been put on one line, its body cannot be told from commands.
     text, *heredoc = encodable(command[:_READ_CHARACTERS]).split("<<", 1)
     text = "".join(char for char in text if char >= " " or char in "\t\n")
-    steps = Steps()
-    try:
-        tree = syntax.parse(syntax.Folder(text, syntax.Parts(), steps).code(), steps)
-    except LimitError:
-        return LEFT_OUT
     shown: list[str] = []
-    for place, (operator, words) in enumerate(_commands(tree, "")):
+    for place, (operator, words) in enumerate(_commands(text)):
         # An unquoted password such as `ab;cd` makes its own tail look like a program.
-        is_glued = place > 0 and not any(f"{gap}{words[0]}" in text for gap in " \n")
+        is_glued = (
+            place > 0
+            and words[0] != LEFT_OUT
+            and not any(f"{gap}{words[0]}" in text for gap in " \n")
+        )
         if place == _MOST_COMMANDS or (is_glued and words[0] not in _KNOWN):
             heredoc = [LEFT_OUT]
             break
@@ -102,21 +100,30 @@ def is_question(summary: str) -> bool:
     return " " in summary.partition(": ")[0]
 
 
-def _commands(statement: syntax.Statement, operator: str) -> Iterator[tuple[str, Sequence[str]]]:
-    """The words of each simple command, after the operator that joins it to the one before."""
-    if statement.kind == syntax.SIMPLE and statement.words:
-        yield operator or "; ", statement.words
-    for place, inner in enumerate(statement.body):
+def _commands(text: str) -> list[tuple[str, Sequence[str]]]:
+    """Each simple command's words, less its assignments, after the operator that precedes it."""
+    from agentstate.shell import script, syntax, words  # Most results quote no command.
+
+    def within(statement: syntax.Statement, operator: str) -> Iterator[tuple[str, Sequence[str]]]:
+        if statement.kind == syntax.SIMPLE and statement.words:
+            yield operator, list(dropwhile(words.is_assignment, statement.words)) or [LEFT_OUT]
         joint = " | " if statement.kind == syntax.PIPELINE else "; "
-        yield from _commands(inner, joint if place else operator)
+        for place, inner in enumerate(statement.body):
+            yield from within(inner, joint if place else operator)
+
+    steps = script.Steps()
+    try:
+        tree = syntax.parse(syntax.Folder(text, syntax.Parts(), steps).code(), steps)
+    except LimitError:
+        return []
+    return list(within(tree, "; "))
 
 
 def _shown_words(words: Sequence[str]) -> list[str]:
-    start = next((at for at, word in enumerate(words) if not is_assignment(word)), len(words))
-    program = "".join(words[start : start + 1]).rpartition("/")[2]
+    program = words[0].rpartition("/")[2]
     if not _is_name(program):
         return [LEFT_OUT]
-    shown, rest = [program], list(words[start + 1 :])
+    shown, rest = [program], list(words[1:])
     while rest and not {" ".join(shown), " ".join([*shown[:-1], "*"])}.isdisjoint(
         _TAKE_A_SUBCOMMAND
     ):
