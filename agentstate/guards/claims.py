@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
+from agentstate.git.checkout import current_branch, project_of, top_of
 from agentstate.guards.findings import LOW, MEDIUM, Finding
+from agentstate.paths.disk import FILE, relative
 from agentstate.workspace import claims
 
 TYPE_CHECKING = False
@@ -51,9 +53,6 @@ def _by_checkout(context: CallContext) -> dict[str, list[Write]]:
 def _judge_claim(
     claim: Claim, context: CallContext, checkouts: dict[str, list[Write]]
 ) -> Finding | None:
-    from agentstate.git.checkout import project_of, top_of
-    from agentstate.paths.disk import FILE, relative
-
     pattern, mention = claims.matcher(claim.base, claim.glob), None
     claimed_top = top_of(claim.base) or ""
     for top, writes in checkouts.items():
@@ -97,8 +96,6 @@ def _stop(claim: Claim, write: Write, verb: str, context: CallContext) -> Findin
 
 
 def _mention(claim: Claim, top: str, context: CallContext) -> Finding:
-    from agentstate.git.checkout import current_branch
-
     branch = current_branch(top)
     message = (
         f"In another worktree ({f'branch {branch}' if branch else top}),"

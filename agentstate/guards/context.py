@@ -9,6 +9,7 @@ from agentstate.base.errors import LimitError
 from agentstate.base.text import encodable
 from agentstate.events import Agent, ToolCall
 from agentstate.git import checkout
+from agentstate.paths.disk import TREE, Disk
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
 
     from agentstate.guards.pushes import Push
-    from agentstate.paths.disk import Disk, Write
+    from agentstate.paths.disk import Write
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
     from agentstate.workspace.impact import Impact
@@ -61,7 +62,7 @@ class CallContext:
         """This is `check`: nothing may be written, and notes that change no verdict are wanted."""
         self.warnings: list[str] = []
         """Lines for the person, about rules that could not be applied."""
-        self._disk: Disk | None = None
+        self.disk = Disk()
         self._script: Script | None = None
         self._writes: list[Write] | None = None
         self._named_writes: list[Write] | None = None
@@ -73,14 +74,6 @@ class CallContext:
         self._visits: list[CallContext] | None = None
         self.is_visit = False
         """This is the part of a call that acts in a project other than the caller's own."""
-
-    @property
-    def disk(self) -> Disk:
-        if self._disk is None:
-            from agentstate.paths.disk import Disk
-
-            self._disk = Disk()
-        return self._disk
 
     @property
     def script(self) -> Script | None:
@@ -104,8 +97,7 @@ class CallContext:
     @property
     def cut_short(self) -> str | None:
         """Why the command, or the files that it reaches, could not be read to the end."""
-        of_files = self._disk.cut_short if self._disk else None
-        return (self._script.cut_short if self._script else None) or of_files
+        return (self._script.cut_short if self._script else None) or self.disk.cut_short
 
     @property
     def commands(self) -> Sequence[Command]:
@@ -198,8 +190,6 @@ class CallContext:
     def named_writes(self) -> Sequence[Write]:
         """The changes that the call spells out, by shell or not."""
         if self._named_writes is None:
-            from agentstate.paths.disk import TREE
-
             content = self.call.input.get("content", self.call.input.get("file_text"))
             whole = content if isinstance(content, str) else None
             direct = (self.disk.write(self.path(path), TREE) for path in self.call.writes)
@@ -284,7 +274,7 @@ class CallContext:
             self.session_variables,
         )
         visit.project, visit.is_visit, visit.is_dry_run = rules_at, True, self.is_dry_run
-        visit.warnings, visit._disk = self.warnings, self.disk
+        visit.warnings, visit.disk = self.warnings, self.disk
         visit.impact_so_far = self.impact_so_far
         visit._writes = visit._named_writes = writes
         visit._script = self.script and self.script.part(commands, writes)

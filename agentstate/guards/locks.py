@@ -6,6 +6,7 @@ import os
 
 from agentstate import config
 from agentstate.base.text import shell_line
+from agentstate.git.checkout import top_of
 from agentstate.guards.findings import HIGH, LOW, Finding
 
 TYPE_CHECKING = False
@@ -62,8 +63,6 @@ def _matching(context: CallContext, prefix: str) -> Iterator[Command]:
     head, _, last = prefix.strip().rpartition(" ")
     if not head or "/" not in last or last[0] in "-~" or not _NOT_IN_PATHS.isdisjoint(last):
         return
-    from agentstate.git.checkout import top_of
-
     wanted = os.path.normpath(last)
     for command in context.starting_with(head):
         start = os.path.realpath(command.cwd)

@@ -11,6 +11,7 @@ from agentstate.git.status import commit_of, differing
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP
+from agentstate.workspace import git_commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,8 +65,6 @@ class Losses:
 
 
 def _uncommitted_work(context: CallContext) -> str | None:
-    from agentstate.workspace import git_commands
-
     if (impact := context.impact) is None:
         return None
     by_git = {

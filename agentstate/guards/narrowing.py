@@ -7,6 +7,7 @@ import os
 from agentstate.base.text import count, one_line, shell_line, size
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import is_in_progress
+from agentstate.git.pathspecs import has_wildcard, with_parents
 from agentstate.git.status import IGNORED, STAGED, UNTRACKED
 from agentstate.shell.script import GAP, filled
 from agentstate.workspace import git_commands as do
@@ -133,8 +134,6 @@ def _removed(top: str, status: Sequence[FileStatus], paths: Sequence[str]) -> li
 
 def _by_directory(wanted: set[str], changed: Iterable[str]) -> dict[str, int]:
     """The highest directories in which no other file is changed, with how many files each has."""
-    from agentstate.git.pathspecs import with_parents
-
     others = {
         parent
         for path in changed
@@ -164,8 +163,6 @@ def git_line(
     context: CallContext, top: str, words: Sequence[str], paths: Sequence[str] = ()
 ) -> str:
     """A git command for the checkout at `top`, to be run from where the caller is."""
-    from agentstate.git.pathspecs import has_wildcard
-
     here = os.path.realpath(context.cwd)
     start, elsewhere = (here, ()) if top_of(here) == top else (top, ("-C", context.shown(top)))
     names = (os.path.relpath(os.path.join(top, path), start) for path in paths)

@@ -6,6 +6,7 @@ import os
 
 from agentstate.base.errors import AgentStateError
 from agentstate.git import checkout
+from agentstate.git.run import Git
 from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command
@@ -14,7 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from agentstate.git.run import Git
 
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
 
@@ -30,8 +30,6 @@ class Heads:
         self._gits: dict[str, Git] = {}
 
     def git(self, top: str) -> Git:
-        from agentstate.git.run import Git
-
         return self._gits.setdefault(top, Git(top, self._environ))
 
     def of(self, directory: str) -> str | None:

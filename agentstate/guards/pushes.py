@@ -9,6 +9,7 @@ from agentstate.git import checkout
 from agentstate.guards.push_heads import Heads
 from agentstate.guards.push_routes import UNKNOWN, Routes
 from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
+from agentstate.paths.patterns import Wildcard
 from agentstate.shell import prefixes
 from agentstate.shell.options import Options
 from agentstate.shell.programs import git_overrides, without_global_options
@@ -187,6 +188,4 @@ def _lands(refspec: str, push: Push) -> bool | None:
 def _matches(glob: str, name: str) -> bool:
     if glob == "*" or set(glob).isdisjoint("*?[\\"):
         return glob in ("*", name)
-    from agentstate.paths.patterns import Wildcard
-
     return Wildcard(glob).matches(name)
