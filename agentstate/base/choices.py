@@ -51,7 +51,11 @@ def of_command(pattern: str) -> list[str]:
     pattern = pattern.strip()
     if pattern.startswith("Bash(") and pattern.endswith(")"):
         pattern = pattern[len("Bash(") : -1].strip()
-    return expand(pattern.removesuffix(":*").removesuffix(" *"))
+    if pattern.endswith(":*") and not pattern.endswith(" :*"):
+        # Scripts are often named so, and `npm run deploy:*` must then cover `deploy:prod` too.
+        names_script = pattern.startswith(("npm run ", "pnpm ", "yarn ", "bun "))
+        return expand(pattern[:-2]) + (expand(pattern) if names_script else [])
+    return expand(pattern.removesuffix(" *"))
 
 
 def of_path(pattern: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.base import choices
 from agentstate.base.errors import StoreError
 from agentstate.base.text import matches_name, one_line
 from agentstate.base.times import until
@@ -76,8 +77,12 @@ def _by_name(rules: Sequence[Held], context: CallContext) -> Iterator[tuple[Held
             from agentstate.shell.prefixes import Commands
 
             guessed = guessed or Commands(context.guesses)
-            prefix = pattern.removesuffix(":*").removesuffix(" *")
-            if found := [*context.starting_with(prefix), *guessed.starting_with(prefix)]:
+            found = [
+                command
+                for prefix in choices.of_command(pattern)
+                for command in (*context.starting_with(prefix), *guessed.starting_with(prefix))
+            ]
+            if found:
                 yield rule, any(command.certain for command in found)
 
 

@@ -93,6 +93,8 @@ def test_a_push_is_bound_by_where_it_lands(git, bind):
         ("git push --force", "git push origin +topic", "git push origin topic"),
         ("git push -f origin main", "git push --force", "git push"),
         ("git push --delete", "git push origin :topic", "git push origin topic"),
+        ("git push * :*", "git push origin :topic", "git push origin topic"),
+        ("npm run deploy:*", "yarn deploy:prod", "npm run deployed"),
         ("git reset --hard", "git reset --har", "git reset --soft"),
         ("git push --force-with-lease", "git push --force-w", "git push --force"),
     ],
