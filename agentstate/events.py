@@ -323,6 +323,10 @@ class Roster:
         """For a session that cannot watch a file: what prompts it with one more word."""
         return ()
 
+    def terminals(self, directory: str) -> list[int] | None:
+        """For a session in a daemon: the pids of the clients that may be showing it."""
+        return None
+
     def shim_serves(self, event: str) -> bool:
         """Whether a shim in that session sees to this event, so that a script hook must not."""
         return False

@@ -1,7 +1,8 @@
 """Waking an idle session. It watches its wake file, and a publisher writes to that.
 
 A client that cannot watch a file may have a command that prompts a session. Its wake file then
-holds that command, and the publisher runs it.
+holds that command, and the publisher runs it. If the session lives in a daemon, the file also
+names the terminals that may show it, and it is woken only while all of them are open.
 
 The nudge carries no message. It causes a prompt event, which delivers as any other does.
 """
@@ -11,7 +12,7 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.agents import liveness
+from agentstate.agents import liveness, processes
 from agentstate.base import detached
 from agentstate.base.errors import StoreError
 from agentstate.base.files import write_atomically
@@ -30,10 +31,25 @@ MAX_WAKES = 6
 """A session gets this many wake-ups in five minutes or, if only agents are asking, in an hour."""
 _COMMAND = b"\0"
 """This byte comes before each word of a command in a wake file."""
+_TERMINALS = b"\0\0"
+"""These bytes end the command. The terminals' processes follow."""
 
 
 def can_wake(home: str, agent: Agent) -> bool:
-    return agent.agent_id is None and os.path.exists(file_of(home, agent.session_id))
+    try:
+        with open(file_of(home, agent.session_id), "rb") as file:
+            return agent.agent_id is None and _is_on_screen(file.read())
+    except OSError:
+        return False
+
+
+def _is_on_screen(content: bytes) -> bool:
+    terminals = content.partition(_TERMINALS)[2].decode().split()
+    return all(each == _identity(int(each.partition(":")[0])) for each in terminals)
+
+
+def _identity(pid: int) -> str:
+    return f"{pid}:{processes.start_time(pid)}"
 
 
 def file_of(home: str, session_id: str) -> str:
@@ -48,9 +64,12 @@ def create_file(home: str, session_id: str) -> str:
     return path
 
 
-def keep_command(home: str, session_id: str, command: Sequence[str]) -> None:
+def keep_command(
+    home: str, session_id: str, command: Sequence[str], terminals: Sequence[int]
+) -> None:
     words = b"".join(_COMMAND + os.fsencode(word) for word in command)
-    write_atomically(create_file(home, session_id), words, durable=False)
+    content = words + _TERMINALS + " ".join(map(_identity, terminals)).encode()
+    write_atomically(create_file(home, session_id), content, durable=False)
 
 
 def remove_file(home: str, session_id: str) -> None:
@@ -87,8 +106,9 @@ def _wake(store: Store, session_id: str, broadcast_id: str) -> None:
         is_own = (
             os.fstat(file.fileno()).st_uid == os.geteuid()
         )  # Another user's command never runs.
-    if is_own and liveness.is_idle_here(store, session_id):
-        run_command(store, session_id, list(map(os.fsdecode, content.split(_COMMAND)[1:])))
+    if is_own and _is_on_screen(content) and liveness.is_idle_here(store, session_id):
+        words = content.partition(_TERMINALS)[0].split(_COMMAND)[1:]
+        run_command(store, session_id, list(map(os.fsdecode, words)))
 
 
 def run_command(store: Store, key: str, command: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 from tests.e2e.acts import receipts, then
@@ -205,3 +206,32 @@ def test_a_rewrite_does_not_skip_the_users_approval(box, codex, state):
     terminal.dismiss("Would you like to run")
     wait_for(lambda: [(a.status, a.needs) for a in state.agents()] == [("idle", None)])
     assert list(box.project.iterdir()) == []
+
+
+def test_a_session_in_the_daemon_is_woken_only_while_its_terminal_is_open(
+    box, codex, state, monkeypatch
+):
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"):  # The publisher runs `codex queue`.
+        monkeypatch.setenv(name, codex.env[name])
+    codex.config.write_text(
+        codex.config.read_text().replace("auto_start = false", "auto_start = true")
+    )
+    terminal = codex.open(main=["now resting", "now awake"])
+    try:
+        terminal.choose("Trust all and continue")
+        terminal.wait("Ask Codex")
+        terminal.type("prompt one")
+        terminal.wait("now resting")
+        (agent,) = wait_for(lambda: list(filter(state.can_wake, state.agents())))
+        state.publish("Rise", wake=True)
+        terminal.wait("now awake")
+        wait_for(lambda: [each.status for each in state.agents()] == ["idle"])
+        terminal.close()
+        wait_for(lambda: not state.can_wake(agent))
+        state.publish("And shine", wake=True)
+        assert [each.status for each in state.agents()] == ["idle"], "the daemon lives on"
+        assert box.sql("SELECT count(*) FROM deliveries WHERE woken_at NOT NULL") == [(1,)]
+    finally:
+        for process in psutil.process_iter(["exe"]):  # The daemon runs from this test's own home.
+            if (process.info["exe"] or "").startswith(f"{box.home}/"):
+                process.kill()

@@ -120,6 +120,13 @@ class CodexRoster(Roster):
         thread = events.client_session_id(session_id)
         return ("/usr/bin/env", *unset, *own, program, "queue", "--thread", thread, "--message")
 
+    def terminals(self, directory: str) -> list[int] | None:
+        if self.has_own_process():
+            return None
+        from agentstate.clients.codex import terminals  # It loads psutil.
+
+        return terminals.open_in(directory)
+
     def _command_line(self) -> list[str]:
         from agentstate.agents.processes import command_line
 

@@ -30,6 +30,11 @@ def tend_wake_file(hook: Hook) -> Contribution | None:
 def leave_command(hook: Hook) -> None:
     """At the end of a turn: let publishers wake the session, and do so for any that came first."""
     key = hook.caller.key
-    if hook.settings.broadcasts_enabled and (command := hook.roster.wake_command(key)):
-        wake.keep_command(hook.settings.home, key, command)
+    if not (hook.settings.broadcasts_enabled and (command := hook.roster.wake_command(key))):
+        return
+    terminals = hook.roster.terminals(hook.event.agent_cwd or hook.event.cwd)
+    if terminals == []:  # Nobody would see it work.
+        wake.remove_file(hook.settings.home, key)
+    else:
+        wake.keep_command(hook.settings.home, key, command, terminals or ())
         wake.run_command(hook.store, key, command)
