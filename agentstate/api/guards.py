@@ -160,7 +160,7 @@ class GuardMethods(AgentMethods):
             key = stop.agent_id or stop.session_id
             agent = registry.get(store, key)
             how_often = f"{'once within' if duration is None else 'repeatedly for'} {span(seconds)}"
-            summary = f"{how_often}, past {stop.rules}: {stop.call}"
+            summary = f"{how_often}, past {stop.rules}: {stop.call or stop.tool}"
             history.note(
                 store,
                 "allowed",
@@ -171,7 +171,7 @@ class GuardMethods(AgentMethods):
             )
             notice = (
                 f"The user has allowed your {stop.tool} call {how_often}. Make exactly the same"
-                f" call again, in the same directory: {one_line(stop.call, 300)}"
+                f" call again, in the same directory: {one_line(stop.call or stop.tool, 300)}"
             )
             publishing.notify(store, [key] if agent else [], notice, now + seconds, now, wake=True)
             return self._stop(stop.allow_id)

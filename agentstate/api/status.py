@@ -102,13 +102,9 @@ class StatusMethods(GuardMethods):
             (each for each in live if each.id == broadcast_id), live[0] if live else None
         )
         of_selected = receipts.of_broadcast(store, selected, now) if selected else []
-        agents = registry.running(store)
-        if session_id := self._own_session():
-            viewer = registry.get(store, session_id)
-            agents = [agent.seen_from(viewer.project if viewer else None) for agent in agents]
         return Snapshot(
             now,
-            agents,
+            registry.running(store),
             receipts.unread(store, now),
             live,
             {

@@ -162,7 +162,8 @@ def _plain(value: object) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return tuple(map(_plain, value[:_ITEMS_KEPT]))
-    if isinstance(value, str) and not os.path.isabs(value):
+    # A path is left as it is, but a command may start with one.
+    if isinstance(value, str) and (" " in value or not os.path.isabs(value)):
         return mask(value[:_TEXT_KEPT])
     return value[:_TEXT_KEPT] if isinstance(value, str) else value
 
