@@ -148,9 +148,9 @@ def _started_at(program: str, arguments: Sequence[str]) -> int | None:
         return 0 if arguments and arguments[0].endswith(_SCRIPTS) else None
     if program in names.WRAPPING:
         for place, word in enumerate(arguments[:_MOST_COMMANDS]):
-            is_a_value = place and arguments[place - 1].startswith("-")
-            if word in _KNOWN and (not is_a_value or arguments[place - 1] == "--"):
-                return place
+            is_a_value = place and arguments[place - 1].rstrip("-").startswith("-")
+            if _is_name(word.rpartition("/")[2]) and not is_a_value:
+                return place if word in _KNOWN else None  # What follows may be its values.
     return None
 
 

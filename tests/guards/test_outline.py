@@ -64,6 +64,8 @@ def test_a_secret_never_passes_however_it_was_stored(form):
         ("echo hi | docker login -p x", "echo … | docker login …"),
         ("cd web && npm run e2e -- --headed", "cd …; npm run e2e …"),
         ("CI=1 timeout 60 uv run pytest -x", "timeout … uv run pytest …"),
+        ("sudo htpasswd -b users me test", "sudo …"),
+        ("agentstate lock -- make test", "agentstate lock … make test"),
         ("python3 manage.py migrate app", "python3 manage.py migrate …"),
         (".venv/bin/python -m pytest", "python -m pytest"),
         ("./scripts/deploy.sh prod", "deploy.sh …"),
