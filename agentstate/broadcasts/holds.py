@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_RULES = 100
 MAX_LENGTH = 1000
 SINCE = "(max(serial / 1e6, ifnull(starts_at, 0)) + 5)"
-"""By when a hold surely bound calls. A serial is a time, taken a few seconds before the commit."""
+"""The time by which a hold was surely in force. Its serial is a time just before its commit."""
 _HAS_DELIVERY = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
 
 
@@ -30,9 +30,9 @@ class Hold(Record):
     pattern: str
     broadcast_id: str
     sender: str
-    """As recipients are told it."""
+    """The sender's name, as recipients see it."""
     message: str
-    """Already inert."""
+    """The broadcast's text, which is already inert."""
     expires_at: float | None
 
 
@@ -83,7 +83,8 @@ def in_force(
     rows = store.rows(
         f"SELECT id, holds, fixed_at IS NULL, {MEANING} FROM broadcasts"
         f" INDEXED BY broadcasts_holding WHERE holds NOT NULL AND live_until > ? AND {STARTED}",
-        *(now, now),
+        now,
+        now,
     )
     if not all(row[2] and names_everyone(*row[5:]) for row in rows):
         named = identify()
