@@ -56,6 +56,15 @@ def test_only_the_lazy_loader_imports_by_a_string(nodes):
     ]
 
 
+def test_few_imports_are_inside_functions(nodes):
+    """Each hides a dependency from the reader. What loads lazily belongs in a table."""
+    functions = (
+        node for _, node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    )
+    inner = {each for function in functions for each in ast.walk(function)}
+    assert 0 < sum(isinstance(each, ast.Import | ast.ImportFrom) for each in inner) < 250
+
+
 def test_every_command_module_can_be_run():
     names = sorted(path.stem.rstrip("_") for path in PACKAGE.glob("cli/[!_]*.py"))
     assert cli.cli.list_commands(None) == names
