@@ -44,6 +44,8 @@ def _commands():
     for context in commands(click.Context(cli, None, "agentstate")):
         yield (command := f"command {context.command_path}")
         for parameter in context.command.params:
+            if getattr(parameter, "hidden", False):
+                continue
             for name in (*parameter.opts, *parameter.secondary_opts):
                 yield f"{command} {name if name.startswith('-') else name.upper()}"
 
