@@ -187,6 +187,8 @@ class Settings:
         "Ask before an agent changes agentstate's own files or rules.")
     guard_others_work = Setting("AGENTSTATE_GUARD_OTHERS_WORK", _flag, True,
         "Deny a call that would discard, stash or commit another running agent's changes.")
+    guard_kills = Setting("AGENTSTATE_GUARD_KILLS", _flag, True,
+        "Deny a kill that would end a client or another agent's process, and ask about yours.")
     guard_locks = Setting("AGENTSTATE_GUARD_LOCKS", _flag, True,
         "Take the lock that a `[[locks]]` rule names, for the length of a matching call.")
     guard_after_call = Setting("AGENTSTATE_GUARD_AFTER_CALL", _flag, True,

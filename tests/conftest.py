@@ -2,13 +2,14 @@ import os
 import shutil
 import signal
 import tempfile
+from functools import partial
 from unittest import mock
 
 import freezegun
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import OUTER_ENVIRONMENT, REPOSITORY, missing
+from tests.support import OUTER_ENVIRONMENT, REPOSITORY, missing, namespace
 from tests.support.sandbox import Sandbox
 
 settings.register_profile(
@@ -25,6 +26,13 @@ freezegun.configure(extend_ignore_list=["_pytest.timing"])  # Or its durations a
 for _number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
     if signal.getsignal(_number) == signal.SIG_IGN:
         signal.signal(_number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    """Outside, a test that needs processes of its own only starts itself where it has them."""
+    for test in items:
+        if test.get_closest_marker("own_processes") and not namespace.is_inside():
+            test.runtest = partial(namespace.run_inside, test)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from agentstate.broadcasts import audience, inbox, messages
 from agentstate.calls.table import WAITING
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
-from agentstate.guards.gate import held_calls, unguarded
+from agentstate.guards.gate import PROCESS, held_calls, unguarded
 from agentstate.relay import handover, peers
 from agentstate.store.connection import Store
 
@@ -24,6 +24,8 @@ class HeldCall:
     summary: str
     at_prompt: bool
     """It is waiting for the person's approval. Otherwise it is running."""
+    pid: int | None = None
+    """Set for a process that a call has started, or has left behind."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class GateMethods(DeliveryMethods):
                 if call.summary and viewer.project in (None, agent.project)
                 else call.tool,
                 call.state == WAITING,
+                int(call.id) if call.tool == PROCESS else None,
             )
             for agent, call in held_calls(self._store, self._settings, broadcast.id, time.time())
         ]

@@ -37,6 +37,7 @@ from agentstate.events import ToolCall as ToolCall
 from agentstate.extensions.result import Result as Result
 from agentstate.git.run import GitError as GitError
 from agentstate.guards.findings import Finding as Finding
+from agentstate.processes.running import AgentProcess as AgentProcess
 from agentstate.transfer.report import ImportReport as ImportReport
 from agentstate.transfer.report import Skip as Skip
 from agentstate.workspace.changes import Author as Author

@@ -26,6 +26,7 @@ TOPICS = {
     "locks:LockMethods": "lock locks release_lock",
     "log:LogMethods": "log",
     "preview:PreviewMethods": "preview",
+    "processes:ProcessMethods": "processes stop_processes",
     "programs:ProgramMethods": "agent",
     "questions:QuestionMethods": "ask reply answers inbox",
     "rescue:RescueMethods": "rescue_copies rescue delete_rescue_copies",
@@ -84,6 +85,7 @@ if TYPE_CHECKING:
     from agentstate.api.locks import LockMethods
     from agentstate.api.log import LogMethods
     from agentstate.api.preview import PreviewMethods
+    from agentstate.api.processes import ProcessMethods
     from agentstate.api.programs import ProgramMethods
     from agentstate.api.questions import QuestionMethods
     from agentstate.api.rescue import RescueMethods
@@ -105,6 +107,7 @@ if TYPE_CHECKING:
         FleetMethods,
         LockMethods,
         LogMethods,
+        ProcessMethods,
         ProgramMethods,
         RescueMethods,
         TransferMethods,

@@ -165,6 +165,16 @@ def drop_boxes(environ: Mapping[str, str], session_id: str) -> list[str]:
     return [os.path.join(place, name) for place in dict.fromkeys(places) if place]
 
 
+def stand_ins(home: str) -> str:
+    """The directory that comes first on an agent's PATH."""
+    return os.path.join(home, "path")
+
+
+def names_in(directory: str) -> list[str]:
+    """None in a directory that is missing."""
+    return os.listdir(directory) if os.path.isdir(directory) else []
+
+
 def size_of(path: str) -> int:
     """In bytes. A file that is missing has none."""
     try:

@@ -1,8 +1,9 @@
 """A copy of the live holds, which binds calls when the database or the package cannot.
 
-It is two files in the home, which exist only while a hold is live or scheduled. `holds.db` has
+It is three files in the home, which exist only while a hold is live or scheduled. `holds.db` has
 the rows that `holds.in_force` reads, and can be opened from a sandbox. `holds.live` has a line for
 each hold with its start and end in seconds, for `hooks/package_gone.sh`, which has only a shell.
+`holds.rules` says for which holds the stand-ins were written, so that few refreshes look at those.
 """
 
 from __future__ import annotations
@@ -12,10 +13,12 @@ import time
 
 from agentstate.base import files
 from agentstate.base.errors import StoreError
+from agentstate.base.lazy import load
 from agentstate.store.connection import Store, connect
 
 DATABASE = "holds.db"
 TIMES = "holds.live"
+RULES = "holds.rules"
 
 _LIVE = "FROM broadcasts INDEXED BY broadcasts_holding WHERE holds NOT NULL AND live_until > ?1"
 _TABLES = {
@@ -50,6 +53,8 @@ def refresh(store: Store) -> None:
         while changed := {
             path: data for path, data in _contents(store, now).items() if data != _on_disk(path)
         }:
+            if os.path.join(store.home, RULES) in changed:
+                place_stand_ins(store, now)
             for path, data in changed.items():
                 if data:
                     files.write_atomically(path, data)
@@ -63,13 +68,25 @@ def refresh(store: Store) -> None:
         log.record(store.home, "copy of holds", error)
 
 
+def place_stand_ins(store: Store, now: float) -> None:
+    """This too looks again after it has written."""
+    placed = None
+    while placed != (rows := store.rows(f"SELECT holds, live_until {_LIVE}", now)):
+        rules = [rule for text, _ in rows for rule in text.split("\n")]
+        until = max((end for _, end in rows), default=0)
+        load("agentstate.broadcasts.stand_ins:write")(store.home, rules, until)
+        placed = rows
+
+
 def _contents(store: Store, now: float) -> dict[str, bytes]:
     """What each file should hold, by its path. An empty one should not exist."""
-    spans = store.rows(f"SELECT ifnull(starts_at, 0), live_until {_LIVE}", now)
-    times = "".join(f"{int(start)} {int(end) + 1}\n" for start, end in spans)
+    spans = store.rows(f"SELECT ifnull(starts_at, 0), live_until, holds {_LIVE}", now)
+    times = "".join(f"{int(start)} {int(end) + 1}\n" for start, end, _ in spans)
+    rules = "".join(f"{int(end)} {holds}\n" for _, end, holds in spans)
     return {
         os.path.join(store.home, DATABASE): _database(store, now) if spans else b"",
         os.path.join(store.home, TIMES): times.encode(),
+        os.path.join(store.home, RULES): rules.encode(),
     }
 
 

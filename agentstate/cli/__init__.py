@@ -36,6 +36,7 @@ _BY_JOB = {
         "changes": "List each uncommitted file, with the agents that changed it.",
         "overlaps": "List the agents that have edited the same files.",
         "rescue": "Get back uncommitted files that an agent's call discarded.",
+        "processes": "List what agents have left running, and the ports that it listens on.",
         "lock": "Run a command while holding a machine-wide named lock.",
         "claim": "Claim files for a while.",
         "check": "Show what the guards would say to a call.",

@@ -84,6 +84,7 @@ def _obstacles(progress: Progress) -> str:
 
 def describe_call(call: HeldCall) -> str:
     where = "at a permission prompt" if call.at_prompt else "running"
+    where += f" as pid {call.pid}" if call.pid else ""
     return f"`{one_line(call.summary, 120)}` of {_names([call.agent])} ({where})"
 
 

@@ -98,7 +98,8 @@ def command(
 
 
 def _held_json(call: "HeldCall") -> dict[str, object]:
-    return {**agent_json(call.agent), "call": call.summary, "at_prompt": call.at_prompt}
+    facts = {"call": call.summary, "at_prompt": call.at_prompt, "pid": call.pid}
+    return {**agent_json(call.agent), **facts}
 
 
 def _summary(broadcast: Published, again: bool) -> str:

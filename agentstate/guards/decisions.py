@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+    from agentstate.calls.table import Call
     from agentstate.events import Agent, ToolCall
     from agentstate.guards.findings import Finding
     from agentstate.store.connection import Store
@@ -121,6 +122,21 @@ def passed(store: Store, call: ToolCall, caller: Agent, cwd: str) -> set[str]:
         return set(" ".join(store.column(query, _call_digest(call, caller, cwd))).split())
     except StoreError:
         return set()
+
+
+def was_hold_waived(store: Store, call: Call, broadcast_id: str) -> bool:
+    """Whether a call that has begun met this hold, and the person allowed or approved it."""
+    return bool(
+        store.row(
+            "SELECT 1 FROM verdicts WHERE session_id = ?1 AND (call = ?2 OR ?2 = '')"
+            " AND instr(rules, 'HOLD') AND instr(reason, ?3) AND decided_at <= ?4"
+            " AND (uses AND allowed_until >= ?4 OR verdict = 'ask' AND decided_at > ?4 - 1)",
+            call.session_id,
+            _stored(call.command),
+            broadcast_id,
+            call.started_at,
+        )
+    )
 
 
 def count_use(store: Store, numbers: Sequence[int]) -> None:

@@ -42,6 +42,14 @@ def _may_touch_claims(context: CallContext) -> object:
     return _may_write(context) or _may_take_work(context)
 
 
+def _may_kill(context: CallContext) -> object:
+    return any(
+        each.program in ("kill", "pkill", "killall", "killport", "fuser")
+        or any(word.startswith("kill-") for word in each.words[:6])
+        for each in context.commands
+    )
+
+
 def _may_need_lock(context: CallContext) -> object:
     return (context.call.command or context.pushes) and any(
         config.records(context.settings, part.project, "locks")
@@ -83,6 +91,7 @@ GUARDS = (
     _HOLDS,
     Guard("claims", "claims:judge", "guard_claims", _may_touch_claims),
     Guard("others_work", "others_work:judge", "guard_others_work", _may_take_work),
+    Guard("kills", "kills:judge", "guard_kills", _may_kill),
     Guard("locks", "locks:judge", "guard_locks", _may_need_lock),
     Guard("self_protection", "self_protection:judge_allow", "", _may_touch_us),
     Guard("self_protection", "self_protection:judge", "guard_self", _may_touch_us),

@@ -1,6 +1,7 @@
 """Calls that a hold covers but cannot stop, because they had already passed the guards."""
 
 from agentstate.agents import registry
+from agentstate.base.lazy import load
 from agentstate.base.masking import MASK, mask
 from agentstate.broadcasts import holds
 from agentstate.calls import observing
@@ -11,11 +12,14 @@ from agentstate.guards.holds import held_by
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
+PROCESS = "process"
+"""The tool of a call that stands for a process. Its id is the pid."""
+
 
 def held_calls(
     store: Store, settings: Settings, broadcast_id: str, now: float
 ) -> list[tuple[Agent, Call]]:
-    """The calls in progress on this machine that one broadcast's holds cover, or may."""
+    """The calls and agents' processes here that one broadcast's holds cover, or may."""
     query = f"SELECT {holds.SINCE} FROM broadcasts WHERE id = ? AND holds NOT NULL"
     if (since := store.value(query, broadcast_id)) is None:
         return []
@@ -30,7 +34,14 @@ def held_calls(
         return any(id == broadcast_id and _may_hide(call, rule, context) for id, rule in rules)
 
     made = ((registry.get(store, call.agent), call) for call in observing.in_progress(store))
-    return [(agent, call) for agent, call in made if agent and is_held(agent, call)]
+    found = [(agent, call) for agent, call in made if agent and is_held(agent, call)]
+    # Processes are read last, since a call that has ended meanwhile may have left one.
+    left: list[tuple[Agent, Call]] = load("agentstate.guards.held_processes:find")(
+        store,
+        lambda agent, call: broadcast_id in holds_on(store, settings, agent, call, now),
+        {call.number for _, call in found},
+    )
+    return found + left
 
 
 def unguarded(store: Store, settings: Settings, broadcast_id: str, now: float) -> list[Agent]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import drop_boxes
+from agentstate.base.files import drop_boxes, names_in, stand_ins
 from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.events import (
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 ANY: tuple[str, ...] = ()
 MID_TURN = "mid-turn"
 """Stands for the event that carries messages to a working agent, which differs by client."""
+_OF_TAKEN_PORT = (" in use", "addrinuse", "already allocated", "already running on port")
+_LOCAL_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
 
 
 class Handler(Record):
@@ -92,9 +94,13 @@ def _has_locks(hook: Hook) -> object:
     return hook.store.value("SELECT 1 FROM lock_requests LIMIT 1")
 
 
-def _ended_under_hold(hook: Hook) -> object:
+def _is_hold_live(hook: Hook) -> object:
     query = "SELECT 1 FROM broadcasts WHERE holds NOT NULL AND live_until > ?"
-    return hook.ended and hook.store.value(query, hook.now)
+    return hook.store.value(query, hook.now)
+
+
+def _ended_under_hold(hook: Hook) -> object:
+    return hook.ended and _is_hold_live(hook)
 
 
 def _may_write(hook: Hook) -> object:
@@ -135,6 +141,25 @@ def _may_be_sandboxed(hook: Hook) -> bool:
     return hook.standing.is_recipient and (is_named or any(map(os.path.lexists, boxes)))
 
 
+def _may_have_notes(hook: Hook) -> bool:
+    boxes = drop_boxes(hook.settings.environ, hook.event.session_id)
+    return bool(hook.ended) and hook.standing.is_recipient and any(map(os.path.lexists, boxes))
+
+
+def _has_idle_stand_ins(hook: Hook) -> object:
+    return names_in(stand_ins(hook.settings.home)) and not _is_hold_live(hook)
+
+
+def _may_concern_ports(hook: Hook) -> bool:
+    for outcome in hook.event.outcomes if hook.standing.is_recipient else ():
+        said, asked = outcome.output.lower(), outcome.call.command or outcome.call.input.get("url")
+        if any(sign in said for sign in _OF_TAKEN_PORT) or any(
+            host in str(asked) for host in _LOCAL_HOSTS
+        ):
+            return True
+    return False
+
+
 def _was_woken(hook: Hook) -> object:
     return hook.store.value("SELECT woken_for FROM inboxes WHERE agent = ?", hook.caller.key)
 
@@ -156,6 +181,7 @@ PREPARE = (
     Handler("shim", ANY, "shim:mark", _is_guarded_again),
     Handler("health", ANY, "health:warn", _starts_afresh),
     Handler("feed", (SESSION_START, PROMPT), "feed:sync_files", _is_recipient),
+    Handler("stand-ins", (SESSION_START,), "stand_ins:put_on_path"),
     Handler("manifesto", STARTS, "feed:manifesto"),
 )
 JUDGE = (Handler("guards", JUDGED, "guards:judge", guards=True),)
@@ -170,6 +196,8 @@ DELIVER = (
     Handler("sandbox", ANY, "sandbox:attend", _may_be_sandboxed),
     Handler("after-call", (*AFTER_CALL, MID_TURN), "after_call:check", _ran_script),
     Handler("overlaps", (PROMPT, MID_TURN), "overlaps:tell", _overlaps),
+    Handler("stand-ins", (*AFTER_CALL, MID_TURN), "stand_ins:log_notes", _may_have_notes),
+    Handler("ports", (*AFTER_CALL, MID_TURN), "ports:tell", _may_concern_ports),
     Handler("woken", (PROMPT, STOP), "questions:follow_woken_turn", _was_woken),
     Handler("delivery", ANY, "delivery:deliver", _may_have_mail),
     Handler("wake", (SESSION_START, SESSION_END, *PASSIVE), "wake:tend_wake_file"),
@@ -184,6 +212,7 @@ AFTER = (
     Handler(
         "shim", (SESSION_START,), "shim:drop_scripts", lambda hook: hook.roster.shim_is_joining()
     ),
+    Handler("stand-ins", (SESSION_START, PROMPT, STOP), "stand_ins:clear", _has_idle_stand_ins),
     Handler("upkeep", (SESSION_START, SESSION_END), "upkeep:do_chores"),
 )
 """The reply is out, so whatever these return is dropped."""

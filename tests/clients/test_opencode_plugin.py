@@ -119,7 +119,7 @@ def test_context_passes_over_a_result_that_goes_to_a_script(play):
     assert outer["output"].startswith("rows\n") and "Schema v7" in outer["output"]
 
 
-def test_only_an_agents_command_is_given_the_session(play):
+def test_only_an_agents_command_is_given_the_session(box, play):
     steps = """
         await prompt("main");
         await before("1", "bash", { command: "true" });
@@ -129,7 +129,8 @@ def test_only_an_agents_command_is_given_the_session(play):
           say(env);
         }
     """
-    assert play(steps) == [{"OPENCODE_SESSION_ID": "main"}, {}]
+    path = f"{box.state_home}/path:{box.env['PATH']}"
+    assert play(steps) == [{"OPENCODE_SESSION_ID": "main", "PATH": path}, {}]
 
 
 def test_a_wake_up_for_a_message_since_withdrawn_starts_no_turn(play):

@@ -1,6 +1,7 @@
 // OpenCode's plugin. It tells agentstate what happens and does as it is answered: it has no rules.
 
 import { appendFileSync, rmSync, watch } from "node:fs";
+import { homedir } from "node:os";
 import { connect, SHELL } from "./opencode-worker.js";
 
 /**
@@ -11,6 +12,9 @@ import { connect, SHELL } from "./opencode-worker.js";
 
 /** The directories that have this plugin. It is loaded twice if both user and project have it. */
 const SERVED = Symbol.for("agentstate.directories");
+const HOME = (process.env.AGENTSTATE_HOME || "~/.agentstate").replace(/^~(?=\/)/, homedir);
+/** It has a stand-in for each program that is held, so that a hold binds scripts too. */
+const STAND_INS = `${HOME}/path`;
 
 /**
  * What the file in `plugins/` exports.
@@ -222,6 +226,7 @@ class Session {
     const call = this.#calls.get(id);
     if (!call) return;
     env.OPENCODE_SESSION_ID = this.#identity.session_id;
+    if (process.platform !== "win32") env.PATH = `${STAND_INS}:${env.PATH ?? process.env.PATH}`;
     const { permissionDecisionReason } = await this.#tell("BeforeToolRun", call);
     if (permissionDecisionReason && this.#calls.delete(id)) {
       throw new Error(permissionDecisionReason);

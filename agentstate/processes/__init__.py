@@ -1,0 +1,1 @@
+"""What calls leave running: whose each process is, its ports, and what a kill would hit."""
