@@ -6,8 +6,6 @@ kept only where the grammar leaves no room for a value.
 
 from __future__ import annotations
 
-from itertools import dropwhile
-
 from agentstate.base.errors import LimitError
 from agentstate.base.text import encodable
 from agentstate.shell import program_names as names
@@ -106,7 +104,9 @@ def _commands(text: str) -> list[tuple[str, Sequence[str]]]:
 
     def within(statement: syntax.Statement, operator: str) -> Iterator[tuple[str, Sequence[str]]]:
         if statement.kind == syntax.SIMPLE and statement.words:
-            yield operator, list(dropwhile(words.is_assignment, statement.words)) or [LEFT_OUT]
+            found = (*statement.words, LEFT_OUT)
+            start = next(at for at, word in enumerate(found) if not words.is_assignment(word))
+            yield operator, statement.words[start:] or [LEFT_OUT]
         joint = " | " if statement.kind == syntax.PIPELINE else "; "
         for place, inner in enumerate(statement.body):
             yield from within(inner, joint if place else operator)
