@@ -44,6 +44,8 @@ class Write(Record):
     """The file that is copied or moved here."""
     removes: bool = False
     """What is there is destroyed, as by `rm`, and not kept elsewhere, as by `mv` or `gzip`."""
+    replaces: bool = False
+    """A whole new file takes the place of what is there, as by `>` or `cp`, and not `>>`."""
     ignores_case: bool = False
     """The disk takes names in any letter case for the same, as macOS does by default."""
 

@@ -46,7 +46,7 @@ _MAX_CHARS = 4096
 _FUNCTIONS = {
     "writeFile writeFileSync appendFile appendFileSync createWriteStream truncateSync outputFile"
     " outputFileSync writeJson writeJsonSync writeTextFile writeTextFileSync Bun.write os.truncate"
-    " to_csv to_json to_parquet to_excel to_pickle": (("tee",), 1),
+    " to_csv to_json to_parquet to_excel to_pickle": (("sponge",), 1),
     "remove unlink unlinkSync": (("unlink",), 1),
     "chmod chmodSync": (("touch",), 1),
     "rmdir rmdirSync": (("rmdir",), 1),
@@ -58,7 +58,7 @@ _FUNCTIONS = {
 }
 # The same for the methods of a `pathlib.Path`, which is itself the first argument.
 _METHODS = {
-    "write_text": (("tee",), 1), "write_bytes": (("tee",), 1), "touch": (("touch",), 1),
+    "write_text": (("sponge",), 1), "write_bytes": (("sponge",), 1), "touch": (("touch",), 1),
     "unlink": (("unlink",), 1), "rmdir": (("rmdir",), 1), "mkdir": (("mkdir",), 1),
     "rename": (("mv",), 2), "replace": (("mv",), 2),
 }
@@ -251,9 +251,9 @@ class _Program:
             path, *rest = [receiver, *arguments] if receiver else [first, *arguments[1:]]
             mode = "".join(rest[0] if rest else named.get("mode", []))
             if len(mode) < 5 and set(mode) & set("wax+"):
-                self._run(("tee",), [path])
+                self._run(("sponge",), [path])
         elif "inplace" in named and last in ("input", "FileInput"):
-            self._run(("tee",), [first or named.get("files", [])])
+            self._run(("sponge",), [first or named.get("files", [])])
         elif last == "chdir":
             self._directories += (first[0] if len(first) == 1 else self._unknown,)
         elif receiver:

@@ -27,6 +27,7 @@ class Target(Record):
     content: str | None = None
     source: str | None = None
     removes: bool = False
+    replaces: bool = False
 
 
 class Streams:
@@ -52,7 +53,23 @@ class Targets:
         for cwd, *words in self._cases((command.cwd, *command.words)):
             case = command.replace(cwd=cwd, words=tuple(words))
             for target in writer.targets(case, self._disk):
-                yield from self._writes(target, cwd, command.certain)
+                is_edit = target.replaces and self._is_reworked(target, cwd)
+                written = target.replace(replaces=False) if is_edit else target
+                yield from self._writes(written, cwd, command.certain)
+
+    def _is_reworked(self, target: Target, cwd: str) -> bool:
+        """Whether the call makes the new text from the old, as in `jq . f > new && mv new f`."""
+        is_known = target.content is not None and GAP not in target.content
+        if is_known or (target.source and os.path.lexists(target.source)):
+            return False
+        path = os.path.normpath(locate(cwd, target.word))
+        earlier, name = self._script.commands[:-1], os.path.basename(path)
+        self._steps.spend(len(earlier) // 16)
+        return path in self._script.redirects or any(
+            word.endswith(name) and os.path.normpath(locate(each.cwd, word)) == path
+            for each in earlier
+            for word in each.arguments
+        )
 
     def named(self, words: Iterable[str], cwd: str) -> Iterator[Write]:
         """Uncertain writes to whichever of these words name something that exists."""
@@ -95,6 +112,7 @@ class Targets:
                 content=target.content if known else None,
                 source=target.source,
                 removes=target.removes,
+                replaces=target.replaces,
             )
 
     def _plan(self, directory: str) -> None:
@@ -154,8 +172,10 @@ class Targets:
         """Record the writes, and return whatever output went to no file."""
         for operator, word in streams.destinations:
             replaces = operator in (">", "1>", ">|")
+            truncates = not operator.endswith((">>", "<>"))
             for cwd, name in self._cases((streams.cwd, word)):
-                target = Target(name, content=output if replaces else None)
+                content = output if replaces else None
+                target = Target(name, content=content, replaces=truncates)
                 self._script.writes += self._writes(target, cwd, streams.certain)
             if replaces or operator == ">>":
                 path = os.path.normpath(locate(streams.cwd, word))

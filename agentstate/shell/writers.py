@@ -79,7 +79,7 @@ class Writer(Record):
                 options = self._options(command, self.valued_in_gnu)
         if any(name in ("--help", "--version", "--dry-run") for name, _ in options.given):
             return
-        yield from (Target(word) for word in options.values(self.files) if word != "-")
+        yield from (_output(word) for word in options.values(self.files) if word != "-")
         yield from (Target(word, FOLDER) for word in options.values(self.folders))
         wanted = not self.needs or options.has(self.needs)
         if self.effect and wanted and not options.has(self.unless):
@@ -88,6 +88,10 @@ class Writer(Record):
             skip = 0 if options.has(self.instead) else self.skip
             run.operands = [word for word in run.operands if word][skip:]
             yield from self.effect(run)
+
+
+def _output(word: str) -> Target:
+    return Target(word, replaces=True)
 
 
 def change(run: ProgramRun) -> Iterator[Target]:
@@ -112,12 +116,14 @@ def touch(run: ProgramRun) -> Iterator[Target]:
 
 def truncate(run: ProgramRun) -> Iterator[Target]:
     content = "" if run.options.values("-s --size") == ["0"] else None
-    return (Target(word, content=content) for word in run.operands)
+    return (Target(word, content=content, replaces=content == "") for word in run.operands)
 
 
 def fill(run: ProgramRun) -> Iterator[Target]:
+    """`sponge` exists to put an edited text back."""
     content = None if run.options.has("-a --append") else run.command.stdin
-    return (Target(word, content=content) for word in run.operands)
+    replaces = content is not None and run.command.program == "tee"
+    return (Target(word, content=content, replaces=replaces) for word in run.operands)
 
 
 def make_folders(run: ProgramRun) -> Iterator[Target]:
@@ -174,7 +180,8 @@ def synchronise(run: ProgramRun) -> Iterator[Target]:
         is_tree = os.path.isdir(run.path(source))
         into = is_tree or len(sources) > 1 or _is_folder(run, destination)
         landing = os.path.join(destination, name) if into else destination
-        yield Target(landing, TREE if deletes else FOLDER if is_tree else FILE, removes=deletes)
+        kind = TREE if deletes else FOLDER if is_tree else FILE
+        yield _copied(run, source, landing).replace(kind=kind, removes=deletes)
         if not filtered:
             yield from _contents(run, source, landing)
 
@@ -206,10 +213,18 @@ def _landings(run: ProgramRun, *, follow: bool) -> Iterator[Target]:
         if into and GAP in name:
             yield Target(destination, FOLDER)
         is_tree = run.recursive and run.disk.is_directory(run.path(source))
-        draft = run.disk.draft(run.path(source))
-        origin = None if draft is not None or GAP in run.path(source) else run.path(source)
-        yield Target(landing, FOLDER if is_tree else FILE, follow, draft, origin)
+        yield _copied(run, source, landing).replace(kind=FOLDER if is_tree else FILE, follow=follow)
         yield from _contents(run, source, landing)
+
+
+def _copied(run: ProgramRun, source: str, landing: str) -> Target:
+    draft = run.disk.draft(run.path(source))
+    origin = None if draft is not None or GAP in run.path(source) else run.path(source)
+    if run.command.program in ("ln", "link", "git mv"):
+        replaces = run.options.has("-f --force")
+    else:
+        replaces = not run.options.has("-n --no-clobber --ignore-existing --append")
+    return Target(landing, content=draft, source=origin, replaces=replaces)
 
 
 def _contents(run: ProgramRun, source: str, landing: str) -> Iterator[Target]:
@@ -217,7 +232,7 @@ def _contents(run: ProgramRun, source: str, landing: str) -> Iterator[Target]:
     top = run.path(source)
     for path, is_directory in run.disk.below(top) if run.recursive else ():
         if not is_directory:
-            yield Target(os.path.join(landing, path[len(top) :].lstrip(os.sep)))
+            yield _copied(run, path, os.path.join(landing, path[len(top) :].lstrip(os.sep)))
 
 
 def compress(suffix: str, *, keeps: bool = False) -> Callable[[ProgramRun], Iterator[Target]]:
@@ -235,7 +250,8 @@ def compress(suffix: str, *, keeps: bool = False) -> Callable[[ProgramRun], Iter
 
 
 def dd(run: ProgramRun) -> Iterator[Target]:
-    return (Target(word[3:]) for word in run.operands if word.startswith("of="))
+    replaces = not any("notrunc" in word for word in run.operands)
+    return (Target(word[3:], replaces=replaces) for word in run.operands if word[:3] == "of=")
 
 
 def awk(run: ProgramRun) -> Iterator[Target]:
@@ -314,7 +330,7 @@ def _downloads(run: ProgramRun) -> list[str]:
 def curl(run: ProgramRun) -> Iterator[Target]:
     names = [name for name in run.options.values("-o --output") if name != "-"]
     names += _downloads(run) if run.options.has("-O --remote-name --remote-name-all") else ()
-    return (Target(os.path.join(*run.options.values("--output-dir"), name)) for name in names)
+    return (_output(os.path.join(*run.options.values("--output-dir"), name)) for name in names)
 
 
 def wget(run: ProgramRun) -> Iterator[Target]:

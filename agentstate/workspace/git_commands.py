@@ -8,6 +8,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import read_bytes
 from agentstate.base.record import Record
 from agentstate.git import checkout, layout
+from agentstate.git.pathspecs import has_wildcard
 from agentstate.git.revisions import resolve
 from agentstate.git.run import fields
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
@@ -30,6 +31,10 @@ EVERY_STASH = "*"
 
 TRACKED = frozenset((STAGED, MODIFIED))
 EVERYTHING = TRACKED | {UNTRACKED, IGNORED}
+COMMIT_VALUED = (
+    "-m --message -F --file -C --reuse-message -c --reedit-message -t --template --author"
+    " --date --fixup --squash --cleanup --trailer"
+)
 _RESTORE = ("restore", "--source=HEAD", "--staged", "--worktree")
 _FROM_FILE = "--pathspec-from-file"
 _FALSE = ("false", "no", "off", "0", "")
@@ -73,10 +78,13 @@ class GitLine:
         git: Git,
         settings: Mapping[str, str],
         stdin: str,
+        has_listed_files: bool,
     ) -> None:
         self.name, *self.words = words
         self.directory, self.git = directory, git
         self._settings, self.stdin = settings, stdin
+        self._has_listed_files = has_listed_files
+        """The words that are known only once it runs come from a list of files."""
         self.options = Options(self.words, abbreviates=True)
 
     def parse(self, valued: str = "", glued: str = "") -> list[str]:
@@ -108,19 +116,35 @@ class GitLine:
             return (GAP,)
         return tuple(filter(None, text.splitlines())) or (GAP,)
 
+    def worktrees(self, name: str) -> list[str]:
+        """Those that a word may name. git takes a path, or the end of one if that is unique."""
+        tops = layout.worktrees(self.git.top)
+        if GAP in name:
+            return tops
+        path = os.path.realpath(os.path.join(self.directory, name))
+        endings = [top for top in tops if top.endswith(os.sep + name)]
+        return endings if len(endings) == 1 else [top for top in tops if top == path]
+
     def revision_and_paths(self) -> tuple[str | None, tuple[str, ...]]:
-        """Without `--`, the first operand is a revision if there is such a commit."""
+        """Without `--`, the first operand is a revision unless only a file has that name."""
         operands, dashes = self.options.operands, self.options.dashes
         if dashes is None:
             first = operands[0] if operands else ""
-            is_path = first in ("", ".") or first.startswith((":", "./")) or "*" in first
+            is_path = first in ("", ".") or first.startswith((":", "./")) or has_wildcard(first)
             dashes = int(not is_path and self._is_revision(first))
         return operands[0] if dashes else None, self.paths(operands[dashes:])
 
     def _is_revision(self, word: str) -> bool:
+        """A name that is nothing yet is a commit that an earlier command fetches or makes."""
         if GAP in word:
-            return len(self.options.operands) > 1 or self.has("-f --force --hard")
-        return word in ("HEAD", "-") or bool(resolve(self.git, word))
+            folder = os.path.dirname(word.partition(GAP)[0])
+            is_in_folder = folder and os.path.isdir(os.path.join(self.directory, folder))
+            return not (self._has_listed_files or is_in_folder)
+        if word in ("HEAD", "-") or resolve(self.git, word):
+            return True
+        path = os.path.normpath(os.path.join(self.directory, word))
+        is_outside = relative(path, self.git.top) is None
+        return not (is_outside or os.path.lexists(path) or self.git.run("ls-files", "--", path))
 
 
 def _stash(line: GitLine) -> Iterator[Operation]:
@@ -292,14 +316,9 @@ def _worktree(line: GitLine) -> Iterator[Operation]:
     operands = line.parse()
     if len(operands) != 2 or operands[0] != "remove":
         return
-    tops, name = layout.worktrees(line.git.top), operands[1]
-    if GAP not in name:  # git takes a path, or the end of one if that is unique.
-        path, ending = os.path.realpath(os.path.join(line.directory, name)), os.sep + name
-        endings = [top for top in tops if top.endswith(ending)]
-        tops = endings if len(endings) == 1 else [top for top in tops if top == path]
     states = EVERYTHING if line.has("-f --force") else frozenset((IGNORED,))
-    for top in tops:
-        yield Operation(DISCARD, states, top=top, directory=top, certain=GAP not in name)
+    for top in line.worktrees(operands[1]):
+        yield Operation(DISCARD, states, top=top, directory=top, certain=GAP not in operands[1])
 
 
 def _sparse_checkout(line: GitLine) -> Iterator[Operation]:
@@ -345,7 +364,7 @@ def _integrate(line: GitLine) -> Iterator[Operation]:
     elif line.name in ("cherry-pick", "revert"):
         yield from (Operation(PICK, revision=word) for word in operands)
     elif line.name != "am" and not line.has("--quit --edit-todo --show-current-patch"):
-        rebases = line.name == "rebase" or (line.name == "pull" and _pull_rebases(line))
+        rebases = line.name == "rebase" or (line.name == "pull" and pull_rebases(line))
         if _autostashes(line, rebases):
             words = (word for word in line.words if not word.startswith("--autos"))
             # A merge can go round others' changes. A rebase needs a clean checkout.
@@ -381,7 +400,7 @@ def run_in_submodules(line: GitLine) -> list[tuple[str, str]]:
     return [(text, top) for top in checkout.submodules(line.git.top, recursive=recursive)]
 
 
-def _pull_rebases(line: GitLine) -> bool:
+def pull_rebases(line: GitLine) -> bool:
     if line.has("-r --rebase --no-rebase"):
         return not line.has("--no-rebase") and line.value("--rebase") != "false"
     branch = checkout.current_branch(line.git.top)
@@ -408,17 +427,13 @@ def _add(line: GitLine) -> Iterator[Operation]:
 
 
 def _commit(line: GitLine) -> Iterator[Operation]:
-    valued = (
-        "-m --message -F --file -C --reuse-message -c --reedit-message -t --template --author"
-        " --date --fixup --squash --cleanup --trailer"
-    )
-    paths = line.paths(line.parse(valued, "-S -u"))
+    paths = line.paths(line.parse(COMMIT_VALUED, "-S -u"))
     if line.has("--dry-run --short --porcelain"):
         return
     widening = ("-a", "--all", "-i", "--include", "-o", "--only", _FROM_FILE)
     narrowed = ["commit"]
     for name, value in line.options.given:
-        if any(stands_for(name, each) for each in valued.split()):
+        if any(stands_for(name, each) for each in COMMIT_VALUED.split()):
             narrowed += (name, value)
         elif not any(stands_for(name, each) for each in widening):
             narrowed.append(f"{name}={value}" if value and name.startswith("--") else name + value)

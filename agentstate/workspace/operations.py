@@ -47,6 +47,7 @@ _UNCHECKED_TESTS = (
     "-user",
     "-regex",
 )
+_FILE_LISTS = frozenset(("--name-only", "--name-status", "ls-files", "--porcelain", "-rl", "find"))
 _MAKE_CHECKOUTS = (["clone"], ["init"], ["worktree", "add"])
 
 
@@ -54,34 +55,59 @@ def of_git(
     script: Script, git_in: Callable[[str], Git], read: Callable[[str, str], Script]
 ) -> Iterator[Operation]:
     """In order. Raises GitError if git was needed to tell what a command means, and failed."""
+    for command, line in git_lines(script, git_in):
+        if line is None:
+            yield from _beside_git(command, script)
+        elif line.name in SUBCOMMANDS:
+            yield from _placed(line, command)
+            for text, submodule in run_in_submodules(line):
+                yield from of_git(read(text, submodule), git_in, read)
+
+
+def git_lines(
+    script: Script, git_in: Callable[[str], Git]
+) -> Iterator[tuple[Command, GitLine | None]]:
+    """Each command that runs here, with its reading if it is git's.
+
+    A git command whose directory is unknown is read in the likeliest one, and is uncertain.
+    """
     makes_checkout = False
     for command in script.commands:
         if command.elsewhere:
             continue
         if command.program != "git":
-            yield from _beside_git(command, script)
+            yield command, None
             continue
         options = Options(command.arguments, _GLOBAL_OPTIONS, in_order=True)
         words = options.operands
         makes_checkout |= any(words[: len(each)] == each for each in _MAKE_CHECKOUTS)
-        if not words or words[0] not in SUBCOMMANDS or words[1:2] in (["--help"], ["-h"]):
+        if not words or words[1:2] in (["--help"], ["-h"]):
             continue
         directory = command.cwd
         for word in (*options.values("-C"), *options.values("--work-tree")[-1:]):
             directory = locate(directory, word)
-        is_known = GAP not in directory
-        if not is_known:
+        is_certain = command.certain and GAP not in directory
+        if GAP in directory:
             directory = os.path.dirname(directory.partition(GAP)[0]) or script.commands[0].cwd
-        if makes_checkout and not (is_known and command.certain and os.path.isdir(directory)):
+        if makes_checkout and not (is_certain and os.path.isdir(directory)):
             continue  # It runs in a checkout that does not exist yet.
         if GAP in directory:
             continue
         directory = spelled_on_disk(os.path.realpath(directory), {})
         if top := top_of(directory):
-            line = GitLine(words, directory, git_in(top), git_overrides(command), command.stdin)
-            yield from _placed(line, command, is_known)
-            for text, submodule in run_in_submodules(line):
-                yield from of_git(read(text, submodule), git_in, read)
+            settings, is_listed = git_overrides(command), _has_listed_files(command, script)
+            line = GitLine(words, directory, git_in(top), settings, command.stdin, is_listed)
+            yield command.replace(certain=is_certain), line
+
+
+def _has_listed_files(command: Command, script: Script) -> bool:
+    """Tells `git checkout $(git diff --name-only)` from `git checkout $commit`."""
+    sources = script.unknowns.within("".join(command.words)).values()
+    return any(
+        source.exact or not all(_FILE_LISTS.isdisjoint(each.words) for each in script.commands)
+        for source in sources
+        if "checkout" in command.words
+    )
 
 
 def _beside_git(command: Command, script: Script) -> Iterator[Operation]:
@@ -120,7 +146,7 @@ def is_guess(command: Command) -> bool:
     return command.program == "rsync"
 
 
-def _placed(line: GitLine, command: Command, is_known: bool) -> Iterator[Operation]:
+def _placed(line: GitLine, command: Command) -> Iterator[Operation]:
     for operation in SUBCOMMANDS[line.name](line):
         if operation.action in (STAGE, UNSTAGE, COMMIT) and "GIT_INDEX_FILE" in command.environment:
             continue
@@ -130,7 +156,7 @@ def _placed(line: GitLine, command: Command, is_known: bool) -> Iterator[Operati
             top=operation.top or line.git.top,
             directory=operation.directory or line.directory,
             pathspecs=tuple(map(_widened, operation.pathspecs)),
-            certain=operation.certain and command.certain and is_known and not has_gaps,
+            certain=operation.certain and command.certain and not has_gaps,
         )
 
 

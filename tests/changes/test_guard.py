@@ -460,3 +460,26 @@ def test_and_claims(repo, ann, bob):
     assert set(verdicts(bob, whole).values()) == {None}
     repo.sh("echo x >> src/x.py; echo x > src/new.py")
     assert set(verdicts(bob, whole).values()) == {"ask"}
+
+
+def test_a_forced_checkout_of_a_name_that_is_yet_to_be_fetched_discards_everything(repo, ann, bob):
+    repo.sh("rm c.py")
+    ann.edit("a.py")
+    assert "@ann (a.py)" in bob.ask("git fetch && git checkout -f topic").reason
+    assert "@ann (a.py)" in bob.ask("git fetch && git checkout topic a.py").reason
+    assert bob.ask("git checkout -f c.py; git checkout -f b.py").verdict is None
+
+
+def test_an_unforced_checkout_of_an_unknown_commit_discards_nothing(bob):
+    first, second = bob.subagent(), bob.subagent()
+    first.edit("src/x.py")
+    found = verdicts(
+        second,
+        """git checkout $commit
+        for c in $(git rev-list HEAD); do git checkout -q $c && make; done
+        git checkout "origin/$(./which)"
+        git checkout "src/$(./which)"
+        git checkout $(git diff --name-only | grep py)
+        git checkout -f $commit""",
+    )
+    assert list(found.values()) == [None] * 3 + ["ask"] * 2 + ["deny"]
