@@ -7,6 +7,7 @@ import pytest
 
 from agentstate import State
 from agentstate.agents.privacy import screened
+from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.record import Record
 from tests.support import wait_for
 
@@ -115,3 +116,8 @@ def test_with_activity_off_no_table_keeps_a_command(box):
             tables = box.sql("SELECT name FROM sqlite_master WHERE type = 'table'")
             kept = {name: repr(box.sql(f"SELECT * FROM {name}")) for (name,) in tables}
     assert [name for name, rows in kept.items() if SECRET in rows] == []
+
+
+def test_an_mcp_call_is_never_the_person(scene):
+    with ToolCallState(None) as theirs:
+        assert SECRET not in "".join(everything(theirs, scene))

@@ -185,3 +185,9 @@ def test_a_sandboxed_agent_can_wait_for_an_answer_and_give_one(box, state, confi
     answer = state.reply(question.id, "Use 5433")
     assert "the operator: Use 5433" in said(asking)
     assert said(confined(f"agentstate reply {answer.id} Thanks")).startswith("Replied to ")
+
+
+def test_a_sandboxed_agent_reads_only_the_outline_of_anothers_command(box, state, confined):
+    box.session(inline=True).tool("Bash", command="redis-cli -a swordfish ping")
+    shown = said(confined("agentstate agents --json; agentstate agents"))
+    assert "Bash: redis-cli …" in shown and "swordfish" not in shown
