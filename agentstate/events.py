@@ -31,6 +31,8 @@ PERMISSION = "PermissionRequest"
 MCP_QUESTION = "Elicitation"
 ANSWERED = "PromptAnswered"
 """The person has answered all that the caller was waiting for."""
+AWAIT_ANSWER = "AwaitAnswer"
+"""A shim asks us to wait beside a prompt, in a client whose own report of that cannot wait."""
 BEFORE_RUN = "BeforeToolRun"
 """A call has been approved and is about to run. Only a shim can tell."""
 POST_TOOL = "PostToolUse"
@@ -84,6 +86,8 @@ class ToolCall(Record):
     """The language of `command`: `sh` or `powershell`."""
     background: bool = False
     """It goes on after the call returns."""
+    is_followed: bool = False
+    """Its client reports when it ends, also in the background."""
 
     @property
     def key(self) -> str:
@@ -104,6 +108,26 @@ class Outcome(Record):
     """The id of the background task that it goes on as."""
     output: str = ""
     """The end of what a shell command printed."""
+
+
+class Question(Record):
+    """One part of what an agent asks the person."""
+
+    text: str
+    options: tuple[str, ...] = ()
+    descriptions: tuple[str, ...] = ()
+    """One for each option."""
+    takes_several: bool = False
+
+
+class Resolution(Record):
+    """The person's answer to a prompt."""
+
+    is_approved: bool
+    reason: str = ""
+    """What the model is told with a refusal."""
+    choices: Sequence[Sequence[str]] = ()
+    """For each part of a question, the options that were picked or the person's own words."""
 
 
 class Agent(Record):
@@ -210,6 +234,8 @@ class Event(Record):
     """On a stop: the caller's final message."""
     is_nudge: bool = False
     """The prompt is the one that a wake-up of ours caused, and holds nothing else."""
+    questions: tuple[Question, ...] = ()
+    """On a prompt: what is asked, unless it asks for permission."""
     changed_file: str | None = None
     """The watched file that was written."""
 
@@ -242,6 +268,10 @@ class Reply(Record):
     """Text with which to wake an idle session."""
     refusal: str = ""
     """On a prompt: why it must not reach the model."""
+    is_persons: bool = False
+    """`wake` is the person's own words."""
+    resolution: Resolution | None = None
+    """The person's answer to a permission prompt. Nothing else ever approves a call."""
 
 
 class Member(Record):
@@ -353,6 +383,10 @@ class Roster:
         Esc ends a call with no event, but some clients also take a prompt while a call runs.
         """
         return not self.reports_every_end()
+
+    def lets_hook_wait(self, event: Event) -> bool:
+        """Whether the caller's prompt stays on screen, and works, while this event's hook waits."""
+        return False
 
     def shows_prompts(self) -> bool:
         """Whether the session's hint is `waiting` for as long as a prompt is on screen."""

@@ -188,6 +188,6 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
             hint = hints.read(event.client, roster.session_file(event), event.session_id)
             return agent.needs if hint.needs else None
         waiting = [id for id, _ in registry.prompts_of(store, agent.key)] if store else []
-        if waiting and event.tool.key not in waiting:
+        if any(id != event.tool.key for id in waiting):
             return agent.needs
     return None

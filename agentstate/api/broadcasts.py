@@ -9,6 +9,7 @@ from contextlib import suppress
 from agentstate.api.service import Service, several, text
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
+from agentstate.base.text import one_line
 from agentstate.base.times import DAY, HOUR, parse_ttl
 from agentstate.broadcasts import (
     addressing,
@@ -165,6 +166,16 @@ class BroadcastMethods(Service):
         """No local hook reaches the person or other machines, so notify and hand over here."""
         notify.of_messages(self._settings, [] if sent.duplicate else [sent])
         return sent.replace(handed_over=handover.publish(self._store, self._settings, sent.id))
+
+    def only_freeze(self) -> Broadcast:
+        """The one live broadcast that holds something. The error lists them if there are more."""
+        freezes = [each for each in self.entries() if each.holds]
+        if len(freezes) == 1:
+            return freezes[0]
+        if not freezes:
+            raise InputError("no freeze is live: give a broadcast's id from `agentstate list`")
+        listed = ", ".join(f"{each.id} ({one_line(each.message, 60)})" for each in freezes)
+        raise InputError(f"{len(freezes)} freezes are live, so give an id: {listed}")
 
     def retract(self, entry_id: str, *, wake: bool = False) -> bool:
         """End a broadcast. Returns False if it had already ended.

@@ -24,6 +24,7 @@ from agentstate.base.errors import StoreError as StoreError
 from agentstate.brain.sources import SourceStatus as SourceStatus
 from agentstate.broadcasts.messages import Broadcast as Broadcast
 from agentstate.broadcasts.publishing import Published as Published
+from agentstate.calls.prompts import Prompt as Prompt
 from agentstate.delivery.receipts import Receipt as Receipt
 from agentstate.events import Agent as Agent
 from agentstate.events import AgentKind as AgentKind
@@ -31,6 +32,7 @@ from agentstate.events import AgentStatus as AgentStatus
 from agentstate.events import Event as Event
 from agentstate.events import Need as Need
 from agentstate.events import Outcome as Outcome
+from agentstate.events import Question as Question
 from agentstate.events import ReceiptState as ReceiptState
 from agentstate.events import Severity as Severity
 from agentstate.events import ToolCall as ToolCall

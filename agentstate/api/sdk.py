@@ -17,7 +17,13 @@ from agentstate.settings import working_directory
 
 _EVENTS = (
     *(events.PROMPT, events.PRE_TOOL, events.PERMISSION, events.TOOL_BATCH),
-    *(events.SUBAGENT_START, events.SUBAGENT_STOP, events.STOP, events.STOP_FAILURE),
+    *(
+        events.SUBAGENT_START,
+        events.SUBAGENT_STOP,
+        events.STOP,
+        events.STOP_FAILURE,
+        events.MCP_QUESTION,
+    ),
 )
 
 

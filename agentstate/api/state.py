@@ -14,7 +14,8 @@ from agentstate.settings import Settings
 TOPICS = {
     "agents:AgentMethods": "agents name jump forget teammates register_teammate",
     "broadcasts:BroadcastMethods": (
-        "publish retract retract_key entries entry latest channels subscribe unsubscribe"
+        "publish retract retract_key entries entry latest only_freeze"
+        " channels subscribe unsubscribe"
     ),
     "changes:ChangeMethods": "changes release_changes",
     "claims:ClaimMethods": "claim release claims overlaps",
@@ -28,6 +29,7 @@ TOPICS = {
     "preview:PreviewMethods": "preview",
     "processes:ProcessMethods": "processes stop_processes",
     "programs:ProgramMethods": "agent",
+    "prompts:PromptMethods": "prompts prompt answer tell",
     "questions:QuestionMethods": "ask reply answers inbox",
     "rescue:RescueMethods": "rescue_copies rescue delete_rescue_copies",
     "status:StatusMethods": "status status_line snapshot",
@@ -87,6 +89,7 @@ if TYPE_CHECKING:
     from agentstate.api.preview import PreviewMethods
     from agentstate.api.processes import ProcessMethods
     from agentstate.api.programs import ProgramMethods
+    from agentstate.api.prompts import PromptMethods
     from agentstate.api.questions import QuestionMethods
     from agentstate.api.rescue import RescueMethods
     from agentstate.api.status import StatusMethods
@@ -94,6 +97,7 @@ if TYPE_CHECKING:
     from agentstate.api.trust import TrustMethods
 
     class _Topics(
+        PromptMethods,
         QuestionMethods,
         GateMethods,
         PreviewMethods,

@@ -7,8 +7,14 @@ RANK = (
 ORDER = f"{RANK}, sender_kind = 'feed', priority DESC, created_at, b.rowid"
 """The order of delivery, for a query that calls the table `b`."""
 STARTED = "ifnull(starts_at, 0) <= ?"
-CONTENT = "CASE WHEN question OR reply_to NOT NULL THEN id ELSE sender || content_hash END"
-"""Equal for duplicates, which an agent reads once. Questions and replies have none."""
+TOLD = "tell"
+"""The `source` of what the person has told one agent."""
+TOLD_BY_PERSON = f"source IS '{TOLD}' AND sender_kind = 'operator' AND origin IS NULL"
+CONTENT = (
+    f"CASE WHEN question OR reply_to NOT NULL OR {TOLD_BY_PERSON} THEN id"
+    " ELSE sender || content_hash END"
+)
+"""Equal for duplicates, which an agent reads once. Questions, replies and tells have none."""
 SPEAKER = "coalesce(speaker, sender_name || ' on ' || origin, sender_name)"
 AWAITS_READER = "live_until > ? AND grace NOT NULL AND expires_at IS NULL"
 """A message to named agents that has yet to be read. The parameter is the time."""

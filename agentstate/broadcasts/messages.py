@@ -10,7 +10,7 @@ from agentstate.base.record import Record
 from agentstate.base.text import encodable
 from agentstate.base.times import until
 from agentstate.broadcasts import hold_copy
-from agentstate.broadcasts.columns import EXCEPT, ORDER, SPEAKER, lines
+from agentstate.broadcasts.columns import CONTENT, EXCEPT, ORDER, SPEAKER, lines
 from agentstate.broadcasts.inbox import last_serial
 
 TYPE_CHECKING = False
@@ -131,10 +131,11 @@ def get(store: Store, broadcast_id: str) -> Broadcast:
 def duplicates_of(store: Store, broadcast_id: str, now: float) -> list[str]:
     """The other broadcasts in force in which the same sender says the same thing."""
     return store.column(
-        "SELECT other.id FROM broadcasts b CROSS JOIN broadcasts other USING (content_hash, sender)"
-        " WHERE b.id = ?1 AND other.live_until > ?2 AND other.id != b.id"
-        " AND max(ifnull(b.starts_at, 0), ifnull(other.starts_at, 0)) <= ?2"
-        " AND NOT (b.question OR other.question) AND coalesce(b.reply_to, other.reply_to) IS NULL",
+        "WITH this AS (SELECT content_hash, sender, starts_at AS start,"
+        f" {CONTENT} AS content FROM broadcasts WHERE id = ?1)"
+        " SELECT id FROM this CROSS JOIN broadcasts USING (content_hash, sender)"
+        f" WHERE live_until > ?2 AND id != ?1 AND {CONTENT} = content"
+        " AND max(ifnull(start, 0), ifnull(starts_at, 0)) <= ?2",
         broadcast_id,
         now,
     )

@@ -9,6 +9,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
 from agentstate.broadcasts import addressing, deliveries, messages
+from agentstate.broadcasts.columns import TOLD
 from agentstate.broadcasts.drafts import Draft, Sender
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.wake import wake_sessions
@@ -164,7 +165,7 @@ def address_relayed(
 
 
 def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
-    if draft.question or draft.reply_to:
+    if draft.question or draft.reply_to or draft.source == TOLD:
         return None
     found = messages.select(
         store,

@@ -19,7 +19,7 @@ from agentstate.base.files import write_atomically
 from agentstate.base.text import one_line
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
-from agentstate.broadcasts.columns import DUE, SPEAKER, lines
+from agentstate.broadcasts.columns import DUE, SPEAKER, TOLD_BY_PERSON, lines
 from agentstate.events import NUDGE, Agent
 from agentstate.store.connection import Store
 
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 MAX_WAKES = 6
-"""A session gets this many wake-ups in five minutes or, if only agents are asking, in an hour."""
+"""A session gets this many wake-ups in five minutes or, if only agents are asking, in an hour.
+What the person tells it is not limited."""
 _COMMAND = b"\0"
 """This byte comes before each word of a command in a wake file."""
 _TERMINALS = b"\0\0"
@@ -136,7 +137,8 @@ def answer(store: Store, key: str, now: float, *, is_idle: bool) -> str:
             key,
             now - window,
         )
-        if not waiting or recent >= MAX_WAKES:
+        is_told = store.rows(f"{query} AND {TOLD_BY_PERSON}", key, now)
+        if not waiting or (recent >= MAX_WAKES and not is_told):
             return ""
         deliveries.update(store, [(key, row[0]) for row in waiting], woken_at=now)
         if is_idle:

@@ -10,6 +10,8 @@ terminal ends.
 
 from __future__ import annotations
 
+import os
+
 from agentstate import events
 from agentstate.agents import registry
 from agentstate.calls import table
@@ -37,6 +39,11 @@ _CONCERNED = (
 
 def ended(call: Call, state: str, now: float) -> Call:
     return call.replace(state=state, ended_at=now)
+
+
+def at_prompt(call: Call) -> Call:
+    prompt = call.prompt if call.state == WAITING else os.urandom(3).hex()
+    return call.replace(state=WAITING, was_asked=True, prompt=prompt)
 
 
 def begin(store: Store, call: Call) -> None:
@@ -110,7 +117,7 @@ def _returned(call: Call, outcome: Outcome, now: float) -> Call:
 def _own_after(call: Call, is_subject: bool, event: Event, roster: Roster, now: float) -> Call:
     """One of the caller's calls, after an event that does not report its end."""
     if is_subject and event.needs in ("permission", "question"):
-        return call.replace(state=WAITING, was_asked=True)
+        return at_prompt(call)
     if is_subject and event.name == events.BEFORE_RUN:
         return call.replace(state=RUNNING)
     if event.name == events.TOOL_BATCH and not event.outcomes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from agentstate.agents import liveness, registry
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
 
     from agentstate.calls.table import Call
     from agentstate.store.connection import Store
+
+PROMPTS = "prompts"
+"""The directory in the home where hooks listen for answers."""
 
 
 def in_progress(store: Store, agent: str | None = None) -> list[Call]:
@@ -30,6 +34,20 @@ def settle(store: Store, now: float) -> None:
             for before, call in zip(calls, _observed(store, calls, now), strict=True):
                 if call != before:
                     table.update(store, call)
+    _remove_dead_sockets(store)
+
+
+def _remove_dead_sockets(store: Store) -> None:
+    """A hook that was killed while it waited at a prompt leaves its socket behind."""
+    try:
+        with os.scandir(os.path.join(store.home, PROMPTS)) as found:
+            sockets = list(found)
+        waiting = store.column("SELECT prompt FROM tool_calls WHERE ended_at IS NULL")
+        for each in sockets:
+            if each.name not in waiting and not store.is_copy:
+                os.unlink(each)
+    except OSError:
+        pass  # No hook has waited yet, or this one has just ended.
 
 
 def abandon(store: Store, terminal: str, now: float) -> None:

@@ -51,6 +51,8 @@ class Call(Record):
     task: str | None = None
     """The client's id for it in the background."""
     ended_at: float | None = None
+    prompt: str | None = None
+    """The id of its latest prompt."""
     number: int | None = None
     """Its row, once it is stored."""
 
@@ -98,12 +100,13 @@ def insert(store: Store, call: Call) -> None:
 def update(store: Store, call: Call) -> None:
     """Store a call's new state. One that has ended stays as it is."""
     store.execute(
-        "UPDATE tool_calls SET command = ?, state = ?, summary = ?, was_asked = ?, task = ?,"
-        " ended_at = ? WHERE number = ? AND ended_at IS NULL",
+        "UPDATE tool_calls SET command = ?, state = ?, summary = ?, was_asked = ?, prompt = ?,"
+        " task = ?, ended_at = ? WHERE number = ? AND ended_at IS NULL",
         _kept_command(call),
         call.state,
         call.summary,
         call.was_asked,
+        call.prompt,
         call.task,
         call.ended_at,
         call.number,
@@ -121,6 +124,17 @@ def correct_to_refused(store: Store, call: Call) -> None:
 
 def mark_attributed(store: Store, call: Call) -> None:
     store.execute("UPDATE tool_calls SET attributed = 1 WHERE number = ?", call.number)
+
+
+def mark_shown(store: Store, call: Call, at: float | None) -> None:
+    """Note the one prompt of a terminal that the person has last been shown, if any."""
+    store.execute(
+        "UPDATE tool_calls SET shown_at = CASE WHEN number = ?1 THEN ?2 END"
+        " WHERE number = ?1 OR terminal = ?3 AND shown_at NOT NULL",
+        call.number,
+        at,
+        call.terminal,
+    )
 
 
 def trim(store: Store, agent: str) -> None:

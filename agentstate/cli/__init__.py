@@ -19,6 +19,7 @@ _BY_JOB = {
     "See who needs you": {
         "agents": "Show who is running, doing what, and who needs you.",
         "watch": "Watch agents, broadcasts and stopped calls on one live screen.",
+        "answer": "Show an agent's permission prompt or question, or answer it.",
         "jump": "Select an agent's tmux pane, or else say where it is.",
         "inbox": "Print what agents have sent you.",
         "log": "Show one timeline of agents, messages and stopped calls.",
@@ -26,6 +27,7 @@ _BY_JOB = {
     },
     "Tell them things": {
         "broadcast": "Tell running agents something.",
+        "tell": "Tell one agent something: now if it is idle, and else at its next step.",
         "ask": "Ask the running agents something, and wake the idle ones.",
         "reply": "Answer a question, or any other message.",
         "receipts": "Show who has read a broadcast, or else the latest one.",

@@ -13,14 +13,19 @@ from agentstate.cli._output import json_option, print_json, say
 def command(entry_id: str | None, key: str | None, wake: bool, as_json: bool) -> None:
     """End a broadcast and lift its holds. Whoever read a persistent one is told.
 
+    With no ID it ends the only freeze, which is a live broadcast that holds something.
+
     \b
     Examples:
+      agentstate retract
       agentstate retract 4f7k2m9x0a
       agentstate retract --key freeze --wake
     """
-    if (entry_id is None) == (key is None):
+    if entry_id is not None and key is not None:
         raise InputError("give a broadcast's id or --key, and not both: see `agentstate list`")
     with State() as state:
+        if entry_id is None and key is None:
+            entry_id = state.only_freeze().id
         if entry_id is None:
             ids, retracted = state.retract_key(key or "", wake=wake), True
         else:

@@ -5,16 +5,26 @@ from __future__ import annotations
 from agentstate.base.errors import InputError
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
-from agentstate.events import NUDGE, PROMPT, SESSION_END, TOOL_FAILURE, Event, Outcome, Reply
+from agentstate.events import (
+    NUDGE,
+    PROMPT,
+    SESSION_END,
+    TOOL_FAILURE,
+    Event,
+    Outcome,
+    Question,
+    Reply,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Ending, ToolCall
+    from agentstate.events import Ending, Resolution, ToolCall
 
 _MAX_WORD = 4096
+_ASKING = ("AskUserQuestion", "question")
 _OUTPUT_KEPT = 4096
 _OUTPUT_KEYS = ("stdout", "stderr", "llmContent", "text_result_for_llm", "output")
 _NEEDS_APPROVAL = (
@@ -78,6 +88,24 @@ def returned(event: Event, result: Ending | None = None, task: str | None = None
 
 def outcome(call: ToolCall, result: Ending, task: str | None, output: str) -> Outcome:
     return Outcome(call, result, task, output[-_OUTPUT_KEPT:] if call.command else "")
+
+
+def questions(call: ToolCall | None) -> tuple[Question, ...]:
+    """The parts of a question, which Claude Code and OpenCode spell nearly alike."""
+    found = []
+    for part in objects(call.input, "questions") if call and call.name in _ASKING else ():
+        options = objects(part, "options")
+        labels = tuple(text(option, "label") or "" for option in options)
+        descriptions = tuple(text(option, "description") or "" for option in options)
+        takes_several = True in (part.get("multiSelect"), part.get("multiple"))
+        found.append(Question(text(part, "question") or "", labels, descriptions, takes_several))
+    return tuple(found)
+
+
+def turned_down(resolution: Resolution) -> str:
+    """What the model reads when the person refuses a call from elsewhere."""
+    said = f" They said: {resolution.reason}" if resolution.reason else " Do not try it again."
+    return f"The user refused this call.{said}"
 
 
 def output(event_name: str, details: dict[str, Any], warning: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from agentstate import clients
 from agentstate.agents import liveness, processes, registry
 from agentstate.clients import fields
-from agentstate.events import Agent, Roster
+from agentstate.events import Agent, Roster, second_session_id
 from agentstate.store.connection import Store
 
 
@@ -22,6 +22,10 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
             sessions[name] = nearest.session_id
     session_id = sessions.get(name)
     own = clients.load(name).roster(environ) if name == "claude" else Roster(environ, session_id)
+    if session_id and (pid := own.pid()):
+        second = registry.get(store, second_session_id(session_id, pid))
+        if second and second.is_running:
+            return Roster(environ, second.key, pid)
     if session_id and _has_ended(store, session_id, own.pid()):
         # A tmux server, say, keeps the variable. But a job that outlived /clear is its terminal's.
         successor = _nearest(store, sessions)

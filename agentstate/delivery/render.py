@@ -35,6 +35,8 @@ class Item(Record):
     question: bool = False
     answered: str | None = None
     """For a reply, the start of what it answers."""
+    is_told: bool = False
+    """The person told it to this agent alone."""
 
     @property
     def is_reminder(self) -> bool:
@@ -102,6 +104,8 @@ def _header(item: Item, now: float) -> str:
     """How serious it is, who is speaking, and until when."""
     if item.sender_kind == "notice":
         words = "note"
+    elif item.is_told:
+        words = "message from the user"
     elif item.answered is not None:
         words = f'reply from {_speaker(item)} to "{one_line(item.answered, _QUOTE_BYTES)}"'
     elif item.question:

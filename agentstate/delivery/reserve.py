@@ -14,6 +14,7 @@ from agentstate.broadcasts.columns import (
     SPEAKER,
     STARTED,
     STORED_DUE,
+    TOLD_BY_PERSON,
 )
 from agentstate.delivery import injections
 from agentstate.delivery.render import Item, pack
@@ -32,6 +33,7 @@ _METERED = f"metered AND {RANK} > {SEVERITIES.index('alert')}"
 _ITEM = {
     "expires_at": "ifnull(expires_at, ?1 + grace)",
     "speaker": SPEAKER,
+    "is_told": TOLD_BY_PERSON,
     "answered": "ifnull((SELECT substr(text, 1, 200) FROM broadcasts WHERE id = b.reply_to),"
     " reply_to)",
 }
@@ -60,6 +62,8 @@ class Request(Record):
 class Reservation(Record):
     token: str
     text: str
+    told: str = ""
+    """What the person has told this agent, if the text holds any of that."""
 
 
 class _Waiting(Record):
@@ -97,7 +101,7 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
                 deliveries.add_piece(store, pair, token, item.start, item.stop, now)
                 _start_grace(store, broadcast_id, now)
         injections.restate(store, token)
-    return Reservation(token, text)
+    return Reservation(token, text, " ".join(item.text for item in carried if item.is_told))
 
 
 def _start_grace(store: Store, broadcast_id: str, now: float) -> None:

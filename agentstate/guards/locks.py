@@ -27,10 +27,14 @@ def judge(context: CallContext) -> Iterator[Finding]:
     """Only a dry run learns here that a lock is taken. A real call finds out by trying for it."""
     wanted = needed(context)
     for name, command in wanted.items():
-        if context.call.background or command.background:
+        if command.background or (context.call.background and not context.call.is_followed):
+            # `agentstate lock` would do too, but the user's permission rules would not know it.
+            other_way = (
+                ", or use the tool's own option for the background" * context.call.is_followed
+            )
             message = (
-                f"This needs lock {name}, which a hook cannot hold for a background command."
-                f" Run it in the foreground, or {_queueing(context, wanted)}"
+                f"This needs lock {name}, which a hook cannot hold for a command that it cannot"
+                f" follow. Run it in the foreground{other_way}."
             )
             yield Finding("LOCK-BACKGROUND", HIGH, message, source=name)
         elif context.is_dry_run:

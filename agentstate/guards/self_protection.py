@@ -50,10 +50,13 @@ def judge(context: CallContext) -> Iterator[Finding]:
 
 
 def judge_allow(context: CallContext) -> Iterator[Finding]:
-    """No switch turns this off, since `allow` would get an agent past every other guard."""
-    if any(_invocation(each).operands[:1] == ["allow"] for each in _our_commands(context)):
-        message = "Only the user can run `agentstate allow`. Say what you need, and wait for them."
-        yield Finding("SELF-ALLOW", CRITICAL, message)
+    """No switch turns this off, since either command would get an agent past every other guard."""
+    for name in ("allow", "answer"):
+        if any(_invocation(each).operands[:1] == [name] for each in _our_commands(context)):
+            advice = "Say what you need, and wait for them."
+            yield Finding(
+                "SELF-ALLOW", CRITICAL, f"Only the user can run `agentstate {name}`. {advice}"
+            )
 
 
 def _our_commands(context: CallContext) -> Iterator[Command]:

@@ -77,5 +77,5 @@ def _described(hook: Hook) -> table.Call:
     if hook.is_refused:
         return life.ended(call, table.REFUSED, now)
     if hook.event.needs:  # In some clients a question is a call that fires no other event.
-        return call.replace(state=table.WAITING, was_asked=True)
+        return life.at_prompt(call)
     return call.replace(was_asked=True) if hook.ruling.verdict else call

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from agentstate.calls.table import Call
     from agentstate.delivery.reserve import Reservation
-    from agentstate.events import Agent, Client, Event, Roster, ToolCall
+    from agentstate.events import Agent, Client, Event, Resolution, Roster, ToolCall
     from agentstate.guards.context import CallContext
     from agentstate.guards.findings import Finding
     from agentstate.settings import Settings
@@ -45,6 +45,9 @@ class Contribution(Record):
     """Text for the person."""
     watch_paths: tuple[str, ...] = ()
     wake: str = ""
+    prompt: str = ""
+    """The person's own words, for the shim to submit."""
+    resolution: Resolution | None = None
     refusal: str = ""
     """On a prompt: why it must start no turn."""
 
@@ -85,6 +88,10 @@ class Hook(Record):
     happened_at: float | None = None
     """Set for an event that is being applied late."""
     can_wake: bool = True
+    is_installed: bool = False
+    """It runs as `install` set it up, and so has the time to wait at a prompt."""
+    is_in_worker: bool = False
+    """A shim passes its reply on, and can submit a prompt."""
     is_dry_run: bool = False
     """For `check`: nothing may be written, and nothing with side effects may run."""
     standing: Standing = Standing()

@@ -40,6 +40,7 @@ class Invocation(Record):
     is_installed_script: bool = False
     """Only the installed script leaves events to the worker. A user's own `Runner` inherits the
     same variable, and must still answer."""
+    is_in_worker: bool = False
 
 
 class Response:
@@ -100,7 +101,12 @@ def handle(
         hook = Hook.of(settings, store, client, event, invocation.client_pid)
         if invocation.is_installed_script and hook.roster.shim_serves(event.name):
             return Response({})
-        hook = pipeline.answer(hook.replace(can_wake=invocation.can_wake), own)
+        hook = hook.replace(
+            can_wake=invocation.can_wake,
+            is_installed=invocation.is_installed_script or invocation.is_in_worker,
+            is_in_worker=invocation.is_in_worker,
+        )
+        hook = pipeline.answer(hook, own)
         reply = compose(hook)
         return Response(client.render(hook.event, reply), reply.wake, hook)
     except Exception as error:  # noqa: BLE001 - the one boundary of a hook.

@@ -7,7 +7,7 @@ from agentstate.agents import caller, registry
 from agentstate.base.errors import StoreBusyError, StoreError
 from agentstate.base.lazy import load
 from agentstate.calls import life
-from agentstate.calls.table import WAITING, Call
+from agentstate.calls.table import Call
 from agentstate.hook import deferred, table
 from agentstate.hook.context import Hook, Standing
 from agentstate.settings import Settings
@@ -107,7 +107,7 @@ def _follow_calls(hook: Hook) -> Hook:
         # The call's own event was lost, so its prompt is the first that we hear of it.
         with_text = hook.settings.records_activity
         call = describe(event.tool, hook.caller, event.cwd, hook.now, with_text=with_text)
-        life.begin(store, call.replace(state=WAITING, was_asked=True))
+        life.begin(store, life.at_prompt(call))
     ended = tuple(call for call in changed if call.ended_at is not None or call.task)
     return hook.replace(ended=ended) if ended else hook
 

@@ -26,6 +26,7 @@ def compose(hook: Hook) -> Reply:
     feedback = _share([(inert(each.feedback), each.if_cut) for each in said], left)
     context = _share([(_context(each), each.if_cut) for each in said], left.after(feedback))
     warnings = dict.fromkeys(each.warning for each in said if each.warning)
+    prompt = "".join(each.prompt for each in said)
     rewritten = hook.calls[1:] if ruling.verdict != "deny" else ()
     return Reply(
         context="\n".join(filter(None, (messages, context))),
@@ -35,7 +36,9 @@ def compose(hook: Hook) -> Reply:
         feedback=feedback,
         warning="\n".join(one_line(warning, _WARNING_BYTES) for warning in list(warnings)[:5]),
         watch_paths=tuple(path for each in said for path in each.watch_paths),
-        wake="".join(each.wake for each in said),
+        wake=prompt or "".join(each.wake for each in said),
+        is_persons=bool(prompt),
+        resolution=next((each.resolution for each in said if each.resolution), None),
         refusal="".join(each.refusal for each in said),
     )
 

@@ -35,7 +35,7 @@ def locks_needed(hook: Hook) -> tuple[Hook, Locks]:
 def rule(hook: Hook, locks: Locks) -> Ruling:
     """The caller holds the write lock, so two calls cannot share an allowance or a lock."""
     if hook.event.name == events.BEFORE_RUN:
-        return _logged(hook, _new_since_approval(hook))
+        return _logged(hook, new_since_approval(hook))
     allowances, findings = less_allowances(hook)
     if locks and not hook.replace(ruling=_ruling(hook, findings)).is_refused:
         findings += _take(hook, locks)
@@ -47,7 +47,7 @@ def rule(hook: Hook, locks: Locks) -> Ruling:
 def rule_unaided(hook: Hook, locks: Locks, error: StoreError) -> Ruling:
     """The ruling when nothing can be written. No allowance applies, and no lock is taken."""
     if hook.event.name == events.BEFORE_RUN:
-        return _ruling(hook, _new_since_approval(hook))
+        return _ruling(hook, new_since_approval(hook))
     if not locks:
         return _ruling(hook, hook.findings)
     from agentstate.guards.locks import unknown
@@ -72,7 +72,7 @@ def _logged(hook: Hook, findings: Sequence[Finding]) -> Ruling:
     return _ruling(hook, findings, allow_id)
 
 
-def _new_since_approval(hook: Hook) -> list[Finding]:
+def new_since_approval(hook: Hook) -> list[Finding]:
     """What the person has not approved or allowed. It is too late to ask, so all of it denies."""
     passed = decisions.passed(hook.store, hook.calls[-1], hook.caller, hook.event.cwd)
     return [

@@ -12,8 +12,11 @@ from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.events import (
     AFTER_CALL,
+    AWAIT_ANSWER,
+    FILE_CHANGED,
     JUDGED,
     PASSIVE,
+    PERMISSION,
     PRE_TOOL,
     PROMPT,
     SESSION_END,
@@ -164,6 +167,16 @@ def _was_woken(hook: Hook) -> object:
     return hook.store.value("SELECT woken_for FROM inboxes WHERE agent = ?", hook.caller.key)
 
 
+def _awaits_own_prompt(hook: Hook) -> object:
+    query = "SELECT 1 FROM injections WHERE agent = ? AND open = 1 AND event = ?"
+    return hook.event.prompt and hook.store.value(query, hook.caller.key, FILE_CHANGED)
+
+
+def _may_wait(hook: Hook) -> object:
+    is_possible = hook.is_installed and hook.event.tool and os.name == "posix"
+    return is_possible and hook.roster.lets_hook_wait(hook.event)
+
+
 def _is_woken_by_command(hook: Hook) -> object:
     return hook.standing.is_recipient and hook.roster.wake_command(hook.caller.key)
 
@@ -172,6 +185,7 @@ RECORD = (
     Handler("addressing", ANY, "delivery:record", _may_have_mail),
     Handler("changes", ANY, "finished_calls:record", _may_have_written),
     Handler("locks", ANY, "locks:free", _has_locks),
+    Handler("told", (PROMPT,), "told:confirm", _awaits_own_prompt),
 )
 """What an event changes in the database. These share one transaction, which may come late."""
 PREPARE = (
@@ -200,13 +214,15 @@ DELIVER = (
     Handler("ports", (*AFTER_CALL, MID_TURN), "ports:tell", _may_concern_ports),
     Handler("woken", (PROMPT, STOP), "questions:follow_woken_turn", _was_woken),
     Handler("delivery", ANY, "delivery:deliver", _may_have_mail),
+    Handler("told", (FILE_CHANGED,), "told:submit", lambda hook: hook.is_in_worker),
     Handler("wake", (SESSION_START, SESSION_END, *PASSIVE), "wake:tend_wake_file"),
+    Handler("notify", ANY, "notify:tell_person", lambda hook: hook.standing.begins_to_wait),
+    Handler("prompts", (PERMISSION, AWAIT_ANSWER), "prompts:wait", _may_wait),
 )
 """Delivery comes late, to fill the budget that the others leave."""
 FOLLOW_UP = (Handler("held-call", ANY, "held_calls:log", _ended_under_hold),)
 """These follow the reply or, for an event that was deferred, its transaction."""
 AFTER = (
-    Handler("notify", ANY, "notify:tell_person", lambda hook: hook.standing.begins_to_wait),
     Handler("feed", (*STARTS, PROMPT, MID_TURN), "feed:start_sync", _is_recipient),
     Handler("wake", (STOP,), "wake:leave_command", _is_woken_by_command),
     Handler(

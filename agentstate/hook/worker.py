@@ -107,7 +107,9 @@ class Worker:
     def _answer(self, request: Mapping[str, Any], store: Store) -> None:
         environ = {**self._environ, **request.get("env", {})}
         where = (self._settings.cwd, self._client, self._client_pid, self._settings.home)
-        response = handle(Invocation(request["payload"], environ, *where), store=store)
+        response = handle(
+            Invocation(request["payload"], environ, *where, is_in_worker=True), store=store
+        )
         extras = {"wake": response.wake, "token": response.token}
         head = dump_json({"id": request["id"], **{k: v for k, v in extras.items() if v}})
         self._write(f'{head[:-1]},"reply":{response.text or "{}"}}}')

@@ -2,30 +2,14 @@
 
 import json
 import random
-import subprocess
 import time
-from contextlib import ExitStack
 
 import pytest
 
-from tests.agents.conftest import Terminal
 from tests.support import wait_for
 
 PUSH = "sh ci.sh && git push"
 LOCK_RULE = '[[locks]]\nname = "ci"\ncommands = ["sh ci.sh"]\n'
-
-
-@pytest.fixture
-def terminal(box):
-    with ExitStack() as stack:
-
-        def open_one(**options):
-            process = stack.enter_context(subprocess.Popen(["sleep", "600"]))
-            stack.callback(process.kill)
-            return Terminal(box, process, **options)
-
-        yield open_one
-    assert box.errors() == []
 
 
 def call(call_id="t1", command=PUSH):
@@ -99,7 +83,8 @@ def test_a_second_process_on_a_session_is_another_agent_and_ends_alone(box, stat
     twin = box.session(first.session.key, start=False, inline=True, env=second.env)
     twin.start("resume")
     assert twin.tool("Bash", command="git push").verdict == "deny"
-    assert len(state.agents()) == 2
+    twin.run("name", "beside")
+    assert [agent.handle for agent in state.agents()] == ["open", "beside"]
     twin.stop(background_tasks=[])
     twin.end()
     assert [(agent.key, agent.handle) for agent in state.agents()] == [(first.session.key, "open")]
@@ -130,6 +115,19 @@ def test_a_refusal_in_words_that_we_do_not_know_is_not_logged_as_a_run(box, stat
 def test_a_mask_does_not_hide_a_held_operand_from_the_gate(state, terminal, hold, is_held):
     terminal().session.event("PreToolUse", **call(command="vault write secret=prod"))
     assert len(state.held_calls(state.publish("Freeze", hold=hold).id)) == is_held
+
+
+def test_a_lock_follows_a_call_into_the_background_unless_a_shell_takes_it_there(box, terminal):
+    box.write(box.state_home / "config.toml", LOCK_RULE)
+    agent = terminal().session
+    reason = agent.tool("Bash", command="sh ci.sh &").reason
+    assert reason.startswith("LOCK-BACKGROUND") and "agentstate lock" not in reason
+    made = call(command="sh ci.sh")
+    made["tool_input"]["run_in_background"] = True
+    assert agent.event("PreToolUse", **made).verdict is None
+    returns(agent, "Command running in background with ID: b1. See its file.")
+    agent.stop(background_tasks=[{"id": "b1"}])
+    assert is_locked(box)
 
 
 def test_a_call_that_a_lock_turns_away_keeps_its_allowance(box, state, terminal):

@@ -205,6 +205,33 @@ def test_an_interactive_session_shows_its_needs_and_is_woken_until_killed(box, o
     wait_for(lambda: not state.agents())
 
 
+@pytest.mark.slow
+def test_its_prompts_are_answered_from_outside(box, opencode, state):
+    def answer(summary, *choices, **verdict):
+        def found():
+            return [each for each in state.prompts() if each.is_answerable]
+
+        wait_for(lambda: [each.summary for each in found()] == [summary], terminal.screen)
+        state.answer("@project", *choices, **verdict)
+
+    box.cli("install", "--client", "opencode")
+    opencode.configure(permission={"bash": {"touch *": "ask"}})
+    options = [{"label": name, "description": name} for name in ("Stripe", "Adyen")]
+    asked = {"question": "Stripe or Adyen?", "header": "Pay", "options": options}
+    script = [tool("question", questions=[asked]), shell("touch yes"), shell("touch no")]
+    terminal = opencode.open("--prompt", "Pay", main=[*script, "all done", "heard"])
+    answer("Stripe or Adyen?", "2")
+    answer("Bash: touch yes", yes=True)
+    answer("Bash: touch no", no="Use staging")
+    terminal.wait("all done")
+    assert [(box.project / name).exists() for name in ("yes", "no")] == [True, False]
+    assert '="Adyen"' in opencode.model.seen() and "Use staging" in opencode.model.seen()
+    told = state.tell("@project", "Use trigram")
+    terminal.wait("heard")
+    assert "Use trigram" in terminal.screen() and opencode.model.seen().count("Use trigram") == 1
+    assert [receipt.state for receipt in state.receipts(told.id)] == ["seen"]
+
+
 def test_a_session_is_never_woken_off_screen(box, opencode, state):
     box.cli("install", "--client", "opencode")
     replies = ["first answer", "now awake", "second answer"]

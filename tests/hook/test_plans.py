@@ -65,7 +65,7 @@ def test_with_nothing_due_a_prompt_writes_nothing_and_reads_no_broadcasts_row(bo
     agent.prompt()
     tables = "inboxes|deliveries|pieces|injections|broadcasts"
     ours = [sql for sql in statements if re.search(rf"\b({tables})\b", sql)]
-    assert 0 < len(ours) <= 6 and all(sql.startswith("SELECT") for sql in ours)
+    assert 0 < len(ours) <= 7 and all(sql.startswith("SELECT") for sql in ours)
     assert not any(re.search(r"\b(audience|text)\b", sql) for sql in ours)
 
 

@@ -34,7 +34,7 @@ class Terminal:
         """
 
         def answer():
-            self._send(keys)
+            self.send(keys)
             return poll(until, RESEND_AFTER)
 
         return wait_for(answer, lambda: f"{keys!r} had no effect on\n{self.screen()}")
@@ -56,7 +56,7 @@ class Terminal:
         typed = re.compile(rf"[❯›>]\s+{re.escape(line)}")
         self.press(line, until=lambda: typed.search(self.screen()))
         time.sleep(0.3)  # An Enter that comes sooner is taken for part of a paste.
-        self._send("Enter")
+        self.send("Enter")
 
     def close(self):
         for pid in self._tmux("list-panes", "-a", "-F", "#{pane_pid}").split():
@@ -64,7 +64,7 @@ class Terminal:
                 os.killpg(int(pid), signal.SIGKILL)
         self._tmux("kill-server")
 
-    def _send(self, keys):
+    def send(self, keys):
         self._tmux("send-keys", "-t", "%0", keys)
 
     def _tmux(self, *arguments):

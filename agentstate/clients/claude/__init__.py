@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Ending, Event, Need, Outcome, Reply, Roster, Transcripts
+    from agentstate.events import (
+        Ending,
+        Event,
+        Need,
+        Outcome,
+        Reply,
+        Resolution,
+        Roster,
+        Transcripts,
+    )
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -70,6 +79,7 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         background=tuple(tasks) if "background_tasks" in payload else None,
         title=fields.word(payload, "session_title"),
         needs=_needs(name, call),
+        questions=fields.questions(call),
         outcomes=outcomes,
         ended_tasks=tuple(filter(None, map(_stopped_task, outcomes))),
     )
@@ -159,6 +169,7 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
         reads=(read,) if read else (),
         shell="powershell" if name == "PowerShell" else "sh",
         background=name == "Monitor" or tool_input.get("run_in_background") is True,
+        is_followed=name in ("Bash", "PowerShell"),
     )
 
 
@@ -173,10 +184,23 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
     details: dict[str, Any] = {key: value for key, value in specific.items() if value}
     if reply.updated_input is not None:
         details["updatedInput"] = reply.updated_input
+    if reply.resolution:
+        details["decision"] = _decision(event, reply.resolution)
     output = fields.output(event.payload.get("hook_event_name", event.name), details, reply.warning)
     if objection := reply.feedback or reply.refusal:
         output.update(decision="block", reason=objection)
-    return output
+    return {**output, "asUser": True} if reply.is_persons else output
+
+
+def _decision(event: Event, resolution: Resolution) -> dict[str, Any]:
+    """An approval repeats the input, so that it is for exactly what the person was shown."""
+    if not resolution.is_approved:
+        return {"behavior": "deny", "message": fields.turned_down(resolution)}
+    assert event.tool
+    parts = zip(event.questions, resolution.choices, strict=True)
+    answers = {question.text: ", ".join(picked) for question, picked in parts}
+    approved = {**event.tool.input, "answers": answers} if answers else event.tool.input
+    return {"behavior": "allow", "updatedInput": approved}
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:

@@ -116,6 +116,10 @@ class ClaudeRoster(Roster):
             return True
         return False if hint.status else None
 
+    def lets_hook_wait(self, event: Event) -> bool:
+        """The client withholds the prompt of a subagent or a teammate until its hooks end."""
+        return self.can_be_woken() and bool(event.caller and event.caller.acts_as_main)
+
     def shows_prompts(self) -> bool:
         return True
 

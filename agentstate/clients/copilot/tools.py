@@ -49,7 +49,8 @@ def with_call(event: Event, tool: str, config_directory: str) -> Event:
 def describe(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
     command, path = fields.text(tool_input, "command"), fields.text(tool_input, "path")
     if name == "Bash":
-        return ToolCall(name, tool_input, id, command, background=tool_input.get("mode") == "async")
+        is_async = tool_input.get("mode") == "async"
+        return ToolCall(name, tool_input, id, command, background=is_async, is_followed=True)
     if name in ("Edit", "Write") and not path:
         patch = fields.text(tool_input, _PATCH) or fields.text(tool_input, "patch") or ""
         return ToolCall(patches.tool_name(patch), tool_input, id, writes=patches.files(patch))

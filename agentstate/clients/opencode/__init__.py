@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from agentstate.events import Event, Reply, Transcripts
+    from agentstate.events import Event, Reply, Resolution, Transcripts
 
 NAME = "opencode"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -33,7 +33,14 @@ PROCESS_VARIABLES: tuple[str, ...] = ("OPENCODE_PID", "TMUX_PANE")
 
 EVENTS = (
     *(events.SESSION_START, events.SESSION_END, events.SUBAGENT_START, events.SUBAGENT_STOP),
-    *(events.PROMPT, events.PRE_TOOL, events.PERMISSION, events.ANSWERED, events.BEFORE_RUN),
+    *(
+        events.PROMPT,
+        events.PRE_TOOL,
+        events.PERMISSION,
+        events.ANSWERED,
+        events.AWAIT_ANSWER,
+        events.BEFORE_RUN,
+    ),
     *(events.POST_TOOL, events.TOOL_FAILURE, events.STOP, events.FILE_CHANGED),
 )
 _WITH_CONTEXT = (events.SESSION_START, events.SUBAGENT_START, events.PROMPT, events.POST_TOOL)
@@ -65,6 +72,8 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
     if name == events.PERMISSION:
         is_question = payload.get("asked") == "question.asked"
         return event.replace(needs="question" if is_question else "permission")
+    if name == events.AWAIT_ANSWER:
+        return event.replace(questions=fields.questions(event.tool))
     if name == events.STOP and error not in ("", _ESCAPE):
         return event.replace(name=events.STOP_FAILURE, needs="error")
     if name in events.AFTER_CALL:
@@ -114,11 +123,21 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
         "permissionDecisionReason": reply.verdict and fields.refusal(reply),
         "watchPaths": reply.watch_paths,
         "refusal": reply.refusal,
+        "resolution": reply.resolution and _resolution(reply.resolution),
     }
     given: dict[str, Any] = {key: value for key, value in details.items() if value}
     if reply.updated_input is not None and not reply.verdict:
         given["updatedInput"] = reply.updated_input
     return fields.output(event.payload["hook_event_name"], given, reply.warning)
+
+
+def _resolution(resolution: Resolution) -> dict[str, Any]:
+    """The body of the request by which the plugin answers a prompt."""
+    if resolution.choices:
+        return {"answers": resolution.choices}
+    if resolution.is_approved:
+        return {"reply": "once"}
+    return {"reply": "reject", "message": fields.turned_down(resolution)}
 
 
 class OpenCodeRoster(Roster):
@@ -127,6 +146,9 @@ class OpenCodeRoster(Roster):
 
     def has_own_process(self) -> bool:
         return False
+
+    def lets_hook_wait(self, event: Event) -> bool:
+        return event.name == events.AWAIT_ANSWER
 
     def reports_every_end(self) -> bool:
         return True

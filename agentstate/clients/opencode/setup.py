@@ -11,9 +11,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agentstate.base.files import expand_user
+from agentstate.base.times import DAY
 from agentstate.clients import setup
 from agentstate.clients.opencode import EVENTS
 from agentstate.clients.setup import Groups, Handlers, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.events import AWAIT_ANSWER
 
 _FOLDER = "agentstate-worker"
 _ENTRY = """\
@@ -57,6 +59,8 @@ class OpenCodeSetup(setup.Setup):
             if launch.argv:
                 hook.update(command=launch.argv[0], args=list(launch.argv[1:]))
             hook["timeout"] = setup.TIMEOUT + round(extra.get(event, 0))
+            if event == AWAIT_ANSWER:
+                hook["timeout"] = round(DAY)
             groups[event] = [{"hooks": [hook]}]
         return groups
 

@@ -275,10 +275,7 @@ class Session {
       case "permission.asked":
       case "question.asked":
         this.#prompts.add(facts.id);
-        return this.#tell("PermissionRequest", {
-          ...this.#calls.get(facts.tool?.callID),
-          asked: type,
-        });
+        return this.#asked(type, facts.id, this.#calls.get(facts.tool?.callID));
       case "permission.replied":
       case "question.replied":
       case "question.rejected":
@@ -292,6 +289,23 @@ class Session {
       case "session.deleted":
         return this.end();
     }
+  }
+
+  /**
+   * @param {string} asked
+   * @param {string} id
+   * @param {Data | undefined} call
+   */
+  async #asked(asked, id, call) {
+    await this.#tell("PermissionRequest", { ...call, asked });
+    // The session's later steps, such as an answer at its own screen, must not wait for this.
+    this.#tell("AwaitAnswer", call)
+      .then(({ resolution: body }) => {
+        if (!body || !this.#prompts.has(id)) return;
+        const action = asked === "question.asked" && !body.answers ? "reject" : "reply";
+        return this.#client._client.post({ url: `/${asked.split(".")[0]}/${id}/${action}`, body });
+      })
+      .catch((error) => this.#show(`agentstate could not pass your answer on: ${error}`));
   }
 
   compacted() {

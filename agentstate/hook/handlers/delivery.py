@@ -43,7 +43,9 @@ def deliver(hook: Hook) -> Contribution | None:
 
     request = request_for(hook.caller, hook.event.name, budget_for_messages(hook), hook.settings)
     request = request.replace(transcript=hook.client.transcript_reader().path(hook.event))
-    return Contribution(reserved=reserve(store, request, hook.now))
+    reserved = reserve(store, request, hook.now)
+    shown = f"You said, from elsewhere: {reserved.told}" if reserved and reserved.told else ""
+    return Contribution(reserved=reserved, warning=shown)
 
 
 def _is_due(hook: Hook) -> bool:

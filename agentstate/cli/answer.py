@@ -1,0 +1,101 @@
+import time
+
+import click
+
+from agentstate.api import Prompt, State, label
+from agentstate.base.errors import InputError
+from agentstate.base.times import iso, span
+from agentstate.cli._output import json_option, print_json, print_table, say
+
+
+@click.command("answer")
+@click.argument("agent", metavar="[@HANDLE|ID]", required=False)
+@click.argument("words", metavar="[ANSWER]...", nargs=-1)
+@click.option("--yes", is_flag=True, help="Approve the call, this once.")
+@click.option("--no", is_flag=True, help="Refuse. The agent reads any words that follow.")
+@json_option
+def command(agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_json: bool) -> None:
+    """Show an agent's permission prompt or question, or answer it.
+
+    An ANSWER is an option, its number or your own words: give one for each part of the question.
+    The prompt in the agent's terminal stays open, and the first answer wins. No agent can run this.
+
+    \b
+    Examples:
+      agentstate answer @billing
+      agentstate answer @billing --yes
+      agentstate answer @billing --no "Use the staging database"
+      agentstate answer @billing Stripe
+    """
+    with State() as state:
+        waiting = state.prompts(agent)
+        if words and any(words[0] == prompt.id for prompt in waiting):
+            agent, words = words[0], words[1:]
+            waiting = state.prompts(agent)
+        if not (yes or no or words):
+            _show([state.prompt(agent)] if agent and len(waiting) < 2 else waiting, agent, as_json)
+            return
+        if agent is None:
+            raise InputError("say whom to answer: `agentstate answer` lists who is waiting")
+        choices, reason = ((), " ".join(words)) if no else (words, None)
+        prompt = state.answer(agent, *choices, yes=yes, no=reason)
+    if as_json:
+        print_json({**_as_json(prompt), "approved": not no})
+    elif prompt.questions and not no:
+        say(f"Answered {label(prompt.agent)}: {prompt.summary}")
+    else:
+        say(f"{'Refused' if no else 'Approved, once,'} for {label(prompt.agent)}:")
+        say(_request(prompt))
+
+
+def _show(prompts: list[Prompt], agent: str | None, as_json: bool) -> None:
+    if as_json:
+        print_json([_as_json(prompt) for prompt in prompts])
+    elif not prompts:
+        raise InputError("no agent is at a prompt")
+    elif agent and len(prompts) == 1:
+        _show_whole(prompts[0])
+    else:
+        now = time.time()
+        rows = ((p.id, label(p.agent), span(now - p.since), p.summary) for p in prompts)
+        print_table(("ID", "AGENT", "FOR", "ASKS"), rows)
+
+
+def _show_whole(prompt: Prompt) -> None:
+    wants = "has a question" if prompt.agent.needs == "question" else "needs approval"
+    say(f"{label(prompt.agent)} {wants} ({span(time.time() - prompt.since)} so far):")
+    say(_request(prompt))
+    if prompt.objection:
+        say(f"A guard asked: {prompt.objection}")
+    if not prompt.is_answerable:
+        handle = prompt.agent.handle or prompt.agent.session_handle
+        say(f"Only its own terminal can answer this one: agentstate jump @{handle}")
+    elif prompt.questions:
+        say(f"To answer: agentstate answer {prompt.id}" + " ANSWER" * len(prompt.questions))
+    else:
+        say(f"To answer: agentstate answer {prompt.id} --yes, or --no 'REASON'")
+
+
+def _request(prompt: Prompt) -> str:
+    lines = [] if prompt.questions else [f"{prompt.tool}, in {prompt.cwd}", prompt.request]
+    for question in prompt.questions:
+        lines.append(
+            question.text + " (any of these, with commas between)" * question.takes_several
+        )
+        described = zip(question.options, question.descriptions, strict=True)
+        lines += (
+            f"  {number}. {option}" + f": {about}" * (about not in ("", option))
+            for number, (option, about) in enumerate(described, 1)
+        )
+    return "\n".join(f"  {line}" for line in "\n".join(lines).split("\n"))
+
+
+def _as_json(prompt: Prompt) -> dict[str, object]:
+    agent = prompt.agent
+    return {
+        **prompt.as_dict(),
+        "agent": agent.key,
+        "handle": agent.handle or agent.session_handle,
+        "since": iso(prompt.since),
+        "questions": [question.as_dict() for question in prompt.questions],
+    }
