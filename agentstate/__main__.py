@@ -1,11 +1,14 @@
 """The `agentstate` command, and what it does to start quickly."""
 
+import errno
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.startup import hurry, import_click, import_quickly
+from agentstate.settings import Settings
 
 _EVERYDAY = ("--help", "ack", "agents", "broadcast", "inbox", "list", "log", "reply", "show")
 """These commands import on one thread, as `import_quickly` requires, unless they `--wait`."""
@@ -21,18 +24,37 @@ def main() -> None:
     from agentstate import cli
 
     try:
-        cli.main()
+        cli.main(lambda: _dispatch(cli.run))
     except SystemExit as ending:
         if is_everyday and isinstance(ending.code, int):
             os._exit(ending.code)  # All is written and closed, and freeing the modules takes 2 ms.
         raise
 
 
+def _dispatch(run: Callable[[], object]) -> object:
+    """Run the command here or, where a sandbox keeps it from the home, through the courier."""
+    settings = Settings.of_process()
+    if _is_read_only(settings.path("state.db")):
+        from agentstate.sandbox import inside
+
+        if session_id := inside.session_of(settings):
+            return inside.run(sys.argv[1:], settings, session_id)
+    return run()
+
+
+def _is_read_only(path: str) -> bool:
+    """This opens the file, since some sandboxes refuse writes that its permissions allow."""
+    try:
+        os.close(os.open(path, os.O_RDWR))
+    except OSError as error:
+        return os.name == "posix" and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+    return False
+
+
 def _print_status_line() -> None:
     """A status bar runs this every few seconds, so it does without the rest of the CLI."""
     hurry()
     from agentstate.api.status_line import line
-    from agentstate.settings import Settings
     from agentstate.store.connection import Store
 
     try:

@@ -25,10 +25,13 @@ from agentstate.base.lazy import load
 load(sys.argv[1])(*arguments)"""
 
 
-def call(target: str, home: str, environ: Mapping[str, str], *arguments: object) -> None:
+def call(
+    target: str, home: str, environ: Mapping[str, str], *arguments: object, stdin: int | None = None
+) -> None:
     """Call `package.module:function` in a new Python, in the home, with arguments that JSON takes.
 
-    The arguments travel in its environment, which other users cannot list.
+    The arguments travel in its environment, which other users cannot list. `stdin` is a
+    descriptor for it to inherit.
     """
     argv = [sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, target]
     paths = [*filter(os.path.isabs, sys.path), os.path.dirname(PACKAGE)]
@@ -39,25 +42,29 @@ def call(target: str, home: str, environ: Mapping[str, str], *arguments: object)
     }
     try:  # Importing `subprocess` would double a hook's time.
         streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
-        pid = os.posix_spawn(argv[0], argv, environ, file_actions=streams, setsid=True)
+        given = [] if stdin is None else [(os.POSIX_SPAWN_DUP2, stdin, 0)]
+        pid = os.posix_spawn(argv[0], argv, environ, file_actions=[*streams, *given], setsid=True)
         _thread.start_new_thread(os.waitpid, (pid, 0))
     except (AttributeError, NotImplementedError):
-        start(argv, home, environ)
+        start(argv, home, environ, b"" if stdin is None else stdin)
 
 
 def start(
-    argv: Sequence[str], cwd: str, environ: Mapping[str, str] | None = None, stdin: bytes = b""
+    argv: Sequence[str],
+    cwd: str,
+    environ: Mapping[str, str] | None = None,
+    stdin: bytes | int = b"",
 ) -> None:
     """Start any command. A thread collects its status, so that a worker gathers no zombies."""
     import subprocess
     from tempfile import TemporaryFile
 
     with TemporaryFile() as given:
-        given.write(stdin)
+        given.write(stdin if isinstance(stdin, bytes) else b"")
         given.seek(0)
         process = subprocess.Popen(
             argv,
-            stdin=given,
+            stdin=given if isinstance(stdin, bytes) else stdin,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd=cwd,

@@ -157,14 +157,6 @@ def give_to_owner(path: str) -> None:
         pass  # It has gone, or its filesystem has no owners.
 
 
-def drop_boxes(environ: Mapping[str, str], session_id: str) -> list[str]:
-    """Where a session's sandboxed commands may leave requests, best first."""
-    user, temporary = getattr(os, "getuid", int)(), environ.get("TMPDIR") or "/tmp"
-    name = f"agentstate-{user}-{''.join(filter(str.isalnum, session_id))[:64]}"
-    places = (environ.get("CLAUDE_TMPDIR"), temporary, f"{temporary}/claude-{user}", "/tmp")
-    return [os.path.join(place, name) for place in dict.fromkeys(places) if place]
-
-
 def stand_ins(home: str) -> str:
     """The directory that comes first on an agent's PATH."""
     return os.path.join(home, "path")

@@ -1,6 +1,5 @@
 """The command line. Each command is a module here, which parses, calls `State` and formats."""
 
-import errno
 import os
 import sys
 from collections.abc import Callable
@@ -95,32 +94,17 @@ def cli() -> None:
     """
 
 
-def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
-    status = status_of(_dispatch)
-    give_to_owner(Settings.of_process().home)
-    sys.exit(status)
-
-
-def _dispatch() -> object:
-    settings = Settings.of_process()
-    if _is_read_only(settings.path("state.db")):
-        from agentstate.cli import _sandbox
-
-        if session_id := _sandbox.session_of(settings):
-            return _sandbox.run(sys.argv[1:], settings, session_id)
+def run() -> object:
     return cli.main(prog_name="agentstate", standalone_mode=False)
 
 
-def _is_read_only(path: str) -> bool:
-    """This opens the file, since some sandboxes refuse writes that its permissions allow."""
-    try:
-        os.close(os.open(path, os.O_RDWR))
-    except OSError as error:
-        return os.name == "posix" and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
-    return False
+def main(command: Callable[[], object] = run) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    status = status_of(command)
+    give_to_owner(Settings.of_process().home)
+    sys.exit(status)
 
 
 def status_of(command: Callable[[], object]) -> int:

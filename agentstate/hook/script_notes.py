@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import drop_boxes
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
-from agentstate.hook import drop_box
+from agentstate.sandbox import drop_box
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ class Note(Record):
 
 
 def leave(environ: Mapping[str, str], session_id: str, note: Note) -> None:
-    for path in drop_boxes(environ, session_id):
+    for path in drop_box.places(environ, session_id):
         try:
             os.makedirs(path, 0o700, exist_ok=True)
             if (box := drop_box.open_box(path)) is not None:
@@ -43,7 +42,7 @@ def leave(environ: Mapping[str, str], session_id: str, note: Note) -> None:
 
 def take(environ: Mapping[str, str], session_id: str) -> Iterator[Note]:
     """Oldest first, each to one hook. A note is untrusted, so any other shape is dropped."""
-    for path in drop_boxes(environ, session_id):
+    for path in drop_box.places(environ, session_id):
         if (box := drop_box.open_box(path)) is not None:
             try:
                 names = sorted(name for name in os.listdir(box) if name.endswith(_SUFFIX))

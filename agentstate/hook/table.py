@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import drop_boxes, names_in, stand_ins
+from agentstate.base.files import names_in, stand_ins
 from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.events import (
@@ -25,6 +25,7 @@ from agentstate.events import (
     STOP,
 )
 from agentstate.hook.context import Contribution
+from agentstate.sandbox import drop_box
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -139,14 +140,15 @@ def _overlaps(hook: Hook) -> object:
 
 
 def _may_be_sandboxed(hook: Hook) -> bool:
-    call, boxes = hook.event.tool, drop_boxes(hook.settings.environ, hook.event.session_id)
-    is_named = "agentstate" in ((call and call.command) or "")
-    return hook.standing.is_recipient and (is_named or any(map(os.path.lexists, boxes)))
+    if os.name != "posix" or not hook.standing.is_recipient:
+        return False
+    is_named = "agentstate" in ((hook.event.tool and hook.event.tool.command) or "")
+    return is_named or drop_box.exists(hook.settings.environ, hook.event.session_id)
 
 
 def _may_have_notes(hook: Hook) -> bool:
-    boxes = drop_boxes(hook.settings.environ, hook.event.session_id)
-    return bool(hook.ended) and hook.standing.is_recipient and any(map(os.path.lexists, boxes))
+    is_due = bool(hook.ended) and hook.standing.is_recipient
+    return is_due and drop_box.exists(hook.settings.environ, hook.event.session_id)
 
 
 def _has_idle_stand_ins(hook: Hook) -> object:

@@ -1,4 +1,4 @@
-"""The directory where a session's sandboxed commands leave requests, as seen from outside.
+"""The directory where a session's sandboxed commands leave requests.
 
 Whatever is in it was written inside the sandbox. So no link is followed, and nothing in it is run.
 """
@@ -7,13 +7,19 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import drop_boxes
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
 WAITING, TAKEN = ".request", ".taken"
+
+
+def places(environ: Mapping[str, str], session_id: str) -> list[str]:
+    """Where a session's sandboxed commands may leave requests, best first."""
+    user, temporary = getattr(os, "getuid", int)(), environ.get("TMPDIR") or "/tmp"
+    name = f"agentstate-{user}-{''.join(filter(str.isalnum, session_id))[:64]}"
+    parents = (environ.get("CLAUDE_TMPDIR"), temporary, f"{temporary}/claude-{user}", "/tmp")
+    return [os.path.join(parent, name) for parent in dict.fromkeys(parents) if parent]
 
 
 def open_box(path: str) -> int | None:
@@ -31,7 +37,7 @@ def open_box(path: str) -> int | None:
 
 def requests(environ: Mapping[str, str], session_id: str) -> Iterator[tuple[int, str]]:
     """Each request that is not done with, oldest first, as its box's descriptor and its name."""
-    for path in drop_boxes(environ, session_id):
+    for path in places(environ, session_id):
         if (box := open_box(path)) is not None:
             try:
                 with os.scandir(box) as entries:
@@ -45,7 +51,7 @@ def requests(environ: Mapping[str, str], session_id: str) -> Iterator[tuple[int,
 
 def exists(environ: Mapping[str, str], session_id: str) -> bool:
     """Whether a command of the session has found itself in a sandbox."""
-    return any(map(os.path.lexists, drop_boxes(environ, session_id)))
+    return any(map(os.path.lexists, places(environ, session_id)))
 
 
 def courier_file(home: str, session_id: str) -> str:

@@ -1,7 +1,7 @@
 """The process that carries out one session's sandboxed requests, outside the sandbox.
 
 A hook starts it, and it ends with the session or when it has been idle for a while. A request is
-untrusted data: it is checked against `_sandbox.CROSSING`, and runs as an agent of that session.
+untrusted data: it is checked against `crossing`, and runs as an agent of that session.
 """
 
 import os
@@ -10,21 +10,26 @@ import time
 from contextlib import suppress
 from typing import BinaryIO
 
+from agentstate.agents import registry
 from agentstate.base import log
 from agentstate.base.times import MINUTE
-from agentstate.hook import drop_box
+from agentstate.calls import observing
+from agentstate.sandbox import drop_box
 from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 _POLL = 0.05
 _IDLE, _IDLE_IN_SANDBOX = 30, 5 * MINUTE
-"""Seconds that it stays with nothing to do, before and after the session's first request."""
+"""Seconds that a courier stays with nothing to do, before and after the session's first request."""
 _MAX_CHILDREN = 32
 
 
-def main(session_id: str, descriptor: str) -> None:
-    settings = Settings.of_process()
+def main(session_id: str) -> None:
+    """Standard input is the courier's file, locked. A request's process needs that stream."""
+    settings, presence = Settings.of_process(), os.dup(0)
+    os.dup2(1, 0)
     try:
-        _Courier(settings, session_id, int(descriptor)).serve()
+        _Courier(settings, session_id, presence).serve()
     except Exception as error:  # noqa: BLE001 - nobody reads this process's stderr.
         log.record(settings.home, "sandbox courier", error)
 
@@ -53,10 +58,6 @@ class _Courier:
             return False
         if time.time() - status.st_mtime < (_IDLE_IN_SANDBOX if in_sandbox else _IDLE):
             return True
-        from agentstate.agents import registry
-        from agentstate.calls import observing
-        from agentstate.store.connection import Store
-
         os.utime(self._presence)
         with Store(self._settings.home) as store:  # A call may wait long at a permission prompt.
             keys = {each.key for each in registry.in_session(store, self._session_id)}
@@ -84,13 +85,13 @@ class _Courier:
 
     def _fork(self, file: BinaryIO) -> None:
         """Each request has a process, since it sets the directory and the standard streams."""
-        from agentstate.cli import _requests
+        from agentstate.sandbox import requests  # It is large, and most couriers get none.
 
-        is_awaited = _requests.is_awaited(file)
+        is_awaited = requests.is_awaited(file)
         if (pid := os.fork()) == 0:
             try:
                 os.close(self._presence)
-                _requests.carry_out(file, self._settings, self._session_id, is_awaited)
+                requests.carry_out(file, self._settings, self._session_id, is_awaited)
             except Exception as error:  # noqa: BLE001
                 log.record(self._settings.home, "sandbox courier", error)
             finally:

@@ -20,14 +20,15 @@ from agentstate.base.text import one_line, shell_line
 from agentstate.base.times import HOUR
 from agentstate.broadcasts import publishing, senders
 from agentstate.broadcasts.drafts import Sender
-from agentstate.cli import _sandbox, cli, status_of
+from agentstate.cli import cli, status_of
+from agentstate.sandbox import crossing
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 from agentstate.workspace import locks
 from agentstate.workspace.locking import HELD_VARIABLE
 
 _LIFE = HOUR
-"""Of a request that nobody waits for, and of the notice of its result."""
+"""A request that nobody waits for lasts this long, and so does the notice of its result."""
 
 
 class _SandboxRequest(pydantic.BaseModel, extra="forbid", strict=True):
@@ -50,7 +51,7 @@ def is_awaited(file: BinaryIO) -> bool:
 def carry_out(file: BinaryIO, settings: Settings, session_id: str, awaited: bool) -> None:
     """Answer in the file if the command is waiting, and else tell its agent in a line."""
     try:
-        request = _SandboxRequest(**json.loads(file.read(_sandbox.MAX_REQUEST_BYTES)))
+        request = _SandboxRequest(**json.loads(file.read(crossing.MAX_REQUEST_BYTES)))
     except (ValueError, TypeError, RecursionError):
         log.record(settings.home, "sandbox courier", "a request could not be read, and was dropped")
         _reply(file, status=1, stdout="", stderr="agentstate: the request was not valid\n")
@@ -63,7 +64,7 @@ def carry_out(file: BinaryIO, settings: Settings, session_id: str, awaited: bool
         status = status_of(lambda: _perform(request, file, settings, session_id, awaited))
     finally:
         _reply(file, status=status, stdout=output.getvalue(), stderr=errors.getvalue())
-    # Word of an `ack` would bring a token of its own to acknowledge.
+    # A successful `ack` is not reported, since the report would need acknowledging in turn.
     if not awaited and (status or request.argv[0] != "ack"):
         said = f"{output.getvalue()} {errors.getvalue().removeprefix('agentstate: ')}"
         _tell(request, status, said, settings, session_id)
@@ -72,7 +73,7 @@ def carry_out(file: BinaryIO, settings: Settings, session_id: str, awaited: bool
 def _perform(
     request: _SandboxRequest, file: BinaryIO, settings: Settings, session_id: str, awaited: bool
 ) -> object:
-    given = _sandbox.parse(request.argv)
+    given = crossing.parse(request.argv)
     if not awaited and time.time() - os.fstat(file.fileno()).st_mtime > _LIFE:
         raise InputError("it was left more than an hour ago, so it was not done")
     if not awaited and (request.argv[0] == "lock" or "wait" in given):
@@ -108,7 +109,7 @@ def _hold(request: _SandboxRequest, given: dict[str, Any], file: BinaryIO) -> No
     def watch() -> None:
         fcntl.flock(file, fcntl.LOCK_SH)
         has_let_go.set()
-        if not is_held.is_set():  # It was killed in the queue, which this leaves too.
+        if not is_held.is_set():  # The command died while queueing, so leave the queue too.
             os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()

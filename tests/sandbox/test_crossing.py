@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from agentstate.base.files import drop_boxes
-from agentstate.hook import drop_box
+from agentstate.sandbox import drop_box
 from agentstate.workspace.locks import is_file_locked
 from tests.support import missing, wait_for
 
@@ -66,7 +65,7 @@ def heard(agent, text):
 
 def leave(box, agent, argv, *, age=0, **fields):
     """Write a request as a program that ignores the rules might."""
-    directory = Path(drop_boxes(box.env, agent.session_id)[0])
+    directory = Path(drop_box.places(box.env, agent.session_id)[0])
     directory.mkdir(0o700, exist_ok=True)
     request = {"argv": argv, "cwd": str(box.project), "agents": [], "held": "", "stdin": ""}
     path = directory / f"{time.time_ns()}.request"

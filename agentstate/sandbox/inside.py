@@ -1,6 +1,6 @@
 """Running a command inside a client's sandbox, where the home cannot be written.
 
-A command that may cross leaves a request in the session's drop box, and `_courier` carries it out.
+A command that may cross leaves a request in the session's drop box, and the courier carries it out.
 If a courier is there already, the answer is added to the request's file while the command waits.
 """
 
@@ -13,62 +13,26 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 import click
-from click.core import ParameterSource
 
 from agentstate import clients
 from agentstate.api.service import ON_COPY
 from agentstate.base.errors import AgentStateError, InputError, StoreError
-from agentstate.base.files import drop_boxes
 from agentstate.base.ids import new_id
-from agentstate.broadcasts.drafts import MAX_BODY_BYTES
 from agentstate.calls import table
 from agentstate.cli import cli
-from agentstate.cli._output import read_stdin, say
+from agentstate.cli._messages import read_message
+from agentstate.cli._output import say
 from agentstate.cli.lock import run_held
 from agentstate.clients import surroundings
-from agentstate.hook import drop_box
+from agentstate.sandbox import drop_box
+from agentstate.sandbox.crossing import CROSSING, MAX_REQUEST_BYTES, parse
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 from agentstate.workspace import locks
 from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
 
-CROSSING = {
-    "ack": "token",
-    "ask": "words to exclude wait shown_id",
-    "broadcast": "words severity ttl channel to exclude now again key persistent source wake local"
-    " at wait timeout ignore_silent",
-    "claim": "patterns ttl reason release",
-    "lock": "name words wait timeout",
-    "name": "name",
-    "reply": "broadcast_id words",
-    "retract": "entry_id key wake",
-}
-"""The commands that may cross, with the parameters that may. An option added later may not."""
-MAX_REQUEST_BYTES = 8 << 20
 _REPORTING = ("agents", "changes", "check", "inbox", "list", "log", "overlaps", "show", "status")
 _POLL = 0.02
-
-
-def parse(argv: Sequence[str]) -> dict[str, Any]:
-    """The parameters that were given to a command that may cross. Both sides check this."""
-    name = argv[0] if argv else ""
-    command = cli.get_command(click.Context(cli), name) if name in CROSSING else None
-    if command is None:
-        raise InputError(f"`{name[:40]}` cannot be run from a sandbox: ask the user to run it")
-    parent = click.Context(cli, info_name="agentstate", **cli.context_settings)
-    context = command.make_context(name, list(argv[1:]), parent)
-    given = {
-        key: value
-        for key, value in context.params.items()
-        if context.get_parameter_source(key) == ParameterSource.COMMANDLINE and value != ()
-    }
-    for parameter in command.params:
-        if parameter.name in given.keys() - {*CROSSING[name].split(), "as_json", "listing"}:
-            raise InputError(
-                f"`{name} {parameter.opts[-1]}` cannot be run from a sandbox:"
-                " ask the user to run it"
-            )
-    return given
 
 
 def session_of(settings: Settings) -> str | None:
@@ -89,7 +53,7 @@ def run(argv: list[str], settings: Settings, session_id: str) -> object:
     is_whole = name != "lock" or (given.get("words", [""])[0] and "as_json" not in given)
     if name in CROSSING and is_whole and not is_listing:
         return _cross(argv, given, settings, session_id)
-    # A report notes what it notices, such as an agent that has died, so it is given a copy.
+    # Even a report writes, as when it finds that an agent has died, so it runs on a copy.
     ON_COPY.set(is_listing or name in _REPORTING or (name == "receipts" and "--wait" not in argv))
     try:
         return cli.main(argv, prog_name="agentstate", standalone_mode=False)
@@ -117,7 +81,7 @@ def _cross(argv: list[str], given: dict[str, Any], settings: Settings, session_i
         "cwd": settings.cwd,
         "agents": _suspects(settings, session_id, argv),
         "held": settings.environ.get(HELD_VARIABLE, ""),
-        "stdin": _message() if argv[0] != "lock" and given.get("words") == ("-",) else "",
+        "stdin": read_message(("-",)) if argv[0] != "lock" and given.get("words") == ("-",) else "",
     }
     with _left(box, request, is_awaited=is_served) as file:
         if not is_served:
@@ -128,17 +92,12 @@ def _cross(argv: list[str], given: dict[str, Any], settings: Settings, session_i
             held = HeldLock(answer["held"], file.fileno(), answer["environ"])
             status = run_held(held, given["words"])
             fcntl.flock(file, fcntl.LOCK_UN)
-            with suppress(AgentStateError):  # So that the next command finds the lock free.
+            with suppress(AgentStateError):  # Wait, so that the next command finds it free.
                 _answer(file, courier)
             return status
     click.echo(answer["stdout"], nl=False)
     click.echo(answer["stderr"], nl=False, err=True)
     return int(answer["status"])
-
-
-def _message() -> str:
-    fault = "the message is over 1 MiB: put it in a file and send the path"
-    return read_stdin("the message", 4 * MAX_BODY_BYTES, fault)
 
 
 def _say_queued(name: str, as_json: bool) -> None:
@@ -150,7 +109,7 @@ def _say_queued(name: str, as_json: bool) -> None:
 
 
 def _make_box(settings: Settings, session_id: str) -> str:
-    for path in drop_boxes(settings.environ, session_id):
+    for path in drop_box.places(settings.environ, session_id):
         with suppress(OSError):
             os.mkdir(path, 0o700)
         if (box := drop_box.open_box(path)) is not None:
@@ -164,7 +123,7 @@ def _make_box(settings: Settings, session_id: str) -> str:
 
 
 def _suspects(settings: Settings, session_id: str, argv: Sequence[str]) -> list[str]:
-    """The agents that may be running this. By the next hook, their calls will have ended."""
+    """The agents that may be running this, found now since their calls end before the next hook."""
     with suppress(StoreError), Store(settings.home) as store:
         running = table.unfinished(store)
         likeness = {
