@@ -396,6 +396,10 @@ class Roster:
         """Whether a call that was reported like any other never ran. This may wait for a log."""
         return False
 
+    def environment_file(self) -> str | None:
+        """At a session's start: a script that the client runs before each of its commands."""
+        return None
+
     def session_file(self, event: Event) -> str | None:
         """Where the client keeps the session's status, for its `status.read` to give a `Hint`."""
         return None

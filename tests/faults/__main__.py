@@ -22,8 +22,8 @@ def main():
     parser.add_argument("--launched", type=float, default=0.01, help="the share that are not forks")
     parser.add_argument(
         "--weaken",
-        choices=("reserve", "gate"),
-        help="reserve with no transaction, or have commands overlook deferred events",
+        choices=("reserve", "gate", "processes"),
+        help="reserve with no transaction, or have commands overlook deferred events or processes",
     )
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -46,7 +46,7 @@ def main():
         for machine in machines if network else ():
             network.join(machine)
         soak = Soak(machines, network, options.seed, options.runs, options.recipients)
-        soak.run(sabotage=options.weaken != "reserve")  # Racing hooks are enough to show that.
+        soak.run(sabotage=options.weaken not in ("reserve", "processes"))  # Those need no fault.
         soak.drain()
         problems, figures = list(soak.problems()), soak.figures()
     figures["seconds"] = round(time.monotonic() - started)

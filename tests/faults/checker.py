@@ -71,6 +71,8 @@ class Pass:
     working: set
     """The message's recipients that were working from before the wait began until it ended."""
     at: float
+    left_running: bool | None = None
+    """Whether a detached process with the held command outlived it, if one was started."""
 
 
 @dataclass
@@ -104,6 +106,8 @@ def violations(journal):
     for tag, recipients in missed.items():
         yield f"missed: {tag} by {len(recipients)}, such as {min(recipients)}"
     for passed in journal.passes:
+        if passed.left_running:
+            yield f"passed wrongly: a detached process could still run what {passed.tag} holds"
         for recipient in passed.working:
             runs = (run for run in by_recipient[recipient] if run.started_at < passed.at)
             if not any(run.accepted and f"{passed.tag}w0 " in f"{run.text} " for run in runs):

@@ -26,6 +26,9 @@ exec(open(reserve.__file__).read().replace('with store.write():', 'if True:'), v
 _BLIND_TO_DEFERRED_EVENTS = """from agentstate.hook import deferred
 deferred.backlog = lambda home: []
 """
+_BLIND_TO_PROCESSES = """from agentstate.guards import held_processes
+held_processes.find = lambda *_: []
+"""
 _HOOK_MODULES = """from agentstate.base.startup import hurry
 hurry()
 from agentstate.hook import admission, script, stops
@@ -78,6 +81,7 @@ class Machine:
         start = self._clock + self._hook[code].removesuffix(call)
         self._hook[code] = start + weakening + call
         self._prelude = self._clock + _BLIND_TO_DEFERRED_EVENTS * (weaken == "gate")
+        self._prelude += _BLIND_TO_PROCESSES * (weaken == "processes")
         hooks = f"{start}{SERVER}{_HOOK_MODULES}{weakening}serve_forks({launcher.MARKER}.main)"
         self._servers = {
             "hook": [*self._hook[:code], hooks, *self._hook[code + 1 :]],

@@ -60,6 +60,7 @@ def test_the_checker_names_each_kind_of_violation(runs, found):
         ([run("m1w0"), run("", compacts=True, had_storage=False)], {}, []),
         ([run("m1w0")], {"passes": [Pass("m1", {"r"}, at=2.0)]}, []),
         ([run("m1w0")], {"passes": [Pass("m1", {"r"}, at=0.5)]}, ["passed wrongly"]),
+        ([run("m1w0")], {"passes": [Pass("m1", set(), 2.0, True)]}, ["passed wrongly"]),
         ([run("m1w0")], {"held_calls": ["deny", "{}"]}, ["a hold was lifted"]),
     ],
 )

@@ -106,6 +106,9 @@ class ClaudeRoster(Roster):
                 return names if (pid := _as_pid(worker)) and processes.exists(pid) else []
         return []
 
+    def environment_file(self) -> str | None:
+        return self.environ.get("CLAUDE_ENV_FILE")
+
     def session_file(self, event: Event) -> str | None:
         pid = self.pid()
         return f"{config_directory(self.environ)}/sessions/{pid}.json" if pid else None
