@@ -71,9 +71,15 @@ function guard(on) {
     return next(e).finally(() => owners.delete(e.tool_use_id));
   });
   on("classic.PreToolUse", async ($, e, next) => {
-    const ours = await judge($, "PreToolUse", { ...e, agentId: owners.get(e.tool_use_id) });
-    judgedAt.set(e.tool_use_id, Date.now());
-    const theirs = await next(e);
+    const call = { ...e, agentId: owners.get(e.tool_use_id) };
+    const verdict = judge($, "PreToolUse", call).then(
+      (ours) => {
+        judgedAt.set(e.tool_use_id, Date.now());
+        return ours;
+      },
+      () => ({ ask: UNJUDGED }),
+    );
+    const [ours, theirs] = await Promise.all([verdict, next(e)]);
     if (theirs.updatedInput) judgedAt.delete(e.tool_use_id);
     return stricter(ours, theirs);
   }).catch(async (_, e, next) => stricter({ ask: UNJUDGED }, await next(e)));
