@@ -1,4 +1,5 @@
 import os
+import sys
 from functools import partial
 
 import click
@@ -82,7 +83,7 @@ def command(
         permissions = True
     notes = installing.check_version(settings, place)
     if not printing:
-        trial = partial(live.try_mod, settings, dry_run=dry_run)
+        trial = partial(_try_mod, settings, dry_run=dry_run)
         place, about_worker = worker.choose(settings, place, with_worker, trial)
         notes += about_worker
     if printing:
@@ -103,6 +104,14 @@ def command(
     notes += installing.advice(settings, place, file)
     notes += () if client else installing.other_clients(settings, place)
     _report(settings, file, notes, guards=guards, dry_run=dry_run, as_json=as_json)
+
+
+def _try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
+    if dry_run:
+        return True, ""
+    if sys.stderr.isatty():
+        click.echo("Trying the worker in a test session of Claude Code...", err=True)
+    return live.try_mod(settings)
 
 
 def _report(

@@ -28,7 +28,7 @@ class ClientReport:
     version: str | None
     installed_in: list[str]
     last_hook_at: float | None
-    """Up to 30 s behind."""
+    """This time may be up to 30 s behind the last hook."""
     silent_pids: list[int] = field(default_factory=list)
 
 

@@ -29,7 +29,7 @@ _REPLACED = {
     "spellbook": r"spellbook_hook|spellbook\.gates",
     "pact": r"pact-plugin",
 }
-"""By the name of its plugin, what gives away a tool's hook command."""
+"""For each tool that we replace, by its plugin's name: a pattern that finds its hooks."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Installation:
         return launcher.command_of(hook) in written
 
     def sound_plugin_files(self, settings: Settings) -> list[str]:
-        """Those that hold what `install` writes now."""
+        """The plugin files that hold what `install` writes now."""
         sound = []
         for path, text in self.place.plugin_files(settings).items():
             with suppress(OSError, InputError):
@@ -68,7 +68,7 @@ class Installation:
         return sound
 
     def problem(self, settings: Settings, problem: str) -> Problem:
-        """One that installing again fixes. A project's shared file is left for its owner."""
+        """A problem that installing again fixes. `--fix` leaves a shared file to its owner."""
 
         def reinstall() -> str:
             installing.check_version(settings, self.place)
@@ -129,7 +129,7 @@ def coverage(context: DoctorContext) -> Iterator[Problem]:
     for each in installations:
         siblings = (other for other in installations if other.place.client == each.place.client)
         if not each.hooks and any(other.hooks for other in siblings):
-            continue  # A `Runner` for some events, beside a whole installation.
+            continue  # This file has only a `Runner`, and another file has all our hooks.
         present = {(event, launcher.role_of(hook)): hook for event, hook in each.hooks}
         faults = defaultdict(list)
         for event, hook in hooks_in(each.place.wanted_hooks(context.settings, each.file)):

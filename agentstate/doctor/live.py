@@ -71,10 +71,8 @@ def check(results: list[LiveResult], context: DoctorContext) -> Iterator[Problem
         raise Skipped("; ".join(f"{each.client}: {each.skipped}" for each in results))
 
 
-def try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
+def try_mod(settings: Settings) -> tuple[bool | None, str]:
     """Implements `worker.Trial`, with a session that has the mod and no other hook."""
-    if dry_run:
-        return True, ""
     installing.prepare_home(settings)
     result = _try(DoctorContext(settings, settings.cwd), "claude", [], Place(worker=ALONE))
     if result.skipped:
@@ -160,7 +158,7 @@ def _copy_plugin(root: str) -> str:
 def _copy_plugin_files(
     context: DoctorContext, each: Installation, trial: setup.Trial, environ: dict[str, str]
 ) -> None:
-    """One that `install` did not write is left out, since it could run anything."""
+    """A file that `install` did not write is not copied, since it could run anything."""
     declared, sound = each.place.setup, each.sound_plugin_files(context.settings)
     hooks_path = declared.settings_path(each.place.scope, trial.project, environ)
     copies = each.place.plugin_files(context.settings, hooks_path)
@@ -180,7 +178,7 @@ def _environment(
     environ |= {"NO_PROXY": "127.0.0.1", "HOME": trial.home, "USERPROFILE": trial.home}
     environ["TMPDIR"] = os.path.join(os.path.dirname(trial.home), "tmp")
     environ["AGENTSTATE_HOME"] = os.path.join(trial.home, ".agentstate")
-    # Hooks that are sent to another home do as little for this one as disabled ones.
+    # Hooks that use another home do nothing for this one, so the trial turns them off.
     variables = ((file.path, declared.variables(file)) for file in here.files)
     if real.disabled or any(any(installation.redirections(real, *each)) for each in variables):
         environ["AGENTSTATE_DISABLE"] = "1"
@@ -253,7 +251,7 @@ class _Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.declared = declared
         self.requests: list[str] = []
-        """Those of the agent's turn. Others, such as for a title, offer no tools."""
+        """The requests of the agent's turn, known by their tools. One for a title has none."""
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def server_close(self) -> None:

@@ -48,7 +48,7 @@ class Probe:
     status: int | None
     """None if it did not start or did not end."""
     bytes: int
-    """Of text for the model."""
+    """The size of the text that the model would get."""
     budget: int
     milliseconds: int
     problems: list[str]
@@ -99,14 +99,15 @@ def _copy_home(context: DoctorContext, scratch: str) -> Settings:
         forced["AGENTSTATE_MANIFESTO_PATH"] = manifesto.path_of(real) or ""
     environ |= forced | {INHERITED[name]: text for name, text in forced.items()}
     with open(os.path.join(scratch, ".env"), "a", encoding="utf-8") as file:
-        # For the test broadcast, which is published with this process's environment.
+        # The test broadcast is published in this process's environment, so the file says it too.
         file.writelines(f"\n{name}=false" for name in _SOURCES)
     copy = Settings(scratch, environ, context.cwd)
     try:
         if context.has_database:
             target = sqlite3.connect(DoctorContext(copy, context.cwd).database)
             with read_only(context.database) as source, closing(target):
-                source.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever.
+                # A read gives up on a locked file, where `backup` would wait for ever.
+                source.execute("SELECT 1 FROM sqlite_master")
                 source.backup(target)
         with State(scratch) as state:
             state.publish(_TEST_MESSAGE, to="all", now=False, local=True)

@@ -18,7 +18,7 @@ _STORED_AS = {"TEXT": (str,), "INTEGER": (int,), "REAL": (float, int), "BLOB": (
 
 class Carried(NamedTuple):
     rows: dict[str, int]
-    """By table."""
+    """How many rows each table has now."""
     shortfall: str
     """What is missing, or may be. Empty only if every row is accounted for."""
 
@@ -127,7 +127,7 @@ def _layouts(database: sqlite3.Connection) -> list[_Layout]:
 
 
 def _count_rows(database: sqlite3.Connection, table: str) -> int | None:
-    """By the table, or else by any index of all its rows. None if each of them is damaged."""
+    """Count through the table or any full index of it. None if all of those are damaged."""
     query = "SELECT name FROM pragma_index_list(?) WHERE NOT partial"
     counts = [f"SELECT count(1) FROM {table} NOT INDEXED"]
     for (index,) in list(_until_damage(database, query, table)):
@@ -179,7 +179,7 @@ def _insert(
 
 
 def _by_rowid(old: sqlite3.Connection, select: str) -> Iterator[Any]:
-    """In order, stepping over each stretch that cannot be read: row by row, then in strides."""
+    """The rows in order. A damaged stretch is stepped over row by row, and then in strides."""
     query = f"{select} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
     rowid = unreadable = 0
     while unreadable < _WIDEST_GAP:

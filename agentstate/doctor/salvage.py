@@ -43,7 +43,7 @@ def rebuild(path: str) -> str:
         raise StoreError(f"rebuilding {path} needs {(needed >> 20) + 1} MB of free disk space")
     aside = f"{path}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}"
     try:
-        # Closing any descriptor of the file drops this process's locks on it, so this one is last.
+        # `file` is closed last, since closing any descriptor drops this process's locks on it.
         with FileLock(f"{path}.lock", timeout=LOCK_TIMEOUT), open(path, "r+b", buffering=0) as file:
             for leftover in Path(home).glob("rebuild-*"):
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -67,7 +67,7 @@ def _rebuild(file: BinaryIO, path: str, aside: str, scratch: str) -> recovery.Ca
         carried = recovery.carry(old, new, upgrade.scripts()[:version])
         with closing(connect(new, 0)) as connection:
             upgrade.migrate(connection, upgrade.scripts())
-        with Store(scratch) as store:  # So a receipt that was lost means a repeat, not a miss.
+        with Store(scratch) as store:  # A lost receipt then causes a repeat, and not a miss.
             deliveries.reset_inboxes(store)
         if carried.shortfall:
             write_atomically(aside + SHORTFALL, carried.shortfall.encode())

@@ -217,7 +217,7 @@ def clear_leftovers(context: DoctorContext) -> Iterator[str]:
     removed = 0
     for path in (*markers, *wake_files):
         with suppress(FileNotFoundError):
-            # A new one may belong to a session that the database has yet to hear of.
+            # A new file may belong to a session that the database has yet to hear of.
             if path.stat().st_mtime < time.time() - DAY:
                 path.unlink()
                 removed += 1
@@ -270,13 +270,13 @@ def _change_mode(path: str, mode: int) -> str:
 
 
 def _shared_filesystem(path: str) -> str | None:
-    mounts = psutil.disk_partitions(all=True)  # One that is listed later hides an earlier one.
-    fold = str.casefold if sys.platform == "darwin" else str  # Its names ignore letter case.
+    mounts = psutil.disk_partitions(all=True)  # A later mount hides an earlier one.
+    fold = str.casefold if sys.platform == "darwin" else str  # macOS ignores letter case.
     home = Path(fold(path))
     above = {each.mountpoint: each for each in mounts if home.is_relative_to(fold(each.mountpoint))}
     if not above:
         return None
     mount = above[max(above, key=len)]
-    if "remote" in mount.opts.split(","):  # As Windows marks a network drive.
+    if "remote" in mount.opts.split(","):  # This is how Windows marks a network drive.
         return "a network drive"
     return mount.fstype if _SHARED.fullmatch(mount.fstype) else None

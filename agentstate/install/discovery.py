@@ -76,7 +76,7 @@ class Place:
         return {event: each for event, each in groups.items() if event not in served}
 
     def plugin_files(self, settings: Settings, hooks_path: str | None = None) -> dict[str, str]:
-        """With `hooks_path`, as they would lie if the settings file were there."""
+        """The text of each plugin file by its path, which is beside `hooks_path` if given."""
         in_runner = self.served_by_runner(settings, self.file(settings)) if self.worker else ()
         handlers = setup.Handlers(time_needed(settings, self.project), in_runner)
         return self.setup.plugin_files(self.launcher, hooks_path or self.path(settings), handlers)
@@ -138,7 +138,7 @@ def existing_places(settings: Settings, client: str, cwd: str) -> list[Place]:
         places += (Place(client, scope, cwd) for scope in scopes[1:])
     unique: dict[tuple[int, int], Place] = {}
     for place in places:
-        with suppress(OSError):  # By identity: on macOS one file has many spellings.
+        with suppress(OSError):  # Files are compared by inode, since macOS ignores case.
             status = os.stat(place.path(settings))
             unique.setdefault((status.st_dev, status.st_ino), place)
     return list(unique.values())

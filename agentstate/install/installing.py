@@ -110,7 +110,7 @@ def install(
 def _edited(settings: Settings, place: Place, permissions: bool | None) -> SettingsFile:
     file = place.file(settings)
     if not (file.our_hooks() or place.runner_hooks(settings, file)):
-        file.additions = Additions()  # Any record is of a file that has since been replaced.
+        file.additions = Additions()  # The file was replaced, so its record is out of date.
     file.additions.place = [place.client, place.scope, place.project]
     file.additions.names = sorted({*file.additions.names, file.path})
     file.additions.declines_worker = place.declines_worker
@@ -121,7 +121,7 @@ def _edited(settings: Settings, place: Place, permissions: bool | None) -> Setti
 
 
 def _changed(texts: dict[str, str]) -> dict[str, str]:
-    """Only these are written, because running sessions reload a plugin whose files are."""
+    """The texts that differ from their files. Any write makes running sessions reload a plugin."""
     return {
         path: text
         for path, text in texts.items()
@@ -205,7 +205,7 @@ def set_variable(settings: Settings, name: str, value: str) -> None:
     """Set one variable in `.env`, and keep the file's other lines."""
     path = settings.path(".env")
     text, _ = user_files.read_exactly(path)
-    # dotenv wants valid text with no mark, and replaces a symlink. So it edits a copy, as bytes.
+    # dotenv rejects a byte order mark and replaces a symlink, so it is given a copy to edit.
     data = (text or "").removeprefix("\ufeff").encode(errors="surrogateescape")
     with TemporaryDirectory() as scratch:
         copy = Path(scratch, ".env")

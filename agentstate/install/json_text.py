@@ -35,7 +35,7 @@ class JsonText:
     def append(self, keys: Keys, key: str | None, value: Any) -> None:
         """Add an item at the end of the object, or with no key the list, that `keys` lead to."""
         opening, items, closing = self._container(keys)
-        end = len(self.text[:closing].rstrip(_BLANKS))  # After any comment on the last item.
+        end = len(self.text[:closing].rstrip(_BLANKS))  # This is past any final comment.
         margin = self._margin(opening)
         inner = self._margin(items[-1].start) if items else margin + self._indent
         is_inline = "\n" not in self.text[opening:closing] if items else self._is_one_line
@@ -153,5 +153,5 @@ def without_comments(text: str) -> str:
 
 
 def _index(items: list[_Item], key: str | int) -> int:
-    """Of a key that is given twice the last counts, as it does for the clients."""
+    """When a key is given twice, the last one counts, as it does for the clients."""
     return max(index for index, item in enumerate(items) if item.key == key)

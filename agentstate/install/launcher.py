@@ -23,7 +23,7 @@ from agentstate.clients import setup
 from agentstate.extensions.declared import PROBING
 
 MARKER = "agentstate_hook"
-"""In every form of our command, and in nobody else's."""
+"""The word by which a hook in a settings file is known to be ours."""
 SCRIPT_NAME = f"{MARKER}.sh"
 
 _IF_GONE = "IF_AGENTSTATE_IS_GONE"

@@ -79,7 +79,7 @@ def _find_block(text: str, path: str) -> tuple[int, int] | None:
 
 def _with_block(text: str | None, content: str, path: str) -> str:
     newline = "\r\n" if "\r\n" in (text or "") else "\n"
-    quoted = _MARKER.sub(r" \1", content)  # Indented, a marker of its own ends nothing.
+    quoted = _MARKER.sub(r" \1", content)  # An indented marker cannot end our block.
     block = f"{BEGIN}\n{quoted}\n{END}".replace("\n", newline)
     if text is None:
         return block + newline
@@ -89,7 +89,7 @@ def _with_block(text: str | None, content: str, path: str) -> str:
 
 
 def _without_block(text: str, start: int, end: int) -> str:
-    """Also takes the two line ends that came with the block, unless one now parts two lines."""
+    """The text less the block and its two line ends. One stays if two lines would be joined."""
     newline = "\r\n" if "\r\n" in text[start:end] else "\n"
     before, after = text[:start], text[end:].removeprefix(newline)
     shorter = before.removesuffix(newline)

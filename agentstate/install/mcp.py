@@ -42,14 +42,14 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> list[str]:
             file, keys = _file(settings, place), _keys(place)
             if not _is_ours(file.get(keys, dict).get(NAME)):
                 return []
-        except InputError as error:  # Most people never registered it, and the hooks are out.
+        except InputError as error:  # This is only a note, since few people have the server.
             return [f"Could not look for the MCP server: {error}"]
         file.remove((*keys, NAME))
         if not dry_run:
             file.save(settings.home, is_installed=False)
             is_left_empty = not file.data and os.path.isfile(file.path) and not file.additions.empty
             if place.scope == "project" and is_left_empty and not os.path.islink(file.path):
-                os.unlink(file.path)  # The client complains of one that lists no servers.
+                os.unlink(file.path)  # The client complains of a file that lists no servers.
     return [f"{'Would remove' if dry_run else 'Removed'} the MCP server from {file.path}"]
 
 

@@ -24,7 +24,7 @@ class Removal:
 
 
 def remove(settings: Settings, first: Place, *, everywhere: bool, dry_run: bool) -> Removal:
-    """With `everywhere`, a file that is refused does not keep the hooks in the others."""
+    """Uninstall from `first`, or from `everywhere`, where one bad file does not stop the rest."""
     done, others = Removal(), _installed_places(settings)
     others.pop(_identity(first.path(settings)), None)
     for place, its_settings in [(first, settings), *(others.values() if everywhere else ())]:

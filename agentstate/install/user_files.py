@@ -43,7 +43,7 @@ class Additions:
 
 
 def read_ledger(home: str) -> dict[str, Additions]:
-    """By each file's real path. Without its record, uninstalling only leaves more behind."""
+    """The records by each file's real path. A lost ledger only makes `uninstall` remove less."""
     try:
         records = json.loads(read_text(os.path.join(home, LEDGER_NAME), MAX_BYTES))
         return {path: Additions(**record) for path, record in records.items()}
@@ -85,17 +85,25 @@ def read_exactly(path: str) -> tuple[str | None, str]:
         raise InputError(f"{path} is not valid {encoding.upper()}; save it as UTF-8") from None
 
 
-def check_writable(path: str) -> None:
+def is_writable(path: str) -> bool:
     """Replacing a file needs only its directory's permission, but its own says what is meant."""
-    real = os.path.realpath(path)
-    nearest = next(each for each in lineage(real) if os.path.exists(each))
-    if not (os.access(nearest, os.W_OK) and os.stat(nearest).st_mode & 0o222):
-        where = "" if nearest == path else f" ({nearest})"
+    nearest = _nearest(path)
+    return os.access(nearest, os.W_OK) and bool(os.stat(nearest).st_mode & 0o222)
+
+
+def check_writable(path: str) -> None:
+    if not is_writable(path):
+        where = "" if _nearest(path) == path else f" ({_nearest(path)})"
         raise ReadOnlyError(f"{path} is read-only{where}, so it was left alone")
 
 
+def _nearest(path: str) -> str:
+    """The file that the path leads to or, if there is none yet, the closest directory above."""
+    return next(filter(os.path.exists, lineage(os.path.realpath(path))))
+
+
 def write(path: str, text: str, encoding: str = "utf-8") -> None:
-    """Whole or not at all, except for a file that can only be written where it is."""
+    """Replace the file atomically or, if it is a hard link or a mount, write it in place."""
     check_writable(path)
     data = text.encode(encoding, _errors(encoding))
     try:
@@ -108,7 +116,7 @@ def write(path: str, text: str, encoding: str = "utf-8") -> None:
             raise
     with open(path, "r+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
-        try:  # Grown first, so that a full disk is met while the old text is still there.
+        try:  # The file is grown first, so that a full disk fails before any text is lost.
             with open(file.fileno(), "ab", closefd=False) as end:
                 end.write(b" " * (len(data) - size))
         except OSError:

@@ -40,8 +40,11 @@ def choose(
     file = place.file(settings)
     if is_wanted is False or (is_wanted is None and file.additions.declines_worker):
         return replace(place, declines_worker=True), []
-    program = discovery.program(settings, place.client)
-    if not program:
+    program, was = discovery.program(settings, place.client), place.as_installed(file)
+    works: bool | None
+    if not (was.worker or user_files.is_writable(file.path)):
+        works, why = False, f"{file.path} is read-only"  # No session could get its scripts back.
+    elif not program:
         works, why = None, "`claude` is not on PATH"
     elif program.version and program.version < mod.OLDEST:
         works, why = False, f"{program.path} is version {program.version_text}, which has no mods"
@@ -49,7 +52,7 @@ def choose(
         works, why = trial()
     if works:
         return replace(place, worker=ALONE), []
-    if works is None and (place.as_installed(file).worker or (is_wanted and program)):
+    if works is None and (was.worker or (is_wanted and program)):
         return replace(place, worker=ALONE), [f"The worker's mod was not tried, since {why}."]
     if is_wanted:
         raise InputError(f"{why}, so nothing was installed: leave out --worker, for script hooks")

@@ -123,7 +123,7 @@ def test_a_client_that_no_longer_loads_the_mod_gets_scripts_back(box, settings):
 
 
 def test_the_worker_is_the_default_until_it_is_declined(box, settings, monkeypatch):
-    monkeypatch.setattr(live, "try_mod", lambda *_, **__: (True, ""))
+    monkeypatch.setattr(live, "try_mod", lambda _: (True, ""))
     env = fake_client(box, "claude", "2.1.358")
     steps = [([], True), (["--no-worker"], False), ([], False), (["--worker"], True), ([], True)]
     for options, has_worker in steps:
@@ -131,6 +131,13 @@ def test_the_worker_is_the_default_until_it_is_declined(box, settings, monkeypat
         assert ("PreToolUse" not in events(settings)) == has_worker, options
     box.cli("install", "--scope", "local", env=env)
     assert "PreToolUse" in events(box.project / ".claude" / "settings.local.json")
+
+
+def test_read_only_settings_keep_the_scripts_that_were_pasted_into_them(box, settings):
+    settings.write_text(box.cli("install", "--print").stdout)
+    settings.chmod(0o444)
+    said = box.cli("install", env=fake_client(box, "claude", "2.1.358")).stdout
+    assert "The hooks are already in" in said and "settings.json is read-only" in said
 
 
 def session_without_the_mod(box):

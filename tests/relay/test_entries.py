@@ -7,7 +7,7 @@ import pytest
 from freezegun import freeze_time
 
 from agentstate.base.times import DAY, iso
-from agentstate.broadcasts import publishing, wake
+from agentstate.broadcasts import hold_copy, publishing, wake
 from agentstate.broadcasts.drafts import Draft
 from agentstate.hook import upkeep
 from agentstate.relay import outbox, status
@@ -77,6 +77,17 @@ def test_an_entry_that_has_left_can_be_retracted_after_it_is_repeated_as_local(w
     a.state.retract(entry.id)
     wire.sync()
     assert b.live() == []
+
+
+def test_the_copy_of_the_holds_follows_those_of_another_machine(wire, pair):
+    a, b = pair
+    entry = a.state.publish("freeze", hold="git push")
+    wire.sync()
+    with hold_copy.read(str(b.state_home)) as copy:
+        assert copy.column("SELECT id FROM broadcasts") == [entry.id]
+    a.state.retract(entry.id)
+    wire.sync()
+    assert hold_copy.read(str(b.state_home)) is None
 
 
 def test_a_duplicate_extends_everywhere_and_only_again_tells_again(wire, pair):

@@ -214,7 +214,7 @@ class ClaudeSetup(setup.Setup):
         paths = (f"{directory}/managed-settings.json", *parts)
         files = [file for path in paths for file in setup.read_file(path, json.loads)]
         profile = Path(here.system_path(_PROFILE))
-        for path in (profile, *profile.parent.glob(f"*/{profile.name}")):  # The latter are by user.
+        for path in (profile, *profile.parent.glob(f"*/{profile.name}")):  # Each user has a folder.
             if path.exists():
                 try:
                     files.append(ClientFile(str(path), dict(plistlib.loads(path.read_bytes()))))

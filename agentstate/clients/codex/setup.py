@@ -51,7 +51,7 @@ class CodexSetup(setup.Setup):
     other_commands = ("app-server", "mcp-server", "mcp", "login", "sandbox")
     directory_variable = "CODEX_HOME"
     shell_directory = '"${CODEX_HOME:-$HOME/.codex}"'
-    # Trust is written to config.toml, so one that is older than the hooks cannot cover them.
+    # Trust is written to config.toml, so a config.toml older than the hooks cannot cover them.
     personal_hooks_test = (
         f'd={shell_directory} && grep -qs agentstate_hook "$d/hooks.json" && {{'
         ' { [ "$d/config.toml" -nt "$d/hooks.json" ] &&'
@@ -200,7 +200,7 @@ def _managed(here: Situation) -> list[ClientFile]:
 
 
 def _switched_off(configs: list[ClientFile]) -> ClientFile | None:
-    for name in ("hooks", "codex_hooks"):  # The second is its former name.
+    for name in ("hooks", "codex_hooks"):  # The feature was renamed.
         if file := setup.deciding(configs, "features", name):
             return None if file.get("features", name) else file
     return None

@@ -62,7 +62,7 @@ class GeminiSetup(setup.Setup):
             yield Problem(f'{file.path} turns our hooks off in "hooksConfig"', remedy)
         if not self._trusts_folder(here):
             problem = f"Gemini does not trust {here.cwd}, so it runs no hook there"
-            # If it trusts no folder at all, it has yet to be started, and will ask when it is.
+            # With no file of trusted folders, Gemini has never run, and will ask when it does.
             is_new = not os.path.exists(self._trust_path(here))
             yield Problem(problem, "Start `gemini` there and trust the folder.", is_note=is_new)
         if source := _sandbox(here):
@@ -97,7 +97,7 @@ class GeminiSetup(setup.Setup):
                 "hooks": trial.hooks.get("project", {})
             },
             os.path.join(self.directory(environ), "trustedFolders.json"): {trial.project: trust},
-            os.path.join(trial.project, ".env"): "",  # Or it would load one from a directory above.
+            os.path.join(trial.project, ".env"): "",  # This hides any .env further up.
         }
         return TrialRun(["--yolo", "-p", "go"], environ, files)
 

@@ -95,7 +95,7 @@ class OpenCodeSetup(setup.Setup):
         environ = {
             "HOME": trial.home,
             _NO_PROJECT: here.environ.get(_NO_PROJECT, ""),
-            "npm_config_offline": "true",  # It would fetch types for the authors of plugins.
+            "npm_config_offline": "true",  # OpenCode would fetch types for plugin authors.
             **{f"OPENCODE_DISABLE_{name}": "1" for name in _OFFLINE},
         }
         options = {"baseURL": trial.url, "apiKey": "dummy-key-for-agentstate-doctor"}

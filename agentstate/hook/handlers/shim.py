@@ -4,10 +4,11 @@ Editing a client's settings belongs to `install`, which lies above the hook and 
 """
 
 import time
+from contextlib import suppress
 
 from agentstate.agents import registry
 from agentstate.base import detached
-from agentstate.base.errors import InputError
+from agentstate.base.errors import InputError, StoreError
 from agentstate.base.lazy import load
 from agentstate.hook.context import Contribution, Hook
 
@@ -33,7 +34,7 @@ def fall_back(hook: Hook) -> Contribution | None:
 
 
 def mark(hook: Hook, *, is_unguarded: bool = False) -> None:
-    if hook.standing.is_recipient and not hook.standing.is_deferred:
+    with suppress(StoreError):  # A database that cannot be written must not hold the scripts back.
         registry.set_unguarded(hook.store, hook.caller.session_id, is_unguarded)
 
 
