@@ -28,8 +28,8 @@ _ASKING = ("AskUserQuestion", "question")
 _OUTPUT_KEPT = 4096
 _OUTPUT_KEYS = ("stdout", "stderr", "llmContent", "text_result_for_llm", "output")
 _NEEDS_APPROVAL = (
-    "A hook cannot prompt in this client, so the call was refused. Do not retry it or work round"
-    " it. Get the user's approval: they can run it themselves, or lift the rule."
+    "agentstate cannot ask the user in this client, so the call was refused. Do not retry it or"
+    " work round it. Get the user's approval."
 )
 
 

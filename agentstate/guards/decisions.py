@@ -47,12 +47,13 @@ def record(
     allow_id: str | None = None,
     *,
     with_text: bool = True,
+    can_ask: bool = True,
 ) -> None:
     """Without `with_text` the call is kept only as a digest, and the reasons that quote it go."""
     chosen = deciding(findings)
     values = {
         "decided_at": now,
-        "verdict": decide(findings).verdict,
+        "verdict": decide(findings).verdict if can_ask else "deny",
         "session_id": caller.session_id,
         "agent_id": caller.agent_id,
         "agent_type": caller.agent_type,

@@ -82,7 +82,10 @@ def deciding(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def reason(findings: Iterable[Finding], caller: Agent, allow_id: str | None = None) -> str:
-    """What the agent and its user are told: a line for each finding, inert and bounded."""
+    """What the agent and its user are told: a line for each finding, inert and bounded.
+
+    `allow_id` is given for a call that is refused, and which the user can let through.
+    """
     chosen = deciding(findings)
     lines = [
         one_line(f"{finding.rule_id}: {finding.message}", _MESSAGE_BYTES)
@@ -92,6 +95,6 @@ def reason(findings: Iterable[Finding], caller: Agent, allow_id: str | None = No
         lines.append(f"And {count(len(chosen) - _SHOWN, 'more finding')}.")
     if chosen and chosen[0].ask and not caller.acts_as_main:
         lines.append(_HAND_OVER)
-    if chosen and not chosen[0].ask and allow_id:
+    if allow_id:
         lines.append(f"Only the user can let this call through: `agentstate allow {allow_id}`.")
     return "\n".join(lines)

@@ -58,7 +58,9 @@ def rule_unaided(hook: Hook, locks: Locks, error: StoreError) -> Ruling:
 def _ruling(hook: Hook, findings: Sequence[Finding], allow_id: str | None = None) -> Ruling:
     if (verdict := decide(findings).verdict) == ALLOW:
         return Ruling(tuple(findings))
-    return Ruling(tuple(findings), verdict, reason(findings, hook.caller, allow_id))
+    is_refused = verdict == DENY or not hook.client.CAN_ASK
+    text = reason(findings, hook.caller, allow_id if is_refused else None)
+    return Ruling(tuple(findings), verdict, text)
 
 
 def _logged(hook: Hook, findings: Sequence[Finding]) -> Ruling:
@@ -67,7 +69,15 @@ def _logged(hook: Hook, findings: Sequence[Finding]) -> Ruling:
     allow_id, call = decisions.new_id(findings), hook.calls[-1]
     cwd, with_text = hook.event.cwd, hook.settings.records_activity
     decisions.record(
-        hook.store, call, hook.caller, cwd, findings, hook.now, allow_id, with_text=with_text
+        hook.store,
+        call,
+        hook.caller,
+        cwd,
+        findings,
+        hook.now,
+        allow_id,
+        with_text=with_text,
+        can_ask=hook.client.CAN_ASK,
     )
     return _ruling(hook, findings, allow_id)
 

@@ -72,6 +72,23 @@ def test_a_verdict_keeps_its_reason_and_asks_only_if_the_client_can(
     assert '"allow"' not in text
 
 
+def test_where_a_client_cannot_ask_the_denial_offers_allow(
+    box, state, recorded, client, shell_call
+):
+    box.write(box.state_home / "config.toml", '[[tiers]]\npattern = "*"\ntier = "ask"')
+
+    def answer():
+        return json.dumps(box.inline_hook(recorded.payload(shell_call), client=client.NAME).output)
+
+    said = answer()
+    (stop,) = state.decisions()
+    assert stop.verdict == ("ask" if client.CAN_ASK else "deny")
+    assert (f"agentstate allow {stop.allow_id}" in said) != client.CAN_ASK
+    if not client.CAN_ASK:
+        state.allow()
+        assert ["TIER-ASK" in answer() for _ in range(2)] == [False, True]
+
+
 def test_context_goes_out_on_the_events_that_it_declares(recorded, client):
     carrying = {
         event.name

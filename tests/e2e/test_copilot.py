@@ -111,6 +111,21 @@ def test_it_and_claude_code_cannot_discard_each_others_uncommitted_work(box, cla
     assert owners == {"a.py": ["ann"], "b.py": ["project"]}
 
 
+def test_an_ask_is_denied_and_allowing_it_does_not_override_deny_tool(box, copilot, state):
+    box.cli("install", "--client", "copilot")
+    box.write(box.state_home / "config.toml", ASK_FIRST)
+
+    def allow_and_retry(*_):
+        state.allow()
+        return shell("touch asked")
+
+    copilot.run("--deny-tool", "shell(touch)", main=[shell("touch asked"), allow_and_retry, "done"])
+    (stop,) = state.decisions()
+    assert (stop.verdict, stop.uses) == ("deny", 1)
+    assert f"agentstate allow {stop.allow_id}" in copilot.model.seen()
+    assert not (box.project / "asked").exists()
+
+
 def test_project_hooks_stop_every_kind_of_write_and_run_extensions(box):
     box.cli("install", "--client", "copilot", "--scope", "project")
     box.write(box.state_home / "config.toml", ASK_FIRST + EXTENSIONS)
@@ -132,7 +147,7 @@ def test_project_hooks_stop_every_kind_of_write_and_run_extensions(box):
         copilot.run(main=[attempts, allowed, "done"])
     seen = copilot.model.seen()
     assert seen.count("Denied by preToolUse hook") == len(attempts)
-    assert seen.count("unable to ask user") == 2
+    assert seen.count("Get the user's approval") == 2
     assert "mcp__my-files__write-file" in {each.tool for each in box.state.decisions()}
     assert sorted(path.name for path in kept.parent.iterdir()) == [".block", "kept.txt"]
     assert kept.read_text() == "a\n"
@@ -168,7 +183,6 @@ def test_an_interactive_session_shows_its_needs_hears_after_compaction_and_is_wo
     box, copilot, state
 ):
     box.cli("install", "--client", "copilot")
-    box.write(box.state_home / "config.toml", ASK_FIRST)
     state.publish("Deploy freeze", severity="critical")
     state.publish("Lunch is here")
     form = {"properties": {"provider": {"type": "string"}}}
@@ -193,7 +207,7 @@ def test_an_interactive_session_shows_its_needs_hears_after_compaction_and_is_wo
     shows("working", "question", "Stripe or Adyen?")
     terminal.dismiss("Copilot needs information", "Enter")
     shows("working", "permission", "Bash: touch asked")
-    terminal.dismiss("Hook permission request", "Enter")
+    terminal.dismiss("Do you want to run", "Enter")
     shows("working", None, "Bash: touch asked")
     box.write("told", "")
     shows("working", "permission", "Bash: touch a")

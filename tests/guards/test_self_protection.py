@@ -152,12 +152,12 @@ def test_the_same_goes_for_copilots_files_and_tools(box):
         payload = copilot.payload("PreToolUse.Write", tool_name=name, tool_input=tool_input)
         return box.inline_hook(payload, client="copilot").output.get("permissionDecision")
 
-    assert verdict("Edit", path=path, old_str='"PreToolUse"', new_str='"Other"') == "ask"
+    assert verdict("Edit", path=path, old_str='"PreToolUse"', new_str='"Other"') == "deny"
     assert verdict("Edit", path=path, old_str='"hooks": {', new_str='"a": 1, "hooks": {') is None
-    assert verdict("Bash", command="rm -r ~/.copilot/hooks") == "ask"
+    assert verdict("Bash", command="rm -r ~/.copilot/hooks") == "deny"
     assert verdict("Write", path=".github/hooks/theirs.json", file_text=off) is None
     for name in ("../.copilot/settings.json", ".github/copilot/settings.local.json"):
-        assert verdict("Write", path=name, file_text=off) == "ask"
+        assert verdict("Write", path=name, file_text=off) == "deny"
         assert verdict("Write", path=name, file_text='{"theme": "hooks: false"}') is None
 
 

@@ -23,7 +23,8 @@ CAP = Budget(bytes=10_000, units=10_000)
 BEFORE_TOOL = events.PRE_TOOL
 MID_TURN = events.POST_TOOL
 HEARS_BEFORE_TOOL = True
-CAN_ASK = True
+CAN_ASK = False
+"""Copilot would prompt, but a Yes there also overrides the user's own `--deny-tool`."""
 SESSION_VARIABLES: tuple[str, ...] = ("COPILOT_AGENT_SESSION_ID",)
 NAMES_SESSION = True
 PROCESS_VARIABLES: tuple[str, ...] = ("COPILOT_PROJECT_DIR", "COPILOT_EXTENSION_PARENT_PID")
@@ -95,8 +96,8 @@ def render(event: Event, reply: Reply) -> dict[str, Any] | list[dict[str, Any]]:
     carries = event.name in (*_WITH_CONTEXT, events.SUBAGENT_START)
     parts = {
         "additionalContext": carries and fields.context(reply),
-        "permissionDecision": reply.verdict,
-        "permissionDecisionReason": reply.reason,
+        "permissionDecision": reply.verdict and "deny",
+        "permissionDecisionReason": reply.verdict and fields.refusal(reply),
         "decision": reply.refusal and "block",
         "reason": reply.refusal,
         "watchPaths": reply.watch_paths,
