@@ -6,10 +6,10 @@ import os
 
 from agentstate import config
 from agentstate.base.record import Record
+from agentstate.base.text import matches_name
 from agentstate.events import POST_TOOL
 from agentstate.extensions import trust
 from agentstate.git.checkout import git_directory, project_of
-from agentstate.guards.rules import any_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,8 @@ class Declared(Record):
         return self.kind == GUARD and self.on_error == "ask"
 
     def is_for_tool(self, call: ToolCall | None) -> bool:
-        return not self.tools or bool(call and any_name(self.tools, call.name))
+        matching = (matches_name(each, call.name) for each in self.tools if call)
+        return not self.tools or any(matching)
 
     def files_in(self, event: Event, root: str, settings: Settings) -> list[str]:
         """The absolute paths that the call writes and that `files` names."""

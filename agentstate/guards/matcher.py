@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from agentstate.agents.roles import has_role
 from agentstate.base.lazy import load
 from agentstate.guards import packs
 from agentstate.guards.findings import CRITICAL, DENY, HIGH, Finding
 from agentstate.guards.policy import Policy
-from agentstate.guards.rules import FORCES, Match, Rule, any_name, has_role
+from agentstate.guards.rules import FORCES, Match, Rule, any_name
 from agentstate.shell import prefixes
 
 TYPE_CHECKING = False

@@ -9,7 +9,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from agentstate.events import Agent
     from agentstate.shell.script import Command
 
 DEFAULT_BRANCHES, DEFAULT_REMOTES = ("master", "main"), ("origin", "upstream")
@@ -90,14 +89,6 @@ class Match(Record):
 
 def any_name(patterns: Sequence[str], name: str) -> bool:
     return any(matches_name(pattern, name) for pattern in patterns)
-
-
-def has_role(agent: Agent, roles: Sequence[str]) -> bool:
-    """Roles are those that guards see, so a name that an agent gave itself changes nothing."""
-    names = ["all", "main" if agent.acts_as_main else "subagents", f"type:{agent.agent_type}"]
-    if agent.kind == "teammate" and not agent.declared:
-        names.append("teammates")
-    return any(any_name(roles, name) for name in names)
 
 
 def strings(value: object) -> Iterator[str]:

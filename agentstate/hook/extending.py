@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.agents.roles import has_role
 from agentstate.base.errors import StoreError
 from agentstate.extensions import declared, trust
 from agentstate.extensions.declared import PROBING, Declared, Plan
 from agentstate.extensions.result import Broken, Result
-from agentstate.guards.rules import has_role
 from agentstate.hook import table
 from agentstate.hook.budgets import budget_of
 from agentstate.hook.context import Contribution, Hook

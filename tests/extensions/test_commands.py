@@ -219,6 +219,7 @@ def test_handlers_that_do_not_match_load_almost_nothing(box, config, agent):
     config.guard(DENY)
     config.add("after_edit", run="ruff check {file}")
     assert loaded_by(box, payload) - bare - {"agentstate.git", "agentstate.git.checkout"} == {
+        "agentstate.agents.roles",
         "agentstate.hook.extending",
         "agentstate.extensions",
         "agentstate.extensions.declared",
