@@ -80,12 +80,16 @@ def staged(place: Place, running: list[psutil.Process], *, is_mod_new: bool) -> 
     return replace(place, worker=ALONE if is_ready else JOINING)
 
 
-def finish_joining() -> None:
-    """Take the script hooks out if every session has a worker by now. A hook starts this."""
+def finish_joining(caller: int) -> None:
+    """Take the script hooks out if every session has a worker by now.
+
+    `caller` is the client whose hook started this. It has the mod, but may be exiting already.
+    """
     settings = Settings.of_process()
     with user_files.locked(settings.home):
         if (place := _installed(settings)).worker == JOINING:
-            _save(settings, staged(place, running_sessions(settings, place), is_mod_new=False))
+            others = [each for each in running_sessions(settings, place) if each.pid != caller]
+            _save(settings, staged(place, others, is_mod_new=False))
 
 
 def bring_scripts_back(settings: Settings) -> None:

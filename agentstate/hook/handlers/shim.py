@@ -39,5 +39,5 @@ def mark(hook: Hook, *, is_unguarded: bool = False) -> None:
 
 
 def drop_scripts(hook: Hook) -> None:
-    settings = hook.settings
-    detached.call("agentstate.install.worker:finish_joining", settings.home, settings.environ)
+    target = "agentstate.install.worker:finish_joining"
+    detached.call(target, hook.settings.home, hook.settings.environ, hook.roster.pid())
