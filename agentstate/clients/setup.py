@@ -5,7 +5,6 @@ Each client's `setup` module has a `Setup`, named `SETUP`. No hook imports any o
 
 import json
 import os
-import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from agentstate import clients
+from agentstate.base import jsonc
 from agentstate.base.files import read_text
 from agentstate.base.lazy import load as load_by_name
 
@@ -60,7 +60,7 @@ class Handlers:
     """What a plugin must allow for, of the user's own handlers."""
 
     seconds: Mapping[str, float] = field(default_factory=dict)
-    """That declared ones may take, by event."""
+    """How long the handlers in `config.toml` may take, by event."""
     in_runner: Collection[str] = ()
     """The events that are left to a `Runner`."""
 
@@ -120,9 +120,9 @@ class Trial:
     home: str
     project: str
     url: str
-    """Of the throwaway model."""
+    """The address of the throwaway model."""
     hooks: Mapping[str, Groups]
-    """Ours alone, by scope."""
+    """Our hooks and no others, by scope."""
     plugin: str | None
 
 
@@ -162,6 +162,10 @@ class Setup(Protocol):
     """Subcommands, and scripts by their file's name, that run for long but are no session."""
     off_switches: Mapping[str, str] = {}
     """The variables that turn hooks off, each with the flag that does the same."""
+    hooked: Mapping[str, str] = {}
+    """Our name for each event that gets a hook, by the client's name for it."""
+    hooks_file: str
+    """A project's JSON file of hooks. The user's has `directory` in place of the first folder."""
     directory_variable: str
     """The variable that moves `directory`."""
     shell_directory: str
@@ -173,10 +177,21 @@ class Setup(Protocol):
         """Where the user's own settings are."""
 
     def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-        """The JSON file that holds the client's hooks."""
+        folder, *names = self.hooks_file.split("/")
+        top = self.directory(environ) if scope == "user" else os.path.join(project, folder)
+        return os.path.join(top, *names)
 
     def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
         """`extra` has the seconds that users' handlers may take, by our event names."""
+        return {
+            theirs: [{"hooks": [self.hook(launch, theirs, timeout(extra, ours))]}]
+            for theirs, ours in self.hooked.items()
+        }
+
+    def hook(self, launch: Launch, event: str, seconds: int) -> dict[str, Any]:
+        """The hook for one of `hooked`. A project's is spare, or a client would run it twice."""
+        command = launch.shell(self.hooked[event], SPARE if launch.is_shared else "")
+        return {"type": "command", "command": command, "timeout": seconds}
 
     def companions(self, launch: Launch, project: str) -> dict[str, Any]:
         """Files that go with those hooks and are wholly ours, by path: text, or a JSON value."""
@@ -216,7 +231,17 @@ class Setup(Protocol):
         """One headless turn, with nothing of the user's but what switches hooks off."""
 
     def model_reply(self, command: str | None) -> list[dict[str, Any]]:
-        """The events of a streamed reply that runs this command, or else ends the turn."""
+        """The events of a streamed reply that runs this command, or else ends the turn.
+
+        By default they are OpenAI's chat completions, for a client whose shell tool is `bash`.
+        """
+        arguments = json.dumps({"command": command, "description": "A test"})
+        function = {"name": "bash", "arguments": arguments}
+        call = {"index": 0, "id": "call_doctor", "type": "function", "function": function}
+        said = {"tool_calls": [call]} if command else {"content": "done"}
+        ending = "tool_calls" if command else "stop"
+        choice = {"index": 0, "delta": {"role": "assistant", **said}, "finish_reason": ending}
+        return [{"id": "chatcmpl-doctor", "object": "chat.completion.chunk", "choices": [choice]}]
 
 
 def load(name: str) -> Setup:
@@ -230,20 +255,32 @@ def shim_source(name: str) -> str:
     return read_text(os.path.join(os.path.dirname(__file__), "shims", name))
 
 
-def read_file(path: str, parse: Callable[[str], Any] = tomllib.loads) -> list[ClientFile]:
-    """None, or one. A file that cannot be read has the one key `UNREADABLE`."""
-    if not os.path.lexists(path):
-        return []
-    try:
-        data = parse(read_text(path))
-    except (OSError, ValueError, RecursionError):
-        data = None
-    return [ClientFile(path, data if isinstance(data, dict) else {UNREADABLE: True})]
+def timeout(extra: Mapping[str, float], event: str) -> int:
+    """The seconds that a hook is given, with those that users' handlers may take at its event."""
+    return TIMEOUT + round(extra.get(event, 0))
+
+
+def read_files(*paths: str, parse: Callable[[str], Any] = jsonc.load) -> list[ClientFile]:
+    """The files that exist. One that cannot be read has the one key `UNREADABLE`."""
+    files = []
+    for path in filter(os.path.lexists, paths):
+        try:
+            data = parse(read_text(path))
+        except (OSError, ValueError, RecursionError):
+            data = None
+        files.append(ClientFile(path, data if isinstance(data, dict) else {UNREADABLE: True}))
+    return files
 
 
 def deciding(files: Sequence[ClientFile], *keys: str) -> ClientFile | None:
     """The last file that has this key."""
     return next((file for file in reversed(files) if file.get(*keys) is not None), None)
+
+
+def turning_on(files: Sequence[ClientFile], *keys: str) -> ClientFile | None:
+    """The last file that has this key, if it is true there."""
+    file = deciding(files, *keys)
+    return file if file and file.get(*keys) else None
 
 
 def is_on(text: object) -> bool:
@@ -261,16 +298,6 @@ def is_within(path: str, folder: str) -> bool:
     """By identity, since on macOS /tmp is a link and names ignore letter case."""
     real = Path(path).resolve()
     return os.path.isdir(folder) and any(each.samefile(folder) for each in (real, *real.parents))
-
-
-def chat_completion(command: str | None) -> list[dict[str, Any]]:
-    """`Setup.model_reply` in OpenAI's chat completions API, for a client whose shell is `bash`."""
-    arguments = json.dumps({"command": command, "description": "A test"})
-    function = {"name": "bash", "arguments": arguments}
-    call = {"index": 0, "id": "call_doctor", "type": "function", "function": function}
-    delta = {"role": "assistant", **({"tool_calls": [call]} if command else {"content": "done"})}
-    choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if command else "stop"}
-    return [{"id": "chatcmpl-doctor", "object": "chat.completion.chunk", "choices": [choice]}]
 
 
 def sandbox_note(title: str, where: str) -> Problem:

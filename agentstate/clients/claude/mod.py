@@ -22,15 +22,12 @@ def files(launch: setup.Launch, settings_path: str, handlers: setup.Handlers) ->
     """The text of each, by its path. The last makes the client load the others."""
     extra = handlers.seconds
     names = (events.PRE_TOOL, events.TOOL_BATCH, events.FILE_CHANGED)
-    names_wanted = (*names, *(name for name in PER_CALL if name in extra))
+    wanted = (*names, *(name for name in PER_CALL if name in extra))
+    served = (name for name in wanted if name not in handlers.in_runner)
     config = {
         **launch.shim_commands,
         "timeout": setup.TIMEOUT,
-        "timeouts": {
-            name: setup.TIMEOUT + round(extra.get(name, 0))
-            for name in names_wanted
-            if name not in handlers.in_runner
-        },
+        "timeouts": {name: setup.timeout(extra, name) for name in served},
     }
     about = "Written by `agentstate install`: judges tool calls and delivers broadcasts."
     texts = {

@@ -64,6 +64,7 @@ class ClaudeSetup(setup.Setup):
         "CLAUDE_CODE_SAFE_MODE": "--safe-mode",
         "CLAUDE_CODE_SIMPLE": "--bare",
     }
+    hooks_file = ".claude/settings.json"
     directory_variable = "CLAUDE_CONFIG_DIR"
     shell_directory = '"${CLAUDE_CONFIG_DIR:-$HOME/.claude}"'
     # The first pattern finds the command for Windows, and the second the one for `sh`.
@@ -79,10 +80,9 @@ class ClaudeSetup(setup.Setup):
         return config_directory(environ)
 
     def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-        if scope == "user":
-            return os.path.join(self.directory(environ), "settings.json")
-        name = "settings.json" if scope == "project" else "settings.local.json"
-        return os.path.join(project, ".claude", name)
+        if scope == "local":
+            return os.path.join(project, ".claude", "settings.local.json")
+        return super().settings_path(scope, project, environ)
 
     def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
         """A shared file names only old events, so it hears of each call and not of each batch."""
@@ -122,12 +122,11 @@ class ClaudeSetup(setup.Setup):
         return "lacks parts of the hook interface that agentstate needs"
 
     def problems(self, here: Situation) -> Iterator[Problem]:
-        managed = self.managed(here) + setup.read_file(
-            os.path.join(self.directory(here.environ), "remote-settings.json"), json.loads
-        )
+        remote = os.path.join(self.directory(here.environ), "remote-settings.json")
+        managed = self.managed(here) + setup.read_files(remote, parse=json.loads)
         files = [*here.files, *managed]
         ask = "Ask your administrator to lift that, or to deploy `agentstate install --print`."
-        if (file := setup.deciding(files, "disableAllHooks")) and file.get("disableAllHooks"):
+        if file := setup.turning_on(files, "disableAllHooks"):
             remedy = (
                 "Ask your administrator to lift that." if file in managed else "Remove that key."
             )
@@ -146,7 +145,7 @@ class ClaudeSetup(setup.Setup):
             if setup.is_on(file.get("env", name) if file else here.environ.get(name)):
                 problem = f"{file.path if file else 'Your shell'} sets {name}, so no hook runs"
                 yield Problem(problem, "Unset it, then restart the client.")
-        if (file := setup.deciding(files, "sandbox", "enabled")) and file.get("sandbox", "enabled"):
+        if file := setup.turning_on(files, "sandbox", "enabled"):
             yield setup.sandbox_note(self.title, file.path)
 
     def variables(self, file: ClientFile) -> dict[str, str]:
@@ -157,7 +156,7 @@ class ClaudeSetup(setup.Setup):
         return {name.partition("@")[0].lower(): name for name, on in enabled.items() if on}
 
     def trial_hazard(self, here: Situation) -> str | None:
-        servers = setup.read_file(f"{_managed_directory(here)}/managed-mcp.json", json.loads)
+        servers = setup.read_files(f"{_managed_directory(here)}/managed-mcp.json", parse=json.loads)
         for file in (*self.managed(here), *servers):
             keys = [key for key, value in file.data.items() if value and _HAZARD.search(key)]
             keys += [name for name in file.table("env") if not _HARMLESS_VARIABLE.fullmatch(name)]
@@ -211,8 +210,7 @@ class ClaudeSetup(setup.Setup):
     def managed(self, here: Situation) -> list[ClientFile]:
         directory = _managed_directory(here)
         parts = sorted(glob.glob(f"{glob.escape(directory)}/managed-settings.d/*.json"))
-        paths = (f"{directory}/managed-settings.json", *parts)
-        files = [file for path in paths for file in setup.read_file(path, json.loads)]
+        files = setup.read_files(f"{directory}/managed-settings.json", *parts, parse=json.loads)
         profile = Path(here.system_path(_PROFILE))
         for path in (profile, *profile.parent.glob(f"*/{profile.name}")):  # Each user has a folder.
             if path.exists():

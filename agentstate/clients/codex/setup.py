@@ -5,14 +5,16 @@ import json
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from agentstate import events
 from agentstate.base.files import expand_user
 from agentstate.clients import setup
 from agentstate.clients.codex import EVENTS
-from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.clients.setup import ClientFile, Launch, Problem, Situation, Trial, TrialRun
 from agentstate.git.checkout import project_of
 
 _LONGEST = {events.SESSION_END: 3, "Interrupt": 3}
@@ -22,6 +24,7 @@ _PROFILE = "/Library/Managed Preferences/com.openai.codex.plist"
 _HAZARD = re.compile(
     r"provider|url|endpoint|notify|hooks$|mcp_servers|otel|login|profile|unreadable"
 )
+_read_toml = partial(setup.read_files, parse=tomllib.loads)
 _TRIAL_CONFIG = """\
 model = "gpt-5.5"
 model_provider = "doctor"
@@ -49,6 +52,8 @@ class CodexSetup(setup.Setup):
     searches_upward = True
     calls_at_start = False
     other_commands = ("app-server", "mcp-server", "mcp", "login", "sandbox")
+    hooked = EVENTS
+    hooks_file = ".codex/hooks.json"
     directory_variable = "CODEX_HOME"
     shell_directory = '"${CODEX_HOME:-$HOME/.codex}"'
     # Trust is written to config.toml, so a config.toml older than the hooks cannot cover them.
@@ -62,19 +67,10 @@ class CodexSetup(setup.Setup):
     def directory(self, environ: Mapping[str, str]) -> str:
         return expand_user(environ.get("CODEX_HOME", "").strip() or "~/.codex", environ)
 
-    def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-        directory = self.directory(environ) if scope == "user" else os.path.join(project, ".codex")
-        return os.path.join(directory, "hooks.json")
-
-    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
-        """Codex runs a command as often as it is listed, in the user's shell, which may be fish."""
-        groups = {}
-        for theirs, ours in EVENTS.items():
-            script = launch.shell(ours, setup.SPARE if launch.is_shared else "")
-            timeout = _LONGEST.get(theirs, setup.TIMEOUT + round(extra.get(ours, 0)))
-            hook = {"type": "command", "command": f"exec /bin/sh -c {shlex.quote(script)}"}
-            groups[theirs] = [{"hooks": [{**hook, "timeout": timeout}]}]
-        return groups
+    def hook(self, launch: Launch, event: str, seconds: int) -> dict[str, Any]:
+        """Codex runs a command in the user's shell, which may be fish."""
+        hook = super().hook(launch, event, _LONGEST.get(event, seconds))
+        return {**hook, "command": f"exec /bin/sh -c {shlex.quote(hook['command'])}"}
 
     def problems(self, here: Situation) -> Iterator[Problem]:
         configs = self._configs(here)
@@ -140,12 +136,12 @@ class CodexSetup(setup.Setup):
 
     def _own_config(self, here: Situation) -> ClientFile:
         path = os.path.join(self.directory(here.environ), "config.toml")
-        return next(iter(setup.read_file(path)), ClientFile(path, {}))
+        return next(iter(_read_toml(path)), ClientFile(path, {}))
 
     def _configs(self, here: Situation) -> list[ClientFile]:
-        """With the one that wins last."""
+        """Every config.toml that applies here. The last one wins."""
         path = os.path.join(here.project, ".codex", "config.toml")
-        of_project = setup.read_file(path) if self._trusts_project(here) else []
+        of_project = _read_toml(path) if self._trusts_project(here) else []
         managed = _managed(here)
         defaults = [file for file in managed if os.path.basename(file.path) == _MANAGED[0]]
         return [*defaults, self._own_config(here), *of_project, *managed[len(defaults) :]]
@@ -182,13 +178,9 @@ class CodexSetup(setup.Setup):
             elif state["trusted_hash"] != _digest(event, file.data["hooks"][event][group], index):
                 reasons.setdefault("have changed since you trusted them", []).append(event)
         for reason, names in reasons.items():
-            problem = (
-                f"The hooks in {file.path} for {', '.join(names)} {reason}, so Codex skips them"
-            )
-            yield (
-                problem,
-                "Start `codex` and trust them when it asks, or turn them on under /hooks.",
-            )
+            problem = f"The hooks in {file.path} for {', '.join(names)} {reason}"
+            remedy = "Start `codex` and trust them when it asks, or turn them on under /hooks."
+            yield f"{problem}, so Codex skips them", remedy
 
 
 SETUP = CodexSetup()
@@ -196,7 +188,7 @@ SETUP = CodexSetup()
 
 def _managed(here: Situation) -> list[ClientFile]:
     paths = (here.system_path(f"/etc/codex/{name}") for name in _MANAGED)
-    return [file for path in paths for file in setup.read_file(path)]
+    return _read_toml(*paths)
 
 
 def _switched_off(configs: list[ClientFile]) -> ClientFile | None:

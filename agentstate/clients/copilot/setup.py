@@ -6,20 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from agentstate.base import jsonc
 from agentstate.clients import copilot, setup
-from agentstate.clients.setup import (
-    ClientFile,
-    Groups,
-    Handlers,
-    Launch,
-    Problem,
-    Situation,
-    Trial,
-    TrialRun,
-)
+from agentstate.clients.setup import ClientFile, Launch, Problem, Situation, Trial, TrialRun
 from agentstate.git.checkout import project_of
 
 _FILE = "hooks/agentstate.json"
@@ -48,6 +39,8 @@ class CopilotSetup(setup.Setup):
     has_flat_reply = True
     plugin_runs_hooks = False
     other_commands = ("login", "mcp", "plugin", "update", "app", "extension_bootstrap.mjs")
+    hooked = copilot.EVENTS
+    hooks_file = f".github/{_FILE}"
     directory_variable = "COPILOT_HOME"
     shell_directory = '"${COPILOT_HOME:-$HOME/.copilot}"'
     personal_hooks_test = (
@@ -58,30 +51,15 @@ class CopilotSetup(setup.Setup):
     def directory(self, environ: Mapping[str, str]) -> str:
         return copilot.directory(environ)
 
-    def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-        directory = self.directory(environ) if scope == "user" else os.path.join(project, ".github")
-        return os.path.join(directory, *_FILE.split("/"))
-
-    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
-        """Copilot takes Claude Code's layout. It runs a command as often as it is listed."""
-        groups = {}
-        for theirs, ours in copilot.EVENTS.items():
-            command = launch.shell(ours, setup.SPARE if launch.is_shared else "")
-            timeout = setup.TIMEOUT + round(extra.get(ours, 0))
-            groups[theirs] = [
-                {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
-            ]
-        return groups
-
-    def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
+    def plugin_files(
+        self, launch: Launch, hooks_path: str, handlers: setup.Handlers
+    ) -> dict[str, str]:
         """Copilot loads it only with its experimental features on. It is not for colleagues."""
         if launch.is_shared:
             return {}
-        folder = os.path.join(
-            os.path.dirname(os.path.dirname(hooks_path)), "extensions", "agentstate"
-        )
+        path = Path(hooks_path).parents[1] / "extensions" / "agentstate" / "extension.mjs"
         start = _START.format(script=json.dumps(launch.shim_commands["script"]))
-        return {os.path.join(folder, "extension.mjs"): setup.shim_source("copilot.js") + start}
+        return {str(path): setup.shim_source("copilot.js") + start}
 
     def notice(self, text: str) -> dict[str, str]:
         return copilot.progress(text)
@@ -102,9 +80,7 @@ class CopilotSetup(setup.Setup):
             problem = f"Copilot does not trust {here.project}, so it skips {ours[0].path}"
             yield Problem(problem, "Start `copilot` there and trust the folder for good.")
         settings = [*self._own_settings(here), *_managed(here)]
-        if (file := setup.deciding(settings, "sandbox", "enabled")) and file.get(
-            "sandbox", "enabled"
-        ):
+        if file := setup.turning_on(settings, "sandbox", "enabled"):
             yield Problem(
                 f"{file.path} puts Copilot's commands in a sandbox, where agentstate is untested",
                 "If an agent's `ack` or `broadcast` fails there, run it for the agent. Do not make"
@@ -114,7 +90,7 @@ class CopilotSetup(setup.Setup):
 
     def managed(self, here: Situation) -> list[ClientFile]:
         paths = glob.glob(f"{glob.escape(here.system_path(_SYSTEM))}/policy.d/*.json")
-        return [file for path in sorted(paths) for file in setup.read_file(path, jsonc.load)]
+        return setup.read_files(*sorted(paths))
 
     def trial_hazard(self, here: Situation) -> str | None:
         for file in _managed(here):
@@ -143,20 +119,14 @@ class CopilotSetup(setup.Setup):
             files[path] = {"hooks": trial.hooks[file.scope], _OFF: bool(file.get(_OFF))}
         return TrialRun(["--allow-all-tools", "-p", "go"], environ, files)
 
-    def model_reply(self, command: str | None) -> list[dict[str, Any]]:
-        return setup.chat_completion(command)
-
     def _own_settings(self, here: Situation) -> list[ClientFile]:
         directory = self.directory(here.environ)
-        paths = (os.path.join(directory, name) for name in ("config.json", "settings.json"))
-        return [file for path in paths for file in setup.read_file(path, jsonc.load)]
+        return setup.read_files(f"{directory}/config.json", f"{directory}/settings.json")
 
     def _switched_off(self, here: Situation) -> ClientFile | None:
         """A project's settings for Claude Code count too."""
         paths = (os.path.join(here.project, name) for name in _OF_PROJECT if self._is_trusted(here))
-        of_project = (file for path in paths for file in setup.read_file(path, jsonc.load))
-        file = setup.deciding([*self._own_settings(here), *of_project], _OFF)
-        return file if file and file.get(_OFF) else None
+        return setup.turning_on([*self._own_settings(here), *setup.read_files(*paths)], _OFF)
 
     def _is_trusted(self, here: Situation) -> bool:
         lists = (file.get("trustedFolders") for file in self._own_settings(here))
@@ -172,4 +142,4 @@ SETUP = CopilotSetup()
 
 def _managed(here: Situation) -> list[ClientFile]:
     directory = here.system_path(_MANAGED.get(sys.platform, _SYSTEM))
-    return setup.read_file(f"{directory}/managed-settings.json", jsonc.load)
+    return setup.read_files(f"{directory}/managed-settings.json")

@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agentstate.base import jsonc
 from agentstate.base.files import expand_user
 from agentstate.clients import setup
 from agentstate.clients.gemini import EVENTS
-from agentstate.clients.setup import ClientFile, Groups, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.clients.setup import ClientFile, Launch, Problem, Situation, Trial, TrialRun
 
 _HOOK_NAME = "agentstate"
 """Without a name, Gemini shows the whole command whenever the hook runs."""
@@ -35,6 +34,8 @@ class GeminiSetup(setup.Setup):
     allows_comments = True
     other_commands = ("mcp", "extensions")
     off_switches: Mapping[str, str] = {"GEMINI_SANDBOX": "--sandbox"}
+    hooked = EVENTS
+    hooks_file = ".gemini/settings.json"
     directory_variable = "GEMINI_CLI_HOME"
     shell_directory = '"${GEMINI_CLI_HOME:-$HOME}/.gemini"'
 
@@ -42,18 +43,10 @@ class GeminiSetup(setup.Setup):
         home = expand_user(environ.get("GEMINI_CLI_HOME", "").strip() or "~", environ)
         return os.path.join(home, ".gemini")
 
-    def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-        directory = self.directory(environ) if scope == "user" else os.path.join(project, ".gemini")
-        return os.path.join(directory, "settings.json")
-
-    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
-        groups = {}
-        for theirs, ours in EVENTS.items():
-            milliseconds = (setup.TIMEOUT + round(extra.get(ours, 0))) * 1000
-            command = _past_expansion(launch.shell(ours, first=_UNSET_UNFILLED))
-            hook = {"name": _HOOK_NAME, "type": "command", "command": command}
-            groups[theirs] = [{"hooks": [{**hook, "env": _CARRIED, "timeout": milliseconds}]}]
-        return groups
+    def hook(self, launch: Launch, event: str, seconds: int) -> dict[str, Any]:
+        command = _past_expansion(launch.shell(EVENTS[event], first=_UNSET_UNFILLED))
+        hook = {"name": _HOOK_NAME, "type": "command", "command": command}
+        return {**hook, "env": _CARRIED, "timeout": seconds * 1000}
 
     def problems(self, here: Situation) -> Iterator[Problem]:
         files = _all_files(here)
@@ -114,12 +107,10 @@ class GeminiSetup(setup.Setup):
         """The rule with the longest path decides."""
         keys = ("security", "folderTrust", "enabled")
         file = setup.deciding([file for file in _all_files(here) if file.scope != "project"], *keys)
-        if (file and not file.get(*keys)) or setup.is_on(
-            here.environ.get("GEMINI_CLI_TRUST_WORKSPACE")
-        ):
+        is_unchecked = file and not file.get(*keys)
+        if is_unchecked or setup.is_on(here.environ.get("GEMINI_CLI_TRUST_WORKSPACE")):
             return True
-        path = self._trust_path(here)
-        rules = {k: v for file in setup.read_file(path, jsonc.load) for k, v in file.data.items()}
+        rules = next((file.data for file in setup.read_files(self._trust_path(here))), {})
         for folder in sorted(rules, key=len, reverse=True):
             covered = os.path.dirname(folder) if rules[folder] == "TRUST_PARENT" else folder
             if setup.is_within(here.cwd, covered):
@@ -136,17 +127,13 @@ def _past_expansion(command: str) -> str:
 
 
 def _all_files(here: Situation) -> list[ClientFile]:
-    """With the one that wins last."""
+    """Every settings file that applies here. The last one wins."""
     directory = here.system_path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"))
     defaults = (
         here.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or f"{directory}/system-defaults.json"
     )
     system = here.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{directory}/settings.json"
-    return [
-        *setup.read_file(defaults, jsonc.load),
-        *here.files,
-        *setup.read_file(system, jsonc.load),
-    ]
+    return [*setup.read_files(defaults), *here.files, *setup.read_files(system)]
 
 
 def _switched_off(files: list[ClientFile]) -> ClientFile | None:

@@ -32,16 +32,20 @@ NAMES_SESSION = True
 PROCESS_VARIABLES: tuple[str, ...] = ("OPENCODE_PID", "TMUX_PANE")
 
 EVENTS = (
-    *(events.SESSION_START, events.SESSION_END, events.SUBAGENT_START, events.SUBAGENT_STOP),
-    *(
-        events.PROMPT,
-        events.PRE_TOOL,
-        events.PERMISSION,
-        events.ANSWERED,
-        events.AWAIT_ANSWER,
-        events.BEFORE_RUN,
-    ),
-    *(events.POST_TOOL, events.TOOL_FAILURE, events.STOP, events.FILE_CHANGED),
+    events.SESSION_START,
+    events.SESSION_END,
+    events.SUBAGENT_START,
+    events.SUBAGENT_STOP,
+    events.PROMPT,
+    events.PRE_TOOL,
+    events.PERMISSION,
+    events.ANSWERED,
+    events.AWAIT_ANSWER,
+    events.BEFORE_RUN,
+    events.POST_TOOL,
+    events.TOOL_FAILURE,
+    events.STOP,
+    events.FILE_CHANGED,
 )
 _WITH_CONTEXT = (events.SESSION_START, events.SUBAGENT_START, events.PROMPT, events.POST_TOOL)
 _TOOLS = {

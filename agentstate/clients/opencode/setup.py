@@ -14,7 +14,7 @@ from agentstate.base.files import expand_user
 from agentstate.base.times import DAY
 from agentstate.clients import setup
 from agentstate.clients.opencode import EVENTS
-from agentstate.clients.setup import Groups, Handlers, Launch, Problem, Situation, Trial, TrialRun
+from agentstate.clients.setup import Handlers, Launch, Problem, Situation, Trial, TrialRun
 from agentstate.events import AWAIT_ANSWER
 
 _FOLDER = "agentstate-worker"
@@ -41,6 +41,8 @@ class OpenCodeSetup(setup.Setup):
     calls_at_start = False
     other_commands = ("attach", "mcp", "auth", "providers", "models", "upgrade", "stats")
     off_switches: Mapping[str, str] = {_PURE: "--pure"}
+    hooked: Mapping[str, str] = {name: name for name in EVENTS}
+    hooks_file = f".opencode/plugins/{_FOLDER}/hooks.json"
     directory_variable = "XDG_CONFIG_HOME"
     shell_directory = '"${XDG_CONFIG_HOME:-$HOME/.config}/opencode"'
 
@@ -48,21 +50,11 @@ class OpenCodeSetup(setup.Setup):
         base = environ.get("XDG_CONFIG_HOME") or expand_user("~/.config", environ)
         return os.path.join(base, "opencode")
 
-    def settings_path(self, scope: str, project: str, environ: Mapping[str, str]) -> str:
-        top = self.directory(environ) if scope == "user" else os.path.join(project, ".opencode")
-        return os.path.join(top, "plugins", _FOLDER, "hooks.json")
-
-    def hook_groups(self, launch: Launch, extra: Mapping[str, float]) -> Groups:
-        groups = {}
-        for event in EVENTS:
-            hook: dict[str, Any] = {"type": "command", "command": launch.shell(event)}
-            if launch.argv:
-                hook.update(command=launch.argv[0], args=list(launch.argv[1:]))
-            hook["timeout"] = setup.TIMEOUT + round(extra.get(event, 0))
-            if event == AWAIT_ANSWER:
-                hook["timeout"] = round(DAY)
-            groups[event] = [{"hooks": [hook]}]
-        return groups
+    def hook(self, launch: Launch, event: str, seconds: int) -> dict[str, Any]:
+        hook: dict[str, Any] = {"type": "command", "command": launch.shell(event)}
+        if launch.argv:
+            hook.update(command=launch.argv[0], args=list(launch.argv[1:]))
+        return {**hook, "timeout": round(DAY) if event == AWAIT_ANSWER else seconds}
 
     def plugin_files(self, launch: Launch, hooks_path: str, handlers: Handlers) -> dict[str, str]:
         folder = os.path.dirname(hooks_path)
@@ -111,9 +103,6 @@ class OpenCodeSetup(setup.Setup):
         for scope, hooks in trial.hooks.items():
             files[self.settings_path(scope, trial.project, environ)] = {"hooks": hooks}
         return TrialRun(["run", "--title", "test", "go"], environ, files)
-
-    def model_reply(self, command: str | None) -> list[dict[str, Any]]:
-        return setup.chat_completion(command)
 
 
 SETUP = OpenCodeSetup()
