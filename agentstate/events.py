@@ -108,6 +108,8 @@ class Outcome(Record):
     """The id of the background task that it goes on as."""
     output: str = ""
     """The end of what a shell command printed."""
+    seconds: float | None = None
+    """How long it ran, without any wait at a prompt."""
 
 
 class Question(Record):

@@ -194,9 +194,11 @@ class Settings:
     guard_after_call = Setting("AGENTSTATE_GUARD_AFTER_CALL", _flag, True,
         "After a script or a task runner, report protected or claimed files that it changed.")
     rescue_enabled = Setting("AGENTSTATE_RESCUE", _flag, True,
-        "Copy uncommitted files into the home before a call discards them.")
+        "Keep the contents of uncommitted files in the home, for `rescue`, `diff` and `undo`.")
     rescue_max_bytes = Setting("AGENTSTATE_RESCUE_MAX_BYTES", _number, 100_000_000,
-        "The most bytes that are copied for one call.")
+        "The most bytes that one look adds to the journal.")
+    journal_max_bytes = Setting("AGENTSTATE_JOURNAL_MAX_BYTES", _number, 1_000_000_000,
+        "The most bytes that the journal takes on disk.")
     overlaps_enabled = Setting("AGENTSTATE_OVERLAPS", _flag, True,
         "Tell two agents when they have edited the same file.")
     protected_branches = Setting("AGENTSTATE_PROTECTED_BRANCHES", _names, _names(""),

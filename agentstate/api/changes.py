@@ -1,57 +1,171 @@
-"""`State`: who changed what."""
+"""`State`: who changed what, and taking one session's changes out."""
 
 import os
 import time
+from collections.abc import Iterable
 
 from agentstate.agents import handles, registry
-from agentstate.api.service import Service, reader, text
+from agentstate.api.files import FileService, Path
+from agentstate.api.service import reader, text
 from agentstate.base.errors import InputError
+from agentstate.base.text import count, one_line
+from agentstate.base.times import DAY, parse_ttl
+from agentstate.broadcasts.publishing import notify
+from agentstate.events import Agent
 from agentstate.git.checkout import top_of
+from agentstate.journal import changes, looks, stashes, tables, undoing
+from agentstate.journal.changes import Change
+from agentstate.journal.restoring import Occasion
+from agentstate.journal.undoing import Diff, Undo, Work
+from agentstate.journal.work import Selection
 from agentstate.paths.disk import relative
-from agentstate.workspace import changes
-from agentstate.workspace.changes import Change
+from agentstate.store import history
+
+_SHOWN = 5
 
 
-class ChangeMethods(Service):
+class ChangeMethods(FileService):
     @reader
-    def changes(self, path: str | os.PathLike[str] | None = None) -> list[Change]:
-        """Each uncommitted file, with the agents that changed it. This runs `git status`.
+    def changes(self, path: Path | None = None) -> list[Change]:
+        """Each uncommitted file, with the agents whose lines it holds. This runs `git status`.
 
         With no `path`, for the current checkout and for all that running agents work in.
         """
-        self._reap()
+        self._catch_up()
         if path is not None:
-            spelled = self._settings.expand(text(os.fspath(path), "a path"))
-            place = os.path.realpath(os.path.join(self._directory, spelled.replace("\0", "")))
-            if (top := top_of(place)) is None:
-                raise InputError(f"{place} is not in a git checkout")
-            return [
-                each for each in self._changes_in(top) if relative(each.path, place) is not None
-            ]
+            place = os.path.realpath(self._place(path))
+            found = self._changes_in(self._checkout_of(place))
+            return [each for each in found if relative(each.path, place) is not None]
         worktrees = (agent.worktree for agent in registry.running(self._store) if not agent.host)
         tops = {top_of(self._directory), *worktrees, *changes.busy_checkouts(self._store)}
         existing = sorted(top for top in tops if top and top_of(top) == top)
         return [change for top in existing for change in self._changes_in(top)]
+
+    def _changes_in(self, top: str) -> list[Change]:
+        looks.catch_up(self._store, self._settings, top, must_succeed=True)
+        return changes.in_checkout(self._store, top)
 
     def release_changes(self, handle: str) -> list[Change]:
         """End a session's ownership of its files and stashes. Only the operator may.
 
         Returns the files that were its own or its subagents'. They are left as they are.
         """
-        name = "@" + text(handle, "a handle").strip().removeprefix("@")
-        if self._sender(handle).kind != "operator":
+        if self._sender(text(handle, "a handle")).kind != "operator":
             raise InputError("only the user can release an agent's changes: ask them to run this")
         self._reap()
-        agent = handles.find(self._store, name, self._settings.host_name)
-        if agent.host or not agent.terminal:
-            raise InputError(f"{name} is on another machine: release its changes there")
-        owned = self.changes()
-        changes.release(self._store, agent.terminal, time.time())
+        agent, owned, store = self._session(handle), self.changes(), self._store
+        keys = [each.key for each in registry.in_terminal(store, agent.terminal or "")]
+        with store.write():
+            tables.release(store, keys)
+            stashes.release(store, keys)
         return [
             change
             for change in owned
             if any(author.agent.terminal == agent.terminal for author in change.authors)
         ]
 
-    def _changes_in(self, top: str) -> list[Change]:
-        return changes.in_checkout(self._store, top, self._settings.environ, time.time())
+    @reader
+    def diff(
+        self,
+        handle: str,
+        paths: Iterable[Path] = (),
+        *,
+        turn: bool = False,
+        since: str | float | None = None,
+        stat: bool = False,
+    ) -> list[Diff]:
+        """One session's uncommitted changes alone, for each checkout that it has some in.
+
+        With `turn`, only those since its last prompt, and with `since`, those of that long ago.
+        """
+        self._catch_up()
+        selection = self._selection(self._session(handle), turn, since)
+        return self._work(selection, paths).diffs(stat)
+
+    def plan_undo(
+        self,
+        handle: str,
+        paths: Iterable[Path] = (),
+        *,
+        turn: bool = False,
+        since: str | float | None = None,
+        uncertain: bool = False,
+    ) -> Undo:
+        """What it takes to reverse a session's changes. No file changes until `undo` is called.
+
+        With `uncertain`, a change counts as the session's even if you may have made it.
+        """
+        self._catch_up()
+        agent = self._session(handle)
+        selection = self._selection(agent, turn, since)
+        if caller := self._acting_agent(handle):
+            if caller.terminal != agent.terminal or uncertain:
+                raise InputError("an agent may undo only what is surely its own work: ask the user")
+            if caller.agent_id:
+                selection = selection._replace(keys=frozenset([caller.key]))
+        work = self._work(selection._replace(is_trusting=uncertain), paths)
+        plan = work.plan(agent)
+        if not (plan.files or plan.obstacles):
+            when = " in its latest turn" if turn else " in that time" if since else ""
+            raise InputError(f"nothing to undo: @{agent.handle} has no uncommitted change{when}")
+        return plan
+
+    def undo(self, plan: Undo) -> str:
+        """Carry out a plan, and tell the agent. Returns the id with which `rescue` reverses it."""
+        for path, why in plan.obstacles.items():
+            raise InputError(f"nothing was undone: {path}: {why}")
+        store, agent, now = self._store, plan.agent, time.time()
+        command = f"agentstate undo @{agent.handle}"
+        if caller := self._acting_agent(agent.handle):
+            if not plan.keys <= self._selection(caller, False, None).keys:
+                raise InputError("an agent may undo only what is surely its own work: ask the user")
+            self._pass_write_guards(caller, tuple(plan.files), command, "undo")
+        selection = Selection(plan.keys, plan.since, plan.uncertain)
+        loss = self._work(selection, plan.files).undo(plan, Occasion(caller, command))
+        names = ", ".join(one_line(_from(agent, path), 100) for path in list(plan.files)[:_SHOWN])
+        more = len(plan.files) - _SHOWN
+        names += f" and {count(more, 'more file')}" if more > 0 else ""
+        with store.write():
+            history.note(store, "undone", now, agent.key, None, f"{names}. Rescue id: {loss}")
+            if not caller and (running := registry.get(store, agent.key)) and running.is_running:
+                notice = f"The user undid your changes to {names}. Read them again before you edit."
+                notify(store, [agent.key], notice, now + DAY, now)
+        return loss
+
+    def _session(self, handle: str) -> Agent:
+        """The running session with that handle or, failing that, the last one to have had it."""
+        name = text(handle, "a handle").strip().removeprefix("@")
+        try:
+            agent = handles.find(self._store, f"@{name}", self._settings.host_name)
+        except InputError:
+            ended = registry.select(self._store, "handle = ? AND host IS NULL", name.lower())
+            if not ended:
+                raise
+            agent = max(ended, key=lambda each: each.last_seen_at)
+        if agent.host or not agent.terminal:
+            raise InputError(f"@{name} is on another machine: run this there")
+        return agent
+
+    def _selection(self, agent: Agent, turn: bool, since: str | float | None) -> Selection:
+        if turn and since is not None:
+            raise InputError("give either the latest turn or a time, and not both")
+        terminal = agent.terminal or agent.session_id
+        keys = frozenset(each.key for each in registry.in_terminal(self._store, terminal))
+        if turn:
+            return Selection(keys, tables.turn_of(self._store, terminal))
+        seconds = None if since is None else parse_ttl(since, "--since")
+        return Selection(keys, time.time() - seconds if seconds else 0)
+
+    def _work(self, selection: Selection, paths: Iterable[Path]) -> Work:
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        places = [self._place(path) for path in given]
+        tops = undoing.checkouts_of(self._store, selection)
+        for place in places:
+            self._checkout_of(place)
+        if tops and not (tops := [top for top in tops if self._may_read(top)]):
+            raise InputError("that session works in another project, whose files you may not read")
+        return Work(self._store, self._settings, selection, tops, places)
+
+
+def _from(agent: Agent, path: str) -> str:
+    return path.removeprefix(f"{agent.worktree}/")

@@ -1,83 +1,157 @@
-"""`State`: copies of uncommitted files that agents' calls discarded."""
+"""`State`: the losses and the versions that the journal has kept."""
 
-import sys
+import os
 import time
 from collections.abc import Iterable
 
 from agentstate.agents import registry
-from agentstate.api.service import Service, several, text
+from agentstate.api.files import FileService, Path
+from agentstate.api.service import reader, several, text
 from agentstate.base.errors import InputError
-from agentstate.broadcasts.drafts import OPERATOR
-from agentstate.calls import table
-from agentstate.events import Agent, ToolCall
-from agentstate.git.run import Git
-from agentstate.guards import engine, findings
-from agentstate.guards.context import CallContext
-from agentstate.workspace import rescue, rescue_archive, rescue_restore
-from agentstate.workspace.rescue import RescueCopy
-from agentstate.workspace.rescue_restore import Restored
+from agentstate.base.record import Record
+from agentstate.git.checkout import top_of
+from agentstate.journal import archives, contents, looks, losses, restoring, retention, tables
+from agentstate.journal.losses import LostFile, RescueCopy
+from agentstate.journal.patches import patch
+from agentstate.journal.restoring import Occasion, Restored
+from agentstate.paths.disk import relative
 
 
-class RescueMethods(Service):
+class FileVersion(Record):
+    """One content that a file has had while it was uncommitted."""
+
+    id: str
+    """`rescue` takes it."""
+    path: str
+    seen_at: float
+    authors: tuple[str, ...]
+    """Who may have made it, as people are told it. Empty if no agent did."""
+    evidence: str
+    """`edit`, `command`, `script`, `uncertain` or `unknown`."""
+    effect: str
+    """`created`, `edited`, `deleted`, `reverted`, `restored`, `staged` or `stashed`."""
+    size: int
+    kept: bool
+
+
+class RescueMethods(FileService):
+    @reader
     def rescue_copies(self) -> list[RescueCopy]:
-        """The copies of the last 7 days, newest first."""
-        rescue.prune(self._store, time.time())
-        return rescue.copies(self._store, time.time())
+        """The losses of the last 7 days, newest first."""
+        self._notice_losses()
+        return losses.copies(self._store, time.time())
 
-    def rescue(self, copy_id: str, *, force: bool = False) -> Restored:
-        """Put a copy's files back, but for those that hold newer work.
+    def rescue(self, copy_id: str, *, force: bool = False, paths: Iterable[Path] = ()) -> Restored:
+        """Put back a loss, or only its files at `paths`, or a version. Newer work is left alone.
 
-        `force` overwrites those too, after copying them. An agent must pass the write guards.
+        `force` overwrites that too, after keeping it. An agent must pass the write guards.
         """
-        store, settings, now = self._store, self._settings, time.time()
-        rescue.prune(store, now)
-        copy = rescue.get(store, text(copy_id, "a copy's id"), now)
+        files = self._kept_files(copy_id, paths)
+        command = f"agentstate rescue {copy_id.strip().lower()}"
         if agent := self._acting_agent(copy_id):
-            self._pass_write_guards(agent, copy)
+            locations = tuple(each.location for each in files)
+            self._pass_write_guards(agent, locations, command, copy_id.strip())
+        occasion = Occasion(agent, command + " --force" * force)
+        return restoring.restore(self._store, self._settings, files, occasion, force)
 
-        def keep_newer(paths: list[str]) -> str:
-            key, label = (agent.key, registry.label(agent)) if agent else (None, OPERATOR.name)
-            occasion = rescue_archive.Occasion(
-                key, label, f"agentstate rescue {copy.id} --force", now
-            )
-            checkouts = rescue_archive.survey(paths, (), lambda top: Git(top, settings.environ))
-            kept, left_out = rescue_archive.keep(store, paths, occasion, sys.maxsize, checkouts)
-            for path, why in left_out.items():
-                raise InputError(f"nothing was put back: {path} could not be copied first ({why})")
-            return kept.id if kept else ""
-
-        return rescue_restore.restore(store, copy, settings.environ, keep_newer if force else None)
+    @reader
+    def rescue_diff(self, copy_id: str, paths: Iterable[Path] = ()) -> bytes:
+        """What putting a loss or a version back would change, as a patch."""
+        files = self._kept_files(copy_id, paths)
+        if not all(map(self._may_read, {each.checkout for each in files})):
+            raise InputError(f"{copy_id} is of another project, whose files you may not read")
+        differences = restoring.differences(self._store, files)
+        return patch(differences, self._settings.environ, as_stat=False)
 
     def delete_rescue_copies(self, ids: str | Iterable[str] | None) -> list[RescueCopy]:
-        """Delete these copies or, with None, all of them. Only the operator may."""
+        """Delete these losses or, with None, all of them, with their contents. Operator only."""
         if self._own_session() is not None:
             raise InputError("only the operator may delete a rescue copy: ask the user")
-        store, now = self._store, time.time()
-        rescue.prune(store, now)
-        if ids is None:
-            found = rescue.copies(store, now)
-            rescue.prune(store, float("inf"))
-            return found
-        found = [rescue.get(store, each, now) for each in several(ids, "a copy's id")]
-        rescue.delete(store, [copy.id for copy in found])
-        return list(dict.fromkeys(found))
+        found = self.rescue_copies()
+        if ids is not None:
+            found = list(dict.fromkeys(self._loss(each) for each in several(ids, "a copy's id")))
+        retention.delete_losses(self._store, [copy.id for copy in found])
+        return found
 
-    def _pass_write_guards(self, agent: Agent, copy: RescueCopy) -> None:
-        """The hook judges `rescue ID` too, but cannot see one that a script or a variable hides."""
-        call = ToolCall("Write", writes=copy.paths)
-        context = CallContext(
-            call, agent, self._directory, self._settings, time.time(), self._store
+    @reader
+    def history(self, path: Path) -> list[FileVersion]:
+        """A file's uncommitted versions of the last 7 days, newest first."""
+        top, name = self._journalled(path, is_one_file=True)[0]
+        if not self._may_read(top):
+            raise InputError(f"{top} is another project, whose files you may not read")
+        found = tables.versions(self._store, "checkout = ? AND path = ?", top, tables.stored(name))
+        return [self._described(each) for each in reversed(found)]
+
+    def shred(self, path: Path) -> list[FileVersion]:
+        """Delete every kept content of a file, or of all below a directory. Operator only.
+
+        The file itself stays, and is not kept again until it changes.
+        """
+        if self._own_session() is not None:
+            raise InputError("only the operator may shred a file's versions: ask the user")
+        places = self._journalled(path, is_one_file=False)
+        return [self._described(each) for each in retention.shred(self._store, places)]
+
+    def _notice_losses(self) -> None:
+        """The person may have destroyed something too, which fires no hook."""
+        self._catch_up()
+        for checkout in tables.checkouts(self._store, "1"):
+            looks.catch_up(self._store, self._settings, checkout.top, max_age=float("inf"))
+        if not self._store.is_copy:
+            retention.tidy_if_due(self._store, self._settings, time.time())
+
+    def _loss(self, copy_id: str) -> RescueCopy:
+        for copy in losses.copies(self._store, time.time(), "id = ?", copy_id.strip().lower()):
+            return copy
+        raise InputError(f"no rescue copy has the id {copy_id[:40]!r}: see `agentstate rescue`")
+
+    def _kept_files(self, copy_id: str, paths: Iterable[Path]) -> list[LostFile]:
+        self._notice_losses()
+        store, wanted = self._store, text(copy_id, "a copy's id").strip().lower()
+        if versions := tables.versions(store, "id = ?", wanted):
+            if not contents.exists(store.home, versions[0].content):
+                why = "is not kept" if versions[0].content else "is a deletion"
+                raise InputError(f"version {wanted} {why}: see `agentstate history`")
+            files = [restoring.of_version(store, versions[0])]
+        else:
+            copy = self._loss(copy_id)
+            files = losses.files(store, "loss = ?", copy.id)
+            files = files or archives.files_of(store, copy, self._settings.environ)
+        chosen: list[LostFile] = []
+        for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+            place = self._place(path)
+            if not (
+                found := [each for each in files if relative(each.location, place) is not None]
+            ):
+                raise InputError(f"{wanted} does not have {place}: see `agentstate rescue --json`")
+            chosen += found
+        return list(dict.fromkeys(chosen)) or files
+
+    def _journalled(self, path: Path, is_one_file: bool) -> list[tuple[str, str]]:
+        """Each checkout and name that has had versions at a path or, for a directory, below it."""
+        self._catch_up()
+        place = self._place(path)
+        if top := top_of(os.path.dirname(place)):
+            looks.catch_up(self._store, self._settings, top)
+        known = {*tables.versioned(self._store, place)}
+        known.update(tables.versioned(self._store, place, "lost_files"))
+        if is_one_file:
+            known = {(top, name) for top, name in known if os.path.join(top, name) == place}
+        if not known:
+            cause = "has no uncommitted version" if os.path.lexists(place) else "does not exist"
+            is_folder = is_one_file and os.path.isdir(place)
+            raise InputError(f"{place} {'is a directory: name a file' if is_folder else cause}")
+        return sorted(known)
+
+    def _described(self, version: tables.Version) -> FileVersion:
+        agents = (registry.get(self._store, key) for key in version.agents)
+        return FileVersion(
+            version.id,
+            os.path.join(version.checkout, version.path),
+            version.seen_at,
+            tuple(registry.label(agent) if agent else "the user" for agent in agents),
+            version.evidence,
+            version.effect,
+            version.size,
+            contents.exists(self._store.home, version.content),
         )
-        context.is_dry_run = True
-        found = engine.judge(context)
-        verdict = findings.decide(found).verdict
-        was_approved = any(
-            each.was_asked and each.state != table.JUDGED and copy.id in each.command
-            for each in table.unfinished(self._store, agent.key)
-        )
-        if verdict == findings.DENY or (verdict == findings.ASK and not was_approved):
-            first = findings.deciding(found)[0]
-            raise InputError(
-                f"nothing was put back, so ask the user to run `agentstate rescue {copy.id}`."
-                f" {first.rule_id}: {first.message}"
-            )

@@ -17,7 +17,7 @@ TOPICS = {
         "publish retract retract_key entries entry latest only_freeze"
         " channels subscribe unsubscribe"
     ),
-    "changes:ChangeMethods": "changes release_changes",
+    "changes:ChangeMethods": "changes release_changes diff plan_undo undo",
     "claims:ClaimMethods": "claim release claims overlaps",
     "delivery:DeliveryMethods": "receipts ack unread can_wake",
     "feeds:FeedMethods": "sync sync_feeds feeds",
@@ -31,7 +31,7 @@ TOPICS = {
     "programs:ProgramMethods": "agent",
     "prompts:PromptMethods": "prompts prompt answer tell",
     "questions:QuestionMethods": "ask reply answers inbox",
-    "rescue:RescueMethods": "rescue_copies rescue delete_rescue_copies",
+    "rescue:RescueMethods": "rescue_copies rescue rescue_diff delete_rescue_copies history shred",
     "status:StatusMethods": "status status_line snapshot",
     "transfer:TransferMethods": "export import_files",
     "trust:TrustMethods": "project_file trust revoke_trust trusted_files",

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 MOST_AT_ONCE = 64
 """For one agent. Some clients never report the end of a call that was refused."""
+_HOOK_DELAY = 0.5
+"""The seconds that a hook may take to start, once its call has ended."""
 _BETWEEN_CALLS = (*events.STARTS, events.TOOL_BATCH, events.TEAMMATE_IDLE)
 _SAME_PROCESS = ("clear", "compact", "resume")
 """A session that ends for one of these reasons leaves its client, and its tasks, running."""
@@ -109,6 +111,8 @@ def with_agent(call: Call, agent: Agent | None, now: float) -> Call:
 
 
 def _returned(call: Call, outcome: Outcome, now: float) -> Call:
+    if call.was_asked and call.approved_at is None and outcome.seconds is not None:
+        call = call.replace(approved_at=max(call.started_at, now - outcome.seconds - _HOOK_DELAY))
     if outcome.task and call.is_shell:
         return call.replace(state=BACKGROUND, task=outcome.task)
     return ended(call, outcome.result, now)
@@ -119,7 +123,7 @@ def _own_after(call: Call, is_subject: bool, event: Event, roster: Roster, now: 
     if is_subject and event.needs in ("permission", "question"):
         return at_prompt(call)
     if is_subject and event.name == events.BEFORE_RUN:
-        return call.replace(state=RUNNING)
+        return call.replace(state=RUNNING, approved_at=now)
     if event.name == events.TOOL_BATCH and not event.outcomes:
         return ended(call, DONE, now)  # A batch that names no call stands for them all.
     is_over = event.name in _BETWEEN_CALLS or (

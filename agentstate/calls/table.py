@@ -53,12 +53,19 @@ class Call(Record):
     ended_at: float | None = None
     prompt: str | None = None
     """The id of its latest prompt."""
+    named: tuple[str, ...] = ()
+    """The real paths that it is known to write, by shell or not."""
+    places: tuple[str, ...] = ()
+    """The checkouts that it may write in."""
+    approved_at: float | None = None
+    """When it really began, if that is known to be later than its verdict."""
     number: int | None = None
     """Its row, once it is stored."""
 
 
 _COLUMNS = ", ".join(Call._fields)
 _FLAGS = ("is_shell", "may_write", "partial", "was_asked")
+_PATHS = ("writes", "named", "places")
 
 
 def select(store: Store, condition: str, *parameters: object) -> list[Call]:
@@ -70,7 +77,7 @@ def select(store: Store, condition: str, *parameters: object) -> list[Call]:
 def _from_row(row: tuple[Any, ...]) -> Call:
     values = dict(zip(Call._fields, row, strict=True))
     values.update({name: bool(values[name]) for name in _FLAGS})
-    values["writes"] = tuple(filter(None, values["writes"].split("\0")))
+    values.update({name: tuple(filter(None, values[name].split("\0"))) for name in _PATHS})
     return Call(**values)
 
 
@@ -91,8 +98,8 @@ def recent(store: Store, agent: str, limit: int) -> list[Call]:
 
 
 def insert(store: Store, call: Call) -> None:
-    changed = {"command": _kept_command(call), "writes": "\0".join(call.writes)}
-    values = (call.as_dict() | changed).values()
+    paths = {name: "\0".join(getattr(call, name)) for name in _PATHS}
+    values = (call.as_dict() | paths | {"command": _kept_command(call)}).values()
     marks = ", ".join("?" * len(values))
     store.execute(f"INSERT INTO tool_calls ({_COLUMNS}) VALUES ({marks})", *values)
 
@@ -101,13 +108,14 @@ def update(store: Store, call: Call) -> None:
     """Store a call's new state. One that has ended stays as it is."""
     store.execute(
         "UPDATE tool_calls SET command = ?, state = ?, summary = ?, was_asked = ?, prompt = ?,"
-        " task = ?, ended_at = ? WHERE number = ? AND ended_at IS NULL",
+        " task = ?, approved_at = ?, ended_at = ? WHERE number = ? AND ended_at IS NULL",
         _kept_command(call),
         call.state,
         call.summary,
         call.was_asked,
         call.prompt,
         call.task,
+        call.approved_at,
         call.ended_at,
         call.number,
     )

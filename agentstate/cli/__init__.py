@@ -36,7 +36,11 @@ _BY_JOB = {
     "Keep them off each other's work": {
         "changes": "List each uncommitted file, with the agents that changed it.",
         "overlaps": "List the agents that have edited the same files.",
-        "rescue": "Get back uncommitted files that an agent's call discarded.",
+        "diff": "Print one session's uncommitted changes alone, as a patch.",
+        "undo": "Take one session's uncommitted changes out.",
+        "rescue": "Get back uncommitted work that a call removed.",
+        "history": "List a file's uncommitted versions, with their authors.",
+        "shred": "Delete the kept versions of a file or a directory.",
         "processes": "List what agents have left running, and the ports that it listens on.",
         "lock": "Run a command while holding a machine-wide named lock.",
         "claim": "Claim files for a while.",

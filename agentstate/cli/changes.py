@@ -69,6 +69,7 @@ def _status(change: Change) -> str:
 def _authors(change: Change) -> str:
     known = [_name(author) for author in change.authors if not author.ambiguous]
     if rivals := [label(author.agent) for author in change.authors if author.ambiguous]:
+        rivals += ["you"] * (len(rivals) == 1)
         known.append(f"{' or '.join(rivals)} (inferred, author uncertain)")
     return ", ".join(known) or "unknown"
 

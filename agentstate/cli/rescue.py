@@ -1,46 +1,51 @@
-import os
 import time
-from collections.abc import Sequence
 
 import click
 
 from agentstate.api import RescueCopy, Restored, State
 from agentstate.base.text import count, inert
 from agentstate.base.times import iso, span
+from agentstate.cli._files import print_patch, some
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 
 
 @click.command("rescue")
-@click.argument("ids", metavar="[ID]", nargs=-1)
-@click.option("--force", is_flag=True, help="Overwrite newer files too, after copying them.")
+@click.argument("ids", metavar="[ID [PATH]...]", nargs=-1)
+@click.option("--force", is_flag=True, help="Overwrite newer files too, after keeping them.")
+@click.option("--diff", is_flag=True, help="Show what putting it back would change.")
 @click.option("--delete", is_flag=True, help="Delete the copies with these ids. Operator only.")
 @click.option("--all", "everything", is_flag=True, help="With --delete: every copy.")
 @json_option
 def command(
-    ids: tuple[str, ...], force: bool, delete: bool, everything: bool, as_json: bool
+    ids: tuple[str, ...], force: bool, diff: bool, delete: bool, everything: bool, as_json: bool
 ) -> int:
-    """Get back uncommitted files that an agent's call discarded.
+    """Get back uncommitted work that a call removed.
 
-    With no ID, list the copies of the last 7 days. A file that holds newer work is left alone, and
-    the status is then 1.
+    With no ID, list the losses of the last 7 days. An ID from `agentstate history` works too. A
+    file that holds newer work is left alone, and the status is then 1.
 
     \b
     Examples:
       agentstate rescue
       agentstate rescue 7k2m9x4qhd
+      agentstate rescue 7k2m9x4qhd src/tax.py
+      agentstate rescue --diff 7k2m9x4qhd
       agentstate rescue --delete --all
     """
     if everything and not delete:
         raise click.UsageError("--all goes with --delete.")
     if delete and bool(ids) == everything:
         raise click.UsageError("--delete takes either an ID or --all.")
-    if force and (delete or not ids):
+    if force and (delete or diff or not ids):
         raise click.UsageError("--force goes with an ID to put back.")
-    if len(ids) > 1 and not delete:
-        raise click.UsageError("Put back one copy at a time.")
+    if diff and (delete or as_json or not ids):
+        raise click.UsageError("--diff goes with an ID to show, and prints a patch.")
     with State() as state:
+        if diff:
+            print_patch(state.rescue_diff(ids[0], ids[1:]))
+            return 0
         if ids and not delete:
-            return _report(state.rescue(ids[0], force=force), as_json)
+            return _report(state.rescue(ids[0], force=force, paths=ids[1:]), as_json)
         copies = state.delete_rescue_copies(ids or None) if delete else state.rescue_copies()
     if as_json:
         print_json([{**copy.as_dict(), "kept_at": iso(copy.kept_at)} for copy in copies])
@@ -58,27 +63,17 @@ def _report(result: Restored, as_json: bool) -> int:
         print_json(result.as_dict())
     else:
         if result.restored:
-            say(f"Put back {count(len(result.restored), 'file')}: {_some(result.restored, 10)}")
+            say(f"Put back {count(len(result.restored), 'file')}: {some(result.restored, 10)}")
         if result.unchanged:
-            say(f"Already as in the copy: {_some(result.unchanged, 10)}")
+            say(f"Already as in the copy: {some(result.unchanged, 10)}")
         if result.replaced_in:
-            say(f"The newer files that this overwrote are in copy {result.replaced_in}.")
+            say(f"The files that this overwrote are in copy {result.replaced_in}.")
     if result.newer:
-        warn(f"newer than the copy, so left alone without --force: {_some(result.newer, 10)}")
+        warn(f"newer than the copy, so left alone without --force: {some(result.newer, 10)}")
     for why in dict.fromkeys(result.failed.values()):
         paths = [path for path, reason in result.failed.items() if reason == why]
-        warn(f"not put back ({why}): {_some(paths, 10)}")
+        warn(f"not put back ({why}): {some(paths, 10)}")
     return 1 if result.newer or result.failed else 0
-
-
-def _some(paths: Sequence[str], limit: int) -> str:
-    here = os.path.join(os.path.realpath(os.getcwd()), "")
-    names = inert(", ".join(_name(path.removeprefix(here)) for path in paths[:limit]))
-    return f"{names} and {len(paths) - limit} more" if len(paths) > limit else names
-
-
-def _name(path: str) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace").replace("\n", "\\n")
 
 
 def _print(copies: list[RescueCopy], now: float) -> None:
@@ -90,7 +85,7 @@ def _print(copies: list[RescueCopy], now: float) -> None:
             (
                 *(copy.id, span(now - copy.kept_at), inert(copy.caller), copy.command),
                 decimal(copy.size),
-                _some(copy.paths, 3) + (f" ({copy.not_kept} not kept)" if copy.not_kept else ""),
+                some(copy.paths, 3) + (f" ({copy.not_kept} not kept)" if copy.not_kept else ""),
             )
             for copy in copies
         ),

@@ -337,6 +337,10 @@ class OverlapsTable(TableModel):
     skip: Globs = []
 
 
+class JournalTable(TableModel):
+    exclude: Globs = []
+
+
 class WrapperTable(RuleTable):
     command: Text
     options: Names = []
@@ -500,6 +504,7 @@ TABLES: dict[str, type[TableModel]] = {
     **RULE_TABLES,
     "locks": LockTable,
     "overlaps": OverlapsTable,
+    "journal": JournalTable,
     "wrappers": WrapperTable,
     "notify": NotifyTable,
     "handlers": CommandTable,

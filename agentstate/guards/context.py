@@ -6,6 +6,7 @@ import os
 
 from agentstate import config
 from agentstate.base.errors import LimitError
+from agentstate.base.lazy import load
 from agentstate.base.text import encodable
 from agentstate.events import Agent, ToolCall
 from agentstate.git import checkout
@@ -196,9 +197,9 @@ class CallContext:
             by_shell = self.script.writes if self.script else ()
             self._named_writes = [*(write.replace(content=whole) for write in direct), *by_shell]
             if any("rescue" in command.words for command in self.commands):
-                from agentstate.workspace import rescue
-
-                restored = rescue.targets(self.store, self.commands, self.now)
+                restored = load("agentstate.journal.losses:targets")(
+                    self.store, self.commands, self.now
+                )
                 self._named_writes += (self.disk.write(path, follow=False) for path in restored)
         return self._named_writes
 

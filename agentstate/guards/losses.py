@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate.base.errors import LimitError
 from agentstate.base.text import count, one_line
 from agentstate.git.checkout import current_branch, git_directory
 from agentstate.git.run import Git, GitError
 from agentstate.git.stash_changes import first_unapplied
 from agentstate.git.status import commit_of, differing
+from agentstate.journal.exclusions import Exclusions
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP
@@ -65,18 +68,16 @@ class Losses:
 
 
 def _uncommitted_work(context: CallContext) -> str | None:
+    """The journal itself asks about a file that it wants to keep, and cannot."""
     if (impact := context.impact) is None:
         return None
-    by_git = {
-        each.path(file) for each in impact.outcomes(git_commands.DISCARD) for file in each.files
-    }
-    if not by_git:
-        return None
-    from agentstate.workspace import rescue
-
-    lost = rescue.uncovered(
-        context.settings, [path for path in impact.discarded() if path in by_git]
-    )
+    lost = [
+        each.path(file)
+        for each in impact.outcomes(git_commands.DISCARD)
+        for exclusions in [Exclusions(context.settings, each.operation.top)]
+        for file in each.files
+        if exclusions.covers(file.path) and os.path.isfile(each.path(file))
+    ]
     if not lost:
         return None
     more = f" and {count(len(lost) - 1, 'more file')}" if lost[1:] else ""

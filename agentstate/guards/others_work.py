@@ -6,7 +6,9 @@ import os
 
 from agentstate.agents.registry import RUNNING
 from agentstate.base.errors import StoreError
+from agentstate.base.startup import dump_json
 from agentstate.git.checkout import top_of
+from agentstate.journal import tables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,10 +19,9 @@ if TYPE_CHECKING:
 
 _STAY_HERE = frozenset(("add", "commit", "status", "diff", "log", "show", "branch", "push"))
 _OTHERS = f"SELECT terminal FROM conversations WHERE {RUNNING} AND host IS NULL AND key != ?1"
-_OTHERS_WORKED_HERE = (
-    "SELECT 1 FROM (SELECT agent FROM authorship WHERE checkout = ?2"
-    " UNION SELECT agent FROM runs WHERE checkout = ?2) CROSS JOIN conversations ON key = agent"
-    f" WHERE key != ?1 AND ({RUNNING} OR terminal IN ({_OTHERS})) LIMIT 1"
+_ANY_OTHER = (
+    "SELECT 1 FROM json_each(?2) CROSS JOIN conversations ON conversations.key = value"
+    f" WHERE value != ?1 AND ({RUNNING} OR terminal IN ({_OTHERS})) LIMIT 1"
 )
 
 
@@ -51,4 +52,5 @@ def _may_have_company(context: CallContext) -> bool:
     ):
         return True
     tops = {top_of(directory) for directory in directories}
-    return any(top and store.value(_OTHERS_WORKED_HERE, key, top) for top in tops)
+    workers = [agent for top in tops if top for agent in tables.agents_in(store, top)]
+    return bool(store.value(_ANY_OTHER, key, dump_json(workers)))

@@ -26,6 +26,7 @@ _FOR_THE_USER = {
     "forget": "makes a deploy gate stop waiting for agents",
     "lock --release": "takes a lock from whoever holds it",
     "changes --release": "ends the protection of another agent's uncommitted work",
+    "shred": "deletes what may be the only copies of a file's versions",
     "rescue --delete": "deletes what may be the only copies of discarded files",
 }
 _SHIM = "agentstate-worker"

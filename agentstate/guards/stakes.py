@@ -8,13 +8,15 @@ from agentstate.agents import registry
 from agentstate.base.errors import StoreError
 from agentstate.base.text import one_line
 from agentstate.base.times import MINUTE
+from agentstate.git.pathspecs import with_parents
 from agentstate.git.run import GitError
+from agentstate.git.status import IGNORED, FileStatus
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.narrowing import advice, git_line, some
+from agentstate.journal import changes, looks, stashes, tables
+from agentstate.journal.owners import Owners
 from agentstate.shell.script import GAP
-from agentstate.workspace import authorship
 from agentstate.workspace import git_commands as do
-from agentstate.workspace.owners import Owners
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,17 +24,17 @@ if TYPE_CHECKING:
 
     from agentstate.events import Agent
     from agentstate.git.stash import Stash
-    from agentstate.git.status import FileStatus
     from agentstate.guards.context import CallContext
-    from agentstate.workspace.changes import Author
+    from agentstate.journal.changes import Author, Holders
     from agentstate.workspace.git_commands import Operation
     from agentstate.workspace.impact import Effect, Impact
 
 RECENTLY = 30 * MINUTE
 """For this long after a session last worked, its changes are not for others to commit."""
-_TAKING = (do.DISCARD, do.DELETE, do.STASH)
+_DESTROYING = (do.DISCARD, do.DELETE)
+_TAKING = (*_DESTROYING, do.STASH)
 _STAGING = (do.STAGE, do.COMMIT)
-_PATIENCE = 0.1
+_PATIENCE = 8.0
 _FILES_SHOWN, _AGENTS_SHOWN = 4, 3
 _UNSURE = " Which files it takes is known only once it runs, so name them."
 
@@ -68,7 +70,7 @@ class Stakes:
         return agent.is_running and agent.key != self._caller.key
 
     def _others_in(self, top: str) -> list[Agent]:
-        owners = map(self._owners.of, authorship.agents_in(self._store, top))
+        owners = map(self._owners.of, tables.agents_in(self._store, top))
         return [agent for agent in owners if agent and self._is_other(agent)]
 
     def _is_ours(self, agent: Agent, action: str) -> bool:
@@ -112,31 +114,26 @@ class Stakes:
             actions.append(do.DISCARD)
         if not (outcomes := [each for each in impact.outcomes(*actions, top=top) if each.files]):
             return
-        from agentstate.workspace.attribution import Attribution
-        from agentstate.workspace.changes import authors_of
-
-        attribution = Attribution(self._store, impact.git(top), impact.status(top), impact.made_at)
+        holders = self._holders(top)
         for outcome in outcomes:
-            files = attribution.examine(outcome.files)
-            authors = {
-                file: authors_of(attribution.marks[file.path], self._owners) for file in files
-            }
-            if finding := self._judge(outcome, authors):
+            if finding := self._judge(outcome, dict(_held(outcome, holders))):
                 yield finding
-        if not self._context.is_dry_run:
-            try:
-                with self._store.batch(_PATIENCE):
-                    attribution.save(is_whole=not impact.scope(top))
-            except StoreError:
-                pass  # The next look finds the same.
 
-    def _judge(
-        self, outcome: Effect, authors: Mapping[FileStatus, Sequence[Author]]
-    ) -> Finding | None:
+    def _holders(self, top: str) -> dict[str, Holders]:
+        """A dry run looks too, into a copy of the database."""
+        store = self._store.copy() if self._context.is_dry_run else self._store
+        try:
+            looks.catch_up(store, self._context.settings, top, patience=_PATIENCE)
+        except (OSError, StoreError):
+            pass  # With the disk full or the database busy, the last look has to do.
+        return changes.holders(store, top, self._owners)
+
+    def _judge(self, outcome: Effect, held: Mapping[FileStatus, Holders]) -> Finding | None:
         operation, action = outcome.operation, outcome.operation.action
         theirs: dict[FileStatus, list[Author]] = {}
         mine, shared = [], []
-        for file, everyone in authors.items():
+        for file, holders in held.items():
+            everyone = holders.authors
             own = [each for each in everyone if self._is_ours(each.agent, action)]
             others = [each for each in everyone if self._is_protected(each.agent, action)]
             if action in _STAGING and self._is_named(outcome, file):
@@ -147,7 +144,9 @@ class Stakes:
             if others:
                 theirs[file] = others
                 shared += [file] if any(not each.ambiguous for each in own) else []
-            elif own or self._is_named(outcome, file):
+            elif self._is_named(outcome, file) or (
+                own and not (action in _DESTROYING and holders.may_be_persons)
+            ):
                 mine.append(file)
         news = {(outcome.path(file), action in _STAGING) for file in theirs} - self._reported
         if not news:
@@ -196,14 +195,13 @@ class Stakes:
     def _on_the_stack(self) -> Iterator[Finding]:
         """Follow the call's own pushes and drops, since each renumbers the stashes."""
         from agentstate.git.checkout import project_of
-        from agentstate.workspace import stashes
 
         stacks: dict[str, list[tuple[Stash | None, str, bool]]] = {}
         for operation in self._impact.operations:
             if operation.action not in (do.STASH, do.DROP_STASH) or operation.is_temporary:
                 continue
             if (project := project_of(operation.top)) not in stacks:
-                makers = stashes.makers(self._store, operation.top, self._context.call.key)
+                makers = stashes.makers(self._store, operation.top)
                 stacks[project] = [(stash, *maker) for stash, maker in makers.items()]
             stack = stacks[project]
             if not any(self._other_maker(key) for _, key, _ in stack):
@@ -258,3 +256,14 @@ class Stakes:
             line = git_line(self._context, operation.top, (*operation.narrowed, own[0].name))
             way_out = f"For your own newest stash, run: `{line}`"
         return Finding("OTHERS-STASH", HIGH, f"This would {what} {way_out}")
+
+
+def _held(outcome: Effect, holders: Mapping[str, Holders]) -> Iterator[tuple[FileStatus, Holders]]:
+    """Each file that a call takes. Among ignored files, only those with an author count."""
+    ignored = {file.path.rstrip("/") for file in outcome.files if file.states == {IGNORED}}
+    for file in outcome.files:
+        if file.states != {IGNORED} and not file.path.endswith("/"):
+            yield file, holders.get(file.path, changes.Holders())
+    for path, held in holders.items() if ignored else ():
+        if held.authors and not ignored.isdisjoint(with_parents(path)):
+            yield FileStatus(path, frozenset((IGNORED,)), True), held

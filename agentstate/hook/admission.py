@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate import config, events
 from agentstate.base.errors import StoreBusyError, StoreError
+from agentstate.base.lazy import load
 from agentstate.calls import life, table
 from agentstate.calls.describing import describe
 from agentstate.hook import recording
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 def admit(hook: Hook) -> Hook:
     """The result has the ruling. Most calls meet no objection and need no lock."""
     may_need_lock = _may_need_lock(hook)
+    if hook.event.name == events.PRE_TOOL:
+        hook = hook.replace(admitted=_proposed(hook))
     if not (hook.findings or may_need_lock):
         return _recorded(hook) if hook.event.name == events.PRE_TOOL else hook
     from agentstate.hook import stops
@@ -71,11 +74,19 @@ def _unrecorded(hook: Hook, error: StoreError) -> Hook:
     return hook
 
 
+def _proposed(hook: Hook) -> table.Call:
+    with_text = hook.settings.records_activity
+    call = describe(hook.calls[-1], hook.caller, hook.event.cwd, hook.now, with_text=with_text)
+    if call.may_write and hook.judged:
+        call = load("agentstate.hook.reach:located")(call, hook.judged[-1])
+    return call
+
+
 def _described(hook: Hook) -> table.Call:
-    with_text, now = hook.settings.records_activity, hook.now
-    call = describe(hook.calls[-1], hook.caller, hook.event.cwd, now, with_text=with_text)
+    call = hook.admitted
+    assert call
     if hook.is_refused:
-        return life.ended(call, table.REFUSED, now)
+        return life.ended(call, table.REFUSED, hook.now)
     if hook.event.needs:  # In some clients a question is a call that fires no other event.
         return life.at_prompt(call)
     return call.replace(was_asked=True) if hook.ruling.verdict else call

@@ -97,6 +97,8 @@ class Hook(Record):
     standing: Standing = Standing()
     ended: tuple[Call, ...] = ()
     """The calls that the event ended, or sent to the background."""
+    admitted: Call | None = None
+    """The call that the event begins, once the guards have read it."""
     said: tuple[Contribution, ...] = ()
     ruling: Ruling = Ruling()
 

@@ -111,13 +111,24 @@ def _may_write(hook: Hook) -> object:
     return hook.standing.is_recipient and (hook.calls[-1].command or hook.calls[-1].writes)
 
 
-def _may_have_written(hook: Hook) -> bool:
-    return hook.event.name == STOP or any(call.may_write for call in hook.ended)
+def _may_destroy(hook: Hook) -> object:
+    """A call that has been denied counts too, since an allowance may yet let it through."""
+    call = hook.calls[-1] if hook.judged else None
+    return call and hook.settings.rescue_enabled and (call.command or call.writes)
 
 
-def _may_discard(hook: Hook) -> object:
-    is_shell = hook.settings.rescue_enabled and hook.calls[-1].command
-    return is_shell and hook.judged and hook.judged[-1].may_discard
+def _calls_for_look(hook: Hook) -> bool:
+    is_fresh = hook.event.name in (*STARTS, PROMPT) and hook.standing.is_recipient
+    return is_fresh or any(call.places for call in hook.ended)
+
+
+def _was_late(hook: Hook) -> object:
+    return hook.happened_at and _calls_for_look(hook)
+
+
+def _has_warnings(hook: Hook) -> object:
+    query = "SELECT 1 FROM warnings WHERE session_id IN (?, '')"
+    return hook.standing.is_recipient and hook.store.value(query, hook.caller.session_id)
 
 
 def _ran_script(hook: Hook) -> bool:
@@ -185,7 +196,7 @@ def _is_woken_by_command(hook: Hook) -> object:
 
 RECORD = (
     Handler("addressing", ANY, "delivery:record", _may_have_mail),
-    Handler("changes", ANY, "finished_calls:record", _may_have_written),
+    Handler("journal", (PROMPT,), "journal:begin_turn"),
     Handler("locks", ANY, "locks:free", _has_locks),
     Handler("told", (PROMPT,), "told:confirm", _awaits_own_prompt),
 )
@@ -198,18 +209,21 @@ PREPARE = (
     Handler("health", ANY, "health:warn", _starts_afresh),
     Handler("feed", (SESSION_START, PROMPT), "feed:sync_files", _is_recipient),
     Handler("stand-ins", (SESSION_START,), "stand_ins:put_on_path"),
+    Handler("journal", (PERMISSION,), "journal:watch_prompt", _is_recipient),
     Handler("manifesto", STARTS, "feed:manifesto"),
 )
-JUDGE = (Handler("guards", JUDGED, "guards:judge", guards=True),)
-"""These follow users' handlers, so that they judge a call as it was rewritten."""
-ADMIT = (
-    Handler("rescue", (PRE_TOOL,), "rescue:keep", _may_discard),
-    Handler("changes", (PRE_TOOL,), "changes:watch", _may_write),
+JUDGE = (
+    Handler("guards", JUDGED, "guards:judge", guards=True),
+    Handler("journal", JUDGED, "journal:protect", _may_destroy, guards=True),
 )
+"""These follow users' handlers, so that they judge a call as it was rewritten."""
+ADMIT = (Handler("journal", JUDGED, "journal:before_call", _may_write),)
 """What must happen before a call that has not been refused. These cannot stop it."""
 DELIVER = (
     Handler("claims", (PRE_TOOL,), "overlaps:mention_claims", _touches_claim),
     Handler("sandbox", ANY, "sandbox:attend", _may_be_sandboxed),
+    Handler("journal", ANY, "journal:after_event", _calls_for_look),
+    Handler("journal", (PROMPT, MID_TURN, STOP), "journal:show_warnings", _has_warnings),
     Handler("after-call", (*AFTER_CALL, MID_TURN), "after_call:check", _ran_script),
     Handler("overlaps", (PROMPT, MID_TURN), "overlaps:tell", _overlaps),
     Handler("stand-ins", (*AFTER_CALL, MID_TURN), "stand_ins:log_notes", _may_have_notes),
@@ -222,7 +236,10 @@ DELIVER = (
     Handler("prompts", (PERMISSION, AWAIT_ANSWER), "prompts:wait", _may_wait),
 )
 """Delivery comes late, to fill the budget that the others leave."""
-FOLLOW_UP = (Handler("held-call", ANY, "held_calls:log", _ended_under_hold),)
+FOLLOW_UP = (
+    Handler("held-call", ANY, "held_calls:log", _ended_under_hold),
+    Handler("journal", ANY, "journal:after_late_event", _was_late),
+)
 """These follow the reply or, for an event that was deferred, its transaction."""
 AFTER = (
     Handler("feed", (*STARTS, PROMPT, MID_TURN), "feed:start_sync", _is_recipient),
@@ -231,6 +248,7 @@ AFTER = (
         "shim", (SESSION_START,), "shim:drop_scripts", lambda hook: hook.roster.shim_is_joining()
     ),
     Handler("stand-ins", (SESSION_START, PROMPT, STOP), "stand_ins:clear", _has_idle_stand_ins),
+    Handler("journal", ANY, "journal:start_looks", _calls_for_look),
     Handler("upkeep", (SESSION_START, SESSION_END), "upkeep:do_chores"),
 )
 """The reply is out, so whatever these return is dropped."""

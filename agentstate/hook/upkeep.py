@@ -54,10 +54,9 @@ def prune(store: Store, settings: Settings, now: float) -> None:
     from agentstate.extensions import breakers
     from agentstate.guards import decisions
     from agentstate.store import history
-    from agentstate.workspace import authorship, claims, rescue
+    from agentstate.workspace import claims
 
     before = now - settings.retention_days * DAY
     with store.write():
-        for owner in (history, table, decisions, claims, authorship, breakers, receipts):
+        for owner in (history, table, decisions, claims, breakers, receipts):
             owner.prune(store, before)
-        rescue.prune(store, now)

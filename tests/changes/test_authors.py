@@ -1,12 +1,10 @@
 """Who changed what."""
 
 import json
-import time
 
 import pytest
 
 from agentstate import InputError
-from agentstate.workspace import authorship, runs
 from tests.changes.scene import REFUSED
 
 
@@ -212,23 +210,3 @@ def test_a_name_that_is_not_utf8_is_listed_and_protected(box, repo, ann, bob):
     ann.script("echo x > $'caf\\xe9.txt'")
     assert [change.agents for change in box.state.changes()] == [("ann",)]
     assert bob.ask("git clean -fd").verdict == "deny"
-
-
-def test_the_record_is_bounded_and_pruned_once_its_agent_is_gone(box, repo, ann, monkeypatch):
-    monkeypatch.setattr(runs, "MAX_RUNS", 2)
-    monkeypatch.setattr(authorship, "MAX_EDITS", 2)
-    for name in ("a.py", "b.py", "c.py"):
-        ann.edit(name)
-        ann.run("make", does="true")
-    ann.run("git stash -q -- a.py")
-    ann.fake.stop()
-
-    def counts():
-        with box.store() as store:
-            authorship.prune(store, time.time() + 60)
-        tables = ("runs", "edits", "stashes", "authorship")
-        return [box.sql(f"SELECT count(*) FROM {table}")[0][0] for table in tables]
-
-    assert counts()[:3] == [2, 2, 1]
-    ann.fake.end()
-    assert counts() == [0, 0, 0, 0]

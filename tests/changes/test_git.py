@@ -19,30 +19,27 @@ def logging_git(box):
     return log, with_git(box, f'echo "$*" >> {log}\nexec {shutil.which("git")} "$@"')
 
 
-def test_a_lone_agents_ordinary_calls_run_no_git(box, repo):
+def test_a_call_that_only_reads_starts_no_look_and_an_ordinary_one_waits_for_none(box, repo):
     log, env = logging_git(box)
     ann = repo.agent("ann", env=env)
-    ann.edit("a.py")
-    ann.script("echo x > gen.txt")
-    for command in (
-        "git status && git diff",
-        "git add -A && git commit -m 'Fix it'",
-        "git commit --amend --no-edit",
-        "git checkout -b topic",
-        "sed -i s/a/b/ a.py",
-        "rm -rf missing /tmp/missing",
-    ):
-        assert ann.ask(command).verdict is None
+    log.write_text("")
+    for command in ("git status && git diff", "git rev-parse HEAD", "cat a.py | jq ."):
+        ann.run(command, does="true")
+    ann.end(ann.begin("Read", file_path=str(repo.top / "a.py"))[0])
+    for command in ("make", "git commit -am 'Fix it'", "echo x > a.py", "rm -f a.py /tmp/missing"):
+        assert ann.begin("Bash", command=command)[1].verdict is None
+    ann.begin("Edit", file_path=str(repo.top / "a.py"))
     assert log.read_text() == ""
 
 
-def test_one_status_serves_every_guard_and_every_part_of_a_call(box, repo, ann):
+def test_the_runs_of_git_do_not_grow_with_the_parts_of_a_call(box, repo, ann):
     log, env = logging_git(box)
     bob = repo.agent("bob", env=env)
     ann.fake.run("claim", "docs/**")
     ann.edit("a.py")
+    log.write_text("")
     assert bob.ask("git add -A; git stash; git reset --hard; git clean -fd; rm -r src").verdict
-    assert sum(" status " in line for line in log.read_text().splitlines()) == 1
+    assert sum(" status " in line for line in log.read_text().splitlines()) <= 3
 
 
 @pytest.mark.parametrize(

@@ -431,8 +431,9 @@ def test_the_switch_turns_it_off(repo, ann):
     assert bob.ask("git reset --hard").verdict is None
 
 
-def test_check_gives_the_verdict_and_writes_nothing(box, ann):
-    ann.script("echo x >> a.py")
+def test_check_gives_the_verdict_and_writes_nothing(box, repo, ann):
+    ann.begin("Bash", command="./generate")
+    repo.sh("echo x >> a.py")
     assert box.json("check", "git stash", check=False)["verdict"] == "deny"
     assert box.sql("SELECT * FROM changes") == []
 

@@ -15,8 +15,10 @@ from agentstate.transfer.exporting import RESTORED
 from tests.brain.support import Feed, counts
 
 NEVER_EXPORTED = {
-    *("tool_calls", "replayed", "edits", "authorship", "runs", "stashes", "lock_requests"),
+    *("tool_calls", "replayed", "edits", "authorship", "stashes", "lock_requests"),
     *("rescue_copies", "mentions", "relay_requests"),
+    *("checkouts", "contents", "files", "file_versions", "lost_files", "turns", "warnings"),
+    "contents_total",
 }
 OLD_DATABASE = Path(__file__).parents[1] / "release/data/0.1.0/state.sql"
 VERDICT = (

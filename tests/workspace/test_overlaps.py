@@ -39,7 +39,11 @@ def edit(agent, *names):
         assert agent.event("PreToolUse", **call).verdict is None
         agent.box.write(path, uuid.uuid4().hex)
         calls.append({**call, "tool_response": f"File created successfully at: {path}"})
-    return agent.event("PostToolBatch", tool_calls=calls).context
+    told = agent.event("PostToolBatch", tool_calls=calls).context
+    agent.box.state.changes()
+    return "".join(
+        each for each in (told, agent.batch()) if "removed" not in each or "Overlap" in each
+    )
 
 
 @contextmanager

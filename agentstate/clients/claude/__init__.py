@@ -115,7 +115,9 @@ def _outcome(report: Mapping[str, Any], cwd: str) -> Outcome | None:
     elif "error" in report or text.startswith(FAILURE):
         result = "failed"
     task = fields.word(fields.mapping(report, "tool_response"), "backgroundTaskId")
-    return fields.outcome(call, result, task or (call.command and _task_in(text[-2000:])), text)
+    found = fields.outcome(call, result, task or (call.command and _task_in(text[-2000:])), text)
+    took = report.get("duration_ms")
+    return found.replace(seconds=took / 1000) if isinstance(took, int) and took < 1e12 else found
 
 
 def _task_in(ending: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agentstate import events
 from agentstate.base.text import count, one_line
-from agentstate.calls import table
+from agentstate.calls import observing, table
 from agentstate.hook.context import Contribution, Hook
 from agentstate.shell.reading import command_only_reads
 
@@ -54,29 +54,25 @@ def _unexplained(
     changed: list[ChangedFile], context: CallContext, started_at: float
 ) -> list[ChangedFile]:
     """Without what the guards judged beforehand, and what is known to be another agent's doing."""
-    from agentstate.git.checkout import top_of
     from agentstate.paths.disk import TREE
-    from agentstate.workspace.timeline import Timeline
 
-    store, judged = context.store, context.named_writes
+    store, judged, now = context.store, context.named_writes, context.now
     if not any(map(_may_write_unseen, context.commands)):
         return []
     known = {write.path for write in judged}
-    known.update(
-        store.column("SELECT checkout || '/' || path FROM edits WHERE edited_at >= ?", started_at),
-        (path for call in table.unfinished(store) for path in call.writes),
-    )
+    others = [*table.ended_since(store, started_at), *observing.in_progress(store)]
+    others = [call for call in others if call.may_write and call.state != table.REFUSED]
+    known.update(path for call in others for path in call.named)
     parents = {path.rpartition("/")[0] for path in known}
     trees = tuple(f"{write.path}/" for write in judged if write.kind == TREE)
-    timelines: dict[str, Timeline] = {}
 
     def is_the_holders(each: ChangedFile) -> bool:
-        top = top_of(each.claim.base) if each.claim else None
-        if not (top and each.claim):
-            return False
-        if top not in timelines:
-            timelines[top] = Timeline(store, top, int(started_at * 1e9), int(context.now * 1e9))
-        return each.claim.holder in timelines[top].agents_at(each.changed_ns)
+        holder, changed_at = each.claim and each.claim.holder, each.changed_ns / 1e9
+        return any(
+            call.agent == holder and call.started_at - 0.01 <= changed_at <= (call.ended_at or now)
+            for call in others
+            if call.is_shell
+        )
 
     return [
         each

@@ -5,7 +5,6 @@ import random
 import sqlite3
 import stat
 import subprocess
-import tarfile
 import time
 from contextlib import closing
 from datetime import timedelta
@@ -14,7 +13,6 @@ import pytest
 from freezegun import freeze_time
 
 from agentstate import InputError
-from agentstate.workspace import rescue
 
 
 def sh(box, command):
@@ -107,10 +105,20 @@ def test_nothing_is_copied_unless_a_discard_is_let_through(box, state, ann):
     assert state.check("git reset --hard", agent=ann.key).verdict == "allow"
     box.write("vault/.block", "")
     assert ann.tool("Bash", command="git reset --hard; touch vault/x").verdict == "deny"
+    assert state.rescue_copies() == []
+
+
+def test_with_rescue_off_no_content_is_kept(box, state, ann):
     ann.env["AGENTSTATE_RESCUE"] = "false"
+    box.write("a.txt", "mine")
+    ann.prompt()
     do(ann, "git reset --hard")
     assert state.rescue_copies() == []
-    assert not (box.state_home / "rescue").exists()
+    assert not [
+        each
+        for each in (box.state_home / "journal").rglob("*")
+        if each.is_file() and each.stat().st_size
+    ]
 
 
 def test_copying_is_private_and_writes_nothing_into_the_repository(box, state, ann):
@@ -121,12 +129,11 @@ def test_copying_is_private_and_writes_nothing_into_the_repository(box, state, a
     before = everything()
     ann.tool("Bash", command="git reset --hard")
     assert everything() == before
-    (archive,) = (box.state_home / "rescue").iterdir()
-    assert [stat.S_IMODE(each.stat().st_mode) for each in (archive, archive.parent)] == [
-        0o600,
-        0o700,
-    ]
-    assert state.rescue_copies()[0].id not in box.cli("export").stdout
+    kept = list((box.state_home / "journal").rglob("*"))
+    assert len([each for each in kept if each.parent.parent.name == "objects"]) == 1
+    assert {each.stat().st_mode & 0o077 for each in kept} == {0}
+    do(ann, "git reset --hard")
+    assert state.rescue_copies() and "mine" not in box.cli("export").stdout
 
 
 @pytest.mark.parametrize(
@@ -145,7 +152,7 @@ def test_newer_work_is_overwritten_only_by_force_and_is_then_kept_too(box, state
     (copy,) = state.rescue_copies()
     assert str(file) in state.rescue(copy.id).newer
     assert file.read_text() == "newer\n"
-    assert other.read_text() == ("committed\n" if ".git" in since else "also mine")
+    assert other.read_text() == "also mine"
     forced = state.rescue(copy.id, force=True)
     assert file.read_text() == "mine"
     state.rescue(forced.replaced_in, force=True)
@@ -211,45 +218,7 @@ def test_a_file_and_a_directory_that_changed_places_change_back(box, state, ann)
 
 def test_the_person_is_told_that_a_nested_repositorys_history_is_not_kept(box, ann):
     sh(box, "git init -q nest; cd nest; git commit -q --allow-empty -m local")
-    assert do(ann, "git clean -ffd").endswith("(a repository's history): nest/.git")
-
-
-def test_past_the_bound_the_smallest_are_kept_and_the_person_is_told(box, state, ann):
-    paths = [
-        str(box.write(name, "x" * size)) for name, size in {"l": 900, "m": 500, "s": 9}.items()
-    ]
-    box.env["AGENTSTATE_RESCUE_MAX_BYTES"] = "1000"
-    assert rescue.uncovered(box.settings, paths) == paths[:1]
-    assert do(ann, "git clean -f").endswith("not kept (past AGENTSTATE_RESCUE_MAX_BYTES): l")
-    assert kept_names(state) == ["m", "s"]
-    assert box.sql("SELECT size, not_kept FROM rescues") == [(509, 1)]
-
-
-def test_a_file_that_shrinks_while_it_is_read_spoils_no_other(box, state, ann, monkeypatch):
-    real = tarfile.TarFile.addfile
-
-    def shrinking(tar, member, source=None):
-        if member.name.endswith("/log"):
-            box.write("log", "")
-        real(tar, member, source)
-
-    monkeypatch.setattr(tarfile.TarFile, "addfile", shrinking)
-    box.write("log", "x" * 10)
-    file = box.write("work", "y" * 20)
-    assert do(ann, "git clean -f").endswith("(it changed while it was read): log")
-    state.rescue(state.rescue_copies()[0].id)
-    assert file.read_text() == "y" * 20
-
-
-@pytest.mark.parametrize("fault", ["no git", "no directory"])
-def test_the_person_is_told_when_no_copy_can_be_made(box, ann, fault):
-    box.write("a.txt", "mine")
-    if fault == "no git":
-        ann.env["PATH"] = str(box.root / "tmp")
-    else:
-        box.write(box.state_home / "rescue", "")
-    told = ann.tool("Bash", command="git reset --hard").output["systemMessage"]
-    assert ("no rescue copy could be made: git" if fault == "no git" else "not kept") in told
+    assert do(ann, "git clean -ffd").endswith("history, which is not kept: nest/.git")
 
 
 def test_a_copy_is_made_while_the_database_is_locked_and_is_listed_later(box, state, ann):
@@ -283,7 +252,7 @@ def test_whatever_a_discard_takes_of_random_work_comes_back(box, state, ann, see
             path.chmod(chance.choice((0o600, 0o644, 0o755)))
         before = tree(box.project)
         do(ann, command)
-        for copy in state.rescue_copies():
+        for copy in state.rescue_copies()[:1]:  # Any others have what was only staged.
             result = state.rescue(copy.id)
             assert not (result.newer or result.failed), command
         after = tree(box.project)
@@ -310,16 +279,17 @@ def test_copies_last_seven_days_or_until_the_operator_deletes_them(box, state, a
     box.write("w", "mine")
     do(ann, "rm w")
     assert box.cli("rescue", "--delete", "--all").stdout == "Deleted 1 copy.\n"
-    assert list((box.state_home / "rescue").iterdir()) == []
+    assert box.sql("SELECT * FROM versions WHERE content NOT NULL") == []
 
 
-def test_a_damaged_copy_is_refused_whole(box, state, ann):
+def test_a_damaged_copy_is_not_put_back(box, state, ann):
     box.write("x", "1" * 2000), box.write("y", "2" * 3000)
     do(ann, "git clean -f")
-    os.truncate(next((box.state_home / "rescue").iterdir()), 4000)
-    with pytest.raises(InputError, match="cannot be put back"):
-        state.rescue(state.rescue_copies()[0].id)
-    assert not (box.project / "x").exists()
+    ((content,),) = box.sql("SELECT content FROM versions WHERE size = 2000")
+    os.truncate(box.state_home / "journal/objects" / content[:2] / content[2:], 20)
+    result = state.rescue(state.rescue_copies()[0].id)
+    assert "damaged" in result.failed[str(box.project / "x")]
+    assert sorted(os.listdir(box.project)) == [".git", ".gitignore", "a.txt", "b.txt", "src", "y"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,171 @@
+"""The handlers that ask for looks. They read a few files, and leave git to `looking`."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate import events
+from agentstate.base import startup
+from agentstate.base.lazy import load
+from agentstate.base.text import encodable
+from agentstate.calls import life, table
+from agentstate.git.checkout import place_of, top_of
+from agentstate.hook.context import Contribution
+from agentstate.journal import queue, tables, warnings
+from agentstate.journal.exclusions import Exclusions
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from agentstate.calls.table import Call
+    from agentstate.hook.context import Hook
+    from agentstate.journal.queue import Sighting
+
+_LOOKING = "agentstate.hook.handlers.looking"
+_MOST_CHECKED = 100
+"""How many of a checkout's latest uncommitted files are checked round each shell call."""
+_PAUSE = 0.5
+"""A call that took more seconds than this to be let through has waited for a person."""
+
+
+def begin_turn(hook: Hook) -> None:
+    tables.begin_turn(hook.store, hook.caller.terminal or hook.caller.session_id, hook.now)
+
+
+def protect(hook: Hook) -> Contribution | None:
+    """A few small files go into the queue, in `before_call`. Anything more needs a look first."""
+    context, settings = hook.judged[-1], hook.settings
+    doomed = [each.path for each in context.named_writes if each.removes or each.replaces]
+    runs_git = any(command.program == "git" for command in context.commands)
+    if not (runs_git and context.may_discard):
+        room = min(
+            queue.MAX_SIGHTED_BYTES, settings.rescue_max_bytes, settings.journal_max_bytes // 20
+        )
+        if not doomed or (len(doomed) <= _MOST_CHECKED and _fit(doomed, room, settings.home)):
+            return None
+    found: Contribution | None = load(f"{_LOOKING}:protect")(hook)
+    return found
+
+
+def _fit(paths: list[str], room: int, home: str) -> bool:
+    for path in filter(os.path.lexists, paths):
+        if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+            return False
+        room -= os.lstat(path).st_size
+    disk = os.statvfs(home if os.path.isdir(home) else "/")
+    return room >= 0 and disk.f_bavail * disk.f_frsize > queue.DISK_RESERVE
+
+
+def before_call(hook: Hook) -> None:
+    """Note what has changed since the last look, so that none of it is put down to this call."""
+    call, has_waited = hook.admitted, hook.event.name == events.BEFORE_RUN
+    if has_waited:
+        call = life.find(table.unfinished(hook.store, hook.caller.key), hook.calls[-1])
+    if call is None or (has_waited and hook.now - call.started_at < _PAUSE):
+        return
+    calls = [call]
+    if call.is_shell and call.places:  # A client may report no end until the whole batch has run.
+        calls += table.unfinished(hook.store, call.agent)
+    for top in call.places:
+        if call.is_shell and (has_waited or queue.is_due(hook.store.home, top)):
+            load(f"{_LOOKING}:wait_for")(hook, top, queue.WHOLE if has_waited else queue.NAMED)
+        if changed := _changed(hook, top, calls):
+            _request(hook, top, queue.NAMED, changed, call.id)
+
+
+def after_event(hook: Hook) -> None:
+    """Ask for the looks that an event calls for, with the files as its calls left them."""
+    for top, calls in _due(hook).items():
+        is_shell = any(call.is_shell for call in calls)
+        reach = queue.NESTED if _is_fresh(hook) else queue.WHOLE if is_shell else queue.NAMED
+        changed = _changed(hook, top, calls)
+        _request(hook, top, reach, changed)
+        if is_shell and _may_be_a_loss(hook, top, changed):
+            load(f"{_LOOKING}:wait_for")(hook, top, reach)
+
+
+def after_late_event(hook: Hook) -> None:
+    for top in _due(hook):
+        queue.add(hook.store.home, top, queue.WHOLE)
+
+
+def start_looks(hook: Hook) -> None:
+    """A client waits for a script to exit, so there the looks get a process of their own."""
+    if tops := list(_due(hook)):
+        agent = hook.caller.key if hook.ended else None
+        if startup.is_hurried:
+            _detach(hook, "look_detached", tops, agent)
+        else:
+            load(f"{_LOOKING}:look_after_reply")(hook.store, hook.settings, tops, agent)
+
+
+def watch_prompt(hook: Hook) -> None:
+    """No script hook runs when the person approves a call, so the checkout is watched till then."""
+    made = hook.event.tool
+    call = life.find(table.unfinished(hook.store, hook.caller.key), made) if made else None
+    may_discard = call and call.is_shell and (call.named or "git" in call.command)
+    if call and may_discard and call.places and not hook.roster.shim_serves(events.PRE_TOOL):
+        _detach(hook, "watch_detached", call.number)
+
+
+def show_warnings(hook: Hook) -> Contribution:
+    texts = warnings.take(hook.store, hook.caller.session_id)
+    return Contribution(warning="\n".join(f"agentstate: {text}" for text in texts))
+
+
+def _detach(hook: Hook, function: str, *arguments: object) -> None:
+    call = load("agentstate.base.detached:call")
+    call(f"{_LOOKING}:{function}", hook.settings.home, hook.settings.environ, *arguments)
+
+
+def _is_fresh(hook: Hook) -> bool:
+    return hook.event.name in (*events.STARTS, events.PROMPT) and not hook.event.agent_id
+
+
+def _due(hook: Hook) -> dict[str, list[Call]]:
+    """The checkouts to look at, each with the calls that have just ended there."""
+    found: dict[str, list[Call]] = {}
+    for call in hook.ended:
+        for top in call.places if call.may_write and call.state != table.REFUSED else ():
+            found.setdefault(top, []).append(call)
+    cwd = hook.event.cwd
+    if hook.event.name in (*events.STARTS, events.PROMPT) and encodable(cwd) == cwd:
+        here = top_of(cwd.replace("\0", ""))
+        if here and (_is_fresh(hook) or not tables.checkout(hook.store, here)):
+            found.setdefault(here, [])
+    return found
+
+
+def _changed(hook: Hook, top: str, calls: list[Call]) -> list[Sighting]:
+    """Of the files that these calls name or could have reached, those not as last seen."""
+    tops: dict[str, str | None] = {}
+    places = (place_of(path, tops) for call in calls for path in call.named)
+    named = [place[1] for place in places if place and place[0] == top]
+    stamps = dict.fromkeys(named, "unseen")
+    if any(call.is_shell for call in calls):
+        stamps |= tables.stamps(hook.store, top, _MOST_CHECKED)
+    stamps |= {path: file.stamp for path, file in tables.files(hook.store, top, named).items()}
+    seen = (queue.sight(top, path) for path in stamps)
+    return [each for each in seen if each.stamp != stamps[each.path]]
+
+
+def _request(
+    hook: Hook, top: str, reach: int, changed: Iterable[Sighting], before_call: str = ""
+) -> None:
+    exclusions, changed = Exclusions(hook.settings, top), list(changed)
+    private = [each.path for each in changed if exclusions.covers(each.path)]
+    carried = (each for each in changed if each.path not in private)
+    queue.add(hook.store.home, top, reach, carried, private, before_call)
+
+
+def _may_be_a_loss(hook: Hook, top: str, changed: list[Sighting]) -> bool:
+    """Whether someone else's file has gone or shrunk. The agent should hear of that at once."""
+    query = (
+        "SELECT 1 FROM files JOIN authorship USING (checkout, path)"
+        " WHERE checkout = ? AND path = ? AND size > ? AND agent != ?"
+    )
+    return any(
+        hook.store.value(query, top, tables.stored(each.path), each.size, hook.caller.key)
+        for each in changed
+    )

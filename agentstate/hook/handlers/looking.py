@@ -1,0 +1,126 @@
+"""The looks that hooks make: after the reply, while a call waits, or before it destroys work."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from agentstate.base import log
+from agentstate.base.errors import AgentStateError, StoreBusyError
+from agentstate.base.text import count, one_line
+from agentstate.base.times import MINUTE
+from agentstate.calls import observing, table
+from agentstate.git.checkout import place_of, top_of
+from agentstate.guards.context import CallContext
+from agentstate.guards.findings import HIGH, Finding
+from agentstate.hook import recording
+from agentstate.hook.context import Contribution, Hook
+from agentstate.journal import looks, protecting, retention, watching
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+from agentstate.workspace import git_commands as do
+
+_PATIENCE = 8.0
+"""Seconds that a call waits for a look. A client abandons a slow hook and runs the call."""
+_LONGEST_WATCH = 30 * MINUTE
+_SHOWN = 3
+
+
+def wait_for(hook: Hook, top: str, reach: int) -> None:
+    """A request that cannot be met now stays in the queue."""
+    with suppress(StoreBusyError):
+        looks.look(hook.store, hook.settings, top, reach, _PATIENCE)
+
+
+def look_after_reply(store: Store, settings: Settings, tops: list[str], agent: str | None) -> None:
+    with suppress(StoreBusyError):
+        store.renew()
+        recording.replay(store, recording.PATIENCE)  # The calls in question may be among these.
+        for top in tops:
+            looks.look(store, settings, top)
+        for other in {other for top in tops for other in looks.disturbed(store, top)} - {*tops}:
+            store.renew()
+            looks.catch_up(store, settings, other)
+        retention.tidy_if_due(store, settings, time.time())
+
+
+def look_detached(tops: list[str], agent: str | None) -> None:
+    settings = Settings.of_process()
+    with Store(settings.home) as store:
+        try:
+            if os.path.exists(store.path):
+                look_after_reply(store, settings, tops, agent)
+        except (OSError, AgentStateError) as error:
+            log.record(settings.home, "journal", error)
+
+
+def watch_detached(number: int) -> None:
+    """Watch a call's checkouts for as long as it waits for the person."""
+    settings, deadline = Settings.of_process(), time.monotonic() + _LONGEST_WATCH
+    with Store(settings.home) as store, suppress(OSError, AgentStateError):
+        (call,) = table.select(store, "number = ?", number)
+
+        def is_waiting() -> bool:
+            calls = observing.in_progress(store, call.agent) if os.path.exists(store.path) else []
+            is_there = any(each.number == number and each.state == table.WAITING for each in calls)
+            return is_there and time.monotonic() < deadline
+
+        watching.watch(store, settings, call.places, is_waiting)
+
+
+def protect(hook: Hook) -> Contribution | None:
+    """Keep what a call is about to destroy. If something cannot be kept, the person decides."""
+    context = hook.judged[-1]
+    lost: dict[str, str] = {}
+    for top, (paths, is_whole) in _at_risk(context).items():
+        stake = protecting.Stake(top, paths, is_whole, hook.caller, context.now)
+        if hook.is_dry_run:
+            lost |= protecting.predict(hook.store, hook.settings, stake)
+        else:
+            lost |= protecting.keep(hook.store, hook.settings, stake, _PATIENCE)
+    warning = "; ".join(_warnings(context))
+    findings = (_cannot_keep(lost, context),) if lost else ()
+    return Contribution(findings, warning=warning and f"agentstate: {warning}")
+
+
+def _at_risk(context: CallContext) -> dict[str, tuple[set[str], bool]]:
+    """By checkout: the paths that the call destroys, and whether it may reach any others."""
+    impact = context.impact if context.may_discard else None
+    doomed = [each.path for each in context.named_writes if each.removes or each.replaces]
+    whole = set()
+    if impact:
+        outcomes = impact.outcomes(do.DISCARD, do.DELETE)
+        doomed += (each.path(file).rstrip("/") for each in outcomes for file in each.files)
+        whole = {each.top for each in impact.operations if each.action != do.DELETE}
+    found: dict[str, tuple[set[str], bool]] = {top: (set(), True) for top in whole}
+    tops: dict[str, str | None] = {}
+    for path in filter(os.path.lexists, dict.fromkeys(doomed)):
+        is_checkout = os.path.isdir(path) and top_of(path) == path
+        if place := (path, "") if is_checkout else place_of(path, tops) or _place_by_bytes(path):
+            found.setdefault(place[0], (set(), False))[0].add(place[1])
+    return found
+
+
+def _place_by_bytes(path: str) -> tuple[str, str] | None:
+    """`place_of` refuses a name that is not UTF-8, which the journal can hold."""
+    top = top_of(os.path.dirname(path))
+    name = os.path.relpath(path, top) if top else ""
+    return (top, name) if top and name.partition("/")[0] != ".git" else None
+
+
+def _warnings(context: CallContext) -> Iterator[str]:
+    """The journal keeps no commits, so those of a repository that is deleted are gone."""
+    if impact := context.impact_so_far:
+        outcomes = impact.outcomes(do.DISCARD, do.DELETE)
+        for path in (each.path(f) for each in outcomes for f in each.files if f.path[-1] == "/"):
+            if os.path.isdir(f"{path}.git"):
+                shown = one_line(context.shown(f"{path}.git"), 100)
+                yield f"this call deletes a repository's history, which is not kept: {shown}"
+
+
+def _cannot_keep(lost: dict[str, str], context: CallContext) -> Finding:
+    names = ", ".join(one_line(context.shown(path), 100) for path in sorted(lost)[:_SHOWN])
+    more = f" and {count(len(lost) - _SHOWN, 'more file')}" if len(lost) > _SHOWN else ""
+    reasons = "; ".join(list(dict.fromkeys(lost.values()))[:2])
+    message = f"This would destroy {names}{more}, of which no copy can be kept: {reasons}."
+    return Finding("NOT-KEPT", HIGH, message, ask=True)

@@ -1,0 +1,169 @@
+"""Telling which call made a change, from when the change fell and from what the calls name."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from agentstate.base.times import MINUTE
+from agentstate.calls import observing, table
+from agentstate.calls.table import Call
+from agentstate.git.checkout import project_of
+from agentstate.journal.tables import COMMAND, EDIT, NOBODY, SCRIPT, UNCERTAIN, UNKNOWN, Checkout
+from agentstate.shell.reading import only_reads
+from agentstate.store.connection import Store
+
+LONG_CALL = 10.0
+"""Seconds. During a longer command, the person may well have saved a file."""
+_IN_BACKGROUND = 30 * MINUTE
+"""How long a command in the background is a suspect. After that it is taken for a server."""
+_CLOCK_TICK = 0.01
+"""File times come from a clock that lags by up to this much."""
+_CHECKS = re.compile(r"(?<![\w./-])(tests?|pytest|jest|vitest|rspec|tox|mypy|sleep)(?![\w./-])")
+
+
+class Cause(NamedTuple):
+    agents: tuple[str, ...] = ()
+    evidence: str = UNKNOWN
+    call: Call | None = None
+    """The likeliest of the calls."""
+
+
+class Window(NamedTuple):
+    """When a change was made."""
+
+    after: float
+    """When the file was last seen as it was."""
+    before: float
+    """When it was first seen as it is."""
+    changed_at: float | None
+    """Its ctime, unless it was deleted."""
+    but_for: str = ""
+    """The id of a call that had not begun."""
+
+
+class Suspects:
+    """The calls that may have written since a checkout was last looked at."""
+
+    def __init__(self, store: Store, checkout: Checkout, since: float) -> None:
+        self._store, self._checkout, self._since = store, checkout, since
+
+    @cached_property
+    def _calls(self) -> list[Call]:
+        ended = table.ended_since(self._store, self._since)
+        calls = {call.number: call for call in (*observing.in_progress(self._store), *ended)}
+        ran = (call for call in calls.values() if call.may_write and _may_have_run(call))
+        return sorted(ran, key=lambda call: call.started_at)
+
+    def cause(self, path: str, window: Window, is_destructive: bool) -> Cause:
+        top = self._checkout.top
+        around = [call for call in self._calls if _overlaps(call, window)]
+        if not is_destructive:
+            around = [call for call in around if call.state != table.WAITING]
+        whole = os.path.join(top, path)
+        latest = window.changed_at or _folder_changed_at(whole)
+        then = [call for call in around if _ran_at(call, window.changed_at, latest)]
+        here = [call for call in then if call.is_shell and top in call.places]
+        named = [call for call in then if _names(call, whole)]
+        if named := named or [call for call in here if _mentions(call, path)]:
+            return _one_of(named, named=True)
+        if here:
+            return _one_of([call for call in here if not call.task] or here, named=False)
+        # A moved directory's files keep their times, and a file server's clock may not be ours.
+        if named := [call for call in around if call.state == table.DONE and _names(call, whole)]:
+            return _one_of(named, named=True)
+        nearby = [call for call in then if is_destructive and self._is_nearby(call)]
+        return _doubtful(nearby) if nearby else Cause()
+
+    def in_git(self, after: float, before: float, word: str) -> Cause:
+        """Who changed the index or the stashes. A call that has `word` in it is the likeliest."""
+        window = Window(after, before, None)
+        calls = [call for call in self._calls if _overlaps(call, window) and self._is_nearby(call)]
+        saying = [call for call in calls if word in call.command]
+        calls = saying or [call for call in calls if self._checkout.top in call.places]
+        evidence = COMMAND if saying else SCRIPT
+        return Cause((calls[-1].agent,), evidence, calls[-1]) if calls else Cause()
+
+    def of_stash(self, made_at: int) -> Cause:
+        """A stash's time is in whole seconds, and it was not there at the last look."""
+        return self.in_git(max(made_at, self._checkout.looked_at), made_at + 1, "stash")
+
+    def _is_nearby(self, call: Call) -> bool:
+        """Whether it ran in another worktree of this repository, or in a checkout around it."""
+        return call.is_shell and any(
+            self._checkout.top.startswith(f"{place}/")
+            or project_of(place) == self._checkout.project
+            for place in call.places
+        )
+
+
+def _may_have_run(call: Call) -> bool:
+    return call.state != table.REFUSED and (call.is_shell or call.state != table.FAILED)
+
+
+def _span(call: Call) -> tuple[float, float]:
+    start, end = call.approved_at or call.started_at, call.ended_at or float("inf")
+    return start, min(end, start + _IN_BACKGROUND) if call.task else end
+
+
+def _overlaps(call: Call, window: Window) -> bool:
+    start, end = _span(call)
+    return start <= window.before and end >= window.after and call.id != window.but_for
+
+
+def _ran_at(call: Call, changed_at: float | None, latest: float) -> bool:
+    start, end = _span(call)
+    coarseness = _CLOCK_TICK if latest % 1 else 2  # Some file systems keep whole seconds.
+    return start - coarseness <= latest and (changed_at is None or changed_at <= end)
+
+
+def _folder_changed_at(path: str) -> float:
+    """A file was deleted no later than the nearest directory above it last changed."""
+    while not os.path.isdir(path := os.path.dirname(path)):
+        continue
+    try:
+        return os.stat(path).st_ctime
+    except OSError:
+        return float("inf")
+
+
+def _names(call: Call, path: str) -> bool:
+    return any(path == each or path.startswith(f"{each}/") for each in call.named)
+
+
+def _mentions(call: Call, path: str) -> bool:
+    """Whether a command has the file's name as a word, as in `ruff format api.py`."""
+    name = os.path.basename(path)
+    words = re.findall(r"[\w.+@-]+", call.command) if name in call.command else ()
+    return name in words and not _only_checks(call)
+
+
+def _only_checks(call: Call) -> bool:
+    """Whether it runs nothing but tests, which seldom change a file that git would list."""
+    steps = [step for step in re.split(r"&&|[;|\n]", call.command) if step.strip()]
+    return bool(steps) and all(_CHECKS.search(step) or only_reads(step, "sh") for step in steps)
+
+
+def _one_of(calls: Sequence[Call], *, named: bool) -> Cause:
+    agents, call = tuple(dict.fromkeys(call.agent for call in calls)), calls[-1]
+    if all(_leaves_doubt(each, named) for each in calls):
+        return _doubtful(calls)
+    if len(agents) > 1:
+        return Cause(agents, UNCERTAIN, call)
+    return Cause(agents, (COMMAND if call.is_shell else EDIT) if named else SCRIPT, call)
+
+
+def _leaves_doubt(call: Call, is_named: bool) -> bool:
+    """Whether the person is about as likely to have made a change that fell within a call."""
+    if call.was_asked and not call.approved_at and call.state in (table.INTERRUPTED, table.WAITING):
+        return True
+    if is_named:
+        return call.state == table.INTERRUPTED and not call.is_shell
+    start, end = _span(call)
+    return bool(call.task) or min(end, time.time()) - start > LONG_CALL or _only_checks(call)
+
+
+def _doubtful(calls: Sequence[Call]) -> Cause:
+    return Cause((*dict.fromkeys(call.agent for call in calls), NOBODY), UNCERTAIN, calls[-1])

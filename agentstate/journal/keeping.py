@@ -1,0 +1,73 @@
+"""Deciding which contents a look stores, within the bounds that the user has set."""
+
+import os
+import stat
+import time
+
+from agentstate.journal import contents, queue
+from agentstate.journal.contents import NOT_KEPT
+from agentstate.journal.exclusions import Exclusions
+from agentstate.journal.queue import Sighting
+from agentstate.journal.tables import IGNORED, File
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+TIME_LIMIT = 6.0
+"""Seconds of copying. A client abandons a slow hook and runs the call."""
+LARGE = queue.MAX_SIGHTED_BYTES
+_REST = 300
+"""Seconds before a large file that keeps changing, such as a database, is stored again."""
+
+
+class Keeper:
+    """With `is_thorough` a call is about to destroy something, so everything that fits is kept."""
+
+    def __init__(self, store: Store, settings: Settings, top: str, is_thorough: bool) -> None:
+        self._home, self._top, self._is_thorough = store.home, top, is_thorough
+        self._exclusions = Exclusions(settings, top)
+        self._deadline = time.monotonic() + TIME_LIMIT
+        spare = settings.journal_max_bytes - contents.used(store)
+        room = min(spare, settings.rescue_max_bytes, contents.free_on_disk(store.home))
+        self._is_roomy = spare > settings.journal_max_bytes / 2
+        self.adder = contents.Adder(store.home, -1 if store.is_copy else room)
+
+    def _wants(self, seen: Sighting, file: File) -> bool:
+        if self._exclusions.covers(seen.path) or time.monotonic() > self._deadline:
+            return False
+        is_resting = file.size > LARGE and time.time() - file.seen_at < _REST
+        is_minor = seen.size > LARGE or file.status == IGNORED
+        return self._is_thorough or not is_minor or (self._is_roomy and not is_resting)
+
+    def owes(self, seen: Sighting, file: File) -> bool:
+        """Whether an unchanged file is missing from the store, and could be put there now."""
+        is_evicted = self._is_thorough and contents.is_kept(file.content)
+        is_missing = file.content.startswith(NOT_KEPT) or (
+            is_evicted and not contents.exists(self._home, file.content)
+        )
+        return is_missing and seen.size <= self.adder.room and self._wants(seen, file)
+
+    def content_of(self, seen: Sighting, file: File) -> str:
+        """The id of what a file holds, which tells changes apart even if it is not kept."""
+        if not seen.stamp:
+            return ""
+        shredded = file.content.removeprefix(contents.SHREDDED)
+        wanted, unread = self._wants(seen, file), NOT_KEPT + seen.stamp.rstrip("?")
+        try:
+            if seen.data is None and (seen.size <= LARGE or stat.S_ISLNK(seen.mode)):
+                seen = queue.with_data(self._top, seen)
+            if seen.data is not None:
+                content = contents.id_of(seen.data)
+                wanted = wanted and (shredded == file.content or shredded != content)
+                return (wanted and self.adder.add(seen.data)) or NOT_KEPT + content
+            if not wanted:
+                return unread
+            flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+            with open(os.open(os.path.join(self._top, seen.path), flags), "rb") as source:
+                return self.adder.add_file(source, seen.size) or unread
+        except (OSError, ValueError):
+            return unread
+
+    def add(self, path: str, data: bytes) -> str:
+        """Keep something other than what is on disk now. It is as private as the file is."""
+        kept = not self._exclusions.covers(path) and self.adder.add(data)
+        return kept or NOT_KEPT + contents.id_of(data)

@@ -1,0 +1,171 @@
+"""When a checkout is looked at, how far the look reaches, and which others it takes in."""
+
+import os
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+from agentstate.base.text import one_line
+from agentstate.base.times import HOUR
+from agentstate.git import run
+from agentstate.git.checkout import git_directory, project_of, top_of
+from agentstate.git.run import Git, GitError
+from agentstate.journal import locking, queue, tables, warnings
+from agentstate.journal.look import Look, OwnChange
+from agentstate.journal.queue import NAMED, NESTED, WHOLE
+from agentstate.journal.survey import MAX_FILES, Survey
+from agentstate.journal.tables import Checkout
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+PATIENCE = 30.0
+"""Seconds to wait for another look at the same checkout."""
+SLOW = 5.0
+"""A checkout that git needs more seconds for is too slow to look at."""
+_NESTED_SECONDS = 1.0
+"""What a prompt's look spends on the checkouts inside, those that were seen longest ago first."""
+_MOST_STAMPS = 1000
+
+
+def catch_up(
+    store: Store,
+    settings: Settings,
+    top: str,
+    max_age: float = 0,
+    *,
+    must_succeed: bool = False,
+    patience: float = PATIENCE,
+) -> None:
+    """Bring a checkout's record up to date, for whatever is about to report on it.
+
+    It runs no git if nothing is known to have changed, and the last look is under `max_age` old.
+    A look does what it can without git, so only with `must_succeed` does that raise GitError.
+    """
+    known = tables.checkout(store, top)
+    is_recent = known and time.time() - known.looked_at < max_age
+    if not is_recent or queue.pending(store.home, top) or has_changed(store, top):
+        with locking.checkout(store, top, patience):
+            found = look_under_lock(store, settings, top, WHOLE)
+        if must_succeed and found and found.trouble:
+            raise GitError(found.trouble)
+
+
+def has_changed(store: Store, top: str) -> bool:
+    """Whether one of the files that held uncommitted work has changed, as any loss makes it."""
+    stamps = tables.stamps(store, top, _MOST_STAMPS)
+    return any(queue.sight(top, path).stamp != stamp.rstrip("?") for path, stamp in stamps.items())
+
+
+def disturbed(store: Store, top: str) -> list[str]:
+    """The other checkouts that a script in this one may have reached, and that have changed."""
+    project = known.project if (known := tables.checkout(store, top)) else project_of(top)
+    inside = tables.checkouts(store, "top > ?1 || '/' AND top < ?1 || '0'", top)
+    around = tables.checkouts(store, "top = ?", top_of(os.path.dirname(top)))
+    others = {*tables.checkouts(store, "project = ?", project), *inside, *around}
+    return [each.top for each in others if each.top != top and has_changed(store, each.top)]
+
+
+def look(
+    store: Store, settings: Settings, top: str, reach: int = NAMED, patience: float = PATIENCE
+) -> None:
+    """Meet a checkout's pending requests, and reach at least this far."""
+    with locking.checkout(store, top, patience):
+        look_under_lock(store, settings, top, reach)
+
+
+def look_under_lock(
+    store: Store,
+    settings: Settings,
+    top: str,
+    reach: int = NAMED,
+    at_risk: Collection[str] = (),
+    own: OwnChange | None = None,
+) -> Survey | None:
+    """Whatever is at or below `at_risk` is kept if it fits, even if it is ignored or large."""
+    requests = [queue.read(file)[1] for file in queue.pending(store.home, top)]
+    reach = max((reach, *(request.reach for request in requests)))
+    paths = {*at_risk, *(path for request in requests for path in request.paths)}
+    found = None
+    if paths or reach > NAMED:
+        found = _look(store, settings, top, reach > NAMED, paths, bool(at_risk), own)
+        if found.is_whole:
+            _look_inside(store, settings, found.nested, reach == NESTED)
+    for request in () if store.is_copy else requests:
+        with suppress(FileNotFoundError):
+            os.unlink(request.file)
+    return found
+
+
+def _look(
+    store: Store,
+    settings: Settings,
+    top: str,
+    is_whole: bool,
+    paths: set[str],
+    is_thorough: bool,
+    own: OwnChange | None,
+) -> Survey:
+    checkout = tables.checkout(store, top) or Checkout(top, project_of(top))
+    found, trouble, failure = None, "", ""
+    home = os.path.realpath(settings.expand("~"))
+    if is_whole and top == home:
+        trouble = "it is your home directory"
+    elif is_whole and time.time() - checkout.narrowed_at > HOUR * bool(checkout.narrowed):
+        found, trouble = _survey(settings, top, paths, True, is_thorough)
+    if trouble and top_of(top) == top:
+        checkout = _narrowed(store, checkout, trouble)
+    look = Look(store, settings, checkout, is_thorough, own)
+    if found is None:
+        paths = paths | look.known.keys() if is_whole else paths
+        if paths:
+            found, failure = _survey(settings, top, paths, False, is_thorough)
+    has_git = found is not None
+    if found is None:
+        found = Survey(Git(top, settings.environ), paths, False, False)
+        found.assume(checkout.head, look.known.values(), failure or trouble * (top != home))
+    look.take(found, has_git)
+    if top_of(top) != top and not os.path.isdir(top):
+        tables.forget(store, top)
+    return found
+
+
+def _survey(
+    settings: Settings, top: str, paths: set[str], is_whole: bool, is_thorough: bool
+) -> tuple[Survey | None, str]:
+    """A survey, or else why there is none."""
+    found = Survey(Git(top, settings.environ, min(SLOW, run.TIMEOUT)), paths, is_whole, is_thorough)
+    try:
+        found.read(but_for=os.path.realpath(settings.home))
+    except GitError as error:
+        return None, str(error)
+    if len(found.entries) > MAX_FILES:
+        return None, f"it has over {MAX_FILES:,} uncommitted files"
+    return found, ""
+
+
+def _narrowed(store: Store, checkout: Checkout, trouble: str) -> Checkout:
+    """A checkout that git fails in at once is tried again at once, and a slow one in an hour."""
+    now = time.time()
+    if not checkout.narrowed and "not a git repository" not in trouble:
+        text = (
+            f"in {one_line(checkout.top, 200)} only the files that calls name are kept and"
+            f" given an author, because {trouble}"
+        )
+        warnings.add(store, warnings.ANY_SESSION, text, now)
+    is_costly = "too long" in trouble or "uncommitted files" in trouble
+    return checkout.replace(narrowed=trouble, narrowed_at=now if is_costly else 0, looked_at=0)
+
+
+def _look_inside(store: Store, settings: Settings, nested: list[str], is_due: bool) -> None:
+    """A call works in its checkout's submodules, but a worktree inside has calls of its own."""
+    deadline = time.monotonic() + _NESTED_SECONDS
+    known = {top: tables.checkout(store, top) for top in nested if top_of(top) == top}
+    for top, last in sorted(known.items(), key=lambda each: each[1].looked_at if each[1] else 0):
+        is_worktree = last is not None and _is_linked(top)
+        if (is_due or not is_worktree) and time.monotonic() < deadline:
+            look(store, settings, top, NESTED if is_due else WHOLE)
+
+
+def _is_linked(top: str) -> bool:
+    found = git_directory(top)
+    return found is not None and os.path.exists(os.path.join(found[1], "commondir"))

@@ -1,0 +1,91 @@
+"""Reading back what a checkout's files held: from the store or, for what is committed, from git."""
+
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+
+from agentstate.base.startup import dump_json
+from agentstate.git.run import Git, GitError
+from agentstate.journal import contents, lines, tables, weave
+from agentstate.journal.contents import MissingError
+from agentstate.journal.tables import UNKNOWN, File, Version
+from agentstate.journal.weave import Weave
+from agentstate.store.connection import Store
+
+
+class FileReader:
+    def __init__(self, store: Store, git: Git) -> None:
+        self.store, self.git = store, git
+        self.versions: dict[str, Version] = {}
+        """Those that have been read, or that a look has yet to save."""
+        self._committed: tuple[str, bytes] = ("", b"")
+
+    def data(self, file: File, content: str, limit: int | None = None) -> bytes:
+        """One of a file's contents, as it was on disk. Raises MissingError."""
+        if not content or content != file.base:
+            if content and not contents.is_kept(content):
+                raise MissingError("its content was not kept")
+            return contents.read(self.store.home, content, limit)
+        with suppress(MissingError):
+            return contents.read(self.store.home, file.origin or content, limit)
+        if self._committed[0] != content:
+            form = (
+                ("blob",) if stat.S_ISLNK(file.base_mode) else ("--filters", f"--path={file.path}")
+            )
+            try:
+                self._committed = content, self.git.run("cat-file", *form, content)
+            except GitError as error:
+                raise MissingError(f"its committed content cannot be read: {error}") from None
+        return self._committed[1]
+
+    def lines(self, file: File, content: str) -> list[bytes] | None:
+        """None for what is not text, or is not there to be read."""
+        if stat.S_ISLNK(file.mode) or stat.S_ISLNK(file.base_mode):
+            return None
+        try:
+            return lines.split(self.data(file, content, lines.MAX_TEXT_BYTES))
+        except MissingError:
+            return None
+
+    def weave(self, file: File) -> Weave | None:
+        """None for a file that is followed as a whole."""
+        steps = file.steps.split()
+        if (not file.weave and len(steps) > 1) or file.size > lines.MAX_TEXT_BYTES:
+            return None
+        if (present := self.lines(file, file.content)) is None:
+            return None
+        if file.weave:
+            with suppress(MissingError):
+                return weave.decode(contents.read(self.store.home, file.weave), present)
+            return None
+        if not steps:
+            return weave.start(present)
+        if (committed := self.lines(file, file.base)) is None:
+            return None
+        return weave.apply(weave.start(committed), present, steps[0], {}).weave
+
+    def changes(self, ids: Iterable[str]) -> list[Version]:
+        """In the order given. A change that has been forgotten has no author."""
+        ids = list(ids)
+        if missing := [each for each in ids if each not in self.versions]:
+            found = tables.versions(
+                self.store, "id IN (SELECT value FROM json_each(?))", dump_json(missing)
+            )
+            forgotten = Version("", self.git.top, "", 0, (), UNKNOWN, tables.EDITED, "", 0, 0)
+            self.versions |= {each: forgotten.replace(id=each) for each in missing}
+            self.versions |= {each.id: each for each in found}
+        return [self.versions[each] for each in ids]
+
+    def authors(self, file: File, woven: Weave | None) -> list[Version]:
+        """The changes whose work a file holds."""
+        steps = file.steps.split()
+        if woven is not None and (writers := weave.authors(woven)):
+            return self.changes(sorted(writers))
+        found = self.changes(steps)
+        wipes = [
+            place
+            for place, each in enumerate(found)
+            if each.effect in (tables.REVERTED, tables.DELETED)
+        ]
+        since_wipe = found[wipes[-1] + 1 :] if wipes and woven is None else found
+        return since_wipe if since_wipe and woven is None else found[-1:]

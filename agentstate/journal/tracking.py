@@ -1,0 +1,158 @@
+"""Following each file from how the last look left it, through its sightings, to how it is now."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from agentstate.journal import contents, tables
+from agentstate.journal.causes import Cause, Suspects, Window
+from agentstate.journal.ledger import Ledger, is_same
+from agentstate.journal.queue import Sighting
+from agentstate.journal.reading import FileReader
+from agentstate.journal.survey import Entry
+from agentstate.journal.tables import CLEAN, SKIPPED, Checkout, File
+
+_MARGIN = 0.02
+"""A file's time may lag the clock by this much."""
+
+
+class Seen(NamedTuple):
+    """A file at one moment, with its content stored."""
+
+    sighting: Sighting
+    content: str
+    at: float
+    but_for: str = ""
+    """The id of a call that had not begun."""
+
+
+class Tracker:
+    """With `cause`, it is known who has made every change."""
+
+    def __init__(
+        self,
+        reader: FileReader,
+        ledger: Ledger,
+        suspects: Suspects,
+        checkout: Checkout,
+        known: Mapping[str, File],
+        cause: Cause | None,
+    ) -> None:
+        self._reader, self._ledger, self._suspects = reader, ledger, suspects
+        self._checkout, self._known_cause = checkout, cause
+        self.files = dict(known)
+        self.committed: list[str] = []
+        """The paths whose uncommitted work has been committed."""
+        self._folders = {"": ""}
+
+    def last_seen(self, path: str, entry: Entry) -> File:
+        """A file that was clean then is taken to have been as it is in HEAD now."""
+        known = self.files.get(path)
+        if known and (known.base == entry.base or not known.is_as_committed):
+            return known
+        base, mode = entry.base, entry.base_mode
+        return File(path, CLEAN, False, base, mode, content=base, mode=mode)
+
+    def take_sighting(self, seen: Seen, entry: Entry) -> None:
+        file = self.last_seen(seen.sighting.path, entry)
+        # git was not asked at the time, but the last look would have listed an older change.
+        is_old = seen.sighting.changed_at + _MARGIN < self._checkout.looked_at < seen.at
+        is_listed = file.steps or entry.status == SKIPPED
+        is_clean = bool(is_old and file.base and seen.content and not is_listed)
+        self.files[file.path] = self._moved_to(file, seen, is_clean or self._is_base(file, seen))
+
+    def take_present(self, seen: Seen, entry: Entry, is_doubtful: bool) -> None:
+        """With `is_doubtful`, git may list the file only because a filter is switched off."""
+        file = self.last_seen(seen.sighting.path, entry)
+        has_moved = file.base != entry.base
+        is_clean = entry.status == CLEAN or (
+            seen.content.lstrip(contents.NOT_KEPT) == entry.base
+            and tables.is_same_kind(seen.sighting.mode, entry.base_mode)
+        )
+        is_clean = is_clean or (is_doubtful and has_moved and seen.content == file.content)
+        if entry.status == SKIPPED and not has_moved:
+            is_clean = self._is_base(file, seen)
+        if not (entry.status == CLEAN and file.is_as_committed):
+            reverts = is_clean and not (has_moved and self._has_its_work(file, seen))
+            file = self._moved_to(file, seen, reverts, is_doubtful)
+        if has_moved and is_clean:
+            self.committed.append(file.path)
+            file = file.replace(base=entry.base, base_mode=file.mode, origin=seen.content)
+            file = file.replace(steps="", weave="")
+        elif has_moved:
+            file = self._ledger.rebased(file, entry.base, entry.base_mode)
+        status = CLEAN if is_clean and not entry.staged else entry.status
+        file = file.replace(status=status, staged=entry.staged, indexed=entry.indexed)
+        if status != CLEAN or file.steps or entry.status == SKIPPED:
+            self.files[file.path] = file
+        else:
+            self.files.pop(file.path, None)
+
+    def _is_base(self, file: File, seen: Seen) -> bool:
+        """git may change line ends on the way to the disk, so the ids alone cannot tell."""
+        content = seen.content.lstrip(contents.NOT_KEPT)
+        if not tables.is_same_kind(seen.sighting.mode, file.base_mode):
+            return False
+        if content == file.base or (content and seen.content == file.origin):
+            return True
+        if file.base and content and not (file.origin or file.steps):
+            with suppress(contents.MissingError):
+                return contents.id_of(self._reader.data(file, file.base)) == content
+        return False
+
+    def _has_its_work(self, file: File, seen: Seen) -> bool:
+        """Whether a file that one call has both changed and committed kept what it held."""
+        if seen.content == file.content:
+            return True
+        written = {
+            line.text for line in self._reader.weave(file) or () if line.by and not line.died
+        }
+        return not written.isdisjoint(self._reader.lines(file, seen.content) or ())
+
+    def _moved_to(self, file: File, seen: Seen, is_clean: bool, is_doubtful: bool = False) -> File:
+        sighting = seen.sighting
+        after = file.replace(
+            content=seen.content, mode=sighting.mode, size=sighting.size, stamp=sighting.stamp
+        )
+        if is_clean and file.base and seen.content:
+            after = after.replace(origin=seen.content, base_mode=sighting.mode)
+        if after == file:
+            return file
+        after = after.replace(seen_at=seen.at, folders=self._folder_modes(file.path, file.folders))
+        is_reread = file.stamp == sighting.stamp != "" and not sighting.stamp.endswith("?")
+        if is_same(file, after) or is_reread or (is_clean and file.is_as_committed):
+            is_shredded = file.content.startswith(contents.SHREDDED)
+            return after.replace(content=file.content) if is_shredded else after
+        since = max(self._checkout.looked_at, file.seen_at)
+        window = Window(since, seen.at, sighting.changed_at or None, seen.but_for)
+        is_destructive = bool(file.steps) and (is_clean or not seen.content)
+        cause = self._known_cause or self._suspects.cause(file.path, window, is_destructive)
+        if is_doubtful and cause.evidence != tables.EDIT:
+            cause = Cause()
+        elif not (cause.agents or file.steps):
+            cause = _inherited(self.earlier_authors.get(file.path, []), sighting.changed_at)
+        return self._ledger.step(file, after, cause, is_clean)
+
+    @cached_property
+    def earlier_authors(self) -> dict[str, list[tuple[str, str, int]]]:
+        return tables.authorship(self._reader.store, self._checkout.top)
+
+    def _folder_modes(self, path: str, known: str) -> str:
+        """These are kept so that a private directory comes back private."""
+        if (folder := os.path.dirname(path)) not in self._folders:
+            try:
+                mode = os.stat(os.path.join(self._checkout.top, folder)).st_mode & 0o7777
+            except (OSError, ValueError):
+                return known
+            self._folders[folder] = f"{self._folder_modes(folder, '')} {mode:o}".lstrip()
+        return self._folders[folder]
+
+
+def _inherited(rows: Iterable[tuple[str, str, int]], changed_at: float) -> Cause:
+    """Release 0.2.0 knew authors by a file's time. They stand while the file is as it was."""
+    authors = {agent: evidence for agent, evidence, _ in rows if agent}
+    if not authors or all(abs(time_ns / 1e9 - changed_at) > 1e-6 for _, _, time_ns in rows):
+        return Cause()
+    return Cause(tuple(authors), tables.UNCERTAIN if len(authors) > 1 else min(authors.values()))
