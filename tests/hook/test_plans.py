@@ -45,6 +45,7 @@ def plan(box, statement):
 
 
 def test_no_hook_scans_a_table_that_grows(box, statements):
+    box.write(box.state_home / "journal/tidied", "")  # Tidying scans, once an hour.
     a_days_work(box, furnish(box))
     queries = {sql for sql in statements if re.match("SELECT|UPDATE|DELETE|INSERT", sql)}
     scans = {
