@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from agentstate.api.service import Service
 from agentstate.base.errors import AgentStateError
-from agentstate.relay import endpoint, membership, outbox, status
+from agentstate.relay import membership, outbox, status
 
 _LOCK_WAIT = 1.0
 """A relay waits this long, since `status` takes the lock briefly to see whether one runs."""
@@ -20,11 +20,11 @@ class FleetMethods(Service):
         self, url: str | None = None, *, on_log: Callable[[str], None], **access: Any
     ) -> None:
         """Run this machine's relay until it is signalled. `access` has the command's options."""
-        endpoints = endpoint.configured(self._settings, url, **access)
-        from agentstate.relay import service  # It needs the extra, which was just checked.
+        from agentstate.relay import endpoint, service  # Only these need the extra.
 
+        endpoints = endpoint.configured(self._settings, url, **access)
         with self._as_only_relay():
-            service.serve(self._store, self._settings, endpoints, on_log)
+            service.Relay(self._store, self._settings, endpoints, on_log).serve()
 
     def leave_fleet(self) -> tuple[bool, list[str]]:
         """Returns whether it had joined, and the broadcasts whose end the fleet has not heard."""

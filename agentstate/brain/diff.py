@@ -5,8 +5,8 @@ A broadcast is known by its content, so a file that is renamed or rewritten tell
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
 
+from agentstate.base.record import Record
 from agentstate.brain import sources
 from agentstate.brain.offers import Offer
 from agentstate.broadcasts import addressing, deliveries, messages
@@ -15,8 +15,7 @@ from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 
-@dataclass(frozen=True)
-class _Known:
+class _Known(Record):
     """An item of the last sync."""
 
     content_hash: str
@@ -71,11 +70,8 @@ def _renew(store: Store, source: str, kept: list[tuple[_Known, Offer]], now: flo
             continue
         draft = offer.draft
         changes[before.broadcast_id] = {**messages.options(draft), "expires_at": _end(offer, now)}
-        if (draft.audience, draft.starts_at, True) != (
-            before.audience,
-            before.starts_at,
-            before.is_live,
-        ):
+        has_moved = (draft.audience, draft.starts_at) != (before.audience, before.starts_at)
+        if has_moved or not before.is_live:
             readdressed.append((before, draft))
     messages.update_many(store, changes)
     messages.renumber(store, [before.broadcast_id for before, _ in readdressed], now)
@@ -118,11 +114,8 @@ def add(
 
 
 def entry_for(store: Store, source: str, content_hash: str) -> str | None:
-    found: str | None = store.value(
-        "SELECT broadcast FROM feed_items WHERE source = ? AND content_hash = ?",
-        source,
-        content_hash,
-    )
+    query = "SELECT broadcast FROM feed_items WHERE source = ? AND content_hash = ?"
+    found: str | None = store.value(query, source, content_hash)
     return found
 
 
@@ -172,7 +165,7 @@ def _by_content(offers: Iterable[Offer]) -> dict[str, Offer]:
         first = found.setdefault(content_hash, offer)
         if first is not offer:
             to = tuple(sorted({*first.draft.to, *offer.draft.to}))
-            found[content_hash] = replace(first, draft=first.draft.replace(to=to))
+            found[content_hash] = first.replace(draft=first.draft.replace(to=to))
     return found
 
 

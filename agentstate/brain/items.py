@@ -8,10 +8,13 @@ from datetime import datetime
 from typing import Any
 
 from agentstate.base.errors import InputError
+from agentstate.base.record import Record
 from agentstate.base.text import printable
 from agentstate.base.times import HOUR, LONGEST_TTL, parse_ttl
 from agentstate.brain.schedule import MAX_ENTRIES
 from agentstate.broadcasts import drafts, targets
+
+Fields = Mapping[str, Any]
 
 DEFAULT_PRIORITY = 5
 _SIGNAL_DEFAULTS = {"id": "signal", "title": "AMYGDALA ALERT", "severity": "critical", "ttl": 0}
@@ -25,8 +28,7 @@ _PRIORITIES = {
 }
 
 
-@dataclass(frozen=True)
-class FeedItem:
+class FeedItem(Record):
     part: str
     """The file, or the id in a list, that it came from."""
     id: str
@@ -55,12 +57,7 @@ class Reading:
     """The parts that keep their last good entry."""
 
     def add(
-        self,
-        part: str,
-        where: str,
-        fields: Mapping[str, Any],
-        body: str,
-        saved_at: float | None = None,
+        self, part: str, where: str, fields: Fields, body: str, saved_at: float | None = None
     ) -> None:
         """Take an item, or note why not. `where` names it in a fault."""
         try:
@@ -85,7 +82,7 @@ class Reading:
 
 
 def build(
-    part: str, where: str, fields: Mapping[str, Any], body: str, saved_at: float | None = None
+    part: str, where: str, fields: Fields, body: str, saved_at: float | None = None
 ) -> FeedItem:
     name = name_of(fields)
     severity = drafts.check_severity(_text(fields, "severity") or "info")
@@ -108,7 +105,7 @@ def build(
     )
 
 
-def from_mappings(entries: Iterable[Mapping[str, Any]]) -> Reading:
+def from_mappings(entries: Iterable[Fields]) -> Reading:
     """What a program passes. Unlike a feed it can be told of a mistake, so any is refused."""
     found: dict[str, FeedItem] = {}
     for number, fields in enumerate(entries, 1):
@@ -127,17 +124,17 @@ def from_mappings(entries: Iterable[Mapping[str, Any]]) -> Reading:
     return Reading([item for item in found.values() if item.body])
 
 
-def of_signal(fields: Mapping[str, Any]) -> dict[str, Any]:
+def of_signal(fields: Fields) -> dict[str, Any]:
     """Only these two keys are read, so that no other can narrow an emergency or spoil it."""
     given = {name: fields[name] for name in ("title", "severity") if fields.get(name)}
     return {**_SIGNAL_DEFAULTS, **given}
 
 
-def name_of(fields: Mapping[str, Any]) -> str:
+def name_of(fields: Fields) -> str:
     return _text(fields, "id") or _text(fields, "title")
 
 
-def priority_of(fields: Mapping[str, Any]) -> int:
+def priority_of(fields: Fields) -> int:
     text = _text(fields, "priority") or str(DEFAULT_PRIORITY)
     if text.lower() in _PRIORITIES:
         return _PRIORITIES[text.lower()]
@@ -146,7 +143,7 @@ def priority_of(fields: Mapping[str, Any]) -> int:
     return max(-_MAX_PRIORITY, min(int(text.partition(".")[0]), _MAX_PRIORITY))
 
 
-def ttl_of(fields: Mapping[str, Any], severity: str = "info") -> float | None:
+def ttl_of(fields: Fields, severity: str = "info") -> float | None:
     text = _text(fields, "ttl") or str(HOUR)
     if not re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text):
         return parse_ttl(text)
@@ -154,7 +151,7 @@ def ttl_of(fields: Mapping[str, Any], severity: str = "info") -> float | None:
     return min(seconds, LONGEST_TTL) if seconds > 0 else drafts.DEFAULT_TTLS[severity]
 
 
-def _instant(fields: Mapping[str, Any], name: str, since: float | None) -> float | None:
+def _instant(fields: Fields, name: str, since: float | None) -> float | None:
     """`02:00` and `+30m` count from `since`. Only a file has one that stays put between syncs."""
     text = _text(fields, name)
     if text.lower() in ("", "never", "false", "no"):
@@ -170,7 +167,7 @@ def _instant(fields: Mapping[str, Any], name: str, since: float | None) -> float
         ) from None
 
 
-def _text(fields: Mapping[str, Any], name: str) -> str:
+def _text(fields: Fields, name: str) -> str:
     """A field as one short line."""
     value = fields.get(name)
     text = "" if value is None else str(value).strip()[: drafts.MAX_LABEL]

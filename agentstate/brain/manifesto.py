@@ -10,9 +10,7 @@ from agentstate.settings import Settings
 
 def path_of(settings: Settings) -> str | None:
     """None if there is no manifesto, or it is switched off."""
-    if not (settings.manifesto_enabled and settings.manifesto_path):
-        return None
-    return locate(settings, "AGENTSTATE_MANIFESTO_PATH", settings.manifesto_path)
+    return locate(settings, "AGENTSTATE_MANIFESTO_PATH") if settings.manifesto_enabled else None
 
 
 def read(path: str) -> str:

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from itertools import takewhile
 
+from agentstate.base.record import Record
 from agentstate.base.text import clip, inert, size
 from agentstate.brain.items import FeedItem
 from agentstate.brain.schedule import AMYGDALA, BRAIN
@@ -32,8 +32,7 @@ _LONGEST_BODY = MAX_INJECTED_BYTES - 1024
 _SPEAKERS = {BRAIN: "the brain feed", AMYGDALA: "the emergency signal"}
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Record):
     """A draft, and the life that each sync gives it."""
 
     draft: Draft
@@ -127,9 +126,8 @@ def _clean(settings: Settings, item: FeedItem, notices: list[str]) -> tuple[str,
             f"its table of arcs is cut to {rows} rows; see AGENTSTATE_BRAIN_HOT_ARCS_TOP_N"
         )
     if settings.brain_rewrite:
-        for phrase, wording in dict.fromkeys(
-            map(_rewording, filter(_stands_alone, _HALT.finditer(body)))
-        ):
+        halts = filter(_stands_alone, _HALT.finditer(body))
+        for phrase, wording in dict.fromkeys(map(_rewording, halts)):
             notices.append(
                 f'"{phrase}" is reworded as "{wording}", since agents halt at it;'
                 " AGENTSTATE_BRAIN_REWRITE=false keeps it"

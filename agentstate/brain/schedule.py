@@ -29,21 +29,18 @@ def configured(settings: Settings, *, expected: bool = False) -> list[Source]:
     The default directory counts only if it is there or is `expected` to be.
     """
     found = []
-    url = settings.brain_url
-    if settings.amygdala_enabled:
-        if url:
-            found.append(Source(AMYGDALA, url, is_local=False))
-        elif path := settings.amygdala_path:
-            found.append(
-                Source(AMYGDALA, locate(settings, "AGENTSTATE_AMYGDALA_SIGNAL_PATH", path))
-            )
-    if settings.brain_enabled:
-        if url:
-            found.append(Source(BRAIN, url, is_local=False))
-        elif path := settings.brain_path:
-            found.append(Source(BRAIN, locate(settings, "AGENTSTATE_BRAIN_SOURCE_PATH", path)))
-        elif expected or os.path.isdir(default_directory(settings)):
-            found.append(Source(BRAIN, default_directory(settings)))
+    for name, is_on, variable in (
+        (AMYGDALA, settings.amygdala_enabled, "AGENTSTATE_AMYGDALA_SIGNAL_PATH"),
+        (BRAIN, settings.brain_enabled, "AGENTSTATE_BRAIN_SOURCE_PATH"),
+    ):
+        if not is_on:
+            continue
+        if settings.brain_url:
+            found.append(Source(name, settings.brain_url, is_local=False))
+        elif path := locate(settings, variable):
+            found.append(Source(name, path))
+        elif name == BRAIN and (expected or os.path.isdir(default_directory(settings))):
+            found.append(Source(name, default_directory(settings)))
     return found
 
 
@@ -51,8 +48,13 @@ def default_directory(settings: Settings) -> str:
     return settings.path("brain-feed")
 
 
-def locate(settings: Settings, variable: str, path: str) -> str:
-    """A relative path in `.env` starts at the home, so that it is the same in every project."""
+def locate(settings: Settings, variable: str) -> str | None:
+    """The path that a setting names, if any.
+
+    A relative one in `.env` starts at the home, so that it is the same in every project.
+    """
+    if not (path := settings.raw(variable)):
+        return None
     from_environment = settings.from_environment(variable)
     return settings.locate(path if from_environment else settings.path(settings.expand(path)))
 

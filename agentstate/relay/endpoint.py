@@ -1,10 +1,12 @@
-"""Where the server is and how to get in. No message made here holds a secret."""
+"""Where the server is and how to get in. No message made here holds a secret.
+
+Import this before `stream`, since it explains a missing `relay` extra.
+"""
 
 import ipaddress
 import os
 import ssl
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -13,6 +15,15 @@ from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.files import read_text
 from agentstate.brain.schedule import locate
 from agentstate.settings import Settings
+
+try:
+    import nkeys  # type: ignore[import-untyped]
+    from nats.aio.client import RawCredentials
+except ImportError:
+    raise AgentStateError(
+        "the relay needs its extra: in a checkout of agentstate, run"
+        " `pipx install --force '.[relay]'`"
+    ) from None
 
 _DEFAULT_PORT = 4222
 _CREDS_MARKS = ("BEGIN NATS USER JWT", "BEGIN USER NKEY SEED")
@@ -50,26 +61,17 @@ class Endpoint:
 
 def configured(settings: Settings, url: str | None = None, **given: Any) -> list[Endpoint]:
     """The servers and the way in, from the settings, except where `relay`'s options say."""
-    if not (find_spec("nats") and find_spec("nkeys")):
-        raise AgentStateError(
-            "the relay needs its extra: in a checkout of agentstate, run"
-            " `pipx install --force '.[relay]'`"
-        )
     saved = settings.of_home_alone().relay_url
     if not url and saved not in ("", settings.relay_url):
         # A project can set the environment, and must not get the saved login sent to its server.
         settings = Settings(os.devnull, settings.environ, settings.cwd)
 
-    def file(variable: str) -> str | None:
-        path = settings.raw(variable)
-        return locate(settings, variable, path) if path else None
-
     access = Access(
         settings.relay_token,
-        file("AGENTSTATE_RELAY_CREDS"),
-        file("AGENTSTATE_RELAY_TLS_CA"),
-        file("AGENTSTATE_RELAY_TLS_CERT"),
-        file("AGENTSTATE_RELAY_TLS_KEY"),
+        locate(settings, "AGENTSTATE_RELAY_CREDS"),
+        locate(settings, "AGENTSTATE_RELAY_TLS_CA"),
+        locate(settings, "AGENTSTATE_RELAY_TLS_CERT"),
+        locate(settings, "AGENTSTATE_RELAY_TLS_KEY"),
         settings.relay_allow_plaintext,
     )
     chosen = {name: value for name, value in given.items() if value}
@@ -130,9 +132,6 @@ def _is_loopback(host: str) -> bool:
 
 def _credentials(path: str) -> dict[str, object]:
     """Checked here because nats-py never returns from a file that lacks a mark."""
-    import nkeys  # type: ignore[import-untyped]
-    from nats.aio.client import RawCredentials
-
     try:
         lines = [line.strip() for line in read_text(path).strip().split("\n")]
     except OSError as error:

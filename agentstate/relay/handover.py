@@ -3,18 +3,14 @@
 Every command that publishes or retracts calls this, so it is quick when there is nothing to do.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from agentstate.base.errors import AgentStateError
 from agentstate.broadcasts.drafts import Sender
 from agentstate.relay import status
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.relay.endpoint import Endpoint
 
 
 def is_needed(store: Store, settings: Settings) -> bool:
@@ -30,10 +26,9 @@ def publish(store: Store, settings: Settings, broadcast_id: str) -> bool:
     with _explaining(
         store, f"{broadcast_id} is stored on this machine, but has not reached the fleet"
     ):
-        endpoints = _endpoints(settings)
         from agentstate.relay import visitor
 
-        return visitor.publish(store, settings, endpoints, broadcast_id)
+        return visitor.publish(store, settings, broadcast_id)
 
 
 def retract(
@@ -48,30 +43,20 @@ def retract(
     if not is_needed(store, settings) or (broadcast_id and _is_local(store, broadcast_id)):
         return []
     with _explaining(store, "the retraction has not reached the fleet"):
-        endpoints = _endpoints(settings)
         from agentstate.relay import visitor
 
-        return visitor.retract(settings, endpoints, sender, broadcast_id, key, wake)
+        return visitor.retract(settings, sender, broadcast_id, key, wake)
 
 
-@contextmanager
-def mirror(store: Store, settings: Settings, broadcast_id: str) -> Iterator[Store | None]:
+def mirror(
+    store: Store, settings: Settings, broadcast_id: str
+) -> AbstractContextManager[Store | None]:
     """A scratch database that follows the fleet and one broadcast's receipts, or None."""
     if not is_needed(store, settings) or _is_local(store, broadcast_id):
-        yield None
-        return
-    endpoints = _endpoints(settings)
+        return nullcontext()
     from agentstate.relay import visitor
 
-    with visitor.mirror(settings, endpoints, broadcast_id) as fleet:
-        yield fleet
-
-
-def _endpoints(settings: Settings) -> "Sequence[Endpoint]":
-    """Called before `visitor` is imported, since it says so if the `relay` extra is missing."""
-    from agentstate.relay import endpoint
-
-    return endpoint.configured(settings)
+    return visitor.mirror(settings, broadcast_id)
 
 
 def _is_local(store: Store, broadcast_id: str) -> bool:

@@ -149,10 +149,8 @@ class Intake:
         query = "SELECT origin IS NULL FROM broadcasts WHERE id = ?"
         if record.reply_to and not self.store.value(query, record.reply_to):
             return
-        broadcast, is_home = (
-            messages.get(self.store, record.id),
-            self.store.home == self.settings.home,
-        )
+        broadcast = messages.get(self.store, record.id)
+        is_home = self.store.home == self.settings.home
         if is_home and broadcast.is_live(self.now) and record.created_at > self.now - HOUR:
             self.store.after_commit(lambda: notify.of_messages(self.settings, [broadcast]))
 
@@ -227,9 +225,11 @@ def _settle_key(store: Store, record: BroadcastRecord, now: float) -> None:
     Only their publishers decide, and the rest of the fleet hears of it as any other ending.
     A feed is left out, since its machine would only publish the loser again.
     """
-    if record.key is None or record.sender_kind == "feed" or not _is_live(store, record.id, now):
+    if record.key is None or record.sender_kind == "feed":
         return
     if record.starts_at:  # Its sender has made those before it last until then.
+        return
+    if not messages.get(store, record.id).is_live(now):
         return
     for own_id, created_at in store.rows(
         "SELECT id, created_at FROM broadcasts WHERE sender = ? AND key = ? AND live_until > ?"
@@ -241,14 +241,8 @@ def _settle_key(store: Store, record: BroadcastRecord, now: float) -> None:
         record.id,
     ):
         _, earlier = min((round(created_at, 3), own_id), (round(record.created_at, 3), record.id))
-        if _is_live(store, earlier, now):
+        if messages.get(store, earlier).is_live(now):
             messages.withdraw(store, earlier, "replaced", now)
-
-
-def _is_live(store: Store, broadcast_id: str, now: float) -> bool:
-    return bool(
-        store.value("SELECT live_until > ? FROM broadcasts WHERE id = ?", now, broadcast_id)
-    )
 
 
 def _draft(record: BroadcastRecord) -> Draft:

@@ -9,7 +9,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from hashlib import sha256
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, TypeAdapter, ValidationError
 
@@ -29,12 +29,6 @@ LARGEST_MESSAGE = 128 << 10
 """No message is larger even if the server allows it, since a reader holds a batch in memory."""
 MAX_RECORD_BYTES = 16 << 20
 MAX_HOST = 64
-SHARED_FACTS = (
-    *("session_id", "agent_id", "kind", "agent_type", "name", "team", "declared", "parent"),
-    *("project", "repository", "client", "status", "running_since", "last_seen_at", "handle"),
-    *("worktree", "branch", "needs", "needs_since", "model", "terminal", "status_since"),
-)
-"""What other machines learn of an agent. Its task and its calls never leave this one."""
 _ENVELOPE = 1 << 10
 _LAST_INSTANT = 1e11
 """In the year 5138, which every platform can still print."""
@@ -75,6 +69,10 @@ class FleetRecord:
     @property
     def name(self) -> str:
         return f"{self.KIND} {self.about}"
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        return {"machine": self.machine, "host": self.host, "version": self.version}
 
     def shifted(self, seconds: float) -> Self:
         """As another clock would tell it. Between machines, times are by the server's clock."""
@@ -117,14 +115,7 @@ class BroadcastRecord(FleetRecord):
     """The latest broadcasts that had its key, so that they end in the same transaction."""
 
     def ending_of(self, replaced_id: str) -> "Ending":
-        return Ending(
-            machine=self.machine,
-            host=self.host,
-            version=self.version,
-            id=replaced_id,
-            how="replaced",
-            ended_at=self.created_at,
-        )
+        return Ending(**self.signature, id=replaced_id, how="replaced", ended_at=self.created_at)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +132,8 @@ class Ending(FleetRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class Presence(FleetRecord):
+    """What other machines learn of an agent. Its task and its calls never leave this one."""
+
     KIND = "agent"
 
     session_id: Word
@@ -197,6 +190,10 @@ class Presence(FleetRecord):
             worktree=self.project if self.worktree == "." else self.worktree,
             status_since=self.last_seen_at if self.status_since is None else self.status_since,
         )
+
+
+SHARED_FACTS = ["name" if each == "agent_name" else each for each in Presence.__annotations__]
+"""The fields of `Agent` that a `Presence` carries."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -292,18 +289,10 @@ def split(record: FleetRecord, limit: int, on: str | None = None) -> list[tuple[
     if len(data) <= capacity:
         return [(on, data)]
     step = capacity // 4 * 3
-    starts = range(0, len(data), step)
+    slices = [b64encode(data[start : start + step]).decode() for start in range(0, len(data), step)]
     parts = (
-        Part(
-            machine=record.machine,
-            host=record.host,
-            version=record.version,
-            of=on,
-            index=index,
-            count=len(starts),
-            data=b64encode(data[start : start + step]).decode(),
-        )
-        for index, start in enumerate(starts)
+        Part(**record.signature, of=on, index=index, count=len(slices), data=text)
+        for index, text in enumerate(slices)
     )
     # The first takes the record's own subject, so that it replaces an earlier version.
     return [(subject(part.name) if part.index else part.of, encode(part)) for part in parts]

@@ -20,18 +20,7 @@ _LONGEST_PAUSE = 5.0
 _STEADY = 60.0
 
 
-def serve(store: Store, settings: Settings, endpoints: Sequence[Endpoint], say: Log) -> None:
-    """Returns on SIGINT or SIGTERM. The caller holds the home's relay lock."""
-    membership.join(store, settings.host_name)
-    status.update(store, server=endpoints[0].url, error="it is still connecting")
-    # A power cut can then undo our last commits, which are only done again. Hooks wait less.
-    store.rows("PRAGMA synchronous = NORMAL")
-    store.pin("start the relay again")
-    with suppress(asyncio.CancelledError, KeyboardInterrupt):
-        asyncio.run(_Service(store, settings, endpoints, say).run())
-
-
-class _Service:
+class Relay:
     def __init__(
         self, store: Store, settings: Settings, endpoints: Sequence[Endpoint], say: Log
     ) -> None:
@@ -40,7 +29,17 @@ class _Service:
         self._pause, self._timeout = _FIRST_PAUSE, stream.CLUSTER_TIMEOUT
         self._said: dict[str, str] = {}
 
-    async def run(self) -> None:
+    def serve(self) -> None:
+        """Returns on SIGINT or SIGTERM. The caller holds the home's relay lock."""
+        membership.join(self.store, self.settings.host_name)
+        status.update(self.store, server=self.endpoints[0].url, error="it is still connecting")
+        # A power cut can then undo our last commits, which are only done again. Hooks wait less.
+        self.store.rows("PRAGMA synchronous = NORMAL")
+        self.store.pin("start the relay again")
+        with suppress(asyncio.CancelledError, KeyboardInterrupt):
+            asyncio.run(self._run())
+
+    async def _run(self) -> None:
         relaying = asyncio.create_task(self._stay_connected())
         with suppress(NotImplementedError):  # Windows has no such handlers.
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -54,10 +53,12 @@ class _Service:
         relaying.result()
 
     async def _stay_connected(self) -> None:
+        host, has_others = self.settings.host_name, len(self.endpoints) > 1
         for endpoint in itertools.cycle(self.endpoints):
             started = time.monotonic()
             try:
-                await self._serve(endpoint)
+                async with stream.connect(endpoint, host, has_others, self._timeout) as connection:
+                    await self._session.run(connection, endpoint.url)
             except AgentStateError as error:
                 self._adapt(error, started)
                 self._report(endpoint, error)
@@ -65,12 +66,6 @@ class _Service:
             if endpoint is self.endpoints[-1] or self._pause == _FIRST_PAUSE:
                 await asyncio.sleep(self._pause * random.uniform(0.5, 1))
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-
-    async def _serve(self, endpoint: Endpoint) -> None:
-        host, has_others = self.settings.host_name, len(self.endpoints) > 1
-        connecting = stream.connect(endpoint, host, has_others=has_others, timeout=self._timeout)
-        async with connecting as connection:
-            await self._session.run(connection, endpoint.url)
 
     def _adapt(self, error: AgentStateError, started: float) -> None:
         """Come back soon after a connection that worked, and give a slow cluster longer."""

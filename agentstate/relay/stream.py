@@ -56,7 +56,7 @@ class StalledError(LinkError):
 
 @asynccontextmanager
 async def connect(
-    endpoint: Endpoint, host: str, *, has_others: bool, timeout: float = CLUSTER_TIMEOUT
+    endpoint: Endpoint, host: str, has_others: bool, timeout: float = CLUSTER_TIMEOUT
 ) -> AsyncIterator["Stream"]:
     """`has_others` says whether the user named more servers, and `timeout` is for a cluster."""
     stream = Stream()

@@ -8,7 +8,7 @@ import asyncio
 import itertools
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,8 +17,7 @@ from tempfile import TemporaryDirectory
 from agentstate.base.errors import InputError
 from agentstate.broadcasts import messages, publishing
 from agentstate.broadcasts.drafts import Sender
-from agentstate.relay import membership, outbox, records, status, stream
-from agentstate.relay.endpoint import Endpoint
+from agentstate.relay import endpoint, membership, outbox, records, status, stream
 from agentstate.relay.session import Follower, together
 from agentstate.relay.stream import LinkError, RefusedError, StalledError, Stream
 from agentstate.settings import Settings
@@ -30,9 +29,7 @@ _POLL = 0.2
 _MESSAGES = ("ending", "part", "broadcast")
 
 
-def publish(
-    home: Store, settings: Settings, endpoints: Sequence[Endpoint], broadcast_id: str
-) -> bool:
+def publish(home: Store, settings: Settings, broadcast_id: str) -> bool:
     unsigned = {"machine": "", "host": "", "version": 0}
     if not (found := outbox.broadcast_record(home, broadcast_id, unsigned)):
         return False
@@ -57,17 +54,12 @@ def publish(
             messages.withdraw(store, each, "replaced", now)
         await visit.flush()
 
-    with _visiting(settings, endpoints, send):
+    with _visiting(settings, send):
         return True
 
 
 def retract(
-    settings: Settings,
-    endpoints: Sequence[Endpoint],
-    sender: Sender,
-    broadcast_id: str | None,
-    key: str | None,
-    wake: bool,
+    settings: Settings, sender: Sender, broadcast_id: str | None, key: str | None, wake: bool
 ) -> list[str]:
     ended: list[str] = []
 
@@ -83,12 +75,12 @@ def retract(
         )
         await visit.flush()
 
-    with _visiting(settings, endpoints, send):
+    with _visiting(settings, send):
         return ended
 
 
 @contextmanager
-def mirror(settings: Settings, endpoints: Sequence[Endpoint], broadcast_id: str) -> Iterator[Store]:
+def mirror(settings: Settings, broadcast_id: str) -> Iterator[Store]:
     async def follow(visit: _Visit) -> None:
         receipts = records.receipts_subject(None, broadcast_id)
         async with (
@@ -100,7 +92,7 @@ def mirror(settings: Settings, endpoints: Sequence[Endpoint], broadcast_id: str)
             await visit.catch_up(reported)
             await together(visit.follow(shared), visit.follow(reported), visit.keep_fresh())
 
-    with _visiting(settings, endpoints, follow) as home, Store(home) as store:
+    with _visiting(settings, follow) as home, Store(home) as store:
         yield store
 
 
@@ -109,13 +101,14 @@ class _Visit(Follower):
 
     def __init__(self, home: str, settings: Settings) -> None:
         super().__init__(Store(home), settings, lambda _: None)
+        self.endpoints = endpoint.configured(settings)
         self.is_ready, self.is_over = threading.Event(), threading.Event()
 
-    async def run(self, endpoints: Sequence[Endpoint], task: "_Task") -> None:
+    async def run(self, task: "_Task") -> None:
         try:
             membership.join(self.store, self.settings.host_name)
             self.store.rows("PRAGMA synchronous = OFF")
-            working = asyncio.create_task(self._try_each(endpoints, task))
+            working = asyncio.create_task(self._try_each(task))
             while not (working.done() or self.is_over.is_set()):
                 await asyncio.wait([working], timeout=_POLL)
             working.cancel()
@@ -124,22 +117,22 @@ class _Visit(Follower):
         finally:
             self.store.close()
 
-    async def _try_each(self, endpoints: Sequence[Endpoint], task: "_Task") -> None:
+    async def _try_each(self, task: "_Task") -> None:
         """Until it is ready, it gives up once no server is reachable or an election is overdue."""
         deadline, failures = time.monotonic() + _ELECTION, 0
-        for endpoint in itertools.cycle(endpoints):
-            host, has_others = self.settings.host_name, len(endpoints) > 1
+        host, has_others = self.settings.host_name, len(self.endpoints) > 1
+        for server in itertools.cycle(self.endpoints):
             try:
-                async with stream.connect(endpoint, host, has_others=has_others) as self.stream:
+                async with stream.connect(server, host, has_others) as self.stream:
                     await self.stream.open()
                     await task(self)
                     return
             except LinkError as error:
                 status.update(self.store, error=str(error))
                 failures = 0 if isinstance(error, StalledError) else failures + 1
-                is_hopeless = isinstance(error, RefusedError) or failures >= len(endpoints)
+                is_hopeless = isinstance(error, RefusedError) or failures >= len(self.endpoints)
                 if not self.is_ready.is_set() and (is_hopeless or time.monotonic() > deadline):
-                    raise LinkError(f"cannot use {endpoint.url}: {error}") from error
+                    raise LinkError(f"cannot use {server.url}: {error}") from error
             await asyncio.sleep(_POLL)
 
     async def read(self, *kinds: str) -> None:
@@ -168,14 +161,14 @@ _Task = Callable[[_Visit], Awaitable[None]]
 
 
 @contextmanager
-def _visiting(settings: Settings, endpoints: Sequence[Endpoint], task: _Task) -> Iterator[str]:
+def _visiting(settings: Settings, task: _Task) -> Iterator[str]:
     """Enters once the task is done or ready, with the scratch home. Leaving ends the visit.
 
     It has a thread of its own, since the caller may be running an event loop, or go on to poll.
     """
     with TemporaryDirectory(prefix="agentstate-") as home, ThreadPoolExecutor(1) as thread:
         visit = _Visit(home, settings)
-        outcome = thread.submit(asyncio.run, visit.run(endpoints, task))
+        outcome = thread.submit(asyncio.run, visit.run(task))
         outcome.add_done_callback(lambda _: visit.is_ready.set())
         try:
             visit.is_ready.wait()

@@ -3,12 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 from agentstate.agents import liveness, registry
 from agentstate.base import ids
 from agentstate.base.errors import InputError
+from agentstate.base.record import Record
 from agentstate.base.times import LONGEST_TTL, iso
 from agentstate.brain import diff, items, offers
 from agentstate.brain.schedule import AMYGDALA, BRAIN
@@ -29,8 +30,7 @@ _AGENT_ID = re.compile(r"a(.+-)?[0-9a-f]{16}")
 """agentihooks files a subagent as a session, under its agent id."""
 
 
-@dataclass(frozen=True)
-class Files:
+class Files(Record):
     """One installation. They are read together, or those who read an entry would be told again."""
 
     paths: dict[str, str]
@@ -40,38 +40,33 @@ class Files:
 
     @classmethod
     def read(cls, paths: dict[str, str]) -> "Files":
-        def load(name: str, kind: type, shape: str) -> Any:
-            value = records.load(paths[name]) if name in paths else kind()
-            if not isinstance(value, kind):
-                raise InputError(f"{paths[name]} does not hold a JSON {shape}")
-            return value
+        def load(name: str, kind: type) -> Any:
+            return records.load(paths[name], kind) if name in paths else kind()
 
-        objects = (load(name, dict, "object") for name in (SESSIONS, DELIVERIES))
-        return cls(paths, load(BROADCASTS, list, "array"), *objects)
+        return cls(paths, load(BROADCASTS, list), load(SESSIONS, dict), load(DELIVERIES, dict))
 
     @property
     def is_version_1(self) -> bool:
         """Version 1 hashes content as we do, and version 2 does not."""
         for entry in self.entries:
-            try:
-                if _draft(entry).content_hash == entry.get("content_hash"):
+            with suppress(InputError):
+                if _draft(records.as_object(entry)).content_hash == entry.get("content_hash"):
                     return True
-            except InputError:
-                continue
         return False
 
 
 def bring_in(store: Store, files: Files, report: ImportReport, now: float) -> None:
     for key, record in files.sessions.items():
         with report.skipping(files.paths[SESSIONS], f"session {key}"):
-            report.count("agents", new=_add_session(store, records.check_id(key), record, now))
+            new = _add_session(store, records.check_id(key), records.as_object(record), now)
+            report.count("agents", new=new)
     shown = _shown(files, report)
     for number, entry in enumerate(files.entries, 1):
         their_id = records.text(entry, "id") if isinstance(entry, dict) else ""
         times = shown.pop(their_id, {})
         name = f"entry {their_id or number}"
         with report.skipping(files.paths[BROADCASTS], name, _protects(entry, now)):
-            broadcast_id, new = _add_entry(store, entry, now)
+            broadcast_id, new = _add_entry(store, records.as_object(entry), now)
             report.count("broadcasts", new=new)
             acked = _ids(entry, "acknowledged_by")
             for key in dict.fromkeys((*times, *_ids(entry, "delivered_to"), *acked)):
@@ -90,9 +85,7 @@ def _protects(entry: object, now: float) -> bool:
     return (ends_at is None or ends_at > now) and severity.strip().lower() not in HARMLESS
 
 
-def _add_session(store: Store, key: str, record: object, now: float) -> bool:
-    if not isinstance(record, dict):
-        raise InputError("it is not an object")
+def _add_session(store: Store, key: str, record: dict[str, Any], now: float) -> bool:
     if registry.get(store, key):
         return False
     cwd, pid = records.text(record, "cwd"), record.get("pid")
@@ -126,12 +119,9 @@ def _shown(files: Files, report: ImportReport) -> dict[str, dict[str, float | No
     for key, by_entry in files.deliveries.items():
         with report.skipping(files.paths[DELIVERIES], f"session {key}"):
             records.check_id(key)
-            if not isinstance(by_entry, dict):
-                raise InputError("it is not an object")
-            for their_id, record in by_entry.items():
-                found[their_id][key] = records.instant(
-                    isinstance(record, dict) and record.get("ts")
-                )
+            for their_id, record in records.as_object(by_entry).items():
+                shown_at = record.get("ts") if isinstance(record, dict) else None
+                found[their_id][key] = records.instant(shown_at)
     return found
 
 
@@ -141,9 +131,7 @@ def _ids(entry: dict[str, Any], name: str) -> dict[str, None]:
     return dict.fromkeys(key for key in keys if isinstance(key, str) and key and key.isprintable())
 
 
-def _draft(entry: object) -> Draft:
-    if not isinstance(entry, dict):
-        raise InputError("it is not an object")
+def _draft(entry: dict[str, Any]) -> Draft:
     message = drafts.check_message(records.text(entry, "message"))
     severity = records.text(entry, "severity").strip().lower()
     severity = severity if severity in SEVERITIES else "alert"
@@ -158,7 +146,7 @@ def _draft(entry: object) -> Draft:
     )
 
 
-def _add_entry(store: Store, entry: Any, now: float) -> tuple[str, bool]:
+def _add_entry(store: Store, entry: dict[str, Any], now: float) -> tuple[str, bool]:
     """The entry's id here, which is normally the one it had, and whether it is new."""
     draft, broadcast_id = _draft(entry), records.text(entry, "id").lower()
     if not re.fullmatch(ids.PATTERN, broadcast_id):

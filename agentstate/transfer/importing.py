@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager, nullcontext
 from tempfile import TemporaryDirectory
 
 from agentstate import clients
@@ -24,7 +24,7 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
     exports, installations = {}, []
     for path in found.exports:
         with _noting_failure(report):
-            exports[path] = records.load(path, records.MAX_EXPORT_BYTES)
+            exports[path] = records.load(path, limit=records.MAX_EXPORT_BYTES)
     for paths in found.agentihooks:
         with _noting_failure(report):
             installations.append(agentihooks.Files.read(paths))
@@ -32,7 +32,10 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
     chosen = _choose_settings(settings.home, found, report, first_wins=first_wins)
     # The imported sessions do not run in our client's process, so its pid is left out.
     roster = clients.load("claude").roster({**settings.environ, "CLAUDE_PID": ""})
-    with _store(settings, dry_run) as store, store.write(commit=not dry_run):
+    # A dry run does not even create the home.
+    is_imagined = dry_run and not os.path.exists(settings.path(FILE_NAME))
+    place = TemporaryDirectory() if is_imagined else nullcontext(settings.home)
+    with place as home, Store(home) as store, store.write(commit=not dry_run):
         now = time.time()
         for path, export in exports.items():
             with _noting_failure(report):
@@ -61,15 +64,6 @@ def _noting_failure(report: ImportReport) -> Iterator[None]:
         report.errors.append(str(error))
     except OSError as error:
         report.errors.append(f"{error.filename}: {error.strerror}")
-
-
-@contextmanager
-def _store(settings: Settings, dry_run: bool) -> Iterator[Store]:
-    """A dry run does not even create the home."""
-    with ExitStack() as stack:
-        imagined = dry_run and not os.path.exists(settings.path(FILE_NAME))
-        home = stack.enter_context(TemporaryDirectory()) if imagined else settings.home
-        yield stack.enter_context(closing(Store(home)))
 
 
 def _choose_settings(

@@ -13,8 +13,11 @@ MAX_EXPORT_BYTES = 1 << 30
 _MAX_ID = 200
 
 
-def load(path: str, limit: int = MAX_FOREIGN_BYTES) -> Any:
-    return parse(read_text(path, limit), path)
+def load(path: str, kind: type = object, limit: int = MAX_FOREIGN_BYTES) -> Any:
+    """A file's JSON, which must be of this kind."""
+    if not isinstance(value := parse(read_text(path, limit), path), kind):
+        raise InputError(f"{path} does not hold a JSON {'array' if kind is list else 'object'}")
+    return value
 
 
 def parse(text: str, where: str) -> Any:
@@ -24,6 +27,12 @@ def parse(text: str, where: str) -> Any:
         raise InputError(f"{where} is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"{where} is not valid JSON ({error})") from None
+
+
+def as_object(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError("it is not an object")
+    return value
 
 
 def text(fields: Mapping[str, Any], name: str) -> str:

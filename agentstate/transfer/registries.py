@@ -50,9 +50,7 @@ def _registration(line: str) -> tuple[str, str]:
 
 
 def bring_in_block(store: Store, path: str, report: ImportReport, now: float) -> None:
-    types = records.load(path)
-    if not isinstance(types, dict):
-        raise InputError(f"{path} does not hold a JSON object")
+    types = records.load(path, dict)
     written_at = min(os.path.getmtime(path), now)
     sessions = _sessions_beside(path) if types else {}
     for agent_id, agent_type in types.items():

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from io import StringIO
 
 from dotenv import set_key
@@ -10,6 +9,7 @@ from dotenv.parser import parse_stream
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import encoding_of, read_bytes, read_text
+from agentstate.base.record import Record
 from agentstate.base.text import encodable
 from agentstate.brain.schedule import default_directory, markdown_in
 from agentstate.settings import OWN_NAMES, Settings
@@ -29,8 +29,7 @@ _FEED = "AGENTSTATE_BRAIN_SOURCE_PATH"
 _SWITCHED_ON = ("true", "1", "yes")
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Record):
     file: str
     name: str
     value: str
@@ -67,7 +66,7 @@ def choose(
         winners[name] = variable
     if feed and _FEED not in winners:
         own_feed = default_directory(ours)
-        if ours.brain_path or not _holds_a_feed(own_feed):
+        if ours.brain_path or not (os.path.isdir(own_feed) and markdown_in(own_feed)):
             winners[_FEED] = Variable(feed, _FEED, feed)
         elif not os.path.samefile(feed, own_feed):
             report.skip(feed, "its files", f"{own_feed} is the feed here: copy them into it")
@@ -94,10 +93,6 @@ def append(home: str, chosen: dict[str, str]) -> None:
             set_key(path, name, value, encoding=encoding, follow_symlinks=True)
         except UnicodeError:
             raise InputError(f"{path} is not valid Unicode: save it as UTF-8") from None
-
-
-def _holds_a_feed(directory: str) -> bool:
-    return os.path.isdir(directory) and bool(markdown_in(directory))
 
 
 def _checked(name: str, value: str) -> str:
