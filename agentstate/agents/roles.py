@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterable
 from agentstate.base.text import matches_name
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.events import Agent
+from agentstate.events import Agent
 
 
 def has_role(agent: Agent, roles: Iterable[str]) -> bool:

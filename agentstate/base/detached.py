@@ -11,11 +11,8 @@ import os
 import sys
 
 from agentstate.base.files import PACKAGE
+from agentstate.base.hints import Mapping, Sequence
 from agentstate.base.startup import dump_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 _BOOTSTRAP = """import json, os, sys
 os.closerange(3, 256)

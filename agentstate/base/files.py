@@ -9,13 +9,13 @@ import sys
 import time
 
 from agentstate.base.errors import InputError
+from agentstate.base.hints import TYPE_CHECKING, Any, Callable, Mapping
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any, TypeVar
+    from typing import TypeVar
 
     T = TypeVar("T")
+
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 MAX_FILE_BYTES = 1 << 20

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Any
 from agentstate.base.startup import load_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 MAX_DEPTH = 32
 _BLANKS = " \t\n\xa0"

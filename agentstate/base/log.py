@@ -5,11 +5,8 @@ from __future__ import annotations
 import os
 import time
 
+from agentstate.base.hints import Any
 from agentstate.base.startup import dump_json, load_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 FILE_NAME = "errors.log"
 MAX_BYTES = 256 << 10

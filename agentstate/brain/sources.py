@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import time
 
+from agentstate.base.hints import Sequence
 from agentstate.base.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 _FAULTS_KEPT = 20
 

@@ -9,17 +9,13 @@ from __future__ import annotations
 import time
 
 from agentstate.agents import registry
+from agentstate.base.hints import Collection
 from agentstate.broadcasts import audience, deliveries, inbox, messages
 from agentstate.broadcasts.audience import AddressBook, Inbox
 from agentstate.broadcasts.columns import DUE, MEANING, NAMING, lines
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    from agentstate.events import Agent
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.events import Agent
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 _RUNNING_HERE = f"{registry.RUNNING} AND host IS NULL"
 _OPEN = "closed_after IS NULL AND opened_at >= 0"

@@ -7,15 +7,10 @@ agents. Whether an agent was running at the time is told by serials, since the c
 
 from __future__ import annotations
 
+from agentstate.base.hints import Any, Iterable, Sequence
 from agentstate.base.record import Record
 from agentstate.broadcasts.columns import EXCEPT, MEANING, lines
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from typing import Any
-
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 EVERYONES_CHANNELS = ("brain", "amygdala")
 NO_END = float("inf")

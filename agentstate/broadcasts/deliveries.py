@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
+from agentstate.base.hints import TYPE_CHECKING, Iterable
+from agentstate.store.connection import Store
+
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from agentstate.broadcasts.audience import Inbox
-    from agentstate.store.connection import Store
 
-    Pair = tuple[str, str]
-    """An agent's key and a broadcast's id."""
+Pair = tuple[str, str]
+"""An agent's key and a broadcast's id."""
 
 
 def wrap(addresses: Iterable[str]) -> str:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
+from agentstate.base.hints import TYPE_CHECKING, Callable, Iterable
 from agentstate.base.record import Record
 from agentstate.broadcasts.columns import MEANING, SPEAKER, STARTED, lines, names_everyone
+from agentstate.events import Agent
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
     from agentstate.broadcasts.audience import AddressBook
-    from agentstate.events import Agent
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+
 
 MAX_RULES = 100
 MAX_LENGTH = 1000

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from agentstate import config
+from agentstate.base.hints import Iterable
 from agentstate.broadcasts.columns import EXCEPT, REMINDABLE, STARTED, STORED_DUE, lines
+from agentstate.events import Agent
 from agentstate.git.checkout import origin_of, superprojects
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.events import Agent
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 _MAX_PASSED_OVER = 16
 """After passing over this many broadcasts meant for others, a hook records how far it has read."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agentstate.agents import registry
 from agentstate.base import startup
 from agentstate.base.errors import InputError
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Mapping, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.text import encodable
@@ -12,15 +13,13 @@ from agentstate.base.times import until
 from agentstate.broadcasts import hold_copy
 from agentstate.broadcasts.columns import CONTENT, EXCEPT, ORDER, SPEAKER, lines
 from agentstate.broadcasts.inbox import last_serial
+from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
     from agentstate.events import Severity
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
-
     from agentstate.broadcasts.drafts import Draft
-    from agentstate.store.connection import Store
+
 
 _PRUNE_STEP = 20
 """The step is smaller than for other tables, since each broadcast takes its receipts with it."""

@@ -6,21 +6,17 @@ from itertools import takewhile
 
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
+from agentstate.base.hints import Collection, Sequence
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
 from agentstate.broadcasts import addressing, deliveries, messages
+from agentstate.broadcasts.audience import AddressBook
 from agentstate.broadcasts.columns import TOLD
 from agentstate.broadcasts.drafts import Draft, Sender
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.broadcasts.wake import wake_sessions
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
-
-    from agentstate.broadcasts.audience import AddressBook
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 AGENTSTATE = Sender("agentstate", "notice", "agentstate")
 _READERS = (

@@ -9,16 +9,12 @@ from agentstate.base.text import clip, encodable, inert
 from agentstate.base.times import DAY
 from agentstate.broadcasts import deliveries, direct, messages, publishing, senders, targets
 from agentstate.broadcasts.columns import STARTED
-from agentstate.broadcasts.drafts import Draft
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.broadcasts.drafts import Sender
-    from agentstate.broadcasts.messages import Broadcast
-    from agentstate.broadcasts.publishing import Published
-    from agentstate.events import Agent
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.broadcasts.drafts import Draft, Sender
+from agentstate.broadcasts.messages import Broadcast
+from agentstate.broadcasts.publishing import Published
+from agentstate.events import Agent
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 _LIFE = DAY
 _IMPLICIT_BYTES = 1024

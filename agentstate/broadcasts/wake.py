@@ -16,16 +16,13 @@ from agentstate.agents import liveness, processes
 from agentstate.base import detached
 from agentstate.base.errors import StoreError
 from agentstate.base.files import write_atomically
+from agentstate.base.hints import Sequence
 from agentstate.base.text import one_line
 from agentstate.base.times import HOUR, MINUTE
 from agentstate.broadcasts import deliveries
 from agentstate.broadcasts.columns import DUE, SPEAKER, TOLD_BY_PERSON, lines
 from agentstate.events import NUDGE, Agent
 from agentstate.store.connection import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 MAX_WAKES = 6
 """A session gets this many wake-ups in five minutes or, if only agents are asking, in an hour.

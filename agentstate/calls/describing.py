@@ -9,10 +9,7 @@ from agentstate.base.lazy import load
 from agentstate.base.masking import mask
 from agentstate.base.text import encodable, one_line
 from agentstate.calls.table import Call
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Agent, ToolCall
+from agentstate.events import Agent, ToolCall
 
 _COMMAND_CHARACTERS = 8192
 _MOST_PATHS = 64

@@ -14,16 +14,11 @@ import os
 
 from agentstate import events
 from agentstate.agents import registry
+from agentstate.base.hints import Sequence
 from agentstate.calls import table
-from agentstate.calls.table import BACKGROUND, DONE, INTERRUPTED, RUNNING, WAITING
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agentstate.calls.table import Call
-    from agentstate.events import Agent, Event, Outcome, Roster, ToolCall
-    from agentstate.store.connection import Store
+from agentstate.calls.table import BACKGROUND, DONE, INTERRUPTED, RUNNING, WAITING, Call
+from agentstate.events import Agent, Event, Outcome, Roster, ToolCall
+from agentstate.store.connection import Store
 
 MOST_AT_ONCE = 64
 """For one agent. Some clients never report the end of a call that was refused."""

@@ -6,14 +6,10 @@ import os
 import time
 
 from agentstate.agents import liveness, registry
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.calls import life, table
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from agentstate.calls.table import Call
-    from agentstate.store.connection import Store
+from agentstate.calls.table import Call
+from agentstate.store.connection import Store
 
 PROMPTS = "prompts"
 """The directory in the home where hooks listen for answers."""

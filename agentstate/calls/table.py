@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import TYPE_CHECKING, Any
 from agentstate.base.record import Record
-from agentstate.store.connection import PRUNE_STEP
+from agentstate.store.connection import PRUNE_STEP, Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Final
+    from typing import Final
 
-    from agentstate.store.connection import Store
 
 JUDGED: Final = "judged"
 """The guards have let it pass. Few clients say when a call starts, so it may be running."""

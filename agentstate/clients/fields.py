@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
 from agentstate.events import (
@@ -14,14 +15,13 @@ from agentstate.events import (
     Outcome,
     Question,
     Reply,
+    Resolution,
+    ToolCall,
 )
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
+    from agentstate.events import Ending
 
-    from agentstate.events import Ending, Resolution, ToolCall
 
 _MAX_WORD = 4096
 _ASKING = ("AskUserQuestion", "question")

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import os
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
+from agentstate.base.hints import Any, Mapping
 
 # fmt: off
 _VERBS = frozenset(("write", "edit", "create", "append", "insert", "replace", "patch", "update",

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Any, Callable, Iterable, Iterator
 from agentstate.base.startup import load_json
 from agentstate.events import Line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
-    from typing import Any
 
 MAX_SCAN_BYTES = 32 << 20
 MAX_LINE_BYTES = 1 << 20

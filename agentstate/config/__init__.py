@@ -9,15 +9,9 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import cached
+from agentstate.base.hints import Any, Mapping, Sequence
 from agentstate.base.record import FrozenDict, Record
-from agentstate.settings import PROJECT_FILE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
-
-    from agentstate.settings import Settings
+from agentstate.settings import PROJECT_FILE, Settings
 
 USER_FILE, TIERS_FILE = "config.toml", "tiers.toml"
 HANDLERS = "handlers"

@@ -7,11 +7,8 @@ from agentstate.base.text import safe_name
 from agentstate.base.times import DAY
 from agentstate.broadcasts import addressing, audience, deliveries, hold_copy, inbox
 from agentstate.broadcasts.columns import EXCEPT, lines
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Agent, Roster
-    from agentstate.store.connection import Store
+from agentstate.events import Agent, Roster
+from agentstate.store.connection import Store
 
 _PEERS_NAMED = 20
 

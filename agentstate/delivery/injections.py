@@ -7,18 +7,13 @@ import time
 
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.files import size_of
+from agentstate.base.hints import Sequence
 from agentstate.base.text import encodable
 from agentstate.broadcasts import deliveries
-from agentstate.store.connection import PRUNE_STEP
+from agentstate.store.connection import PRUNE_STEP, Store
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agentstate.store.connection import Store
-
-    Piece = tuple[int, int, str]
-    """A range of characters, and the state of the injection that carried it."""
+Piece = tuple[int, int, str]
+"""A range of characters, and the state of the injection that carried it."""
 
 MAX_SENDS = 3
 _ANCHOR_BYTES = 1024

@@ -6,21 +6,17 @@ from collections import Counter
 
 from agentstate.agents import presence, registry
 from agentstate.base import startup
+from agentstate.base.hints import TYPE_CHECKING, Any, Iterator
 from agentstate.base.record import Record
 from agentstate.broadcasts import addressing, audience, messages
 from agentstate.broadcasts.columns import MEANING, STARTED, lines
+from agentstate.broadcasts.messages import Broadcast
 from agentstate.delivery import injections
 from agentstate.events import Agent
+from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
     from agentstate.events import ReceiptState
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from agentstate.broadcasts.messages import Broadcast
-    from agentstate.store.connection import Store
 
 READ = ("seen", "acked")
 _KEYS_AT_ONCE = 500

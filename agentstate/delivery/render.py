@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterable
 from agentstate.base.record import Record
-from agentstate.base.text import MARK, count, one_line
+from agentstate.base.text import MARK, Budget, count, one_line
 from agentstate.base.times import until
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.base.text import Budget
 
 URGENT = ("nuclear", "critical", "alert")
 _SMALLEST_PART = 200

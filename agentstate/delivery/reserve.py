@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Any, Iterable, Iterator, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
+from agentstate.base.text import Budget
 from agentstate.broadcasts import audience, deliveries, inbox
 from agentstate.broadcasts.columns import (
     CONTENT,
@@ -19,14 +21,7 @@ from agentstate.broadcasts.columns import (
 from agentstate.delivery import injections
 from agentstate.delivery.render import Item, pack
 from agentstate.settings import SEVERITIES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-    from typing import Any
-
-    from agentstate.base.text import Budget
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 _METERED = f"metered AND {RANK} > {SEVERITIES.index('alert')}"
 """Anything more serious is sent whatever the allowance."""

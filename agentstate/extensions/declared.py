@@ -5,19 +5,13 @@ from __future__ import annotations
 import os
 
 from agentstate import config
+from agentstate.base.hints import Any, Sequence
 from agentstate.base.record import Record
 from agentstate.base.text import matches_name
-from agentstate.events import POST_TOOL
+from agentstate.events import POST_TOOL, Event, ToolCall
 from agentstate.extensions import trust
 from agentstate.git.checkout import git_directory, project_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
-    from agentstate.events import Event, ToolCall
-    from agentstate.settings import Settings
+from agentstate.settings import Settings
 
 REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
     "rewrite",

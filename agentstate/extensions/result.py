@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from agentstate.base import startup
 from agentstate.base.errors import AgentStateError
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.record import Record
 from agentstate.extensions import declared
-
-TYPE_CHECKING = False
-if TYPE_CHECKING or not startup.is_hurried:
-    from collections.abc import Mapping
-    from typing import Any
 
 _MAY_RETURN = {
     declared.REWRITE: ("updated_input", "context", "warning"),

@@ -5,11 +5,8 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import expand_user, read_text, spelled_on_disk
+from agentstate.base.hints import Mapping
 from agentstate.base.text import encodable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
 
 _ORIGIN_TIMEOUT = 1.0
 

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterable, Iterator
 from agentstate.base.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
 
 _SHORT_MAGIC = {"/": "top", "!": "exclude", "^": "exclude"}
 

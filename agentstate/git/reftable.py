@@ -9,10 +9,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+from agentstate.base.hints import Iterator
 
 _SYMBOLIC = 3
 _ATTEMPTS = 3

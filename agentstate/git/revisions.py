@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
+from agentstate.git.run import Git
 from agentstate.git.status import commit_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.git.run import Git
 
 
 def resolve(git: Git, revision: str) -> str | None:

@@ -6,11 +6,8 @@ import os
 import time
 
 from agentstate.base.errors import AgentStateError
+from agentstate.base.hints import Mapping, Sequence
 from agentstate.base.text import one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 TIMEOUT = 10.0
 """Seconds from when a `Git` is made. A client abandons a slow hook and runs the call."""

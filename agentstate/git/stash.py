@@ -5,12 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_bytes
+from agentstate.base.hints import Iterator
 from agentstate.base.record import Record
 from agentstate.git.checkout import shared_file
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _MAX_LOG_BYTES = 16 << 20
 

@@ -5,14 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_bytes
-from agentstate.git.run import fields
+from agentstate.base.hints import Iterator
+from agentstate.git.run import Git, fields
 from agentstate.git.status import commit_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from agentstate.git.run import Git
 
 _MAX_BYTES = 64 << 20
 

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Collection, Iterable, Sequence
 from agentstate.base.record import Record
 from agentstate.git.checkout import shared_file
 from agentstate.git.layout import written_ns
-from agentstate.git.run import fields
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Sequence
-
-    from agentstate.git.run import Git
+from agentstate.git.run import Git, fields
 
 STAGED, MODIFIED, UNTRACKED, IGNORED = "staged", "modified", "untracked", "ignored"
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.guards.packs import DELETERS
 from agentstate.guards.rules import Match
 from agentstate.paths.disk import TREE
 from agentstate.shell.options import Options
-from agentstate.shell.script import GAP, locate
+from agentstate.shell.script import GAP, Command, locate
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
     from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command
+
 
 _SEARCHERS = ("find", "fd", "fdfind")
 _FED_BY = frozenset((*_SEARCHERS, "xargs", "parallel"))

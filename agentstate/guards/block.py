@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.text import one_line
 from agentstate.events import Agent
 from agentstate.guards import markers
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 from agentstate.paths.disk import BULK, FILE, TREE, Write, is_generated
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
 
 _GUIDE_BYTES = 1000
 _ASK_THE_USER = "Leave it as it is, or ask the user to make the change."

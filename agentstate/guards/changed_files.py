@@ -6,6 +6,7 @@ import marshal
 import os
 
 from agentstate.base.files import read_bytes, write_atomically
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.base.record import Record
 from agentstate.broadcasts import holds
 from agentstate.git.checkout import top_of
@@ -14,11 +15,9 @@ from agentstate.guards.context import CallContext
 from agentstate.paths.disk import BULK, FILE, FOLDER, LITTER, Write
 from agentstate.workspace import claims
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
     from agentstate.paths.patterns import PathPattern
+
 
 MAX_ENTRIES = 5000
 """Read when looking for changes, nearest first."""

@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.git.checkout import current_branch, project_of, top_of
 from agentstate.guards.findings import LOW, MEDIUM, Finding
-from agentstate.paths.disk import FILE, relative
+from agentstate.paths.disk import FILE, Write, relative
 from agentstate.workspace import claims
+from agentstate.workspace.claims import Claim
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
     from agentstate.guards.context import CallContext
-    from agentstate.paths.disk import Write
-    from agentstate.workspace.claims import Claim
+
 
 CLAIMED, ELSEWHERE = "CLAIMED", "CLAIMED-ELSEWHERE"
 

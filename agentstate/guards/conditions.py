@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
 from agentstate.base.text import matches_name, one_line
 from agentstate.git.checkout import git_directory, project_of
 from agentstate.guards import sql
@@ -14,12 +15,10 @@ from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP, filled, locate
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
     from agentstate.guards.context import CallContext
     from agentstate.guards.losses import Losses
+
 
 PROJECT, TEMPORARY = "{project}", "{temp}"
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")

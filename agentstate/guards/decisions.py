@@ -5,21 +5,17 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
+from agentstate.base.hints import TYPE_CHECKING, Any, Sequence
 from agentstate.base.masking import mask
 from agentstate.base.startup import dump_json
 from agentstate.base.text import one_line
-from agentstate.guards.findings import decide, deciding
-from agentstate.store.connection import PRUNE_STEP
+from agentstate.events import Agent, ToolCall
+from agentstate.guards.findings import Finding, decide, deciding
+from agentstate.store.connection import PRUNE_STEP, Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
     from agentstate.calls.table import Call
-    from agentstate.events import Agent, ToolCall
-    from agentstate.guards.findings import Finding
-    from agentstate.store.connection import Store
+
 
 MAX_TEXT_BYTES = 1000
 NEVER_PASSED = ("SELF-ALLOW", "LOCKED")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate.base import choices
 from agentstate.base.errors import StoreError
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.base.text import matches_name, one_line
 from agentstate.base.times import until
 from agentstate.broadcasts import hold_copy, holds
@@ -13,11 +14,9 @@ from agentstate.guards.findings import CRITICAL, HIGH, Finding
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
     from agentstate.guards.path_holds import Held
+
 
 _MESSAGE_BYTES = 900
 _PATH = "path:"

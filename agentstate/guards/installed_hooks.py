@@ -6,13 +6,9 @@ import os
 
 from agentstate.base import jsonc
 from agentstate.base.files import read_text
+from agentstate.base.hints import Any, Iterator, Mapping
 from agentstate.guards.context import CallContext
 from agentstate.paths.disk import TREE, Write, relative
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Any
 
 _FILES = {
     ".claude": ("settings.json", "settings.local.json"),

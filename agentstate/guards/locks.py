@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 
 from agentstate import config
+from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.base.text import shell_line
 from agentstate.git.checkout import top_of
 from agentstate.guards.findings import HIGH, LOW, Finding
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from agentstate.guards.context import CallContext
     from agentstate.shell.script import Command
     from agentstate.workspace.locks import Lock
+
 
 _SHELL_SYNTAX = frozenset(";&|<>()`\n#")
 _NOT_IN_PATHS = frozenset("*=:'\"")

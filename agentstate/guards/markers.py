@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_text
+from agentstate.base.hints import TYPE_CHECKING, Any, Iterator, Sequence
 from agentstate.base.record import Record
 from agentstate.base.text import matches_name
 from agentstate.git.checkout import project_of
 from agentstate.paths.disk import relative
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-    from typing import Any
-
     from agentstate.paths.patterns import PathPattern
+
 
 NAMES = (".block.local", ".block")
 """In order of precedence."""

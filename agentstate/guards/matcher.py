@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from agentstate.agents.roles import has_role
+from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.base.lazy import load
 from agentstate.guards import packs
 from agentstate.guards.findings import CRITICAL, DENY, HIGH, Finding
 from agentstate.guards.policy import Policy
 from agentstate.guards.rules import FORCES, Match, Rule, any_name
 from agentstate.shell import prefixes
+from agentstate.shell.script import Command
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from agentstate.guards.conditions import Conditions
     from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command
+
 
 _ACTIONS = {"delete": "actions:deletes", "read": "actions:reads", "write": "actions:writes"}
 _SEARCHES = {

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
 from agentstate.base.text import count, one_line, shell_line, size
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import is_in_progress
 from agentstate.git.pathspecs import has_wildcard, with_parents
-from agentstate.git.status import IGNORED, STAGED, UNTRACKED
+from agentstate.git.status import IGNORED, STAGED, UNTRACKED, FileStatus
 from agentstate.shell.script import GAP, filled
 from agentstate.workspace import git_commands as do
+from agentstate.workspace.git_commands import Operation
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
-    from agentstate.git.status import FileStatus
     from agentstate.guards.context import CallContext
-    from agentstate.workspace.git_commands import Operation
     from agentstate.workspace.impact import Effect
+
 
 _PATHS_BYTES = 400
 """A finding is cut at 1,500 bytes, and a command may list the paths twice."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterator
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, Finding
 from agentstate.guards.rules import Rule
@@ -11,10 +12,6 @@ from agentstate.paths.disk import relative
 from agentstate.shell.options import Options
 from agentstate.shell.script import CMDSUB, COMPOUND, PARSE_ERROR, PROCSUB, Command, Script
 from agentstate.shell.wrappers import SHELLS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _UNDER_HOME = (".ssh", ".aws", ".config/op", ".netrc", "_netrc", "Library/Application Support")
 _UNDER_VARIABLE = {"APPDATA": "1Password", "LOCALAPPDATA": "Google/Chrome/User Data"}

@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.git.checkout import project_of, superprojects
 from agentstate.guards.context import CallContext
-from agentstate.paths.disk import TREE, relative
+from agentstate.paths.disk import TREE, Write, relative
 from agentstate.paths.patterns import PathPattern, plausible
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from agentstate.paths.disk import Write
-
-    Held = tuple[str, str]
-    """A broadcast's id, and one of its holds as it is stored."""
+Held = tuple[str, str]
+"""A broadcast's id, and one of its holds as it is stored."""
 
 
 def covering(rules: Sequence[Held], context: CallContext) -> Iterator[tuple[Held, bool]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.errors import InputError
+from agentstate.base.hints import Any, Iterable, Iterator, Mapping, Sequence
 from agentstate.guards import packs
 from agentstate.guards.findings import ASK, DENY
 from agentstate.guards.rules import (
@@ -15,13 +16,7 @@ from agentstate.guards.rules import (
     PUSHES,
     Rule,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping, Sequence
-    from typing import Any
-
-    from agentstate.settings import Settings
+from agentstate.settings import Settings
 
 _GIT_PACK, _PARANOID = "the git pack", "paranoid mode"
 _DISABLE = "__disable__"

@@ -5,16 +5,12 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import AgentStateError
+from agentstate.base.hints import Mapping
 from agentstate.git import checkout
 from agentstate.git.run import Git
 from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
 
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
 

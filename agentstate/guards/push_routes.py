@@ -6,14 +6,13 @@ import os
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes
+from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping, Sequence
 from agentstate.git import checkout
 from agentstate.guards.rules import DEFAULT_REMOTES
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping, Sequence
-
     from agentstate.git.run import Git
+
 
 UNKNOWN = "?"
 """Stands for a refspec when git could not be asked. No branch can have this name."""

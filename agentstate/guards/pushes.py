@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterator, Mapping, Sequence
 from agentstate.base.record import Record
+from agentstate.events import ToolCall
 from agentstate.git import checkout
 from agentstate.guards.push_heads import Heads
 from agentstate.guards.push_routes import UNKNOWN, Routes
@@ -14,12 +16,6 @@ from agentstate.shell import prefixes
 from agentstate.shell.options import Options
 from agentstate.shell.programs import git_overrides, without_global_options
 from agentstate.shell.script import GAP, Command, filled
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
-
-    from agentstate.events import ToolCall
 
 EVERY_BRANCH = "*"
 _VALUED = "--repo -o --push-option --receive-pack --exec --recurse-submodules"

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.base.record import FrozenDict, Record
 from agentstate.base.text import matches_name
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
     from agentstate.shell.script import Command
+
 
 DEFAULT_BRANCHES, DEFAULT_REMOTES = ("master", "main"), ("origin", "upstream")
 PUSHES, FORCES = "pushes-protected-branch", "forces-protected-branch"

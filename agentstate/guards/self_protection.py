@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 from agentstate.paths.disk import TREE, Write, relative
 from agentstate.settings import PROJECT_FILE
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from agentstate.shell.options import Options
     from agentstate.shell.script import Command
+
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _PROGRAMS = ("agentstate", "agentstate.cli", "agentstate-hooks")

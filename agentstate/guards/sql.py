@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.text import matches_name
 from agentstate.shell.script import filled
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
 
 _OPTION = r"^(--?[a-z-]+=|-[ceqQ](?=\w))"
 _QUOTED = r"'(?:[^'\\]|\\.)*+(?:'|\Z)" r'|"[^"]*+(?:"|\Z)' r"|`[^`]*+(?:`|\Z)"

@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from math import log2
 
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Iterator
 from agentstate.guards.findings import CRITICAL, HIGH, LOW, MEDIUM, Finding
 from agentstate.guards.rules import ESCALATION, INJECTION, Rule, strings
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from agentstate.guards.context import CallContext
     from agentstate.guards.findings import FindingSeverity
+
 
 DESTRUCTIVE, EXFILTRATION = "destructive", "exfiltration"
 _MIN_CHARS, _SAMPLE_CHARS, _MAX_BITS = 50, 4096, 5

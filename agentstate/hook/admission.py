@@ -8,10 +8,7 @@ from agentstate.base.lazy import load
 from agentstate.calls import life, table
 from agentstate.calls.describing import describe
 from agentstate.hook import recording
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
+from agentstate.hook.context import Hook
 
 
 def admit(hook: Hook) -> Hook:

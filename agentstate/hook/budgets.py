@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.text import Budget
+from agentstate.events import Agent
+from agentstate.settings import Settings
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentstate.delivery.reserve import Request
-    from agentstate.events import Agent, Client
-    from agentstate.settings import Settings
+    from agentstate.events import Client
+
 
 START_BUDGET = 8192
 MID_TURN_BUDGET = 4096

@@ -6,20 +6,18 @@ import time
 
 from agentstate.agents.caller import behind_call
 from agentstate.base.errors import StoreError
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.record import Record, freeze
+from agentstate.events import Agent, Event, Resolution, Roster, ToolCall
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
     from agentstate.calls.table import Call
     from agentstate.delivery.reserve import Reservation
-    from agentstate.events import Agent, Client, Event, Resolution, Roster, ToolCall
+    from agentstate.events import Client
     from agentstate.guards.context import CallContext
     from agentstate.guards.findings import Finding
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
 
 
 class Contribution(Record):

@@ -5,16 +5,13 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.agents.roles import has_role
 from agentstate.base.errors import StoreError
+from agentstate.base.hints import Callable, Sequence
 from agentstate.extensions import declared, trust
 from agentstate.extensions.declared import PROBING, Declared, Plan
 from agentstate.extensions.result import Broken, Result
 from agentstate.hook import table
 from agentstate.hook.budgets import budget_of
 from agentstate.hook.context import Contribution, Hook
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
 
 
 def run(hook: Hook, own: Sequence[Declared]) -> Hook:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from agentstate import clients, events
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping, Sequence
 from agentstate.base.record import Record, freeze
 from agentstate.base.startup import dump_json, load_json
 from agentstate.hook import pipeline
@@ -16,11 +17,7 @@ from agentstate.hook.reply import compose
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
-
     from agentstate.events import Client
     from agentstate.extensions.declared import Declared
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from agentstate import config, events
 from agentstate.base.files import give_to_owner
+from agentstate.base.hints import TYPE_CHECKING, Sequence
 from agentstate.base.lazy import load
 from agentstate.hook import recording, table
+from agentstate.hook.context import Hook
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from agentstate.extensions.declared import Declared
-    from agentstate.hook.context import Hook
 
 
 def answer(hook: Hook, own: Sequence[Declared] = ()) -> Hook:

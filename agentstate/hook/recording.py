@@ -10,12 +10,9 @@ from agentstate.calls import life
 from agentstate.calls.table import Call
 from agentstate.hook import deferred, table
 from agentstate.hook.context import Hook, Standing
+from agentstate.hook.deferred import Waiting
 from agentstate.settings import Settings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.deferred import Waiting
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 CALL_PATIENCE, PATIENCE = 0.1, 1.0
 """Seconds to wait for the lock: round a tool call, which there are many of, and otherwise."""

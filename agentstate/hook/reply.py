@@ -6,11 +6,8 @@ from agentstate import events
 from agentstate.base.text import MARK, Budget, inert, one_line
 from agentstate.events import Reply
 from agentstate.hook.budgets import budget_of
+from agentstate.hook.context import Contribution, Hook
 from agentstate.settings import MIN_BUDGET
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Contribution, Hook
 
 _CUT = "(Cut to fit.)"
 _WARNING_BYTES = 1000

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping, Sequence
 from agentstate.hook.handle import Invocation, handle
 from agentstate.settings import working_directory
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
-
     from agentstate.extensions.declared import Declared
+
 
 MAX_INPUT_BYTES = 64 << 20
 WAKE_STATUS = 2

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterator, Mapping
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
 from agentstate.sandbox import drop_box
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
 
 _SUFFIX = ".held"
 _MOST_BYTES = 1 << 20

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from agentstate import config, events
+from agentstate.base.errors import StoreError
+from agentstate.base.hints import TYPE_CHECKING, Sequence
 from agentstate.guards import decisions
-from agentstate.guards.findings import ALLOW, DENY, decide, reason
-from agentstate.hook.context import Contribution, Ruling
+from agentstate.guards.findings import ALLOW, DENY, Finding, decide, reason
+from agentstate.hook.context import Contribution, Hook, Ruling
 from agentstate.store import history
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agentstate.base.errors import StoreError
-    from agentstate.guards.findings import Finding
-    from agentstate.hook.context import Hook
     from agentstate.shell.script import Command
 
     Locks = dict[str, Command]
+
 
 _TOO_LATE_TO_ASK = "This arose while the call waited. Make it again, and the user will be asked."
 

@@ -6,11 +6,8 @@ import os
 
 from agentstate.base.errors import LimitError
 from agentstate.base.files import read_bytes, spelled_on_disk
+from agentstate.base.hints import Iterator
 from agentstate.base.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 FILE, FOLDER, TREE = "file", "folder", "tree"
 MAX_ENTRIES = 500_000

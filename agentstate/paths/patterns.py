@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Iterable, Iterator, Sequence
 from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
 
 # A token is one literal character, a bracket expression with its `[`, or one of these.
 ONE, NAME_RUN, RUN, MAYBE_DIRECTORIES = "one", "name run", "run", "maybe directories"

@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import os
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+from agentstate.base.hints import Iterator, Mapping
 
 WAITING, TAKEN = ".request", ".taken"
 

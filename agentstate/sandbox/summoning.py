@@ -8,11 +8,8 @@ import time
 
 from agentstate.base import detached
 from agentstate.sandbox import drop_box
+from agentstate.settings import Settings
 from agentstate.workspace.locks import is_file_locked
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.settings import Settings
 
 _PATIENCE = 5.0
 """Seconds to wait for requests that were left, so that this hook can bring their results."""

@@ -5,20 +5,15 @@ from __future__ import annotations
 import os
 import shlex
 
+from agentstate.base.hints import Mapping
 from agentstate.git.checkout import top_of
 from agentstate.git.revisions import resolve
 from agentstate.git.run import Git, GitError
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import GIT_COMMANDS
 from agentstate.shell.programs import git_key, git_overrides, without_global_options
-from agentstate.shell.script import GAP
+from agentstate.shell.script import GAP, Command, Script
 from agentstate.shell.state import Wrapped
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from agentstate.shell.script import Command, Script
 
 _NEVER_CORRECTS = ("0", "false", "off", "no", "never", "show", "prompt")
 

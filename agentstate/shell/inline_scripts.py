@@ -12,17 +12,12 @@ from itertools import product
 from math import prod
 
 from agentstate.base.errors import LimitError
-from agentstate.shell.state import Wrapped
+from agentstate.base.hints import Callable, Iterable, Sequence
+from agentstate.shell.script import Steps
+from agentstate.shell.state import Shell, Wrapped
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-
-    from agentstate.shell.script import Steps
-    from agentstate.shell.state import Shell
-
-    Values = list[str]
-    """The texts that an expression may stand for, or a list's items. Empty if they are unknown."""
+Values = list[str]
+"""The texts that an expression may stand for, or a list's items. Empty if they are unknown."""
 
 _STRING = r"""'(?:\\.|[^'\\\n])*+'?|"(?:\\.|[^"\\\n])*+"?"""
 _LONG_STRING = r"'''.*?(?:'''|\Z)" + r'|""".*?(?:"""|\Z)'

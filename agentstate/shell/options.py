@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
+from agentstate.base.hints import Sequence
 
 # fmt: off
 _WHOLE = frozenset(("--all", "--allow-empty", "--delete", "--exclude", "--expire", "--ff", "--file",

@@ -7,12 +7,9 @@ kept only where the grammar leaves no room for a value.
 from __future__ import annotations
 
 from agentstate.base.errors import LimitError
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.text import encodable
 from agentstate.shell import program_names as names
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
 
 LEFT_OUT = "…"
 _READ_CHARACTERS = 2000

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Sequence
 from agentstate.shell.options import Options
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 SCRIPT = "package.json script"
 """Stands for the program. No command has this name, so a pattern `npm` never matches `pnpm`."""

@@ -7,14 +7,9 @@ from __future__ import annotations
 
 import re
 
-from agentstate.shell.state import Wrapped
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agentstate.shell.script import Command, Steps
-    from agentstate.shell.state import Shell
+from agentstate.base.hints import Sequence
+from agentstate.shell.script import Command, Steps
+from agentstate.shell.state import Shell, Wrapped
 
 _TOKEN = re.compile(
     r"""(?P<blank>(?:[^\S\n]|`\n|,)+|<\#.*?(?:\#>|\Z)|(?<![^\s;])\#[^\n]*)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterable, Iterator, Sequence
 from agentstate.base.text import matches_name
 from agentstate.shell.options import stands_for
 from agentstate.shell.program_names import ABBREVIATING
 from agentstate.shell.programs import bare_name, unversioned
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-
-    from agentstate.shell.script import Command
+from agentstate.shell.script import Command
 
 _MAX_BUNDLE = 3
 _MANAGERS = ("npm", "pnpm", "yarn", "yarnpkg", "bun", "deno", "node")

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import GNU_ON_MACOS
 from agentstate.shell.script import GAP, Command, locate
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
     from typing import TypeVar
 
     from agentstate.shell.state import Shell
 
     Row = TypeVar("Row")
+
 
 _GLOBAL_OPTIONS = {
     "git": ("-c --git-dir --namespace --config-env --attr-source", "-C --work-tree"),

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping, Sequence
 from agentstate.base.text import encodable
 from agentstate.paths.disk import Disk
 from agentstate.shell import program_names as names
@@ -32,12 +33,9 @@ from agentstate.shell.syntax import COMMAND, PROCESS, Folder, Parts, Statement
 from agentstate.shell.targets import Targets
 from agentstate.shell.words import Expander, is_assignment
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any
-
     from agentstate.shell.git_names import GitNames
+
 
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!")

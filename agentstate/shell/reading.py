@@ -7,14 +7,11 @@ table, and the order in which they would run does not matter.
 from __future__ import annotations
 
 from agentstate.base.errors import LimitError
+from agentstate.base.hints import Callable, Sequence
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import ONLY_READ, READING_CMDLETS
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    Check = Callable[[Sequence[str]], bool]
+Check = Callable[[Sequence[str]], bool]
 
 _MAX_CHARS = 16 << 10
 _UNKNOWN = "\0"

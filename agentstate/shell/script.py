@@ -10,13 +10,10 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import LimitError as LimitError
+from agentstate.base.hints import Callable, Sequence
 from agentstate.base.record import Record
 from agentstate.paths.disk import Write
 from agentstate.shell import program_names as names
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
 
 COMPOUND, CMDSUB, PROCSUB, PARSE_ERROR = "COMPOUND", "CMDSUB", "PROCSUB", "PARSE-ERROR"
 EVERY_VARIABLE = "*"

@@ -8,17 +8,14 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Callable, Iterator, Sequence
 from agentstate.paths.disk import LITTER, MAX_PATH_CHARS, Disk
 from agentstate.paths.patterns import PathPattern, Wildcard
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, GapSource, Steps, Unknowns, locate
 from agentstate.shell.state import Shell, Wrapped
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
-
-    Test = Callable[[str, bool, set[int]], bool | None]
+Test = Callable[[str, bool, set[int]], bool | None]
 
 RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
 _FD_RUNNERS = ("-x", "--exec", "-X", "--exec-batch")

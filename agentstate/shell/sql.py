@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from agentstate.base.hints import Iterable
 
 _DOT_COMMAND = re.compile(r"^[ \t]*\.(\w+)(.*)", re.MULTILINE)
 _NOT_CODE = re.compile(r"""--.*|/\*(?s:.*?)(?:\*/|\Z)|'[^']*'?|"[^"]*"?|`[^`]*`?""")

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Callable, Mapping
 from agentstate.base.record import Record
 from agentstate.paths.disk import check_length
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, Unknowns, locate
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-
     from agentstate.shell.syntax import Statement
+
 
 _INHERITED = ("HOME", "USER", "TMPDIR", "AGENTSTATE_HOME", "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")  # fmt: skip

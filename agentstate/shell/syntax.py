@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import time
 
+from agentstate.base.hints import TYPE_CHECKING, Callable, Iterable, Iterator
 from agentstate.base.record import Record
 from agentstate.base.startup import bash_parser
 from agentstate.shell.script import (
@@ -21,11 +22,9 @@ from agentstate.shell.script import (
     Steps,
 )
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
-
     from tree_sitter import Node
+
 
 PART = "\x01"
 """Starts a reference. The next character is the part's number."""

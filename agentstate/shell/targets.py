@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Iterator
 from agentstate.base.record import Record
 from agentstate.paths.disk import FILE, FOLDER, MAX_PATH_CHARS, Write
 from agentstate.shell.script import GAP, Command, Script, Unknowns, filled, locate
@@ -11,10 +12,7 @@ from agentstate.shell.state import Shell
 from agentstate.shell.syntax import INPUT, PART
 from agentstate.shell.words import Expander, escape, expand_names
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from agentstate.shell.writers import Writer
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Callable, Iterable
 from agentstate.paths.disk import MAX_PATH_CHARS, Disk
 from agentstate.shell.script import GAP, GapSource, LimitError, Steps
 from agentstate.shell.state import Shell
@@ -22,10 +23,6 @@ from agentstate.shell.syntax import (
     Parts,
     split,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
 
 _BREAK, _KEEP = "\x02", "\x03"
 """Where a word splits into fields, and a sign that a field counts even if it is empty."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Any, Callable, Mapping
 from agentstate.base.record import Record
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import ABBREVIATING
@@ -9,12 +10,7 @@ from agentstate.shell.programs import bare_name
 from agentstate.shell.script import EVERY_VARIABLE, Command
 from agentstate.shell.state import Shell, Wrapped
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any
-
-    Launcher = Callable[[Command, Shell], list[Wrapped]]
+Launcher = Callable[[Command, Shell], list[Wrapped]]
 
 SHELLS = frozenset(("sh", "bash", "zsh", "ksh", "dash", "ash", "fish", "tcsh", "csh"))
 _PACKAGE_BINARIES = ("prettier", "eslint", "stylelint", "biome", "tsc", "rimraf",

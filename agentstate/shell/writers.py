@@ -10,16 +10,13 @@ import os
 import sys
 
 from agentstate.base.files import read_bytes
+from agentstate.base.hints import Callable, Iterable, Iterator
 from agentstate.base.record import Record
 from agentstate.paths.disk import FILE, FOLDER, TREE, Disk
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import ABBREVIATING
 from agentstate.shell.script import GAP, Command, locate
 from agentstate.shell.targets import Target
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
 
 
 class ProgramRun:

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.text import one_line
-from agentstate.store.connection import PRUNE_STEP
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.store.connection import Store
+from agentstate.store.connection import PRUNE_STEP, Store
 
 _SUMMARY_BYTES = 300
 

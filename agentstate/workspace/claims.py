@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
+from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.record import Record
-from agentstate.store.connection import PRUNE_STEP
+from agentstate.events import Agent
+from agentstate.store.connection import PRUNE_STEP, Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.events import Agent
     from agentstate.paths.patterns import PathPattern
-    from agentstate.store.connection import Store
 
 
 class Claim(Record):

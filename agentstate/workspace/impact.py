@@ -5,27 +5,20 @@ from __future__ import annotations
 import os
 import time
 
+from agentstate.base.hints import Callable, Iterable, Iterator, Mapping
 from agentstate.base.record import Record
 from agentstate.git import run
 from agentstate.git import status as git_status
 from agentstate.git.pathspecs import Pathspecs, is_ignored_by, with_parents
 from agentstate.git.revisions import resolve
 from agentstate.git.run import Git, GitError
-from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
-from agentstate.paths.disk import FILE, TREE, Write, relative
+from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, FileStatus
+from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 from agentstate.shell.reader import read
-from agentstate.shell.script import GAP
+from agentstate.shell.script import GAP, Script
 from agentstate.workspace import git_commands as do
 from agentstate.workspace import operations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Mapping
-
-    from agentstate.git.status import FileStatus
-    from agentstate.paths.disk import Disk
-    from agentstate.shell.script import Script
-    from agentstate.workspace.git_commands import Operation
+from agentstate.workspace.git_commands import Operation
 
 _DESTROYING = (do.DISCARD, do.DELETE)
 

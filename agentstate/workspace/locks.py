@@ -10,19 +10,15 @@ import os
 import time
 
 from agentstate.agents import liveness, registry
+from agentstate.base.hints import Collection, Iterable, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.masking import mask
 from agentstate.base.record import Record
 from agentstate.base.text import one_line
 from agentstate.base.times import span
 from agentstate.calls import observing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Sequence
-
-    from agentstate.events import Agent, ToolCall
-    from agentstate.store.connection import Store
+from agentstate.events import Agent, ToolCall
+from agentstate.store.connection import Store
 
 HELD, WAITING, DENIED = "held", "waiting", "denied"
 DIRECTORY = "locks"

@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import Budget, encodable
 from agentstate.clients import fields
 from agentstate.clients.claude.sessions import FAILURE, ClaudeRoster
-from agentstate.events import ToolCall
+from agentstate.events import Event, Outcome, Reply, Resolution, Roster, ToolCall
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
+    from agentstate.events import Ending, Need, Transcripts
 
-    from agentstate.events import (
-        Ending,
-        Event,
-        Need,
-        Outcome,
-        Reply,
-        Resolution,
-        Roster,
-        Transcripts,
-    )
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)

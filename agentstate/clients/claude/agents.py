@@ -8,16 +8,12 @@ import time
 from agentstate.agents import processes
 from agentstate.agents.teams import is_lead
 from agentstate.base.files import read_text
+from agentstate.base.hints import Any, Iterator, Mapping, Sequence
 from agentstate.base.startup import load_json
 from agentstate.base.text import safe_name
 from agentstate.clients import fields, logs
 from agentstate.clients.claude.sessions import FAILURE, config_directory, is_safe, subagent_file
 from agentstate.events import Event, Member, Origin, Team
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
-    from typing import Any
 
 _MAX_TEAMS = 500
 _TAIL_BYTES = 256 << 10

@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_text
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.startup import load_json
 from agentstate.base.text import encodable
 from agentstate.events import Hint, client_session_id
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
     from agentstate.events import Need
+
 
 _NEEDS: dict[str, Need] = {"permission prompt": "permission", "input needed": "question"}
 _NOT_CHOSEN = ("derived", "auto")

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterator
 from agentstate.clients import fields, logs
 from agentstate.clients.claude.sessions import find_subagent_file, subagent_file
 from agentstate.events import Event, Line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 
 def path(event: Event) -> str | None:

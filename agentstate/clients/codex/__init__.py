@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 
 from agentstate import events
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields, patches
 from agentstate.clients.codex import transcripts
-from agentstate.events import Roster, ToolCall
+from agentstate.events import Event, Reply, Roster, ToolCall
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
+    from agentstate.events import Need, Transcripts
 
-    from agentstate.events import Event, Need, Reply, Transcripts
 
 NAME = "codex"
 CAP = Budget(bytes=10_000, units=10_000)

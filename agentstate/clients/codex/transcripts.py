@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterator
 from agentstate.clients import fields, logs
 from agentstate.events import Event, Line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _TURN_ENDS = ("task_complete", "turn_aborted")
 _QUOTES = "\"'`"

@@ -6,17 +6,15 @@ import os
 
 from agentstate import events
 from agentstate.base.files import expand_user
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.copilot import tools, transcripts
-from agentstate.events import Roster
+from agentstate.events import Event, Reply, Roster
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
+    from agentstate.events import Need, Transcripts
 
-    from agentstate.events import Event, Need, Reply, Transcripts
 
 NAME = "copilot"
 CAP = Budget(bytes=10_000, units=10_000)

@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Any, Iterator, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
 from agentstate.clients import fields, patches
-from agentstate.events import AFTER_CALL, POST_TOOL, ToolCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Any
-
-    from agentstate.events import Event
+from agentstate.events import AFTER_CALL, POST_TOOL, Event, ToolCall
 
 _PATCH = "input"
 """The key under which a patch is kept when it comes as bare text."""

@@ -5,12 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate import events
+from agentstate.base.hints import Iterator
 from agentstate.clients import fields, logs
 from agentstate.events import Event, Line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _HOOK_SECONDS = 5.0
 """A turn may be another agent's, so it proves a drop only if our hook must have ended before it."""

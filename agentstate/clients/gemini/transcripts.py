@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Any, Iterator, Mapping
 from agentstate.base.record import freeze
 from agentstate.clients import fields, logs
 from agentstate.events import Event, Line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Any
 
 _SUFFIX = ".jsonl"
 _FINISHED = ("success", "error", "cancelled")

@@ -9,13 +9,10 @@ from __future__ import annotations
 import os
 import time
 
+from agentstate.base.hints import Iterator
 from agentstate.base.startup import import_sqlite
 from agentstate.clients import fields, logs
 from agentstate.events import Event, Line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _PATIENCE = 0.1
 _NEW_ROWS = "SELECT CAST(data AS BLOB) FROM {} WHERE session_id = ? AND time_updated >= ?"

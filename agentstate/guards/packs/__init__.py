@@ -7,14 +7,12 @@ import os
 
 from agentstate import config
 from agentstate.base.files import cached
+from agentstate.base.hints import TYPE_CHECKING, Any, Iterable, Iterator, Mapping
+from agentstate.settings import Settings
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
-    from typing import Any
-
     from agentstate.guards.context import CallContext
-    from agentstate.settings import Settings
+
 
 OPT_IN = ("secrets", "checks")
 """`install --guards` turns on all the others."""

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.base.hints import TYPE_CHECKING, Sequence
 from agentstate.base.text import count, one_line
 from agentstate.calls import observing, table
 from agentstate.hook.context import Contribution, Hook
 from agentstate.shell.reading import command_only_reads
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from agentstate.guards.changed_files import ChangedFile
     from agentstate.guards.context import CallContext
     from agentstate.shell.script import Command
+
 
 _SHOWN = 5
 _JUDGED_BEFOREHAND = ("cd", "git", "gh", "agentstate", "mkdir", "touch", "rm", "mv", "cp", "sed")

@@ -5,11 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate import clients
-from agentstate.hook.context import Contribution
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
+from agentstate.hook.context import Contribution, Hook
 
 _SHOWN = 3
 _HOOK = "agentstate_hook"

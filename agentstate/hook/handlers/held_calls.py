@@ -5,11 +5,8 @@ from __future__ import annotations
 from agentstate.agents import registry
 from agentstate.broadcasts.holds import SINCE
 from agentstate.calls import table
+from agentstate.hook.context import Hook
 from agentstate.store import history
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
 
 _NEWER_HOLD = (
     "SELECT 1 FROM broadcasts INDEXED BY broadcasts_holding"

@@ -6,11 +6,8 @@ A call's text decides only whether a courier listens. What it does comes from a 
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.hook.context import Hook
 from agentstate.sandbox import drop_box, summoning
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
 
 _AWAITING = ("lock", "--wait", "--show")
 """The words of the commands that are of no use without an answer."""
