@@ -34,9 +34,9 @@ class ClientReport:
 
 def check(reports: list[ClientReport], context: DoctorContext) -> Iterator[Problem]:
     reports.clear()
-    installations, calls = installation.find(context), _calls(context)
+    calls = _calls(context)
     for client in clients.NAMES:
-        ours = [each for each in installations if each.place.client == client]
+        ours = installation.of_client(context, client)
         program = discovery.program(context.settings, client)
         if not (ours or program):
             continue

@@ -58,14 +58,14 @@ class Installation:
         written = (launcher.command_of(each) for _, each in hooks_in(groups))
         return launcher.command_of(hook) in written
 
-    def sound_plugin_files(self, settings: Settings) -> list[str]:
-        """The plugin files that hold what `install` writes now."""
-        sound = []
-        for path, text in self.place.plugin_files(settings).items():
+    def stale_plugin_files(self, settings: Settings) -> list[str]:
+        """The plugin files that are missing, or do not hold what `install` writes now."""
+        stale = self.place.plugin_files(settings)
+        for path, text in list(stale.items()):
             with suppress(OSError, InputError):
                 if read_text(path).splitlines() == text.splitlines():
-                    sound.append(path)
-        return sound
+                    del stale[path]
+        return list(stale)
 
     def problem(self, settings: Settings, problem: str) -> Problem:
         """A problem that installing again fixes. `--fix` leaves a shared file to its owner."""
@@ -83,23 +83,27 @@ class Installation:
 
 
 def find(context: DoctorContext) -> list[Installation]:
-    """Every installation that a client would load here. The plugin stands aside for any other."""
-    settings = context.settings
-    found: list[Installation] = []
-    for client in clients.NAMES:
-        each_file = (
-            Installation(place, file, file.our_hooks(), place.runner_hooks(settings, file))
-            for place, file in discovery.loaded_files(settings, client, context.cwd).items()
-        )
-        in_settings = [each for each in each_file if each.hooks or each.runner_hooks]
-        found += (*in_settings, *_managed(context, client))
-        if not any(each.hooks for each in in_settings) and discovery.plugin(
-            settings, client, context.cwd
-        ):
-            file = SettingsFile(os.path.join(shipped("hooks"), "hooks.json"))
-            place = Place(client, project=discovery.checkout_of(context.cwd))
-            found.append(Installation(place, file, list(file.hooks()), is_plugin=True))
-    return found
+    """Every installation that a client would load here."""
+    return [each for client in clients.NAMES for each in of_client(context, client)]
+
+
+def of_client(context: DoctorContext, client: str) -> list[Installation]:
+    """The plugin stands aside for the hooks in a user's or a project's settings."""
+    settings, cwd = context.settings, context.cwd
+    found = [
+        Installation(place, file, file.our_hooks(), place.runner_hooks(settings, file))
+        for place, file in discovery.loaded_files(settings, client, cwd).items()
+    ]
+    has_plugin = not any(each.hooks for each in found) and discovery.plugin(settings, client, cwd)
+    place = Place(client, project=discovery.checkout_of(cwd))
+    for managed in place.setup.managed(discovery.situation(settings, client, cwd)):
+        with suppress(InputError, OSError):
+            file = SettingsFile(managed.path)
+            found.append(Installation(place, file, file.our_hooks(), is_managed=True))
+    if has_plugin:
+        file = SettingsFile(os.path.join(shipped("hooks"), "hooks.json"))
+        found.append(Installation(place, file, list(file.hooks()), is_plugin=True))
+    return [each for each in found if each.hooks or each.runner_hooks]
 
 
 def hooks(context: DoctorContext) -> Iterator[Problem]:
@@ -111,10 +115,7 @@ def hooks(context: DoctorContext) -> Iterator[Problem]:
         if twice := [event for (event, _), number in counts.items() if number > 1]:
             problem = f"{each.label} has more than one of our hooks for {', '.join(twice)}"
             yield each.problem(context.settings, problem)
-        sound = each.sound_plugin_files(context.settings)
-        for path in (
-            path for path in each.place.plugin_files(context.settings) if path not in sound
-        ):
+        for path in each.stale_plugin_files(context.settings):
             fault = "is not what this version installs" if os.path.exists(path) else "is missing"
             yield each.problem(context.settings, f"{path}, part of our plugin, {fault}")
 
@@ -214,14 +215,6 @@ def replaced_tools(context: DoctorContext) -> Iterator[Problem]:
             if tool in _REPLACED:
                 problem = f"The plugin {name} is still enabled, {effect}"
                 yield Problem(problem, f"Run `{client} plugin disable {name}`.")
-
-
-def _managed(context: DoctorContext, client: str) -> Iterator[Installation]:
-    place = Place(client, project=discovery.checkout_of(context.cwd))
-    for each in place.setup.managed(discovery.situation(context.settings, client, context.cwd)):
-        with suppress(InputError, OSError):
-            if (file := SettingsFile(each.path)).our_hooks():
-                yield Installation(place, file, file.our_hooks(), is_managed=True)
 
 
 def _unreadable(context: DoctorContext) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -51,10 +51,10 @@ class LiveResult:
 
 
 def check(results: list[LiveResult], context: DoctorContext) -> Iterator[Problem]:
-    if not (installations := installation.find(context)):
+    if not installation.find(context):
         yield Problem("No client would load the hooks here", "Fix the findings under `hooks`.")
     for client in clients.NAMES:
-        if not (ours := [each for each in installations if each.place.client == client]):
+        if not (ours := installation.of_client(context, client)):
             continue
         results.append(result := _try(context, client, ours))
         title = setup.load(client).title
@@ -117,11 +117,8 @@ def _try(
         for each in ours:
             _copy_plugin_files(context, each, trial, environ)
         if planned:
-            hooks_path = declared.settings_path(planned.scope, trial.project, environ)
-            for path, text in declared.plugin_files(
-                planned.launcher, hooks_path, Handlers()
-            ).items():
-                _write(path, text)
+            path = declared.settings_path(planned.scope, trial.project, environ)
+            _write(declared.plugin_files(planned.launcher, path, Handlers()))
         token = os.urandom(8).hex()
         with State(environ["AGENTSTATE_HOME"]) as state:
             state.publish(
@@ -140,7 +137,7 @@ def _try(
 
 def _only_ours(each: Installation) -> setup.Groups:
     groups: setup.Groups = {}
-    for event, hook in filter(lambda pair: is_ours(pair[1]), each.file.hooks()):
+    for event, hook in each.file.our_hooks():
         kept = ("type", "name", "command", "args", "timeout", "if", "async", "asyncRewake")
         matcher = {"matcher": hook["matcher"]} if hook["matcher"] else {}
         entry = {key: value for key, value in hook.items() if key in kept}
@@ -151,7 +148,7 @@ def _only_ours(each: Installation) -> setup.Groups:
 def _copy_plugin(root: str) -> str:
     plugin = Path(root, "plugin")
     shutil.copytree(shipped("hooks"), plugin / "hooks")
-    _write(str(plugin / ".claude-plugin" / "plugin.json"), {"name": "agentstate"})
+    _write({str(plugin / ".claude-plugin" / "plugin.json"): {"name": "agentstate"}})
     return str(plugin)
 
 
@@ -159,12 +156,11 @@ def _copy_plugin_files(
     context: DoctorContext, each: Installation, trial: setup.Trial, environ: dict[str, str]
 ) -> None:
     """A file that `install` did not write is not copied, since it could run anything."""
-    declared, sound = each.place.setup, each.sound_plugin_files(context.settings)
-    hooks_path = declared.settings_path(each.place.scope, trial.project, environ)
-    copies = each.place.plugin_files(context.settings, hooks_path)
-    for real, copy in zip(each.place.plugin_files(context.settings), copies, strict=True):
-        if real in sound:
-            _write(copy, copies[copy])
+    place, stale = each.place, each.stale_plugin_files(context.settings)
+    hooks_path = place.setup.settings_path(place.scope, trial.project, environ)
+    copies = place.plugin_files(context.settings, hooks_path)
+    pairs = zip(place.plugin_files(context.settings), copies, strict=True)
+    _write({copy: copies[copy] for real, copy in pairs if real not in stale})
 
 
 def _environment(
@@ -193,12 +189,11 @@ def _furnish(
     environ: dict[str, str],
 ) -> None:
     # A checkout of its own keeps the client from looking in the directories above.
-    _write(os.path.join(trial.project, ".git", "HEAD"), "ref: refs/heads/main\n")
+    _write({os.path.join(trial.project, ".git", "HEAD"): "ref: refs/heads/main\n"})
     for name in ("objects", "refs"):
         os.makedirs(os.path.join(trial.project, ".git", name))
     os.makedirs(environ["TMPDIR"])
-    for path, content in run.files.items():
-        _write(path, content)
+    _write(run.files)
     scripts = {
         context.settings.home: environ["AGENTSTATE_HOME"],
         declared.directory(context.settings.environ): declared.directory(environ),
@@ -209,9 +204,10 @@ def _furnish(
             shutil.copy(os.path.join(real, launcher.SCRIPT_NAME), scratch)
 
 
-def _write(path: str, content: Any) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    Path(path).write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+def _write(files: Mapping[str, Any]) -> None:
+    for path, value in files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        Path(path).write_text(value if isinstance(value, str) else json.dumps(value), "utf-8")
 
 
 def _run(

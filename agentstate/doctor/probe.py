@@ -63,9 +63,8 @@ def check(results: list[Probe], context: DoctorContext) -> Iterator[Problem]:
         for each in installations:
             if not each.is_safe_to_run:
                 problem = f"{each.label} has a command that `install` did not write"
-                yield Problem(
-                    f"{problem}, so it was not run", f"Run {each.place.command('install')}."
-                )
+                remedy = f"Run {each.place.command('install')}."
+                yield Problem(f"{problem}, so it was not run", remedy)
                 continue
             probes = [_probe(copy, each.place.client, *item) for item in each.hooks]
             results += probes
@@ -173,10 +172,9 @@ def _read_reply(
     stdout: str, event: str, budget: Budget, cap: Budget, *, is_flat: bool
 ) -> tuple[str, list[str]]:
     """The text that the model would get, and what is wrong with the reply."""
+    text = stdout.strip().rpartition("\n")[2] if is_flat else stdout.strip()
     try:
-        reply = json.loads(
-            (stdout.strip().rpartition("\n")[2] if is_flat else stdout.strip()) or "{}"
-        )
+        reply = json.loads(text or "{}")
     except (ValueError, RecursionError):
         reply = None
     if not isinstance(reply, dict):

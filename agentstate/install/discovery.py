@@ -5,8 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,8 +15,10 @@ from agentstate.base.files import read_text
 from agentstate.clients import setup
 from agentstate.clients.claude.sessions import WORKER_VARIABLE
 from agentstate.clients.setup import Groups
+from agentstate.extensions import process
 from agentstate.extensions.declared import time_needed
-from agentstate.git.checkout import git_directory, project_of
+from agentstate.extensions.result import Broken
+from agentstate.git.checkout import project_of, top_of
 from agentstate.install import launcher, user_files
 from agentstate.install.settings_file import Hook, SettingsFile, is_ours
 from agentstate.settings import Settings
@@ -124,8 +124,7 @@ class Program:
 
 
 def checkout_of(directory: str) -> str:
-    found = git_directory(directory)
-    return found[0] if found else directory
+    return top_of(directory) or directory
 
 
 def existing_places(settings: Settings, client: str, cwd: str) -> list[Place]:
@@ -156,7 +155,7 @@ def loaded_files(settings: Settings, client: str, cwd: str) -> dict[Place, Setti
 
 def situation(settings: Settings, client: str, cwd: str) -> setup.Situation:
     files = [
-        setup.ClientFile(file.path, file.data, place.scope, tuple(_positions(file)))
+        setup.ClientFile(file.path, file.data, place.scope, file.our_positions())
         for place, file in loaded_files(settings, client, cwd).items()
     ]
     return setup.Situation(files, settings.environ, cwd, checkout_of(cwd))
@@ -192,27 +191,11 @@ def _packaged_version(path: str, client: str) -> str | None:
 
 def _printed_version(path: str, client: str, settings: Settings) -> str:
     """A client writes to its home even for this. A version manager's shim needs the real one."""
-    with TemporaryDirectory(prefix="agentstate-") as scratch:
-        try:
-            return subprocess.run(
-                [os.path.abspath(path), "--version"],
-                cwd=scratch,
-                env={**settings.environ, setup.load(client).directory_variable: scratch},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_VERSION_TIMEOUT,
-            ).stdout.decode(errors="replace")
-        except (OSError, subprocess.TimeoutExpired):
-            return ""
-
-
-def _positions(file: SettingsFile) -> Iterator[tuple[str, int, int]]:
-    for event in dict.fromkeys(event for event, _ in file.our_hooks()):
-        for at, group in enumerate(file.table("hooks")[event]):
-            hooks = group.get("hooks") if isinstance(group, dict) else None
-            for index, hook in enumerate(hooks if isinstance(hooks, list) else ()):
-                if is_ours(hook):
-                    yield event, at, index
+    with TemporaryDirectory(prefix="agentstate-") as scratch, suppress(Broken):
+        argv, variable = [os.path.abspath(path), "--version"], setup.load(client).directory_variable
+        environ = {**settings.environ, variable: scratch}
+        return process.run(argv, b"", scratch, environ, _VERSION_TIMEOUT).stdout
+    return ""
 
 
 def _is_runner(hook: Hook, settings: Settings, project: str) -> bool:

@@ -20,7 +20,7 @@ from agentstate.clients.claude.sessions import ALONE, RELOAD_SECONDS
 from agentstate.install import discovery, launcher, user_files, worker
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
-from agentstate.install.user_files import Additions, ReadOnlyError
+from agentstate.install.user_files import Additions
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, Store
 
@@ -76,12 +76,10 @@ def install(
 ) -> SettingsFile:
     """Returns the file as it now is or, in a dry run, would be. None leaves permissions alone."""
     file = _edited(settings, place, permissions)
-    try:  # A file that must be refused is refused before anything is made.
-        if file.has_changed:
-            user_files.check_writable(file.path)
-    except ReadOnlyError as error:
-        remedy = f"put what {place.command('install --print')} prints where the file is made"
-        raise InputError(f"{error}: {remedy}") from None
+    # A file that must be refused is refused before anything is made.
+    file.check_writable(
+        f"put what {place.command('install --print')} prints where the file is made"
+    )
     if dry_run:
         return file
     prepare_home(settings)
@@ -102,7 +100,7 @@ def install(
         if not place.worker:
             worker.remove(settings, place)
         for path, text in _changed(companions(settings, place)).items():
-            with suppress(ReadOnlyError):
+            if user_files.is_writable(path):
                 user_files.write(path, text)
     return file
 
@@ -194,10 +192,9 @@ def _to_commit(settings: Settings, place: Place) -> list[str]:
 def other_clients(settings: Settings, place: Place) -> Iterator[str]:
     """A line for each other client on this machine that has no hooks yet."""
     for other in (Place(name) for name in clients.NAMES if name != place.client):
-        is_here = os.path.isdir(other.setup.directory(settings.environ))
-        if (is_here or discovery.executable(settings, other.client)) and not other.mentions_us(
-            settings
-        ):
+        has_run = os.path.isdir(other.setup.directory(settings.environ))
+        is_here = has_run or discovery.executable(settings, other.client)
+        if is_here and not other.mentions_us(settings):
             yield f"{other.setup.title} is on this machine too: run {other.command('install')}."
 
 

@@ -10,7 +10,6 @@ from agentstate.clients.claude.sessions import WORKER_VARIABLE
 from agentstate.install import discovery, installing, manifesto, mcp, user_files, worker
 from agentstate.install.discovery import Place
 from agentstate.install.settings_file import SettingsFile
-from agentstate.install.user_files import ReadOnlyError
 from agentstate.settings import Settings
 
 
@@ -79,11 +78,7 @@ def uninstall(settings: Settings, place: Place, *, dry_run: bool) -> SettingsFil
         file.set_hooks({})
         if place.can_have_worker:
             file.set_variable(WORKER_VARIABLE, "")
-        try:
-            if file.has_changed:
-                user_files.check_writable(file.path)
-        except ReadOnlyError as error:
-            raise InputError(f"{error}: take the hooks out where the file is made") from None
+        file.check_writable("take the hooks out where the file is made")
         if not dry_run:
             top = os.path.dirname(file.path)
             for path in installing.companions(settings, place):

@@ -23,9 +23,8 @@ def running(
         with suppress(psutil.Error, OSError):
             if process.pid in known or _is_session(process, client, declared):
                 environ = process.environ()
-                if "HOME" in environ and setup.is_same_place(
-                    declared.directory(environ), directory
-                ):
+                theirs = declared.directory(environ)
+                if "HOME" in environ and setup.is_same_place(theirs, directory):
                     yield process, Settings(None, environ, process.cwd())
 
 

@@ -58,6 +58,16 @@ class SettingsFile:
     def our_hooks(self) -> list[tuple[str, Hook]]:
         return [(event, hook) for event, hook in self.hooks() if is_ours(hook)]
 
+    def our_positions(self) -> list[tuple[str, int, int]]:
+        """For each of our hooks: its event, the index of its group, and its index in that."""
+        return [
+            (event, at, index)
+            for event in dict(self.our_hooks())
+            for at, group in enumerate(self.table("hooks")[event])
+            for index, hook in enumerate(_hooks_of(group))
+            if is_ours(hook)
+        ]
+
     def get(self, keys: Keys, kind: Callable[[], Any]) -> Any:
         """The dict or list there, or an empty one. Anything else in the way is refused."""
         value: Any = self.data
@@ -136,11 +146,15 @@ class SettingsFile:
                 self.add(_ALLOW, None, rule)
         self.additions.rules = added
 
-    def save(self, home: str, *, is_installed: bool) -> None:
-        """The record is there whenever the additions are, wherever this is cut short."""
-        additions, text = self.additions, self._json.text
+    def check_writable(self, remedy: str = "") -> None:
+        """Refuse a change to a read-only file, with what the user can do instead."""
         if self.has_changed:
-            user_files.check_writable(self.path)
+            user_files.check_writable(self.path, remedy)
+
+    def save(self, home: str, *, is_installed: bool) -> None:
+        """The ledger gains a record before the file is edited, and loses it only afterwards."""
+        additions, text = self.additions, self._json.text
+        self.check_writable()
         if is_installed:
             if self._seed:
                 additions.seed, additions.made = self._seed, self._missing

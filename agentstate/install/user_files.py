@@ -5,7 +5,7 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 
 from filelock import FileLock
@@ -16,10 +16,6 @@ from agentstate.base.files import encoding_of, read_bytes, read_text, write_atom
 MAX_BYTES = 8 << 20
 LEDGER_NAME = "installed.json"
 _NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
-
-
-class ReadOnlyError(InputError):
-    pass
 
 
 @dataclass
@@ -60,14 +56,9 @@ def record(home: str, path: str, additions: Additions | None) -> None:
         write_atomically(os.path.join(home, LEDGER_NAME), json.dumps(records, indent=2).encode())
 
 
-@contextmanager
-def locked(home: str) -> Iterator[None]:
+def locked(home: str) -> AbstractContextManager[object]:
     """One install or uninstall at a time. A home that is gone is not made for this."""
-    if not os.path.isdir(home):
-        yield
-        return
-    with FileLock(os.path.join(home, "install.lock")):
-        yield
+    return FileLock(os.path.join(home, "install.lock")) if os.path.isdir(home) else nullcontext()
 
 
 def read_exactly(path: str) -> tuple[str | None, str]:
@@ -86,15 +77,16 @@ def read_exactly(path: str) -> tuple[str | None, str]:
 
 
 def is_writable(path: str) -> bool:
-    """Replacing a file needs only its directory's permission, but its own says what is meant."""
+    """A read-only file is respected, though its directory's permission would let us replace it."""
     nearest = _nearest(path)
     return os.access(nearest, os.W_OK) and bool(os.stat(nearest).st_mode & 0o222)
 
 
-def check_writable(path: str) -> None:
+def check_writable(path: str, remedy: str = "") -> None:
     if not is_writable(path):
         where = "" if _nearest(path) == path else f" ({_nearest(path)})"
-        raise ReadOnlyError(f"{path} is read-only{where}, so it was left alone")
+        fault = f"{path} is read-only{where}, so it was left alone"
+        raise InputError(f"{fault}: {remedy}" if remedy else fault)
 
 
 def _nearest(path: str) -> str:
