@@ -12,13 +12,14 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
 from agentstate import clients, events
-from agentstate.base.files import PACKAGE, read_text, shipped, write_atomically
+from agentstate.base.files import PACKAGE, read_bytes, read_text, shipped, write_atomically
 from agentstate.clients import setup
 from agentstate.extensions.declared import PROBING
 
@@ -140,7 +141,12 @@ def script() -> str:
 
 
 def write_script(directory: str) -> None:
-    write_atomically(os.path.join(directory, SCRIPT_NAME), os.fsencode(script()))
+    """A script that is already right is left alone, since workers restart when it changes."""
+    path, data = os.path.join(directory, SCRIPT_NAME), os.fsencode(script())
+    with suppress(OSError, ValueError):
+        if read_bytes(path) == data:
+            return
+    write_atomically(path, data)
 
 
 def dead_part(words: Sequence[str]) -> str | None:

@@ -50,7 +50,8 @@ def test_the_mod_takes_the_place_of_the_hooks_for_each_call_until_it_is_switched
 
 
 def _times(box):
-    return {path: path.stat().st_mtime_ns for path in (box.config / "skills").rglob("*.js*")}
+    watched = (*(box.config / "skills").rglob("*.js*"), box.state_home / "agentstate_hook.sh")
+    return {path: path.stat().st_ctime_ns for path in watched}
 
 
 def test_uninstall_leaves_what_was_there_before(box, settings):
