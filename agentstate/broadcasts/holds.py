@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
-from agentstate.base.hints import TYPE_CHECKING, Callable, Iterable
+from agentstate.base.hints import TYPE_CHECKING, Iterable
 from agentstate.base.record import Record
 from agentstate.broadcasts.columns import MEANING, SPEAKER, STARTED, lines, names_everyone
 from agentstate.events import Agent
@@ -66,18 +66,12 @@ def check(rules: Iterable[str]) -> tuple[str, ...]:
 
 
 def in_force(
-    store: Store,
-    settings: Settings,
-    caller: Agent,
-    identify: Callable[[], Agent],
-    now: float,
-    visiting: bool = False,
+    store: Store, settings: Settings, caller: Agent, now: float, visiting: bool = False
 ) -> list[tuple[str, str]]:
     """Each rule that binds the caller, after its broadcast's id. No write lock is taken.
 
-    `identify` finds the subagent behind an older client's call. That may read a transcript, so it
-    is called only when a hold exempts somebody. A caller that is `visiting` another project is
-    bound by that project's holds, though it was not there when their audience was fixed.
+    A caller that is `visiting` another project is bound by that project's holds, though it was
+    not there when their audience was fixed.
     """
     rows = store.rows(
         f"SELECT id, holds, fixed_at IS NULL, {MEANING} FROM broadcasts"
@@ -86,10 +80,7 @@ def in_force(
         now,
     )
     if not all(row[2] and names_everyone(*row[5:]) for row in rows):
-        named = identify()
-        if visiting:
-            named = named.replace(project=caller.project, repository=caller.repository)
-        book = _book_of(store, settings, named, now)
+        book = _book_of(store, settings, caller, now)
         rows = [
             row
             for row in rows
@@ -98,7 +89,7 @@ def in_force(
                 row[2]
                 or (visiting and ("project:" in row[5] or "repository:" in row[5]))
                 or book.meant_by(*row[3:])
-                or store.value(_HAS_DELIVERY, named.key, row[0])
+                or store.value(_HAS_DELIVERY, caller.key, row[0])
             )
         ]
     return [(row[0], rule) for row in rows for rule in row[1].split("\n")]

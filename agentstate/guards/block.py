@@ -6,7 +6,6 @@ import os
 
 from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.text import one_line
-from agentstate.events import Agent
 from agentstate.guards import markers
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
@@ -47,7 +46,8 @@ class BlockRules:
 
     def __init__(self, context: CallContext) -> None:
         self._context, self._markers = context, markers.Markers()
-        self._caller: Agent | None = None
+        self._type = None if context.caller.acts_as_main else context.caller.agent_type or ""
+        """The caller's subagent type, or None for the main agent."""
         self._protections: dict[str, markers.Protection | None] = {}
 
     def objection(self, write: Write) -> Finding | None:
@@ -77,17 +77,10 @@ class BlockRules:
                 fact = f"{shown(write.path)} is under {shown(marker.path)}, which looks like"
                 yield _finding("BLOCK-FOREIGN", marker, f"{fact} another tool's file", "", "")
 
-    def _type(self, governing: Sequence[markers.Marker]) -> str | None:
-        """The caller's subagent type. None for the main agent, or if these treat all alike."""
-        if not any(marker.is_scoped for marker in governing):
-            return None
-        self._caller = self._caller or self._context.identify()
-        return None if self._caller.acts_as_main else self._caller.agent_type or ""
-
     def _protection(self, directory: str) -> markers.Protection | None:
         if directory not in self._protections:
             governing = self._markers.governing(directory)
-            self._protections[directory] = markers.protection(governing, self._type(governing))
+            self._protections[directory] = markers.protection(governing, self._type)
             for marker in (each for each in governing if each.mode == markers.BLOCKED):
                 self._context.warnings += (f"{marker.path}: {fault}" for fault in marker.faults)
         return self._protections[directory]
@@ -131,7 +124,7 @@ class BlockRules:
     def _within(self, top: str) -> Iterator[Finding | None]:
         shown = self._context.shown
         for marker in self._markers_below(top):
-            if marker.binds(self._type([marker])):
+            if marker.binds(self._type):
                 guides = (marker.guide, *(guide for _, guide in marker.patterns))
                 fact = f"{shown(top)} holds the marker {shown(marker.path)}"
                 advice = "Name the files to change, or ask the user to make the change."

@@ -94,9 +94,7 @@ def _refused(context: CallContext, changes: list[tuple[str, int, bool]]) -> Iter
 
 
 def _held(context: CallContext, tops: list[str], search: _ChangeFinder) -> Iterator[ChangedFile]:
-    rules = holds.in_force(
-        context.store, context.settings, context.caller, context.identify, context.now
-    )
+    rules = holds.in_force(context.store, context.settings, context.caller, context.now)
     for broadcast_id, rule in rules:
         if rule.startswith("path:") and search.has_budget:
             from agentstate.paths.patterns import PathPattern

@@ -32,9 +32,7 @@ def judge(context: CallContext) -> Iterator[Finding]:
         checkouts = _by_checkout(context) if others else {}
         for claim in others:
             finding = _judge_claim(claim, context, checkouts)
-            if finding is None or (claim.holder and liveness.was_killed(store, claim.holder)):
-                continue
-            if claim.holder not in claims.lineage(store, context.identify()):
+            if finding and not (claim.holder and liveness.was_killed(store, claim.holder)):
                 yield finding
     except StoreError as error:
         context.warnings.append(f"claims are not being enforced: {error}")

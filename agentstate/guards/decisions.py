@@ -144,7 +144,9 @@ def allow(store: Store, allow_id: str, until: float, *, repeats: bool) -> None:
     store.execute(
         "UPDATE verdicts SET allowed_until = ?, max_uses = CASE WHEN NOT ? THEN uses + 1 END"
         " WHERE id = (SELECT max(id) FROM verdicts WHERE allow_id = ?)",
-        *(until, repeats, allow_id),
+        until,
+        repeats,
+        allow_id,
     )
 
 

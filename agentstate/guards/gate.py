@@ -29,7 +29,7 @@ def held_calls(
             return True
         if call.started_at >= since or not (call.partial or MASK in call.command):
             return False
-        rules = holds.in_force(store, settings, agent, lambda: agent, now)
+        rules = holds.in_force(store, settings, agent, now)
         context = CallContext(_as_made(call), agent, call.cwd, settings, now, store)
         return any(id == broadcast_id and _may_hide(call, rule, context) for id, rule in rules)
 
@@ -48,7 +48,7 @@ def unguarded(store: Store, settings: Settings, broadcast_id: str, now: float) -
     """The sessions here that one broadcast's holds are meant for, and cannot stop."""
 
     def is_bound(agent: Agent) -> bool:
-        rules = holds.in_force(store, settings, agent, lambda: agent, now)
+        rules = holds.in_force(store, settings, agent, now)
         return any(id == broadcast_id for id, _ in rules)
 
     return [

@@ -52,9 +52,7 @@ def held_by(
 
 def covering(context: CallContext, store: Store) -> Iterator[tuple[Held, bool]]:
     """The holds that cover a call, each with whether that is certain."""
-    rules = holds.in_force(
-        store, context.settings, context.caller, context.identify, context.now, context.is_visit
-    )
+    rules = holds.in_force(store, context.settings, context.caller, context.now, context.is_visit)
     on_paths = [rule for rule in rules if rule[1].startswith(_PATH)]
     if len(on_paths) < len(rules):
         yield from _by_name([rule for rule in rules if not rule[1].startswith(_PATH)], context)

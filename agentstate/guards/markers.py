@@ -43,10 +43,6 @@ class Marker(Record):
     def directory(self) -> str:
         return self.place or os.path.dirname(self.path)
 
-    @property
-    def is_scoped(self) -> bool:
-        return self.agents is not None or self.exempts_main
-
     def binds(self, subagent_type: str | None) -> bool:
         """Whether it applies to a subagent of this type, or with None to the main agent."""
         if self.agents is not None:

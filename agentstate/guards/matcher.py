@@ -70,7 +70,7 @@ class _Matcher:
 
     def _matches(self, rule: Rule) -> Iterator[Match]:
         found = [match for match in self._picked(rule) if not self._is_excepted(rule, match)]
-        if found and rule.agents and not has_role(self._context.identify(), rule.agents):
+        if found and rule.agents and not has_role(self._context.caller, rule.agents):
             return
         for match in found:
             narrowed = self._landing(rule, match) if rule.is_about_pushes else match

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import time
 
-from agentstate.agents.caller import behind_call
-from agentstate.base.errors import StoreError
 from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.record import Record, freeze
 from agentstate.events import Agent, Event, Resolution, Roster, ToolCall
@@ -117,16 +115,6 @@ class Hook(Record):
     def caller(self) -> Agent:
         assert self.event.caller
         return self.event.caller
-
-    def caller_for_rules(self) -> Agent:
-        """The caller, even on a client too old to name subagents in tool events.
-
-        It may read the end of a transcript, so ask only when a rule depends on the answer.
-        """
-        try:
-            return behind_call(self.store, self.event, self.roster) or self.caller
-        except StoreError:
-            return self.caller
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:

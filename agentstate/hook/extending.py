@@ -34,7 +34,7 @@ def run(hook: Hook, own: Sequence[Declared]) -> Hook:
 def _as_row(handler: Declared) -> table.Handler:
     def applies(hook: Hook) -> bool:
         return handler.is_for_tool(hook.event.tool) and (
-            not handler.agents or has_role(hook.caller_for_rules(), handler.agents)
+            not handler.agents or has_role(hook.caller, handler.agents)
         )
 
     def call(hook: Hook) -> Contribution | None:

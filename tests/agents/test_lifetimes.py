@@ -1,4 +1,3 @@
-import json
 import subprocess
 
 import pytest
@@ -100,44 +99,12 @@ def test_50_concurrent_starts_and_stops_lose_no_row(box, main):
     assert set(rows) == expected, box.errors()
 
 
-class TestOlderClients:
-    """Their tool events carry no agent_id."""
-
-    def owner(self, box, main, call_id):
-        payload = main.payload("PreToolUse", tool_name="Read", tool_use_id=call_id)
-        with (run := box.pipeline(payload)).store:
-            return run.caller_for_rules().key
-
-    def log_call(self, box, path, call_id, padding=0):
-        line = json.dumps({"message": {"content": [{"type": "tool_use", "id": call_id}]}})
-        box.write(path, line + "\n" + "x" * padding)
-
-    def test_the_call_is_found_by_its_exact_id_in_either_layout(self, box, main):
-        self.log_call(box, main.subagent(agent_id="a1").transcript, "tu_10")
-        main.subagent(agent_id="a2")
-        self.log_call(box, main.transcript.parent / "subagents" / "a2.jsonl", "tu_2")
-        owners = [self.owner(box, main, call_id) for call_id in ("tu_10", "tu_2", "tu_1")]
-        assert owners == ["a1", "a2", "main"]
-
-    @pytest.mark.parametrize("now", [False, True])
-    @pytest.mark.parametrize(
-        ("to", "verdicts"),
-        [("type:Explore", ["deny", None]), ("main", [None, "deny"]), ("all", ["deny", "deny"])],
-    )
-    def test_a_hold_binds_whoever_made_the_call(self, box, main, state, to, now, verdicts):
-        self.log_call(box, main.subagent("Explore").transcript, "tu_1")
-        state.publish("Freeze", to=to, now=now, hold="tool:Read")
-        calls = [{"tool_name": "Read", "tool_use_id": call_id} for call_id in ("tu_1", "tu_2")]
-        assert [main.event("PreToolUse", **call).verdict for call in calls] == verdicts
-
-    def test_only_the_end_of_a_running_subagents_transcript_is_read(self, box, main):
-        self.log_call(box, main.subagent().transcript, "tu_1", padding=300_000)
-        stopped = main.subagent()
-        self.log_call(box, stopped.transcript, "tu_1")
-        stopped.stop()
-        assert self.owner(box, main, "tu_1") == "main"
-
-    def test_nothing_is_read_once_a_tool_event_has_named_an_agent(self, box, main):
-        self.log_call(box, main.subagent().transcript, "tu_1")
-        main.subagent().tool("Read")
-        assert self.owner(box, main, "tu_1") == "main"
+@pytest.mark.parametrize("now", [False, True])
+@pytest.mark.parametrize(
+    ("to", "verdicts"),
+    [("type:Explore", ["deny", None]), ("main", [None, "deny"]), ("all", ["deny", "deny"])],
+)
+def test_a_hold_binds_whoever_made_the_call(main, state, to, now, verdicts):
+    callers = (main.subagent("Explore"), main)
+    state.publish("Freeze", to=to, now=now, hold="tool:Read")
+    assert [each.event("PreToolUse", tool_name="Read").verdict for each in callers] == verdicts

@@ -8,7 +8,7 @@ import pytest
 from agentstate.clients import setup
 from tests.e2e.acts import then
 from tests.e2e.claude import Claude
-from tests.e2e.model import bash
+from tests.e2e.model import bash, spawn
 from tests.e2e.test_doctor import live, on_path
 
 pytestmark = pytest.mark.slow
@@ -73,3 +73,13 @@ def test_the_oldest_supported_version_is_served_in_full(box, old, state, version
     old.run("go", "--allowedTools", "Bash", main=[then(bash("ls"), "Schema v7"), "done"])
     assert [request.text.count("Schema v7") for request in old.model.to()] == [0, 1]
     assert box.errors() == []
+
+
+@pytest.mark.parametrize("version", [OLDEST])
+def test_the_oldest_supported_version_says_which_agent_makes_each_call(box, old, state, version):
+    box.cli("install")
+    state.publish("Hands off", to="type:general-purpose", hold="touch")
+    main = [spawn("CHILD"), bash("touch mains"), "done"]
+    old.run("go", "--allowedTools", "Bash", main=main, CHILD=[bash("touch childs"), "finished"])
+    assert {path.name for path in box.project.glob("[a-z]*")} == {"mains"}
+    assert [each.agent_type for each in state.decisions()] == ["general-purpose"]

@@ -36,9 +36,7 @@ def _report(hook: Hook, ended: table.Call) -> list[str]:
     from agentstate.guards import changed_files
     from agentstate.guards.context import CallContext
 
-    context = CallContext(
-        call, hook.caller, ended.cwd, hook.settings, hook.now, hook.store, hook.caller_for_rules
-    )
+    context = CallContext(call, hook.caller, ended.cwd, hook.settings, hook.now, hook.store)
     places = [context.cwd, hook.event.cwd]
     if "cd " in call.command and (".." in call.command or "cd /" in call.command):
         places += (command.cwd for command in context.commands if "\0" not in command.cwd)

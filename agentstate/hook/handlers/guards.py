@@ -17,15 +17,7 @@ def judge(hook: Hook) -> Contribution:
 
 
 def _context(hook: Hook, call: ToolCall) -> CallContext:
-    context = CallContext(
-        call,
-        hook.caller,
-        hook.event.cwd,
-        hook.settings,
-        hook.now,
-        hook.store,
-        hook.caller_for_rules,
-        session_variables,
-    )
+    context = CallContext(call, hook.caller, hook.event.cwd, hook.settings, hook.now, hook.store)
+    context.session_variables = session_variables
     context.is_dry_run = hook.is_dry_run
     return context
