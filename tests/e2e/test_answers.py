@@ -124,9 +124,10 @@ def test_in_a_race_with_the_terminal_no_call_runs_that_nobody_approved(box, clau
         approver = choices.choice(["outside", "terminal", None])
         # Nobody approves the call that follows, which a late answer must not reach.
         claude.model.scripts["main"] = [bash(f"touch raced{number}"), bash(f"touch next{number}")]
+        time.sleep(0.3)  # A letter that follows Esc sooner is read as one key with it.
         terminal.type(f"round {number}")
         prompt = open_prompt(state, terminal, f"touch raced{number}")
-        time.sleep(0.4)  # The dialog ignores keys at first.
+        time.sleep(1.2)  # The dialog ignores Enter at first.
         arguments = (prompt.id, approver == "outside", choices.uniform(0, 0.06))
         (thread := threading.Thread(target=from_outside, args=arguments)).start()
         time.sleep(choices.uniform(0, 0.06))
