@@ -86,6 +86,10 @@ class ToolCall(Record):
     """The language of `command`: `sh` or `powershell`."""
     background: bool = False
     """It goes on after the call returns."""
+    removes: tuple[str, ...] = ()
+    """Those of `writes` that it deletes."""
+    replaces: Mapping[str, str | None] = FrozenDict({})
+    """Those that a patch replaces whole, each with its new text if that is known."""
     is_followed: bool = False
     """Its client reports when it ends, also in the background."""
 

@@ -25,6 +25,13 @@ def worktrees(directory: str) -> list[str]:
     return [os.path.realpath(os.path.dirname(path)) for path in markers if os.path.exists(path)]
 
 
+def is_prunable(git_dir: str) -> bool:
+    """Whether `git worktree prune` would delete it, as it does once its worktree has been moved."""
+    link = read(git_dir, "gitdir")
+    is_kept = os.path.exists(os.path.join(git_dir, link)) or os.path.exists(f"{git_dir}/locked")
+    return bool(link) and not is_kept
+
+
 def is_in_progress(directory: str, operation: str) -> bool:
     """Whether a `merge`, `rebase`, `am`, `cherry-pick` or `revert` has stopped halfway."""
     found = git_directory(directory)
@@ -39,10 +46,20 @@ def written_ns(objects: str | None, commit: str) -> int:
     return _modified_ns(objects and os.path.join(objects, commit[:2], commit[2:]))
 
 
-def stashed_at(directory: str) -> float:
-    """The stack of stashes has not changed since then. A reftable has one time for all refs."""
-    logs = ("logs/refs/stash", "reftable/tables.list")
-    return max(_modified_ns(shared_file(directory, log)) for log in logs) / 1e9
+def head_moved_at(directory: str) -> float:
+    """The checkout's `HEAD` has not been given another commit since then."""
+    return _changed_at(directory, "logs/HEAD")
+
+
+def switched_at(directory: str) -> float:
+    """The checkout has been on its branch since then, if not longer."""
+    return _changed_at(directory, "HEAD")
+
+
+def _changed_at(directory: str, name: str) -> float:
+    found = git_directory(directory)
+    paths = (f"{found[1]}/{each}" for each in (name, "reftable/tables.list")) if found else ()
+    return max(map(_modified_ns, paths), default=0) / 1e9
 
 
 def _modified_ns(path: str | None) -> int:

@@ -141,6 +141,19 @@ class Git:
         }
 
 
+class Gits:
+    """A `Git` for each checkout, all with one time limit."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.environ, self.deadline = environ, time.monotonic() + TIMEOUT
+        self.by_top: dict[str, Git] = {}
+
+    def __call__(self, top: str) -> Git:
+        if top not in self.by_top:
+            self.by_top[top] = Git(top, self.environ, self.deadline - time.monotonic())
+        return self.by_top[top]
+
+
 def fields(output: bytes) -> list[str]:
     """The items of output that was asked for with `-z`."""
     return os.fsdecode(output).split("\0")[:-1]

@@ -6,15 +6,12 @@ import os
 
 from agentstate.base.hints import Collection, Iterable, Sequence
 from agentstate.base.record import Record
-from agentstate.git.checkout import shared_file
-from agentstate.git.layout import written_ns
 from agentstate.git.run import Git, fields
 
 STAGED, MODIFIED, UNTRACKED, IGNORED = "staged", "modified", "untracked", "ignored"
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 _MAX_NAMED = 200
 """Past this many paths, it is quicker to have git list everything."""
-_MAX_COMMITS = 500
 
 
 class FileStatus(Record):
@@ -105,35 +102,6 @@ def commit_of(git: Git, revision: str) -> str | None:
         "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", statuses=(0, 1, 128)
     )
     return found.decode().strip() or None
-
-
-def committed_ns(git: Git, paths: Collection[str], since: float) -> dict[str, int]:
-    """When each file was last committed, for those that were after `since`."""
-    if not paths:
-        return {}
-    output = git.run(
-        "log",
-        "-z",
-        "--name-only",
-        "--no-renames",
-        "--format=/%ct %H",
-        "--ignore-missing",
-        f"--max-age={int(since)}",
-        f"--max-count={_MAX_COMMITS}",
-        "HEAD",
-        *_limited_to(paths),
-    )
-    times: dict[str, int] = {}
-    objects, when = shared_file(git.top, "objects"), 0
-    for item in fields(output):
-        if item.startswith("/"):
-            # A commit's time is in whole seconds. Its object's file tells when in that second.
-            second, commit = item[1:].split()
-            start = int(second) * 10**9
-            when = min(max(written_ns(objects, commit), start), start + 10**9)
-        else:
-            times.setdefault(item.removeprefix("\n"), when)
-    return times
 
 
 def differing(

@@ -18,18 +18,26 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
 
+    from agentstate.git.run import Gits
+    from agentstate.guards.effects.impact import Impact
+    from agentstate.guards.effects.moves import Move
     from agentstate.guards.pushes import Push
     from agentstate.paths.disk import Write
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
-    from agentstate.workspace.impact import Impact
 
 MAX_CHECKOUTS = 200
 _SIGNS_OF_A_PUSH = ("push", "file", "commit", "contents", "ref", "branch")
 """One of these is in the name of any MCP tool that writes to a branch."""
+_DELETE_WHOLE = ("delete_file", "delete_files", "deletefile", "remove_file", "delete_directory")
+_WRITE_WHOLE = ("write", "write_file", "writefile", "create_file", "createfile", "save_file")
+"""How the names end of the tools whose `content` is all of a file, and not a part to add."""
 # fmt: off
 _GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "fetch",
     "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag")
+_SIGNS_OF_A_MOVE = frozenset(("checkout", "co", "switch", "reset", "--amend", "rebase", "pull",
+    "branch", "update-ref", "symbolic-ref", "bisect", "worktree", "filter-branch", "filter-repo",
+    "develop", "merge"))
 # fmt: on
 
 
@@ -71,6 +79,8 @@ class CallContext:
         self._pushes: dict[Command, list[Push]] | None = None
         self.impact_so_far: Impact | None = None
         """The value of `impact`, or None while nothing has asked for it."""
+        self._moves: list[Move] | None = None
+        self._gits: Gits | None = None
         self._tops: dict[str, str | None] = {}
         self._visits: list[CallContext] | None = None
         self.is_visit = False
@@ -177,31 +187,89 @@ class CallContext:
         gits = (command for command in self.commands if command.program == "git")
         return any("".join(git.words[1:2]) not in other_than for git in gits)
 
+    def runs_git(self, *subcommands: str) -> bool:
+        """A quick test, which an argument that has such a name passes too."""
+        gits = (command for command in self.commands if command.program == "git")
+        return any(name in git.words for git in gits for name in subcommands)
+
+    @property
+    def may_move_branch(self) -> bool:
+        """A quick test, so that most calls never load the code behind `moves`."""
+        return any(
+            each.program == "gt"
+            or not _SIGNS_OF_A_MOVE.isdisjoint(each.words)
+            or any(word.startswith("--am") for word in each.words)
+            or ("fetch" in each.words and ":" in "".join(each.words))
+            or ("push" in each.words and "." in each.words)
+            for each in self.commands
+            if each.program in ("git", "gh", "glab", "hub", "gt")
+        )
+
+    @property
+    def may_leave_worktree(self) -> bool:
+        """A quick test of whether a call from a linked worktree may change files outside it."""
+        own = self.caller.worktree
+        if own is None or checkout.project_of(own) == own:
+            return False
+        gits = (each for each in self.commands if each.program == "git")
+        return any(
+            self.checkout_of(write) not in (own, None) for write in self.named_writes
+        ) or any(
+            each.arguments[0][:1] == "-" or self._top(each.cwd) != own
+            for each in gits
+            if each.arguments
+        )
+
+    @property
+    def moves(self) -> Sequence[Move]:
+        """What the call would do to branches and worktrees. Raises GitError."""
+        if self._moves is None and self.script and self.may_move_branch:
+            read = load("agentstate.guards.effects.moves:of_script")
+            self._moves = list(read(self.script, self.git))
+        return self._moves or ()
+
+    @property
+    def git(self) -> Gits:
+        """Gives the `Git` for a checkout. The time limit starts with the first use."""
+        self._gits = self._gits or load("agentstate.git.run:Gits")(self.settings.environ)
+        return self._gits
+
     @property
     def impact(self) -> Impact | None:
         """What the call would do to uncommitted files. None if it can do nothing to any."""
-        if self.impact_so_far is None and self.script and self.may_take_work:
-            from agentstate.workspace.impact import Impact
+        if self.impact_so_far is None and self.may_take_work:
+            from agentstate.guards.effects.impact import Impact
 
-            environ = self.settings.environ
-            self.impact_so_far = Impact(self.script, environ, self.disk, self.warnings)
+            removed = [write for write in self.named_writes if write.removes]
+            self.impact_so_far = Impact(self.script, removed, self.git, self.disk, self.warnings)
         return self.impact_so_far
 
     @property
     def named_writes(self) -> Sequence[Write]:
         """The changes that the call spells out, by shell or not."""
         if self._named_writes is None:
-            content = self.call.input.get("content", self.call.input.get("file_text"))
-            whole = content if isinstance(content, str) else None
-            direct = (self.disk.write(self.path(path), TREE) for path in self.call.writes)
             by_shell = self.script.writes if self.script else ()
-            self._named_writes = [*(write.replace(content=whole) for write in direct), *by_shell]
+            self._named_writes = [*map(self._by_tool, self.call.writes), *by_shell]
             if any("rescue" in command.words for command in self.commands):
                 restored = load("agentstate.journal.losses:targets")(
                     self.store, self.commands, self.now
                 )
                 self._named_writes += (self.disk.write(path, follow=False) for path in restored)
         return self._named_writes
+
+    def _by_tool(self, path: str) -> Write:
+        call = self.call
+        if path in call.removes or call.name.lower().endswith(_DELETE_WHOLE):
+            write = self.disk.write(self.path(path), TREE, follow=False)
+            return write.replace(content="", removes=True)
+        write = self.disk.write(self.path(path), TREE)
+        if path in call.replaces:
+            return write.replace(content=call.replaces[path], replaces=True)
+        text = call.input.get("content", call.input.get("file_text"))
+        if not isinstance(text, str):
+            return write
+        is_whole = call.name.lower().endswith(_WRITE_WHOLE) and call.input.get("mode") != "append"
+        return write.replace(content=text, replaces=is_whole)
 
     @property
     def writes(self) -> Sequence[Write]:

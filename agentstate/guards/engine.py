@@ -38,6 +38,16 @@ def _may_take_work(context: CallContext) -> object:
     return context.call.command and context.may_take_work
 
 
+def _may_reach_others(context: CallContext) -> object:
+    call = context.call
+    return (call.command or call.writes) and (
+        context.may_move_branch
+        or context.may_take_work
+        or context.may_leave_worktree
+        or any(write.replaces or write.content == "" for write in context.named_writes)
+    )
+
+
 def _may_touch_claims(context: CallContext) -> object:
     return _may_write(context) or _may_take_work(context)
 
@@ -90,8 +100,8 @@ GUARDS = (
     Guard("block", "block:judge", "guard_block", _may_write),
     _HOLDS,
     Guard("claims", "claims:judge", "guard_claims", _may_touch_claims),
-    Guard("others_work", "others_work:judge", "guard_others_work", _may_take_work),
     Guard("kills", "kills:judge", "guard_kills", _may_kill),
+    Guard("others_work", "work.others:judge", "guard_others_work", _may_reach_others),
     Guard("locks", "locks:judge", "guard_locks", _may_need_lock),
     Guard("self_protection", "self_protection:judge_allow", "", _may_touch_us),
     Guard("self_protection", "self_protection:judge", "guard_self", _may_touch_us),

@@ -6,25 +6,26 @@ import os
 
 from agentstate.base.errors import LimitError
 from agentstate.base.text import count, one_line
-from agentstate.git.checkout import current_branch, git_directory
+from agentstate.git.checkout import git_directory
 from agentstate.git.run import Git, GitError
 from agentstate.git.stash_changes import first_unapplied
 from agentstate.git.status import commit_of, differing
+from agentstate.guards.effects import git_commands
+from agentstate.guards.effects.moves import DELETE, RESET, Move
 from agentstate.journal.exclusions import Exclusions
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP
-from agentstate.workspace import git_commands
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from agentstate.guards.context import CallContext
     from agentstate.shell.script import Command
 
 MAX_QUESTIONS = 64
-_HEADS = "refs/heads/"
+_REMOTES = "refs/remotes/"
 _NEW_BRANCH = "-b -B -c -C --create --force-create"
 
 
@@ -35,7 +36,6 @@ class Losses:
         self._context = context
         self._commands = [without_global_options(each) for each in context.commands]
         self._places = {id(each): place for place, each in enumerate(context.commands)}
-        self._gits: dict[str, Git] = {}
         self._asked = 0
         self._files: list[str | None] = []
         """The answer about uncommitted files, which is the same for the whole call."""
@@ -59,10 +59,17 @@ class Losses:
         later = (each.words[:2] for each in self._commands[place:])
         if condition == "loses-commits" and ("git", "cherry-pick") in later:
             return None  # The call names the commits that it means to keep.
-        top = checkout[0]
-        git = self._gits.setdefault(top, Git(top, self._context.settings.environ))
+        git, earlier = self._context.git(checkout[0]), self._commands[:place]
         try:
-            return _CHECKS[condition](_Repository(git, plain, self._commands[:place]))
+            dropping = (each for each in self._context.moves if each.kind in (RESET, DELETE))
+            moves = [
+                each
+                for each in dropping
+                if each.command
+                and each.command.words == command.words
+                and each.command.cwd == command.cwd
+            ]
+            return _CHECKS[condition](_Repository(git, plain, earlier, moves))
         except GitError as error:
             return f"may lose work that git could not be asked about ({error})"
 
@@ -87,21 +94,18 @@ def _uncommitted_work(context: CallContext) -> str | None:
 class _Repository:
     """One git command, with the commands before it, which have not run yet either."""
 
-    def __init__(self, git: Git, command: Command, earlier: Sequence[Command]) -> None:
-        self._git, self._words = git, command.words[1:]
+    def __init__(
+        self, git: Git, command: Command, earlier: Sequence[Command], moves: Sequence[Move]
+    ) -> None:
+        self._git, self._words, self._moves = git, command.words[1:], moves
         self._earlier = [each.words[1:] for each in earlier if each.program in ("git", "gh")]
-        self._options = Options(
-            self._words[1:], f"{_NEW_BRANCH} -m" * (self._words[0] != "branch"), abbreviates=True
-        )
+        self._options = Options(self._words[1:], abbreviates=True)
 
     def _lines(self, *arguments: str) -> list[str]:
         return self._git.run(*arguments).decode(errors="replace").splitlines()
 
     def _commit(self, name: str) -> str | None:
         return None if GAP in name else commit_of(self._git, name)
-
-    def _changed(self, old: str, new: str) -> set[str]:
-        return set(differing(self._git, old, new))
 
     def stash(self) -> str | None:
         if self._words[1:2] == ("clear",):
@@ -129,84 +133,35 @@ class _Repository:
         return f"stash@{{{place}}}"
 
     def commits(self) -> str | None:
-        moves, is_remote = self._moves(), self._words[0] == "push"
-        excluded = [f"--exclude={branch}" for branch in moves]
-        others = (
-            ("--branches", *excluded, "--remotes")
-            if is_remote
-            else ("--remotes", *excluded, "--branches")
-        )
-        for branch, target in moves.items():
-            tip = self._commit(("refs/remotes/" if is_remote else _HEADS) + branch)
-            if tip is None or self._is_kept_earlier(branch):
-                continue
-            new = self._commit(target) if target else None
-            if target and new is None and GAP not in target:
-                continue  # The command fails, or an earlier one fetches the target.
-            elsewhere = (*others, "--tags", *filter(None, [new]))
-            only_here = self._lines("rev-list", "--no-merges", tip, "--not", *elsewhere)
-            if only_here and not self._was_squashed(tip, only_here[-1], target):
-                return f"drops {count(len(only_here), 'commit')} of {one_line(branch, 100)}"
+        moves = {
+            move.branch: move for move in self._moves or self._deleted_on_remote() if move.branch
+        }
+        for branch, move in moves.items():
+            if not self._is_kept_earlier(move) and (dropped := orphaned(self._git, move, moves)):
+                return f"drops {count(len(dropped), 'commit')} of {one_line(branch, 100)}"
         return None
 
-    def _moves(self) -> dict[str, str | None]:
-        """The branches that the command changes, each with where to. None is for a deleted one."""
-        options, operands = self._options, self._options.operands
-        subcommand = self._words[0]
-        if subcommand == "push":
-            deleted = (
-                name for name in operands[1:] if options.has("-d --delete") or name[:1] == ":"
-            )
-            return dict.fromkeys(f"{operands[0]}/{name.lstrip(':')}" for name in deleted)
-        if subcommand == "reset":
-            branch = self._current()
-            return {branch: operands[0]} if branch and operands and options.dashes != 0 else {}
-        if subcommand in ("checkout", "switch"):
-            return dict.fromkeys(options.values(_NEW_BRANCH), (*operands, "HEAD")[0])
-        names = [name.removeprefix(_HEADS) for name in operands]
-        if subcommand == "update-ref":
-            return dict.fromkeys(names[:1], None if options.has("-d") else "".join(operands[1:2]))
-        if options.has("-r --remotes") or not names:
-            return {}
-        if options.has("-d -D --delete"):
-            if any(GAP in name for name in names):
-                every = self._lines("for-each-ref", "--format=%(refname:lstrip=2)", _HEADS)
-                names = [name for name in every if name != self._current()]
-            return dict.fromkeys(names)
-        if options.has("-m -M --move"):
-            return {names[-1]: names[0] if names[1:] else "HEAD"}
-        return {names[0]: (*operands, "HEAD")[1]}
+    def _deleted_on_remote(self) -> list[Move]:
+        remote, *names = self._options.operands or [""]
+        deletes = self._options.has("-d --delete")
+        branches = (f"{remote}/{name.lstrip(':')}" for name in names if deletes or name[:1] == ":")
+        return [
+            Move(DELETE, each, _REMOTES + each) for each in branches if self._words[0] == "push"
+        ]
 
-    def _current(self) -> str | None:
-        for words in reversed(self._earlier):
-            options = Options(words[1:], _NEW_BRANCH, abbreviates=True)
-            named = [*options.values(_NEW_BRANCH), *options.operands]
-            has_no_paths = options.dashes in (None, len(options.operands))
-            if words[:1] in (("checkout",), ("switch",)) and named and has_no_paths:
-                return named[0]
-        return current_branch(self._git.top)
-
-    def _is_kept_earlier(self, branch: str) -> bool:
+    def _is_kept_earlier(self, move: Move) -> bool:
         """Whether an earlier command of the call merges, pushes or names the branch's commits."""
+        is_current = not move.tip.startswith("refs/")
         for subcommand, *rest in filter(None, self._earlier):
             options = Options(rest, _NEW_BRANCH, abbreviates=True)
             if subcommand in ("merge", "rebase", "push", "cherry-pick", "branch", "tag"):
                 copies = subcommand in ("branch", "tag", "push") and options.operands
-                is_named = branch in options.operands or (copies and branch == self._current())
+                is_named = move.branch in options.operands or (copies and is_current)
                 if is_named and not options.has("-d -D --delete"):
                     return True
             elif subcommand == "pr" and "merge" in rest:
                 return True
         return False
-
-    def _was_squashed(self, tip: str, oldest: str, target: str | None) -> bool:
-        """Whether the files that these commits change are already the same where work goes on."""
-        if self._commit(f"{oldest}^") is None:
-            return False
-        changed = self._changed(f"{oldest}^", tip)
-        others = (target,) if target else ("HEAD", "origin/HEAD", "origin/main", "origin/master")
-        commits = {self._commit(name) for name in others} - {tip}
-        return any(changed.isdisjoint(self._changed(tip, each)) for each in commits if each)
 
     def reflog(self) -> str | None:
         lost = self._lines("rev-list", "--reflog", "--not", "--all")
@@ -215,6 +170,33 @@ class _Repository:
     def objects(self) -> str | None:
         lost = [line for line in self._lines("prune", "--dry-run") if line.endswith(" commit")]
         return f"deletes {count(len(lost), 'dropped commit')}" if lost else None
+
+
+def orphaned(git: Git, move: Move, moved: Iterable[str]) -> list[str]:
+    """The commits that a move leaves on no branch, tag or remote, unless they were squashed.
+
+    `moved` has all the branches that the command changes, none of which keeps anything.
+    """
+    tip = None if GAP in move.tip else commit_of(git, move.tip)
+    target = commit_of(git, move.target) if move.target else None
+    if tip is None or (move.target and target is None and GAP not in move.target):
+        return []  # The command fails, or an earlier one fetches the target.
+    is_remote = move.tip.startswith(_REMOTES)
+    own, other = ("--remotes", "--branches") if is_remote else ("--branches", "--remotes")
+    excluded = (f"--exclude={branch}" for branch in moved)
+    elsewhere = (other, *excluded, own, "--tags", *filter(None, [target]))
+    only_here = git.run("rev-list", "--no-merges", tip, "--not", *elsewhere).decode().split()
+    return [] if only_here and _was_squashed(git, tip, only_here[-1], move.target) else only_here
+
+
+def _was_squashed(git: Git, tip: str, oldest: str, target: str | None) -> bool:
+    """Whether the files that these commits change are already the same where work goes on."""
+    if commit_of(git, f"{oldest}^") is None:
+        return False
+    changed = set(differing(git, f"{oldest}^", tip))
+    others = (target,) if target else ("HEAD", "origin/HEAD", "origin/main", "origin/master")
+    commits = {commit_of(git, name) for name in others} - {tip}
+    return any(changed.isdisjoint(differing(git, tip, each)) for each in commits if each)
 
 
 def _stash_number(words: Sequence[str]) -> str:

@@ -84,7 +84,9 @@ def _needed_later(event: events.Event, *, with_text: bool) -> events.Event:
         return call if with_text else events.ToolCall(call.name, id=call.id)
 
     outcomes = (
-        each.replace(call=slim(each.call).replace(input=FrozenDict({})), output="")
+        each.replace(
+            call=slim(each.call).replace(input=FrozenDict({}), replaces=FrozenDict({})), output=""
+        )
         for each in event.outcomes
     )
     payload = {key: value for key, value in event.payload.items() if not key.startswith(_TEXTS)}

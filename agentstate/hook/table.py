@@ -126,6 +126,13 @@ def _was_late(hook: Hook) -> object:
     return hook.happened_at and _calls_for_look(hook)
 
 
+def _has_moved(hook: Hook) -> object:
+    query = (
+        "SELECT 1 FROM conversations WHERE key = ? AND (known_worktree, known_branch) IS NOT (?, ?)"
+    )
+    return hook.store.value(query, hook.caller.key, hook.caller.worktree, hook.caller.branch)
+
+
 def _has_warnings(hook: Hook) -> object:
     query = "SELECT 1 FROM warnings WHERE session_id IN (?, '')"
     return hook.standing.is_recipient and hook.store.value(query, hook.caller.session_id)
@@ -224,6 +231,7 @@ DELIVER = (
     Handler("sandbox", ANY, "sandbox:attend", _may_be_sandboxed),
     Handler("journal", ANY, "journal:after_event", _calls_for_look),
     Handler("journal", (PROMPT, MID_TURN, STOP), "journal:show_warnings", _has_warnings),
+    Handler("branch", (*STARTS, PROMPT, MID_TURN), "branch:tell", _has_moved),
     Handler("after-call", (*AFTER_CALL, MID_TURN), "after_call:check", _ran_script),
     Handler("overlaps", (PROMPT, MID_TURN), "overlaps:tell", _overlaps),
     Handler("stand-ins", (*AFTER_CALL, MID_TURN), "stand_ins:log_notes", _may_have_notes),

@@ -48,11 +48,11 @@ class Suspects:
     """The calls that may have written since a checkout was last looked at."""
 
     def __init__(self, store: Store, checkout: Checkout, since: float) -> None:
-        self._store, self._checkout, self._since = store, checkout, since
+        self._store, self._checkout, self.since = store, checkout, since
 
     @cached_property
     def _calls(self) -> list[Call]:
-        ended = table.ended_since(self._store, self._since)
+        ended = table.ended_since(self._store, self.since)
         calls = {call.number: call for call in (*observing.in_progress(self._store), *ended)}
         ran = (call for call in calls.values() if call.may_write and _may_have_run(call))
         return sorted(ran, key=lambda call: call.started_at)
@@ -89,6 +89,18 @@ class Suspects:
     def of_stash(self, made_at: int) -> Cause:
         """A stash's time is in whole seconds, and it was not there at the last look."""
         return self.in_git(max(made_at, self._checkout.looked_at), made_at + 1, "stash")
+
+    def of_head(self, after: float, before: float, *words: str) -> str:
+        """Who moved `HEAD`, if that is certain. Each word narrows it to the calls that have it."""
+        window = Window(after, before + _CLOCK_TICK, None)
+        here = [call for call in self._calls if call.is_shell and self._checkout.top in call.places]
+        calls = [call for call in here if _overlaps(call, window)]
+        is_named = False
+        for word in words:
+            if saying := [call for call in calls if word in call.command]:
+                calls, is_named = saying, True
+        cause = _one_of(calls, named=is_named) if calls else Cause()
+        return cause.agents[0] if cause.evidence in (COMMAND, SCRIPT) else NOBODY
 
     def _is_nearby(self, call: Call) -> bool:
         """Whether it ran in another worktree of this repository, or in a checkout around it."""

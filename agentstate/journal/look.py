@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agentstate.agents import registry
 from agentstate.base.times import MINUTE
 from agentstate.git.run import Git
-from agentstate.journal import contents, losses, queue, staging, survey, tables, telling
+from agentstate.journal import commits, contents, losses, queue, staging, survey, tables, telling
 from agentstate.journal.causes import Cause, Suspects
 from agentstate.journal.keeping import Keeper
 from agentstate.journal.ledger import Ledger
@@ -53,6 +53,7 @@ class Look:
         self._ledger = Ledger(self._reader, self._keeper, own.files if own else ())
         since = checkout.looked_at or time.time() - _FIRST_REACH
         self._suspects = Suspects(store, checkout, since)
+        self._commits: list[commits.Commit] = []
         self.known = tables.files(store, checkout.top)
         self._tracker = Tracker(
             self._reader, self._ledger, self._suspects, checkout, self.known, own and own.cause
@@ -74,6 +75,9 @@ class Look:
             self._tracker.take_present(present[path], entries[path], path in doubtful)
         stack = Stack(self._store, self._git, self._checkout) if has_git else None
         lost = [*self._lost_from_files(found, has_git), *self._lost_from_git(stack)]
+        if found.is_whole and found.head:
+            made = commits.since_last_look(self._store, self._git, self._checkout, self._suspects)
+            self._commits = list(made)
         self._save(found, stack, [] if self._own else lost)
 
     def _entries(self, found: Survey) -> dict[str, Entry]:
@@ -175,6 +179,7 @@ class Look:
             tables.add_edits(store, checkout, (v for v in versions if v.path not in hidden))
             for path, found_authors in authors.items():
                 tables.set_authors(store, top, path, found_authors)
+            commits.save(store, self._commits)
             if stack:
                 stack.save()
             self._save_losses(lost)

@@ -9,7 +9,7 @@ from agentstate.base.errors import StoreBusyError
 from agentstate.base.files import write_atomically
 from agentstate.base.startup import dump_json
 from agentstate.base.times import HOUR
-from agentstate.journal import contents, locking, losses, queue, stashes, tables
+from agentstate.journal import commits, contents, locking, losses, queue, stashes, tables
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -73,6 +73,7 @@ def _expire(store: Store, now: float) -> None:
             tables.forget(store, checkout.top)
         tables.prune(store, before)
         stashes.prune(store, before)
+        commits.prune(store, before)
 
 
 def _evict(store: Store, now: float, excess: float) -> None:

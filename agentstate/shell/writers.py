@@ -76,7 +76,8 @@ class Writer(Record):
                 options = self._options(command, self.valued_in_gnu)
         if any(name in ("--help", "--version", "--dry-run") for name, _ in options.given):
             return
-        yield from (_output(word) for word in options.values(self.files) if word != "-")
+        outputs = (word for word in options.values(self.files) if word != "-")
+        yield from (Target(word, replaces=word not in options.operands) for word in outputs)
         yield from (Target(word, FOLDER) for word in options.values(self.folders))
         wanted = not self.needs or options.has(self.needs)
         if self.effect and wanted and not options.has(self.unless):
@@ -85,10 +86,6 @@ class Writer(Record):
             skip = 0 if options.has(self.instead) else self.skip
             run.operands = [word for word in run.operands if word][skip:]
             yield from self.effect(run)
-
-
-def _output(word: str) -> Target:
-    return Target(word, replaces=True)
 
 
 def change(run: ProgramRun) -> Iterator[Target]:
@@ -327,7 +324,8 @@ def _downloads(run: ProgramRun) -> list[str]:
 def curl(run: ProgramRun) -> Iterator[Target]:
     names = [name for name in run.options.values("-o --output") if name != "-"]
     names += _downloads(run) if run.options.has("-O --remote-name --remote-name-all") else ()
-    return (_output(os.path.join(*run.options.values("--output-dir"), name)) for name in names)
+    directories = run.options.values("--output-dir")
+    return (Target(os.path.join(*directories, name), replaces=True) for name in names)
 
 
 def wget(run: ProgramRun) -> Iterator[Target]:

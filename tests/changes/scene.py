@@ -121,6 +121,17 @@ class Worker:
         return answer
 
 
+def verdicts(worker, commands):
+    return {command: worker.ask(command).verdict for command in commands.strip().splitlines()}
+
+
+def assert_denied(worker, commands, cause):
+    """Each command is denied, with a reason that has this text in it."""
+    answers = {command: worker.ask(command) for command in commands.strip().splitlines()}
+    found = {command: (each.verdict, cause in each.reason) for command, each in answers.items()}
+    assert found == dict.fromkeys(found, ("deny", True))
+
+
 def suggestion(answer):
     found = re.search(r"run: `([^`]+)`", answer.reason)
     return found and found[1]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from freezegun import freeze_time
 
-from tests.changes.scene import Worker, suggestion
+from tests.changes.scene import Worker, suggestion, verdicts
 
 TAKING = """
 git stash
@@ -70,12 +70,9 @@ git stash pop
 git reset
 git reset --soft HEAD
 git reset --keep other
-git checkout other
 git checkout docs
-git checkout -b fresh
 git checkout -- b.py
 git checkout -- ':!src'
-git switch other
 git restore --staged .
 git restore b.py docs
 git restore ':(glob)*.py'
@@ -112,10 +109,6 @@ def busy(repo, ann, bob):
         ann.edit(name)
     ann.script("echo noise > run.log")
     bob.edit("b.py")
-
-
-def verdicts(worker, commands):
-    return {command: worker.ask(command).verdict for command in commands.strip().splitlines()}
 
 
 def test_every_spelling_that_takes_anothers_work_is_denied(bob, busy):
@@ -155,7 +148,6 @@ def test_removing_a_worktree_takes_the_work_in_it(repo, ann):
         """,
     )
     assert found == dict.fromkeys(found, "deny")
-    assert ann.ask("git worktree remove side").verdict is None
 
 
 def test_a_submodule_is_a_checkout_of_its_own(repo, ann, bob):
@@ -182,8 +174,8 @@ def test_a_submodule_is_a_checkout_of_its_own(repo, ann, bob):
         ("git stash -u -m 'try it'", "git stash push -u -m 'try it' -- b.py 'my new.py'"),
         ("git reset --hard", "git restore --source=HEAD --staged --worktree -- b.py"),
         (
-            "git switch -f other",
-            "git restore --source=HEAD --staged --worktree -- b.py && git switch other",
+            "git reset --hard other",
+            "git restore --source=HEAD --staged --worktree -- b.py && git reset --keep other",
         ),
         ("cd src && git checkout ..", "git checkout -- b.py"),
         ("git clean -fd", "git clean -f -- 'my new.py'"),
@@ -289,10 +281,10 @@ def test_a_forced_move_takes_a_new_file_that_the_target_has_too(repo, ann, bob):
         assert bob.ask(command).verdict == "deny"
 
 
-def test_a_plain_switch_would_overwrite_an_ignored_file(repo, ann, bob):
+def test_a_plain_switch_would_overwrite_an_ignored_file(repo, bob):
     repo.sh("git switch -qc other; echo x > .env; git add -f .env; git commit -qm env")
     repo.sh("git switch -q main")
-    ann.edit(".env")
+    bob.subagent().edit(".env")
     for command in ("git checkout other", "git merge other", "git checkout -f other"):
         answer = bob.ask(command)
         assert (answer.verdict, suggestion(answer)) == ("deny", None)
@@ -407,7 +399,7 @@ def test_anothers_stash_cannot_be_popped_or_dropped_from_any_worktree(repo, ann)
     answer = bob.run("git stash pop")
     assert "@ann made" in answer.reason and suggestion(answer) == "git stash pop 'stash@{1}'"
     assert bob.run(suggestion(answer)).verdict is None
-    assert bob.ask("git stash && make; git stash pop").verdict is None
+    assert bob.ask("git stash && ls; git stash pop").verdict is None
     ann.fake.end()
     assert bob.ask("git stash pop").verdict is None
 
@@ -463,11 +455,11 @@ def test_and_claims(repo, ann, bob):
     assert set(verdicts(bob, whole).values()) == {"ask"}
 
 
-def test_a_forced_checkout_of_a_name_that_is_yet_to_be_fetched_discards_everything(repo, ann, bob):
+def test_a_forced_checkout_of_a_name_that_is_yet_to_be_fetched_discards_everything(repo, bob):
     repo.sh("rm c.py")
-    ann.edit("a.py")
-    assert "@ann (a.py)" in bob.ask("git fetch && git checkout -f topic").reason
-    assert "@ann (a.py)" in bob.ask("git fetch && git checkout topic a.py").reason
+    bob.subagent().edit("a.py")
+    assert "(a.py)" in bob.ask("git fetch && git checkout -f topic").reason
+    assert "(a.py)" in bob.ask("git fetch && git checkout topic a.py").reason
     assert bob.ask("git checkout -f c.py; git checkout -f b.py").verdict is None
 
 

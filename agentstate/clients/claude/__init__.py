@@ -5,7 +5,7 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.record import FrozenDict
-from agentstate.base.text import Budget, encodable
+from agentstate.base.text import Budget, encodable, shell_line
 from agentstate.clients import fields
 from agentstate.clients.claude.sessions import FAILURE, ClaudeRoster
 from agentstate.events import Event, Outcome, Reply, Resolution, Roster, ToolCall
@@ -13,6 +13,7 @@ from agentstate.events import Event, Outcome, Reply, Resolution, Roster, ToolCal
 if TYPE_CHECKING:
     from agentstate.events import Ending, Need, Transcripts
 
+from agentstate.git import checkout
 
 NAME = "claude"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -155,13 +156,30 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
         name,
         tool_input,
         id,
-        command=fields.text(tool_input, "command") if name in SHELLS else None,
+        command=_command(name, tool_input, cwd),
         writes=(written,) if written else fields.mcp_writes(name, tool_input, cwd),
         reads=(read,) if read else (),
         shell="powershell" if name == "PowerShell" else "sh",
         background=name == "Monitor" or tool_input.get("run_in_background") is True,
         is_followed=name in ("Bash", "PowerShell"),
     )
+
+
+def _command(name: str, tool_input: Mapping[str, Any], cwd: str) -> str | None:
+    """`ExitWorktree` is given the git commands that do the same, so that every guard knows it."""
+    if name in SHELLS:
+        return fields.text(tool_input, "command")
+    if name != "ExitWorktree" or tool_input.get("action") != "remove":
+        return None
+    top = checkout.top_of(cwd)
+    if top is None or (project := checkout.project_of(top)) == top:
+        return None
+    if tool_input.get("discard_changes") is not True:
+        return shell_line("git", "-C", project, "worktree", "remove", top)
+    lines = [shell_line("git", "-C", project, "worktree", "remove", "--force", top)]
+    if branch := checkout.current_branch(top):
+        lines.append(shell_line("git", "-C", project, "branch", "-D", branch))
+    return "\n".join(lines)
 
 
 def render(event: Event, reply: Reply) -> dict[str, Any]:

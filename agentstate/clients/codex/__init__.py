@@ -76,10 +76,9 @@ def _needs(event: str, tool: str | None) -> Need | None:
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
     text = fields.text(tool_input, "command")
     if name == "Bash":
-        return ToolCall(name, tool_input, id, text, _patched_in_shell(text or ""))
+        return _with_patches(ToolCall(name, tool_input, id, text))
     if name in _PATCH_NAMES:
-        name = patches.tool_name(text or "")
-        return ToolCall(name, tool_input, id, writes=patches.files(text or ""))
+        return patches.tool_call(text or "", tool_input, id)
     name = _TOOLS.get(name, name)
     read = fields.text(tool_input, "path") if name == "Read" else None
     writes = fields.mcp_writes(name, tool_input, cwd)
@@ -139,15 +138,15 @@ def transcript_reader() -> Transcripts:
     return transcripts
 
 
-def _patched_in_shell(command: str) -> tuple[str, ...]:
-    """The files in patches that a shell command spells out and gives to `apply_patch`.
+def _with_patches(call: ToolCall) -> ToolCall:
+    """A shell call, with the patches that it spells out and gives to `apply_patch`.
 
     Codex reports a lone `apply_patch <<EOF` again as a patch. Any other form just runs the program
     of that name, which it puts on the PATH.
     """
+    command, patched = call.command or "", call
     if _BEGIN not in command:
-        return ()
-    found: list[str] = []
+        return call
     directory, is_applied = "", False
     while command:
         shell, _, rest = command.partition(_BEGIN)
@@ -160,5 +159,5 @@ def _patched_in_shell(command: str) -> tuple[str, ...]:
             is_applied |= any(os.path.basename(word) in _PROGRAMS for word in words)
         if "\n" not in patch:  # As `printf` and `$'…'` take it.
             patch = patch.replace("\\n", "\n")
-        found += (os.path.join(directory, path) for path in patches.files(patch))
-    return tuple(found) if is_applied else ()
+        patched = patches.applying(patch, patched, directory)
+    return patched if is_applied else call

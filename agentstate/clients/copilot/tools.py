@@ -47,7 +47,7 @@ def describe(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str)
         return ToolCall(name, tool_input, id, command, background=is_async, is_followed=True)
     if name in ("Edit", "Write") and not path:
         patch = fields.text(tool_input, _PATCH) or fields.text(tool_input, "patch") or ""
-        return ToolCall(patches.tool_name(patch), tool_input, id, writes=patches.files(patch))
+        return patches.tool_call(patch, tool_input, id)
     if name == "Edit":
         name = _EDITOR_COMMANDS.get(command, name)
     if path and name in ("Edit", "Write"):

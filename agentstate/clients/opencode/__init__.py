@@ -107,7 +107,7 @@ def _mcp_name(tool: str, servers: object) -> str | None:
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
     is_patch = name == "apply_patch" or (name in ("Write", "Edit") and "filePath" not in tool_input)
     if is_patch and (patch := fields.text(tool_input, "patchText")):
-        return ToolCall(patches.tool_name(patch), tool_input, id, writes=patches.files(patch))
+        return patches.tool_call(patch, tool_input, id)
     name = _TOOLS.get(name, name)
     if name == "Bash":
         return ToolCall(name, tool_input, id, fields.text(tool_input, "command"))

@@ -12,13 +12,13 @@ from agentstate.base.times import MINUTE
 from agentstate.calls import observing, table
 from agentstate.git.checkout import place_of, top_of
 from agentstate.guards.context import CallContext
+from agentstate.guards.effects import git_commands as do
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.hook import recording
 from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import looks, protecting, retention, watching
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
-from agentstate.workspace import git_commands as do
 
 _PATIENCE = 8.0
 """Seconds that a call waits for a look. A client abandons a slow hook and runs the call."""

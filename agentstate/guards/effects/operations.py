@@ -8,11 +8,7 @@ from agentstate.base.files import spelled_on_disk
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import worktrees
 from agentstate.git.status import IGNORED, UNTRACKED
-from agentstate.paths.disk import FILE, TREE, relative
-from agentstate.shell.options import Options
-from agentstate.shell.programs import git_overrides
-from agentstate.shell.script import GAP, locate
-from agentstate.workspace.git_commands import (
+from agentstate.guards.effects.git_commands import (
     COMMIT,
     DELETE,
     DISCARD,
@@ -26,6 +22,10 @@ from agentstate.workspace.git_commands import (
     Operation,
     run_in_submodules,
 )
+from agentstate.paths.disk import FILE, TREE, relative
+from agentstate.shell.options import Options
+from agentstate.shell.programs import git_overrides
+from agentstate.shell.script import GAP, locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def git_lines(
         if top := top_of(directory):
             settings, is_listed = git_overrides(command), _has_listed_files(command, script)
             line = GitLine(words, directory, git_in(top), settings, command.stdin, is_listed)
-            yield command.replace(certain=is_certain), line
+            yield command if is_certain else command.replace(certain=False), line
 
 
 def _has_listed_files(command: Command, script: Script) -> bool:

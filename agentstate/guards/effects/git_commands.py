@@ -143,8 +143,12 @@ class GitLine:
         if word in ("HEAD", "-") or resolve(self.git, word):
             return True
         path = os.path.normpath(os.path.join(self.directory, word))
-        is_outside = relative(path, self.git.top) is None
-        return not (is_outside or os.path.lexists(path) or self.git.run("ls-files", "--", path))
+        is_named_like_a_file = os.path.splitext(word)[1][1:].isalpha() and not self.has(
+            "-f --force"
+        )
+        if is_named_like_a_file or relative(path, self.git.top) is None or os.path.lexists(path):
+            return False
+        return not (self.has("--ours --theirs") or self.git.run("ls-files", "--", path))
 
 
 def _stash(line: GitLine) -> Iterator[Operation]:

@@ -1,4 +1,4 @@
-"""Which uncommitted files a shell call would really discard, stash or stage."""
+"""Which uncommitted files a call would really discard, stash or stage."""
 
 from __future__ import annotations
 
@@ -7,20 +7,17 @@ import time
 
 from agentstate.base.hints import Callable, Iterable, Iterator, Mapping
 from agentstate.base.record import Record
-from agentstate.git import run
 from agentstate.git import status as git_status
 from agentstate.git.pathspecs import Pathspecs, is_ignored_by, with_parents
 from agentstate.git.revisions import resolve
-from agentstate.git.run import Git, GitError
+from agentstate.git.run import GitError, Gits
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, FileStatus
+from agentstate.guards.effects import git_commands as do
+from agentstate.guards.effects import operations
+from agentstate.guards.effects.git_commands import Operation
 from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 from agentstate.shell.reader import read
 from agentstate.shell.script import GAP, Script
-from agentstate.workspace import git_commands as do
-from agentstate.workspace import operations
-from agentstate.workspace.git_commands import Operation
-
-_DESTROYING = (do.DISCARD, do.DELETE)
 
 
 class Effect(Record):
@@ -46,26 +43,22 @@ class Impact:
     """
 
     def __init__(
-        self, script: Script, environ: Mapping[str, str], disk: Disk, warnings: list[str]
+        self,
+        script: Script | None,
+        removed: list[Write],
+        git: Gits,
+        disk: Disk,
+        warnings: list[str],
     ) -> None:
+        """`removed` has what the call deletes by name, with a shell or without."""
         self.errors: list[str] = []
         self.failed: set[str] = set()
         """The checkouts that those errors are from."""
-        self._script, self._environ, self._disk, self._warnings = script, environ, disk, warnings
+        self._script, self._removed, self.git = script or Script(), removed, git
+        self._disk, self._warnings = disk, warnings
         self._operations: list[Operation] | None = None
-        self.made_at = time.time()
-        """No status is older than this."""
-        self._deadline = time.monotonic() + run.TIMEOUT
-        self._gits: dict[str, Git] = {}
         self._statuses: dict[str, list[FileStatus]] = {}
         self._outcomes: dict[str, list[Effect]] = {}
-
-    def discarded(self) -> list[str]:
-        """The files and links whose uncommitted content would be gone. No stash is among them."""
-        paths = (each.path(file) for each in self.outcomes(*_DESTROYING) for file in each.files)
-        return [
-            path for path in dict.fromkeys(paths) if os.path.islink(path) or os.path.isfile(path)
-        ]
 
     def writes(self) -> list[Write]:
         """What the git commands that name no path would change on disk."""
@@ -109,10 +102,9 @@ class Impact:
                 found.extend(operations.of_git(self._script, self.git, self._read))
                 found += filter(None, map(self._overwriting_ignored, tuple(found)))
             except GitError as error:
-                for top in self._gits:
+                for top in self.git.by_top:
                     self.fail(top, error)
-            removed = (write for write in self._script.writes if write.removes)
-            deletes = operations.of_deletes(removed, self._disk)
+            deletes = operations.of_deletes(self._removed, self._disk)
             if any(map(operations.is_guess, self._script.commands)):
                 deletes = (each.replace(certain=False) for each in deletes)
             self._operations = [*found, *deletes]
@@ -132,7 +124,7 @@ class Impact:
         )
 
     def _read(self, text: str, directory: str) -> Script:
-        return read(text, directory, self._environ, self._disk)
+        return read(text, directory, self.git.environ, self._disk)
 
     def outcomes(self, *actions: str, top: str | None = None) -> list[Effect]:
         """Of the operations with these actions, in one checkout or in all."""
@@ -141,19 +133,15 @@ class Impact:
     def known_to_be_reverted(self) -> list[str]:
         """The files that it discards or stashes, as far as that has been worked out already."""
         known = [each for outcomes in self._outcomes.values() for each in outcomes]
-        taking = (each for each in known if each.operation.action in (*_DESTROYING, do.STASH))
+        taking = (
+            each for each in known if each.operation.action in (do.DISCARD, do.DELETE, do.STASH)
+        )
         return [
             each.path(file)
             for each in taking
             if not each.operation.is_temporary
             for file in each.files
         ]
-
-    def git(self, top: str) -> Git:
-        """All of a call's checkouts share one time limit."""
-        if top not in self._gits:
-            self._gits[top] = Git(top, self._environ, self._deadline - time.monotonic())
-        return self._gits[top]
 
     def status(self, top: str) -> list[FileStatus]:
         if top not in self._statuses:
@@ -193,7 +181,7 @@ class Impact:
         """
         files = {file.path: file for file in self.status(top)}
         for operation in [each for each in self.operations if each.top == top and each.states]:
-            if time.monotonic() > self._deadline:
+            if time.monotonic() > self.git.deadline:
                 raise GitError(f"following this many git commands in {top} took too long")
             outcome = self._outcome(operation, files)
             yield outcome

@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
-from agentstate.base.errors import StoreError
 from agentstate.base.text import one_line
-from agentstate.base.times import MINUTE
+from agentstate.git.checkout import project_of
 from agentstate.git.pathspecs import with_parents
 from agentstate.git.run import GitError
 from agentstate.git.status import IGNORED, FileStatus
+from agentstate.guards.effects import git_commands as do
 from agentstate.guards.findings import HIGH, Finding
-from agentstate.guards.narrowing import advice, git_line, some
-from agentstate.journal import changes, looks, stashes, tables
-from agentstate.journal.owners import Owners
+from agentstate.guards.work.narrowing import advice, git_line, some
+from agentstate.journal import changes, stashes
 from agentstate.shell.script import GAP
-from agentstate.workspace import git_commands as do
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,26 +23,28 @@ if TYPE_CHECKING:
     from agentstate.events import Agent
     from agentstate.git.stash import Stash
     from agentstate.guards.context import CallContext
+    from agentstate.guards.effects.git_commands import Operation
+    from agentstate.guards.effects.impact import Effect, Impact
+    from agentstate.guards.work.company import Company
     from agentstate.journal.changes import Author, Holders
-    from agentstate.workspace.git_commands import Operation
-    from agentstate.workspace.impact import Effect, Impact
 
-RECENTLY = 30 * MINUTE
-"""For this long after a session last worked, its changes are not for others to commit."""
 _DESTROYING = (do.DISCARD, do.DELETE)
 _TAKING = (*_DESTROYING, do.STASH)
 _STAGING = (do.STAGE, do.COMMIT)
-_PATIENCE = 8.0
 _FILES_SHOWN, _AGENTS_SHOWN = 4, 3
 _UNSURE = " Which files it takes is known only once it runs, so name them."
 
 
+def judge(context: CallContext, company: Company) -> Iterator[Finding]:
+    if context.impact:
+        yield from Stakes(context, company, context.impact).findings()
+
+
 class Stakes:
-    def __init__(self, context: CallContext, impact: Impact) -> None:
-        self._context, self._impact = context, impact
+    def __init__(self, context: CallContext, company: Company, impact: Impact) -> None:
+        self._context, self._company, self._impact = context, company, impact
         self._store, self._caller = context.store, context.caller
-        self._owners = Owners(context.store)
-        self._is_at_work: dict[str, bool] = {}
+        self._owners = company.owners
         self._reported: set[tuple[str, bool]] = set()
         self._has_warned = False
 
@@ -59,51 +59,30 @@ class Stakes:
                     self._impact.fail(operation.top, error)
         if any(each.action == do.DROP_STASH for each in self._impact.operations):
             yield from self._on_the_stack()
-        if any(self._others_in(top) for top in self._impact.failed):
+        if any(self._company.at_work_in(top) for top in self._impact.failed):
             message = (
                 "Other agents are working in this checkout, and agentstate cannot tell whether"
                 f" this would take their uncommitted work, because {self._impact.errors[0]}."
             )
             yield Finding("OTHERS-WORK-UNSURE", HIGH, message, ask=True)
 
-    def _is_other(self, agent: Agent) -> bool:
-        return agent.is_running and agent.key != self._caller.key
-
-    def _others_in(self, top: str) -> list[Agent]:
-        owners = map(self._owners.of, tables.agents_in(self._store, top))
-        return [agent for agent in owners if agent and self._is_other(agent)]
-
     def _is_ours(self, agent: Agent, action: str) -> bool:
         """A session commits as one, and so does a team. Saying that one is in it is not enough."""
         caller = self._caller
         if action not in _STAGING:
             return agent.key == caller.key
-        team = self._team(caller)
-        return agent.session_id == caller.session_id or (bool(team) and self._team(agent) == team)
-
-    def _team(self, agent: Agent) -> str | None:
-        """A subagent is in its session's."""
-        member = agent if agent.team else self._owners.of(agent.session_id)
-        return member.team if member and not member.declared else None
+        team = self._company.team(caller)
+        return agent.session_id == caller.session_id or (
+            bool(team) and self._company.team(agent) == team
+        )
 
     def _is_protected(self, agent: Agent, action: str) -> bool:
         if not agent.is_running or self._is_ours(agent, action):
             return False
-        if action in _STAGING and agent.key not in self._is_at_work:
-            self._is_at_work[agent.key] = any(map(self._worked_lately, self._colleagues(agent)))
-        return action not in _STAGING or self._is_at_work[agent.key]
-
-    def _colleagues(self, agent: Agent) -> list[Agent]:
-        condition = f"(session_id = ? OR team = ? AND NOT declared) AND {registry.RUNNING}"
-        stored = registry.select(self._store, condition, agent.session_id, self._team(agent))
-        return list(filter(None, (self._owners.of(each.key) for each in stored)))
-
-    def _worked_lately(self, agent: Agent) -> bool:
-        since = agent.status_since or agent.last_seen_at
-        return agent.status == "working" or self._context.now - since <= RECENTLY
+        return action not in _STAGING or self._company.is_at_work(agent)
 
     def _in_checkout(self, top: str) -> Iterator[Finding]:
-        impact, others = self._impact, self._others_in(top)
+        impact, others = self._impact, self._company.at_work_in(top)
         here = [each for each in impact.operations if each.top == top]
         actions = [
             action
@@ -114,19 +93,11 @@ class Stakes:
             actions.append(do.DISCARD)
         if not (outcomes := [each for each in impact.outcomes(*actions, top=top) if each.files]):
             return
-        holders = self._holders(top)
+        self._company.catch_up(top)
+        holders = changes.holders(self._company.journal, top, self._owners)
         for outcome in outcomes:
             if finding := self._judge(outcome, dict(_held(outcome, holders))):
                 yield finding
-
-    def _holders(self, top: str) -> dict[str, Holders]:
-        """A dry run looks too, into a copy of the database."""
-        store = self._store.copy() if self._context.is_dry_run else self._store
-        try:
-            looks.catch_up(store, self._context.settings, top, patience=_PATIENCE)
-        except (OSError, StoreError):
-            pass  # With the disk full or the database busy, the last look has to do.
-        return changes.holders(store, top, self._owners)
 
     def _judge(self, outcome: Effect, held: Mapping[FileStatus, Holders]) -> Finding | None:
         operation, action = outcome.operation, outcome.operation.action
@@ -194,8 +165,6 @@ class Stakes:
 
     def _on_the_stack(self) -> Iterator[Finding]:
         """Follow the call's own pushes and drops, since each renumbers the stashes."""
-        from agentstate.git.checkout import project_of
-
         stacks: dict[str, list[tuple[Stash | None, str, bool]]] = {}
         for operation in self._impact.operations:
             if operation.action not in (do.STASH, do.DROP_STASH) or operation.is_temporary:
@@ -204,7 +173,7 @@ class Stakes:
                 makers = stashes.makers(self._store, operation.top)
                 stacks[project] = [(stash, *maker) for stash, maker in makers.items()]
             stack = stacks[project]
-            if not any(self._other_maker(key) for _, key, _ in stack):
+            if not any(self._company.owner(key) for _, key, _ in stack):
                 continue
             if operation.action == do.STASH:
                 stack[:0] = [(None, self._caller.key, False)] * self._has_something_to_stash(
@@ -212,10 +181,6 @@ class Stakes:
                 )
             elif finding := self._drop(operation, stack):
                 yield finding
-
-    def _other_maker(self, key: str) -> Agent | None:
-        agent = self._owners.of(key)
-        return agent if agent and self._is_other(agent) else None
 
     def _has_something_to_stash(self, operation: Operation) -> bool:
         """With nothing to stash, the `pop` that follows takes whatever was on top before."""
@@ -238,7 +203,7 @@ class Stakes:
             f'{stash.name} ("{one_line(stash.message, 80)}"), which {registry.label(agent)} made'
             + (" [inferred]" if inferred else "")
             for stash, key, inferred in chosen
-            if stash and (agent := self._other_maker(key))
+            if stash and (agent := self._company.owner(key))
         ]
         if not theirs:
             stack[:] = [entry for entry in stack if not any(entry is each for each in chosen)]

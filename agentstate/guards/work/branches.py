@@ -1,0 +1,243 @@
+"""The guard that stops an agent from moving a branch on which another is working."""
+
+from __future__ import annotations
+
+import os
+
+from agentstate.base.text import count, one_line, shell_line
+from agentstate.git.checkout import current_branch, project_of
+from agentstate.git.layout import worktrees
+from agentstate.git.revisions import resolve
+from agentstate.git.status import commit_of
+from agentstate.guards.effects.git_commands import COMMIT_VALUED
+from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH
+from agentstate.guards.findings import HIGH, Finding
+from agentstate.guards.losses import orphaned
+from agentstate.guards.work.company import Company, names
+from agentstate.guards.work.narrowing import git_line
+from agentstate.journal import commits
+from agentstate.shell.options import Options, stands_for
+from agentstate.shell.programs import without_global_options
+from agentstate.shell.script import GAP, filled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from agentstate.events import Agent
+    from agentstate.guards.context import CallContext
+    from agentstate.guards.effects.moves import Move
+
+_WORKED_HERE = (
+    "SELECT agent, max(edited_at) FROM edits WHERE checkout = ?1 GROUP BY agent"
+    " UNION ALL SELECT agent, max(made_at) FROM made_commits WHERE checkout = ?1 GROUP BY agent"
+    " UNION ALL SELECT DISTINCT agent, NULL FROM authorship WHERE checkout = ?1"
+    " AND evidence != 'uncertain'"
+)
+"""Who has changed or committed something, and when. Work that is uncommitted has no time."""
+_FETCHING = frozenset(("fetch", "pull", "remote"))
+_GIVES_MESSAGE = "-m --message -F --file -C --reuse-message"
+_AMENDING = ("--amend", "--no-edit", "--reset-author")
+
+
+def judge(context: CallContext, company: Company) -> Iterator[Finding]:
+    """Only the first objection is given, since the safe way changes what follows it."""
+    for move in context.moves:
+        if move.kind not in (SWITCH, RESET, AMEND, REBASE, DELETE, RENAME):
+            continue
+        if any(map(company.is_stranger, company.at_work_in(move.top))):
+            company.catch_up(move.top)
+        objection = _Objection(context, company, move)
+        if finding := objection.to_switching() or objection.to_taking() or objection.to_dropping():
+            yield finding
+            return
+
+
+class _Objection:
+    def __init__(self, context: CallContext, company: Company, move: Move) -> None:
+        self._context, self._company, self._move = context, company, move
+        self._git, self._project = context.git(move.top), project_of(move.top)
+        self._words = without_global_options(move.command).words if move.command else ()
+        self._is_current = move.branch == current_branch(move.top)
+
+    def to_switching(self) -> Finding | None:
+        move = self._move
+        if move.kind != SWITCH and not (move.kind in (RENAME, DELETE) and self._is_current):
+            return None
+        if not (workers := self._workers()):
+            return None
+        branch = current_branch(move.top)
+        what = (
+            f"take {self._checkout()} off {one_line(branch, 100) if branch else 'its commit'},"
+            f" and {names(workers)} {'is' if len(workers) == 1 else 'are'} working on it there."
+        )
+        return self._finding("OTHERS-BRANCH", what, self._own_worktree())
+
+    def _workers(self) -> list[Agent]:
+        """The other sessions at work here. One that has committed and left counts for a while."""
+        company, top = self._company, self._move.top
+        present = {agent.session_id for agent in company.running if agent.worktree == top}
+        found = {}
+        for key, at in company.journal.rows(_WORKED_HERE, top):
+            agent = company.owner(key)
+            if not (agent and company.is_stranger(agent) and company.is_at_work(agent)):
+                continue
+            if at is None or agent.session_id in present or company.is_recent(at):
+                found[agent.key] = agent
+        return list(found.values())
+
+    def to_taking(self) -> Finding | None:
+        """git itself refuses only some ways of changing a branch that a worktree has out."""
+        move = self._move
+        if move.kind not in (RESET, DELETE, RENAME) or self._is_current or not move.branch:
+            return None
+        holders = [
+            agent
+            for agent in self._company.others
+            if agent.worktree not in (None, move.top)
+            and project_of(agent.worktree) == self._project
+            and current_branch(agent.worktree) == move.branch
+        ]
+        if not holders:
+            return None
+        what = (
+            f"{move.kind} {one_line(move.branch, 100)}, which {names(holders)} has checked out in"
+            f" {one_line(holders[0].worktree or '', 200)}."
+        )
+        return self._finding("OTHERS-BRANCH", what, self._other_name())
+
+    def to_dropping(self) -> Finding | None:
+        move, company, caller = self._move, self._company, self._context.caller
+        if move.kind not in (RESET, AMEND, REBASE, DELETE):
+            return None
+        is_shared = self._is_current and move.kind != DELETE
+        made = commits.by_agents(company.journal, self._project)
+        makers = {
+            commit.id: agent
+            for commit in made.values()
+            if (commit.checkout == move.top or not is_shared)
+            and (agent := company.owner(commit.agent))
+            and company.is_stranger(agent)
+        }
+        if not makers:
+            return None
+        dropped = self._rewritten() if is_shared else orphaned(self._git, move, self._moved())
+        if not (theirs := [commit for commit in dropped if commit in makers]):
+            return None
+        which = f"commit {theirs[0][:7]}" + (
+            f" and {count(len(theirs) - 1, 'other')}" if theirs[1:] else ""
+        )
+        verb = {RESET: "drop", DELETE: "drop", AMEND: "amend", REBASE: "rewrite"}[move.kind]
+        what = f"{verb} {which}, which {names(makers[each] for each in theirs)} made."
+        own = [each[:12] for each in dropped if each in made and made[each].agent == caller.key]
+        way_out = self._keeping_history(own) if is_shared else self._other_name()
+        return self._finding("OTHERS-COMMIT", what, way_out, GAP not in (move.target or ""))
+
+    def _moved(self) -> list[str]:
+        return [each.branch for each in self._context.moves if each.kind != SWITCH and each.branch]
+
+    def _rewritten(self) -> list[str]:
+        """The commits that would leave the branch, newest first."""
+        move, git = self._move, self._git
+        if move.kind == AMEND:
+            return list(filter(None, [commit_of(git, move.tip)]))
+        if not (tip := commit_of(git, move.tip)):
+            return []
+        target = resolve(git, move.target) if move.target and GAP not in move.target else None
+        may_fetch = any(not _FETCHING.isdisjoint(each.words) for each in self._context.commands)
+        if target and move.is_catching_up and not may_fetch and not self._listed(target, tip):
+            return []
+        if target or not move.target:
+            return self._listed(tip, *filter(None, [target]))
+        if GAP in move.target:
+            return self._listed(tip, f"--exclude={move.branch}", "--branches")
+        return self._listed(tip, "--remotes") if may_fetch else []
+
+    def _listed(self, tip: str, *kept: str) -> list[str]:
+        return self._git.run("rev-list", tip, "--not", *kept).decode().split()
+
+    def _finding(self, rule: str, what: str, way_out: str, is_known: bool = True) -> Finding:
+        if self._move.certain and is_known:
+            return Finding(rule, HIGH, f"This would {what} {way_out}")
+        unsure = "What it acts on is known only once it runs, so name that."
+        return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what} {unsure}", ask=True)
+
+    def _checkout(self) -> str:
+        top = self._move.top
+        return "this checkout" if top == self._context.caller.worktree else one_line(top, 200)
+
+    def _git_line(self, *words: str) -> str:
+        return git_line(self._context, self._move.top, words)
+
+    def _own_worktree(self) -> str:
+        """The same switch, made in a new worktree."""
+        move = self._move
+        path = self._new_path((move.target if move.kind == RENAME else move.branch) or "")
+        start = [] if move.target in (None, "HEAD") else [move.target or ""]
+        afterwards = []
+        if move.kind == RENAME:
+            arguments = ["-b", *start, path]
+        elif move.kind == DELETE:
+            arguments = ["--detach", path]
+        elif move.target is None or any(each in self._words for each in ("--orphan", "-B", "-C")):
+            arguments = ["--detach", path]
+            afterwards = [shell_line(*(filled(word, "...") for word in self._words))]
+        elif move.creates:
+            arguments = ["-b", move.branch or "", path, *start]
+        else:
+            is_detached = move.branch is None or move.branch in self._checked_out()
+            arguments = [*["--detach"] * is_detached, path, *start]
+        steps = (self._git_line("worktree", "add", *arguments), shell_line("cd", path), *afterwards)
+        return (
+            "Uncommitted changes stay where they are. To have a worktree of your own,"
+            f" run: `{' && '.join(steps)}`"
+        )
+
+    def _checked_out(self) -> set[str | None]:
+        return {current_branch(top) for top in (self._project, *worktrees(self._project))}
+
+    def _new_path(self, branch: str) -> str:
+        """A free directory beside the repository, named for the branch or else for the caller."""
+        caller = self._context.caller
+        is_plain = branch.replace("/", "").replace("-", "").replace("_", "").isalnum()
+        name = branch if is_plain else caller.handle or caller.session_handle or "work"
+        stem = f"{self._project.removesuffix('.git')}-{name.replace('/', '-')[:40]}"
+        paths = (f"{stem}-{number}" if number > 1 else stem for number in range(1, 1000))
+        return next((path for path in paths if not os.path.lexists(path)), stem)
+
+    def _other_name(self) -> str:
+        move = self._move
+        if move.kind != RESET or not move.target:
+            return "Leave the branch until they have ended, or ask them to do it."
+        line = self._git_line("branch", f"{move.branch}-2", move.target)
+        return f"To have a branch of your own there, run: `{line}`"
+
+    def _keeping_history(self, own: Sequence[str]) -> str:
+        move = self._move
+        if move.kind == AMEND:
+            return f"To make a new commit instead, run: `{self._git_line(*self._new_commit())}`"
+        if move.kind == REBASE and move.is_catching_up and move.target:
+            if "pull" in self._words:
+                operands = Options(self._words[2:], "-s -X --depth").operands
+                line = self._git_line("pull", "--no-rebase", "--no-edit", *operands)
+            else:
+                line = self._git_line("merge", "--no-edit", move.target)
+            return f"To merge instead, which keeps every commit, run: `{line}`"
+        if move.kind == RESET and own and "--hard" in self._words:
+            line = self._git_line("revert", "--no-edit", *own[:20])
+            return f"To take back your own commits alone, run: `{line}`"
+        path = self._new_path("")
+        line = self._git_line("worktree", "add", "-b", os.path.basename(path), path)
+        return (
+            "To do it to a copy of the branch, in a worktree of your own,"
+            f" first run: `{line} && {shell_line('cd', path)}`"
+        )
+
+    def _new_commit(self) -> list[str]:
+        words = [
+            word
+            for word in self._words[1:]
+            if not any(stands_for(word, each) for each in _AMENDING)
+        ]
+        has_message = Options(words[1:], COMMIT_VALUED, abbreviates=True).has(_GIVES_MESSAGE)
+        return words if has_message else ["commit", "-m", "YOUR MESSAGE", *words[1:]]

@@ -1,0 +1,95 @@
+"""The guard against a `stash pop` that takes whatever another worktree has stashed meanwhile.
+
+Which stash a pop would take is checked before the call. That holds only while the stack stays put.
+"""
+
+from __future__ import annotations
+
+from agentstate.calls import observing
+from agentstate.git.checkout import project_of
+from agentstate.guards.findings import HIGH, Finding
+from agentstate.guards.work.company import Company, names
+from agentstate.paths.disk import Disk
+from agentstate.shell.options import Options
+from agentstate.shell.programs import without_global_options
+from agentstate.shell.reader import read
+from agentstate.shell.reading import command_only_reads
+from agentstate.shell.script import GAP
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from agentstate.events import Agent
+    from agentstate.guards.context import CallContext
+    from agentstate.shell.script import Command
+
+_TAKING = ("pop", "apply", "drop", "branch")
+_HARMLESS = ("list", "show", "create")
+_SLOW_GIT = ("commit", "fetch", "pull", "push", "bisect", "submodule")
+_SHARED = "All worktrees share one stack of stashes."
+
+
+def judge(context: CallContext, company: Company) -> Iterator[Finding]:
+    commands = [without_global_options(each) for each in context.commands]
+    for project, uses in _uses(commands).items():
+        if rivals := list(_in_the_middle(context, company, project, uses)):
+            message = (
+                f"{names(rivals)} is running a command that uses the stash, so one of you could"
+                f" take the other's. {_SHARED} Try again when that has ended, or commit instead."
+            )
+            yield Finding("OTHERS-STASH-RACE", HIGH, message)
+        elif _takes_late(commands, uses) and (rivals := _with_changes(context, company, project)):
+            message = (
+                f"This could pop what {names(rivals)} stashes while it runs. {_SHARED} Leave the"
+                " pop out, and afterwards, as a call of its own, run: `git stash pop`"
+            )
+            yield Finding("OTHERS-STASH-RACE", HIGH, message)
+
+
+def _uses(commands: Sequence[Command]) -> dict[str, dict[int, bool]]:
+    """For each repository, where the commands use its stack, and whether each takes by position."""
+    found: dict[str, dict[int, bool]] = {}
+    for place, command in enumerate(commands):
+        if command.words[:2] != ("git", "stash") or command.elsewhere or GAP in command.cwd:
+            continue
+        verb, *rest = Options(command.words[2:], "-m --message").operands or ["push"]
+        name = "".join(rest[verb == "branch" :][:1])
+        by_position = verb in _TAKING and (name == "" or name.isdecimal() or "stash" in name)
+        if verb not in _HARMLESS and (by_position or verb != "apply"):
+            found.setdefault(project_of(command.cwd), {})[place] = by_position
+    return found
+
+
+def _takes_late(commands: Sequence[Command], uses: dict[int, bool]) -> bool:
+    last = max((place for place, takes in uses.items() if takes), default=0)
+    return any(map(_may_be_slow, commands[:last]))
+
+
+def _may_be_slow(command: Command) -> bool:
+    if command.program == "git":
+        return "".join(command.words[1:2]) in _SLOW_GIT
+    return command.program == "sleep" or not command_only_reads(command.words)
+
+
+def _in_the_middle(
+    context: CallContext, company: Company, project: str, own: dict[int, bool]
+) -> Iterator[Agent]:
+    """Those whose call in progress uses the stack. Two calls that only push do no harm."""
+    for call in observing.in_progress(context.store):
+        if "stash" in call.command and (agent := company.owner(call.agent)):
+            script = read(call.command, call.cwd, context.settings.environ, Disk())
+            uses = _uses([without_global_options(each) for each in script.commands]).get(project)
+            if uses and (any(uses.values()) or any(own.values())):
+                yield agent
+
+
+def _with_changes(context: CallContext, company: Company, project: str) -> list[Agent]:
+    """Those with something to stash. A script of theirs could do it unseen, as lint-staged does."""
+    rows = context.store.rows("SELECT DISTINCT checkout, agent FROM authorship")
+    owners = ((top, company.owner(key)) for top, key in rows)
+    return [
+        agent
+        for top, agent in owners
+        if agent and company.is_at_work(agent) and project_of(top) == project
+    ]
