@@ -108,6 +108,14 @@ def test_the_worktree_that_is_suggested_has_the_branch_that_was_wanted(
     assert branch(repo) == "main"
 
 
+def test_the_callers_own_changes_can_follow_it_to_the_new_worktree(repo, ann, bob):
+    ann.edit("a.py"), bob.edit("b.py"), bob.edit("new.py")
+    steps = re.findall(r"`(.*?)`", bob.run("git switch -c fix").reason)[:2]
+    assert bob.run(" && ".join(steps)).verdict is None
+    status = repo.sh("git status --short", repo.top.with_name("project-fix"))
+    assert status.split() == ["M", "b.py", "??", "new.py"]
+
+
 def test_only_another_session_that_has_work_there_and_is_at_work_stops_a_switch(repo, ann, bob):
     switch = "git switch -c fresh"
     bob.subagent().edit("b.py"), in_worktree(repo, "cat").edit("a.py"), ann.run("git log")
@@ -149,6 +157,7 @@ def test_a_worktree_that_another_agent_is_in_stays_even_when_clean(repo, ann):
     assert ann.ask('git worktree remove "$(./which)"').verdict == "ask"
     harmless = "git worktree remove empty; git worktree prune; git clean -fd; rm -r .trees/empty"
     assert ann.ask(harmless).verdict is None
+    assert ann.ask("git branch --merged | xargs git branch -D").verdict is None
     assert side.ask("git worktree remove ..").verdict is None
     side.fake.end()
     found = verdicts(ann, removing)

@@ -54,3 +54,24 @@ def test_a_stash_is_denied_until_the_other_session_has_committed(box, claude, ho
     assert repo.sh("git stash show --name-only").split() == ["c.py"]
     assert repo.sh("git status --short") == ""
     assert box.errors() == []
+
+
+def test_exit_worktree_waits_for_the_agent_that_is_still_there(box, claude):
+    repo, worktree = Repository(box), box.project / ".claude/worktrees/side"
+    leave = tool("ExitWorktree", action="remove", discard_changes=True)
+    guests = []
+
+    def with_a_guest(_):
+        guests.append(repo.agent("guest", worktree))
+        (worktree / "notes.md").write_text("by the person\n")
+        return leave
+
+    def once_it_has_gone(_):
+        assert "which @guest is in" in claude.model.seen("GO") and worktree.exists()
+        guests[0].fake.end()
+        return leave
+
+    script = [tool("EnterWorktree", name="side"), with_a_guest, once_it_has_gone, "done"]
+    claude.run("GO", "--allowedTools", "EnterWorktree", "ExitWorktree", GO=script)
+    assert not worktree.exists()
+    assert [copy.paths for copy in box.state.rescue_copies()] == [(str(worktree / "notes.md"),)]

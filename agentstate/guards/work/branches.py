@@ -91,6 +91,8 @@ class _Objection:
         move = self._move
         if move.kind not in (RESET, DELETE, RENAME) or self._is_current or not move.branch:
             return None
+        if not move.certain and "branch" in self._words:
+            return None  # Whatever names `git branch` is given, it passes over this one.
         holders = [
             agent
             for agent in self._company.others
@@ -188,10 +190,15 @@ class _Objection:
             is_detached = move.branch is None or move.branch in self._checked_out()
             arguments = [*["--detach"] * is_detached, path, *start]
         steps = (self._git_line("worktree", "add", *arguments), shell_line("cd", path), *afterwards)
-        return (
-            "Uncommitted changes stay where they are. To have a worktree of your own,"
-            f" run: `{' && '.join(steps)}`"
-        )
+        return f"To have a worktree of your own, run: `{' && '.join(steps)}`{self._moving_in()}"
+
+    def _moving_in(self) -> str:
+        caller, top = self._context.caller, self._move.top
+        query = "SELECT 1 FROM authorship WHERE checkout = ? AND agent = ?"
+        if not (caller.handle and self._company.journal.value(query, top, caller.key)):
+            return ""
+        line = f"(cd {shell_line(top)} && agentstate diff @{caller.handle}) | git apply"
+        return f" There, `{line}` brings in a copy of your uncommitted changes."
 
     def _checked_out(self) -> set[str | None]:
         return {current_branch(top) for top in (self._project, *worktrees(self._project))}

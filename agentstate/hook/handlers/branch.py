@@ -31,7 +31,7 @@ def tell(hook: Hook) -> Contribution | None:
     if mover == caller.key:
         return None
     agent = registry.get(store, mover)
-    who = registry.label(agent) if agent else "The user, or a program of theirs,"
+    who = registry.label(agent) if agent else "The user or a script"
     return Contribution(
         notice=f"{who} switched this checkout from {_named(branch)} to {_named(caller.branch)}."
         " Files may differ from what you read, and your next commit would go there."
