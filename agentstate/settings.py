@@ -200,7 +200,7 @@ class Settings:
     journal_max_bytes = Setting("AGENTSTATE_JOURNAL_MAX_BYTES", _number, 1_000_000_000,
         "The most bytes that the journal takes on disk.")
     overlaps_enabled = Setting("AGENTSTATE_OVERLAPS", _flag, True,
-        "Tell two agents when they have edited the same file.")
+        "Tell agents when their branches conflict.")
     protected_branches = Setting("AGENTSTATE_PROTECTED_BRANCHES", _names, _names(""),
         "Globs, separated by commas, that replace your protected branches.")
     protected_remotes = Setting("AGENTSTATE_PROTECTED_REMOTES", _names, _names(""),

@@ -1,13 +1,12 @@
-"""`State`: claims on files, and overlaps between agents' edits."""
+"""`State`: claims on files."""
 
 import time
 from collections.abc import Iterable
 
 from agentstate.api.service import Service, reader, several
-from agentstate.workspace import claims, overlaps
+from agentstate.workspace import claims
 from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
 from agentstate.workspace.claims import Claim
-from agentstate.workspace.overlaps import Overlap
 
 
 class ClaimMethods(Service):
@@ -32,12 +31,6 @@ class ClaimMethods(Service):
         """The live claims, oldest first."""
         self._reap()
         return claims.live(self._store, time.time())
-
-    @reader
-    def overlaps(self) -> list[Overlap]:
-        """Every pair of running agents that have edited the same files of a repository."""
-        self._reap()
-        return overlaps.every_pair(self._store)
 
     def _claimant(self, *arguments: str | None) -> Claimant:
         self._reap()

@@ -23,6 +23,12 @@ from agentstate.base.errors import AgentStateError as AgentStateError
 from agentstate.base.errors import InputError as InputError
 from agentstate.base.errors import StoreError as StoreError
 from agentstate.brain.sources import SourceStatus as SourceStatus
+from agentstate.branches.board import Branch as Branch
+from agentstate.branches.board import Break as Break
+from agentstate.branches.board import Conflict as Conflict
+from agentstate.branches.board import Landing as Landing
+from agentstate.branches.overlaps import Overlap as Overlap
+from agentstate.branches.showing import Clash as Clash
 from agentstate.broadcasts.messages import Broadcast as Broadcast
 from agentstate.broadcasts.publishing import Published as Published
 from agentstate.calls.prompts import Prompt as Prompt
@@ -52,4 +58,3 @@ from agentstate.transfer.report import Skip as Skip
 from agentstate.workspace.claims import Claim as Claim
 from agentstate.workspace.locking import HeldLock as HeldLock
 from agentstate.workspace.locks import Lock as Lock
-from agentstate.workspace.overlaps import Overlap as Overlap

@@ -13,12 +13,13 @@ from agentstate.settings import Settings
 
 TOPICS = {
     "agents:AgentMethods": "agents name jump forget teammates register_teammate",
+    "branches:BranchMethods": "branches landing_order clashes overlaps",
     "broadcasts:BroadcastMethods": (
         "publish retract retract_key entries entry latest only_freeze"
         " channels subscribe unsubscribe"
     ),
     "changes:ChangeMethods": "changes release_changes diff plan_undo undo",
-    "claims:ClaimMethods": "claim release claims overlaps",
+    "claims:ClaimMethods": "claim release claims",
     "delivery:DeliveryMethods": "receipts ack unread can_wake",
     "feeds:FeedMethods": "sync sync_feeds feeds",
     "fleet:FleetMethods": "relay leave_fleet",
@@ -76,6 +77,7 @@ def _screening(method: Callable[..., Any]) -> Callable[..., Any]:
 
 if TYPE_CHECKING:
     from agentstate.api.agents import AgentMethods
+    from agentstate.api.branches import BranchMethods
     from agentstate.api.broadcasts import BroadcastMethods
     from agentstate.api.changes import ChangeMethods
     from agentstate.api.claims import ClaimMethods
@@ -103,6 +105,7 @@ if TYPE_CHECKING:
         PreviewMethods,
         StatusMethods,
         GuardMethods,
+        BranchMethods,
         BroadcastMethods,
         ChangeMethods,
         ClaimMethods,

@@ -34,6 +34,7 @@ _BY_JOB = {
         "retract": "End a broadcast and lift its holds.",
     },
     "Keep them off each other's work": {
+        "branches": "Show each branch, and whether it would merge.",
         "changes": "List each uncommitted file, with the agents that changed it.",
         "overlaps": "List the agents that have edited the same files.",
         "diff": "Print one session's uncommitted changes alone, as a patch.",

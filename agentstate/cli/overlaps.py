@@ -15,7 +15,8 @@ _SHOWN = 5
 def command(as_json: bool) -> None:
     """List the agents that have edited the same files.
 
-    That is in one checkout, or in two worktrees of a repository.
+    That is in one checkout, or in two worktrees of a repository. CONFLICT says whether git fails
+    to merge one of those files.
 
     \b
     Examples:
@@ -27,7 +28,7 @@ def command(as_json: bool) -> None:
     if as_json:
         print_json([_json(overlap) for overlap in overlaps])
     elif overlaps:
-        headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "FILES")
+        headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "CONFLICT", "FILES")
         print_table(headings, (_row(overlap, time.time()) for overlap in overlaps))
     else:
         say("No two running agents have edited the same file.")
@@ -49,4 +50,9 @@ def _row(overlap: Overlap, now: float) -> list[str]:
         cells += (label(agent), branch or "-")
     more = len(overlap.paths) - _SHOWN
     files = ", ".join(overlap.paths[:_SHOWN]) + (f" and {more} more" if more > 0 else "")
-    return [*map(inert, cells), f"{span(now - max(overlap.edited_at))} ago", inert(files)]
+    cells += (
+        f"{span(now - max(overlap.edited_at))} ago",
+        "yes" if overlap.conflict else "no",
+        files,
+    )
+    return list(map(inert, cells))

@@ -30,6 +30,7 @@ CHECKS: dict[str, Check] = {
     "switches": installation.switches,
     "replaced-tools": installation.replaced_tools,
     "settings": features.settings,
+    "git": features.git,
     "rules": features.rules,
     "extensions": features.extensions,
     "breakers": features.open_breakers,

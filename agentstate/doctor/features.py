@@ -14,11 +14,13 @@ from agentstate.base import log
 from agentstate.base.text import count
 from agentstate.base.times import DAY, span
 from agentstate.brain import sources
+from agentstate.branches import merging
 from agentstate.doctor.context import DoctorContext, Problem
 from agentstate.extensions import breakers, declared, ready_made
 from agentstate.extensions.declared import Declared
 from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of
+from agentstate.git.run import GitError
 from agentstate.guards import faults
 from agentstate.relay import status as relay_status
 
@@ -41,6 +43,16 @@ def settings(context: DoctorContext) -> Iterator[Problem]:
             if section not in _CHECKED_ELSEWHERE:
                 remedy = "Fix or remove it: it has no effect."
                 yield from (Problem(line, remedy) for line in lines[:_FAULTS_SHOWN])
+
+
+def git(context: DoctorContext) -> Iterator[Problem]:
+    try:
+        fault = merging.too_old(context.settings.environ)
+    except GitError as error:
+        fault = str(error)
+    if fault:
+        remedy = "Until a newer git is first on PATH, no agent is told of a conflict."
+        yield Problem(f"{fault}.", remedy, is_note=True)
 
 
 def rules(context: DoctorContext) -> Iterator[Problem]:

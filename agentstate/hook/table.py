@@ -147,14 +147,14 @@ def _touches_claim(hook: Hook) -> bool:
     return any(finding.rule_id.startswith("CLAIMED") for finding in hook.ruling.findings)
 
 
-def _overlaps(hook: Hook) -> object:
-    query = (
-        "SELECT 1 FROM edits a JOIN edits b USING (repository, path)"
-        " JOIN conversations ON key = b.agent"
-        " WHERE a.agent = ?1 AND b.agent != ?1 AND status IN ('working', 'idle') LIMIT 1"
-    )
+def _has_branch_news(hook: Hook) -> object:
+    """A survey that is under way may yet bring some, so it is given its chance first."""
     is_on = hook.standing.is_recipient and hook.settings.overlaps_enabled
-    return is_on and hook.store.value(query, hook.caller.key)
+    query = "SELECT count(*) > 1 OR max(news_at) FROM branch_states"
+    if not (is_on and hook.store.value(query)):
+        return False
+    load("agentstate.branches.news:wait_for_surveys")(hook.store.home, hook.caller)
+    return load("agentstate.branches.news:unheard")(hook.store, hook.caller, hook.now)
 
 
 def _may_be_sandboxed(hook: Hook) -> bool:
@@ -227,13 +227,13 @@ JUDGE = (
 ADMIT = (Handler("journal", JUDGED, "journal:before_call", _may_write),)
 """What must happen before a call that has not been refused. These cannot stop it."""
 DELIVER = (
-    Handler("claims", (PRE_TOOL,), "overlaps:mention_claims", _touches_claim),
+    Handler("claims", (PRE_TOOL,), "claims:mention", _touches_claim),
     Handler("sandbox", ANY, "sandbox:attend", _may_be_sandboxed),
     Handler("journal", ANY, "journal:after_event", _calls_for_look),
     Handler("journal", (PROMPT, MID_TURN, STOP), "journal:show_warnings", _has_warnings),
     Handler("branch", (*STARTS, PROMPT, MID_TURN), "branch:tell", _has_moved),
     Handler("after-call", (*AFTER_CALL, MID_TURN), "after_call:check", _ran_script),
-    Handler("overlaps", (PROMPT, MID_TURN), "overlaps:tell", _overlaps),
+    Handler("branches", (PROMPT, MID_TURN), "branches:tell", _has_branch_news),
     Handler("stand-ins", (*AFTER_CALL, MID_TURN), "stand_ins:log_notes", _may_have_notes),
     Handler("ports", (*AFTER_CALL, MID_TURN), "ports:tell", _may_concern_ports),
     Handler("woken", (PROMPT, STOP), "questions:follow_woken_turn", _was_woken),

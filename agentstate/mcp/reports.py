@@ -1,6 +1,6 @@
 """What the tools that only read have to say. Each answer is inert text of a bounded size."""
 
-from agentstate.api import Agent, Broadcast, label, tree
+from agentstate.api import Agent, Branch, Broadcast, Clash, label, tree
 from agentstate.api.tool_calls import ToolCallState
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert, one_line
@@ -90,6 +90,22 @@ def _describe(agent: Agent, is_caller: bool, now: float) -> str:
         agent.doing and f"doing {agent.doing}",
     )
     return ", ".join(fact for fact in facts if fact)
+
+
+def branches(rows: list[Branch]) -> str:
+    lines = []
+    for row in rows:
+        agents = " ".join(f"@{handle}" for handle in row.agents)
+        facts = f"{row.ahead} ahead, {row.behind} behind, {row.uncommitted} uncommitted"
+        here = f"{agents} {row.state}" if agents else "no agent"
+        lines.append(f"{row.name} ({here}): {facts}; merges: {row.merges}")
+    return "\n".join(_section("Branches:", lines)) or "There is no git checkout with a commit here."
+
+
+def clashes(found: list[Clash]) -> str:
+    text = inert("\n\n".join(map(str, found))) or "They merge cleanly."
+    cut = "\n(Cut here. For the rest, run `agentstate branches --show A B`.)"
+    return text[:PAGE_CHARACTERS] + cut * (len(text) > PAGE_CHARACTERS)
 
 
 def _are_near(one: Agent, other: Agent) -> bool:

@@ -124,6 +124,20 @@ def who(
         return reports.who(state, everywhere, time.time())
 
 
+def branches(
+    call: Call,
+    show: Annotated[
+        tuple[str, ...], Field(description="Two branches, to read their conflicting hunks instead.")
+    ] = (),
+) -> str:
+    """List each worktree's branch in your repository: who is on it, how far it is from the default
+    branch, and what it would conflict with. Uncommitted work counts."""
+    if len(show) not in (0, 2):
+        raise ToolError("show takes two branches: yours, and the other")
+    with _serving(call) as state:
+        return reports.clashes(state.clashes(*show)) if show else reports.branches(state.branches())
+
+
 def claim(
     call: Call,
     patterns: Annotated[list[str], Field(description=_PATTERNS)],
@@ -170,9 +184,11 @@ def build() -> MCPServer[Any]:
     server = _StrictServer(
         "agentstate", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
-    for tool in (send, ask, reply, inbox, show, acknowledge, who, claim, release):
+    for tool in (send, ask, reply, inbox, show, acknowledge, who, branches, claim, release):
         hints = ToolAnnotations(
-            read_only_hint=tool in (inbox, show, who), destructive_hint=False, open_world_hint=False
+            read_only_hint=tool in (inbox, show, who, branches),
+            destructive_hint=False,
+            open_world_hint=False,
         )
         description = " ".join((inspect.getdoc(tool) or "").split())
         server.add_tool(tool, description=description, annotations=hints, structured_output=False)

@@ -31,7 +31,18 @@ from agentstate.store.connection import Store
 from agentstate.workspace import locks
 from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
 
-_REPORTING = ("agents", "changes", "check", "inbox", "list", "log", "overlaps", "show", "status")
+_REPORTING = (
+    "agents",
+    "branches",
+    "changes",
+    "check",
+    "inbox",
+    "list",
+    "log",
+    "overlaps",
+    "show",
+    "status",
+)
 _POLL = 0.02
 
 

@@ -148,13 +148,13 @@ class Store:
         return None
 
     def _connect(self) -> sqlite.Connection:
-        """On a full disk there is no room for the WAL index, but holds must still be read."""
+        """A full disk or a sandbox keeps the WAL index from being made, but the file is read."""
         try:
             connection = connect(self.path, self._patience)
             connection.execute("PRAGMA user_version")
             return connection
         except sqlite.Error as error:
-            if _code(error) not in ("SQLITE_IOERR", "SQLITE_FULL"):
+            if _code(error) not in ("SQLITE_IOERR", "SQLITE_FULL", "SQLITE_CANTOPEN"):
                 raise
             self._unwritable = explain(self.path, error)
         has_wal = size_of(f"{self.path}-wal")

@@ -1,4 +1,4 @@
-"""What each agent has been told of overlaps and claims, so that it is told once.
+"""What each agent has been told of conflicts and claims, so that it is told once.
 
 An agent's rows are deleted with the agent.
 """
@@ -16,6 +16,16 @@ if TYPE_CHECKING:
 
 def was_told(store: Store, key: str, subject: str) -> bool:
     return bool(store.value("SELECT 1 FROM mentions WHERE agent = ? AND subject = ?", key, subject))
+
+
+def starting_with(store: Store, key: str, prefix: str) -> list[str]:
+    query = "SELECT subject FROM mentions WHERE agent = ? AND instr(subject, ?) = 1"
+    return store.column(query, key, prefix)
+
+
+def forget(store: Store, key: str, subjects: Iterable[str]) -> None:
+    rows = [(key, subject) for subject in subjects]
+    store.execute_many("DELETE FROM mentions WHERE agent = ? AND subject = ?", rows)
 
 
 def record(store: Store, key: str, subjects: Iterable[str], now: float) -> None:

@@ -41,7 +41,9 @@ def test_every_type_that_can_be_reached_from_a_public_one_is_public():
 
 def test_records_show_their_fields_to_inspect():
     for each in set(CLASSES) - {State, Runner, agentstate.ProgramAgent, agentstate.HeldLock}:
-        assert list(inspect.signature(each).parameters) == list(typing.get_type_hints(each)), each
+        if not typing.is_typeddict(each):
+            fields = list(typing.get_type_hints(each))
+            assert list(inspect.signature(each).parameters) == fields, each
     assert inspect.signature(agentstate.Result).parameters["deny"].default is None
     assert "critical" in typing.get_args(typing.get_type_hints(agentstate.Broadcast)["severity"])
     assert "seen" in typing.get_args(typing.get_type_hints(agentstate.Receipt)["state"])

@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 
 from agentstate.mcp import reports
 from agentstate.mcp.server import TOOL_USE_ID, build
+from tests.branches.scene import Scene, line
 
 
 def call(agent, tool, /, *, fails=False, **arguments):
@@ -59,6 +60,7 @@ def test_the_command_serves_described_tools_and_none_retracts_or_holds(box):
         "show",
         "acknowledge",
         "who",
+        "branches",
         "claim",
         "release",
     ]
@@ -179,3 +181,14 @@ def test_claims_are_exclusive_until_their_holder_releases_them(ann, ben):
 def test_bad_input_is_one_line_with_its_cause(ann, tool, arguments, cause):
     (line,) = call(ann, tool, fails=True, **arguments).splitlines()
     assert cause in line
+
+
+def test_branches_lists_the_board_and_shows_hunks(box):
+    scene = Scene(box)
+    scene.sh("one", line(5, "x"))
+    scene.sh("other", line(5, "y"))
+    ann = scene.agent("one", "ann").fake
+    facts = "0 ahead, 0 behind, 1 uncommitted; merges: conflicts with other: a.txt"
+    assert f"one (@ann working): {facts}" in call(ann, "branches")
+    assert "x\n=======\ny" in call(ann, "branches", show=["@ann", "other"])
+    assert "takes two branches" in call(ann, "branches", show=["one"], fails=True)

@@ -14,6 +14,7 @@ import pytest
 
 from agentstate.sandbox import drop_box
 from agentstate.workspace.locks import is_file_locked
+from tests.branches.scene import Scene, line
 from tests.support import missing, wait_for
 
 
@@ -113,6 +114,15 @@ def test_other_commands_report_or_say_that_the_user_must_run_them(state, confine
     text = said(confined("agentstate claim --list; agentstate channel subscribe x"))
     assert "docs/**" in text
     assert "which this sandbox keeps it from writing: ask the user" in text
+
+
+def test_the_board_has_what_the_same_sandboxed_call_wrote(box, confined):
+    Scene(box).commit("other", line(5, "y"))
+    text = said(
+        confined(f"{line(5, 'x')}; agentstate branches; agentstate branches --show main other")
+    )
+    assert "conflicts with other: a.txt" in text
+    assert "x\n=======\ny" in text
 
 
 def test_the_text_of_a_call_that_never_ran_does_nothing(state, ann):

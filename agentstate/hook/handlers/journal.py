@@ -8,6 +8,7 @@ from agentstate import events
 from agentstate.base import startup
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
+from agentstate.branches import news
 from agentstate.calls import life, table
 from agentstate.git.checkout import place_of, top_of
 from agentstate.hook.context import Contribution
@@ -94,6 +95,9 @@ def start_looks(hook: Hook) -> None:
     """A client waits for a script to exit, so there the looks get a process of their own."""
     if tops := list(_due(hook)):
         agent = hook.caller.key if hook.ended else None
+        has_stepped = hook.caller.key if hook.event.name == hook.client.MID_TURN else ""
+        for top in tops if agent and hook.settings.overlaps_enabled else ():
+            news.expect(hook.store, top, has_stepped)
         if startup.is_hurried:
             _detach(hook, "look_detached", tops, agent)
         else:

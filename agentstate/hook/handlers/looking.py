@@ -9,6 +9,7 @@ from agentstate.base import log
 from agentstate.base.errors import AgentStateError, StoreBusyError
 from agentstate.base.text import count, one_line
 from agentstate.base.times import MINUTE
+from agentstate.branches import survey
 from agentstate.calls import observing, table
 from agentstate.git.checkout import place_of, top_of
 from agentstate.guards.context import CallContext
@@ -41,6 +42,9 @@ def look_after_reply(store: Store, settings: Settings, tops: list[str], agent: s
         for other in {other for top in tops for other in looks.disturbed(store, top)} - {*tops}:
             store.renew()
             looks.catch_up(store, settings, other)
+        for top in tops:
+            store.renew()
+            survey.after_look(store, settings, top, agent, time.time())
         retention.tidy_if_due(store, settings, time.time())
 
 

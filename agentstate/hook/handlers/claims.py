@@ -1,4 +1,4 @@
-"""The handlers that tell an agent when its work meets another's."""
+"""Telling an agent of the claims that its call touches."""
 
 from __future__ import annotations
 
@@ -9,16 +9,7 @@ if TYPE_CHECKING:
 _CLAIM_NOTICE_LIFE = 3600.0
 
 
-def tell(hook: Hook) -> None:
-    from agentstate import config
-    from agentstate.workspace import overlaps
-
-    tables = config.records(hook.settings, hook.caller.project, "overlaps")
-    skipped = [glob for table in tables for glob in table["skip"]]
-    overlaps.tell(hook.store, hook.caller, skipped, hook.now)
-
-
-def mention_claims(hook: Hook) -> None:
+def mention(hook: Hook) -> None:
     """Tell the caller, once for each claim, of those that its call touches.
 
     An ask shows its reason only to the person, and context given with it is lost on a No.

@@ -1,0 +1,1 @@
+"""Real conflicts between worktrees, a default branch that moves, and what is ready to land."""

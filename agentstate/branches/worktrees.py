@@ -1,0 +1,140 @@
+"""A repository's worktrees, each as the journal last saw it."""
+
+import hashlib
+import math
+import os
+import stat
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agentstate.base.files import size_of
+from agentstate.base.text import encodable
+from agentstate.branches.scratch import Uncommitted
+from agentstate.git.checkout import git_directory, read
+from agentstate.git.layout import is_in_progress
+from agentstate.git.run import Git
+from agentstate.journal import contents, looks, queue
+from agentstate.journal import tables as journal
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
+
+_OPERATIONS = ("rebase", "merge", "cherry-pick", "revert")
+_LARGEST = 20 << 20
+
+
+class ListedWorktree(NamedTuple):
+    top: str
+    head: str
+    branch: str | None
+    is_fixed: bool
+    """git refuses to remove it: it is the main checkout, or it is locked."""
+
+
+class Worktree(NamedTuple):
+    top: str
+    head: str
+    branch: str | None
+    is_fixed: bool
+    operation: str | None
+    """A merge or the like that has stopped halfway, so that the files are nobody's intention."""
+    uncommitted: list[journal.File]
+
+    @property
+    def state(self) -> str:
+        """The same for the same commit and contents."""
+        if not self.uncommitted:
+            return self.head
+        files = sorted((file.path, file.mode, file.content) for file in self.uncommitted)
+        return hashlib.sha256(ascii((self.head, files)).encode()).hexdigest()[:32]
+
+    def files(self, home: str) -> list[Uncommitted]:
+        return [
+            Uncommitted(f.path, _mode(f.mode), self._content(home, f)) for f in self.uncommitted
+        ]
+
+    def _content(self, home: str, file: journal.File) -> bytes | None:
+        """What the journal has not kept is read from the disk. A huge file counts as binary."""
+        if not file.content:
+            return None
+        if contents.exists(home, file.content) and file.size <= _LARGEST:
+            return contents.read(home, file.content)
+        seen = queue.sight(self.top, file.path)
+        if seen.size > _LARGEST:
+            return b"\0" + file.content.encode()
+        try:
+            return queue.with_data(self.top, seen).data
+        except (OSError, ValueError):
+            return None
+
+    def written_at(self) -> float:
+        """When the newest of its uncommitted files was written."""
+        paths = (os.path.join(self.top, file.path) for file in self.uncommitted)
+        return max((os.lstat(path).st_mtime for path in paths if os.path.lexists(path)), default=0)
+
+
+def listed(git: Git) -> list[ListedWorktree]:
+    """Those that exist and have a commit, the main checkout first."""
+    found: list[ListedWorktree] = []
+    blocks = os.fsdecode(git.run("worktree", "list", "--porcelain")).split("\n\n")[:-1]
+    for place, block in enumerate(blocks):
+        facts = dict(line.partition(" ")[::2] for line in block.split("\n"))
+        top = os.path.realpath(facts.get("worktree", ""))
+        if place == 0 and (own := git_directory(git.top)) and own[1] == top:
+            top = git.top  # For a submodule, git lists the git directory.
+        if facts.get("HEAD", "").strip("0") and is_checkout(top):
+            branch = encodable(facts.get("branch", "")).removeprefix("refs/heads/") or None
+            found.append(
+                ListedWorktree(top, facts["HEAD"], branch, place == 0 or "locked" in facts)
+            )
+    return found
+
+
+def is_checkout(top: str) -> bool:
+    """Whether it is the top of a checkout whose repository is still there."""
+    found = git_directory(top)
+    return found is not None and found[0] == encodable(top) and os.path.isdir(found[1])
+
+
+def catch_up(
+    store: Store,
+    settings: Settings,
+    worktrees: Sequence[ListedWorktree],
+    effort: float,
+    older_than: float,
+) -> None:
+    """Have the journal look at whatever is known to have changed, and at some of the rest.
+
+    A change that no hook saw shows only to `git status`, whose cost follows the size of the index.
+    So `effort` is in bytes of index, and is spent on the longest unseen of those last seen before
+    `older_than`.
+    """
+    known = {each.top: journal.checkout(store, each.top) for each in worktrees}
+    looked_at = {top: seen.looked_at if seen else 0 for top, seen in known.items()}
+    for each in sorted(worktrees, key=lambda each: looked_at[each.top]):
+        seen = known[each.top]
+        is_due = effort > 0 and looked_at[each.top] < older_than
+        if is_due:
+            effort -= size_of(os.path.join(_git_directory(each.top), "index"))
+        is_due = is_due or seen is None or seen.head != each.head
+        looks.catch_up(store, settings, each.top, max_age=0 if is_due else math.inf)
+
+
+def last_seen(store: Store, each: ListedWorktree) -> Worktree:
+    seen = journal.checkout(store, each.top)
+    files = [file for file in journal.files(store, each.top).values() if file.is_uncommitted]
+    operation = next((name for name in _OPERATIONS if is_in_progress(each.top, name)), None)
+    branch = each.branch
+    if operation == "rebase":  # The head is detached until it ends.
+        rebased = read(_git_directory(each.top), "rebase-merge", "head-name")
+        branch = rebased.removeprefix("refs/heads/") if rebased.startswith("refs/") else branch
+    head = (seen and seen.head) or each.head
+    return Worktree(each.top, head, branch, each.is_fixed, operation, files)
+
+
+def _git_directory(top: str) -> str:
+    found = git_directory(top)
+    return found[1] if found else top
+
+
+def _mode(mode: int) -> str:
+    return "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"

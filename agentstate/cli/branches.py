@@ -1,0 +1,93 @@
+from itertools import groupby
+
+import click
+
+from agentstate.api import Branch, Clash, Landing, State
+from agentstate.base.errors import InputError
+from agentstate.base.text import inert
+from agentstate.base.times import iso
+from agentstate.cli._output import json_option, print_json, print_table, say
+
+_HEADINGS = ("BRANCH", "AGENT", "STATE", "AHEAD", "BEHIND", "UNCOMMITTED")
+
+
+@click.command("branches")
+@click.option("--show", nargs=2, metavar="A B", help="Print the hunks in which these two conflict.")
+@click.option("--order", is_flag=True, help="Suggest the order of landing with fewest conflicts.")
+@click.option("--all", "everywhere", is_flag=True, help="Every repository, not only this one.")
+@click.option("--reread", is_flag=True, help="Read every worktree, however large the repository.")
+@json_option
+def command(
+    show: tuple[str, str] | None, order: bool, everywhere: bool, reread: bool, as_json: bool
+) -> None:
+    """Show each branch, and whether it would merge.
+
+    Each worktree has a row, and its uncommitted work counts.
+    Nothing is fetched, and nothing in the repository is changed. A and B
+    are each a branch, a commit, a worktree's path or an agent's @HANDLE.
+
+    \b
+    Examples:
+      agentstate branches
+      agentstate branches --show feat/billing main
+      agentstate branches --order
+    """
+    if bool(show) + order + everywhere > 1:
+        raise InputError("give only one of --show, --order and --all")
+    with State() as state:
+        if reread and (show or order):
+            state.branches(reread=True)
+        if show:
+            _print_clashes(state.clashes(*show), show, as_json)
+        elif order:
+            _print_order(state.landing_order(), as_json)
+        else:
+            _print_board(state.branches(everywhere=everywhere, reread=reread), as_json)
+
+
+def _print_board(branches: list[Branch], as_json: bool) -> None:
+    if as_json:
+        print_json([_json(branch) for branch in branches])
+        return
+    if not branches:
+        say("No branch to show: run this in a git checkout that has a commit.")
+    has_several = len({branch.repository for branch in branches}) > 1
+    for repository, group in groupby(branches, lambda branch: branch.repository):
+        if has_several:
+            say(f"{repository}:")
+        print_table((*_HEADINGS, "MERGES"), ([*_cells(each), each.merges] for each in group))
+
+
+def _print_order(landings: list[Landing], as_json: bool) -> None:
+    if as_json:
+        print_json([{**_json(each.branch), "resolves": each.resolves} for each in landings])
+    elif landings:
+        rows = ([*_cells(each.branch), _lands(each)] for each in landings)
+        print_table((*_HEADINGS, "LANDS"), rows)
+    else:
+        say("No branch has anything to land.")
+
+
+def _lands(landing: Landing) -> str:
+    if landing.resolves:
+        return inert(f"after resolving with {', '.join(landing.resolves)}")
+    return landing.branch.merges if landing.branch.error or landing.branch.operation else "cleanly"
+
+
+def _print_clashes(clashes: list[Clash], names: tuple[str, str], as_json: bool) -> None:
+    if as_json:
+        print_json([clash.as_dict() for clash in clashes])
+    elif clashes:
+        say(inert("\n\n".join(map(str, clashes))))
+    else:
+        say(f"{names[0]} and {names[1]} merge cleanly.")
+
+
+def _json(branch: Branch) -> dict[str, object]:
+    return {**branch.as_dict(), "changed_at": iso(branch.changed_at)}
+
+
+def _cells(branch: Branch) -> list[object]:
+    agents = ", ".join(f"@{handle}" for handle in branch.agents) or "-"
+    counts = (branch.ahead, branch.behind, branch.uncommitted)
+    return [inert(branch.name), agents, branch.state, *counts]

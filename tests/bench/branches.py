@@ -1,0 +1,112 @@
+"""30 worktrees of 50,000 files, and many sessions on a file: `python -m tests.bench.branches`."""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from unittest import mock
+
+from agentstate.branches import comparing
+from tests.branches.scene import NUMBERED, Scene, line
+from tests.support.sandbox import Sandbox
+
+ROUNDS = 15
+BOARD_LIMIT, CALL_LIMIT, GROWTH_LIMIT = 1.0, 1.1, 11
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="as-") as root:
+        box = Sandbox(root)
+        with mock.patch.dict(os.environ, box.env, clear=True):
+            yield box
+
+
+def seconds(action, *arguments, **options):
+    started = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def build(box, files, worktrees):
+    """Each has a commit and an edit of its own, and each three of them share a file."""
+    bulk = {f"bulk/p{n // 2500}/m{n // 50}/f{n}.py": "pass\n" for n in range(files)}
+    shared = {f"shared{n}.txt": NUMBERED for n in range(worktrees)}
+    scene = Scene(box, bulk | shared)
+    # Hard links spare the disk, so git must not mind that they change each file's ctime.
+    scene.sh("main", "git config core.trustctime false")
+    for number in range(worktrees):
+        top = box.home / "trees" / f"w{number}"
+        scene.sh(
+            "main",
+            f"git worktree add -q --no-checkout -b w{number} {top}",
+            f"cp -al bulk {top}; cp shared*.txt {top}; cp .git/index .git/worktrees/w{number}",
+        )
+        scene.sh(f"w{number}", f"echo 1 > own{number}.py; git add own*; git commit -qm own")
+        scene.sh(f"w{number}", line(5 + number % 3 // 2 * 20, number, f"shared{number // 3}.txt"))
+    return scene
+
+
+def call_time(scene, agent, enabled):
+    """Both hooks of a Write, as processes, after the model's second of thought."""
+    path, env = agent.top / "own0.py", {"AGENTSTATE_OVERLAPS": enabled}
+    call = {"tool_name": "Write", "tool_input": {"file_path": str(path), "content": "x"}}
+    call["tool_use_id"] = uuid.uuid4().hex
+    time.sleep(1)
+    before = seconds(scene.box.hook, agent.fake.payload("PreToolUse", **call), env=env)
+    path.write_text(f"x = '{uuid.uuid4()}'\n")
+    batch = agent.fake.payload("PostToolBatch", tool_calls=[{**call, "tool_response": ""}])
+    return before + seconds(scene.box.hook, batch, env=env)
+
+
+def large_repository(files, worktrees):
+    with scratch() as box:
+        scene = build(box, files, worktrees)
+        with mock.patch.object(comparing, "merge", wraps=comparing.merge) as merge:
+            first = seconds(scene.board)
+        pairs, sharing = worktrees * (worktrees - 1) // 2, worktrees // 3 * 3
+        print(f"The first board: {first:.1f} s. Merged {merge.call_count} of {pairs} pairs.")
+        agent = scene.agent("w0")
+        agent.step()
+        boards = []
+        for number in range(5):
+            agent.only_write("shared0.txt", NUMBERED.replace("line 5\n", f"{number}!\n"))
+            boards.append(seconds(box.cli, "branches"))
+        board = statistics.median(boards)
+        print(f"`branches` after an edit: {board:.2f} s. The limit is {BOARD_LIMIT} s.")
+        scene.sh("main", "echo > new; git add new; git commit -qm new")
+        print(f"`branches` after main has moved: {seconds(box.cli, 'branches'):.2f} s.")
+        rounds = [[call_time(scene, agent, on) for on in ("true", "false")] for _ in range(ROUNDS)]
+        on, off = map(statistics.median, zip(*rounds, strict=True))
+        print(f"A Write's hooks: {on * 1000:.0f} ms, {on / off:.2f}x those with this turned off.")
+        assert box.errors() == []
+        return merge.call_count > sharing or board > BOARD_LIMIT or on / off > CALL_LIMIT
+
+
+def many_sessions(count):
+    """The times of `overlaps --json` and of one session's step."""
+    with scratch() as box:
+        scene = Scene(box)
+        for number in range(count):
+            agent = scene.agent("main", f"s{number}")
+            edit = {"file_path": str(box.project / "a.txt"), "old_string": "a", "new_string": "b"}
+            agent.call("Edit", edit, lambda n=number: scene.sh("main", f"echo {n} >> a.txt"))
+        assert len(box.state.overlaps()) == count * (count - 1) // 2
+        command = min(seconds(box.cli, "overlaps", "--json") for _ in range(3))
+        return command, min(seconds(agent.fake.batch) for _ in range(ROUNDS))
+
+
+def main(files=50_000, worktrees=30):
+    is_over = large_repository(files, worktrees) if files else False
+    names = ("`overlaps --json`", "A step")
+    for name, few, many in zip(names, many_sessions(20), many_sessions(200), strict=True):
+        print(f"{name} with 200 sessions on a file: {many * 1000:.0f} ms, {many / few:.1f}x 20's.")
+        is_over |= many / few > GROWTH_LIMIT
+    return is_over
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,116 @@
+"""Replay a repository's merges as two agents: `python -m tests.bench.real_merges PATH [COUNT]`.
+
+One side of each merge is made with the Write tool and the other through the shell, and every other
+time they commit. What the agents read is compared with `git merge`. The repository is only read.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from fnmatch import fnmatch
+from itertools import islice
+from unittest import mock
+
+from agentstate.branches.notices import SKIPPED
+from tests.branches.scene import Scene
+from tests.support.sandbox import Sandbox
+
+MOST_FILES = 150
+NAME_LIMIT = 0.03
+
+
+def git(top, *arguments, check=True):
+    return subprocess.run(["git", *arguments], cwd=top, capture_output=True, check=check).stdout
+
+
+def changes(top, base, side):
+    """Each changed path, with its new mode."""
+    items = os.fsdecode(git(top, "diff-tree", "-r", "-z", "--no-renames", base, side)).split("\0")
+    return {
+        path: details.split()[1] for details, path in zip(items[:-1:2], items[1::2], strict=True)
+    }
+
+
+def merges(top):
+    """Newest first, those in which both sides did something since their one merge base."""
+    for row in git(
+        top, "rev-list", "--parents", "--merges", "--max-parents=2", "source"
+    ).splitlines():
+        merge, *sides = row.decode().split()
+        bases = git(top, "merge-base", "--all", *sides, check=False).decode().split()
+        if len(bases) == 1:
+            changed = [changes(top, bases[0], side) for side in sides]
+            if all(
+                0 < len(each) <= MOST_FILES and "160000" not in each.values() for each in changed
+            ):
+                yield merge, bases[0], sides
+
+
+def truth(top, sides):
+    """The paths that a real merge leaves unmerged."""
+    git(top, "checkout", "-qf", "--detach", sides[0])
+    git(top, "merge", "--no-commit", sides[1], check=False)
+    unmerged = os.fsdecode(git(top, "diff", "--name-only", "-z", "--diff-filter=U")).split("\0")
+    git(top, "reset", "-q", "--hard")
+    return unmerged[:-1]
+
+
+def play(scene, base, sides, commits):
+    """Returns what each of the two agents read."""
+    for branch in ("main", "one", "other"):
+        scene.sh(branch, f"git checkout -qf -B {branch} {base}", "git clean -fdxq")
+    scene.board()
+    tools, shell = scene.agent("one"), scene.agent("other")
+    for path, mode in changes(tools.top, base, sides[0]).items():
+        if mode == "100644" and not os.path.isdir(tools.top / path):
+            tools.only_write(path, git(tools.top, "cat-file", "blob", f"{sides[0]}:{path}"))
+    tools.only_run(f"git restore --source {sides[0]} --staged --worktree .")  # Deletes, and links.
+    if commits:
+        tools.only_run("git commit -qm work")
+    scene.board()
+    apply = f"git diff --binary {base} {sides[1]} | git apply --index"
+    shell.only_run(f"{apply}; git commit -qm work" if commits else apply)
+    for agent in (tools, shell):
+        agent.step()
+        agent.fake.end()
+    return tools.fake.everything, shell.fake.everything
+
+
+def replay(scene, count):
+    counts = Counter()
+    referee = scene.box.root / "referee"
+    git(scene.box.root, "clone", "-qsn", scene.top("main"), referee)
+    for number, (merge, base, sides) in enumerate(islice(merges(scene.top("main")), count)):
+        unmerged = truth(referee, sides)
+        names = [os.path.basename(path).lower() for path in unmerged]
+        is_due = any(not any(fnmatch(name, glob) for glob in SKIPPED) for name in names)
+        read = play(scene, base, sides, commits=number % 2)
+        told = ["Your work conflicts with" in text for text in read]
+        row = scene.board()["one"]
+        is_right = told == [is_due] * 2 and bool(row.conflicts) == bool(unmerged) and not row.error
+        counts.update(merges=1, conflicts=bool(unmerged), told=all(told), wrong=not is_right)
+        counts.update({each["kind"] for each in row.breaks})
+        if not is_right:
+            print(f"WRONG {merge}: git leaves {unmerged}; the board says {row.merges}; read {read}")
+        for found in re.findall(r"(?:would break:|Also,) (.*?)\. To see", read[0]):
+            print(f"{merge[:10]}: {found}")
+    print(dict(counts))
+    return bool(counts["wrong"]) or counts["name"] > NAME_LIMIT * counts["merges"]
+
+
+def main(path, count="100"):
+    path = os.path.abspath(path)
+    with tempfile.TemporaryDirectory(prefix="as-") as root:
+        box = Sandbox(root)
+        with mock.patch.dict(os.environ, box.env, clear=True):
+            scene = Scene(box, {})
+            scene.sh("main", "git config gc.auto 0")
+            git(box.project, "fetch", "-q", path, "HEAD:source")
+            return replay(scene, int(count)) or bool(box.errors())
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
