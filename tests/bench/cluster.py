@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from tests.release.building import FIRST_RELEASE, check_out
+from tests.release.building import COMMITS, check_out
 from tests.support.nats import PATIENCE, Fleet
 
 FAILOVER_LIMIT = 10.0
@@ -98,7 +98,7 @@ def flood(root, options):
 @contextmanager
 def old_release():
     with tempfile.TemporaryDirectory(prefix="as-") as root:
-        yield check_out(FIRST_RELEASE, Path(root, "tree"))
+        yield check_out(COMMITS["0.1.0"], Path(root, "tree"))
 
 
 def traffic(root, options):

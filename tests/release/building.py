@@ -12,7 +12,7 @@ from tests.support import OUTER_ENVIRONMENT, REPOSITORY, missing
 KEPT = Path(__file__).with_name("data")
 """A folder for each release, with files that it wrote."""
 RELEASES = sorted(folder.name for folder in KEPT.glob("*"))
-FIRST_RELEASE = "d868f05"
+COMMITS = {"0.1.0": "d868f05", "0.2.0": "cd23386"}
 MIGRATIONS = Path(__file__).with_name("migrations.sha256")
 FREE_TO_MOVE = {
     *("background_calls", "calls", "lock_requests", "relay_outbox", "replayed", "runs"),
