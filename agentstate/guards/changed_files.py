@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import marshal
 import os
+from contextlib import suppress
 
+from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes, write_atomically
 from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
+from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.broadcasts import holds
 from agentstate.git.checkout import top_of
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
 
 
 MAX_ENTRIES = 5000
-"""Read when looking for changes, nearest first."""
+"""Read when looking for changes, nearest first. Past that many, it is quicker to ask git."""
 MAX_SURVEYED = 20_000
 """Read when looking for markers."""
 _QUICK_SURVEY = 300
@@ -41,7 +44,7 @@ class ChangedFile(Record):
 def since(context: CallContext, started_at: float, places: Sequence[str]) -> list[ChangedFile]:
     """`places` are directories that the call ran in. Their checkouts are searched."""
     tops = list(dict.fromkeys(top_of(place) or os.path.realpath(place) for place in places))
-    search = _ChangeFinder(int(started_at * 1e9))
+    search = _ChangeFinder(context, int(started_at * 1e9))
     found: list[ChangedFile] = []
     if context.settings.guard_claims:
         found += _claimed(context, tops, search)
@@ -96,7 +99,7 @@ def _refused(context: CallContext, changes: list[tuple[str, int, bool]]) -> Iter
 def _held(context: CallContext, tops: list[str], search: _ChangeFinder) -> Iterator[ChangedFile]:
     rules = holds.in_force(context.store, context.settings, context.caller, context.now)
     for broadcast_id, rule in rules:
-        if rule.startswith("path:") and search.has_budget:
+        if rule.startswith("path:"):
             from agentstate.paths.patterns import PathPattern
 
             glob = context.settings.expand(holds.split(rule)[1])
@@ -144,12 +147,9 @@ def _listing(directory: str, *, is_top: bool) -> list[os.DirEntry[str]]:
 class _ChangeFinder:
     """Looks for changes since a time, within one budget for all the patterns that it is given."""
 
-    def __init__(self, since_ns: int) -> None:
-        self._since, self._left = since_ns, MAX_ENTRIES
-
-    @property
-    def has_budget(self) -> bool:
-        return self._left > 0
+    def __init__(self, context: CallContext, since_ns: int) -> None:
+        self._context, self._since, self._left = context, since_ns, MAX_ENTRIES
+        self._uncommitted: dict[str, list[str]] = {}
 
     def changes(self, *patterns: PathPattern, top: str = "") -> list[tuple[str, int, bool]]:
         """Each changed path with its time, and whether it is a directory that lost something."""
@@ -159,7 +159,7 @@ class _ChangeFinder:
             return [(top, time, False)] if time and patterns[0].matches(top) else []
         found, queue = [], [top]
         for directory in queue:
-            if not self.has_budget:
+            if self._left <= 0:
                 break
             entries = _listing(directory, is_top=directory == top)[: self._left]
             self._left -= 1 + len(entries)
@@ -175,7 +175,23 @@ class _ChangeFinder:
                     is_explained = True
             if not is_explained and any(pattern.covers(directory) for pattern in patterns):
                 found += self._removal(directory)
-        return found
+        return found if self._left > 0 else [*found, *self._known_to_git(top, patterns)]
+
+    def _known_to_git(
+        self, directory: str, patterns: Sequence[PathPattern]
+    ) -> Iterator[tuple[str, int, bool]]:
+        if (top := top_of(directory)) and top not in self._uncommitted:
+            self._uncommitted[top] = []
+            with suppress(AgentStateError):  # The journal tells the person of a git that fails.
+                files = load("agentstate.git.status:status")(self._context.git(top))
+                self._uncommitted[top] = [f"{top}/{each.path}" for each in files]
+        for path in self._uncommitted.get(top or "", ()):
+            if path.endswith("/") or not any(each.matches(path) for each in patterns):
+                continue
+            if not os.path.lexists(path):
+                yield from self._removal(os.path.dirname(path))
+            elif time := self._changed_at(path):
+                yield path, time, False
 
     def _removal(self, directory: str) -> list[tuple[str, int, bool]]:
         """A deletion shows as a directory's new time that nothing in it accounts for."""

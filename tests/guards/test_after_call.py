@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentstate.guards import changed_files
+from tests.changes.scene import Repository
 from tests.guards.conftest import VAULT
 
 
@@ -109,6 +110,15 @@ def test_what_the_holder_itself_changed_meanwhile_is_not_reported(box, agent, to
     with running(agent, "pytest") as call, running(holder, "make", tool, **fields) as own:
         box.write("src/m.py", "the holder's")
     assert (call.told, own.told, holder.batch()) == ("", "", "")
+
+
+def test_past_its_bound_the_search_asks_git(box, monkeypatch):
+    monkeypatch.setattr(changed_files, "MAX_ENTRIES", 2)
+    repo = Repository(box, ("vault/.block.local", "vault/a/b/kept.txt", "vault/c/d/gone.txt"))
+    box.write("vault/.block.local", "")
+    with running(repo.agent("ann").fake, "make") as call:
+        repo.sh("echo x >> vault/a/b/kept.txt; rm vault/c/d/gone.txt; touch free.txt")
+    assert "kept.txt" in call.told and "vault/c/d/" in call.told and "free" not in call.told
 
 
 def test_the_search_is_bounded_and_can_be_switched_off(box, agent, monkeypatch):
