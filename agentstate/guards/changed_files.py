@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import marshal
 import os
-from contextlib import suppress
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes, write_atomically
@@ -181,10 +180,11 @@ class _ChangeFinder:
         self, directory: str, patterns: Sequence[PathPattern]
     ) -> Iterator[tuple[str, int, bool]]:
         if (top := top_of(directory)) and top not in self._uncommitted:
-            self._uncommitted[top] = []
-            with suppress(AgentStateError):  # The journal tells the person of a git that fails.
+            try:
                 files = load("agentstate.git.status:status")(self._context.git(top))
-                self._uncommitted[top] = [f"{top}/{each.path}" for each in files]
+            except AgentStateError:
+                files = []  # The journal tells the person of a git that fails.
+            self._uncommitted[top] = [f"{top}/{each.path}" for each in files]
         for path in self._uncommitted.get(top or "", ()):
             if path.endswith("/") or not any(each.matches(path) for each in patterns):
                 continue
