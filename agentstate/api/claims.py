@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 
 from agentstate.api.service import Service, reader, several
-from agentstate.workspace import claims
-from agentstate.workspace.claiming import DEFAULT_TTL, Claimant
-from agentstate.workspace.claims import Claim
+from agentstate.claims import claims
+from agentstate.claims.claiming import DEFAULT_TTL, Claimant
+from agentstate.claims.claims import Claim
 
 
 class ClaimMethods(Service):

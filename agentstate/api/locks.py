@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
 from agentstate.base.times import parse_ttl
-from agentstate.workspace import locking, locks
-from agentstate.workspace.locking import HeldLock
-from agentstate.workspace.locks import Lock
+from agentstate.locks import locking, locks
+from agentstate.locks.locking import HeldLock
+from agentstate.locks.locks import Lock
 
 
 class LockMethods(Service):

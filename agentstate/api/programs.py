@@ -18,16 +18,16 @@ from agentstate.base.record import freeze
 from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.publishing import Published
+from agentstate.claims.claiming import DEFAULT_TTL
+from agentstate.claims.claims import Claim
 from agentstate.clients import python
 from agentstate.delivery import injections
 from agentstate.events import Agent, Event, Outcome, Severity, ToolCall
 from agentstate.hook import pipeline
 from agentstate.hook.context import Hook
 from agentstate.hook.reply import compose
+from agentstate.locks.locking import HeldLock
 from agentstate.settings import Settings
-from agentstate.workspace.claiming import DEFAULT_TTL
-from agentstate.workspace.claims import Claim
-from agentstate.workspace.locking import HeldLock
 
 _STARTED = "ProgramStart"
 """Unlike a session's start it carries no messages, which wait for `receive`."""

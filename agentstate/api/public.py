@@ -32,6 +32,7 @@ from agentstate.branches.showing import Clash as Clash
 from agentstate.broadcasts.messages import Broadcast as Broadcast
 from agentstate.broadcasts.publishing import Published as Published
 from agentstate.calls.prompts import Prompt as Prompt
+from agentstate.claims.claims import Claim as Claim
 from agentstate.delivery.receipts import Receipt as Receipt
 from agentstate.events import Agent as Agent
 from agentstate.events import AgentKind as AgentKind
@@ -52,9 +53,8 @@ from agentstate.journal.losses import RescueCopy as RescueCopy
 from agentstate.journal.restoring import Restored as Restored
 from agentstate.journal.undoing import Diff as Diff
 from agentstate.journal.undoing import Undo as Undo
+from agentstate.locks.locking import HeldLock as HeldLock
+from agentstate.locks.locks import Lock as Lock
 from agentstate.processes.running import AgentProcess as AgentProcess
 from agentstate.transfer.report import ImportReport as ImportReport
 from agentstate.transfer.report import Skip as Skip
-from agentstate.workspace.claims import Claim as Claim
-from agentstate.workspace.locking import HeldLock as HeldLock
-from agentstate.workspace.locks import Lock as Lock

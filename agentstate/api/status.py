@@ -15,14 +15,14 @@ from agentstate.base.times import DAY, iso, moment
 from agentstate.brain import sources
 from agentstate.broadcasts import messages, replies
 from agentstate.broadcasts.messages import Broadcast
+from agentstate.claims import claims
+from agentstate.claims.claims import Claim
 from agentstate.delivery import receipts
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.extensions import breakers
 from agentstate.relay import status as relay
 from agentstate.store.connection import SCHEMA_VERSION
-from agentstate.workspace import claims
-from agentstate.workspace.claims import Claim
 
 _UNREAD_FIRST = ("lost", "pending", "claimed", "sent", "seen", "acked", "expired", "gone")
 

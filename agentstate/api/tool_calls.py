@@ -11,10 +11,10 @@ from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.calls import makers
+from agentstate.claims import claims
+from agentstate.claims.claims import Claim
 from agentstate.delivery import receipts
 from agentstate.events import Agent
-from agentstate.workspace import claims
-from agentstate.workspace.claims import Claim
 
 
 class ToolCallState(State):

@@ -13,10 +13,10 @@ from agentstate.base.text import count, one_line, shell_line
 from agentstate.base.times import DAY
 from agentstate.branches import news, tables
 from agentstate.branches.tables import CONFLICT, MIGRATION, NAME, TRUNK, UNKNOWN, BoardRow, Hazard
+from agentstate.delivery import mentions
 from agentstate.events import Agent
 from agentstate.paths.patterns import PathPattern
 from agentstate.store.connection import Store
-from agentstate.workspace import mentions
 
 SKIPPED = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.*", "go.sum"),

@@ -11,11 +11,11 @@ from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.broadcasts import holds
+from agentstate.claims import claims
 from agentstate.git.checkout import top_of
 from agentstate.guards import markers
 from agentstate.guards.context import CallContext
 from agentstate.paths.disk import BULK, FILE, FOLDER, LITTER, Write
-from agentstate.workspace import claims
 
 if TYPE_CHECKING:
     from agentstate.paths.patterns import PathPattern

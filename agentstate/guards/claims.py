@@ -6,11 +6,11 @@ import os
 
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
+from agentstate.claims import claims
+from agentstate.claims.claims import Claim
 from agentstate.git.checkout import current_branch, project_of, top_of
 from agentstate.guards.findings import LOW, MEDIUM, Finding
 from agentstate.paths.disk import FILE, Write, relative
-from agentstate.workspace import claims
-from agentstate.workspace.claims import Claim
 
 if TYPE_CHECKING:
     from agentstate.guards.context import CallContext

@@ -12,8 +12,8 @@ from agentstate.guards.findings import HIGH, LOW, Finding
 
 if TYPE_CHECKING:
     from agentstate.guards.context import CallContext
+    from agentstate.locks.locks import Lock
     from agentstate.shell.script import Command
-    from agentstate.workspace.locks import Lock
 
 
 _SHELL_SYNTAX = frozenset(";&|<>()`\n#")
@@ -37,7 +37,7 @@ def judge(context: CallContext) -> Iterator[Finding]:
             )
             yield Finding("LOCK-BACKGROUND", HIGH, message, source=name)
         elif context.is_dry_run:
-            from agentstate.workspace import locks
+            from agentstate.locks import locks
 
             if found := locks.obstacle_to_agent(context.store, name, context.caller):
                 yield taken(found, context, wanted)

@@ -117,7 +117,7 @@ def _use(hook: Hook, allowances: list[int]) -> None:
 
 def _take(hook: Hook, wanted: Locks) -> tuple[Finding, ...]:
     from agentstate.guards.locks import taken
-    from agentstate.workspace.locks import take_for_call
+    from agentstate.locks.locks import take_for_call
 
     context, call = hook.judged[-1], hook.calls[-1]
     if not hook.settings.records_activity:

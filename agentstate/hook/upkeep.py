@@ -50,11 +50,11 @@ def confirm(store: Store, broadcast_id: str | None = None) -> None:
 
 def prune(store: Store, settings: Settings, now: float) -> None:
     """One step of retention for every table."""
+    from agentstate.claims import claims
     from agentstate.delivery import receipts
     from agentstate.extensions import breakers
     from agentstate.guards import decisions
     from agentstate.store import history
-    from agentstate.workspace import claims
 
     before = now - settings.retention_days * DAY
     with store.write():

@@ -24,12 +24,12 @@ from agentstate.cli._messages import read_message
 from agentstate.cli._output import say
 from agentstate.cli.lock import run_held
 from agentstate.clients import surroundings
+from agentstate.locks import locks
+from agentstate.locks.locking import HELD_VARIABLE, HeldLock
 from agentstate.sandbox import drop_box
 from agentstate.sandbox.crossing import CROSSING, MAX_REQUEST_BYTES, parse
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
-from agentstate.workspace import locks
-from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
 
 _REPORTING = (
     "agents",

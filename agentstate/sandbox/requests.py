@@ -21,11 +21,11 @@ from agentstate.base.times import HOUR
 from agentstate.broadcasts import publishing, senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.cli import cli, status_of
+from agentstate.locks import locks
+from agentstate.locks.locking import HELD_VARIABLE
 from agentstate.sandbox import crossing
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
-from agentstate.workspace import locks
-from agentstate.workspace.locking import HELD_VARIABLE
 
 _LIFE = HOUR
 """A request that nobody waits for lasts this long, and so does the notice of its result."""

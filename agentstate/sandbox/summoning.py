@@ -7,9 +7,9 @@ import os
 import time
 
 from agentstate.base import detached
+from agentstate.locks.locks import is_file_locked
 from agentstate.sandbox import drop_box
 from agentstate.settings import Settings
-from agentstate.workspace.locks import is_file_locked
 
 _PATIENCE = 5.0
 """Seconds to wait for requests that were left, so that this hook can bring their results."""

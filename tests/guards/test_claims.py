@@ -17,10 +17,10 @@ from hypothesis import strategies as st
 
 from agentstate import InputError
 from agentstate.agents import registry
+from agentstate.claims import claims
+from agentstate.claims.claiming import MAX_CLAIMS, Claimant, Pattern, overlap, parse
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
-from agentstate.workspace import claims
-from agentstate.workspace.claiming import MAX_CLAIMS, Claimant, Pattern, overlap, parse
 
 
 @pytest.fixture

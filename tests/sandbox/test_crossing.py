@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from agentstate.locks.locks import is_file_locked
 from agentstate.sandbox import drop_box
-from agentstate.workspace.locks import is_file_locked
 from tests.branches.scene import Scene, line
 from tests.support import missing, wait_for
 

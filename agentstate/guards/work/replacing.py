@@ -6,13 +6,13 @@ import os
 
 from agentstate.base.files import read_bytes
 from agentstate.base.text import one_line, shell_line
+from agentstate.claims.claims import lineage
 from agentstate.git.checkout import place_of
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names
 from agentstate.guards.work.narrowing import some
 from agentstate.journal.lines import MAX_TEXT_BYTES
 from agentstate.journal.previewing import dropped_by
-from agentstate.workspace.claims import lineage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -16,8 +16,9 @@ def mention(hook: Hook) -> None:
     """
     import os
 
+    from agentstate.claims import claims
+    from agentstate.delivery import mentions
     from agentstate.guards.claims import CLAIMED, ELSEWHERE
-    from agentstate.workspace import claims, mentions
 
     store, key, now = hook.store, hook.caller.key, hook.now
     found = {

@@ -1,7 +1,7 @@
 """The handler that frees the locks of calls that have ended, and tells those who wait."""
 
 from agentstate.hook.context import Hook
-from agentstate.workspace import locks
+from agentstate.locks import locks
 
 
 def free(hook: Hook) -> None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from agentstate.delivery import mentions
 from agentstate.events import Outcome
 from agentstate.guards.context import CallContext
 from agentstate.hook.context import Contribution, Hook
 from agentstate.processes import ports
 from agentstate.processes.owners import Ownership
 from agentstate.shell.program_names import ONLY_READ
-from agentstate.workspace import mentions
 
 _SEND_NO_REQUEST = ONLY_READ | {"git", "gh", "sed", "awk", "tee", "agentstate"}
 

@@ -13,10 +13,10 @@ from agentstate.base.files import expand_user, spelled_on_disk
 from agentstate.base.ids import new_id
 from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.drafts import OPERATOR, check_label
+from agentstate.claims import claims
+from agentstate.claims.claims import Claim
 from agentstate.events import Agent
 from agentstate.store.connection import Store
-from agentstate.workspace import claims
-from agentstate.workspace.claims import Claim
 
 DEFAULT_TTL = "30m"
 LONGEST_TTL = DAY

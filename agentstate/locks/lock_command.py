@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from agentstate.workspace.locking import HELD_VARIABLE, HeldLock
+from agentstate.locks.locking import HELD_VARIABLE, HeldLock
 
 _GRACE = 5.0
 """Seconds between asking what is left of a stopped command to end, and killing it."""

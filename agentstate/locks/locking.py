@@ -13,9 +13,9 @@ from agentstate.base.ids import new_id
 from agentstate.base.times import span
 from agentstate.broadcasts.drafts import OPERATOR
 from agentstate.calls import observing
+from agentstate.locks import locks
+from agentstate.locks.locks import HELD, WAITING, Lock
 from agentstate.store.connection import Store
-from agentstate.workspace import locks
-from agentstate.workspace.locks import HELD, WAITING, Lock
 
 HELD_VARIABLE = "AGENTSTATE_HELD_LOCKS"
 """The ids of the requests that a process runs under."""
