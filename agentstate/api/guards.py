@@ -161,14 +161,8 @@ class GuardMethods(AgentMethods):
             agent = registry.get(store, key)
             how_often = f"{'once within' if duration is None else 'repeatedly for'} {span(seconds)}"
             summary = f"{how_often}, past {stop.rules}: {stop.call or stop.tool}"
-            history.note(
-                store,
-                "allowed",
-                now,
-                key,
-                (agent.handle or agent.session_handle) if agent else None,
-                summary,
-            )
+            handle = (agent.handle or agent.session_handle) if agent else None
+            history.note(store, "allowed", now, key, handle, summary)
             notice = (
                 f"The user has allowed your {stop.tool} call {how_often}. Make exactly the same"
                 f" call again, in the same directory: {one_line(stop.call or stop.tool, 300)}"

@@ -49,18 +49,14 @@ class PreviewMethods(AgentMethods):
             syncing.sync_within(store, settings, stale, _SYNC_SECONDS)
 
     def _imagine_session(self, now: float) -> Agent:
-        here = self._settings.cwd
+        store, settings, here = self._store, self._settings, self._settings.cwd
         agent = Agent(
             "(preview)", project=project_of(here), repository=origin_of(here), running_since=now
         )
-        registry.save(self._store, agent)
-        channels = inbox.configured_channels(self._settings, agent)
-        arrival.address(
-            self._store,
-            agent,
-            channels,
-            self._settings.host_name,
+        registry.save(store, agent)
+        channels, roster = (
+            inbox.configured_channels(settings, agent),
             clients.load("claude").roster({}),
-            now,
         )
+        arrival.address(store, agent, channels, settings.host_name, roster, now)
         return agent

@@ -17,7 +17,7 @@ from agentstate.events import Event
 from agentstate.extensions.declared import CALLABLE, Declared
 from agentstate.extensions.result import Broken, Result, checked
 from agentstate.hook import script, table
-from agentstate.hook.handle import handle
+from agentstate.hook.handle import Invocation, handle
 from agentstate.settings import Settings
 
 
@@ -59,7 +59,9 @@ class Runner:
         try:
             if not callable(function):
                 raise InputError("its function cannot be called")
-            fields = config.function_options(Settings.of_process(self._home).home, given)
+            fields = config.validated(
+                Settings.of_process(self._home).home, "FunctionOptions", given
+            )
         except InputError as error:
             raise InputError(f"the handler {name!r} is refused: {error}") from None
         supervised = _supervised(function, fields["kind"])
@@ -84,15 +86,19 @@ class Runner:
         Broadcasts in it count as sent, so the caller must pass it on. A reply cannot wake a
         session, so a wake-up is left for `main` or the installed hook.
         """
-        invocation = script.invocation(self._client.NAME, payload, self._home)
-        response = handle(invocation.replace(can_wake=False), self._handlers)
-        response.finish()
-        response.close()
-        return dict(load_json(response.text or "{}"))
+        return reply_to(script.invocation(self._client.NAME, payload, self._home), self._handlers)
 
     def main(self) -> NoReturn:
         """Be the hook: answer the payload on stdin, and exit."""
         sys.exit(script.serve(self._client.NAME, self._handlers, self._home, exit=False))
+
+
+def reply_to(invocation: Invocation, handlers: Sequence[Declared] = ()) -> dict[str, Any]:
+    """A hook's whole run, for a caller that passes the reply on itself."""
+    response = handle(invocation.replace(can_wake=False), handlers)
+    response.finish()
+    response.close()
+    return dict(load_json(response.text or "{}"))
 
 
 def _supervised(function: Callable[[Event], object], kind: str) -> Callable[[Event], Result | None]:

@@ -8,22 +8,23 @@ from typing import Any
 import psutil
 
 from agentstate import events
+from agentstate.api.runner import reply_to
 from agentstate.base.errors import AgentStateError
-from agentstate.base.startup import load_json
 from agentstate.clients import claude
 from agentstate.clients.claude import status
-from agentstate.hook.handle import Invocation, handle
+from agentstate.hook.handle import Invocation
 from agentstate.settings import working_directory
 
 _EVENTS = (
-    *(events.PROMPT, events.PRE_TOOL, events.PERMISSION, events.TOOL_BATCH),
-    *(
-        events.SUBAGENT_START,
-        events.SUBAGENT_STOP,
-        events.STOP,
-        events.STOP_FAILURE,
-        events.MCP_QUESTION,
-    ),
+    events.PROMPT,
+    events.PRE_TOOL,
+    events.PERMISSION,
+    events.TOOL_BATCH,
+    events.SUBAGENT_START,
+    events.SUBAGENT_STOP,
+    events.STOP,
+    events.STOP_FAILURE,
+    events.MCP_QUESTION,
 )
 
 
@@ -52,12 +53,7 @@ def sdk_hooks(
         environ.update(CLAUDE_PID=str(_client_pid(payload)), CLAUDECODE="1")
         fields = {"session_title": name, **payload}
         place = None if home is None else os.fspath(home)
-        response = handle(
-            Invocation(fields, environ, working_directory(), home=place, can_wake=False)
-        )
-        response.finish()
-        response.close()
-        return load_json(response.text or "{}")
+        return reply_to(Invocation(fields, environ, working_directory(), home=place))
 
     async def callback(payload: Any, tool_use_id: str | None, context: object) -> Any:
         return await asyncio.to_thread(answer, payload)

@@ -35,8 +35,7 @@ class ToolCallState(State):
         sessions = registry.select(self._store, running, client)
         if len(sessions) != 1:
             return Sender(f"session:mcp-{client}", "agent", "an MCP client")
-        key, project = sessions[0].key, sessions[0].project
-        return Sender(f"session:{key}", "agent", f"an agent in session {key[:8]}", project, key)
+        return senders.of_session(sessions[0])
 
     def _own_session(self) -> str:
         sender = self._sender()

@@ -39,12 +39,12 @@ class TrustMethods(Service):
 
     def trust(self, file: ProjectFile) -> None:
         """Trust the content that was reviewed, whatever the file holds by now."""
-        trust.grant(self._settings.home, file.path, file.sha256)
+        trust.record(self._settings.home, file.path, file.sha256)
 
     def revoke_trust(self, directory: str = ".") -> tuple[str, bool]:
         """Returns the path of the project's file, and whether it was trusted."""
         path = _path_in(directory)
-        return path, trust.revoke(self._settings.home, path)
+        return path, trust.record(self._settings.home, path, None)
 
     def trusted_files(self) -> dict[str, str]:
         """Each file that was ever trusted, as `trusted`, `changed` or `gone`."""

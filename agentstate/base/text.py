@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Sequence
 from agentstate.base.record import Record
 
 MARK = "[agentstate"
@@ -118,6 +119,12 @@ def _in_quotes(word: str) -> str:
 def count(number: int, one: str, many: str = "") -> str:
     """`1 agent`, `2 agents`."""
     return f"{number} {one if number == 1 else many or one + 's'}"
+
+
+def first_few(names: Sequence[str], limit: int) -> str:
+    """`a, b and 3 more`."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 def _units(text: str) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from agentstate.base.errors import InputError
+from agentstate.base.hints import Any
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 LONGEST_TTL = 3650 * DAY
@@ -32,6 +33,14 @@ def iso(instant: float) -> str:
 
 def moment(instant: float | None) -> str | None:
     return None if instant is None else iso(instant)
+
+
+def stamped(record: object) -> dict[str, Any]:
+    """A record's fields for JSON. Instants, which are known by their names, become ISO 8601."""
+    return {
+        name: moment(value) if name.endswith(("_at", "_until", "since")) else value
+        for name, value in vars(record).items()
+    }
 
 
 def until(expires_at: float | None, now: float) -> str:

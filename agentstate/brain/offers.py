@@ -9,7 +9,7 @@ from agentstate.base.text import clip, inert, size
 from agentstate.brain.items import FeedItem
 from agentstate.brain.schedule import AMYGDALA, BRAIN
 from agentstate.broadcasts import targets
-from agentstate.broadcasts.drafts import MAX_INJECTED_BYTES, Draft, Sender, is_no_signal
+from agentstate.broadcasts.drafts import CUT, MAX_INJECTED_BYTES, Draft, Sender, is_no_signal
 from agentstate.delivery.allowance import FRAMING_BYTES
 from agentstate.delivery.render import URGENT
 from agentstate.settings import Settings
@@ -50,13 +50,11 @@ class _CutDraft(Draft):
     @property
     def content_hash(self) -> str:
         """It depends on the cut too, so that a higher limit sends the rest."""
-        return Draft(
-            f"{self.message}|{self.shown}", self.sender, self.severity, self.channel
-        ).content_hash
+        marked = f"{self.message}|{self.shown}"
+        return Draft(marked, self.sender, self.severity, self.channel).content_hash
 
     def text(self, broadcast_id: str) -> str:
-        pointer = f"(Cut here. For all of it, run: agentstate show {broadcast_id})"
-        return f"{inert(self.message[: self.shown])}\n{pointer}"
+        return inert(self.message[: self.shown]) + CUT.format(broadcast_id)
 
 
 def draft_for(source: str, channel: str | None, message: str, severity: str) -> Draft:

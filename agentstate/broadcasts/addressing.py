@@ -53,22 +53,17 @@ def address_book(store: Store, settings: Settings) -> AddressBook:
     return audience.read_inboxes(store, _OPEN)
 
 
-def elsewhere(store: Store) -> AddressBook:
-    """The agents running on other machines, whose own settings are not known here."""
-    agents = registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
-    return AddressBook(
-        store,
-        (Inbox(each.key, inbox.addresses(each, ""), (), each.running_since) for each in agents),
-    )
-
-
 def expected_elsewhere(store: Store, broadcast_id: str) -> list[str]:
     """The keys of other machines' agents that a broadcast is for, as far as this one can tell."""
     query = f"SELECT length, ifnull(fixed_at, 1e18), {NAMING} FROM broadcasts WHERE id = ?"
     length, fixed_at, targets, channel, sender = store.row(query, broadcast_id)
     if not length or channel not in (None, *audience.EVERYONES_CHANNELS):
         return []
-    book = elsewhere(store)
+    agents = registry.select(store, f"{registry.RUNNING} AND host NOT NULL")
+    inboxes = (
+        Inbox(each.key, inbox.addresses(each, ""), (), each.running_since) for each in agents
+    )
+    book = AddressBook(store, inboxes)
     named = book.named_by(targets, channel, sender)
     return sorted(key for key in named if book.inboxes[key].opened_at <= fixed_at)
 
@@ -134,7 +129,9 @@ def spread(store: Store, broadcast_id: str, book: AddressBook, now: float) -> Co
     keys: Collection[str] = book.named_by(*naming)
     if relayed_at is None:
         if serial and not is_fed:
-            deliveries.add(store, [(key, broadcast_id) for key in _absent(store, broadcast_id)])
+            # A new serial would hide the broadcast from the recipients that have stopped since.
+            absent = meant_by(store, broadcast_id, "closed_after NOT NULL")
+            deliveries.add(store, [(key, broadcast_id) for key in absent])
         messages.renumber(store, [broadcast_id], now)
     else:
         # `--now` means whoever was running when it left its machine. A start that lies in the
@@ -162,11 +159,6 @@ def meant_by(
     )
     overlapping = f"{condition} AND ifnull(closed_after >= ?, 1)" if length else "0 AND ?"
     return audience.read_inboxes(store, overlapping, meaning[0], as_of=as_of).meant_by(*meaning)
-
-
-def _absent(store: Store, broadcast_id: str) -> frozenset[str]:
-    """The recipients that have stopped since. A new serial would hide the broadcast from them."""
-    return meant_by(store, broadcast_id, "closed_after NOT NULL")
 
 
 def tell_again(store: Store, broadcast_id: str, matched: Collection[str]) -> None:

@@ -12,6 +12,7 @@ from agentstate.settings import SEVERITIES
 
 MAX_BODY_BYTES = 1 << 20
 MAX_INJECTED_BYTES = 32 << 10
+CUT = "\n(Cut here. For all of it, run: agentstate show {})"
 MAX_LABEL = 200
 MAX_CHANNEL = 64
 DEFAULT_TTLS = {
@@ -86,8 +87,7 @@ class Draft(Record):
         text = inert(self.message)
         if size(text) <= MAX_INJECTED_BYTES:
             return text
-        pointer = f"\n(Cut here. For all of it, run: agentstate show {broadcast_id})"
-        return clip(text, MAX_INJECTED_BYTES) + pointer
+        return clip(text, MAX_INJECTED_BYTES) + CUT.format(broadcast_id)
 
 
 def is_cut(message: str) -> bool:

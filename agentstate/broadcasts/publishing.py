@@ -62,7 +62,9 @@ def publish(
             broadcast_id = messages.insert(store, draft, now)
         keys = addressing.spread(store, broadcast_id, book, now)
         if again:
-            _retell(store, broadcast_id, keys)
+            retold = store.value("SELECT retold FROM broadcasts WHERE id = ?", broadcast_id)
+            messages.update(store, broadcast_id, retold=retold + 1)
+            addressing.tell_again(store, broadcast_id, keys)
         if draft.key:
             _replace_others(store, draft, broadcast_id, now)
         if draft.wake:
@@ -144,12 +146,8 @@ def address_relayed(
     store: Store, book: AddressBook, broadcast_id: str, retold: int, now: float
 ) -> None:
     """Address what a relay has stored or updated. `retold` is its sender's count of --again."""
-    was_retold, wakes, is_live = store.row(
-        "SELECT retold < ?, wake, live_until > ? FROM broadcasts WHERE id = ?",
-        retold,
-        now,
-        broadcast_id,
-    )
+    query = "SELECT retold < ?, wake, live_until > ? FROM broadcasts WHERE id = ?"
+    was_retold, wakes, is_live = store.row(query, retold, now, broadcast_id)
     if was_retold:
         messages.update(store, broadcast_id, retold=retold)
     if is_live:
@@ -176,9 +174,7 @@ def _duplicate(store: Store, draft: Draft, now: float) -> Broadcast | None:
         draft.starts_at or now,
     )
     # Under two keys, the same words are two broadcasts: replacing one must leave the other.
-    same_key = (
-        broadcast for broadcast in found if draft.key is None or broadcast.key in (None, draft.key)
-    )
+    same_key = (each for each in found if draft.key is None or each.key in (None, draft.key))
     return next(same_key, None)
 
 
@@ -193,12 +189,6 @@ def _extend(
         if draft.grace and draft.expires_at is None:  # It waits for its readers again.
             changes["grace"] = max(draft.grace, broadcast.expires_at - now)
     messages.update(store, broadcast.id, **changes)
-
-
-def _retell(store: Store, broadcast_id: str, matched: Collection[str]) -> None:
-    retold = store.value("SELECT retold FROM broadcasts WHERE id = ?", broadcast_id)
-    messages.update(store, broadcast_id, retold=retold + 1)
-    addressing.tell_again(store, broadcast_id, matched)
 
 
 def _replace_others(store: Store, draft: Draft, broadcast_id: str, now: float) -> None:

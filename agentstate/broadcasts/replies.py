@@ -1,7 +1,5 @@
 """Replies: a broadcast back to the sender of another, and to nobody else."""
 
-from __future__ import annotations
-
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.masking import mask

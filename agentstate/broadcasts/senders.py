@@ -11,10 +11,15 @@ def of_agent(agent: Agent) -> Sender:
     return Sender(f"agent:{agent.key}", "agent", name, agent.project, agent.session_id)
 
 
+def of_session(session: Agent) -> Sender:
+    """Whichever of a session's agents it was."""
+    key = session.session_id
+    return Sender(f"session:{key}", "agent", f"an agent in session {key[:8]}", session.project, key)
+
+
 def of_command(store: Store, session_id: str, suspects: list[str]) -> Sender:
     """The sender of a command that one of these agents ran, or else the session's main agent."""
     session = registry.get(store, session_id) or Agent(session_id)
     if len(suspects) > 1:
-        name = f"an agent in session {session_id[:8]}"
-        return Sender(f"session:{session_id}", "agent", name, session.project, session_id)
+        return of_session(session)
     return of_agent((registry.get(store, suspects[0]) if suspects else None) or session)

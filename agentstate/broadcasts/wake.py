@@ -101,10 +101,9 @@ def _wake(store: Store, session_id: str, broadcast_id: str) -> None:
             file.seek(0)
             file.write(broadcast_id.encode())
             return
-        is_own = (
-            os.fstat(file.fileno()).st_uid == os.geteuid()
-        )  # Another user's command never runs.
-    if is_own and _is_on_screen(content) and liveness.is_idle_here(store, session_id):
+        if os.fstat(file.fileno()).st_uid != os.geteuid():
+            return  # Another user's command never runs.
+    if _is_on_screen(content) and liveness.is_idle_here(store, session_id):
         words = content.partition(_TERMINALS)[0].split(_COMMAND)[1:]
         run_command(store, session_id, list(map(os.fsdecode, words)))
 

@@ -9,7 +9,7 @@ import click
 
 from agentstate.api import label
 from agentstate.base.errors import InputError
-from agentstate.base.text import one_line
+from agentstate.base.text import first_few, one_line
 from agentstate.base.times import parse_ttl
 
 if TYPE_CHECKING:
@@ -89,9 +89,7 @@ def describe_call(call: HeldCall) -> str:
 
 
 def _names(agents: Iterable[Agent]) -> str:
-    names = [one_line(full_name(agent), 100) for agent in agents]
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return first_few([one_line(full_name(agent), 100) for agent in agents], _MOST_NAMED)
 
 
 def full_name(agent: Agent) -> str:

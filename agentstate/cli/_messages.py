@@ -5,7 +5,7 @@ import time
 import click
 
 from agentstate.api import FORMS, MAX_BODY_BYTES, Agent, Broadcast, State, label, tree
-from agentstate.base.times import moment
+from agentstate.base.times import stamped
 from agentstate.cli._output import read_stdin, warn
 
 to_option = click.option(
@@ -42,9 +42,7 @@ def warn_of_sleepers(state: State, broadcast: Broadcast) -> None:
 
 
 def broadcast_json(broadcast: Broadcast) -> dict[str, object]:
-    times = ("created_at", "expires_at", "withdrawn_at", "starts_at")
-    moments = {name: moment(getattr(broadcast, name)) for name in times}
-    return {**broadcast.as_dict(), **moments, "scheduled": broadcast.is_scheduled(time.time())}
+    return {**stamped(broadcast), "scheduled": broadcast.is_scheduled(time.time())}
 
 
 def agent_json(agent: Agent) -> dict[str, object]:

@@ -3,7 +3,7 @@ import time
 import click
 
 from agentstate.api import State
-from agentstate.base.times import iso, span
+from agentstate.base.times import span, stamped
 from agentstate.cli._output import json_option, print_json, say
 
 
@@ -28,8 +28,7 @@ def command(allow_id: str | None, last: bool, duration: str | None, as_json: boo
     with State() as state:
         decision = state.allow(allow_id, duration=duration)
     if as_json:
-        times = {key: iso(vars(decision)[key]) for key in ("decided_at", "allowed_until")}
-        print_json({**vars(decision), **times, "repeats": duration is not None})
+        print_json({**stamped(decision), "repeats": duration is not None})
         return
     left = span((decision.allowed_until or 0) - time.time())
     how_often = f"once within {left}" if duration is None else f"any number of times for {left}"

@@ -6,7 +6,7 @@ import click
 
 from agentstate.api import Settings, State
 from agentstate.base.errors import AgentStateError
-from agentstate.base.times import moment, span
+from agentstate.base.times import span, stamped
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 
 _POLL_SECONDS = 1.0
@@ -61,8 +61,7 @@ def status(as_json: bool) -> None:
     with State() as state:
         found = state.feeds()
     if as_json:
-        times = ("last_success_at", "last_error_at")
-        print_json([{**s.as_dict(), **{t: moment(getattr(s, t)) for t in times}} for s in found])
+        print_json(list(map(stamped, found)))
         return
     if not found:
         say("No source has been synced. Run `agentstate brain sync`.")

@@ -3,14 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentstate.api import (
-    SEVERITIES,
-    Published,
-    State,
-    is_cut,
-    is_no_signal,
-    label,
-)
+from agentstate.api import SEVERITIES, Published, State, is_cut, is_no_signal, label
 from agentstate.base.text import count
 from agentstate.base.times import iso
 from agentstate.cli._gate import describe_call, gate_limit, gate_options, pass_gate, report_gate

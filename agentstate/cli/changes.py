@@ -1,9 +1,8 @@
-import os
-
 import click
 
 from agentstate.api import Author, Change, State, label
-from agentstate.base.text import count, inert
+from agentstate.base.text import count
+from agentstate.cli._files import shown
 from agentstate.cli._output import json_option, print_json, print_table, say
 
 
@@ -34,10 +33,7 @@ def command(path: str | None, release: str | None, as_json: bool) -> None:
     elif not changes:
         say("No uncommitted changes.")
     else:
-        here = os.path.join(os.path.realpath(os.getcwd()), "")
-        rows = (
-            (inert(each.path.removeprefix(here)), _status(each), _authors(each)) for each in changes
-        )
+        rows = ((shown(each.path), _status(each), _authors(each)) for each in changes)
         print_table(("FILE", "STATUS", "CHANGED BY"), rows)
 
 

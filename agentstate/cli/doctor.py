@@ -1,14 +1,14 @@
 import os
-import textwrap
 import time
-from dataclasses import asdict, astuple
+from dataclasses import astuple
+from textwrap import TextWrapper
 from typing import Any
 
 import click
 
 from agentstate.api import Settings
 from agentstate.base.text import count, one_line
-from agentstate.base.times import iso, span
+from agentstate.base.times import span, stamped
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor.checks import Diagnosis, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
@@ -36,14 +36,11 @@ def command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
         print_json(
             {
                 "ok": report.ok,
-                "checks": [_outcome_json(outcome) for outcome in report.outcomes],
+                "checks": list(map(_outcome_json, report.outcomes)),
                 "repairs": report.repairs,
-                "probes": [asdict(probe) for probe in report.probes],
-                "clients": [
-                    {**asdict(each), "last_hook_at": each.last_hook_at and iso(each.last_hook_at)}
-                    for each in report.clients
-                ],
-                "live": [asdict(session) for session in report.sessions],
+                "probes": list(map(stamped, report.probes)),
+                "clients": list(map(stamped, report.clients)),
+                "live": list(map(stamped, report.sessions)),
             }
         )
     else:
@@ -69,15 +66,8 @@ def _print(report: Report, has_fixed: bool) -> None:
     passed = (
         each.name for each in report.outcomes if not (each.skipped or each.findings or each.cured)
     )
-    say(
-        textwrap.fill(
-            ", ".join(passed),
-            80,
-            initial_indent="ok     ",
-            subsequent_indent=" " * 7,
-            break_on_hyphens=False,
-        )
-    )
+    wrapper = TextWrapper(80, "ok     ", subsequent_indent=" " * 7, break_on_hyphens=False)
+    say(wrapper.fill(", ".join(passed)))
     for outcome in report.outcomes:
         if outcome.skipped:
             say(f"skip   {outcome.name}: {outcome.skipped}")

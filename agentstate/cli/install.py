@@ -82,15 +82,14 @@ def command(
     if permissions is None and scope != "project" and place.setup.permissions:
         permissions = True
     notes = installing.check_version(settings, place)
-    if not printing:
-        trial = partial(_try_mod, settings, dry_run=dry_run)
-        place, about_worker = worker.choose(settings, place, with_worker, trial)
-        notes += about_worker
     if printing:
         print_json(installing.to_paste(settings, place, permissions=bool(permissions)))
         if not dry_run:
             installing.prepare_home(settings)
     else:
+        trial = partial(_try_mod, settings, dry_run=dry_run)
+        place, about_worker = worker.choose(settings, place, with_worker, trial)
+        notes += about_worker
         file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
     if guards and not dry_run:
         installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
@@ -103,7 +102,12 @@ def command(
         notes += manifesto.install(settings, dry_run=dry_run)
     notes += installing.advice(settings, place, file)
     notes += () if client else installing.other_clients(settings, place)
-    _report(settings, file, notes, guards=guards, dry_run=dry_run, as_json=as_json)
+    active = _guards_on(Settings.of_process(), guards)
+    if as_json:
+        facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
+        print_json({**facts, "home": settings.home, "guards": active, "notes": notes})
+    else:
+        _report(settings, file, notes, active, dry_run)
 
 
 def _try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
@@ -115,19 +119,8 @@ def _try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
 
 
 def _report(
-    settings: Settings,
-    file: SettingsFile,
-    notes: list[str],
-    *,
-    guards: bool,
-    dry_run: bool,
-    as_json: bool,
+    settings: Settings, file: SettingsFile, notes: list[str], active: list[str], dry_run: bool
 ) -> None:
-    active = _guards_on(Settings.of_process(), guards)
-    if as_json:
-        facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
-        print_json({**facts, "home": settings.home, "guards": active, "notes": notes})
-        return
     done = "Would install the hooks in" if dry_run else "Installed the hooks in"
     say(f"{done if file.has_changed else 'The hooks are already in'} {file.path}")
     for note in notes:

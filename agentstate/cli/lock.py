@@ -55,7 +55,7 @@ def command(
     elif release is not None:
         say(f"Released {locks[0].name} from {locks[0].holder}, whose command was not stopped.")
     elif locks:
-        _print(locks, time.time())
+        print_table(("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND"), map(_row, locks))
     else:
         say("No lock is held.")
     return 0
@@ -91,18 +91,6 @@ def lock_json(lock: Lock) -> dict[str, object]:
     return {**{name: getattr(lock, name) for name in names}, "since": iso(lock.since)}
 
 
-def _print(locks: list[Lock], now: float) -> None:
-    print_table(
-        ("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND"),
-        (
-            (
-                lock.name,
-                lock.state,
-                inert(lock.holder),
-                span(now - lock.since),
-                lock.pid or "-",
-                lock.command or "-",
-            )
-            for lock in locks
-        ),
-    )
+def _row(lock: Lock) -> tuple[object, ...]:
+    age = span(time.time() - lock.since)
+    return lock.name, lock.state, inert(lock.holder), age, lock.pid or "-", lock.command or "-"

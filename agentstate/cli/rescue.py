@@ -1,10 +1,11 @@
 import time
 
 import click
+from rich.filesize import decimal
 
 from agentstate.api import RescueCopy, Restored, State
 from agentstate.base.text import count, inert
-from agentstate.base.times import iso, span
+from agentstate.base.times import span, stamped
 from agentstate.cli._files import print_patch, some
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 
@@ -48,11 +49,11 @@ def command(
             return _report(state.rescue(ids[0], force=force, paths=ids[1:]), as_json)
         copies = state.delete_rescue_copies(ids or None) if delete else state.rescue_copies()
     if as_json:
-        print_json([{**copy.as_dict(), "kept_at": iso(copy.kept_at)} for copy in copies])
+        print_json(list(map(stamped, copies)))
     elif delete:
         say(f"Deleted {count(len(copies), 'copy', 'copies')}.")
     elif copies:
-        _print(copies, time.time())
+        print_table(("ID", "AGE", "BY", "BEFORE", "SIZE", "FILES"), map(_row, copies))
     else:
         say("There is no rescue copy.")
     return 0
@@ -76,17 +77,7 @@ def _report(result: Restored, as_json: bool) -> int:
     return 1 if result.newer or result.failed else 0
 
 
-def _print(copies: list[RescueCopy], now: float) -> None:
-    from rich.filesize import decimal  # Slow to import, and `--help` loads this module.
-
-    print_table(
-        ("ID", "AGE", "BY", "BEFORE", "SIZE", "FILES"),
-        (
-            (
-                *(copy.id, span(now - copy.kept_at), inert(copy.caller), copy.command),
-                decimal(copy.size),
-                some(copy.paths, 3) + (f" ({copy.not_kept} not kept)" if copy.not_kept else ""),
-            )
-            for copy in copies
-        ),
-    )
+def _row(copy: RescueCopy) -> tuple[str, ...]:
+    age = span(time.time() - copy.kept_at)
+    files = some(copy.paths, 3) + (f" ({copy.not_kept} not kept)" if copy.not_kept else "")
+    return copy.id, age, inert(copy.caller), copy.command, decimal(copy.size), files

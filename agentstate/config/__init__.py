@@ -107,8 +107,3 @@ def validated(home: str, model: str, given: Mapping[str, object]) -> dict[str, A
         return validation.validate(getattr(tables, model), values)
 
     return cached(home, __file__, validate, ascii((model, given)), VALIDATORS) or validate("")
-
-
-def function_options(home: str, options: Mapping[str, object]) -> dict[str, Any]:
-    """The arguments of `Runner.register`, which a user's own hook repeats at every event."""
-    return validated(home, "FunctionOptions", options)

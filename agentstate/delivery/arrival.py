@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate.agents import registry
-from agentstate.base.text import safe_name
+from agentstate.base.text import first_few, safe_name
 from agentstate.base.times import DAY
 from agentstate.broadcasts import addressing, audience, deliveries, hold_copy, inbox
 from agentstate.broadcasts.columns import EXCEPT, lines
@@ -90,9 +90,7 @@ def _greet(store: Store, agent: Agent, roster: Roster, now: float) -> None:
 
     liveness.reap(store, roster, now)
     peers = teams.welcome(store, agent, roster, now)
-    named = ", ".join(peers[:_PEERS_NAMED]) or "none"
-    if len(peers) > _PEERS_NAMED:
-        named += f" and {len(peers) - _PEERS_NAMED} more"
+    named = first_few(peers, _PEERS_NAMED) or "none"
     team = safe_name(agent.team or "")
     text = f"You are {agent.name} in team {team}. Live peers: {named}."
     publishing.notify(store, [agent.key], text, now + DAY, now, f"{agent.name}@{agent.team}")

@@ -8,6 +8,7 @@ from agentstate.agents import presence, registry
 from agentstate.base import startup
 from agentstate.base.hints import TYPE_CHECKING, Any, Iterator
 from agentstate.base.record import Record
+from agentstate.base.startup import dump_json
 from agentstate.broadcasts import addressing, audience, messages
 from agentstate.broadcasts.columns import MEANING, STARTED, lines
 from agentstate.broadcasts.messages import Broadcast
@@ -19,7 +20,7 @@ if TYPE_CHECKING or not startup.is_hurried:
     from agentstate.events import ReceiptState
 
 READ = ("seen", "acked")
-_KEYS_AT_ONCE = 500
+_IN_FORCE = f"live_until > ? AND {STARTED}"
 
 
 class Receipt(Record):
@@ -47,13 +48,11 @@ def of_broadcast(store: Store, broadcast: Broadcast, now: float) -> list[Receipt
     )
     query = "SELECT agent, state, sent_at, acked_at FROM deliveries WHERE broadcast = ?"
     progress.update((row[0], row[1:]) for row in store.rows(query, broadcast.id))
-    keys, agents = list(progress), []
-    for start in range(0, len(keys), _KEYS_AT_ONCE):
-        some = keys[start : start + _KEYS_AT_ONCE]
-        agents += registry.select(store, f"key IN (?{', ?' * (len(some) - 1)})", *some)
-    agents.sort(key=lambda agent: agent.running_since)
+    agents = registry.select(
+        store, "key IN (SELECT value FROM json_each(?))", dump_json([*progress])
+    )
     found = []
-    for agent in agents:
+    for agent in sorted(agents, key=lambda agent: agent.running_since):
         state, sent_at, acked_at = progress[agent.key]
         if state in ("pending", "expired"):
             if not agent.is_running and agent.last_seen_at < ends_at:
@@ -77,19 +76,14 @@ def unconfirmed(store: Store, broadcast_id: str | None = None) -> list[tuple[str
 
 def unread(store: Store, now: float) -> dict[str, int]:
     """How many broadcasts in force each agent has yet to be sent, by key."""
-    found = Counter(
-        dict(
-            store.rows(
-                "SELECT agent, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
-                f" WHERE live_until > ? AND {STARTED} AND state = 'pending' GROUP BY agent",
-                now,
-                now,
-            )
-        )
+    query = (
+        "SELECT agent, count(*) FROM broadcasts CROSS JOIN deliveries ON broadcast = id"
+        f" WHERE {_IN_FORCE} AND state = 'pending' GROUP BY agent"
     )
+    found = Counter(dict(store.rows(query, now, now)))
     audiences: Counter[frozenset[str]] = Counter()
     with_rows: Counter[str] = Counter()
-    for _, meant, stored in _audiences(store, f"live_until > ? AND {STARTED}", now, now):
+    for _, meant, stored in _audiences(store, _IN_FORCE, now, now):
         audiences[meant] += 1
         with_rows.update(stored)
     for meant, times in audiences.items():
@@ -98,15 +92,12 @@ def unread(store: Store, now: float) -> dict[str, int]:
 
 
 def unread_of(store: Store, key: str, now: float) -> int:
-    in_force = f"live_until > ? AND {STARTED}"
-    stored: int = store.value(
+    query = (
         "SELECT count(*) FROM broadcasts CROSS JOIN deliveries ON agent = ? AND broadcast = id"
-        f" WHERE {in_force} AND state = 'pending'",
-        key,
-        now,
-        now,
+        f" WHERE {_IN_FORCE} AND state = 'pending'"
     )
-    return stored + len(audience.unstored(store, key, "id", in_force, now, now))
+    stored: int = store.value(query, key, now, now)
+    return stored + len(audience.unstored(store, key, "id", _IN_FORCE, now, now))
 
 
 def counts(store: Store, now: float) -> dict[str, dict[str, int]]:

@@ -108,22 +108,18 @@ def _still_applies(home: str, breaker: Breaker) -> bool:
 
 
 def close(store: Store, breaker: Breaker) -> None:
-    store.execute(f"DELETE FROM breakers WHERE {_KEY}", *_key(breaker))
+    store.execute(
+        f"DELETE FROM breakers WHERE {_KEY}", breaker.source, breaker.name, breaker.project
+    )
 
 
 def prune(store: Store, before: float) -> None:
     store.execute("DELETE FROM breakers WHERE max(updated_at, open_until) < ?", before)
 
 
-def _key(breaker: Breaker) -> tuple[str, str, str]:
-    return breaker.source, breaker.name, breaker.project
-
-
 def _current(store: Store, blank: Breaker) -> Breaker:
-    row = store.row(
-        f"SELECT {_COLUMNS} FROM breakers WHERE {_KEY} AND definition = ?",
-        *(*_key(blank), blank.definition),
-    )
+    query = f"SELECT {_COLUMNS} FROM breakers WHERE {_KEY} AND definition = ?"
+    row = store.row(query, blank.source, blank.name, blank.project, blank.definition)
     return Breaker(*row) if row else blank
 
 

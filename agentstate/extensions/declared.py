@@ -13,14 +13,9 @@ from agentstate.extensions import trust
 from agentstate.git.checkout import git_directory, project_of
 from agentstate.settings import Settings
 
-REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS = (
-    "rewrite",
-    "guard",
-    "feedback",
-    "context",
-    "observer",
-)
+KINDS = ("rewrite", "guard", "feedback", "context", "observer")
 """In the order that they run, so that every guard judges the call as it was rewritten."""
+REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS
 COMMAND, CALLABLE = "command", "callable"
 DEFAULTS, FILE, REFUSED = "defaults", "file", "refused"
 PROBING = "AGENTSTATE_REHEARSAL"
@@ -107,15 +102,9 @@ def in_force(settings: Settings, project: str | None) -> list[Plan]:
     return [_plan(config.of_user(settings)), _trusted_part(settings.home, project_plan)]
 
 
-def of_project(home: str, path: str) -> Plan:
-    return _trusted_part(home, load(home, path))
-
-
 def _trusted_part(home: str, plan: Plan) -> Plan:
     harmless = tuple(fields for fields in plan.declarations if fields.get("only_tightens"))
-    if len(harmless) == len(plan.declarations):
-        return plan
-    if trust.digest_of(home, plan.path) == plan.digest:
+    if len(harmless) == len(plan.declarations) or trust.digest_of(home, plan.path) == plan.digest:
         return plan
     return plan.replace(declarations=harmless, withheld=len(plan.declarations) - len(harmless))
 
@@ -125,11 +114,11 @@ def time_needed(settings: Settings, project: str) -> dict[str, float]:
 
     Every trusted project counts, since one installation serves them all, wherever it was made.
     """
-    here = config.of_project(settings, project_of(project)).path
-    own = load(settings.home, settings.path(config.USER_FILE)).handlers()
+    home, here = settings.home, config.of_project(settings, project_of(project)).path
+    own = load(home, settings.path(config.USER_FILE)).handlers()
     needed: dict[str, float] = {}
-    for path in (here, *trust.everything(settings.home)):
-        handlers = (*own, *of_project(settings.home, path).handlers())
+    for path in (here, *trust.everything(home)):
+        handlers = (*own, *_trusted_part(home, load(home, path)).handlers())
         for event in (event for handler in handlers for event in handler.events):
             seconds = sum(handler.timeout for handler in handlers if event in handler.events)
             needed[event] = max(needed.get(event, 0), seconds)

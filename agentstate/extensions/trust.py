@@ -24,16 +24,8 @@ def digest_of(home: str, path: str) -> str | None:
     return everything(home).get(path)
 
 
-def grant(home: str, path: str, digest: str) -> None:
-    _change(home, path, digest)
-
-
-def revoke(home: str, path: str) -> bool:
-    """Returns False if the file was not trusted."""
-    return _change(home, path, None) is not None
-
-
-def _change(home: str, path: str, digest: str | None) -> str | None:
+def record(home: str, path: str, digest: str | None) -> bool:
+    """Trust this content of a file or, with None, no content. Returns whether any was trusted."""
     from filelock import FileLock
 
     target = os.path.join(home, FILE_NAME)
@@ -44,4 +36,4 @@ def _change(home: str, path: str, digest: str | None) -> str | None:
         if digest:
             approved[path] = digest
         write_atomically(target, f"{dump_json(approved)}\n".encode())
-    return previous
+    return previous is not None

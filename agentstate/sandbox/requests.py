@@ -19,7 +19,6 @@ from agentstate.base.errors import InputError
 from agentstate.base.text import one_line, shell_line
 from agentstate.base.times import HOUR
 from agentstate.broadcasts import publishing, senders
-from agentstate.broadcasts.drafts import Sender
 from agentstate.cli import cli, status_of
 from agentstate.locks import locks
 from agentstate.locks.locking import HELD_VARIABLE
@@ -79,7 +78,10 @@ def _perform(
     if not awaited and (request.argv[0] == "lock" or "wait" in given):
         raise InputError("it was no longer waiting for its answer, so it was not done")
     with Store(settings.home) as store:
-        ACTING.set(_sender(store, request, session_id))
+        keys = _members(store, request, session_id)
+        if registry.get(store, keys[0]) is None:
+            raise InputError("the hooks have not seen this session: run `agentstate doctor`")
+        ACTING.set(senders.of_command(store, session_id, keys))
     os.chdir(request.cwd)
     if request.argv[0] == "lock":
         _hold(request, given, file)
@@ -90,16 +92,6 @@ def _perform(
 def _members(store: Store, request: _SandboxRequest, session_id: str) -> list[str]:
     named = (registry.get(store, key) for key in request.agents[:100])
     return [each.key for each in named if each and each.session_id == session_id] or [session_id]
-
-
-def _sender(store: Store, request: _SandboxRequest, session_id: str) -> Sender:
-    keys = _members(store, request, session_id)
-    if (agent := registry.get(store, keys[0])) is None:
-        raise InputError("the hooks have not seen this session: run `agentstate doctor`")
-    if len(keys) == 1:
-        return senders.of_agent(agent)
-    name = f"an agent in session {session_id[:8]}"
-    return Sender(f"session:{session_id}", "agent", name, agent.project, session_id)
 
 
 def _hold(request: _SandboxRequest, given: dict[str, Any], file: BinaryIO) -> None:

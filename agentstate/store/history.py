@@ -12,10 +12,8 @@ def note(
     store: Store, kind: str, at: float, agent_key: str | None, handle: str | None, summary: str
 ) -> None:
     """`handle` is the session's, with no `@`. The summary must have its secrets masked already."""
-    store.execute(
-        "INSERT INTO history (at, kind, agent, handle, summary) VALUES (?, ?, ?, ?, ?)",
-        *(at, kind, agent_key, handle, one_line(summary, _SUMMARY_BYTES)),
-    )
+    statement = "INSERT INTO history (at, kind, agent, handle, summary) VALUES (?, ?, ?, ?, ?)"
+    store.execute(statement, at, kind, agent_key, handle, one_line(summary, _SUMMARY_BYTES))
 
 
 def prune(store: Store, before: float) -> None:
