@@ -37,7 +37,7 @@ class BranchMethods(Service):
         """This repository's unlanded branches, so that the fewest must resolve a conflict."""
         self._reap()
         with self._survey(self._own_checkout()) as current:
-            current.update({})
+            current.update()
         return board.in_landing_order(self._store, current.repository)
 
     @reader
@@ -49,7 +49,7 @@ class BranchMethods(Service):
         one, other = (self._branch_of(text(name, "a branch")) for name in (one, other))
         with self._survey(self._own_checkout()) as current:
             try:
-                return showing.clashes(current, current.update({}), one, other, self._directory)
+                return showing.clashes(current, current.update(), one, other, self._directory)
             except GitError as error:
                 raise GitError(merging.too_old(self._settings.environ) or str(error)) from None
 
@@ -87,7 +87,7 @@ class BranchMethods(Service):
                 tables.forget(self._store, repository)
             else:
                 with self._survey(top, effort / len(checkouts)) as current:
-                    current.update({})
+                    current.update()
 
     @contextmanager
     def _survey(self, top: str, effort: float = survey.COMMAND_EFFORT) -> Iterator[survey.Surveyor]:

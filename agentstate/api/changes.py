@@ -13,7 +13,7 @@ from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.publishing import notify
 from agentstate.events import Agent
 from agentstate.git.checkout import top_of
-from agentstate.journal import changes, looks, stashes, tables, undoing
+from agentstate.journal import changes, commits, looks, stashes, tables, undoing
 from agentstate.journal.changes import Change
 from agentstate.journal.restoring import Occasion
 from agentstate.journal.undoing import Diff, Undo, Work
@@ -58,6 +58,7 @@ class ChangeMethods(FileService):
         with store.write():
             tables.release(store, keys)
             stashes.release(store, keys)
+            commits.release(store, keys)
         return [
             change
             for change in owned

@@ -35,14 +35,14 @@ _MOST_HAZARDS = 1000
 """For one pair."""
 
 
-def after_look(store: Store, settings: Settings, top: str, agent: str | None, now: float) -> None:
-    """Follow a look at `top`, which came after a call of that agent's."""
+def after_look(store: Store, settings: Settings, top: str, now: float) -> None:
+    """Follow a look at `top`."""
     if not (settings.overlaps_enabled and worktrees.is_checkout(top)):
         return
     awaited = news.expected(settings.home, project_of(top))
     try:
         with opened(store, settings, top, now, _HOOK_EFFORT, now - MINUTE) as survey:
-            survey.update({top: agent} if agent else {})
+            survey.update()
     finally:
         for path in awaited:
             Path(path).unlink(missing_ok=True)
@@ -95,8 +95,8 @@ class Surveyor:
         self.trunk = Trunk.read(git, seen[0].branch if seen else None)
         self._store, self._settings, self._seen, self._now = store, settings, seen, now
 
-    def update(self, authors: dict[str, str]) -> dict[str, BoardRow]:
-        """Store and return the rows. `authors` has who last ran a call in a worktree, if known."""
+    def update(self) -> dict[str, BoardRow]:
+        """Store and return the rows."""
         before = tables.rows(self._store, self.repository)
         known = tables.hazards(self._store, self.repository)
         rows = {each.top: self._row(each, before.get(each.top)) for each in self._seen}
@@ -123,7 +123,7 @@ class Surveyor:
                     rows[top] = rows[top].replace(news_at=stamp)
             changed = [row for top, row in rows.items() if row != before.get(top)]
             tables.save(self._store, changed, before.keys() - rows.keys())
-            timeline.note(self._store, entries, authors, self._now)
+            timeline.note(self._store, entries, self._now)
         self.sides.keep_only({*(row.state for row in rows.values()), *self.trunk.tips.values()})
         return rows
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from agentstate.agents import registry
+from agentstate.base.masking import mask
 from agentstate.base.record import Record
 from agentstate.git import layout
 from agentstate.git.checkout import project_of, shared_file
 from agentstate.journal.causes import Suspects
 from agentstate.journal.tables import Checkout
+from agentstate.store import history
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator, Sequence
 
     from agentstate.git.run import Git
     from agentstate.store.connection import Store
@@ -39,9 +42,9 @@ class Commit(Record):
     checkout: str
     agent: str
     made_at: float
-    how: str = ""
-    """The git command that made it. This and the subject are not stored."""
     subject: str = ""
+    is_news: bool = False
+    """The log shows it: no rebase or merge made it, nor the person before the first look."""
 
 
 def since_last_look(store: Store, git: Git, last: Checkout, suspects: Suspects) -> Iterator[Commit]:
@@ -63,7 +66,8 @@ def since_last_look(store: Store, git: Git, last: Checkout, suspects: Suspects) 
         if before >= suspects.since - _PATIENCE:
             how = message.partition(":")[0].partition(" ")[0]
             agent = suspects.of_head(after, before, "git ", f" {how}", subject)
-            yield Commit(commit, last.project, last.top, agent, after, how, subject)
+            is_news = how in _WRITE_A_COMMIT and bool(agent or last.looked_at)
+            yield Commit(commit, last.project, last.top, agent, after, subject, is_news)
 
 
 def _is_made(message: str) -> bool:
@@ -84,14 +88,25 @@ def switcher(store: Store, top: str) -> str:
     return suspects.of_head(at, at, "git ", " checkout", " switch")
 
 
-def save(store: Store, new: Iterable[Commit]) -> None:
+def save(store: Store, new: Sequence[Commit], branch: str | None, with_text: bool) -> None:
+    """A subject is shown only within its agent's project, so the person's is left out."""
     rows = [(each.id, each.project, each.checkout, each.agent, each.made_at) for each in new]
     store.execute_many("INSERT OR IGNORE INTO made_commits VALUES (?, ?, ?, ?, ?)", rows)
+    for commit in (each for each in new if each.is_news):
+        text = f"{commit.id[:7]} on {branch or 'no branch'}"
+        if agent := registry.get(store, commit.agent):
+            text += f": {mask(commit.subject)}" if with_text else ""
+        handle = (agent.handle or agent.session_handle) if agent else None
+        history.note(store, "committed", commit.made_at, commit.agent or None, handle, text)
 
 
 def by_agents(store: Store, project: str) -> dict[str, Commit]:
     query = "SELECT * FROM made_commits WHERE project = ? AND agent != ''"
     return {row[0]: Commit(*row) for row in store.rows(query, project)}
+
+
+def release(store: Store, keys: Sequence[str]) -> None:
+    store.execute_many("UPDATE made_commits SET agent = '' WHERE agent = ?", zip(keys))
 
 
 def prune(store: Store, before: float) -> None:

@@ -54,6 +54,7 @@ class Look:
         since = checkout.looked_at or time.time() - _FIRST_REACH
         self._suspects = Suspects(store, checkout, since)
         self._commits: list[commits.Commit] = []
+        self._settings = settings
         self.known = tables.files(store, checkout.top)
         self._tracker = Tracker(
             self._reader, self._ledger, self._suspects, checkout, self.known, own and own.cause
@@ -179,7 +180,7 @@ class Look:
             tables.add_edits(store, checkout, (v for v in versions if v.path not in hidden))
             for path, found_authors in authors.items():
                 tables.set_authors(store, top, path, found_authors)
-            commits.save(store, self._commits)
+            commits.save(store, self._commits, checkout.branch, self._settings.records_activity)
             if stack:
                 stack.save()
             self._save_losses(lost)

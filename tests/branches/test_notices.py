@@ -46,7 +46,7 @@ def test_only_a_second_step_waits_for_a_survey_that_is_under_way(box, scene, mon
         news.expect(store, str(ann.top), "")
 
         def finish(_):
-            survey.after_look(store, box.settings, str(ann.top), None, time.time() + 120)
+            survey.after_look(store, box.settings, str(ann.top), time.time() + 120)
 
         monkeypatch.setattr(news, "_LONGEST_SURVEY", 600)
         monkeypatch.setattr(news, "time", SimpleNamespace(time=time.time, sleep=finish))

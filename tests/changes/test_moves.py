@@ -293,13 +293,15 @@ def subjects(repo, cwd=None):
     return repo.sh("git log --format=%s", cwd).split()
 
 
-def test_every_way_to_drop_or_rewrite_anothers_commit_is_denied(ann, bob, history):
+def test_every_way_to_drop_or_rewrite_anothers_commit_is_denied(box, ann, bob, history):
     assert_denied(bob, DROPPING, "@ann made")
     found = verdicts(bob, KEEPING)
     assert found == dict.fromkeys(found)
     assert_denied(ann, "git commit --amend\ngit commit -a --am -m x", "@bob made")
     assert ann.ask("git commit -m x a.py && git commit --amend").verdict is None
     assert bob.ask("git reset --soft $(git merge-base HEAD other)").verdict == "ask"
+    box.cli("changes", "--release", "@bob")
+    assert ann.ask("git commit --amend").verdict is None
     ann.fake.end()
     found = verdicts(bob, DROPPING)
     assert found == dict.fromkeys(found)

@@ -94,14 +94,13 @@ def after_late_event(hook: Hook) -> None:
 def start_looks(hook: Hook) -> None:
     """A client waits for a script to exit, so there the looks get a process of their own."""
     if tops := list(_due(hook)):
-        agent = hook.caller.key if hook.ended else None
         has_stepped = hook.caller.key if hook.event.name == hook.client.MID_TURN else ""
-        for top in tops if agent and hook.settings.overlaps_enabled else ():
+        for top in tops if hook.ended and hook.settings.overlaps_enabled else ():
             news.expect(hook.store, top, has_stepped)
         if startup.is_hurried:
-            _detach(hook, "look_detached", tops, agent)
+            _detach(hook, "look_detached", tops)
         else:
-            load(f"{_LOOKING}:look_after_reply")(hook.store, hook.settings, tops, agent)
+            load(f"{_LOOKING}:look_after_reply")(hook.store, hook.settings, tops)
 
 
 def watch_prompt(hook: Hook) -> None:

@@ -33,7 +33,7 @@ def wait_for(hook: Hook, top: str, reach: int) -> None:
         looks.look(hook.store, hook.settings, top, reach, _PATIENCE)
 
 
-def look_after_reply(store: Store, settings: Settings, tops: list[str], agent: str | None) -> None:
+def look_after_reply(store: Store, settings: Settings, tops: list[str]) -> None:
     with suppress(StoreBusyError):
         store.renew()
         recording.replay(store, recording.PATIENCE)  # The calls in question may be among these.
@@ -44,16 +44,16 @@ def look_after_reply(store: Store, settings: Settings, tops: list[str], agent: s
             looks.catch_up(store, settings, other)
         for top in tops:
             store.renew()
-            survey.after_look(store, settings, top, agent, time.time())
+            survey.after_look(store, settings, top, time.time())
         retention.tidy_if_due(store, settings, time.time())
 
 
-def look_detached(tops: list[str], agent: str | None) -> None:
+def look_detached(tops: list[str]) -> None:
     settings = Settings.of_process()
     with Store(settings.home) as store:
         try:
             if os.path.exists(store.path):
-                look_after_reply(store, settings, tops, agent)
+                look_after_reply(store, settings, tops)
         except (OSError, AgentStateError) as error:
             log.record(settings.home, "journal", error)
 
