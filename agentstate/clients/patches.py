@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.events import ToolCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
 
 _ADD, _DELETE, _MOVE = "*** Add File", "*** Delete File", "*** Move to"
 _HEADERS = (_ADD, "*** Update File", _DELETE, _MOVE)

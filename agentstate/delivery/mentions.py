@@ -5,13 +5,9 @@ An agent's rows are deleted with the agent.
 
 from __future__ import annotations
 
+from agentstate.base.hints import Iterable
 from agentstate.base.times import DAY
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 
 def was_told(store: Store, key: str, subject: str) -> bool:

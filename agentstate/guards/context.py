@@ -6,25 +6,23 @@ import os
 
 from agentstate import config
 from agentstate.base.errors import LimitError
+from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping, Sequence
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
 from agentstate.events import Agent, ToolCall
 from agentstate.git import checkout
-from agentstate.paths.disk import TREE, Disk
+from agentstate.paths.disk import TREE, Disk, Write
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping, Sequence
-
     from agentstate.git.run import Gits
     from agentstate.guards.effects.impact import Impact
     from agentstate.guards.effects.moves import Move
     from agentstate.guards.pushes import Push
-    from agentstate.paths.disk import Write
     from agentstate.shell.prefixes import Commands
     from agentstate.shell.script import Command, Script
+
 
 MAX_CHECKOUTS = 200
 _SIGNS_OF_A_PUSH = ("push", "file", "commit", "contents", "ref", "branch")

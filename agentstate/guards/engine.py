@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.errors import InputError
+from agentstate.base.hints import Callable, Iterator
 from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
 
 MAX_FINDINGS = 20
 """The most asks, and the most other findings, that are kept from one guard."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import LimitError
+from agentstate.base.hints import TYPE_CHECKING, Callable, Iterable, Sequence
 from agentstate.base.text import count, one_line
 from agentstate.git.checkout import git_directory
 from agentstate.git.run import Git, GitError
@@ -15,14 +16,11 @@ from agentstate.guards.effects.moves import DELETE, RESET, Move
 from agentstate.journal.exclusions import Exclusions
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
-from agentstate.shell.script import GAP
+from agentstate.shell.script import GAP, Command
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-
     from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command
+
 
 MAX_QUESTIONS = 64
 _REMOTES = "refs/remotes/"

@@ -6,21 +6,16 @@ import os
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_bytes
+from agentstate.base.hints import Callable, Iterator, Mapping, Sequence
 from agentstate.base.record import Record
 from agentstate.git import checkout, layout
 from agentstate.git.pathspecs import has_wildcard
 from agentstate.git.revisions import resolve
-from agentstate.git.run import fields
+from agentstate.git.run import Git, fields
 from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
 from agentstate.paths.disk import relative
 from agentstate.shell.options import Options, stands_for
 from agentstate.shell.script import GAP
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping, Sequence
-
-    from agentstate.git.run import Git
 
 DISCARD, DELETE, STASH = "discard", "delete", "stash"
 STAGE, UNSTAGE, UNTRACK, COMMIT = "stage", "unstage", "untrack", "commit"

@@ -5,20 +5,14 @@ from __future__ import annotations
 import os
 import re
 
+from agentstate.base.hints import Callable, Iterator
 from agentstate.base.record import Record
 from agentstate.git.checkout import current_branch, top_of
-from agentstate.guards.effects.git_commands import COMMIT_VALUED, pull_rebases
+from agentstate.git.run import Git
+from agentstate.guards.effects.git_commands import COMMIT_VALUED, GitLine, pull_rebases
 from agentstate.guards.effects.operations import git_lines
 from agentstate.shell.options import Options
-from agentstate.shell.script import GAP
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from agentstate.git.run import Git
-    from agentstate.guards.effects.git_commands import GitLine
-    from agentstate.shell.script import Command, Script
+from agentstate.shell.script import GAP, Command, Script
 
 SWITCH = "switch"
 """The checkout comes to be on another branch, or on none."""

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import spelled_on_disk
+from agentstate.base.hints import Callable, Iterable, Iterator
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import worktrees
+from agentstate.git.run import Git
 from agentstate.git.status import IGNORED, UNTRACKED
 from agentstate.guards.effects.git_commands import (
     COMMIT,
@@ -22,18 +24,10 @@ from agentstate.guards.effects.git_commands import (
     Operation,
     run_in_submodules,
 )
-from agentstate.paths.disk import FILE, TREE, relative
+from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 from agentstate.shell.options import Options
 from agentstate.shell.programs import git_overrides
-from agentstate.shell.script import GAP, locate
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
-
-    from agentstate.git.run import Git
-    from agentstate.paths.disk import Disk, Write
-    from agentstate.shell.script import Command, Script
+from agentstate.shell.script import GAP, Command, Script, locate
 
 _GLOBAL_OPTIONS = "-c -C --git-dir --work-tree --namespace --config-env --attr-source"
 _UNCHECKED_TESTS = (

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.base.text import count, one_line, shell_line
+from agentstate.events import Agent
 from agentstate.git.checkout import current_branch, project_of
 from agentstate.git.layout import worktrees
 from agentstate.git.revisions import resolve
 from agentstate.git.status import commit_of
 from agentstate.guards.effects.git_commands import COMMIT_VALUED
-from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH
+from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH, Move
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.losses import orphaned
 from agentstate.guards.work.company import Company, names
@@ -20,13 +22,9 @@ from agentstate.shell.options import Options, stands_for
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP, filled
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from agentstate.events import Agent
     from agentstate.guards.context import CallContext
-    from agentstate.guards.effects.moves import Move
+
 
 _WORKED_HERE = (
     "SELECT agent, max(edited_at) FROM edits WHERE checkout = ?1 GROUP BY agent"

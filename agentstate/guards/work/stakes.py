@@ -5,28 +5,27 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Mapping, Sequence
 from agentstate.base.text import one_line
+from agentstate.events import Agent
 from agentstate.git.checkout import project_of
 from agentstate.git.pathspecs import with_parents
 from agentstate.git.run import GitError
+from agentstate.git.stash import Stash
 from agentstate.git.status import IGNORED, FileStatus
 from agentstate.guards.effects import git_commands as do
+from agentstate.guards.effects.git_commands import Operation
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.narrowing import advice, git_line, some
 from agentstate.journal import changes, stashes
+from agentstate.journal.changes import Author, Holders
 from agentstate.shell.script import GAP
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
-
-    from agentstate.events import Agent
-    from agentstate.git.stash import Stash
     from agentstate.guards.context import CallContext
-    from agentstate.guards.effects.git_commands import Operation
     from agentstate.guards.effects.impact import Effect, Impact
     from agentstate.guards.work.company import Company
-    from agentstate.journal.changes import Author, Holders
+
 
 _DESTROYING = (do.DISCARD, do.DELETE)
 _TAKING = (*_DESTROYING, do.STASH)

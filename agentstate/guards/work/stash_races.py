@@ -5,7 +5,9 @@ Which stash a pop would take is checked before the call. That holds only while t
 
 from __future__ import annotations
 
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.calls import observing
+from agentstate.events import Agent
 from agentstate.git.checkout import project_of
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names
@@ -14,15 +16,11 @@ from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.reader import read
 from agentstate.shell.reading import command_only_reads
-from agentstate.shell.script import GAP
+from agentstate.shell.script import GAP, Command
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from agentstate.events import Agent
     from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command
+
 
 _TAKING = ("pop", "apply", "drop", "branch")
 _HARMLESS = ("list", "show", "create")

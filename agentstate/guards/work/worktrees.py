@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.base.text import one_line
+from agentstate.events import Agent
 from agentstate.git import layout
 from agentstate.git.checkout import git_directory, project_of
 from agentstate.guards.effects import git_commands as do
@@ -14,12 +16,9 @@ from agentstate.guards.work.company import Company, names
 from agentstate.guards.work.narrowing import git_line
 from agentstate.paths.disk import FOLDER, relative
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from agentstate.events import Agent
     from agentstate.guards.context import CallContext
+
 
 _ON_WORKTREES = (moves.REMOVE_WORKTREE, moves.MOVE_WORKTREE)
 

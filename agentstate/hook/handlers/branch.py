@@ -6,12 +6,8 @@ from agentstate.agents import registry
 from agentstate.base.errors import StoreBusyError
 from agentstate.base.lazy import load
 from agentstate.base.text import one_line
-from agentstate.hook.context import Contribution
+from agentstate.hook.context import Contribution, Hook
 from agentstate.hook.recording import CALL_PATIENCE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
 
 
 def tell(hook: Hook) -> Contribution | None:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.branches import notices
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
+from agentstate.hook.context import Hook
 
 
 def tell(hook: Hook) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
+from agentstate.hook.context import Hook
 
 _CLAIM_NOTICE_LIFE = 3600.0
 
