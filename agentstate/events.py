@@ -16,7 +16,7 @@ if TYPE_CHECKING or not startup.is_hurried:
     Severity = Literal["nuclear", "critical", "alert", "warning", "info", "resolved"]
     AgentKind = Literal["main", "subagent", "teammate"]
     AgentStatus = Literal["working", "idle", "stopped", "ended"]
-    Need = Literal["permission", "question", "error"]
+    Need = Literal["permission", "question", "error", "reply", "review"]
     Ending = Literal["done", "failed", "refused", "interrupted"]
     ReceiptState = Literal["pending", "claimed", "sent", "seen", "acked", "gone", "expired", "lost"]
 
@@ -58,6 +58,8 @@ JUDGED = (PRE_TOOL, BEFORE_RUN)
 
 NUDGE = "agentstate has a message for you"
 """How the text begins with which an idle session is woken."""
+_AFTER_A_TURN = {"reply": 1, "review": 2}
+"""The needs that block nothing, each with its place after those that do."""
 
 
 def second_session_id(session_id: str, pid: int) -> str:
@@ -166,7 +168,7 @@ class Agent(Record):
     """The checkout that it is in now. Outside git, its project, while it is inside that."""
     branch: str | None = None
     task: str | None = None
-    """The start of the person's latest prompt, or a subagent's description."""
+    """The start of the person's latest prompt with substance, or a subagent's description."""
     doing: str | None = None
     """The tool call in progress."""
     needs: Need | None = None
@@ -182,6 +184,10 @@ class Agent(Record):
     """For an agent with no session of its own: the handle of the one that it runs in."""
     unguarded: bool = False
     """Its session has neither the worker's mod nor script hooks, so no call there is judged."""
+    said: str | None = None
+    """The end of its last message, with secrets masked."""
+    stopped_by: str | None = None
+    """What turned it away before its turn ended, and still stands: `lock NAME` or `hold ID`."""
 
     @property
     def key(self) -> str:
@@ -193,15 +199,29 @@ class Agent(Record):
         return self.status in ("working", "idle")
 
     @property
+    def is_at_prompt(self) -> bool:
+        return self.needs in ("permission", "question")
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether its work cannot go on without a person, unlike a turn that has ended."""
+        return self.needs is not None and self.needs not in _AFTER_A_TURN
+
+    @property
+    def urgency(self) -> tuple[int, float]:
+        """A key that sorts the blocked, then replies, then reviews, each by the longest wait."""
+        return _AFTER_A_TURN.get(self.needs or "", 0), self.needs_since or 0.0
+
+    @property
     def acts_as_main(self) -> bool:
         """Whether rules treat it as the main agent. Calling oneself a teammate changes nothing."""
         return self.kind == "main" or self.declared
 
     def seen_from(self, project: str | None) -> Agent:
-        """What an agent in `project` may know of it: `task` and `doing` stay in their project."""
+        """What an agent in `project` may know of it: `task`, `doing` and `said` stay in theirs."""
         if project is not None and project == self.project:
             return self
-        return self.replace(task=None, doing=None)
+        return self.replace(task=None, doing=None, said=None)
 
 
 class Event(Record):
@@ -353,6 +373,10 @@ class Roster:
 
     def can_be_woken(self) -> bool:
         """Whether that session waits for prompts, and can watch a file while it does."""
+        return False
+
+    def is_headless(self) -> bool:
+        """Whether a program, and no person, is known to read that session's last message."""
         return False
 
     def wake_command(self, session_id: str) -> tuple[str, ...]:

@@ -1,74 +1,86 @@
 """Make the picture of `agentstate watch`: python -m docs.screenshot [FILE [COLUMNS ROWS]]
 
-Twelve agents are played through the real hook in a scratch home, and the real screen is
-saved as SVG.
+Nine sessions are played through the real hook in a scratch home and repository, and the real
+screen is saved as SVG.
 """
 
 import asyncio
 import os
 import re
+import subprocess
 import sys
 import tempfile
-from datetime import UTC, datetime, timedelta
+from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
-from freezegun import freeze_time
-
 from agentstate.watch.app import Watch
+from tests.agents.conftest import Terminal, git
+from tests.agents.test_turns import run
+from tests.calls.test_answers import ATTENDED, Open
 from tests.support.sandbox import Sandbox
 
+SESSIONS = {
+    "auth": ("feat/oauth", "Move sign-in to OAuth", 4),
+    "billing": ("feat/invoices", "Add invoices", 2),
+    "search": ("feat/search", "Reindex the search", 11),
+    "docs": ("docs/api", "Document the v2 endpoints", 19),
+    "flaky": ("fix/flaky", "Find why test_checkout is flaky", 7),
+    "cart": ("perf/cart", "Make the cart load in under a second", 3),
+    "emails": ("feat/emails", "Send a welcome email", 1),
+    "deps": ("chore/deps", "Upgrade the web framework", 6),
+    "release": ("release/2.4", "Write the changelog", 48),
+}
+"""Each one's branch, its task, and the minutes for which it has been as it is."""
+COMMIT = "git add -A && git -c user.name=t -c user.email=t@example.com commit -qm work"
 
-def play(box: Sandbox) -> None:
-    def session(name: str, branch: str, task: str):
-        box.write(f".git/worktrees/{name}/HEAD", f"ref: refs/heads/{branch}\n")
-        box.write(f".git/worktrees/{name}/commondir", "../..")
-        box.write(box.home / name / ".git", f"gitdir: {box.project}/.git/worktrees/{name}")
-        agent = box.session(inline=True, cwd=box.home / name)
-        agent.event("UserPromptSubmit", prompt=task)
-        return agent
 
-    def prompt_for(agent, tool: str, **tool_input) -> None:
-        agent.tool(tool, **tool_input)
-        agent.event("PermissionRequest", tool_name=tool, tool_input=tool_input)
+def play(box: Sandbox, stack: ExitStack) -> None:
+    def prompt(name: str, tool: str, **tool_input: object) -> None:
+        opened = Open(terminals[name], agents[name], tool, tool_input).listening()
+        stack.enter_context(opened.hook)
+        stack.callback(opened.hook.kill)
 
-    with freeze_time(datetime.now(UTC) - timedelta(minutes=21)) as clock:
-        auth = session("oauth-migration", "feat/auth", "Move sign-in to OAuth")
-        billing = session("billing", "feat/billing", "Add invoices")
-        search = session("search", "feat/search", "Reindex search")
-        docs = session("docs", "docs/api", "Document the v2 endpoints")
-        flaky = session("flaky-tests", "fix/flaky", "Find why test_checkout is flaky")
-        deps = session("deps", "chore/deps", "Upgrade the web framework")
-        perf = session("perf", "perf/cart", "Make the cart page load in under a second")
-        release = session("release", "main", "Write the changelog")
-        box.state.publish("Schema v7 is live: users.email is now users.address", ttl="3h")
-        sessions = (auth, billing, search, docs, flaky, deps, perf, release)
-        for agent in sessions:
-            agent.batch()
-        box.state.claim(str(box.project / "migrations"), ttl="1h")
-        clock.tick(720)
-        search.event("StopFailure", error="rate_limit"), docs.stop()
-        clock.tick(290)
-        prompt_for(auth, "Bash", command="make migrate")
-        release.stop()
-        clock.tick(120)
-        prompt_for(billing, "AskUserQuestion", questions=[{"question": "Stripe or Adyen?"}])
-        clock.tick(100)
-        helpers = (
-            flaky.subagent("Explore", "a97af5e2887adbe24"),
-            flaky.subagent("test-runner", "a19be6d20c47f8a35"),
-            perf.subagent("Plan", "ae502b9c71d3f6480"),
-            deps.subagent("Explore", "a7c31f08e5b2d9641"),
+    box.write("users.py", "FIELDS = ['name']\n")
+    git(box.project, "init", "-b", "main")
+    subprocess.run(COMMIT, shell=True, cwd=box.project, check=True)
+    terminals = {}
+    for name, (branch, task, _) in SESSIONS.items():
+        git(box.project, "worktree", "add", "-b", branch, str(box.home / name))
+        process = stack.enter_context(subprocess.Popen(["sleep", "600"]))
+        stack.callback(process.kill)
+        terminals[name] = Terminal(box, process, cwd=box.home / name, env=ATTENDED)
+        terminals[name].session.event("UserPromptSubmit", prompt=task)
+    agents = {name: terminal.session for name, terminal in terminals.items()}
+    for name in ("auth", "search", "cart"):
+        run(agents[name], f"touch {name}.py && {COMMIT}")
+    run(agents["auth"], "mkdir db && touch db/0042_oauth.sql oauth.py")
+    run(agents["auth"], "ls db")
+    run(agents["docs"], "touch api.md errors.md")
+    run(agents["billing"], "echo \"FIELDS = ['name', 'vat']\" > users.py")
+    run(agents["emails"], "echo \"FIELDS = ['name', 'email']\" > users.py")
+    box.state.publish("Deploy freeze", severity="critical", hold="git push", ttl="25m")
+    for agent in agents.values():
+        agent.batch(), agent.batch()
+    agents["deps"].tool("Bash", command="git push origin chore/deps")
+    agents["deps"].stop()
+    agents["release"].stop()
+    agents["search"].stop(last_assistant_message="Should I use trigram, or full text?")
+    agents["docs"].stop(last_assistant_message="All 14 endpoints are documented.")
+    helper = agents["flaky"].subagent("Explore", "a97af5e2887adbe24")
+    helper.tool("Grep", pattern="retry_checkout")
+    agents["cart"].tool("Bash", command="npm run build")
+    agents["emails"].tool("Read", file_path="mail/templates.py")
+    prompt("auth", "Bash", command="make migrate ENV=staging", description="Apply 0042_oauth")
+    prompt("billing", "AskUserQuestion", questions=[{"question": "Stripe or Adyen?"}])
+    box.state.branches(everywhere=True)
+    for name, (_, _, minutes) in SESSIONS.items():
+        box.sql(
+            "UPDATE conversations SET needs_since = needs_since - ?1, status_since ="
+            " status_since - ?1, turn_need_since = turn_need_since - ?1 WHERE handle = ?2",
+            minutes * 60,
+            name,
         )
-        box.state.publish("Deploy freeze", severity="critical", hold="git push", ttl="25m")
-        for agent in (flaky, deps, perf, *helpers):
-            agent.batch(), agent.batch()
-        deps.tool("Bash", command="git push origin chore/deps")
-        helpers[0].tool("Grep", pattern="retry_checkout")
-        helpers[1].tool("Bash", command="pytest tests/test_checkout.py -x")
-        helpers[2].tool("Read", file_path="web/cart.tsx")
-        helpers[3].tool("Grep", pattern="deprecated")
-        perf.tool("Bash", command="npm run build")
 
 
 async def photograph(size: tuple[int, int]) -> str:
@@ -80,11 +92,11 @@ async def photograph(size: tuple[int, int]) -> str:
         return picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
-def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "28") -> None:
+def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "24") -> None:
     with tempfile.TemporaryDirectory() as root:
         box = Sandbox(root)
-        with mock.patch.dict(os.environ, box.env, clear=True):
-            play(box)
+        with mock.patch.dict(os.environ, box.env, clear=True), ExitStack() as stack:
+            play(box, stack)
             box.close()
             picture = asyncio.run(photograph((int(columns), int(rows))))
     Path(file).write_text(picture, encoding="utf-8")

@@ -6,6 +6,7 @@ import os
 
 from agentstate import events
 from agentstate.agents import hints, registry
+from agentstate.base.lazy import load
 from agentstate.base.masking import mask
 from agentstate.base.text import encodable, one_line
 from agentstate.events import PASSIVE, STOPS, Agent
@@ -51,11 +52,13 @@ def identify(
     else:
         agent = _with_own_session(store, agent, event, roster, starting=known is None)
     status, model = _status(agent, event), event.model
-    task = (brief(event.prompt) if event.prompt else agent.task) if with_task else None
+    keeps_text = with_task and status != "ended"
     return agent.replace(
         status=status,
         needs=_needs(store, agent, event, roster) if status in ("working", "idle") else None,
-        task=None if status == "ended" else task,
+        task=_task(agent, event) if keeps_text else None,
+        said=agent.said if keeps_text else None,
+        stopped_by=agent.stopped_by if status == "idle" else None,
         model=one_line(model, 100) if model else agent.model,
         **whereabouts(event.agent_cwd or event.cwd, agent.project),
     )
@@ -155,6 +158,13 @@ def _with_own_session(
     return teams.apply_declaration(store, agent, roster) if store else agent
 
 
+def _task(agent: Agent, event: Event) -> str | None:
+    if not event.prompt:
+        return agent.task
+    is_new = not agent.task or load("agentstate.agents.words:has_substance")(event.prompt)
+    return brief(event.prompt) if is_new else agent.task
+
+
 def _status(agent: Agent, event: Event) -> AgentStatus:
     if event.name == events.SESSION_END:
         return "ended"
@@ -181,7 +191,7 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
         return agent.needs if event.source == "compact" else None
     if event.name not in (*_WORK, *STOPS):
         return agent.needs
-    if event.tool and agent.needs != "error":  # Its other calls may run beside the prompt.
+    if event.tool and agent.is_at_prompt:  # Its other calls may run beside the prompt.
         if roster.reports_every_end():
             return agent.needs
         if event.name == events.PRE_TOOL:

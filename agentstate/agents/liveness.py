@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from agentstate.agents import handles, hints, presence, processes, registry
+from agentstate.base.lazy import load
 from agentstate.events import Agent, Hint, Roster
 from agentstate.git.checkout import current_branch
 from agentstate.store.connection import Store
@@ -96,13 +97,16 @@ class Observer:
             return agent
         if self._is_gone(agent):
             return presence.with_status(agent, "ended", self._now)
+        if agent.stopped_by:
+            obstacle = load("agentstate.agents.turns:obstacle")
+            agent = agent.replace(stopped_by=obstacle(self._store, agent, self._now))
         hint = self._hint(agent)
         if hint.status == "idle" and self._was_interrupted(agent, hint):
             if agent.agent_id:
                 return presence.with_status(agent, "stopped", hint.since)
             agent = presence.with_status(agent, "idle", hint.since)
             return agent.replace(needs=hint.needs, needs_since=hint.needs and hint.since)
-        if agent.needs in ("permission", "question") and self._was_answered(agent, hint):
+        if agent.is_at_prompt and self._was_answered(agent, hint):
             return agent.replace(needs=None, needs_since=None)
         if hint.needs and self._is_unreported(agent, hint):
             agent = presence.with_status(agent, "working", hint.since)

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from agentstate.events import Agent, AgentStatus, Event, Roster
 
 KILLED = "its client is gone"
-WANTS = {"permission": "needs approval", "question": "has a question", "error": "API error"}
+WANTS = {
+    "permission": "needs approval",
+    "question": "has a question",
+    "error": "API error",
+    "reply": "needs a reply",
+    "review": "needs review",
+}
 """How each need is put to a person."""
 
 
@@ -50,10 +56,10 @@ def with_status(agent: Agent, status: AgentStatus, now: float) -> Agent:
     if status == agent.status:
         return agent
     doing = agent.doing if status == "working" else None
-    task = None if status == "ended" else agent.task
-    return agent.replace(
-        status=status, status_since=now, task=task, doing=doing, needs=None, needs_since=None
-    )
+    changed = agent.replace(status=status, status_since=now, doing=doing, stopped_by=None)
+    if status == "ended":
+        changed = changed.replace(task=None, said=None)
+    return changed.replace(needs=None, needs_since=None)
 
 
 def save(store: Store, before: Agent | None, agent: Agent, now: float, why: str = "") -> Agent:
@@ -68,8 +74,9 @@ def save(store: Store, before: Agent | None, agent: Agent, now: float, why: str 
         )
         _log(store, "started", agent, now, f"{why or 'started'} in {where}")
     elif was_running and not agent.is_running:
+        registry.attend(store, agent.key, now)
         _log(store, "ended", agent, now, "stopped" if agent.status == "stopped" else why or "ended")
-    if agent.needs and agent.needs != (before and before.needs):
+    if agent.needs and agent.is_blocked and agent.needs != (before and before.needs):
         _log(store, "waiting", agent, now, WANTS[agent.needs])
     return agent
 

@@ -62,6 +62,8 @@ def _log_line(kind: str, line: str) -> str:
     if kind in ("asked", "denied"):
         call, bracket, rules = line.rpartition(" (") if line.endswith(")") else (line, "", "")
         return f"{outline_summary(call)}{bracket}{rules}"
+    if kind == "finished":
+        return "ended its turn"
     if kind == "ran":
         call, ran, hold = line.rpartition(" ran under the hold of ")
         return f"{outline_summary(call)}{ran}{hold}" if ran else outline_summary(line)

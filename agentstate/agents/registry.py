@@ -25,7 +25,12 @@ _DERIVED = {
     ),
 }
 _STORED = [name for name in Agent._fields if name not in _DERIVED]
-_COLUMNS = ", ".join(_DERIVED.get(name, name) for name in Agent._fields)
+_SHOWN = {
+    "needs": "ifnull(needs, CASE WHEN status = 'idle' THEN turn_need END)",
+    "needs_since": "ifnull(needs_since, CASE WHEN status = 'idle' THEN turn_need_since END)",
+}
+"""What a turn has left for the person is kept apart, so that it outlasts a wake-up."""
+_COLUMNS = ", ".join((_DERIVED | _SHOWN).get(name, name) for name in Agent._fields)
 _NO_NEEDS = "needs = NULL, needs_since = NULL"
 _FLAGS = [Agent._fields.index(name) for name in ("declared", "unguarded")]
 
@@ -93,6 +98,8 @@ def is_registered(store: Store, session_id: str) -> bool:
 
 def save(store: Store, agent: Agent) -> None:
     values = {**agent.as_dict(), "terminal": agent.terminal or agent.session_id}
+    if not (agent.is_blocked or agent.host):
+        values.update(needs=None, needs_since=None)
     updates = ", ".join(f"{name} = excluded.{name}" for name in _STORED)
     store.execute(
         f"INSERT INTO conversations (key, {', '.join(_STORED)}) VALUES (?{', ?' * len(_STORED)})"
@@ -105,6 +112,11 @@ def save(store: Store, agent: Agent) -> None:
 def set_status(store: Store, keys: Iterable[str], status: str) -> None:
     if rows := [(status, key) for key in keys]:
         store.execute_many(f"UPDATE conversations SET status = ?, {_NO_NEEDS} WHERE key = ?", rows)
+
+
+def attend(store: Store, key: str, now: float) -> None:
+    """Note that the person has dealt with whatever the agent's turns had left for them."""
+    update(store, key, turn_need=None, turn_need_since=None, attended_at=now)
 
 
 def set_unguarded(store: Store, key: str, is_unguarded: bool) -> None:

@@ -3,7 +3,7 @@
 import time
 
 from agentstate import clients
-from agentstate.agents import handles, presence, registry, teams
+from agentstate.agents import handles, presence, registry, teams, tree
 from agentstate.agents.teams import Teammate
 from agentstate.api.service import Service, reader, text
 from agentstate.base.errors import InputError
@@ -18,11 +18,12 @@ class AgentMethods(Service):
     def agents(self, *, ended: bool = False, waiting: bool = False) -> list[Agent]:
         """The running agents: with `ended` every one on record, with `waiting` those that need you.
 
-        When an agent asks, `task` and `doing` are left out for other projects.
+        Those come most urgent first. When an agent asks, `task`, `doing` and `said` are left out
+        for other projects.
         """
         self._reap()
         found = (registry.everyone if ended else registry.running)(self._store)
-        return [agent for agent in found if agent.needs or not waiting]
+        return tree.waiting(found) if waiting else found
 
     def name(self, name: str, *, agent: str | None = None) -> Agent:
         """Give the calling session a handle or, as the operator, give one to `agent`'s.
@@ -49,13 +50,35 @@ class AgentMethods(Service):
         return session
 
     def jump(self, agent: str) -> str:
-        """Select an agent's tmux pane. Returns a line that says so, or else where the agent is."""
+        """Select an agent's tmux pane. Returns a line that says so, or else where the agent is.
+
+        When the person goes there, its work counts as reviewed.
+        """
         from agentstate.agents import panes
 
         found = self._find_agent(agent)
         if not found.is_running:  # Its pane may be someone else's by now.
             raise InputError(f"{registry.label(found)} is no longer running")
+        if found.needs == "review" and not (found.host or self._own_session()):
+            self._attend(found)
         return panes.jump(self._store, found, self._settings.environ)
+
+    def dismiss(self, agent: str) -> Agent:
+        """Clear an agent's need for a reply or a review. Only the operator may."""
+        if self._own_session():
+            raise InputError("only the user can dismiss an agent: run this outside any session")
+        found = self._find_agent(agent)
+        if found.host:
+            raise InputError(f"{registry.label(found)} is on another machine: run this there")
+        if found.is_blocked or not found.needs:
+            why = f"it needs no reply or review ({tree.state(found)})"
+            raise InputError(f"{registry.label(found)} cannot be dismissed, since {why}")
+        self._attend(found)
+        return found.replace(needs=None, needs_since=None)
+
+    def _attend(self, agent: Agent) -> None:
+        with self._store.write():
+            registry.attend(self._store, agent.key, time.time())
 
     def forget(self, agent: str) -> list[Agent]:
         """End an agent that is gone but still listed, with the others in its session.

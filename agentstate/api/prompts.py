@@ -111,7 +111,7 @@ class PromptMethods(BroadcastMethods, AgentMethods):
                 return call
             case []:
                 agent = self._running(name)
-                hint = f": run `{jump_line(agent)}`" if agent.needs else ""
+                hint = f": run `{jump_line(agent)}`" if agent.is_blocked else ""
                 raise InputError(
                     f"{registry.label(agent)} is at no prompt that is known here{hint}"
                 )

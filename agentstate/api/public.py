@@ -16,7 +16,9 @@ from agentstate.api.rescue import FileVersion as FileVersion
 from agentstate.api.runner import Runner as Runner
 from agentstate.api.sdk import sdk_hooks as sdk_hooks
 from agentstate.api.state import State as State
+from agentstate.api.status import Details as Details
 from agentstate.api.status import Reach as Reach
+from agentstate.api.status import RecentCall as RecentCall
 from agentstate.api.status import Snapshot as Snapshot
 from agentstate.api.trust import ProjectFile as ProjectFile
 from agentstate.base.errors import AgentStateError as AgentStateError

@@ -12,7 +12,7 @@ from agentstate.base.lazy import load
 from agentstate.settings import Settings
 
 TOPICS = {
-    "agents:AgentMethods": "agents name jump forget teammates register_teammate",
+    "agents:AgentMethods": "agents name jump dismiss forget teammates register_teammate",
     "branches:BranchMethods": "branches landing_order clashes overlaps",
     "broadcasts:BroadcastMethods": (
         "publish retract retract_key entries entry latest only_freeze"
@@ -33,7 +33,7 @@ TOPICS = {
     "prompts:PromptMethods": "prompts prompt answer tell",
     "questions:QuestionMethods": "ask reply answers inbox",
     "rescue:RescueMethods": "rescue_copies rescue rescue_diff delete_rescue_copies history shred",
-    "status:StatusMethods": "status status_line snapshot",
+    "status:StatusMethods": "status status_line snapshot details revision",
     "transfer:TransferMethods": "export import_files",
     "trust:TrustMethods": "project_file trust revoke_trust trusted_files",
 }

@@ -4,27 +4,40 @@ import time
 from collections import Counter
 from typing import Any
 
-from agentstate.agents import registry
+from agentstate.agents import registry, tree
 from agentstate.api import status_line
+from agentstate.api.agents import AgentMethods
 from agentstate.api.guards import Decision, GuardMethods
-from agentstate.api.service import reader
+from agentstate.api.service import reader, text
 from agentstate.base import log
+from agentstate.base.errors import InputError
 from agentstate.base.files import size_of
 from agentstate.base.record import Record
 from agentstate.base.times import DAY, iso, moment
 from agentstate.brain import sources
 from agentstate.broadcasts import messages, replies
 from agentstate.broadcasts.messages import Broadcast
+from agentstate.calls import table
 from agentstate.claims import claims
 from agentstate.claims.claims import Claim
 from agentstate.delivery import receipts
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.extensions import breakers
+from agentstate.hook import deferred
+from agentstate.journal import outcome
+from agentstate.journal.changes import Change
+from agentstate.locks import locks
+from agentstate.locks.locks import Lock
 from agentstate.relay import status as relay
 from agentstate.store.connection import SCHEMA_VERSION
 
 _UNREAD_FIRST = ("lost", "pending", "claimed", "sent", "seen", "acked", "expired", "gone")
+_RECENT_CALLS = 20
+_ANSWERED = (
+    "SELECT reply_to FROM broadcasts"
+    " WHERE live_until > ? AND reply_to NOT NULL AND sender_kind = 'operator'"
+)
 
 
 class Reach(Record):
@@ -51,9 +64,31 @@ class Snapshot(Record):
     claims: list[Claim]
     inbox: list[Broadcast]
     """What is meant for the person, oldest first."""
+    answered: frozenset[str] = frozenset()
+    """The ids of those messages to which the person has replied."""
+    locks: tuple[Lock, ...] = ()
 
 
-class StatusMethods(GuardMethods):
+class RecentCall(Record):
+    summary: str
+    state: str
+    """As in the view `calls`."""
+    started_at: float
+
+
+class Details(Record):
+    """What `agentstate watch` shows of the selected agent."""
+
+    agent: Agent
+    calls: list[RecentCall]
+    """Oldest first."""
+    changes: list[Change]
+    """Its session's uncommitted files, as of the last look."""
+    prompt: str | None
+    """The id of its oldest open prompt."""
+
+
+class StatusMethods(GuardMethods, AgentMethods):
     @reader
     def status(self) -> dict[str, Any]:
         """Counts of agents and deliveries, and what is failing: what `status --json` prints."""
@@ -66,6 +101,7 @@ class StatusMethods(GuardMethods):
             "home": store.home,
             "database": {"path": store.path, "bytes": size, "schema": SCHEMA_VERSION},
             "agents": {"running": len(agents), "working": working, "idle": len(agents) - working},
+            "waiting": dict(Counter(agent.needs for agent in tree.waiting(agents))),
             "questions": status_line.open_questions(store, now),
             "live_entries": len(messages.live(store, now)),
             "deliveries": {
@@ -116,6 +152,30 @@ class StatusMethods(GuardMethods):
             self.decisions(),
             claims.live(store, now),
             replies.for_operator(store, now),
+            frozenset(store.column(_ANSWERED, now)),
+            tuple(locks.current(store)),
+        )
+
+    def revision(self) -> tuple[int, int]:
+        """A value that changes when another process or `State` stores something. It is cheap."""
+        return self._store.value("PRAGMA data_version"), len(deferred.backlog(self._store.home))
+
+    @reader
+    def details(self, agent: str) -> Details:
+        """One agent's recent calls and changed files. Only the person may ask. It runs no git."""
+        if self._own_session():
+            raise InputError("only the user can see an agent's calls: use a terminal of your own")
+        store = self._store
+        found = registry.get(store, text(agent, "the agent")) or self._find_agent(agent)
+        calls = table.recent(store, found.key, _RECENT_CALLS)
+        waiting = (
+            each for each in table.unfinished(store, found.key) if each.state == table.WAITING
+        )
+        return Details(
+            found,
+            [RecentCall(each.summary or each.tool, each.state, each.started_at) for each in calls],
+            outcome.uncommitted(store, found),
+            next((each.prompt for each in waiting), None),
         )
 
     def _states(self, now: float) -> dict[str, Counter[str]]:

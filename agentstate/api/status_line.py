@@ -26,9 +26,7 @@ def line(store: Store) -> str:
     now = time.time()
     current = (liveness.current(store, agent) for agent in registry.running(store))
     agents = [agent for agent in current if agent.is_running]
-    waiting = sorted(
-        (each for each in agents if each.needs), key=lambda each: each.needs_since or 0
-    )
+    waiting = sorted((each for each in agents if each.needs), key=lambda each: each.urgency)
     names = [f"@{each.handle or each.session_handle or 'agent'}" for each in waiting]
     parts = []
     if waiting:

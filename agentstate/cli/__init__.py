@@ -17,16 +17,17 @@ from agentstate.base.text import printable
 _BY_JOB = {
     "See who needs you": {
         "agents": "Show who is running, doing what, and who needs you.",
-        "watch": "Watch agents, broadcasts and stopped calls on one live screen.",
+        "watch": "See who needs you, and answer them, on one live screen.",
         "answer": "Show an agent's permission prompt or question, or answer it.",
         "jump": "Select an agent's tmux pane, or else say where it is.",
+        "dismiss": "Take a finished turn off the waiting list.",
         "inbox": "Print what agents have sent you.",
         "log": "Show one timeline of agents, messages and stopped calls.",
         "status": "Sum up agents, broadcasts, deliveries and faults.",
     },
     "Tell them things": {
         "broadcast": "Tell running agents something.",
-        "tell": "Tell one agent something: now if it is idle, and else at its next step.",
+        "tell": "Tell one agent something, and wake it if it is idle.",
         "ask": "Ask the running agents something, and wake the idle ones.",
         "reply": "Answer a question, or any other message.",
         "receipts": "Show who has read a broadcast, or else the latest one.",
@@ -42,7 +43,7 @@ _BY_JOB = {
         "rescue": "Get back uncommitted work that a call removed.",
         "history": "List a file's uncommitted versions, with their authors.",
         "shred": "Delete the kept versions of a file or a directory.",
-        "processes": "List what agents have left running, and the ports that it listens on.",
+        "processes": "List what agents have left running, and its ports.",
         "lock": "Run a command while holding a machine-wide named lock.",
         "claim": "Claim files for a while.",
         "check": "Show what the guards would say to a call.",

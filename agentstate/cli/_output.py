@@ -16,6 +16,7 @@ _STYLES = {
     **dict.fromkeys(
         ("alert", "warning", "pending", "ask", "needs approval", "has a question"), "yellow"
     ),
+    **dict.fromkeys(("needs a reply", "needs review"), "cyan"),
     **dict.fromkeys(("resolved", "seen", "acked", "working"), "green"),
     **dict.fromkeys(("gone", "expired", "stopped", "ended"), "dim"),
 }

@@ -1,11 +1,15 @@
 import time
+from textwrap import indent
 
 import click
 
-from agentstate.api import Prompt, State, label
+from agentstate.api import Agent, Prompt, State, label, tree
 from agentstate.base.errors import InputError
+from agentstate.base.text import printable
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
+
+_AFTER_A_TURN = ("reply", "review")
 
 
 @click.command("answer")
@@ -19,6 +23,7 @@ def command(agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_j
 
     An ANSWER is an option, its number or your own words: give one for each part of the question.
     The prompt in the agent's terminal stays open, and the first answer wins. No agent can run this.
+    For an agent whose turn has ended, this shows its last words, or tells it yours.
 
     \b
     Examples:
@@ -32,6 +37,9 @@ def command(agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_j
         if words and any(words[0] == prompt.id for prompt in waiting):
             agent, words = words[0], words[1:]
             waiting = state.prompts(agent)
+        if agent and not waiting and (idle := state.details(agent).agent).needs in _AFTER_A_TURN:
+            _answer_turn(state, idle, words, yes or no, as_json)
+            return
         if not (yes or no or words):
             _show([state.prompt(agent)] if agent and len(waiting) < 2 else waiting, agent, as_json)
             return
@@ -48,11 +56,28 @@ def command(agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_j
         say(_request(prompt))
 
 
+def _answer_turn(
+    state: State, agent: Agent, words: tuple[str, ...], is_verdict: bool, as_json: bool
+) -> None:
+    to_answer = f"agentstate answer @{agent.handle} 'YOUR WORDS'"
+    if is_verdict:
+        raise InputError(f"{label(agent)} is at no prompt, so nothing was sent: run {to_answer}")
+    sent = state.tell(agent.key, " ".join(words)) if words else None
+    if as_json:
+        print_json({**tree.as_json(agent), "told": sent and sent.id})
+    elif sent:
+        say(f"Told {label(agent)}, {tree.when_read(agent, state.can_wake(agent))}.")
+    else:
+        say(f"{label(agent)} {tree.state(agent)} ({span(time.time() - tree.since(agent))} so far):")
+        say(indent(printable(agent.said or "Its last words are not on record."), "  "))
+        say(f"To answer: {to_answer}")
+
+
 def _show(prompts: list[Prompt], agent: str | None, as_json: bool) -> None:
     if as_json:
         print_json([_as_json(prompt) for prompt in prompts])
     elif not prompts:
-        raise InputError("no agent is at a prompt")
+        raise InputError("no agent is at a prompt: see `agentstate agents --waiting`")
     elif agent and len(prompts) == 1:
         _show_whole(prompts[0])
     else:

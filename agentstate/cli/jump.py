@@ -9,7 +9,8 @@ from agentstate.cli._output import say
 def command(agent: str | None) -> None:
     """Select an agent's tmux pane, or else say where it is.
 
-    With no handle, it is the agent that has needed you longest.
+    With no handle, it is the agent that needs you most: prompts come first, then replies, then
+    reviews, and the longest wait among those.
 
     \b
     Example:
@@ -19,6 +20,6 @@ def command(agent: str | None) -> None:
         if agent is not None:
             say(state.jump(agent))
         elif waiting := state.agents(waiting=True):
-            say(state.jump(min(waiting, key=lambda each: each.needs_since or 0).key))
+            say(state.jump(waiting[0].key))
         else:
             say("No agent needs you.")

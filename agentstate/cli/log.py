@@ -1,4 +1,6 @@
+import sys
 import time
+from collections import defaultdict
 
 import click
 
@@ -16,8 +18,11 @@ _LOOK_BACK = "10m"
 @click.option("--since", metavar="DURATION", help="Such as 2h. Default: all that is kept.")
 @click.option("--agent", metavar="@HANDLE", help="Only this session and its subagents.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing. JSON is then one row a line.")
+@click.option("--all", "is_unfolded", is_flag=True, help="On a terminal too, list each reader.")
 @json_option
-def command(since: str | None, agent: str | None, follow: bool, as_json: bool) -> None:
+def command(
+    since: str | None, agent: str | None, follow: bool, is_unfolded: bool, as_json: bool
+) -> None:
     """Show one timeline of agents, messages and stopped calls.
 
     \b
@@ -32,8 +37,27 @@ def command(since: str | None, agent: str | None, follow: bool, as_json: bool) -
     if as_json:
         print_json([_as_json(row) for row in rows])
     else:
+        if sys.stdout.isatty() and not is_unfolded:
+            rows = _folded(rows)
         width = max((len(row.handle or "") for row in rows), default=0)
         say("\n".join(_line(row, width) for row in rows) or "Nothing has happened.")
+
+
+def _folded(rows: list[LogRow]) -> list[LogRow]:
+    """Each broadcast's `seen` rows as one, in the place of the first."""
+    readings = defaultdict(list)
+    for row in rows:
+        if row.kind == "seen":
+            readings[row.broadcast_id].append(row)
+    folded = []
+    for row in rows:
+        alike = readings[row.broadcast_id] if row.kind == "seen" else [row]
+        if len(alike) == 1:
+            folded.append(row)
+        elif row is alike[0]:
+            summary = f"by {len(alike)} agents: {row.summary}"
+            folded.append(row.replace(handle=None, agent_id=None, summary=summary))
+    return folded
 
 
 def _follow(state: State, rows: list[LogRow], agent: str | None, as_json: bool) -> None:

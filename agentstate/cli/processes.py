@@ -19,7 +19,7 @@ _HEADINGS = ("PID", "AGENT", "PORTS", "AGE", "MEMORY", "WORKTREE", "COMMAND")
 @click.option("--yes", is_flag=True, help="Do not ask before ending them.")
 @json_option
 def command(handle: str | None, orphans: bool, yes: bool, as_json: bool) -> None:
-    """List what agents have left running, and the ports that it listens on.
+    """List what agents have left running, and its ports.
 
     An orphan is a process whose session has ended. Only the operator can stop any.
 

@@ -8,6 +8,14 @@ from agentstate.base.text import count
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, say
 
+_WAITS = {
+    "permission": ("approval", "approvals"),
+    "question": ("question", "questions"),
+    "error": ("API error", "API errors"),
+    "reply": ("reply", "replies"),
+    "review": ("review", "reviews"),
+}
+
 
 @click.command("status")
 @click.option("--line", is_flag=True, help="Print one short line, for a status bar.")
@@ -49,6 +57,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Home", facts["home"]
     yield "Database", f"{database['path']} ({database['bytes'] // 1024:,} KB)"
     yield "Agents", "{running} running: {working} working, {idle} idle".format(**facts["agents"])
+    if waiting := facts["waiting"]:
+        yield "Need you", ", ".join(count(n, *_WAITS[need]) for need, n in waiting.items())
     if questions := facts["questions"]:
         yield "For you", f"{count(questions, 'question')}: run `agentstate inbox`"
     yield "Broadcasts", f"{facts['live_entries']} live"

@@ -1,6 +1,6 @@
 import click
 
-from agentstate.api import Agent, State, label
+from agentstate.api import State, label, tree
 from agentstate.cli._output import json_option, print_json, say
 
 
@@ -9,7 +9,7 @@ from agentstate.cli._output import json_option, print_json, say
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @json_option
 def command(agent: str, words: tuple[str, ...], as_json: bool) -> None:
-    """Tell one agent something: now if it is idle, and else at its next step.
+    """Tell one agent something, and wake it if it is idle.
 
     \b
     Example:
@@ -18,16 +18,8 @@ def command(agent: str, words: tuple[str, ...], as_json: bool) -> None:
     with State() as state:
         sent = state.tell(agent, " ".join(words))
         (reader, *_) = (receipt.agent for receipt in state.receipts(sent.id))
-        when = _when(reader, state.can_wake(reader))
+        when = tree.when_read(reader, state.can_wake(reader))
     if as_json:
         print_json({"id": sent.id, "agent": reader.key, "handle": reader.handle, "when": when})
     else:
         say(f"Told {label(reader)}, {when}. For the receipt: agentstate receipts {sent.id}")
-
-
-def _when(agent: Agent, can_wake: bool) -> str:
-    if agent.needs in ("permission", "question"):
-        return "whose prompt is still open: it reads this once that is answered"
-    if agent.status == "working":
-        return "who reads it at its next step"
-    return "who is being woken" if can_wake else "who is idle, and reads it with its next prompt"

@@ -13,10 +13,10 @@ from agentstate.cli.claim import claim_json
 @click.command("watch")
 @click.option("--json", "as_json", is_flag=True, help="Print what it would show, once, as JSON.")
 def command(as_json: bool) -> int:
-    """Watch agents, broadcasts and stopped calls on one live screen.
+    """See who needs you, and answer them, on one live screen.
 
-    Keys: g goes to an agent's tmux pane, p publishes, r retracts, a allows a stopped call once,
-    enter opens a line, tab changes panel, q quits.
+    Keys: space selects the next agent that needs you, y and n answer it, t tells it something,
+    ? lists the rest, and q quits.
 
     \b
     Examples:

@@ -15,13 +15,14 @@ from agentstate.settings import Settings
 def of_waiting(settings: Settings, agent: Agent) -> None:
     """Say that an agent needs the person.
 
-    A notification may leave the machine, so it has no prompt, and only the outline of a call.
+    A notification may leave the machine, so it has no prompt or last words, and only the
+    outline of a call.
     """
     from agentstate.shell.outline import is_question, outline_summary
 
     if agent.doing and not (agent.needs == "question" and is_question(agent.doing)):
         agent = agent.replace(doing=outline_summary(agent.doing))
-    agent = agent.replace(task=None)
+    agent = agent.replace(task=None, said=None)
     message = f"{registry.label(agent)}: {tree.state(agent)}"
     if activity := tree.activity(agent):
         message += f" ({activity})"

@@ -96,7 +96,7 @@ def _needed_later(event: events.Event, *, with_text: bool) -> events.Event:
         tool=event.tool and slim(event.tool),
         outcomes=tuple(outcomes),
         prompt=event.prompt if with_text else event.prompt and " ",
-        last_words=event.last_words if with_text else None,
+        last_words=(event.last_words or "")[-_TEXT_KEPT:] if with_text else None,
     )
 
 

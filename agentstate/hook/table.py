@@ -94,6 +94,10 @@ def _starts_afresh(hook: Hook) -> bool:
     return event.name in (SESSION_START, PROMPT) or (hook.standing.is_new and not event.agent_id)
 
 
+def _has_own_turns(hook: Hook) -> bool:
+    return hook.standing.is_recipient and not hook.event.agent_id and hook.caller.is_running
+
+
 def _has_locks(hook: Hook) -> object:
     return hook.store.value("SELECT 1 FROM lock_requests LIMIT 1")
 
@@ -206,6 +210,8 @@ RECORD = (
     Handler("journal", (PROMPT,), "journal:begin_turn"),
     Handler("locks", ANY, "locks:free", _has_locks),
     Handler("told", (PROMPT,), "told:confirm", _awaits_own_prompt),
+    Handler("turns", (PROMPT,), "turns:begin", _has_own_turns),
+    Handler("turns", (STOP,), "turns:end", _has_own_turns),
 )
 """What an event changes in the database. These share one transaction, which may come late."""
 PREPARE = (
@@ -246,12 +252,14 @@ DELIVER = (
 """Delivery comes late, to fill the budget that the others leave."""
 FOLLOW_UP = (
     Handler("held-call", ANY, "held_calls:log", _ended_under_hold),
+    Handler("turns", (STOP,), "turns:review", _has_own_turns),
     Handler("journal", ANY, "journal:after_late_event", _was_late),
 )
 """These follow the reply or, for an event that was deferred, its transaction."""
 AFTER = (
     Handler("feed", (*STARTS, PROMPT, MID_TURN), "feed:start_sync", _is_recipient),
     Handler("wake", (STOP,), "wake:leave_command", _is_woken_by_command),
+    Handler("notify", (STOP,), "notify:after_turn", _has_own_turns),
     Handler(
         "shim", (SESSION_START,), "shim:drop_scripts", lambda hook: hook.roster.shim_is_joining()
     ),

@@ -68,7 +68,9 @@ def _queue_receipt(row: str, condition: str = "1") -> str:
 
 
 def _facts(row: str) -> str:
-    return f"({', '.join(f'{row}.{name}' for name in ('host', *records.SHARED_FACTS))})"
+    return (
+        f"({', '.join(f'{row}.{name}' for name in ('host', 'turn_need', *records.SHARED_FACTS))})"
+    )
 
 
 _AGENT = _queue("agent", "''", "new.key", "new.host IS NULL")

@@ -39,7 +39,7 @@ RESTORED = {
 EXPORTED = (*RESTORED, "breakers", "relay", "relay_outbox", "relay_records")
 """All other tables hold commands, files' contents, or what is under way on this machine."""
 _PRIVATE = {
-    "conversations": ("task", "pane", "tmux_socket", "session_file", "title"),
+    "conversations": ("task", "said", "pane", "tmux_socket", "session_file", "title"),
     "breakers": ("last_error",),
     "verdicts": ("allow_id", "call_digest", "rule_digests", "allowed_until", "max_uses", "uses"),
 }

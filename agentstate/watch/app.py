@@ -1,176 +1,280 @@
-"""The screen, and what its keys do."""
+"""What the keys do. Each acts on what was on the screen when it was pressed."""
 
-import asyncio
+import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.text import Text
-from textual.app import App, ComposeResult
+from textual import work
+from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Footer, Static
 
-from agentstate.api import Agent, Broadcast, Claim, Decision, Published, Snapshot, State
-from agentstate.base.errors import AgentStateError, StoreError
+from agentstate.api import Agent, Broadcast, Decision, Prompt, State, label, tree
+from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import count
-from agentstate.watch import dialogs, rows
-from agentstate.watch.panel import Panel
+from agentstate.watch import pages, rows
+from agentstate.watch.board import Board
+from agentstate.watch.dialogs import Pager, Publish, Words
+from agentstate.watch.source import once
+from agentstate.watch.text import AMBER, BLUE, block, patch
 
 INTERVAL = 1.0
-T = TypeVar("T")
-
-
-async def _with_state(job: Callable[[State], T]) -> T:
-    """Use the database on another thread, so that waiting for its lock holds up no drawing."""
-
-    def run() -> T:
-        with State() as state:
-            return job(state)
-
-    return await asyncio.to_thread(run)
+GLANCE = 0.4
+"""Seconds for which a prompt must have been on screen. A quicker key was meant for another."""
+_KEYS = {
+    "space": ("next", "Go to the next agent that needs you"),
+    "enter": ("open", "Show the line in full, or answer it in your own words"),
+    "y": ("yes", "Approve the request, once"),
+    "n": ("no", "Refuse it, with a reason"),
+    "t": ("tell", "Tell the agent something"),
+    "d": ("diff", "Show its uncommitted changes"),
+    "u": ("undo", "Take those changes out"),
+    "x": ("dismiss_need", "Dismiss its need for a reply or a review"),
+    "g": ("go", "Go to its tmux pane"),
+    "a": ("allow", "Allow a denied call, once"),
+    "p": ("publish", "Publish a broadcast"),
+    "r": ("retract", "Retract a broadcast"),
+    "b": ("everything", "Show or hide what has been read, and earlier stops"),
+    "tab": ("app.focus_next", "Change list"),
+    "?": ("help", "Show these keys"),
+    "q": ("app.quit", "Quit"),
+}
+_BEFORE_A_DIALOG = 12
+"""How many lines of what is being answered a form repeats."""
 
 
 class Watch(App[None]):
     TITLE = "agentstate watch"
     CSS_PATH = "watch.tcss"
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
 
     def __init__(self, interval: float = INTERVAL) -> None:
         super().__init__()
         self.theme = "tokyo-night"
+        self.animation_level = "none"  # Lines that fly past must not count as read.
         self.fleet = Fleet(interval)
 
     def get_default_screen(self) -> Screen[None]:
         return self.fleet
 
 
-class Fleet(Screen[None]):
-    AUTO_FOCUS = "#agents"
+class Fleet(Board):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("g", "go", "Go to pane"),
-        Binding("p", "publish", "Publish"),
-        Binding("r", "retract", "Retract"),
-        Binding("a", "allow", "Allow once"),
-        Binding("tab", "app.focus_next", "Next"),
-        Binding("q", "app.quit", "Quit"),
-        Binding("ctrl+c", "app.quit", show=False),
+        *(Binding(key, action) for key, (action, _) in _KEYS.items()),
+        *(Binding(str(number), f"pick({number})") for number in range(1, 10)),
+        Binding("ctrl+c", "app.quit"),
     ]
 
-    def __init__(self, interval: float) -> None:
-        super().__init__()
-        self._interval = interval
-        self._outdated = asyncio.Event()
-        self._headline = Static(id="headline")
-        self._outcome = Static(id="outcome")
-        self._broadcasts = Panel("broadcasts", "Nothing is live. p publishes.", always_marked=True)
-        self._agents = Panel("agents", "No agent is running.")
-        self._inbox = Panel("inbox", "None.")
-        self._receipts = Panel("receipts", "None.")
-        self._decisions = Panel("decisions", "No call has been stopped.")
-        self._claims = Panel("claims", "Nothing is claimed.")
+    def hints(self) -> Text:
+        subject, prompt = self.selected, self.pane.page.prompt
+        if prompt and prompt.is_answerable:
+            own = ["1-9 pick", "enter answer", "n no"] if prompt.questions else ["y yes", "n no"]
+            own += ("t tell", "g go")
+        elif isinstance(subject, Agent):
+            is_over = subject.needs and not subject.is_blocked
+            own = ["t tell", "d diff", "u undo", *(["x dismiss"] if is_over else []), "g go"]
+        elif isinstance(subject, Broadcast):
+            own = ["enter reply" if "operator" in subject.to else "enter open", "r retract"]
+        else:
+            own = ["enter open", "a allow"] if isinstance(subject, Decision) else ["p publish"]
+        pairs = (hint.split(" ") for hint in (*own, "space next", "? keys", "q quit"))
+        return Text("  ").join(
+            Text.assemble((key, f"bold {BLUE}"), " ", does) for key, does in pairs
+        )
 
-    def compose(self) -> ComposeResult:
-        yield self._headline
-        yield self._agents
-        yield self._inbox
-        yield self._broadcasts
-        yield Horizontal(self._receipts, self._decisions, self._claims, id="bottom")
-        yield self._outcome
-        yield Footer()
+    def action_help(self) -> None:
+        keys = {"1-9": "Pick an option"} | {key: does for key, (_, does) in _KEYS.items()}
+        lines = [Text.assemble((f"{key:7}", f"bold {BLUE}"), does) for key, does in keys.items()]
+        self.app.push_screen(Pager("Keys", lines))
 
-    def on_mount(self) -> None:
-        self.run_worker(self._keep_reading())
-        self.run_worker(self._keep_refreshing())
+    def action_next(self) -> None:
+        """In order of urgency, and then round again."""
+        waiting = tree.waiting(self.view.snapshot.agents) if self.view else []
+        here = self.selected if isinstance(self.selected, Agent) else None
+        ahead = [each for each in waiting if here and here.needs and each.urgency > here.urgency]
+        if target := next(iter(ahead or waiting), None):
+            self.set_focus(self.agents)
+            self.agents.select(target.key)
+        else:
+            self.tell("No agent needs you.")
 
-    async def _keep_reading(self) -> None:
-        while True:
-            self._outdated.clear()
-            await self._read()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._outdated.wait(), self._interval)
+    def action_everything(self) -> None:
+        self.shows_everything = not self.shows_everything
+        self.redraw()
+        self.set_focus(self.others if self.shows_everything else self.agents)
 
-    async def _read(self) -> None:
-        broadcast = self._broadcasts.selected
-        wanted = broadcast.id if isinstance(broadcast, Broadcast) else None
-        try:
-            self._show(await _with_state(lambda state: state.snapshot(wanted)))
-        except StoreError as error:
-            self._headline.update(rows.plain(f"Not updating: {error}", "bold reverse"))
+    def action_open(self) -> None:
+        subject, page = self.selected, self.pane.page
+        if page.prompt and page.prompt.is_answerable:
+            (self._answer if page.prompt.questions else self._read_request)(page.prompt)
+        elif isinstance(subject, Agent) and subject.needs in ("reply", "review"):
+            self._tell_agent(subject, page.body)
+        elif isinstance(subject, Agent) and self.pane.shows_whole_body and not page.prompt:
+            is_named = subject.handle and not subject.host
+            self.action_publish(f"@{subject.handle}" if is_named else f"agent:{subject.key}")
+        elif isinstance(subject, Broadcast) and "operator" in subject.to:
 
-    async def _keep_refreshing(self) -> None:
-        """Notice killed agents and arrived messages, which no hook may be about to do."""
-        while True:
-            with suppress(StoreError):  # It is tried again, and the reader reports what lasts.
-                await _with_state(State.refresh)
-                self._outdated.set()
-            await asyncio.sleep(self._interval)
+            def reply(state: State, typed: list[str]) -> str:
+                return f"Published {state.reply(subject.id, typed[0]).id}."
 
-    def _show(self, view: Snapshot) -> None:
-        self._headline.update(rows.headline(view))
-        self._broadcasts.show(f"Broadcasts ({len(view.broadcasts)})", rows.broadcasts(view))
-        self._agents.show(f"Agents ({len(view.agents)})", rows.agents(view))
-        self._inbox.show(f"For you ({len(view.inbox)})", rows.inbox(view))
-        self._inbox.display = bool(view.inbox)
-        self._decisions.show("Asks and denies", rows.decisions(view))
-        self._claims.show(f"Claims ({len(view.claims)})", rows.claims(view))
-        title = f"Receipts of {view.selected.id}" if view.selected else "Receipts"
-        self._receipts.show(title, rows.receipts(view))
-        self._broadcasts.border_subtitle = Text("time left · read by" if view.broadcasts else "")
-        selected = self._broadcasts.selected
-        if isinstance(selected, Broadcast) and view.selected and selected.id != view.selected.id:
-            self._outdated.set()
+            self._open(Words(f"Reply to {subject.speaker}", [page.body], reply))
+        elif subject:
+            self.app.push_screen(Pager(page.title, [*page.body, Text(), *page.aside]))
 
-    def on_panel_moved(self) -> None:
-        self._outcome.display = False
-        if self._broadcasts.has_focus:
-            self._outdated.set()
+    def action_yes(self) -> None:
+        if prompt := self._prompt_on_screen():
+            if prompt.questions:
+                self.tell("That is a question: press its number, or enter.", is_warning=True)
+            elif self.pane.shows_whole_body:
+                self._approve(prompt)
+            else:
+                self._read_request(prompt)
 
-    def on_panel_opened(self, event: Panel.Opened) -> None:
-        if isinstance(agent := event.subject, Agent):
-            is_named = agent.handle and not agent.host
-            self.action_publish(f"@{agent.handle}" if is_named else f"agent:{agent.key}")
-        elif isinstance(event.subject, Broadcast) and self._inbox.has_focus:
-            self.app.push_screen(dialogs.ReplyForm(_with_state, event.subject), self._published)
-        elif isinstance(event.subject, Broadcast | Decision | Claim):
-            self.app.push_screen(dialogs.Details(event.subject))
+    def action_no(self) -> None:
+        if prompt := self._prompt_on_screen():
+            self._refuse(prompt)
+
+    def action_pick(self, number: int) -> None:
+        if not (prompt := self._prompt_on_screen()):
+            return
+        first, *more = prompt.questions or [None]
+        if first is None or number > len(first.options):
+            self.tell(f"There is no option {number}.", is_warning=True)
+        elif more or first.takes_several or not self.pane.shows_whole_body:
+            self._answer(prompt, first.options[number - 1])
+        else:
+            self._do(lambda state: _answered(state, prompt, [first.options[number - 1]]))
+
+    def _prompt_on_screen(self) -> Prompt | None:
+        if (prompt := self.pane.page.prompt) is None:
+            self.tell("No prompt is selected. space goes to whoever needs you.", is_warning=True)
+        elif time.monotonic() - self.pane.prompt_since < GLANCE:
+            self.tell("That prompt has only just appeared, so nothing was sent.", is_warning=True)
+        elif not prompt.is_answerable:
+            self.tell("Only its own terminal can answer that: g goes there.", is_warning=True)
+        else:
+            return prompt
+        return None
+
+    def _read_request(self, prompt: Prompt) -> None:
+        def act(is_approved: bool | None) -> None:
+            if is_approved is not None:
+                (self._approve if is_approved else self._refuse)(prompt)
+
+        title = f"{label(prompt.agent)} needs approval"
+        self.app.push_screen(Pager(title, pages.request(prompt), "approve", "refuse"), act)
+
+    def _approve(self, prompt: Prompt) -> None:
+        def approve(state: State) -> str:
+            state.answer(prompt.id, yes=True)
+            return f"Approved, once, for {label(prompt.agent)}: {prompt.summary}"
+
+        self._do(approve)
+
+    def _refuse(self, prompt: Prompt) -> None:
+        def refuse(state: State, typed: list[str]) -> str:
+            state.answer(prompt.id, no=typed[0])
+            return f"Refused for {label(prompt.agent)}: {prompt.summary}"
+
+        lines = [*block(prompt.summary, "bold"), Text("Why? The agent reads this.", "dim")]
+        self._open(Words(f"Refuse {label(prompt.agent)}", [lines], refuse))
+
+    def _answer(self, prompt: Prompt, first: str = "") -> None:
+        def answer(state: State, typed: list[str]) -> str:
+            return _answered(state, prompt, typed)
+
+        parts = [pages.question(each) for each in prompt.questions]
+        self._open(Words(f"Answer {label(prompt.agent)}: a number, or words", parts, answer, first))
+
+    def action_tell(self) -> None:
+        if agent := self._agent():
+            self._tell_agent(agent, self.pane.page.body[-_BEFORE_A_DIALOG:])
+
+    def _tell_agent(self, agent: Agent, lines: list[Text]) -> None:
+        def tell(state: State, typed: list[str]) -> str:
+            sent = state.tell(agent.key, typed[0])
+            (reader, *_) = (receipt.agent for receipt in state.receipts(sent.id))
+            return f"Told {label(reader)}, {tree.when_read(reader, state.can_wake(reader))}."
+
+        self._open(Words(f"Tell {label(agent)}", [lines], tell))
+
+    def action_dismiss_need(self) -> None:
+        if agent := self._agent():
+            self._do(lambda state: f"Dismissed {label(state.dismiss(agent.key))}.")
 
     def action_go(self) -> None:
-        panel = self._receipts if self._receipts.has_focus else self._agents
-        if isinstance(agent := panel.selected, Agent):
+        if agent := self._agent():
             self._do(lambda state: state.jump(agent.key))
 
-    def action_allow(self) -> None:
-        stop = self._decisions.selected
-        if not (isinstance(stop, Decision) and self._decisions.has_focus):
-            self._tell("Choose a call under Asks and denies first.", is_warning=True)
-        elif stop.allow_id is None:
-            self._tell("That call cannot be allowed.", is_warning=True)
+    @work
+    async def action_diff(self) -> None:
+        if not (agent := self._agent()):
+            return
+        try:
+            diffs = await once(lambda state: state.diff(_session(agent)))
+        except AgentStateError as error:
+            self.tell(str(error), is_warning=True)
+            return
+        lines = [line for each in diffs if each.patch for line in patch(each.patch)]
+        for path in (path for each in diffs for path in each.uncertain):
+            lines += block(f"Left out, since its author is uncertain: {path}", AMBER)
+        if lines:
+            self.app.push_screen(Pager(f"Uncommitted changes of {_session(agent)}", lines))
         else:
+            self.tell(f"{_session(agent)} has no uncommitted change.")
+
+    @work
+    async def action_undo(self) -> None:
+        if not (agent := self._agent()):
+            return
+        try:
+            plan = await once(lambda state: state.plan_undo(_session(agent)))
+        except AgentStateError as error:
+            self.tell(str(error), is_warning=True)
+            return
+        if plan.obstacles:
+            reasons = "\n".join(f"{path}: {why}" for path, why in plan.obstacles.items())
+            self.app.push_screen(Pager("Nothing can be undone", block(reasons)))
+            return
+        self._confirm(
+            f"Undo what {_session(agent)} changed in {count(len(plan.files), 'file')}?",
+            block("\n".join(f"{action:8}{path}" for path, action in plan.files.items())),
+            "undo",
+            lambda state: f"Undone. To bring it back: agentstate rescue {state.undo(plan)}",
+        )
+
+    def action_allow(self) -> None:
+        stop = self.selected
+        if isinstance(agent := stop, Agent) and self.view:
+            stops = rows.open_stops(self.view.snapshot)
+            stop = next((s for s in stops if (s.agent_id or s.session_id) == agent.key), None)
+        if not isinstance(stop, Decision):
+            self.tell("Choose a denied call first. b lists the earlier ones.", is_warning=True)
+        elif stop.allow_id is None:
+            self.tell("That call cannot be allowed.", is_warning=True)
+        else:
+            lines = pages.stopped_call(stop)
+            if stop.call.endswith("…") or not stop.call:
+                lines.append(
+                    Text("Not all of the call is on record: read it in its terminal.", AMBER)
+                )
             self._confirm(
-                dialogs.Confirm(
-                    "allow", f"{stop.caller} once", stop.call, f"This passes: {stop.rules}"
-                ),
+                f"Allow {stop.caller} once?",
+                lines,
+                "allow",
                 lambda state: f"{state.allow(stop.allow_id).caller} may make that call once.",
             )
 
     def action_publish(self, to: str = "") -> None:
-        self.app.push_screen(dialogs.Publish(_with_state, to), self._published)
-
-    def _published(self, broadcast: Published | None) -> None:
-        if broadcast is None:
-            return
-        matches = count(broadcast.recipients, "running agent matches", "running agents match")
-        if broadcast.duplicate:
-            self._tell(f"{broadcast.id} is already live, so nobody is told again.")
-        else:
-            self._tell(f"Published {broadcast.id}. {matches}.", is_warning=not broadcast.recipients)
+        self._open(Publish(to))
 
     def action_retract(self) -> None:
-        broadcast = self._broadcasts.selected
+        """The selected broadcast or, from the list of agents, the first that is live."""
+        live = self.view.snapshot.broadcasts if self.view else []
+        broadcast = self.selected if self.focused is self.others else next(iter(live), None)
         if not isinstance(broadcast, Broadcast):
+            self.tell("Choose a broadcast first. b lists them all.", is_warning=True)
             return
 
         def retract(state: State) -> str:
@@ -179,25 +283,44 @@ class Fleet(Screen[None]):
                 f"Retracted {broadcast.id}." if was_live else f"{broadcast.id} had already ended."
             )
 
-        effect = f"This lifts: {', '.join(broadcast.holds)}" if broadcast.holds else ""
-        self._confirm(dialogs.Confirm("retract", broadcast.id, broadcast.message, effect), retract)
+        lines = block(broadcast.message)[:_BEFORE_A_DIALOG]
+        lines += block(f"This lifts: {', '.join(broadcast.holds)}", AMBER) * bool(broadcast.holds)
+        self._confirm(f"Retract {broadcast.id}?", lines, "retract", retract)
 
-    def _confirm(self, question: dialogs.Confirm, job: Callable[[State], str]) -> None:
-        self.app.push_screen(question, lambda is_sure: self._do(job) if is_sure else None)
+    def _agent(self) -> Agent | None:
+        if isinstance(agent := self.selected, Agent):
+            return agent
+        self.tell("Choose an agent first.", is_warning=True)
+        return None
 
-    def _do(self, job: Callable[[State], str]) -> None:
+    def _open(self, form: Words | Publish) -> None:
+        self.app.push_screen(form, self.tell)
+
+    def _confirm(
+        self, title: str, lines: list[Text], verb: str, job: Callable[[State], str]
+    ) -> None:
+        def act(is_sure: bool | None) -> None:
+            if is_sure:
+                self._do(job)
+
+        self.app.push_screen(Pager(title, lines, verb), act)
+
+    @work
+    async def _do(self, job: Callable[[State], str]) -> None:
         """Run an action in the background, and then show the line that it returns."""
+        try:
+            self.tell(await once(job))
+        except AgentStateError as error:
+            self.tell(str(error), is_warning=True)
 
-        async def run() -> None:
-            try:
-                self._tell(await _with_state(job))
-            except AgentStateError as error:
-                self._tell(str(error), is_warning=True)
 
-        self.run_worker(run())
+def _answered(state: State, prompt: Prompt, choices: list[str]) -> str:
+    state.answer(prompt.id, *choices)
+    return f"Answered {label(prompt.agent)}: {', '.join(choices)}"
 
-    def _tell(self, text: str, *, is_warning: bool = False) -> None:
-        """Say what came of an action, until the cursor next moves."""
-        self._outcome.update(rows.plain(text))
-        self._outcome.set_class(is_warning, "-warning").display = True
-        self._outdated.set()
+
+def _session(agent: Agent) -> str:
+    """Changes belong to a session, with its subagents."""
+    if agent.host:
+        raise InputError(f"{label(agent)} is on another machine: run this there")
+    return f"@{agent.handle or agent.session_handle}"

@@ -1,7 +1,6 @@
-"""What opens over the panels: forms to publish and to reply, a question, and details."""
+"""What opens over the screen: forms, and a pager that may end in a question."""
 
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, cast
 
 from rich.text import Text
@@ -11,28 +10,24 @@ from textual.containers import Grid, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Select, Static
 
-from agentstate.api import SEVERITIES, Broadcast, Claim, Decision, Published, Severity, State
+from agentstate.api import SEVERITIES, Published, Severity, State
 from agentstate.base.errors import AgentStateError
-from agentstate.base.text import printable
-from agentstate.base.times import iso, until
-from agentstate.watch.rows import plain
+from agentstate.base.text import count
+from agentstate.watch.pane import Scroll
+from agentstate.watch.source import once
+from agentstate.watch.text import plain
 
-_LONGEST_BODY = 20_000
 _WAKING = (("no", False), ("idle sessions too, which costs tokens", True))
 
-Submit = Callable[[Callable[[State], Published]], Awaitable[Published]]
 
+class _Form(ModalScreen[str]):
+    """It stays open, with what was typed, until its job is done. It returns what came of that."""
 
-class _Form(ModalScreen[Published]):
-    """It stays open, with what was typed, until the broadcast is stored."""
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel")]
+    AUTO_FOCUS = "Input"
+    _is_busy = False
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
-
-    def __init__(self, submit: Submit) -> None:
-        super().__init__()
-        self._submit, self._is_busy = submit, False
-
-    def job(self) -> Callable[[State], Published]:
+    def job(self) -> Callable[[State], str]:
         """What to do with the fields as they now stand."""
         raise NotImplementedError
 
@@ -40,41 +35,61 @@ class _Form(ModalScreen[Published]):
         if not self._is_busy:  # A write that is waiting for the lock cannot be called back.
             self.dismiss()
 
-    def on_input_submitted(self) -> None:
+    def submit(self) -> None:
         if not self._is_busy:
             self._is_busy = True
-            self.query_one("#fault", Static).update("Publishing…")
+            self.query_one("#fault", Static).update("Sending…")
             self.run_worker(self._send())
 
     async def _send(self) -> None:
         try:
-            self.dismiss(await self._submit(self.job()))
+            self.dismiss(await once(self.job()))
         except AgentStateError as error:
             self.query_one("#fault", Static).update(plain(str(error)))
             self._is_busy = False
 
 
-class ReplyForm(_Form):
-    def __init__(self, submit: Submit, message: Broadcast) -> None:
-        super().__init__(submit)
-        self._message = message
+class Words(_Form):
+    """A line to type under each of some texts. The first may be filled in already."""
+
+    def __init__(
+        self,
+        title: str,
+        texts: Sequence[Sequence[Text]],
+        send: Callable[[State, list[str]], str],
+        first: str = "",
+    ) -> None:
+        super().__init__()
+        self._title, self._texts, self._send_words, self._first = title, texts, send, first
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = plain(f"Reply to {self._message.speaker}")
+            dialog.border_title = plain(self._title)
             dialog.border_subtitle = "enter send · esc cancel"
-            yield Static(Text(printable(self._message.message[:2000]) + "\n"))
-            yield Input(compact=True)
+            with VerticalScroll(can_focus=False):
+                for place, lines in enumerate(self._texts):
+                    yield Static(Text("\n").join(lines))
+                    yield Input("" if place else self._first, compact=True, select_on_focus=False)
             yield Static(id="fault")
 
-    def job(self) -> Callable[[State], Published]:
-        words = self.query_one(Input).value
-        return lambda state: state.reply(self._message.id, words)
+    def on_mount(self) -> None:
+        fields = list(self.query(Input))
+        self.set_focus(next((field for field in fields if not field.value), fields[0]))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input is self.query(Input).last():
+            self.submit()
+        else:
+            self.focus_next()
+
+    def job(self) -> Callable[[State], str]:
+        typed = [field.value for field in self.query(Input)]
+        return lambda state: self._send_words(state, typed)
 
 
 class Publish(_Form):
-    def __init__(self, submit: Submit, to: str = "") -> None:
-        super().__init__(submit)
+    def __init__(self, to: str = "") -> None:
+        super().__init__()
         self._to = plain(to).plain
 
     def compose(self) -> ComposeResult:
@@ -99,12 +114,15 @@ class Publish(_Form):
                 yield Select(_WAKING, allow_blank=False, id="wake", compact=True)
             yield Static(id="fault")
 
-    def job(self) -> Callable[[State], Published]:
+    def on_input_submitted(self) -> None:
+        self.submit()
+
+    def job(self) -> Callable[[State], str]:
         typed = {field.id: field.value.strip() for field in self.query(Input)}
         chosen = {field.id: field.value for field in self.query(Select)}
 
-        def publish(state: State) -> Published:
-            return state.publish(
+        def publish(state: State) -> str:
+            sent = state.publish(
                 typed["message"],
                 severity=cast("Severity", chosen["severity"]),
                 to=_items(typed["to"]) or None,
@@ -112,6 +130,7 @@ class Publish(_Form):
                 hold=_items(typed["hold"]),
                 wake=chosen["wake"] is True,
             )
+            return _outcome(sent)
 
         return publish
 
@@ -120,61 +139,43 @@ def _items(text: str) -> list[str]:
     return [item for part in text.split(",") if (item := part.strip())]
 
 
-class Confirm(ModalScreen[bool]):
+def _outcome(sent: Published) -> str:
+    if sent.duplicate:
+        return f"{sent.id} is already live, so nobody is told again."
+    matches = count(sent.recipients, "running agent matches", "running agents match")
+    return f"Published {sent.id}. {matches}."
+
+
+class Pager(ModalScreen[bool]):
+    """Text in full. With a verb it asks, and takes a yes only once every line has been in view."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "dismiss(True)", "Yes"),
-        Binding("n,escape", "dismiss(False)", "No"),
+        Binding("y", "agree"),
+        Binding("n", "dismiss(False)"),
+        Binding("escape,enter,q", "dismiss"),
+        Binding("space", "page"),
     ]
 
-    def __init__(self, verb: str, what: str, text: str, effect: str) -> None:
+    def __init__(self, title: str, lines: list[Text], verb: str = "", no: str = "cancel") -> None:
         super().__init__()
-        self._verb, self._what, self._text, self._effect = verb, what, text, effect
+        self._title, self._scroll, self._verb, self._no = title, Scroll(lines), verb, no
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = plain(f"{self._verb.capitalize()} {self._what}?")
-            dialog.border_subtitle = f"y {self._verb} · n cancel"
-            yield Static(plain(self._text))
-            yield Static(plain(self._effect), id="fault")
+            dialog.border_title = plain(self._title)
+            choices = f"y {self._verb} · n {self._no} · " if self._verb else ""
+            dialog.border_subtitle = f"{choices}space more · esc close"
+            yield self._scroll
+            yield Static(id="fault")
 
+    def action_page(self) -> None:
+        if self._verb and not self._scroll.was_all_seen:
+            self._scroll.scroll_to(y=self._scroll.first_unseen, animate=False)
+        else:
+            self._scroll.scroll_page_down(animate=False)
 
-class Details(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,q", "dismiss", "Close")]
-
-    def __init__(self, subject: Broadcast | Decision | Claim) -> None:
-        super().__init__()
-        self._subject = subject
-
-    def compose(self) -> ComposeResult:
-        facts, body = _describe(self._subject, time.time())
-        text = Text()
-        for name, value in facts.items():
-            if value:
-                text += Text.assemble((f"{name:10}", "dim"), plain(value), "\n")
-        with VerticalScroll(classes="dialog") as dialog:
-            dialog.border_subtitle = "esc close"
-            yield Static(text + Text(f"\n{printable(body)}"))
-
-
-def _describe(
-    subject: Broadcast | Decision | Claim, now: float
-) -> tuple[dict[str, str | None], str]:
-    if isinstance(subject, Decision):
-        facts = {"Verdict": subject.verdict, "At": iso(subject.decided_at), "Tool": subject.tool}
-        facts |= {"Call": subject.call, "Agent": subject.caller, "In": subject.cwd}
-        return {**facts, "Rules": subject.rules}, subject.reason
-    if isinstance(subject, Claim):
-        facts = {"Id": subject.id, "Pattern": subject.pattern, "Holder": subject.holder_name}
-        return {**facts, "Held": until(subject.expires_at, now)}, subject.reason or "No reason."
-    body = subject.message
-    if len(body) > _LONGEST_BODY:
-        body = f"{body[:_LONGEST_BODY]}\n\n(For the rest, run: agentstate show {subject.id})"
-    return {
-        "Id": subject.id,
-        "Severity": subject.severity,
-        "From": subject.speaker,
-        "To": ", ".join(subject.to),
-        "Channel": subject.channel,
-        "Holds": ", ".join(subject.holds),
-        "Live": subject.life(now),
-    }, body
+    def action_agree(self) -> None:
+        if self._verb and self._scroll.was_all_seen:
+            self.dismiss(True)
+        elif self._verb:
+            self.query_one("#fault", Static).update("There is more to read first: press space.")

@@ -34,59 +34,66 @@ class Panel(ScrollView, can_focus=True):
         Binding("pagedown", "page(1)", show=False),
         Binding("home", "jump(-1)", show=False),
         Binding("end", "jump(1)", show=False),
-        Binding("enter", "open", "Open"),
     ]
 
     class Moved(Message):
-        """The user has moved the cursor."""
+        """The cursor or the focus has moved."""
 
-    @dataclass
-    class Opened(Message):
-        subject: object
-
-    def __init__(self, id: str, when_empty: str, *, always_marked: bool = False) -> None:
+    def __init__(self, id: str, when_empty: str) -> None:
         super().__init__(id=id)
         self.rows: Sequence[Row] = ()
-        self._cursor, self._has_moved = 0, False
-        self._when_empty, self._always_marked = when_empty, always_marked
+        self._cursor, self._when_empty = 0, when_empty
+        self._drawn: list[Text] = []
 
     @property
     def selected(self) -> object:
         return self.rows[self._cursor].subject if self.rows else None
 
     def show(self, title: str, rows: Sequence[Row]) -> None:
-        """The cursor keeps to its row, but stays at the top until it has been moved."""
-        is_placed = self.rows and (self._has_moved or self._always_marked)
-        key = self.rows[self._cursor].key if is_placed else None
-        nearest = max(min(self._cursor, len(rows) - 1), 0)
-        cursor = next((place for place, row in enumerate(rows) if row.key == key), nearest)
-        if self._has_moved and self.has_focus and cursor != self._cursor:
+        """The cursor stays on its row or, if that has gone, goes to the nearest."""
+        key, before = self.rows[self._cursor].key if self.rows else None, self._cursor
+        nearest = max(min(before, len(rows) - 1), 0)
+        nearest += bool(rows) and rows[nearest].subject is None  # A heading has a row below it.
+        self._cursor = next((place for place, row in enumerate(rows) if row.key == key), nearest)
+        has_grown, self.rows = len(rows) != len(self.rows), rows
+        if has_grown:
+            self.virtual_size = Size(0, max(len(rows), 1))
+        if self._cursor != before:
             self.call_after_refresh(self._scroll_to_cursor)
-        self.rows, self._cursor = rows, cursor
-        self.border_title = Text(title)
-        self.virtual_size = Size(0, max(len(rows), 1))
-        self.refresh()
+        drawn = [Text(title), *map(self._text, range(self.size.height))]
+        if has_grown or drawn != self._drawn:
+            self._drawn, self.border_title = drawn, Text(f" {title} ")
+            self.refresh(layout=has_grown)
+
+    def select(self, key: Hashable) -> None:
+        place = next((place for place, row in enumerate(self.rows) if row.key == key), self._cursor)
+        self.action_move(place - self._cursor)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return max(len(self.rows), 1)
 
-    def render_line(self, y: int) -> Strip:
+    def _text(self, y: int) -> Text:
         place, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        style: Style = self.rich_style
         if place >= len(self.rows):
-            text = Text(f" {self._when_empty}" if place == 0 else "", "dim")
-        else:
-            is_marked = place == self._cursor and (self.has_focus or self._always_marked)
-            # A mark as well as a colour, for terminals that have none.
-            text = Text("▌" if is_marked else " ") + self.rows[place].draw(width - 2)
-            if is_marked and self.has_focus:
-                style += self.get_component_rich_style("panel--cursor")
-        segments = Text.assemble(text).render(self.app.console)
-        return Strip(segments).adjust_cell_length(width).apply_style(style)
+            return Text(f" {self._when_empty}" if place == 0 else "", "dim")
+        # A mark as well as a colour, for terminals that have none.
+        return Text("▌" if self._is_marked(y) else " ") + self.rows[place].draw(width - 2)
+
+    def _is_marked(self, y: int) -> bool:
+        return bool(self.rows) and self.has_focus and y + self.scroll_offset.y == self._cursor
+
+    def render_line(self, y: int) -> Strip:
+        style: Style = self.rich_style
+        if self._is_marked(y):
+            style += self.get_component_rich_style("panel--cursor")
+        segments = Text.assemble(self._text(y)).render(self.app.console)
+        return Strip(segments).adjust_cell_length(self.size.width).apply_style(style)
+
+    def on_focus(self) -> None:
+        self.post_message(self.Moved())
 
     def action_move(self, steps: int) -> None:
         self._cursor = max(min(self._cursor + steps, len(self.rows) - 1), 0)
-        self._has_moved = True
         self.call_after_refresh(self._scroll_to_cursor)
         self.refresh()
         self.post_message(self.Moved())
@@ -100,9 +107,6 @@ class Panel(ScrollView, can_focus=True):
 
     def action_jump(self, direction: int) -> None:
         self.action_move(direction * len(self.rows))
-
-    def action_open(self) -> None:
-        self.post_message(self.Opened(self.selected))
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is not None:

@@ -83,11 +83,11 @@ class Claude:
         assert stdout, stderr.decode()
         return json.loads(stdout)
 
-    def open(self, *arguments, env=None, **scripts):
+    def open(self, *arguments, env=None, cwd=None, **scripts):
         """Start the interactive client in a tmux server of its own, and wait for its prompt."""
         self.model.scripts.update(scripts)
         socket = self.box.root / f"tmux-{len(self._terminals)}"
-        terminal = Terminal(socket, {**self.env, **(env or {})}, self.box.project)
+        terminal = Terminal(socket, {**self.env, **(env or {})}, cwd or self.box.project)
         self._terminals.append(terminal)
         # The default mode, auto, needs the real API.
         terminal.start([self.binary, "--permission-mode", "manual", *arguments])

@@ -52,47 +52,42 @@ async def watching(size=(160, 50)):
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 @on_a_loop
-async def test_it_follows_agents_broadcasts_receipts_and_denials(box, state, size):
+async def test_only_what_is_unread_held_or_locked_takes_room_below(box, state, size):
     async with watching(size) as viewer:
-        await viewer.sees("No agent is running.", "Nothing is live.")
+        await viewer.sees("No agent is running.", without="Unread")
         main = box.session("11111111-main", inline=True)
         helper = main.subagent("Explore", "a2222222222222222")
-        state.publish("Deploy freeze", severity="critical", ttl="3h", hold="git push")
-        unread = "1 new" if size[0] < 100 else "1 unread"
-        await viewer.sees("Deploy freeze", "3h", "0/2", "pending @project", unread)
-        await viewer.sees("  ● Explore a2222222")
+        state.publish("Schema v7")
+        freeze = state.publish("Deploy freeze", severity="critical", ttl="3h", hold="git push")
+        unread = "2 new" if size[0] < 100 else "2 unread"
+        await viewer.sees("Deploy freeze", "Schema v7", "0/2", unread, "  ● Explore a2222222")
+        await viewer.press("tab")
         helper.batch()
-        await viewer.sees("1/2", "seen    Explore a2222222 of @project")
-        helper.tool("Bash", command="git push origin")
-        await viewer.sees("deny ", "@project git pus", "HOLD")
+        await viewer.sees(freeze.id, "pending @project", "seen    Explore a2222222 of @project")
+        main.prompt()
+        await viewer.sees("Deploy freeze", "2/2", without="Schema v7")
+        with state.lock("e2e"):
+            helper.tool("Bash", command="git push origin")
+            await viewer.sees("deny ", "@project git push", "HOLD", "e2e held by")
         main.end()
-        await viewer.sees("No agent is running.", "gone    @project")
+        await viewer.sees("No agent is running.", "in conflict (1)")
+        await viewer.press("b")
+        await viewer.sees("Everything else (3)", "Schema v7", "git push origin")
 
 
 @on_a_loop
-async def test_the_selection_stays_on_its_entry_when_another_comes_before_it(box, state):
+async def test_the_selection_stays_on_its_line_and_in_view_when_others_come_before_it(box, state):
     box.session(inline=True)
     state.publish("First")
     second = state.publish("Second")
-    async with watching() as viewer:
-        await viewer.sees("Second")
-        await viewer.press("tab", "down")
-        await viewer.sees(f"Receipts of {second.id}")
-        state.publish("Urgent", severity="critical")
-        await viewer.sees("Urgent", "▌info     Second", f"Receipts of {second.id}")
-        await viewer.pilot.click("#broadcasts", offset=(5, 1))
-        await viewer.sees("▌critical", without=second.id)
-
-
-@on_a_loop
-async def test_the_selection_stays_in_view_when_others_fill_the_panel(state):
-    state.publish("First")
     async with watching((80, 24)) as viewer:
-        await viewer.sees("▌info     First")
+        await viewer.sees("Second")
         await viewer.press("tab", "down")
         for number in range(10):
             state.publish(f"Urgent {number}", severity="critical")
-        await viewer.sees("Broadcasts (11)", "Urgent 9", "▌info     First")
+        await viewer.sees("in conflict (12)", "▌info     Second", second.id)
+        await viewer.pilot.click("#others", offset=(5, 1))
+        await viewer.sees("▌critical", without=second.id)
 
 
 @on_a_loop
@@ -154,6 +149,7 @@ async def test_markup_and_control_codes_stay_text_everywhere(box, state):
 
 @on_a_loop
 async def test_it_holds_no_transaction_and_keeps_moving_while_a_write_waits(box, state):
+    box.session(inline=True)
     state.publish("First")
     second = state.publish("Second")
     async with watching() as viewer:
@@ -161,14 +157,16 @@ async def test_it_holds_no_transaction_and_keeps_moving_while_a_write_waits(box,
         with closing(sqlite3.connect(box.database, timeout=30, isolation_level=None)) as other:
             assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
             other.execute("BEGIN IMMEDIATE")
-            await viewer.press("r", "y", "tab", "down")
-            await viewer.sees(f"Receipts of {second.id}", "First")
+            await viewer.press("r")
+            await viewer.sees("y retract", "│ First")
+            await viewer.press("y", "tab", "down")
+            await viewer.sees(second.id, "First")
         await viewer.sees("Retracted", without="First")
 
 
 @on_a_loop
 async def test_it_says_when_it_cannot_read_and_recovers(box, state):
-    state.publish("Still here")
+    state.publish("Still here", hold="make")
     async with watching() as viewer:
         await viewer.sees("Still here")
         box.sql("ALTER TABLE leases RENAME TO aside")
@@ -179,12 +177,12 @@ async def test_it_says_when_it_cannot_read_and_recovers(box, state):
 
 @on_a_loop
 async def test_it_follows_a_database_that_is_replaced(box):
-    box.state.publish("In the old")
+    box.state.publish("In the old", hold="make")
     async with watching() as viewer:
         await viewer.sees("In the old")
         box.close()
         with State(other := box.home / "other") as there:
-            there.publish("In the new")
+            there.publish("In the new", hold="make")
         for leftover in box.state_home.glob("state.db-*"):
             leftover.unlink()
         (other / "state.db").replace(box.database)
@@ -219,12 +217,12 @@ async def test_those_who_need_you_come_first_and_their_words_stay_text(box, size
     needy.event("UserPromptSubmit", prompt="[/b] \x1b[31m", session_title="billing")
     helper = needy.subagent("Plan", "a\x1b[2J")
     async with watching(size) as viewer:
-        await viewer.sees("Agents (13)", "[red]x", without="needs you")
+        await viewer.sees("Agents (13)", "· [red]x", without="needs you")
         call = {"tool_name": "Bash", "tool_input": {"command": "make [b]migrate"}}
         needy.event("PreToolUse", tool_use_id="t", **call), needy.event("PermissionRequest", **call)
         await viewer.sees("1 needs you", "needs approval", "Bash: make [b]")
+        await viewer.press("space", "g")
         assert "@billing" in viewer.text.splitlines()[2]
-        await viewer.press("home", "g")
         await viewer.sees("tmux")
         await viewer.press("down", "enter")
         await viewer.sees("esc cancel", rf"agent:{helper.key[0]}\x1b[2J")
@@ -236,11 +234,11 @@ async def test_a_question_for_the_person_is_shown_and_can_be_answered(box, state
     agent = box.session(inline=True)
     agent.run("ask", "--to", "operator", "Stripe or Adyen?")
     async with watching() as viewer:
-        await viewer.sees("For you (1)", "@project  Stripe or Adyen?", "Nothing is live.")
+        await viewer.sees("question agent @project Stripe or Adyen?")
         await viewer.press("tab", "enter")
         await viewer.sees("Reply to agent @project")
         await viewer.press(*"Adyen", "enter")
-        await viewer.sees("Published")
+        await viewer.sees("Published", without="question ")
     assert "\nAdyen\n" in agent.batch()
 
 
@@ -250,11 +248,9 @@ async def test_a_stopped_call_can_be_allowed_once(box, state):
     state.publish("Freeze", hold="git push")
     assert agent.tool("Bash", command="git push").verdict == "deny"
     async with watching() as viewer:
-        await viewer.sees("deny @project git push")
+        await viewer.sees("deny     @project git push")
         await viewer.press("a")
-        await viewer.sees("Choose a call")
-        await viewer.press("tab", "tab", "tab", "a")
-        await viewer.sees("Allow @project once?", "This passes: HOLD")
+        await viewer.sees("Allow @project once?", "HOLD: Freeze")
         await viewer.press("y")
         await viewer.sees("may make that call once")
     assert [agent.tool("Bash", command="git push").verdict for _ in range(2)] == [None, "deny"]
@@ -263,12 +259,12 @@ async def test_a_stopped_call_can_be_allowed_once(box, state):
 def test_in_a_real_terminal_it_draws_without_colour_and_quits(box, state):
     if not shutil.which("tmux"):
         missing("tmux is not installed")
-    state.publish("Deploy freeze")
+    state.publish("Deploy freeze", hold="make")
     terminal = Terminal(box.root / "tmux", {**box.env, "NO_COLOR": "1"}, box.project)
     try:
         script = f'"$0" -m agentstate watch; echo $? > {box.root}/status'
         terminal.start(["sh", "-c", script, sys.executable], 80, 24)
-        terminal.wait("▌info     Deploy freeze")
+        terminal.wait("info     Deploy freeze")
         status = box.root / "status"
         assert terminal.press("q", until=lambda: status.exists() and status.read_text()) == "0\n"
     finally:

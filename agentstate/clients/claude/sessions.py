@@ -79,6 +79,9 @@ class ClaudeRoster(Roster):
     def can_be_woken(self) -> bool:
         return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
 
+    def is_headless(self) -> bool:
+        return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "").strip().startswith("sdk")
+
     def shim_serves(self, event: str) -> bool:
         return event in self._events_of_mod()
 

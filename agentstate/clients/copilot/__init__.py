@@ -72,6 +72,8 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         return None  # Copilot wrote this prompt itself, and discards any context sent with it.
     if event.agent_id:
         return event.replace(name=_OF_SUBAGENT.get(name, name))
+    if name == events.STOP:
+        return event.replace(last_words=transcripts.last_words(log))
     if event.source == "complete" and transcripts.has_running_subagent(log):
         return None  # `copilot -p` reports an end after each turn, and then waits for these.
     return event.replace(source=_SOURCES.get(event.source, event.source))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate import events
 from agentstate.base.hints import Iterator
 from agentstate.clients import fields, logs
 from agentstate.events import Event, Line
 
+_LOG_DELAY = 1.2
 _HOOK_SECONDS = 5.0
 """A turn may be another agent's, so it proves a drop only if our hook must have ended before it."""
 
@@ -55,3 +57,20 @@ def has_running_subagent(log: str) -> bool:
         elif entry.get("type") == "subagent.started" and str(entry.get("agentId")) not in ended:
             return True
     return False
+
+
+def last_words(log: str) -> str | None:
+    """The main agent's final message, which no payload holds. This waits for the log to have it."""
+    deadline = time.monotonic() + _LOG_DELAY * os.path.isfile(log)
+    while (found := _final_message(log)) is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return found
+
+
+def _final_message(log: str) -> str | None:
+    for entry in logs.newest_first(logs.tail(log), b'.message"'):
+        data = fields.mapping(entry, "data")
+        if entry.get("type") in ("assistant.message", "user.message") and not entry.get("agentId"):
+            is_final = entry["type"] == "assistant.message" and not data.get("toolRequests")
+            return fields.text(data, "content") if is_final else None
+    return None

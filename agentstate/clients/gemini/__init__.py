@@ -61,7 +61,8 @@ def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> E
         return None
     event = fields.event(name, NAME, payload, cwd)
     if name == events.STOP:
-        return event.replace(background=())  # No subagent outlasts its caller's turn.
+        # No subagent outlasts its caller's turn.
+        return event.replace(background=(), last_words=fields.text(payload, "prompt_response"))
     if name == events.PERMISSION:
         is_question = fields.mapping(payload, "details").get("type") == "ask_user"
         return event.replace(needs="question" if is_question else "permission")
