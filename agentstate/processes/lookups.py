@@ -247,7 +247,7 @@ def _has(fact: str, values: Sequence[object]) -> Callable[[Process], bool]:
 
 
 def _by_name(matches: Callable[[str], object], is_full: bool) -> Callable[[Process], bool]:
-    return lambda each: bool(matches(each.command if is_full else each.name[:_NAME_LENGTH]))
+    return lambda each: bool(matches(each.command if is_full else each.name))
 
 
 def _matcher(pattern: str, ignores_case: bool, is_whole: bool = False) -> Callable[[str], object]:

@@ -102,6 +102,8 @@ class Ownership:
 
     def agent_of(self, owner: Owner) -> Agent | None:
         """The subagent or teammate whose call started a job if that is plain, else its session."""
+        if not (owner.session and owner.session.terminal in self._with_subagents):
+            return owner.session
         found = self.calls_of(owner)
         if owner.job and len({call.agent for call in found}) > 1:
             found = _nearest(found, owner.job)
@@ -234,6 +236,11 @@ class Ownership:
     def _session_in(self, pid: int) -> Agent | None:
         terminal = (self._traces or {}).get(pid)
         return self._of_terminal(terminal) if terminal else None
+
+    @cached_property
+    def _with_subagents(self) -> set[str]:
+        query = f"SELECT terminal FROM conversations WHERE agent_id NOT NULL AND {registry.RUNNING}"
+        return set(self._store.column(query))
 
     @cached_property
     def _traces(self) -> dict[int, str] | None:

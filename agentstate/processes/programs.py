@@ -13,7 +13,7 @@ from agentstate.shell.outline import outline
 MULTIPLEXERS = ("tmux", "screen", "zellij")
 _DESKTOP = """
     alacritty chrome chromium code code-insiders codium cursor electron emacs firefox ghostty
-    gnome-terminal-server goland gvim idea kate kitty konsole mvim neovide nvim pycharm sublime_text
+    gnome-terminal- goland gvim idea kate kitty konsole mvim neovide nvim pycharm sublime_text
     vim webstorm wezterm-gui windsurf xterm zed zed-editor
 """.split()  # noqa: SIM905
 _AUTOMATED = ("--headless", "-headless", "--remote-debugging")

@@ -12,9 +12,11 @@ from typing import Any, TypeVar
 
 import psutil
 
+from agentstate.agents.processes import exists
 from agentstate.base.record import Record
 
 _Fact = TypeVar("_Fact")
+_HAS_PROC = psutil.LINUX
 
 
 class Process:
@@ -22,15 +24,36 @@ class Process:
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
-        self._real = psutil.Process(pid)
+
+    @cached_property
+    def _real(self) -> psutil.Process:
+        return psutil.Process(self.pid)
+
+    def _file(self, name: str) -> str:
+        """Some facts are wanted of every process, and psutil takes three times as long."""
+        try:
+            with open(f"/proc/{self.pid}/{name}", "rb", buffering=0) as file:
+                return os.fsdecode(file.readall())
+        except OSError:
+            return ""
+
+    @cached_property
+    def _status(self) -> tuple[str, int]:
+        head, _, fields = self._file("stat").rpartition(")")
+        return head.partition("(")[2], int(fields.split(None, 2)[1]) if fields else 0
 
     @cached_property
     def name(self) -> str:
-        return _read(self._real.name, "")
+        """Linux keeps 15 characters of it."""
+        if _HAS_PROC:
+            return self._status[0]
+        return _read(lambda: self._real.name(), "")
 
     @cached_property
     def argv(self) -> list[str]:
-        return _read(self._real.cmdline, [])
+        if _HAS_PROC:
+            return text.rstrip("\0").split("\0") if (text := self._file("cmdline")) else []
+        return _read(lambda: self._real.cmdline(), [])
 
     @property
     def command(self) -> str:
@@ -39,15 +62,19 @@ class Process:
     @cached_property
     def environ(self) -> dict[str, str]:
         """As it was at the start. macOS hides that of its own programs, such as `/bin/sh`."""
-        return _read(self._real.environ, {})
+        if _HAS_PROC:
+            return dict(pair.partition("=")[::2] for pair in self._file("environ").split("\0")[:-1])
+        return _read(lambda: self._real.environ(), {})
 
     @cached_property
     def cwd(self) -> str:
-        return _read(self._real.cwd, "")
+        return _read(lambda: self._real.cwd(), "")
 
     @cached_property
     def parent_pid(self) -> int:
-        return _read(self._real.ppid, 0)
+        if _HAS_PROC:
+            return self._status[1]
+        return _read(lambda: self._real.ppid(), 0)
 
     @cached_property
     def group(self) -> int:
@@ -64,16 +91,16 @@ class Process:
 
     @cached_property
     def terminal(self) -> str:
-        return (_read(self._real.terminal, None) or "") if os.name == "posix" else ""
+        return (_read(lambda: self._real.terminal(), None) or "") if os.name == "posix" else ""
 
     @cached_property
     def user(self) -> str:
-        return _read(self._real.username, "")
+        return _read(lambda: self._real.username(), "")
 
     @cached_property
     def started_at(self) -> float:
         """Linux counts from a boot time in whole seconds, which is too coarse to match a call."""
-        started = _read(self._real.create_time, 0.0)
+        started = _read(lambda: self._real.create_time(), 0.0)
         if psutil.LINUX:
             started += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
         return started
@@ -95,7 +122,7 @@ class Process:
 
     @property
     def is_running(self) -> bool:
-        return _read(self._real.status, psutil.STATUS_ZOMBIE) != psutil.STATUS_ZOMBIE
+        return _read(lambda: self._real.status(), psutil.STATUS_ZOMBIE) != psutil.STATUS_ZOMBIE
 
 
 def _read(fetch: Callable[[], _Fact], otherwise: _Fact) -> _Fact:
@@ -126,7 +153,7 @@ class ProcessTable:
 
     def get(self, pid: int) -> Process | None:
         if pid not in self._known:
-            self._known[pid] = _read(lambda: Process(pid), None) if 0 < pid < 1 << 31 else None
+            self._known[pid] = Process(pid) if 0 < pid < 1 << 31 and exists(pid) else None
         return self._known[pid]
 
     def among(self, pids: Iterable[int]) -> list[Process]:
@@ -134,7 +161,9 @@ class ProcessTable:
 
     @cached_property
     def everything(self) -> list[Process]:
-        return self.among(psutil.pids())
+        pids = [pid for pid in psutil.pids() if pid]
+        self._known |= {pid: Process(pid) for pid in pids if not self._known.get(pid)}
+        return self.among(pids)
 
     def ancestors(self, process: Process) -> list[Process]:
         """Nearest first."""

@@ -3,10 +3,11 @@
 import os
 import sys
 
+import psutil
 import pytest
 
 from agentstate import InputError, clients
-from agentstate.processes import marks
+from agentstate.processes import marks, table
 from tests.support import wait_for
 
 _ASK = (
@@ -137,13 +138,12 @@ def test_a_command_can_tell_whether_an_agent_started_it(box, machine):
     assert wait_for(lambda: answer.exists() and answer.read_text()).strip() == "True"
 
 
-def test_without_root_on_macos_each_process_is_asked_for_its_ports(machine, state, monkeypatch):
-    import psutil
-
+def test_it_works_with_only_what_macos_tells_a_user(machine, state, monkeypatch):
     def refuse():
         raise psutil.AccessDenied
 
     pid, port = machine.agent("billing").serve("web")
+    monkeypatch.setattr(table, "_HAS_PROC", False)
     monkeypatch.setattr(psutil, "net_connections", refuse)
     monkeypatch.setattr(psutil, "pids", lambda: [os.getpid(), pid])
     monkeypatch.setattr(psutil.Process, "environ", lambda _: {})
