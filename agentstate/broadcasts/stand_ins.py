@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from agentstate.base import files
 from agentstate.base.text import shell_line
 from agentstate.broadcasts import holds
+from agentstate.git.run import Git, GitError
 from agentstate.shell import prefixes
 from agentstate.shell.program_names import GIT_COMMANDS
 
@@ -32,7 +33,7 @@ sys.exit({HELD} if is_stopped(sys.argv[3], sys.argv[4:]) else 0)"""
 def write(home: str, rules: Iterable[str], until: float) -> None:
     """Make the directory match these holds, the last of which ends at `until`."""
     directory = files.stand_ins(home)
-    wanted = _suspect_words(rules)
+    wanted = _suspect_words(rules) if os.name == "posix" else {}
     lifted = set(files.names_in(directory)) - wanted.keys()
     if lifted and _is_remembered(directory):
         wanted |= {name: set() for name in lifted}
@@ -77,7 +78,7 @@ def _script(home: str, name: str, words: set[str], until: float) -> str:
         "WORDS": " | ".join(map(_as_pattern, patterns)) or "--no-word-is-held",
         "IS_SUSPECT": "yes" if _ANY in words else "",
         "HAS_ALIASES": "yes" if name == "git" and words else "",
-        "COMMANDS": " | ".join(sorted(GIT_COMMANDS)),
+        "COMMANDS": " | ".join(sorted(_git_commands() if name == "git" else GIT_COMMANDS)),
         "JUDGE": shell_line(sys.executable, "-I", "-S", "-Xutf8", "-c", _JUDGE, *paths, home),
         "HELD": str(HELD),
         "UNTIL": str(int(until) + 1),
@@ -85,6 +86,15 @@ def _script(home: str, name: str, words: set[str], until: float) -> str:
     pieces = files.read_text(os.path.join(files.shipped("hooks"), "stand_in.sh")).split("@@")
     pieces[1::2] = (values[key] for key in pieces[1::2])
     return "".join(pieces)
+
+
+def _git_commands() -> frozenset[str]:
+    """No alias can take one of these names, so a script's plumbing need not be judged."""
+    try:
+        listed = Git("/", os.environ).run("--list-cmds=builtins").decode().split()
+    except GitError:
+        listed = []
+    return GIT_COMMANDS | {name for name in listed if name.replace("-", "").isalnum()}
 
 
 def _as_pattern(word: str) -> str:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import re
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 
 from agentstate.agents import registry
@@ -21,6 +21,7 @@ _IN_USE = re.compile(
     r"|port\b.{0,40}\bin use|already running on port",
     re.IGNORECASE,
 )
+_PORT = re.compile(r"""(?::|\bport[ :=]+|['"], )(\d{2,5})\b""", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.-])\d{2,5}(?!\w|\.\d)")
 _LOCAL_ADDRESS = re.compile(r"(?:\blocalhost|\b127\.0\.0\.1|\b0\.0\.0\.0|\[::1\])[: ](\d{2,5})\b")
 _LAST_PORT = 65535
@@ -28,13 +29,20 @@ _MOST_TOLD = 3
 
 
 def free_after(port: int, table: ProcessTable) -> int:
-    """Another user's server is not in the table, but keeps its port from being bound."""
-    for candidate in chain(range(max(port + 1, 1024), _LAST_PORT), range(1024, port)):
-        if candidate not in table.listeners:
-            with suppress(OSError), socket.socket() as probe:
-                probe.bind(("127.0.0.1", candidate))
-                return candidate
-    return 0
+    candidates = chain(range(max(port + 1, 1024), _LAST_PORT), range(1024, port))
+    return next((each for each in candidates if not _is_taken(each, table)), 0)
+
+
+def _is_taken(port: int, table: ProcessTable) -> bool:
+    """Another user's server, such as Docker's proxy, is not in the table, but keeps its port."""
+    if port in table.listeners:
+        return True
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            return error.errno == errno.EADDRINUSE
+    return False
 
 
 def complaints(output: str) -> list[str]:
@@ -45,19 +53,19 @@ def complaints(output: str) -> list[str]:
 def taken(output: str, command: str, caller: Agent, table: ProcessTable) -> list[int]:
     """The ports that a call could not have. Python's error, for one, does not say which."""
     listeners = table.listeners
-    if named := _numbers("\n".join(complaints(output)), above=79, but=(98,)):
-        return [port for port in named if port in listeners][:1]
+    if named := _numbers(_PORT, "\n".join(complaints(output)), above=79):
+        return [port for port in named if _is_taken(port, table)][-1:]
     for text in (command, output):
-        if found := [port for port in _numbers(text, above=1023) if port in listeners]:
+        if found := [port for port in _numbers(_NUMBER, text, above=1023) if port in listeners]:
             return found[:_MOST_TOLD]
     if "already in use" not in output.lower():
         return []
     return [port for port, each in listeners.items() if _checkout_of(each, caller)][:_MOST_TOLD]
 
 
-def _numbers(text: str, above: int, but: tuple[int, ...] = ()) -> list[int]:
-    numbers = dict.fromkeys(map(int, _NUMBER.findall(text)))
-    return [each for each in numbers if above < each <= _LAST_PORT and each not in but]
+def _numbers(pattern: re.Pattern[str], text: str, above: int) -> list[int]:
+    numbers = dict.fromkeys(map(int, pattern.findall(text)))
+    return [each for each in numbers if above < each <= _LAST_PORT]
 
 
 def requested(text: str) -> list[int]:
@@ -85,8 +93,11 @@ def _checkout_of(servers: list[Process], caller: Agent) -> str | None:
 
 
 def tell_taken(port: int, caller: Agent, owners: Ownership) -> str:
+    free = free_after(port, owners.table)
+    if port not in owners.table.listeners:
+        return f"Port {port} is taken, and not by an agent. Take port {free}, which is free."
     server = owners.table.listeners[port][0]
-    owner, free = owners.of(server), free_after(port, owners.table)
+    owner = owners.of(server)
     agent = owners.agent_of(owner)
     if agent and agent.key == caller.key:
         advice = f"Use that server, end it with `kill {server.pid}`, or take port {free}"

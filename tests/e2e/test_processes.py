@@ -132,6 +132,7 @@ def test_every_other_client_has_owners_notices_the_gate_and_stand_ins(box, machi
         with State() as state:
             listed = [(each.pid, each.ports) for each in state.processes(listening=True)]
             found["is_listed"] = listed == [(pid, (port,))]
+            assert not [each for each in state.processes() if "agentstate" in each.command]
             entry = state.publish("Deploy freeze", hold=["git push"])
             found["held"] = [each.agent.client for each in state.held_calls(entry.id) if each.pid]
         return shell("make release; true")

@@ -107,7 +107,7 @@ def violations(journal):
         yield f"missed: {tag} by {len(recipients)}, such as {min(recipients)}"
     for passed in journal.passes:
         if passed.left_running:
-            yield f"passed wrongly: a detached process could still run what {passed.tag} holds"
+            yield f"passed wrongly: a detached process could still run {passed.tag}"
         for recipient in passed.working:
             runs = (run for run in by_recipient[recipient] if run.started_at < passed.at)
             if not any(run.accepted and f"{passed.tag}w0 " in f"{run.text} " for run in runs):

@@ -32,7 +32,7 @@ held_processes.find = lambda *_: []
 _HOOK_MODULES = """from agentstate.base.startup import hurry
 hurry()
 from agentstate.hook import admission, script, stops
-from agentstate.hook.handlers import changes, delivery, feed, finished_calls, health
+from agentstate.hook.handlers import delivery, feed, health
 from agentstate.clients.claude import sessions, transcripts
 from agentstate.agents import liveness
 from agentstate.broadcasts import addressing

@@ -205,9 +205,9 @@ class Soak:
         machine.command("brain", "sync", kill_after=random.choice((None, None, 0.4)))
         self._done.wait(random.uniform(0, 3 * self._rest))
 
-    def _freeze(self, recipient, *options, message=None):
+    def _freeze(self, recipient, *options):
         """Publish a hold to one agent. Returns its message, and the command's exit status."""
-        message, machine = message or self._message(1, [recipient]), recipient.machine
+        message, machine = self._message(1, [recipient]), recipient.machine
         message.returns = True
         hold = (
             "-s",
@@ -227,31 +227,32 @@ class Soak:
             self._homes[message.entry_id] = [machine]
         return message, status
 
-    def _note_wait(self, recipient, message, status, started, detached=None):
+    def _note_wait(self, recipient, message, status, started):
         self.waits[status == 0] += 1
         if status == 0:
             is_working = (recipient.working_since or started) < started
             working = {recipient.key} if is_working else set()
-            is_running = detached and detached.poll() is None
-            self.journal.passes.append(Pass(message.tag, working, time.monotonic(), is_running))
+            self.journal.passes.append(Pass(message.tag, working, time.monotonic()))
 
     def _gatekeeper(self, random):
+        self._freeze_over_a_detached_process(random)
         recipient, started = random.choice(self.recipients), time.monotonic()
         self._note_wait(recipient, *self._freeze(recipient, "--wait", "--timeout=3s"), started)
-        self._freeze_over_a_detached_process(random)
         self._done.wait(random.uniform(0, self._rest))
 
     def _freeze_over_a_detached_process(self, random):
-        """Its text holds the command, as after `nohup`, but it leaves before it would run that."""
-        recipient = random.choice(self._mains(random.choice(self.machines)))
-        message, started = self._message(1, [recipient]), time.monotonic()
+        """An idle agent has left it, as with `nohup`. It ends before it would run what is held."""
+        machine, held = random.choice(self.machines), f"deploy p{next(self._tags)}"
+        key = self._probes[machine].key
+        options = ("--local", "--key=detached", f"--to=agent:{key}", "--wait", "--timeout=3s")
         with subprocess.Popen(
-            ["sh", "-c", f"sleep {random.uniform(0.5, 2.5):.1f}; exit; deploy {message.tag}"],
-            env={**recipient.machine.box.env, "CLAUDE_CODE_SESSION_ID": recipient.key},
+            ["sh", "-c", f"sleep {random.uniform(0.5, 2.5):.1f}; exit; {held}"],
+            env={**machine.box.env, "CLAUDE_CODE_SESSION_ID": key},
             start_new_session=True,
         ) as process:
-            _, status = self._freeze(recipient, "--wait", "--timeout=3s", message=message)
-            self._note_wait(recipient, message, status, started, process)
+            if machine.command("broadcast", "--hold", held, *options, held):
+                left_running = process.poll() is None
+                self.journal.passes.append(Pass(held, set(), time.monotonic(), left_running))
 
     def _saboteur(self, random):
         for fault in random.sample(FAULTS, len(FAULTS)):
@@ -401,7 +402,7 @@ class Soak:
             "of those, for a working agent": sum(
                 bool(each.working) for each in self.journal.passes
             ),
-            "and for a detached process": sum(
+            "waits that passed after a detached process": sum(
                 each.left_running is not None for each in self.journal.passes
             ),
             "waits that did not": self.waits[False],

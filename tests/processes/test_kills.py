@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+from random import Random
 
 import pytest
 
@@ -209,6 +210,51 @@ def test_a_kill_of_tmux_counts_for_its_panes(machine):
         assert "@billing's" in search.judge(command).reason
     assert search.judge(f"{tmux} kill-session -t mine").verdict is None
     assert search.judge(f"{tmux} kill-session -a -t mine").verdict == "deny"
+
+
+def test_no_arguments_make_the_guard_fail(machine):
+    search, random = machine.agent("search"), Random(1)
+    starts = (
+        "kill",
+        "pkill",
+        "killall",
+        "fuser -k",
+        "npx kill-port",
+        f"{machine.tmux()} kill-pane",
+    )
+    stages = ("lsof", "pgrep", "ps", "ss", "pidof", "cat", "grep", "awk", "head", "tail")
+    words = [
+        "--",
+        "-",
+        "''",
+        "-i",
+        "-s",
+        "-p",
+        "-P",
+        "-n",
+        "-F",
+        "-t",
+        "-o",
+        "-a",
+        "-u",
+        "+D",
+        ":",
+        ":0-99999",
+        "٣",
+        "²",
+        "/",
+        "'('",
+        "'\\'",
+        "'[[:x:]]'",
+        "$X",
+    ]
+    for _ in range(25):
+        start, first, second = (
+            " ".join((random.choice(each), *random.choices(words, k=random.randrange(4))))
+            for each in (starts, stages, stages)
+        )
+        command = f"{start} $({first} | {second})"
+        assert "GUARD-" not in search.judge(command).reason, command
 
 
 LISTINGS = """

@@ -17,6 +17,7 @@ ERRORS = (
     "python3 -m http.server {port}\nOSError: [Errno 48] Address already in use",
     'File "/usr/lib/socketserver.py", line 472\nOSError: [Errno 98] Address already in use',
     "Error: That port is already in use.",
+    "2031-05-06 12:30:45 [4242] ERROR Address already in use",
 )
 
 
@@ -51,6 +52,14 @@ def test_the_advice_fits_the_owner(box, machine):
     ):
         search.run(failing(box, ERRORS[0].format(port=port)))
         assert words.format(pid=pid) in search.told
+
+
+def test_a_port_whose_holder_cannot_be_seen_is_still_taken(box, machine):
+    search = machine.agent("search")
+    with socket.socket() as unlisted:
+        unlisted.bind(("127.0.0.1", 0))
+        search.run(failing(box, ERRORS[3].format(port=unlisted.getsockname()[1])))
+    assert "is taken, and not by an agent. Take port" in search.told
 
 
 def test_nothing_is_said_of_a_port_that_is_free_and_a_log_is_remarked_on_once(box, machine):

@@ -5,6 +5,7 @@ import pytest
 from agentstate.agents.processes import exists
 
 
+@pytest.mark.slow
 @pytest.mark.own_processes
 def test_it_ends_exactly_what_it_listed(box, machine, state):
     billing, search, gone = map(machine.agent, ("billing", "search", "gone"))

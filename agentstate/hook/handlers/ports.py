@@ -25,8 +25,8 @@ def _about(outcome: Outcome, hook: Hook, owners: Ownership) -> Iterator[str]:
     if ports.complaints(outcome.output):
         for port in ports.taken(outcome.output, outcome.call.command or "", caller, table):
             # A call that worked may only have printed an old log.
-            is_new = _is_new(hook, f"port {port} taken by {table.listeners[port][0].pid}")
-            if is_new or has_failed:
+            pids = [each.pid for each in table.listeners.get(port, ())]
+            if _is_new(hook, f"port {port} taken by {pids}") or has_failed:
                 yield ports.tell_taken(port, caller, owners)
     for port, server, place in ports.of_other_worktrees(_requested(outcome, hook), caller, table):
         if _is_new(hook, f"port {port} serves {place}"):
