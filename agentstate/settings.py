@@ -186,7 +186,7 @@ class Settings:
     guard_self = Setting("AGENTSTATE_GUARD_SELF", _flag, True,
         "Ask before an agent changes agentstate's own files or rules.")
     guard_others_work = Setting("AGENTSTATE_GUARD_OTHERS_WORK", _flag, True,
-        "Deny a call that would discard, stash or commit another running agent's changes.")
+        "Deny a call that would take another running agent's changes, commits, branch or worktree.")
     guard_kills = Setting("AGENTSTATE_GUARD_KILLS", _flag, True,
         "Deny a kill that would end a client or another agent's process, and ask about yours.")
     guard_locks = Setting("AGENTSTATE_GUARD_LOCKS", _flag, True,

@@ -33,9 +33,6 @@ _WRITE_WHOLE = ("write", "write_file", "writefile", "create_file", "createfile",
 # fmt: off
 _GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "fetch",
     "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag")
-_SIGNS_OF_A_MOVE = frozenset(("checkout", "co", "switch", "reset", "--amend", "rebase", "pull",
-    "branch", "update-ref", "symbolic-ref", "bisect", "worktree", "filter-branch", "filter-repo",
-    "develop", "merge"))
 # fmt: on
 
 
@@ -193,15 +190,7 @@ class CallContext:
     @property
     def may_move_branch(self) -> bool:
         """A quick test, so that most calls never load the code behind `moves`."""
-        return any(
-            each.program == "gt"
-            or not _SIGNS_OF_A_MOVE.isdisjoint(each.words)
-            or any(word.startswith("--am") for word in each.words)
-            or ("fetch" in each.words and ":" in "".join(each.words))
-            or ("push" in each.words and "." in each.words)
-            for each in self.commands
-            if each.program in ("git", "gh", "glab", "hub", "gt")
-        )
+        return bool(self.script and self.script.may_move_branch)
 
     @property
     def may_leave_worktree(self) -> bool:

@@ -32,6 +32,8 @@ ABBREVIATING = frozenset(("git", "rm", "rmdir", "cp", "mv", "ln", "install", "mk
 GNU_ON_MACOS = frozenset(("grm", "grmdir", "gcp", "gmv", "gln", "gmkdir", "gtouch", "gtee", "gdd",
     "gchmod", "gchown", "gtruncate", "gshred", "ginstall", "gfind", "gxargs", "genv", "gtimeout",
     "gnice", "gnohup", "gstdbuf", "gtime", "gmake"))
+_MOVING_A_BRANCH = frozenset(("checkout", "switch", "reset", "rebase", "pull", "update-ref",
+    "symbolic-ref", "bisect", "filter-branch", "filter-repo", "remove", "move", "prune"))
 NOT_PLAIN = GNU_ON_MACOS | {"if", "then", "elif", "else", "fi", "for", "select", "while", "until",
     "do", "done", "case", "esac", "in", "function", "cd", "pushd", "popd", "unset", "export", "set",
     "shopt", "shift", "read", "mapfile", "readarray", "declare", "typeset", "local", "readonly",
@@ -83,3 +85,22 @@ def key(words: tuple[str, ...]) -> str:
 def starts_nothing(program: str) -> bool:
     """Whether a program that is not in `WRAPPING` is known never to run its arguments."""
     return program in ONLY_READ or program in NO_WRAPPERS or program in WRITING
+
+
+def may_move_branch(words: tuple[str, ...]) -> bool:
+    """Whether a command could change a branch, a checkout's `HEAD` or a worktree."""
+    if words[0] in ("gh", "glab", "hub", "gt"):
+        return words[0] == "gt" or not {"checkout", "co", "develop", "merge"}.isdisjoint(words)
+    if words[0] != "git":
+        return False
+    if "branch" in words or "worktree" in words:
+        short = "".join(word for word in words if word[:1] == "-" and word[:2] != "--")
+        is_long = any(word.startswith(("--d", "--mo", "--forc")) for word in words)
+        if is_long or not set("dDmMfCB").isdisjoint(short) or "stash" in words:
+            return True
+    return (
+        not _MOVING_A_BRANCH.isdisjoint(words)
+        or any(word.startswith("--am") for word in words)
+        or ("fetch" in words and ":" in "".join(words))
+        or ("push" in words and "." in words)
+    )

@@ -73,6 +73,10 @@ class Script:
         self.git_error: str | None = None
         """Why git could not be asked for its aliases, if it could not."""
 
+    @property
+    def may_move_branch(self) -> bool:
+        return any(names.may_move_branch(command.words) for command in self.commands)
+
     def part(self, commands: list[Command], writes: list[Write]) -> Script:
         """A script of only some of this one's commands and writes."""
         part, kept = Script(), {command.words for command in commands}

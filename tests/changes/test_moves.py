@@ -191,6 +191,7 @@ def test_writing_from_ones_own_worktree_into_another_sessions_asks(repo, ann):
         cp a.py ../two/new.py
         git -C ../two commit -am x
         cd ../two; git merge one
+        git -C ../two pull
         git -C ../two switch -c fresh""",
     )
     assert found == dict.fromkeys(found, "ask")
@@ -198,6 +199,7 @@ def test_writing_from_ones_own_worktree_into_another_sessions_asks(repo, ann):
         one,
         """cp ../two/a.py . && git -C ../two diff > a.diff
         echo x > ../unused/a.py; echo x > ../notes
+        git -C ../two stash list; git -C ../two fetch
         git merge two; git config user.name x
         git worktree add ../project/.trees/new""",
     )
@@ -269,6 +271,7 @@ KEEPING = """
 git commit --amend -m better
 git reset --hard HEAD~1
 git reset HEAD~2 -- a.py
+git reset $(git diff --name-only)
 git reset --hard
 git commit -m x b.py && git reset HEAD~2
 git rebase -i HEAD~1

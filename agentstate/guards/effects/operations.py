@@ -100,7 +100,7 @@ def _has_listed_files(command: Command, script: Script) -> bool:
     return any(
         source.exact or not all(_FILE_LISTS.isdisjoint(each.words) for each in script.commands)
         for source in sources
-        if "checkout" in command.words
+        if "checkout" in command.words or "reset" in command.words
     )
 
 

@@ -15,7 +15,7 @@ from agentstate.guards.effects.git_commands import COMMIT_VALUED
 from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH, Move
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.losses import orphaned
-from agentstate.guards.work.company import Company, names
+from agentstate.guards.work.company import Company, names, names_are
 from agentstate.guards.work.narrowing import git_line
 from agentstate.journal import commits
 from agentstate.shell.options import Options, stands_for
@@ -67,7 +67,7 @@ class _Objection:
         branch = current_branch(move.top)
         what = (
             f"take {self._checkout()} off {one_line(branch, 100) if branch else 'its commit'},"
-            f" and {names(workers)} {'is' if len(workers) == 1 else 'are'} working on it there."
+            f" and {names_are(workers)} working on it there."
         )
         return self._finding("OTHERS-BRANCH", what, self._own_worktree())
 
@@ -101,7 +101,7 @@ class _Objection:
         if not holders:
             return None
         what = (
-            f"{move.kind} {one_line(move.branch, 100)}, which {names(holders)} has checked out in"
+            f"{move.kind} {one_line(move.branch, 100)}, on which {names_are(holders)} working in"
             f" {one_line(holders[0].worktree or '', 200)}."
         )
         return self._finding("OTHERS-BRANCH", what, self._other_name())
@@ -188,7 +188,7 @@ class _Objection:
             is_detached = move.branch is None or move.branch in self._checked_out()
             arguments = [*["--detach"] * is_detached, path, *start]
         steps = (self._git_line("worktree", "add", *arguments), shell_line("cd", path), *afterwards)
-        return f"To have a worktree of your own, run: `{' && '.join(steps)}`{self._moving_in()}"
+        return f"To have a worktree of your own, run: `{' && '.join(steps)}`.{self._moving_in()}"
 
     def _moving_in(self) -> str:
         caller, top = self._context.caller, self._move.top

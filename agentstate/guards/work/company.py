@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from agentstate.agents import liveness, registry
 from agentstate.base.errors import StoreError
-from agentstate.base.hints import TYPE_CHECKING, Iterable
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
 from agentstate.base.lazy import load
 from agentstate.base.times import MINUTE
 from agentstate.events import Agent
@@ -99,3 +99,7 @@ def names(agents: Iterable[Agent]) -> str:
     if len(labels) > 3:
         return f"{', '.join(labels[:2])} and {len(labels) - 2} more"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def names_are(agents: Sequence[Agent]) -> str:
+    return f"{names(agents)} {'is' if len({agent.key for agent in agents}) == 1 else 'are'}"

@@ -84,7 +84,7 @@ def _has_others(context: CallContext, top: str) -> bool:
 def _may_remove_checkout(context: CallContext) -> bool:
     gone = (each for each in context.named_writes if each.removes or each.content == "")
     return any(each.kind == "tree" or ".git" in each.path for each in gone) or context.runs_git(
-        "worktree", "clean"
+        "remove", "move", "prune", "clean"
     )
 
 

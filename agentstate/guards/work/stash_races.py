@@ -10,7 +10,7 @@ from agentstate.calls import observing
 from agentstate.events import Agent
 from agentstate.git.checkout import project_of
 from agentstate.guards.findings import HIGH, Finding
-from agentstate.guards.work.company import Company, names
+from agentstate.guards.work.company import Company, names, names_are
 from agentstate.paths.disk import Disk
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
@@ -33,13 +33,13 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
     for project, uses in _uses(commands).items():
         if rivals := list(_in_the_middle(context, company, project, uses)):
             message = (
-                f"{names(rivals)} is running a command that uses the stash, so one of you could"
+                f"{names_are(rivals)} running a command that uses the stash, so one of you could"
                 f" take the other's. {_SHARED} Try again when that has ended, or commit instead."
             )
             yield Finding("OTHERS-STASH-RACE", HIGH, message)
         elif _takes_late(commands, uses) and (rivals := _with_changes(context, company, project)):
             message = (
-                f"This could pop what {names(rivals)} stashes while it runs. {_SHARED} Leave the"
+                f"Meanwhile {names(rivals)} may stash, and this would pop that. {_SHARED} Leave the"
                 " pop out, and afterwards, as a call of its own, run: `git stash pop`"
             )
             yield Finding("OTHERS-STASH-RACE", HIGH, message)

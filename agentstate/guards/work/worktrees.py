@@ -12,9 +12,12 @@ from agentstate.git.checkout import git_directory, project_of
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects import moves
 from agentstate.guards.findings import HIGH, MEDIUM, Finding
-from agentstate.guards.work.company import Company, names
+from agentstate.guards.work.company import Company, names_are
 from agentstate.guards.work.narrowing import git_line
 from agentstate.paths.disk import FOLDER, relative
+from agentstate.shell.programs import without_global_options
+from agentstate.shell.reading import command_only_reads
+from agentstate.shell.script import GAP
 
 if TYPE_CHECKING:
     from agentstate.guards.context import CallContext
@@ -40,7 +43,7 @@ def judge_removal(context: CallContext, company: Company) -> Iterator[Finding]:
             for path, is_certain in taken.items()
             if any(relative(part, path) is not None for part in parts)
         ]
-        what = f"remove the checkout {one_line(top, 200)}, which {names(agents)} is in."
+        what = f"remove the checkout {one_line(top, 200)}, which {names_are(agents)} in."
         if any(hits):
             yield Finding("OTHERS-WORKTREE", HIGH, f"This would {what} {_wait(context, agents[0])}")
         elif hits:
@@ -97,8 +100,8 @@ def judge_writes(context: CallContext, company: Company) -> Iterator[Finding]:
         if agents and all(map(company.is_stranger, agents)):
             where = f"{one_line(inside, 200)} in" if inside else "files in"
             message = (
-                f"This changes {where} {one_line(top or '', 200)}, where {names(agents)} works."
-                f" Your own worktree is {one_line(own or '', 200)}: make the change there."
+                f"This changes {where} {one_line(top or '', 200)}, where {names_are(agents)}"
+                f" working. Your own worktree is {one_line(own or '', 200)}: make the change there."
             )
             yield Finding("OTHERS-WORKTREE-WRITE", MEDIUM, message, ask=True)
             return
@@ -109,8 +112,9 @@ def _changed(context: CallContext) -> Iterator[str]:
     for write in context.named_writes:
         if write.certain and (write.kind != FOLDER or os.path.exists(write.path)):
             yield write.path
-    for operation in context.impact.operations if context.impact else ():
-        if operation.certain and operation.action != do.DROP_STASH:
-            yield operation.top
-    on_head = (moves.SWITCH, moves.REBASE)
-    yield from (move.top for move in context.moves if move.certain and move.kind in on_head)
+    for command in map(without_global_options, context.commands):
+        subcommand = "".join(command.words[1:2]) if command.program == "git" else ""
+        if subcommand in do.SUBCOMMANDS and subcommand != "worktree":
+            is_known = command.certain and GAP not in command.cwd and not command.elsewhere
+            if is_known and not command_only_reads(command.words):
+                yield os.path.realpath(command.cwd)
