@@ -242,8 +242,13 @@ def test_nobody_stashes_while_a_call_has_yet_to_pop(repo, ann):
     answer = side.ask("git stash")
     assert answer.verdict == "deny" and "@ann" in answer.reason
     assert side.ask("git stash list").verdict is None
+    with later(5):
+        assert side.ask("git stash").verdict == "deny"
     ann.end(call)
     assert side.ask("git stash").verdict is None
+    ann.begin("Bash", command="git stash && git stash pop && make serve")
+    with later(5):
+        assert side.ask("git stash").verdict is None
 
 
 DROPPING = """

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
 from agentstate.calls import observing
+from agentstate.calls.table import WAITING
 from agentstate.events import Agent
 from agentstate.git.checkout import project_of
 from agentstate.guards.findings import HIGH, Finding
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _TAKING = ("pop", "apply", "drop", "branch")
 _HARMLESS = ("list", "show", "create")
 _SLOW_GIT = ("commit", "fetch", "pull", "push", "bisect", "submodule")
+_MOMENT = 5.0
+"""Seconds in which a call gets through the quick commands at its start."""
 _SHARED = "All worktrees share one stack of stashes."
 
 
@@ -37,7 +40,9 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
                 f" take the other's. {_SHARED} Try again when that has ended, or commit instead."
             )
             yield Finding("OTHERS-STASH-RACE", HIGH, message)
-        elif _takes_late(commands, uses) and (rivals := _with_changes(context, company, project)):
+        elif any(_late(commands, uses).values()) and (
+            rivals := _with_changes(context, company, project)
+        ):
             message = (
                 f"Meanwhile {names(rivals)} may stash, and this would pop that. {_SHARED} Leave the"
                 " pop out, and afterwards, as a call of its own, run: `git stash pop`"
@@ -59,9 +64,10 @@ def _uses(commands: Sequence[Command]) -> dict[str, dict[int, bool]]:
     return found
 
 
-def _takes_late(commands: Sequence[Command], uses: dict[int, bool]) -> bool:
-    last = max((place for place, takes in uses.items() if takes), default=0)
-    return any(map(_may_be_slow, commands[:last]))
+def _late(commands: Sequence[Command], uses: dict[int, bool]) -> dict[int, bool]:
+    """The uses that follow a command that may be slow."""
+    slow = next((at for at, each in enumerate(commands) if _may_be_slow(each)), len(commands))
+    return {place: takes for place, takes in uses.items() if place > slow}
 
 
 def _may_be_slow(command: Command) -> bool:
@@ -73,11 +79,16 @@ def _may_be_slow(command: Command) -> bool:
 def _in_the_middle(
     context: CallContext, company: Company, project: str, own: dict[int, bool]
 ) -> Iterator[Agent]:
-    """Those whose call in progress uses the stack. Two calls that only push do no harm."""
+    """Those whose call has yet to use the stack. Two calls that only push do no harm."""
     for call in observing.in_progress(context.store):
-        if "stash" in call.command and (agent := company.owner(call.agent)):
+        agent = company.owner(call.agent) if "stash" in call.command else None
+        if agent and company.is_recent(call.started_at):
             script = read(call.command, call.cwd, context.settings.environ, Disk())
-            uses = _uses([without_global_options(each) for each in script.commands]).get(project)
+            commands = [without_global_options(each) for each in script.commands]
+            uses = _uses(commands).get(project, {})
+            has_run_for = context.now - (call.approved_at or call.started_at)
+            if call.state != WAITING and has_run_for > _MOMENT:
+                uses = _late(commands, uses)
             if uses and (any(uses.values()) or any(own.values())):
                 yield agent
 
