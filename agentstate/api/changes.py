@@ -54,7 +54,7 @@ class ChangeMethods(FileService):
             raise InputError("only the user can release an agent's changes: ask them to run this")
         self._reap()
         agent, owned, store = self._session(handle), self.changes(), self._store
-        keys = [each.key for each in registry.in_terminal(store, agent.terminal or "")]
+        keys = self._selection(agent, False, None).keys
         with store.write():
             tables.release(store, keys)
             stashes.release(store, keys)
@@ -151,7 +151,9 @@ class ChangeMethods(FileService):
         if turn and since is not None:
             raise InputError("give either the latest turn or a time, and not both")
         terminal = agent.terminal or agent.session_id
-        keys = frozenset(each.key for each in registry.in_terminal(self._store, terminal))
+        keys = frozenset(
+            each.key for each in registry.select(self._store, "terminal = ?", terminal)
+        )
         if turn:
             return Selection(keys, tables.turn_of(self._store, terminal))
         seconds = None if since is None else parse_ttl(since, "--since")

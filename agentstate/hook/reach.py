@@ -8,6 +8,7 @@ from agentstate.base.errors import LimitError
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
 from agentstate.git.checkout import top_of
+from agentstate.journal.generated import is_generated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +32,21 @@ def located(call: Call, context: CallContext) -> Call:
     )
 
 
+def doomed(context: CallContext) -> list[str]:
+    """What a call names, and would delete or replace."""
+    paths = (each.path for each in context.named_writes if each.removes or each.replaces)
+    return [path for path in paths if is_work(path, context)]
+
+
+def is_work(path: str, context: CallContext) -> bool:
+    """False for a cache, and for build output unless the call spells out its name."""
+    if not (context.call.command and is_generated(path, is_ignored=True)):
+        return True
+    name = path.removeprefix(top_of(os.path.dirname(path)) or "")
+    is_spelled = os.path.basename(path) in context.call.command
+    return not is_generated(name, is_ignored=not is_spelled)
+
+
 def _reach(call: Call, context: CallContext) -> tuple[list[str], set[str]]:
     writes = [write for write in context.named_writes[:_MOST_NAMED] if write.certain]
     named = [write.path for write in writes if write.kind != "folder"]
@@ -46,4 +62,4 @@ def _reach(call: Call, context: CallContext) -> tuple[list[str], set[str]]:
             directories.add(context.cwd if "\0" in command.cwd else command.cwd)
     if call.is_shell and not context.commands:
         directories.add(context.cwd)
-    return named, directories
+    return [path for path in named if is_work(path, context)], directories

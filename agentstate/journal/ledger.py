@@ -153,7 +153,7 @@ class Ledger:
             dropped = self._writers(lines)
             if is_wiped:  # What it had deleted, or changed only a little, is undone too.
                 dropped = self._reader.authors(before, self._reader.weave(before))
-            is_total = bool(lines) and not woven.edited and not _has_work_left(woven, version.id)
+            is_total = bool(lines) and len(lines) >= len(woven.edited) + _left(woven, version.id)
             is_in_place = cause.call and not cause.call.is_shell and not _replaces(cause)
             if is_in_place and not is_wiped and len(lines) < _MANY_LINES:
                 dropped, is_total = [], False
@@ -195,10 +195,10 @@ def _effect(before: File, after: File, is_clean: bool, restored: LostFile | None
     return tables.EDITED if before.content else tables.CREATED
 
 
-def _has_work_left(woven: Woven, step: str) -> bool:
-    return any(
-        line.by not in ("", step) and not line.died and line.text.strip() for line in woven.weave
-    )
+def _left(woven: Woven, step: str) -> int:
+    """How many of the uncommitted lines from before a step are still there."""
+    earlier = (line for line in woven.weave if line.by not in ("", step) and not line.died)
+    return sum(bool(line.text.strip()) for line in earlier)
 
 
 def _replaces(cause: Cause) -> bool:

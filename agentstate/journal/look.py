@@ -8,8 +8,19 @@ from typing import NamedTuple
 
 from agentstate.agents import registry
 from agentstate.base.times import MINUTE
+from agentstate.git.checkout import top_of
 from agentstate.git.run import Git
-from agentstate.journal import commits, contents, losses, queue, staging, survey, tables, telling
+from agentstate.journal import (
+    commits,
+    contents,
+    losses,
+    queue,
+    snapshots,
+    staging,
+    survey,
+    tables,
+    telling,
+)
 from agentstate.journal.causes import Cause, Suspects
 from agentstate.journal.keeping import Keeper
 from agentstate.journal.ledger import Ledger
@@ -73,9 +84,13 @@ class Look:
         doubtful = survey.only_seem_changed(self._git, changed) if has_git else set()
         # Lines that move to another file leave one that has gone or shrunk, so those come first.
         for path in sorted(present, key=lambda path: (self._growth(path, present[path]), path)):
-            self._tracker.take_present(present[path], entries[path], path in doubtful)
-        stack = Stack(self._store, self._git, self._checkout) if has_git else None
-        lost = [*self._lost_from_files(found, has_git), *self._lost_from_git(stack)]
+            self._tracker.take_present(
+                present[path], entries[path], found.began_at, path in doubtful
+            )
+        # A worktree's stashes outlive it, but a repository's go with it.
+        is_gone = self._top == self._checkout.project and top_of(self._top) != self._top
+        stack = Stack(self._store, self._git, self._checkout) if has_git or is_gone else None
+        lost = [*self._lost_from_files(found, has_git), *self._lost_from_git(found, stack)]
         if found.is_whole and found.head:
             made = commits.since_last_look(self._store, self._git, self._checkout, self._suspects)
             self._commits = list(made)
@@ -135,10 +150,10 @@ class Look:
         can_tell = has_git and bool(found.head and known.looked_at)
         return self._ledger.losses(lambda content: can_tell and content in new_objects())
 
-    def _lost_from_git(self, stack: Stack | None) -> Iterator[tuple[Cause, LostFile]]:
-        """Keep what is new in the index and the stashes, and give what has gone from them."""
-        if stack is None:
-            return
+    def _lost_from_git(
+        self, found: Survey, stack: Stack | None
+    ) -> Iterator[tuple[Cause, LostFile]]:
+        """Keep what is new in the index and the stashes, and give what git has let go of."""
         since, now, blank = self._checkout.looked_at, time.time(), File("")
         restaged = [
             file
@@ -148,6 +163,12 @@ class Look:
         staging.keep(self._reader, self._keeper, self._ledger, restaged)
         for file in staging.lost(self._reader, self.known, self._files):
             yield self._suspects.in_git(since, now, "git"), file
+        last, head = self._checkout.head, found.head
+        if found.is_whole and last and head and last != head:
+            for file in snapshots.reset_away(self._git, self._keeper, self._store.home, last, head):
+                yield self._suspects.in_git(since, now, "git"), file
+        if stack is None:
+            return
         for cause, file in stack.keep_new(self._keeper, self._suspects):
             if file.content != self.known.get(file.path, blank).content:
                 self._ledger.version(
@@ -171,13 +192,14 @@ class Look:
         if versions or gone or checkout.head != self._checkout.head:
             checkout = checkout.replace(changed_at=now)
         hidden = {path for path, file in self._files.items() if file.status == IGNORED}
+        edits = [each for each in versions if each.is_edit and each.path not in hidden]
         with store.write():
             self._keeper.adder.save(store, now)
             tables.save_checkout(store, checkout)
             tables.save_files(store, top, changed, gone)
             tables.add_versions(store, versions)
             tables.mark_committed(store, top, self._tracker.committed)
-            tables.add_edits(store, checkout, (v for v in versions if v.path not in hidden))
+            tables.add_edits(store, checkout, edits)
             for path, found_authors in authors.items():
                 tables.set_authors(store, top, path, found_authors)
             commits.save(store, self._commits, checkout.branch, self._settings.records_activity)

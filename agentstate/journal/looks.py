@@ -5,10 +5,13 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
+from agentstate.agents.registry import RUNNING
+from agentstate.base.errors import StoreBusyError
 from agentstate.base.text import one_line
-from agentstate.base.times import HOUR
+from agentstate.base.times import DAY, HOUR
 from agentstate.git import run
 from agentstate.git.checkout import git_directory, project_of, top_of
+from agentstate.git.layout import worktrees
 from agentstate.git.run import Git, GitError
 from agentstate.journal import locking, queue, tables, warnings
 from agentstate.journal.look import Look, OwnChange
@@ -25,6 +28,7 @@ SLOW = 5.0
 _NESTED_SECONDS = 1.0
 """What a prompt's look spends on the checkouts inside, those that were seen longest ago first."""
 _MOST_STAMPS = 1000
+_MOST_UNATTENDED = 3
 
 
 def catch_up(
@@ -62,7 +66,25 @@ def disturbed(store: Store, top: str) -> list[str]:
     inside = tables.checkouts(store, "top > ?1 || '/' AND top < ?1 || '0'", top)
     around = tables.checkouts(store, "top = ?", top_of(os.path.dirname(top)))
     others = {*tables.checkouts(store, "project = ?", project), *inside, *around}
-    return [each.top for each in others if each.top != top and has_changed(store, each.top)]
+    changed = [each.top for each in others if each.top != top and has_changed(store, each.top)]
+    return [*changed, *_unattended(store, top, {each.top: each for each in others})]
+
+
+def _unattended(store: Store, top: str, known: dict[str, Checkout]) -> list[str]:
+    """Some of the worktrees that only the person works in, if a prompt has come meanwhile."""
+    attended = store.rows(
+        "SELECT worktree, started_at FROM conversations LEFT JOIN turns USING (terminal)"
+        f" WHERE {RUNNING}"
+    )
+    prompted_at = max((at or 0 for worktree, at in attended if worktree == top), default=0)
+    tops = {project_of(top), *worktrees(top)} - {top, *(worktree for worktree, _ in attended)}
+    due = [
+        (last.looked_at if last else 0, each)
+        for each in tops
+        if (last := known.get(each)) is None
+        or (last.looked_at < prompted_at and time.time() - last.changed_at < DAY)
+    ]
+    return [each for _, each in sorted(due) if top_of(each) == each][:_MOST_UNATTENDED]
 
 
 def look(
@@ -110,7 +132,7 @@ def _look(
     home = os.path.realpath(settings.expand("~"))
     if is_whole and top == home:
         trouble = "it is your home directory"
-    elif is_whole and time.time() - checkout.narrowed_at > HOUR * bool(checkout.narrowed):
+    elif is_whole and not _is_resting(checkout):
         found, trouble = _survey(settings, top, paths, True, is_thorough)
     if trouble and top_of(top) == top:
         checkout = _narrowed(store, checkout, trouble)
@@ -144,7 +166,6 @@ def _survey(
 
 
 def _narrowed(store: Store, checkout: Checkout, trouble: str) -> Checkout:
-    """A checkout that git fails in at once is tried again at once, and a slow one in an hour."""
     now = time.time()
     if not checkout.narrowed and "not a git repository" not in trouble:
         text = (
@@ -152,8 +173,13 @@ def _narrowed(store: Store, checkout: Checkout, trouble: str) -> Checkout:
             f" given an author, because {trouble}"
         )
         warnings.add(store, warnings.ANY_SESSION, text, now)
-    is_costly = "too long" in trouble or "uncommitted files" in trouble
-    return checkout.replace(narrowed=trouble, narrowed_at=now if is_costly else 0, looked_at=0)
+    return checkout.replace(narrowed=trouble, narrowed_at=now, looked_at=0)
+
+
+def _is_resting(checkout: Checkout) -> bool:
+    """A checkout that git fails in at once is tried again at once, and a slow one in an hour."""
+    is_costly = "too long" in checkout.narrowed or "uncommitted files" in checkout.narrowed
+    return is_costly and time.time() - checkout.narrowed_at < HOUR
 
 
 def _look_inside(store: Store, settings: Settings, nested: list[str], is_due: bool) -> None:
@@ -163,7 +189,8 @@ def _look_inside(store: Store, settings: Settings, nested: list[str], is_due: bo
     for top, last in sorted(known.items(), key=lambda each: each[1].looked_at if each[1] else 0):
         is_worktree = last is not None and _is_linked(top)
         if (is_due or not is_worktree) and time.monotonic() < deadline:
-            look(store, settings, top, NESTED if is_due else WHOLE)
+            with suppress(StoreBusyError):  # Then it is being looked at already.
+                look(store, settings, top, NESTED if is_due else WHOLE, _NESTED_SECONDS)
 
 
 def _is_linked(top: str) -> bool:

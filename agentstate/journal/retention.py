@@ -133,4 +133,6 @@ def shred(store: Store, places: list[tuple[str, str]]) -> list[tables.Version]:
         doomed.update(content for each in found for content in (each.content, each.before))
         held = [each for each in found if contents.exists(store.home, each.content)]
         _drop(store, sorted(doomed - {""}))
+        _evict(store, time.time(), 0)  # A weave that nothing uses any more may have lines too.
+        _sweep(store)
     return held

@@ -39,9 +39,10 @@ def lost(
             continue  # The file has been staged again, which supersedes it.
         try:
             staged = contents.read(reader.store.home, before.indexed)
-            base, present = reader.data(before, before.base), reader.data(file, file.content)
         except contents.MissingError:
             continue
+        base = b"".join(reader.lines(before, before.base) or ())
+        present = b"".join(reader.lines(file, file.content) or ())
         if not lines.holds_work(present, staged, base):
             where = "checkout = ? AND path = ? AND content = ?"
             top, name = reader.git.top, tables.stored(path)

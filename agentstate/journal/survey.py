@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from agentstate.git import status as git_status
-from agentstate.git.checkout import submodules
+from agentstate.git.checkout import submodules, top_of
 from agentstate.git.run import Git, fields
 from agentstate.journal.generated import is_generated, is_marked_as_cache
 from agentstate.journal.tables import CLEAN, IGNORED, SKIPPED, File
@@ -78,9 +78,11 @@ class Survey:
         self.head, self.is_whole, self.trouble = head, False, trouble
         self.paths |= {file.path for file in known}
         self.entries = dict.fromkeys(self.paths - {""}, Entry("untracked"))
+        has_index = top_of(self._git.top) == self._git.top
         for file in known:
             status = "modified" if file.status == CLEAN else file.status
-            self.entries[file.path] = Entry(status, file.staged, file.base, file.base_mode)
+            indexed = file.indexed if has_index else ""
+            self.entries[file.path] = Entry(status, file.staged, file.base, file.base_mode, indexed)
 
     def _take(self, line: str) -> None:
         kind, _, rest = line.partition(" ")

@@ -88,6 +88,12 @@ class Version(Record):
     committed: bool = False
     released: bool = False
 
+    @property
+    def is_edit(self) -> bool:
+        """Whether one known agent made it, and not by only putting something back."""
+        is_new = self.effect in (CREATED, EDITED, DELETED)
+        return is_new and self.evidence in (EDIT, COMMAND, SCRIPT)
+
 
 def is_same_kind(mode: int, other: int) -> bool:
     """git knows links, programs and other files, and nothing else about permissions."""
@@ -210,7 +216,7 @@ def add_edits(store: Store, checkout: Checkout, new: Iterable[Version]) -> None:
         [
             (checkout.project, each.path, checkout.top, each.agents[0], each.seen_at)
             for each in new
-            if each.evidence in (EDIT, COMMAND, SCRIPT) and stored(each.path) == each.path
+            if stored(each.path) == each.path
         ],
     )
 

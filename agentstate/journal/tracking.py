@@ -63,10 +63,15 @@ class Tracker:
         is_clean = bool(is_old and file.base and seen.content and not is_listed)
         self.files[file.path] = self._moved_to(file, seen, is_clean or self._is_base(file, seen))
 
-    def take_present(self, seen: Seen, entry: Entry, is_doubtful: bool) -> None:
+    def take_present(self, seen: Seen, entry: Entry, listed_at: float, is_doubtful: bool) -> None:
         """With `is_doubtful`, git may list the file only because a filter is switched off."""
         file = self.last_seen(seen.sighting.path, entry)
         has_moved = file.base != entry.base
+        if entry.status == CLEAN and seen.sighting.changed_at + _MARGIN >= listed_at:
+            # The file may have changed after git found it clean.
+            known = File(file.path, base=entry.base, base_mode=entry.base_mode)
+            known = known if has_moved else file.replace(steps="")
+            entry = entry if self._is_base(known, seen) else entry._replace(status="modified")
         is_clean = entry.status == CLEAN or (
             seen.content.lstrip(contents.NOT_KEPT) == entry.base
             and tables.is_same_kind(seen.sighting.mode, entry.base_mode)

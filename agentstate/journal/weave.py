@@ -6,6 +6,7 @@ A change is named by the id of the version that it made. Everything here is a pu
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from heapq import merge
 from itertools import groupby
 from typing import NamedTuple
 
@@ -188,42 +189,48 @@ def net(weave: Weave) -> Weave:
     result: Weave = []
     for is_changed, run in groupby(weave, key=lambda line: bool(line.born or line.died)):
         lines = list(run)
-        if is_changed:
-            lines = _against([line for line in lines if not line.born], lines)
-        result += lines
+        base = [(place, line) for place, line in enumerate(lines) if not line.born]
+        result += _against(base, lines) if is_changed else lines
     return result
 
 
 def rebased(weave: Weave, committed: Sequence[bytes]) -> Weave:
     """The same present lines, over another commit. Those that it holds are nobody's any more."""
-    removers = {line.text: line for line in weave if line.died}
-    base = [
-        removers.get(text, WovenLine(text))._replace(born="", by="", needs=()) for text in committed
-    ]
-    return _against(base, weave)
+    gone = {line.text: (place, line) for place, line in enumerate(weave) if line.died}
+    base = (gone.get(text, (-1, WovenLine(text))) for text in committed)
+    return _against([(at, line._replace(born="", by="", needs=())) for at, line in base], weave)
 
 
-def _against(base: Weave, weave: Weave) -> Weave:
-    alive = [line for line in weave if not line.died]
+def _against(base: list[tuple[int, WovenLine]], weave: Weave) -> Weave:
+    """Compare a weave's present lines with committed ones, each given with its place in it."""
+    alive = [(place, line) for place, line in enumerate(weave) if not line.died]
     successors = {line.born: line.died for line in weave if line.born and line.died}
+    committed = [line.text for _, line in base]
     result: Weave = []
     done = 0
-    for hunk in hunks([line.text for line in base], [line.text for line in alive]):
-        result += (WovenLine(line.text) for line in base[done : hunk.start])
-        added = alive[hunk.new_start : hunk.new_end]
-        writers = {change for line in added for change in (line.born, line.by)}
+    for hunk in hunks(committed, [line.text for _, line in alive]):
+        new = alive[hunk.new_start : hunk.new_end]
+        writers = {change for _, line in new for change in (line.born, line.by)}
         # Two diffs may pair up equal lines differently, which leaves one with no change of its own.
-        usual = next((line for line in added if line.born), WovenLine(b"", UNSEEN, UNSEEN))
-        for line in base[hunk.start : hunk.end]:
-            remover = line.died or usual.born
-            for _ in successors:
-                if remover in writers or remover not in successors:
-                    break
-                remover = successors[remover]
-            result.append(line._replace(died=remover))
-        result += (line if line.born else usual._replace(text=line.text) for line in added)
+        usual = next((line for _, line in new if line.born), WovenLine(b"", UNSEEN, UNSEEN))
+        added = [(at, line if line.born else usual._replace(text=line.text)) for at, line in new]
+        removed = [
+            (at, line._replace(died=_last(line.died or usual.born, successors, writers)))
+            for at, line in base[hunk.start : hunk.end]
+        ]
+        result += start(committed[done : hunk.start])
+        result += (line for _, line in merge(removed, added, key=lambda pair: pair[0]))
         done = hunk.end
-    return result + [WovenLine(line.text) for line in base[done:]]
+    return result + start(committed[done:])
+
+
+def _last(remover: str, successors: Mapping[str, str], writers: Collection[str]) -> str:
+    """If what replaced a line has been replaced in turn, the later change stands for both."""
+    for _ in successors:
+        if remover in writers or remover not in successors:
+            break
+        remover = successors[remover]
+    return remover
 
 
 def authors(weave: Weave) -> set[str]:

@@ -16,10 +16,10 @@ def loads(box):
     """The modules that each of the benchmark's calls loads, beyond a bare interpreter's."""
     agent = furnish(box)
     for _ in range(2):  # The first round fills the caches.
-        found = {
-            each.name: box.modules_loaded(each.payload(agent), agent.env, reader=agent)
-            for each in SCENARIOS
-        }
+        found = {}
+        for each in SCENARIOS:
+            box.state.rescue_copies()  # A call that finds a look still pending would make it.
+            found[each.name] = box.modules_loaded(each.payload(agent), agent.env, reader=agent)
     return found
 
 

@@ -11,6 +11,7 @@ from agentstate.base.text import encodable
 from agentstate.branches import news
 from agentstate.calls import life, table
 from agentstate.git.checkout import place_of, top_of
+from agentstate.hook import reach
 from agentstate.hook.context import Contribution
 from agentstate.journal import queue, tables, warnings
 from agentstate.journal.exclusions import Exclusions
@@ -37,7 +38,7 @@ def begin_turn(hook: Hook) -> None:
 def protect(hook: Hook) -> Contribution | None:
     """A few small files go into the queue, in `before_call`. Anything more needs a look first."""
     context, settings = hook.judged[-1], hook.settings
-    doomed = [each.path for each in context.named_writes if each.removes or each.replaces]
+    doomed = reach.doomed(context)
     runs_git = any(command.program == "git" for command in context.commands)
     if not (runs_git and context.may_discard):
         room = min(
@@ -79,11 +80,11 @@ def after_event(hook: Hook) -> None:
     """Ask for the looks that an event calls for, with the files as its calls left them."""
     for top, calls in _due(hook).items():
         is_shell = any(call.is_shell for call in calls)
-        reach = queue.NESTED if _is_fresh(hook) else queue.WHOLE if is_shell else queue.NAMED
+        extent = queue.NESTED if _is_fresh(hook) else queue.WHOLE if is_shell else queue.NAMED
         changed = _changed(hook, top, calls)
-        _request(hook, top, reach, changed)
+        _request(hook, top, extent, changed)
         if is_shell and _may_be_a_loss(hook, top, changed):
-            load(f"{_LOOKING}:wait_for")(hook, top, reach)
+            load(f"{_LOOKING}:wait_for")(hook, top, extent)
 
 
 def after_late_event(hook: Hook) -> None:
@@ -154,12 +155,12 @@ def _changed(hook: Hook, top: str, calls: list[Call]) -> list[Sighting]:
 
 
 def _request(
-    hook: Hook, top: str, reach: int, changed: Iterable[Sighting], before_call: str = ""
+    hook: Hook, top: str, extent: int, changed: Iterable[Sighting], before_call: str = ""
 ) -> None:
     exclusions, changed = Exclusions(hook.settings, top), list(changed)
     private = [each.path for each in changed if exclusions.covers(each.path)]
     carried = (each for each in changed if each.path not in private)
-    queue.add(hook.store.home, top, reach, carried, private, before_call)
+    queue.add(hook.store.home, top, extent, carried, private, before_call)
 
 
 def _may_be_a_loss(hook: Hook, top: str, changed: list[Sighting]) -> bool:

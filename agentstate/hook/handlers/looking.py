@@ -15,7 +15,7 @@ from agentstate.git.checkout import place_of, top_of
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.findings import HIGH, Finding
-from agentstate.hook import recording
+from agentstate.hook import reach, recording
 from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import looks, protecting, retention, watching
 from agentstate.settings import Settings
@@ -27,10 +27,10 @@ _LONGEST_WATCH = 30 * MINUTE
 _SHOWN = 3
 
 
-def wait_for(hook: Hook, top: str, reach: int) -> None:
+def wait_for(hook: Hook, top: str, extent: int) -> None:
     """A request that cannot be met now stays in the queue."""
     with suppress(StoreBusyError):
-        looks.look(hook.store, hook.settings, top, reach, _PATIENCE)
+        looks.look(hook.store, hook.settings, top, extent, _PATIENCE)
 
 
 def look_after_reply(store: Store, settings: Settings, tops: list[str]) -> None:
@@ -90,11 +90,12 @@ def protect(hook: Hook) -> Contribution | None:
 def _at_risk(context: CallContext) -> dict[str, tuple[set[str], bool]]:
     """By checkout: the paths that the call destroys, and whether it may reach any others."""
     impact = context.impact if context.may_discard else None
-    doomed = [each.path for each in context.named_writes if each.removes or each.replaces]
+    doomed = reach.doomed(context)
     whole = set()
     if impact:
         outcomes = impact.outcomes(do.DISCARD, do.DELETE)
-        doomed += (each.path(file).rstrip("/") for each in outcomes for file in each.files)
+        taken = (each.path(file).rstrip("/") for each in outcomes for file in each.files)
+        doomed += (path for path in taken if reach.is_work(path, context))
         whole = {each.top for each in impact.operations if each.action != do.DELETE}
     found: dict[str, tuple[set[str], bool]] = {top: (set(), True) for top in whole}
     tops: dict[str, str | None] = {}

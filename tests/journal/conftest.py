@@ -1,0 +1,1 @@
+from tests.changes.conftest import ann, bob, repo  # noqa: F401

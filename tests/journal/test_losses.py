@@ -1,0 +1,165 @@
+"""Whose lines a file holds, what counts as a loss, and who is told of it."""
+
+import json
+import subprocess
+import time
+
+import pytest
+
+from tests.changes.scene import suggestion
+from tests.journal.scene import numbered, replace
+
+PARKING = "#!/bin/sh\ngit diff > ../p; git checkout -q -- .; eval $MEANWHILE; git apply ../p\n"
+
+
+def told(worker):
+    """What an agent has read of losses since this was last asked, with a further step."""
+    worker.fake.batch()
+    text, worker.fake.read[:] = worker.fake.everything, []
+    return "\n".join(line for line in text.splitlines() if "removed" in line)
+
+
+def test_both_agents_are_told_of_a_loss_and_its_command_brings_the_work_back(box, repo, ann, bob):
+    ann.edit("a.py", "ann's work")
+    bob.run("./deploy --token hunter2", does="git checkout -q a.py")
+    (copy,) = box.state.rescue_copies()
+    way_back = f"`agentstate rescue {copy.id}` brings it back."
+    assert f"removed uncommitted work of @ann (a.py). {way_back}" in bob.fake.everything
+    assert f"removed your uncommitted work in a.py. {way_back}" in (line := told(ann))
+    assert "@bob" in line and "hunter2" not in line
+    assert "+ann's work" in box.cli("rescue", "--diff", copy.id).stdout
+    ann.fake.run("rescue", copy.id)
+    assert repo.owners() == {"a.py": ["ann"]}
+    assert told(ann) == ""
+
+
+def test_the_person_is_told_when_it_was_theirs(box, repo, bob):
+    repo.sh("echo mine >> a.py")
+    bob.fake.prompt()
+    call, _ = bob.begin("Bash", command="make reset")
+    repo.sh("git checkout -q .")
+    warning = bob.fake.event("PostToolBatch", tool_calls=[call]).output["systemMessage"]
+    assert "@bob's `make reset` removed your uncommitted work in a.py" in warning
+    assert "systemMessage" not in bob.fake.stop().output
+
+
+def test_ordinary_editing_and_reformatting_tell_nobody(box, repo, ann, bob):
+    ann.edit(
+        "a.py", "def get_user(id, cache=None):\n    return lookup(id)\nimport zlib\nimport abc"
+    )
+    ann.edit("src/x.py", "def helper():\n    return 42")
+    replace(bob, "a.py", "return lookup(id)", "raise NotImplementedError")
+    bob.script("sed -i s/get_user/fetch_user/ a.py")
+    bob.script(r"sed -i 's/(id, cache=None)/(\n  id,\n  cache = None,\n)/' a.py")
+    bob.script(r"sed -i '/zlib/d; s/import abc/&\nimport zlib/' a.py")
+    bob.script("tail -2 src/x.py >> src/y.py; git checkout -q src/x.py")
+    bob.run("mv a.py renamed.py")
+    bob.script("git add -A; git commit -qm all; git checkout -q HEAD~1")
+    assert told(ann) == told(bob) == ""
+    assert box.sql("SELECT * FROM warnings") == []
+    assert [copy.paths for copy in box.state.rescue_copies()] == [(f"{repo.top}/a.py",)] * 2
+
+
+@pytest.mark.parametrize("meanwhile", ["true", "agentstate changes"])
+def test_a_hook_that_parks_and_restores_files_changes_no_author(box, repo, ann, bob, meanwhile):
+    box.write(".git/hooks/pre-commit", PARKING).chmod(0o755)
+    ann.edit("a.py"), bob.edit("b.py")
+    bob.run(f"MEANWHILE='{meanwhile}' git commit -qm mine b.py")
+    assert repo.owners() == {"a.py": ["ann"]}
+    assert box.state.rescue_copies() == [] and told(ann) == ""
+    assert bob.ask("git reset --hard").verdict == "deny"
+    assert ann.ask("git commit -am mine").verdict is None
+
+
+def test_authors_come_back_with_a_stash_even_over_a_new_commit(box, repo, ann):
+    box.write("a.py", numbered(20))
+    repo.sh("git commit -qam lines")
+    replace(ann, "a.py", "line 3\n", "ann's work\n")
+    for meanwhile in ("true", "echo upstream >> a.py; git commit -qam next"):
+        repo.sh("git stash -q")
+        assert repo.owners() == {}
+        repo.sh(f"{meanwhile}; git stash pop -q")
+        assert repo.owners() == {"a.py": ["ann"]}
+
+
+def test_an_author_whose_lines_are_all_gone_or_committed_is_one_no_more(box, repo, ann, bob):
+    ann.edit("a.py", "ann's"), ann.edit("b.py", "ann's")
+    repo.sh("git add b.py")
+    replace(bob, "a.py", "ann's", "bob wrote something else")
+    bob.edit("b.py")
+    repo.sh("git commit -qm part")
+    assert repo.owners() == {"a.py": ["bob"], "b.py": ["bob"]}
+
+
+@pytest.mark.parametrize("command", ["git rev-parse HEAD", "cat a.py | jq ."])
+def test_a_command_that_only_reads_is_never_blamed_for_a_save(repo, ann, command):
+    ann.run(command, does="echo saved >> a.py")
+    assert repo.owners() == {"a.py": []}
+
+
+def test_a_save_just_before_or_after_a_call_is_not_the_agents(box, repo):
+    """With script hooks the look comes later, in another process."""
+    ann = repo.agent("ann")
+    ann.fake.inline = False
+    repo.sh("echo before >> a.py")
+    ann.edit("a.py", "ann's")
+    repo.sh("echo after >> a.py")
+    box.cli("undo", "@ann", "--yes")
+    assert (repo.top / "a.py").read_text() == "a.py\nbefore\nafter\n"
+
+
+def test_a_file_that_may_hold_the_persons_work_is_never_offered_for_discarding(repo, ann, bob):
+    ann.edit("a.py"), bob.edit("b.py"), bob.edit("c.py")
+    bob.script("echo saved >> src/x.py")
+    repo.sh("echo saved >> c.py")
+    assert suggestion(bob.ask("git checkout -- .")).endswith(" -- b.py")
+
+
+def test_history_lists_versions_with_authors_and_rescue_takes_each(box, repo, ann, bob):
+    ann.edit("a.py", "one")
+    bob.script("echo two >> a.py")
+    repo.sh("echo three >> a.py")
+    versions = box.json("history", "a.py")
+    assert [(each["authors"], each["evidence"]) for each in versions] == [
+        ([], "unknown"),
+        (["@bob"], "script"),
+        (["@ann"], "edit"),
+    ]
+    assert "@bob (inferred)" in box.cli("history", "a.py").stdout
+    assert box.cli("rescue", versions[2]["id"], check=False).returncode == 1
+    box.cli("rescue", versions[2]["id"], "--force")
+    assert (repo.top / "a.py").read_text() == "a.py\none\n"
+
+    ((agents, content),) = box.sql(
+        "SELECT agents, content FROM versions WHERE id = ?", versions[1]["id"]
+    )
+    objects = f"GIT_OBJECT_DIRECTORY={box.state_home}/journal/objects"
+    assert json.loads(agents) == [bob.fake.key]
+    assert repo.sh(f"{objects} git cat-file blob {content}") == "a.py\none\ntwo\n"
+
+
+def test_one_file_of_a_loss_can_be_put_back(box, repo, ann):
+    ann.edit("a.py"), ann.edit("src/x.py")
+    ann.run("git reset -q --hard")
+    (copy,) = box.state.rescue_copies()
+    assert "does not have" in box.cli("rescue", copy.id, "b.py", check=False).stderr
+    box.cli("rescue", copy.id, "x.py", cwd=repo.top / "src")
+    assert list(repo.owners()) == ["src/x.py"]
+
+
+@pytest.mark.parametrize("has_worker", [True, False])
+def test_what_is_saved_while_a_discard_waits_at_its_prompt_is_kept(box, repo, ann, has_worker):
+    call, _ = ann.begin("Bash", command="git checkout -- .")
+    if not has_worker:
+        ann.fake.event("PermissionRequest", tool_name="Bash", tool_input=call["tool_input"])
+    time.sleep(0.6 * has_worker)
+    repo.sh("echo saved >> a.py")
+    if has_worker:
+        ann.fake.event("BeforeToolRun", **call)
+    else:
+        queue = f"until grep -rq saved {box.state_home}/journal/queue; do sleep .05; done"
+        subprocess.run(["sh", "-c", queue], timeout=60, check=True)
+    repo.sh("git checkout -- .")
+    ann.fake.event("PostToolUse", **call, tool_response={}, duration_ms=5)
+    box.state.rescue(box.state.rescue_copies()[0].id)
+    assert (repo.top / "a.py").read_text() == "a.py\nsaved\n"
