@@ -54,7 +54,7 @@ class ChangeMethods(FileService):
             raise InputError("only the user can release an agent's changes: ask them to run this")
         self._reap()
         agent, owned, store = self._session(handle), self.changes(), self._store
-        keys = self._selection(agent, False, None).keys
+        keys = sorted(self._selection(agent, False, None).keys)
         with store.write():
             tables.release(store, keys)
             stashes.release(store, keys)

@@ -130,7 +130,7 @@ class Look:
                 if (path := sighting.path) not in present:
                     continue
                 file = self._tracker.last_seen(path, entries[path])
-                if file.seen_at <= request.at <= present[path].at:
+                if _is_between(file.seen_at, request.at, present[path].at):
                     content = self._keeper.content_of(sighting, file)
                     seen = Seen(sighting, content, request.at, request.before_call)
                     self._tracker.take_sighting(seen, entries[path])
@@ -252,6 +252,12 @@ class Look:
             and not self._store.value(query, self._top, tables.stored(path), file.weave)
         ]:
             contents.delete(self._store, unused)
+
+
+def _is_between(earlier: float, moment: float, later: float) -> bool:
+    """A time that is yet to come is from before the clock was set back."""
+    now = time.time()
+    return (earlier <= moment or earlier > now) and (moment <= later or moment > now)
 
 
 def _occasion(cause: Cause) -> object:

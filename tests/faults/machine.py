@@ -29,10 +29,14 @@ deferred.backlog = lambda home: []
 _BLIND_TO_PROCESSES = """from agentstate.guards import held_processes
 held_processes.find = lambda *_: []
 """
+_NO_DETACHED_LOOKS = """from agentstate.base import detached
+detached.call = lambda name, *rest, real=detached.call: "looking" in name or real(name, *rest)
+"""
+"""Looks are left to the next hook or command, which the soak can pause and kill."""
 _HOOK_MODULES = """from agentstate.base.startup import hurry
 hurry()
 from agentstate.hook import admission, script, stops
-from agentstate.hook.handlers import delivery, feed, health
+from agentstate.hook.handlers import delivery, feed, health, journal
 from agentstate.clients.claude import sessions, transcripts
 from agentstate.agents import liveness
 from agentstate.broadcasts import addressing
@@ -78,7 +82,7 @@ class Machine:
         code = self._hook.index("-c") + 1
         call = f"{launcher.MARKER}.main()"
         weakening = _UNLOCKED_RESERVE if weaken == "reserve" else ""
-        start = self._clock + self._hook[code].removesuffix(call)
+        start = self._clock + self._hook[code].removesuffix(call) + _NO_DETACHED_LOOKS
         self._hook[code] = start + weakening + call
         self._prelude = self._clock + _BLIND_TO_DEFERRED_EVENTS * (weaken == "gate")
         self._prelude += _BLIND_TO_PROCESSES * (weaken == "processes")

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from tests.faults.checker import HookRun, Journal, Message, Pass, violations
+from tests.faults.editing import Editor
 from tests.faults.machine import FAULTS
 
 TYPES = ("Explore", "Plan", "reviewer", "general-purpose")
@@ -107,6 +108,7 @@ class Soak:
         for recipient in self.recipients:
             event = "SubagentStart" if recipient.agent.agent_id else "SessionStart"
             self.journal.runs += recipient.step(event)
+        self._editor = Editor(machines[0])
         self._probes = {
             each: each.box.session(f"probe-{each.name}", start=False) for each in machines
         }
@@ -121,7 +123,7 @@ class Soak:
         kinds = len(FAULTS) + len(self._scenes()) + (2 if self.network else 0)
         self._kinds = kinds if sabotage else 0
         actors = [self._client] * 6 + [self._publisher] * 2
-        actors += [self._gatekeeper, self._brain, *[self._saboteur] * sabotage]
+        actors += [self._gatekeeper, self._brain, self._edit, *[self._saboteur] * sabotage]
         if self.network:
             actors.append(lambda random: self.network.sabotage(random, self._done, self.faults))
         with ThreadPoolExecutor(len(actors)) as pool:
@@ -204,6 +206,10 @@ class Soak:
         self._feed[name], message.returns = message, True
         machine.command("brain", "sync", kill_after=random.choice((None, None, 0.4)))
         self._done.wait(random.uniform(0, 3 * self._rest))
+
+    def _edit(self, random):
+        self._editor.act(random)
+        self._done.wait(random.uniform(0, self._rest / 5))
 
     def _freeze(self, recipient, *options):
         """Publish a hold to one agent. Returns its message, and the command's exit status."""
@@ -360,6 +366,7 @@ class Soak:
 
     def problems(self):
         yield from violations(self.journal)
+        yield from self._editor.problems()
         owed = {each.entry_id for each in self.journal.messages.values() if each.owed} - {None}
         if self.network:
             self.network.settle()
@@ -406,6 +413,9 @@ class Soak:
                 each.left_running is not None for each in self.journal.passes
             ),
             "waits that did not": self.waits[False],
+            "lines that discards took": len(self._editor.discarded),
+            "discards that asked instead": self._editor.asked,
+            "looks killed or failed": self._editor.killed,
             **self.faults,
             "publishes that the long-lived process refused": self.refusals,
             "full disks with no WAL left": self.closed_files,

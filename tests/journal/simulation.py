@@ -7,8 +7,10 @@ alone would have made is found by playing their changes again, on plain strings.
 import random
 import shlex
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from agentstate import InputError
 from tests.changes.scene import Repository
 from tests.journal.scene import tree
 
@@ -110,21 +112,31 @@ def _undo(box, repo, name, made):
                 change.play(alone)
     except Impossible:
         alone = None
-    done = box.cli("undo", f"@{name}", "--yes", check=False)
-    if done.returncode:
-        assert tree(repo.top) == before
-        assert "nothing was undone" in done.stderr or "nothing to undo" in done.stderr, done.stderr
-        if "nothing to undo" not in done.stderr:
-            return "refused, though separable" if alone else "refused, as another built on it"
-    texts = {path: data.decode() for path, (data, _) in tree(repo.top).items()}
+    with undo(box, repo, name) as is_undone:
+        texts = {path: data.decode() for path, (data, _) in tree(repo.top).items()}
+    if not is_undone:
+        return "refused, though separable" if alone else "refused, as another built on it"
     if alone:
         assert texts == alone, (name, made)
-    else:
-        theirs = {line for data, _ in before.values() for line in data.decode().splitlines()}
-        theirs = {line for line in theirs if " wrote " in line and not line.startswith(name)}
-        assert theirs <= set("".join(texts.values()).splitlines()), (name, made)
-        assert f"{name} wrote" not in "".join(texts.values()), (name, made)
-    if not done.returncode:
-        box.state.rescue(done.stdout.split()[-1])
+        return "exact"
+    theirs = {line for data, _ in before.values() for line in data.decode().splitlines()}
+    theirs = {line for line in theirs if " wrote " in line and not line.startswith(name)}
+    assert theirs <= set("".join(texts.values()).splitlines()), (name, made)
+    assert f"{name} wrote" not in "".join(texts.values()), (name, made)
+    return "undone, though another wrote next to it"
+
+
+@contextmanager
+def undo(box, repo, name):
+    """Undo an agent for the length of the block, and give whether that was not refused."""
+    before, way_back, is_refused = tree(repo.top), None, False
+    try:
+        way_back = box.state.undo(box.state.plan_undo(name))
+    except InputError as error:
+        is_refused = "nothing was undone" in str(error)
+        assert is_refused or "nothing to undo" in str(error)
+        assert tree(repo.top) == before
+    yield not is_refused
+    if way_back:
+        box.state.rescue(way_back)
     assert tree(repo.top) == before
-    return "exact" if alone else "undone, though another wrote next to it"

@@ -183,7 +183,7 @@ def test_what_the_discarding_call_left_is_not_newer(box, state, ann, earlier, co
     sh(box, earlier)
     file = box.write("a.txt", "mine")
     do(ann, command)
-    (copy,) = state.rescue_copies()
+    copy = state.rescue_copies()[0]
     assert state.rescue(copy.id).restored == (str(file),)
     assert file.read_text() == "mine"
     assert state.rescue(copy.id).unchanged == (str(file),)

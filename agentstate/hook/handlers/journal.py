@@ -55,8 +55,10 @@ def _fit(paths: list[str], room: int, home: str) -> bool:
         if not (os.path.isfile(path) and os.access(path, os.R_OK)):
             return False
         room -= os.lstat(path).st_size
-    disk = os.statvfs(home if os.path.isdir(home) else "/")
-    return room >= 0 and disk.f_bavail * disk.f_frsize > queue.DISK_RESERVE
+    if room < 0 or not os.access(home, os.W_OK):
+        return False
+    disk = os.statvfs(home)
+    return disk.f_bavail * disk.f_frsize > queue.DISK_RESERVE
 
 
 def before_call(hook: Hook) -> None:
