@@ -38,7 +38,7 @@ def moment(instant: float | None) -> str | None:
 def stamped(record: object) -> dict[str, Any]:
     """A record's fields for JSON. Instants, which are known by their names, become ISO 8601."""
     return {
-        name: moment(value) if name.endswith(("_at", "_until", "since")) else value
+        name: moment(value) if name.split("_")[-1] in ("at", "until", "since") else value
         for name, value in vars(record).items()
     }
 

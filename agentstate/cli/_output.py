@@ -2,14 +2,20 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import click
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.base.text import printable
+from agentstate.base.times import stamped
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+cwd_option = partial(
+    click.option, "--cwd", type=click.Path(exists=True, file_okay=False), metavar="DIR", default="."
+)
 
 _STYLES = {
     **dict.fromkeys(("nuclear", "critical", "lost", "deny", "API error"), "bold red"),
@@ -31,35 +37,49 @@ def warn(text: str) -> None:
     click.echo(f"warning: {printable(text)}", err=True)
 
 
-def print_json(value: object) -> None:
-    click.echo(json_text(value, indent=2))
-
-
-def json_text(value: object, indent: int | None = None) -> str:
+def print_json(value: object, indent: int | None = 2) -> None:
+    """Any record in it is written as its fields."""
     import json
 
-    return json.dumps(value, indent=indent)
+    click.echo(json.dumps(value, indent=indent, default=stamped))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns. On a terminal they are coloured, and the widest is cut to fit."""
+def print_table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    empty: str = "",
+    cuts: Sequence[tuple[int, int]] = (),
+) -> None:
+    """Aligned columns or, given no rows, the `empty` text. On a terminal they are coloured.
+
+    They are also cut to fit: the widest, or else each column of `cuts` down to its least width.
+    """
     cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    if not sys.stdout.isatty():
+    if empty and not cells:
+        say(empty)
+    elif sys.stdout.isatty():
+        _print_fitted(headings, cells, cuts)
+    else:
+        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
         for row in (headings, *cells):
             click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-        return
+
+
+def _print_fitted(
+    headings: Sequence[str], cells: list[list[str]], cuts: Sequence[tuple[int, int]]
+) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    console = Console()
-    widest = widths.index(max(widths))
-    others = sum(widths) - widths[widest] + 2 * (len(widths) - 1)
-    table = Table(box=None, pad_edge=False)
-    for place, heading in enumerate(headings):
-        limit = max(console.width - others, 12) if place == widest else None
-        table.add_column(heading, no_wrap=True, overflow="ellipsis", max_width=limit)
+    console, table = Console(), Table(box=None, pad_edge=False)
+    columns = zip(headings, *cells, strict=True)
+    widths = [max(Text(cell).cell_len for cell in column) for column in columns]
+    for place, least in cuts or [(widths.index(max(widths)), 12)]:
+        excess = sum(widths) + 2 * (len(widths) - 1) - console.width
+        widths[place] = min(widths[place], max(widths[place] - excess, least))
+    for heading, width in zip(headings, widths, strict=True):
+        table.add_column(heading, no_wrap=True, overflow="ellipsis", max_width=width)
     for row in cells:
         table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
     console.print(table)

@@ -6,9 +6,12 @@ from collections.abc import Iterable
 import click
 
 from agentstate.api import Agent, State, label, short_label, tree
-from agentstate.base.text import count, printable
+from agentstate.base.text import count
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
+
+_CUTS = ((-1, 24), (1, 12), (0, 20), (-1, 8))
+"""DOING is cut first, then BRANCH, then AGENT. The state and its time always show whole."""
 
 
 @click.command("agents")
@@ -64,9 +67,7 @@ def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:
             )
     if not any(row[4] for row in rows[1:]):
         rows = [row[:4] + row[5:] for row in rows]
-    if sys.stdout.isatty():
-        rows = _fitted(rows)
-    print_table(rows[0], rows[1:])
+    print_table(rows[0], rows[1:], cuts=_CUTS)
 
 
 def _heading(project: str, projects: Iterable[str]) -> str:
@@ -76,24 +77,3 @@ def _heading(project: str, projects: Iterable[str]) -> str:
         return path[: max(path.find("/"), 0)] + os.path.basename(path)
 
     return short(project) if list(map(short, projects)).count(short(project)) == 1 else project
-
-
-def _fitted(rows: list[list[str]]) -> list[list[str]]:
-    """Cut DOING, then BRANCH, then AGENT. The state and its time always show whole."""
-    from shutil import get_terminal_size
-
-    from rich.cells import cell_len, set_cell_size
-
-    columns = get_terminal_size().columns
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for place, least in ((-1, 24), (1, 12), (0, 20), (-1, 8)):
-        excess = sum(widths) + 2 * (len(widths) - 1) - columns
-        widths[place] = min(widths[place], max(widths[place] - excess, least))
-    return [
-        [
-            cell if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        for row in rows
-    ]

@@ -6,7 +6,7 @@ import click
 from agentstate.api import Agent, Prompt, State, label, tree
 from agentstate.base.errors import InputError
 from agentstate.base.text import printable
-from agentstate.base.times import iso, span
+from agentstate.base.times import span, stamped
 from agentstate.cli._output import json_option, print_json, print_table, say
 
 _AFTER_A_TURN = ("reply", "review")
@@ -117,10 +117,4 @@ def _request(prompt: Prompt) -> str:
 
 def _as_json(prompt: Prompt) -> dict[str, object]:
     agent = prompt.agent
-    return {
-        **prompt.as_dict(),
-        "agent": agent.key,
-        "handle": agent.handle or agent.session_handle,
-        "since": iso(prompt.since),
-        "questions": [question.as_dict() for question in prompt.questions],
-    }
+    return {**stamped(prompt), "agent": agent.key, "handle": agent.handle or agent.session_handle}

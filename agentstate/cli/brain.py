@@ -1,4 +1,3 @@
-import json
 import time
 from typing import Any
 
@@ -6,7 +5,7 @@ import click
 
 from agentstate.api import Settings, State
 from agentstate.base.errors import AgentStateError
-from agentstate.base.times import span, stamped
+from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 
 _POLL_SECONDS = 1.0
@@ -61,16 +60,14 @@ def status(as_json: bool) -> None:
     with State() as state:
         found = state.feeds()
     if as_json:
-        print_json(list(map(stamped, found)))
-        return
-    if not found:
-        say("No source has been synced. Run `agentstate brain sync`.")
+        print_json(found)
         return
     rows = [
         (s.name, s.entries, _ago(s.last_success_at), _ago(s.last_error_at), s.place or "-")
         for s in found
     ]
-    print_table(("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM"), rows)
+    headings = ("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM")
+    print_table(headings, rows, "No source has been synced. Run `agentstate brain sync`.")
     for source in found:
         for line in (*(source.last_error or "").splitlines(), *source.notices):
             say(f"{source.name}: {line}")
@@ -87,7 +84,7 @@ def _watch(state: State, as_json: bool) -> None:
         if outcome:
             if outcome["added"] or outcome["removed"] or outcome["errors"] != errors:
                 if as_json:
-                    click.echo(json.dumps(outcome))
+                    print_json(outcome, indent=None)
                 else:
                     _report(outcome)
             errors = outcome["errors"]

@@ -5,7 +5,7 @@ import click
 from agentstate.api import Branch, Clash, Landing, State
 from agentstate.base.errors import InputError
 from agentstate.base.text import inert
-from agentstate.base.times import iso
+from agentstate.base.times import stamped
 from agentstate.cli._output import json_option, print_json, print_table, say
 
 _HEADINGS = ("BRANCH", "AGENT", "STATE", "AHEAD", "BEHIND", "UNCOMMITTED")
@@ -47,7 +47,7 @@ def command(
 
 def _print_board(branches: list[Branch], as_json: bool) -> None:
     if as_json:
-        print_json([_json(branch) for branch in branches])
+        print_json(branches)
         return
     if not branches:
         say("No branch to show: run this in a git checkout that has a commit.")
@@ -60,12 +60,10 @@ def _print_board(branches: list[Branch], as_json: bool) -> None:
 
 def _print_order(landings: list[Landing], as_json: bool) -> None:
     if as_json:
-        print_json([{**_json(each.branch), "resolves": each.resolves} for each in landings])
-    elif landings:
-        rows = ([*_cells(each.branch), _lands(each)] for each in landings)
-        print_table((*_HEADINGS, "LANDS"), rows)
+        print_json([{**stamped(each.branch), "resolves": each.resolves} for each in landings])
     else:
-        say("No branch has anything to land.")
+        rows = ([*_cells(each.branch), _lands(each)] for each in landings)
+        print_table((*_HEADINGS, "LANDS"), rows, "No branch has anything to land.")
 
 
 def _lands(landing: Landing) -> str:
@@ -76,15 +74,11 @@ def _lands(landing: Landing) -> str:
 
 def _print_clashes(clashes: list[Clash], names: tuple[str, str], as_json: bool) -> None:
     if as_json:
-        print_json([clash.as_dict() for clash in clashes])
+        print_json(clashes)
     elif clashes:
         say(inert("\n\n".join(map(str, clashes))))
     else:
         say(f"{names[0]} and {names[1]} merge cleanly.")
-
-
-def _json(branch: Branch) -> dict[str, object]:
-    return {**branch.as_dict(), "changed_at": iso(branch.changed_at)}
 
 
 def _cells(branch: Branch) -> list[object]:

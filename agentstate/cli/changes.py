@@ -30,11 +30,9 @@ def command(path: str | None, release: str | None, as_json: bool) -> None:
     elif release is not None:
         files = count(len(changes), "uncommitted file")
         say(f"Released @{release.removeprefix('@')}'s stashes and {files}. No file changed.")
-    elif not changes:
-        say("No uncommitted changes.")
     else:
         rows = ((shown(each.path), _status(each), _authors(each)) for each in changes)
-        print_table(("FILE", "STATUS", "CHANGED BY"), rows)
+        print_table(("FILE", "STATUS", "CHANGED BY"), rows, "No uncommitted changes.")
 
 
 def change_json(change: Change) -> dict[str, object]:

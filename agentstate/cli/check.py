@@ -5,7 +5,7 @@ import click
 from agentstate.api import MAX_COMMAND_CHARS, State
 from agentstate.base.errors import InputError
 from agentstate.base.startup import load_json
-from agentstate.cli._output import json_option, print_json, read_stdin, say, warn
+from agentstate.cli._output import cwd_option, json_option, print_json, read_stdin, say, warn
 
 
 @click.command("check")
@@ -14,13 +14,7 @@ from agentstate.cli._output import json_option, print_json, read_stdin, say, war
 @click.option("--input", "tool_input", metavar="JSON", help="The tool's input.")
 @click.option("--agent-type", metavar="TYPE", help="As a subagent. Default: the main agent.")
 @click.option("--agent", metavar="ID", help="As this running agent: an id or NAME@TEAM.")
-@click.option(
-    "--cwd",
-    type=click.Path(exists=True, file_okay=False),
-    metavar="DIR",
-    default=".",
-    help="Where the call is made. Default: here.",
-)
+@cwd_option(help="Where the call is made. Default: here.")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 for ask, and 2 for deny.")
 @json_option
 def command(
@@ -48,7 +42,7 @@ def command(
     with State(lazy=True) as state:  # Most guards work with no database.
         result = state.check(_text(shell_command), tool=tool, input=arguments, **who)
     if as_json:
-        print_json({**vars(result), "findings": [each.as_dict() for each in result.findings]})
+        print_json(result)
     else:
         for warning in result.warnings:
             warn(warning)

@@ -8,7 +8,7 @@ import click
 
 from agentstate.api import Settings
 from agentstate.base.text import count, one_line
-from agentstate.base.times import span, stamped
+from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor.checks import Diagnosis, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
@@ -38,9 +38,9 @@ def command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
                 "ok": report.ok,
                 "checks": list(map(_outcome_json, report.outcomes)),
                 "repairs": report.repairs,
-                "probes": list(map(stamped, report.probes)),
-                "clients": list(map(stamped, report.clients)),
-                "live": list(map(stamped, report.sessions)),
+                "probes": report.probes,
+                "clients": report.clients,
+                "live": report.sessions,
             }
         )
     else:

@@ -3,7 +3,7 @@ import time
 import click
 
 from agentstate.api import FileVersion, State
-from agentstate.base.times import span, stamped
+from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table
 
 
@@ -22,7 +22,7 @@ def command(path: str, as_json: bool) -> None:
     with State() as state:
         versions, now = state.history(path), time.time()
     if as_json:
-        print_json(list(map(stamped, versions)))
+        print_json(versions)
     else:
         rows = (
             (each.id, span(now - each.seen_at), _author(each), each.effect, _size(each))

@@ -26,7 +26,7 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     with State(lazy=True) as state:
         report = state.import_files(paths, dry_run=dry_run)
     if as_json:
-        print_json({"dry_run": dry_run, **vars(report), "skipped": list(map(vars, report.skipped))})
+        print_json({"dry_run": dry_run, **vars(report)})
     else:
         _tell(report, dry_run)
     return 1 if report.errors or any(skip.protects for skip in report.skipped) else 0

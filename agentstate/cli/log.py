@@ -7,7 +7,7 @@ import click
 from agentstate.api import LogRow, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso
-from agentstate.cli._output import json_option, json_text, print_json, say
+from agentstate.cli._output import json_option, print_json, say
 
 _POLL_SECONDS = 0.5
 _LOOK_BACK = "10m"
@@ -35,7 +35,7 @@ def command(
         if follow:
             _follow(state, rows, agent, as_json)
     if as_json:
-        print_json([_as_json(row) for row in rows])
+        print_json(rows)
     else:
         if sys.stdout.isatty() and not is_unfolded:
             rows = _folded(rows)
@@ -66,7 +66,10 @@ def _follow(state: State, rows: list[LogRow], agent: str | None, as_json: bool) 
     while True:
         for row in rows:
             if row.at >= floor and _identity(row) not in printed:
-                say(json_text(_as_json(row)) if as_json else _line(row, 12))
+                if as_json:
+                    print_json(row, indent=None)
+                else:
+                    say(_line(row, 12))
         printed = set(map(_identity, rows))
         time.sleep(_POLL_SECONDS)
         rows = state.log(since=_LOOK_BACK, agent=agent)
@@ -84,7 +87,3 @@ def _line(row: LogRow, width: int) -> str:
     )
     about = f"{row.broadcast_id} " if row.broadcast_id else ""
     return inert(f"{iso(row.at)}  {row.kind:9}  {who:{width + 1}}  {subagent}{about}{row.summary}")
-
-
-def _as_json(row: LogRow) -> dict[str, object]:
-    return {**row.as_dict(), "at": iso(row.at)}

@@ -3,7 +3,7 @@ import time
 import click
 
 from agentstate.api import Overlap, State, label
-from agentstate.base.text import inert
+from agentstate.base.text import first_few, inert
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
 
@@ -48,11 +48,6 @@ def _row(overlap: Overlap, now: float) -> list[str]:
     cells: list[str] = []
     for agent, branch in zip(overlap.agents, overlap.branches, strict=True):
         cells += (label(agent), branch or "-")
-    more = len(overlap.paths) - _SHOWN
-    files = ", ".join(overlap.paths[:_SHOWN]) + (f" and {more} more" if more > 0 else "")
-    cells += (
-        f"{span(now - max(overlap.edited_at))} ago",
-        "yes" if overlap.conflict else "no",
-        files,
-    )
+    age = f"{span(now - max(overlap.edited_at))} ago"
+    cells += (age, "yes" if overlap.conflict else "no", first_few(overlap.paths, _SHOWN))
     return list(map(inert, cells))

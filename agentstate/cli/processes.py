@@ -7,7 +7,7 @@ import click
 from agentstate.api import AgentProcess, State
 from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import count
-from agentstate.base.times import span, stamped
+from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
 
 _HEADINGS = ("PID", "AGENT", "PORTS", "AGE", "MEMORY", "WORKTREE", "COMMAND")
@@ -38,7 +38,7 @@ def command(handle: str | None, orphans: bool, yes: bool, as_json: bool) -> None
             state.stop_processes([])  # An agent is refused before it is asked anything.
             listed = _chosen(state, listed, handle, orphans)
         if as_json:
-            print_json(list(map(stamped, listed)))
+            print_json(listed)
         elif listed:
             print_table(_HEADINGS, (_row(each, time.time()) for each in listed))
         else:

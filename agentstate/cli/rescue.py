@@ -5,7 +5,7 @@ from rich.filesize import decimal
 
 from agentstate.api import RescueCopy, Restored, State
 from agentstate.base.text import count, inert
-from agentstate.base.times import span, stamped
+from agentstate.base.times import span
 from agentstate.cli._files import print_patch, some
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 
@@ -49,19 +49,18 @@ def command(
             return _report(state.rescue(ids[0], force=force, paths=ids[1:]), as_json)
         copies = state.delete_rescue_copies(ids or None) if delete else state.rescue_copies()
     if as_json:
-        print_json(list(map(stamped, copies)))
+        print_json(copies)
     elif delete:
         say(f"Deleted {count(len(copies), 'copy', 'copies')}.")
-    elif copies:
-        print_table(("ID", "AGE", "BY", "BEFORE", "SIZE", "FILES"), map(_row, copies))
     else:
-        say("There is no rescue copy.")
+        headings = ("ID", "AGE", "BY", "BEFORE", "SIZE", "FILES")
+        print_table(headings, map(_row, copies), "There is no rescue copy.")
     return 0
 
 
 def _report(result: Restored, as_json: bool) -> int:
     if as_json:
-        print_json(result.as_dict())
+        print_json(result)
     else:
         if result.restored:
             say(f"Put back {count(len(result.restored), 'file')}: {some(result.restored, 10)}")

@@ -1,18 +1,12 @@
 import click
 
 from agentstate.api import State
-from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._output import cwd_option, json_option, print_json, print_table, say, warn
 
 
 @click.command("rules")
 @click.option("--all", "everything", is_flag=True, help="Also list the rules that are off.")
-@click.option(
-    "--cwd",
-    type=click.Path(exists=True, file_okay=False),
-    metavar="DIR",
-    default=".",
-    help="The project to list them for. Default: here.",
-)
+@cwd_option(help="The project to list them for. Default: here.")
 @json_option
 def command(everything: bool, cwd: str, as_json: bool) -> None:
     """List every rule in force, with where it comes from.
@@ -30,7 +24,7 @@ def command(everything: bool, cwd: str, as_json: bool) -> None:
     for fault in found.warnings:
         warn(fault)
     if as_json:
-        print_json([vars(rule) for rule in rules])
+        print_json(rules)
         return
     rows = [
         (rule.id or "-", rule.verdict if rule.enabled else "off", rule.source, rule.matches)

@@ -36,7 +36,7 @@ def resolve(session_id: str, as_json: bool) -> None:
             f"session {session_id[:60]!r} is no teammate's: see `agentstate team list`"
         )
     if as_json:
-        print_json(mate.as_dict())
+        print_json(mate)
     else:
         say(f"{mate.name}@{mate.team}")
 
@@ -48,12 +48,10 @@ def list_teammates(as_json: bool) -> None:
     with State() as state:
         mates = state.teammates()
     if as_json:
-        print_json([mate.as_dict() for mate in mates])
-    elif not mates:
-        say("No teammate is running.")
+        print_json(mates)
     else:
         sources = {True: "itself", False: "client"}
         rows = [
             (f"{mate.name}@{mate.team}", mate.session_id, sources[mate.declared]) for mate in mates
         ]
-        print_table(("TEAMMATE", "SESSION", "KNOWN FROM"), rows)
+        print_table(("TEAMMATE", "SESSION", "KNOWN FROM"), rows, "No teammate is running.")

@@ -66,7 +66,5 @@ def _grant(state: State, file: ProjectFile, yes: bool, as_json: bool) -> None:
 def _list(states: dict[str, str], as_json: bool) -> None:
     if as_json:
         print_json([{"path": path, "state": state} for path, state in states.items()])
-    elif states:
-        print_table(("FILE", "STATE"), states.items())
     else:
-        say("No project's file is trusted.")
+        print_table(("FILE", "STATE"), states.items(), "No project's file is trusted.")

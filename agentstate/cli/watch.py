@@ -4,7 +4,6 @@ import click
 
 from agentstate.api import Reach, Snapshot, State, tree
 from agentstate.base.errors import InputError
-from agentstate.base.times import iso, moment
 from agentstate.cli._messages import broadcast_json
 from agentstate.cli._output import print_json
 from agentstate.cli.claim import claim_json
@@ -44,17 +43,10 @@ def _as_json(view: Snapshot) -> dict[str, object]:
             for agent in view.agents
         ],
         "broadcasts": [
-            {**broadcast_json(broadcast), "receipts": vars(view.reach.get(broadcast.id, Reach()))}
+            {**broadcast_json(broadcast), "receipts": view.reach.get(broadcast.id, Reach())}
             for broadcast in view.broadcasts
         ],
-        "decisions": [
-            {
-                **vars(each),
-                "decided_at": iso(each.decided_at),
-                "allowed_until": moment(each.allowed_until),
-            }
-            for each in view.decisions
-        ],
+        "decisions": view.decisions,
         "inbox": [broadcast_json(message) for message in view.inbox],
         "claims": [claim_json(claim) for claim in view.claims],
     }

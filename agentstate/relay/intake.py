@@ -13,7 +13,7 @@ from agentstate.broadcasts import addressing, deliveries, messages, publishing
 from agentstate.broadcasts.audience import AddressBook
 from agentstate.broadcasts.drafts import MAX_LABEL, OPERATOR, Draft, Sender
 from agentstate.extensions import notify
-from agentstate.relay import outbox, records, status, versions
+from agentstate.relay import outbox, peers, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
     Ending,
@@ -194,7 +194,7 @@ def _save(store: Store, record: BroadcastRecord, *, is_own: bool) -> bool:
         messages.insert(store, draft, record.created_at, record.id)
         return True
     origin, is_local, content_hash, sender = stored
-    if origin is None and (is_local or not is_own or outbox.is_queued(store, record.id)):
+    if origin is None and (is_local or not is_own or peers.is_queued(store, record.id)):
         return False
     if (content_hash, sender) != (draft.content_hash, draft.sender.id):
         raise InputError(f"broadcast {record.id} is already known, with other words")

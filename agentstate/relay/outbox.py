@@ -6,12 +6,13 @@ is sent as it stands when its turn comes.
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import fields
 from functools import cache
 from itertools import islice
 from typing import Any
 
 from agentstate.agents import registry
+from agentstate.base.record import Record
 from agentstate.broadcasts.columns import EXCEPT, lines
 from agentstate.delivery.receipts import READ
 from agentstate.git.checkout import origin_of
@@ -31,6 +32,7 @@ from agentstate.store.connection import Store
 URGENT = ("broadcast", "ending")
 REPORTS = ("agent", "receipt")
 """Each is sent by a loop of its own, with its kinds in this order."""
+_ALL = (*URGENT, *REPORTS)
 LONGEST_WRITE = 0.05
 """Seconds after which the relay ends a transaction, and leaves the rest for the next."""
 _ORDERS = {
@@ -41,11 +43,8 @@ _BATCH_ROWS = 100
 _BATCH_BYTES = 128 << 10
 _REPLACED_NAMED = 10
 _FLAGS = ("persistent", "wake", "metered", "question")
-_COPIED = (
-    *("id", "message", "severity", "sender", "sender_kind", "sender_name", "channel", "key"),
-    *("source", "priority", "retold", "created_at", "expires_at", "fixed_at", "starts_at"),
-    *("reply_to", *_FLAGS),
-)
+_DERIVED = ("machine", "host", "version", "to", "holds", "silent", "replaces")
+_COPIED = [each.name for each in fields(BroadcastRecord) if each.name not in _DERIVED]
 """The columns of `broadcasts` that a record holds under the same name."""
 
 
@@ -110,8 +109,7 @@ _TRIGGERS = {
 }
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Record):
     messages: list[tuple[str, bytes]]
     """Each subject and payload."""
     rows: list[tuple[Any, ...]]
@@ -140,17 +138,13 @@ def stop_capturing(store: Store) -> None:
     store.execute("DELETE FROM relay_outbox")
 
 
-def is_empty(store: Store, kinds: Sequence[str] = (*URGENT, *REPORTS)) -> bool:
+def is_empty(store: Store, kinds: Sequence[str] = _ALL) -> bool:
     marks = ", ".join("?" * len(kinds))
     return not store.value(f"SELECT 1 FROM relay_outbox WHERE kind IN ({marks}) LIMIT 1", *kinds)
 
 
 def take(
-    store: Store,
-    settings: Settings,
-    limit: int,
-    now: float,
-    kinds: Sequence[str] = (*URGENT, *REPORTS),
+    store: Store, settings: Settings, limit: int, now: float, kinds: Sequence[str] = _ALL
 ) -> Batch:
     """The next messages, each within `limit` bytes. They stay queued until `mark_sent`."""
     batch, size = Batch([], []), 0
@@ -232,21 +226,12 @@ def _held_agents(store: Store, settings: Settings, broadcast_id: str, now: float
 
 def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:
     """Tell the fleet of a broadcast's end, if that came while this home was not a member."""
-    store.execute(
-        "INSERT OR IGNORE INTO relay_outbox (kind, broadcast, agent, queued_at)"
-        " SELECT 'ending', id, '', ? FROM broadcasts WHERE id = ? AND withdrawn_at NOT NULL",
-        now,
-        broadcast_id,
-    )
+    if store.value("SELECT withdrawn_at NOT NULL FROM broadcasts WHERE id = ?", broadcast_id):
+        _add(store, "ending", broadcast_id, "", now)
 
 
 def unsent_endings(store: Store) -> list[str]:
     return store.column("SELECT broadcast FROM relay_outbox WHERE kind = 'ending'")
-
-
-def is_queued(store: Store, broadcast_id: str) -> bool:
-    query = "SELECT 1 FROM relay_outbox WHERE kind = 'broadcast' AND broadcast = ?"
-    return bool(store.value(query, broadcast_id))
 
 
 def unqueue_ending(store: Store, broadcast_id: str) -> None:
@@ -263,11 +248,9 @@ def sign(store: Store, now: float) -> dict[str, Any]:
 
 def messages_of(store: Store, record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
     if isinstance(record, ReceiptRecord):
-        query = "SELECT origin FROM broadcasts WHERE id = ?"
-        origin = store.value(query, record.id) or record.host
-        return records.split(
-            record, limit, records.receipts_subject(origin, record.id, record.agent)
-        )
+        origin = store.value("SELECT origin FROM broadcasts WHERE id = ?", record.id)
+        subject = records.receipts_subject(origin or record.host, record.id, record.agent)
+        return records.split(record, limit, subject)
     found = records.split(record, limit)
     if isinstance(record, Ending):  # So that whoever catches up never meets the broadcast as live.
         found.append((records.subject(f"broadcast {record.id}"), records.encode(record)))

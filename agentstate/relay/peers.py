@@ -33,14 +33,18 @@ def delay(store: Store, broadcast_id: str) -> str | None:
     """What to wait for, if the receipts here may leave out agents on other machines."""
     if not _count(store) or store.value("SELECT local FROM broadcasts WHERE id = ?", broadcast_id):
         return None
-    query = "SELECT 1 FROM relay_outbox WHERE kind = 'broadcast' AND broadcast = ?"
-    if store.value(query, broadcast_id):
+    if is_queued(store, broadcast_id):
         return "the relay, which has not sent it to the other machines"
     if error := status.this_machine(store).error:
         return f"the relay, which is not connected ({error})"
     if _needs_request(store, broadcast_id) and not _is_fetched(store, broadcast_id):
         return "the relay, which has not fetched the other machines' receipts"
     return None
+
+
+def is_queued(store: Store, broadcast_id: str) -> bool:
+    query = "SELECT 1 FROM relay_outbox WHERE kind = 'broadcast' AND broadcast = ?"
+    return bool(store.value(query, broadcast_id))
 
 
 def refresh_receipts(store: Store, broadcast_id: str) -> None:

@@ -1,6 +1,8 @@
 import os
 import subprocess
 
+import click
+
 
 def test_a_new_home_has_nothing_to_report(box):
     status = box.json("status")
@@ -55,3 +57,15 @@ def test_an_agents_question_for_the_person_shows_until_it_is_answered(box, state
 def test_writing_to_an_idle_agent_says_when_it_will_read(box):
     box.session(inline=True, session_title="search")
     assert "next prompt, or a --wake: @search" in box.cli("broadcast", "--to=@search", "Hi").stderr
+
+
+def test_a_narrow_terminal_cuts_an_agents_task_and_never_its_state(box):
+    task = "認証 to OAuth, " + "and then some more " * 5
+    box.session(inline=True).event("UserPromptSubmit", prompt=task)
+    screen, terminal = os.openpty()
+    env = {**box.env, "COLUMNS": "50", "TERM": "xterm"}
+    subprocess.run(["agentstate", "agents"], stdout=terminal, env=env, check=True)
+    _, row = click.unstyle(os.read(screen, 1000).decode()).splitlines()
+    os.close(screen), os.close(terminal)
+    assert " working " in row and row.endswith("…")
+    assert len(row) == 48  # Each of the two ideographs takes two cells.
