@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import os
-
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
-from agentstate.base.text import count, one_line, shell_line
+from agentstate.base.hints import TYPE_CHECKING, Iterator
+from agentstate.base.text import count, one_line
 from agentstate.events import Agent
 from agentstate.git.checkout import current_branch, project_of
-from agentstate.git.layout import worktrees
 from agentstate.git.revisions import resolve
 from agentstate.git.status import commit_of
-from agentstate.guards.effects.git_commands import COMMIT_VALUED
 from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH, Move
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.losses import orphaned
 from agentstate.guards.work.company import Company, names, names_are
-from agentstate.guards.work.narrowing import git_line
+from agentstate.guards.work.safe_ways import SafeWays
 from agentstate.journal import commits
-from agentstate.shell.options import Options, stands_for
-from agentstate.shell.programs import without_global_options
-from agentstate.shell.script import GAP, filled
+from agentstate.shell.script import GAP
 
 if TYPE_CHECKING:
     from agentstate.guards.context import CallContext
@@ -30,12 +24,9 @@ _WORKED_HERE = (
     "SELECT agent, max(edited_at) FROM edits WHERE checkout = ?1 GROUP BY agent"
     " UNION ALL SELECT agent, max(made_at) FROM made_commits WHERE checkout = ?1 GROUP BY agent"
     " UNION ALL SELECT DISTINCT agent, NULL FROM authorship WHERE checkout = ?1"
-    " AND evidence != 'uncertain'"
 )
 """Who has changed or committed something, and when. Work that is uncommitted has no time."""
 _FETCHING = frozenset(("fetch", "pull", "remote"))
-_GIVES_MESSAGE = "-m --message -F --file -C --reuse-message"
-_AMENDING = ("--amend", "--no-edit", "--reset-author")
 
 
 def judge(context: CallContext, company: Company) -> Iterator[Finding]:
@@ -55,7 +46,7 @@ class _Objection:
     def __init__(self, context: CallContext, company: Company, move: Move) -> None:
         self._context, self._company, self._move = context, company, move
         self._git, self._project = context.git(move.top), project_of(move.top)
-        self._words = without_global_options(move.command).words if move.command else ()
+        self._ways = SafeWays(context, company.journal, move)
         self._is_current = move.branch == current_branch(move.top)
 
     def to_switching(self) -> Finding | None:
@@ -69,7 +60,7 @@ class _Objection:
             f"take {self._checkout()} off {one_line(branch, 100) if branch else 'its commit'},"
             f" and {names_are(workers)} working on it there."
         )
-        return self._finding("OTHERS-BRANCH", what, self._own_worktree())
+        return self._finding("OTHERS-BRANCH", what, self._ways.own_worktree())
 
     def _workers(self) -> list[Agent]:
         """The other sessions at work here. One that has committed and left counts for a while."""
@@ -89,7 +80,7 @@ class _Objection:
         move = self._move
         if move.kind not in (RESET, DELETE, RENAME) or self._is_current or not move.branch:
             return None
-        if not move.certain and "branch" in self._words:
+        if not move.certain and move.command and "branch" in move.command.words:
             return None  # Whatever names `git branch` is given, it passes over this one.
         holders = [
             agent
@@ -104,7 +95,7 @@ class _Objection:
             f"{move.kind} {one_line(move.branch, 100)}, on which {names_are(holders)} working in"
             f" {one_line(holders[0].worktree or '', 200)}."
         )
-        return self._finding("OTHERS-BRANCH", what, self._other_name())
+        return self._finding("OTHERS-BRANCH", what, self._ways.other_name())
 
     def to_dropping(self) -> Finding | None:
         move, company, caller = self._move, self._company, self._context.caller
@@ -130,7 +121,7 @@ class _Objection:
         verb = {RESET: "drop", DELETE: "drop", AMEND: "amend", REBASE: "rewrite"}[move.kind]
         what = f"{verb} {which}, which {names(makers[each] for each in theirs)} made."
         own = [each[:12] for each in dropped if each in made and made[each].agent == caller.key]
-        way_out = self._keeping_history(own) if is_shared else self._other_name()
+        way_out = self._ways.keeping_history(own) if is_shared else self._ways.other_name()
         return self._finding("OTHERS-COMMIT", what, way_out, GAP not in (move.target or ""))
 
     def _moved(self) -> list[str]:
@@ -165,84 +156,3 @@ class _Objection:
     def _checkout(self) -> str:
         top = self._move.top
         return "this checkout" if top == self._context.caller.worktree else one_line(top, 200)
-
-    def _git_line(self, *words: str) -> str:
-        return git_line(self._context, self._move.top, words)
-
-    def _own_worktree(self) -> str:
-        """The same switch, made in a new worktree."""
-        move = self._move
-        path = self._new_path((move.target if move.kind == RENAME else move.branch) or "")
-        start = [] if move.target in (None, "HEAD") else [move.target or ""]
-        afterwards = []
-        if move.kind == RENAME:
-            arguments = ["-b", *start, path]
-        elif move.kind == DELETE:
-            arguments = ["--detach", path]
-        elif move.target is None or any(each in self._words for each in ("--orphan", "-B", "-C")):
-            arguments = ["--detach", path]
-            afterwards = [shell_line(*(filled(word, "...") for word in self._words))]
-        elif move.creates:
-            arguments = ["-b", move.branch or "", path, *start]
-        else:
-            is_detached = move.branch is None or move.branch in self._checked_out()
-            arguments = [*["--detach"] * is_detached, path, *start]
-        steps = (self._git_line("worktree", "add", *arguments), shell_line("cd", path), *afterwards)
-        return f"To have a worktree of your own, run: `{' && '.join(steps)}`.{self._moving_in()}"
-
-    def _moving_in(self) -> str:
-        caller, top = self._context.caller, self._move.top
-        query = "SELECT 1 FROM authorship WHERE checkout = ? AND agent = ?"
-        if not (caller.handle and self._company.journal.value(query, top, caller.key)):
-            return ""
-        line = f"(cd {shell_line(top)} && agentstate diff @{caller.handle}) | git apply"
-        return f" There, `{line}` brings in a copy of your uncommitted changes."
-
-    def _checked_out(self) -> set[str | None]:
-        return {current_branch(top) for top in (self._project, *worktrees(self._project))}
-
-    def _new_path(self, branch: str) -> str:
-        """A free directory beside the repository, named for the branch or else for the caller."""
-        caller = self._context.caller
-        is_plain = branch.replace("/", "").replace("-", "").replace("_", "").isalnum()
-        name = branch if is_plain else caller.handle or caller.session_handle or "work"
-        stem = f"{self._project.removesuffix('.git')}-{name.replace('/', '-')[:40]}"
-        paths = (f"{stem}-{number}" if number > 1 else stem for number in range(1, 1000))
-        return next((path for path in paths if not os.path.lexists(path)), stem)
-
-    def _other_name(self) -> str:
-        move = self._move
-        if move.kind != RESET or not move.target:
-            return "Leave the branch until they have ended, or ask them to do it."
-        line = self._git_line("branch", f"{move.branch}-2", move.target)
-        return f"To have a branch of your own there, run: `{line}`"
-
-    def _keeping_history(self, own: Sequence[str]) -> str:
-        move = self._move
-        if move.kind == AMEND:
-            return f"To make a new commit instead, run: `{self._git_line(*self._new_commit())}`"
-        if move.kind == REBASE and move.is_catching_up and move.target:
-            if "pull" in self._words:
-                operands = Options(self._words[2:], "-s -X --depth").operands
-                line = self._git_line("pull", "--no-rebase", "--no-edit", *operands)
-            else:
-                line = self._git_line("merge", "--no-edit", move.target)
-            return f"To merge instead, which keeps every commit, run: `{line}`"
-        if move.kind == RESET and own and "--hard" in self._words:
-            line = self._git_line("revert", "--no-edit", *own[:20])
-            return f"To take back your own commits alone, run: `{line}`"
-        path = self._new_path("")
-        line = self._git_line("worktree", "add", "-b", os.path.basename(path), path)
-        return (
-            "To do it to a copy of the branch, in a worktree of your own,"
-            f" first run: `{line} && {shell_line('cd', path)}`"
-        )
-
-    def _new_commit(self) -> list[str]:
-        words = [
-            word
-            for word in self._words[1:]
-            if not any(stands_for(word, each) for each in _AMENDING)
-        ]
-        has_message = Options(words[1:], COMMIT_VALUED, abbreviates=True).has(_GIVES_MESSAGE)
-        return words if has_message else ["commit", "-m", "YOUR MESSAGE", *words[1:]]

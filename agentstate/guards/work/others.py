@@ -83,9 +83,8 @@ def _has_others(context: CallContext, top: str) -> bool:
 
 def _may_remove_checkout(context: CallContext) -> bool:
     gone = (each for each in context.named_writes if each.removes or each.content == "")
-    return any(each.kind == "tree" or ".git" in each.path for each in gone) or context.runs_git(
-        "remove", "move", "prune", "clean"
-    )
+    by_git = context.runs_git("remove", "move", "prune", "clean")
+    return by_git or any(each.kind == "tree" or ".git" in each.path for each in gone)
 
 
 _GUARDS = (
