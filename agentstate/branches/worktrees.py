@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentstate.base.files import size_of
 from agentstate.base.text import encodable
 from agentstate.branches.scratch import Uncommitted
-from agentstate.git.checkout import git_directory, read
+from agentstate.git.checkout import git_directory, read, shared_file, top_of
 from agentstate.git.layout import is_in_progress
 from agentstate.git.run import Git
 from agentstate.journal import contents, looks, queue
@@ -91,8 +91,7 @@ def listed(git: Git) -> list[ListedWorktree]:
 
 def is_checkout(top: str) -> bool:
     """Whether it is the top of a checkout whose repository is still there."""
-    found = git_directory(top)
-    return found is not None and found[0] == encodable(top) and os.path.isdir(found[1])
+    return top_of(top) == encodable(top) and os.path.isdir(shared_file(top, "objects") or "")
 
 
 def catch_up(
