@@ -6,16 +6,17 @@ import os
 
 from agentstate import events
 from agentstate.agents import hints, registry
+from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.lazy import load
 from agentstate.base.masking import mask
 from agentstate.base.text import encodable, one_line
-from agentstate.events import PASSIVE, STOPS, Agent
+from agentstate.events import PASSIVE, STOPS, Agent, Event, Roster
 from agentstate.git import checkout
 from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.events import AgentStatus, Event, Need, Roster
+    from agentstate.events import AgentStatus, Need
+
 
 SUMMARY_BYTES = 120
 _WORK = (

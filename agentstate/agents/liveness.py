@@ -10,10 +10,8 @@ from agentstate.events import Agent, Hint, Roster
 from agentstate.git.checkout import current_branch
 from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    _Trace = tuple[int, str | None, str | None, str | None]
-    """Where to look for an agent: its pid, process, machine and session file."""
+_Trace = tuple[int, str | None, str | None, str | None]
+"""Where to look for an agent: its pid, process, machine and session file."""
 
 SILENCE = 86400.0
 """An agent whose process cannot be checked is taken for ended after this long."""

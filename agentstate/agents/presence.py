@@ -5,12 +5,14 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.agents import caller, handles, processes, registry, teams
 from agentstate.agents.registry import CLEARED
+from agentstate.base.hints import TYPE_CHECKING
+from agentstate.events import Agent, Event, Roster
 from agentstate.store import history
 from agentstate.store.connection import Store
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.events import Agent, AgentStatus, Event, Roster
+    from agentstate.events import AgentStatus
+
 
 KILLED = "its client is gone"
 WANTS = {

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
+from agentstate.base.hints import Any, Iterable
 from agentstate.base.text import safe_name
 from agentstate.events import Agent
 from agentstate.store.connection import PRUNE_STEP, Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
 
 RUNNING = "status IN ('working', 'idle')"
 CLEARED = "cleared"

@@ -129,6 +129,14 @@ def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
             os.unlink(temporary)
 
 
+def remove(path: str) -> None:
+    """Delete a file, unless it has gone already."""
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+
+
 def make_directory(path: str) -> None:
     """A directory that is private to the user, with any that are missing above it."""
     if not os.path.isdir(path):

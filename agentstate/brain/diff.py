@@ -35,7 +35,6 @@ def publish(
     source: str,
     offers: Iterable[Offer],
     now: float,
-    *,
     unreadable: Collection[str] = (),
     check_time: Callable[[], None] = lambda: None,
 ) -> Counter[str]:

@@ -118,27 +118,20 @@ def _sync(
 ) -> None:
     # The stamp is taken first, so that a file which changes during the reading is read again.
     stamp = schedule.stamp(settings, source) if source.is_local else None
-    offered: list[Offer] = []
-    has_failed = False
+    offered: list[Offer] | None = None
     try:
         channel = AMYGDALA if source.name == AMYGDALA else check_channel(settings.brain_channel)
         reading = _read(source, settings, check_time)
         offered = _offers(store, settings, source.name, channel, reading, check_time)
     except InputError as error:
-        reading, has_failed = Reading(faults=[str(error)]), True
+        reading = Reading(faults=[str(error)])
     faults = _as_lines(reading.faults)
     with store.write():
         now = time.time()
         sources.record_attempt(store, source.name, _place(source), stamp, faults, now)
-        if not has_failed:
+        if offered is not None:
             outcome.counts += diff.publish(
-                store,
-                settings,
-                source.name,
-                offered,
-                now,
-                unreadable=reading.unreadable,
-                check_time=check_time,
+                store, settings, source.name, offered, now, reading.unreadable, check_time
             )
             sources.record_success(store, source.name, reading.notices, now)
     outcome.errors += faults

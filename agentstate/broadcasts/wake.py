@@ -15,7 +15,7 @@ import time
 from agentstate.agents import liveness, processes
 from agentstate.base import detached
 from agentstate.base.errors import StoreError
-from agentstate.base.files import write_atomically
+from agentstate.base.files import remove, write_atomically
 from agentstate.base.hints import Sequence
 from agentstate.base.text import one_line
 from agentstate.base.times import HOUR, MINUTE
@@ -71,10 +71,7 @@ def keep_command(
 
 
 def remove_file(home: str, session_id: str) -> None:
-    try:
-        os.unlink(file_of(home, session_id))
-    except FileNotFoundError:
-        pass
+    remove(file_of(home, session_id))
 
 
 def wake_sessions(store: Store, broadcast_id: str) -> None:

@@ -5,6 +5,7 @@ import time
 import click
 
 from agentstate.api import FORMS, MAX_BODY_BYTES, Agent, Broadcast, State, label, tree
+from agentstate.base.text import first_few
 from agentstate.base.times import stamped
 from agentstate.cli._output import read_stdin, warn
 
@@ -35,10 +36,7 @@ def warn_of_sleepers(state: State, broadcast: Broadcast) -> None:
         and not state.can_wake(receipt.agent)
     ]
     if asleep:
-        warn(
-            f"cannot wake {', '.join(asleep[:5])}{' and more' if asleep[5:] else ''}:"
-            " it waits for their next prompt"
-        )
+        warn(f"cannot wake {first_few(asleep, 5)}: it waits for their next prompt")
 
 
 def broadcast_json(broadcast: Broadcast) -> dict[str, object]:

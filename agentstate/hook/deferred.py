@@ -8,18 +8,13 @@ import time
 
 from agentstate import events
 from agentstate.base.errors import StoreError
-from agentstate.base.files import read_bytes, write_atomically
+from agentstate.base.files import read_bytes, remove, write_atomically
+from agentstate.base.hints import Any, Callable, Mapping
 from agentstate.base.masking import mask
 from agentstate.base.record import FrozenDict, Record
 from agentstate.calls.table import Call
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any
-
-    from agentstate.settings import Settings
-    from agentstate.store.connection import Store
+from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 DIRECTORY = "deferred"
 MAX_WAITING = 20_000
@@ -111,7 +106,7 @@ def replay(store: Store, apply: Callable[[Store, Waiting], None], patience: floa
             if name not in done:
                 _apply(store, path, apply)
                 store.execute("INSERT INTO replayed VALUES (?)", name)
-            store.after_commit(_remove, path)
+            store.after_commit(remove, path)
             if name not in done and name != waiting[-1] and time.monotonic() > deadline:
                 return False
     return True
@@ -144,13 +139,6 @@ def _apply(store: Store, path: str, apply: Callable[[Store, Waiting], None]) -> 
         from agentstate.base import log
 
         log.record(store.home, "replaying", error)
-
-
-def _remove(path: str) -> None:
-    try:
-        os.unlink(path)
-    except FileNotFoundError:
-        pass
 
 
 def _plain(value: object) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import names_in, stand_ins
+from agentstate.base.hints import Callable, Iterable
 from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.events import (
@@ -24,14 +25,8 @@ from agentstate.events import (
     STARTS,
     STOP,
 )
-from agentstate.hook.context import Contribution
+from agentstate.hook.context import Contribution, Hook
 from agentstate.sandbox import drop_box
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
-    from agentstate.hook.context import Hook
 
 ANY: tuple[str, ...] = ()
 MID_TURN = "mid-turn"

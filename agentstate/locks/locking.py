@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from agentstate.agents import registry
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.files import remove
 from agentstate.base.ids import new_id
 from agentstate.base.times import span
 from agentstate.broadcasts.drafts import OPERATOR
@@ -109,8 +110,7 @@ def holding(
         _take_turn(store, wanted, inherited, patience, on_wait)
         yield HeldLock(wanted.id, descriptor, {HELD_VARIABLE: " ".join([*inherited, wanted.id])})
     finally:
-        with suppress(FileNotFoundError):
-            os.unlink(path)
+        remove(path)
         os.close(descriptor)
         with suppress(StoreError):  # The lock is free already, and the next sweep will say so.
             store.follow()

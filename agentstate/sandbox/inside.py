@@ -17,6 +17,7 @@ import click
 from agentstate import clients
 from agentstate.api.service import ON_COPY
 from agentstate.base.errors import AgentStateError, InputError, StoreError
+from agentstate.base.files import remove
 from agentstate.base.ids import new_id
 from agentstate.calls import table
 from agentstate.cli import cli
@@ -162,8 +163,7 @@ def _left(box: str, request: dict[str, Any], *, is_awaited: bool) -> Iterator[Bi
             os.rename(path, path + drop_box.WAITING)
             yield file
         finally:
-            with suppress(FileNotFoundError):
-                os.unlink(path + drop_box.WAITING if is_awaited else path)
+            remove(path + drop_box.WAITING if is_awaited else path)
 
 
 def _answer(file: BinaryIO, courier: str) -> dict[str, Any]:

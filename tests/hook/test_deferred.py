@@ -124,7 +124,7 @@ def test_an_event_is_not_applied_twice_when_its_file_outlives_the_commit(box, st
     with locked(box):
         agent.prompt()
     with monkeypatch.context() as killed:
-        killed.setattr(deferred, "_remove", lambda path: None)
+        killed.setattr(deferred, "remove", lambda path: None)
         agent.stop()
     assert len(waiting(box)) == 1
     assert [each.status for each in state.agents()] == ["idle"]

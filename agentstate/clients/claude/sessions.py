@@ -6,16 +6,15 @@ import os
 import time
 
 from agentstate.base.files import expand_user, read_text
+from agentstate.base.hints import TYPE_CHECKING, Mapping, Sequence
 from agentstate.base.startup import load_json
 from agentstate.clients import fields
 from agentstate.clients.claude import status
 from agentstate.events import Agent, Event, Origin, Roster, Team
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
     from agentstate.clients.claude.agents import AgentRecords
+
 
 WORKER_VARIABLE = "AGENTSTATE_WORKER"
 """In the "env" of settings that go with the mod, it has one of the next three values."""

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 
 from agentstate import events
+from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.gemini import transcripts
-from agentstate.events import Roster, ToolCall
+from agentstate.events import Event, Reply, Roster, ToolCall
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
+    from agentstate.events import Transcripts
 
-    from agentstate.events import Event, Reply, Transcripts
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)

@@ -6,10 +6,7 @@ from agentstate.agents import registry, turns, words
 from agentstate.base.lazy import load
 from agentstate.broadcasts.columns import TOLD_BY_PERSON
 from agentstate.calls import table
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.hook.context import Hook
+from agentstate.hook.context import Hook
 
 _CAUSES = "FROM inboxes JOIN broadcasts ON instr(woken_for, id) WHERE agent = ?"
 """The messages for which the agent was woken, until that turn ends."""
