@@ -19,6 +19,8 @@ MAX_LENGTH = 1000
 SINCE = "(max(serial / 1e6, ifnull(starts_at, 0)) + 5)"
 """The time by which a hold was surely in force. Its serial is a time just before its commit."""
 _HAS_DELIVERY = "SELECT 1 FROM deliveries WHERE agent = ? AND broadcast = ?"
+Held = tuple[str, str]
+"""A broadcast's id, and one of its holds as it is stored."""
 
 
 class Hold(Record):
@@ -67,8 +69,8 @@ def check(rules: Iterable[str]) -> tuple[str, ...]:
 
 def in_force(
     store: Store, settings: Settings, caller: Agent, now: float, visiting: bool = False
-) -> list[tuple[str, str]]:
-    """Each rule that binds the caller, after its broadcast's id. No write lock is taken.
+) -> list[Held]:
+    """The holds that bind the caller. No write lock is taken.
 
     A caller that is `visiting` another project is bound by that project's holds, though it was
     not there when their audience was fixed.

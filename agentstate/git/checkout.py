@@ -117,7 +117,7 @@ def origin_of(directory: str, environ: Mapping[str, str] = os.environ) -> str | 
     if (found := git_directory(directory)) is None:
         return None
     config = read(_shared_directory(found[1]), "config")
-    everything = "".join((config, *map(read, _user_configs(environ)))).lower()
+    everything = "".join((config, *map(read, user_configs(environ)))).lower()
     if "[include" in everything or "insteadof" in everything:
         from agentstate.git.run import Git, GitError
 
@@ -136,7 +136,8 @@ def origin_of(directory: str, environ: Mapping[str, str] = os.environ) -> str | 
     return None
 
 
-def _user_configs(environ: Mapping[str, str]) -> list[str]:
+def user_configs(environ: Mapping[str, str]) -> list[str]:
+    """The files of git's settings that apply to every repository."""
     system = environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")
     if "GIT_CONFIG_GLOBAL" in environ:
         return [system, environ["GIT_CONFIG_GLOBAL"]]

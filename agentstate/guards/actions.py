@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
+from agentstate.base.hints import Iterator, Sequence
+from agentstate.guards.context import CallContext
 from agentstate.guards.packs import DELETERS
 from agentstate.guards.rules import Match
 from agentstate.paths.disk import TREE
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command, locate
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _SEARCHERS = ("find", "fd", "fdfind")
 _FED_BY = frozenset((*_SEARCHERS, "xargs", "parallel"))

@@ -5,16 +5,13 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import StoreError
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.claims import claims
 from agentstate.claims.claims import Claim
 from agentstate.git.checkout import current_branch, project_of, top_of
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import LOW, MEDIUM, Finding
 from agentstate.paths.disk import FILE, Write, relative
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 CLAIMED, ELSEWHERE = "CLAIMED", "CLAIMED-ELSEWHERE"
 

@@ -29,13 +29,8 @@ _SHOWN_BYTES = 200
 class Conditions:
     def __init__(self, context: CallContext) -> None:
         self._context = context
-        self._known_places: _Places | None = None
+        self._places = _Places(context)
         self._losses: Losses | None = None
-
-    @property
-    def _places(self) -> _Places:
-        self._known_places = self._known_places or _Places(self._context)
-        return self._known_places
 
     def narrowed(self, rule: Rule, match: Match) -> Match | None:
         """The match with a more exact `what`, or None if one of the rule's conditions fails."""
@@ -120,7 +115,7 @@ class _Places:
         }
         self._temporary = temporary - {os.sep, self._home}
         self._resolved: dict[str, str] = {}
-        self._tops: dict[str, str | None] = {}
+        self._tops: dict[str, str] = {}
         self._compiled: dict[tuple[str, str], PathPattern] = {}
 
     def resolved(self, path: str) -> str:
@@ -175,9 +170,9 @@ class _Places:
             top = checkout[0] if checkout and is_worktree else self._project
             if relative(self._home, top) is not None:
                 top = checkout[0] if checkout and relative(self._home, checkout[0]) is None else ""
-            self._tops[directory] = top or None
-        top_ = self._tops[directory]
-        return top_ if top_ and relative(path, top_) is not None else None
+            self._tops[directory] = top
+        top = self._tops[directory]
+        return top if top and relative(path, top) is not None else None
 
     def _temporary_root(self, path: str) -> str | None:
         """The home and the project are not scratch space, even when they are under `/tmp`."""

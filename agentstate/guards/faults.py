@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from agentstate.git.checkout import git_directory, project_of
+from agentstate.git.checkout import project_of, top_of
 from agentstate.guards import markers
 from agentstate.guards.policy import Policy
 from agentstate.paths.disk import Disk
@@ -13,7 +13,7 @@ from agentstate.settings import Settings
 def problems(settings: Settings, cwd: str) -> list[str]:
     """A line for each fault in the rule files, and in the markers above and in this checkout."""
     found = Policy(settings, project_of(cwd)).faults
-    top = (git_directory(cwd) or [os.path.realpath(cwd)])[0]
+    top = top_of(cwd) or os.path.realpath(cwd)
     below = (os.path.dirname(path) for path in Disk().hidden_below(top) if markers.is_marker(path))
     on_disk = markers.Markers()
     for directory in dict.fromkeys((os.path.realpath(cwd), *below)):

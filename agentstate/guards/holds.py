@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from agentstate.base import choices
 from agentstate.base.errors import StoreError
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.text import matches_name, one_line
 from agentstate.base.times import until
 from agentstate.broadcasts import hold_copy, holds
+from agentstate.broadcasts.holds import Held
 from agentstate.events import Agent, ToolCall
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.guards.path_holds import Held
-
 
 _MESSAGE_BYTES = 900
 _PATH = "path:"

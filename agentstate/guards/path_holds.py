@@ -5,13 +5,11 @@ from __future__ import annotations
 import os
 
 from agentstate.base.hints import Iterator, Sequence
+from agentstate.broadcasts.holds import Held
 from agentstate.git.checkout import project_of, superprojects
 from agentstate.guards.context import CallContext
 from agentstate.paths.disk import TREE, Write, relative
 from agentstate.paths.patterns import PathPattern, plausible
-
-Held = tuple[str, str]
-"""A broadcast's id, and one of its holds as it is stored."""
 
 
 def covering(rules: Sequence[Held], context: CallContext) -> Iterator[tuple[Held, bool]]:

@@ -6,13 +6,10 @@ import os
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes
-from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping, Sequence
+from agentstate.base.hints import Callable, Iterator, Mapping, Sequence
 from agentstate.git import checkout
+from agentstate.git.run import Git
 from agentstate.guards.rules import DEFAULT_REMOTES
-
-if TYPE_CHECKING:
-    from agentstate.git.run import Git
-
 
 UNKNOWN = "?"
 """Stands for a refspec when git could not be asked. No branch can have this name."""
@@ -129,14 +126,11 @@ class Routes:
         if self._top is None or self._overrides:
             return bool(self._overrides)
         environ, top = self._environ, self._top
-        home = environ.get("HOME", os.sep)
         own = (checkout.git_directory(top) or (top, top))[1]
         paths = (
             checkout.shared_file(top, "config") or "",
             os.path.join(own, "config.worktree"),
-            os.path.join(home, ".gitconfig"),
-            os.path.join(environ.get("XDG_CONFIG_HOME") or f"{home}/.config", "git", "config"),
-            "/etc/gitconfig",
+            *checkout.user_configs(environ),
         )
         return any(name.startswith("GIT_CONFIG_") for name in environ) or any(
             word in text for text in map(_text, paths) for word in (b"push", b"include")

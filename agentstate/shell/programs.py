@@ -135,10 +135,9 @@ def _git(command: Command, shell: Shell) -> str | None:
         return "HEAD"
     if command.arguments != ("rev-parse", "--show-toplevel") or GAP in command.cwd:
         return None
-    from agentstate.git.checkout import git_directory
+    from agentstate.git.checkout import top_of
 
-    found = git_directory(command.cwd)
-    return found[0] if found else None
+    return top_of(command.cwd)
 
 
 def _of_path(change: Callable[[str, str], str]) -> Callable[[Command, Shell], str | None]:

@@ -7,12 +7,9 @@ import os
 
 from agentstate import config
 from agentstate.base.files import cached
-from agentstate.base.hints import TYPE_CHECKING, Any, Iterable, Iterator, Mapping
+from agentstate.base.hints import Any, Iterable, Iterator, Mapping
+from agentstate.guards.context import CallContext
 from agentstate.settings import Settings
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 OPT_IN = ("secrets", "checks")
 """`install --guards` turns on all the others."""
@@ -36,9 +33,8 @@ class Packs:
             return _indexed(self.names)
 
         if (version := str(stamps)) not in _versions:
-            _versions[version] = cached(home, __file__, build, version, config.VALIDATORS) or build(
-                ""
-            )
+            stored = cached(home, __file__, build, version, config.VALIDATORS)
+            _versions[version] = stored or _indexed(self.names)
         self._encoded, self.index = _versions[version]
         self.ids = list(self._encoded)
 
