@@ -446,15 +446,11 @@ class Roster:
         """None when the client has no record of the caller, or none yet."""
         return Origin(event.session_id) if event.agent_id else None
 
-    def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
-        """Which of these subagents made the event's tool call, by their transcripts."""
-        return None
-
 
 if TYPE_CHECKING or not startup.is_hurried:
 
     class Transcripts(Protocol):
-        """A client's logs of what reached each agent."""
+        """A client's `transcripts` module, which reads its logs of what reached each agent."""
 
         def path(self, event: Event) -> str | None:
             """The caller's own transcript, which need not exist yet."""
@@ -497,5 +493,3 @@ if TYPE_CHECKING or not startup.is_hurried:
             """The object to print, or several for a line each; empty to print nothing."""
 
         def roster(self, environ: Mapping[str, str], parent_pid: int | None = None) -> Roster: ...
-
-        def transcript_reader(self) -> Transcripts: ...

@@ -82,32 +82,12 @@ def in_its_session(store: Store, event: Event, roster: Roster) -> Event:
     return event if session_id == event.session_id else event.replace(session_id=session_id)
 
 
-def is_news(store: Store, event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
+def is_news(event: Event, known: Agent | None, agent: Agent, now: float) -> bool:
     """Whether the agent's record must be written."""
     if known is None or known != agent or abs(now - known.last_seen_at) > _HEARTBEAT:
         return True
-    if event.name in _ALWAYS_NEWS or (agent.is_running and not (agent.agent_id or agent.handle)):
-        return True
-    return names_caller(event) and not store.value(
-        "SELECT made_calls FROM conversations WHERE key = ?", agent.key
-    )
-
-
-def names_caller(event: Event) -> bool:
-    """Whether it is a tool event with an `agent_id`, which older clients never send."""
-    return bool(event.agent_id) and (event.tool is not None or event.name == events.TOOL_BATCH)
-
-
-def behind_call(store: Store, event: Event, roster: Roster) -> Agent | None:
-    """The subagent that made a tool call which an older client sent with no `agent_id`."""
-    if event.agent_id or not (event.tool and event.tool.id):
-        return None
-    candidates = {agent.key: agent for agent in registry.in_session(store, event.session_id)}
-    if not candidates or store.value(
-        "SELECT 1 FROM conversations WHERE session_id = ? AND made_calls LIMIT 1", event.session_id
-    ):
-        return None
-    return candidates.get(roster.owner_of_call(event, list(candidates)) or "")
+    lacks_handle = agent.is_running and not (agent.agent_id or agent.handle)
+    return event.name in _ALWAYS_NEWS or lacks_handle
 
 
 def whereabouts(directory: str, project: str | None) -> dict[str, str | None]:

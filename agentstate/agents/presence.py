@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import caller, handles, processes, registry, teams
+from agentstate.agents import handles, processes, registry, teams
 from agentstate.agents.registry import CLEARED
 from agentstate.base.hints import TYPE_CHECKING
 from agentstate.events import Agent, Event, Roster
@@ -42,8 +42,6 @@ def record(
         agent = _locate(
             store, agent, event, roster, with_process=event.name != events.PROMPT or starts
         )
-    if caller.names_caller(event):
-        registry.update(store, agent.key, made_calls=True)
     if event.name == events.SESSION_END:
         _end_session(store, event.session_id, event.source == "clear", now)
     elif event.name == events.STOP and event.background is not None:

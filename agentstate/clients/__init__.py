@@ -7,7 +7,7 @@ from agentstate.base.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agentstate.events import Client
+    from agentstate.events import Client, Transcripts
 
 NAMES = ("claude", "codex", "gemini", "copilot", "opencode")
 
@@ -18,6 +18,12 @@ def load(name: str) -> Client:
         raise InputError(f"unknown client {name[:40]!r}: use one of {', '.join(NAMES)}")
     client: Client = lazy.load(f"agentstate.clients:{name}")
     return client
+
+
+def transcripts_of(name: str) -> Transcripts:
+    """The reader of a client's transcripts, which most hooks never need."""
+    reader: Transcripts = lazy.load(f"agentstate.clients.{name}:transcripts")
+    return reader
 
 
 def session_variables() -> frozenset[str]:

@@ -43,5 +43,4 @@ class _NoTranscripts:
         return iter(())
 
 
-def transcript_reader() -> Transcripts:
-    return _NoTranscripts()
+transcripts: Transcripts = _NoTranscripts()

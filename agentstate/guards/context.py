@@ -37,11 +37,7 @@ _GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "f
 
 
 class CallContext:
-    """Each part is loaded when a guard first asks for it.
-
-    `store` may raise `StoreError`. `identify` finds the subagent behind a call whose client did not
-    name it. That may read a transcript, so it is for rules that depend on the answer.
-    """
+    """Each part is loaded when a guard first asks for it. `store` may raise `StoreError`."""
 
     def __init__(
         self,
@@ -51,15 +47,12 @@ class CallContext:
         settings: Settings,
         now: float,
         store: Store,
-        identify: Callable[[], Agent] | None = None,
-        session_variables: Callable[[], frozenset[str]] = frozenset,
     ) -> None:
         self.call: ToolCall = call
         self.caller = caller
         self.settings: Settings = settings
         self.cwd, self.now, self.store = _usable(cwd), now, store
-        self.identify = identify or (lambda: caller)
-        self.session_variables = session_variables
+        self.session_variables: Callable[[], frozenset[str]] = frozenset
         """Gives the variables by which the clients tell a command which session it runs in."""
         self.project = caller.project or self.cwd
         self.is_dry_run = False
@@ -315,20 +308,10 @@ class CallContext:
     def _visit(
         self, rules_at: str, project: str, commands: list[Command], writes: list[Write]
     ) -> CallContext:
-        there = {
-            "project": project,
-            "repository": checkout.origin_of(project, self.settings.environ),
-        }
-        visit = CallContext(
-            self.call,
-            self.caller.replace(**there),
-            self.cwd,
-            self.settings,
-            self.now,
-            self.store,
-            lambda: self.identify().replace(**there),
-            self.session_variables,
-        )
+        repository = checkout.origin_of(project, self.settings.environ)
+        caller = self.caller.replace(project=project, repository=repository)
+        visit = CallContext(self.call, caller, self.cwd, self.settings, self.now, self.store)
+        visit.session_variables = self.session_variables
         visit.project, visit.is_visit, visit.is_dry_run = rules_at, True, self.is_dry_run
         visit.warnings, visit.disk = self.warnings, self.disk
         visit.impact_so_far = self.impact_so_far

@@ -83,7 +83,7 @@ def _meet_caller(hook: Hook) -> Hook:
     agent = caller.identify(store, event, known, roster, with_task=with_task)
     if known is None and not load("agentstate.agents.newcomers:is_recipient")(store, event, roster):
         return hook.replace(event=event.replace(caller=agent))
-    if has_changed := caller.is_news(store, event, known, agent, hook.now):
+    if has_changed := caller.is_news(event, known, agent, hook.now):
         from agentstate.agents import presence
 
         with store.write():

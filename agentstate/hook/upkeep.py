@@ -45,7 +45,7 @@ def confirm(store: Store, broadcast_id: str | None = None) -> None:
     from agentstate.delivery import confirm, receipts
 
     for key, client in receipts.unconfirmed(store, broadcast_id):
-        confirm.confirm(store, key, clients.load(client).transcript_reader())
+        confirm.confirm(store, key, clients.transcripts_of(client))
 
 
 def prune(store: Store, settings: Settings, now: float) -> None:

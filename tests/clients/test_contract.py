@@ -129,10 +129,11 @@ def test_its_roster_reads_the_given_environment_and_not_the_process(client, monk
 
 def test_a_missing_or_damaged_transcript_holds_no_context(box, client):
     damaged = box.write("damaged.jsonl", b'[]\n{"type": 1, "payload": 2}\n\xff{\n')
+    reader = clients.transcripts_of(client.NAME)
     for path in (box.root / "missing.jsonl", damaged):
         is_log = client.NAME != "opencode"  # A database has no offsets.
         end = path.stat().st_size if path.exists() and is_log else 0
-        assert list(client.transcript_reader().lines(str(path), 0)) == [Line("end", end=end)]
+        assert list(reader.lines(str(path), 0)) == [Line("end", end=end)]
 
 
 def test_a_clients_session_variables_start_with_its_name():

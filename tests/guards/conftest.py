@@ -57,9 +57,8 @@ class Guards:
         call = clients.load("claude").tool_call(name, freeze(tool_input), None, str(cwd))
         settings = Settings(None, {**self.box.env, **self.env}, os.getcwd())
         cwd = os.path.normpath(self.box.project / cwd)
-        context = CallContext(
-            call, caller, cwd, settings, time.time(), None, None, clients.session_variables
-        )
+        context = CallContext(call, caller, cwd, settings, time.time(), None)
+        context.session_variables = clients.session_variables
         context.is_dry_run = self.is_dry_run
         return Judgement(context)
 

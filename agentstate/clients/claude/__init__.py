@@ -11,7 +11,7 @@ from agentstate.clients.claude.sessions import FAILURE, ClaudeRoster
 from agentstate.events import Event, Outcome, Reply, Resolution, Roster, ToolCall
 
 if TYPE_CHECKING:
-    from agentstate.events import Ending, Need, Transcripts
+    from agentstate.events import Ending, Need
 
 from agentstate.git import checkout
 
@@ -214,9 +214,3 @@ def _decision(event: Event, resolution: Resolution) -> dict[str, Any]:
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     return ClaudeRoster(environ)
-
-
-def transcript_reader() -> Transcripts:
-    from agentstate.clients.claude import transcripts
-
-    return transcripts

@@ -8,7 +8,7 @@ import time
 from agentstate.agents import processes
 from agentstate.agents.teams import is_lead
 from agentstate.base.files import read_text
-from agentstate.base.hints import Any, Iterator, Mapping, Sequence
+from agentstate.base.hints import Any, Iterator, Mapping
 from agentstate.base.startup import load_json
 from agentstate.base.text import safe_name
 from agentstate.clients import fields, logs
@@ -56,17 +56,6 @@ class AgentRecords:
         if not (name and team):
             return self._in_own_process()
         return self._teammate(name, team, None)
-
-    def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
-        assert event.tool
-        beside = os.path.join(os.path.dirname(event.transcript_path or ""), "subagents")
-        quoted = f'"{event.tool.id}"'.encode()
-        for agent_id in agent_ids:
-            if current := subagent_file(event, agent_id, ".jsonl"):
-                path = current if os.path.isfile(current) else f"{beside}/{agent_id}.jsonl"
-                if quoted in logs.tail(path, _TAIL_BYTES):
-                    return agent_id
-        return None
 
     def was_refused(self, event: Event, call_id: str) -> bool:
         """The transcript marks a result as an error, which a batch does not. It is written late."""

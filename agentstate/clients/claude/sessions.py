@@ -6,7 +6,7 @@ import os
 import time
 
 from agentstate.base.files import expand_user, read_text
-from agentstate.base.hints import TYPE_CHECKING, Mapping, Sequence
+from agentstate.base.hints import TYPE_CHECKING, Mapping
 from agentstate.base.startup import load_json
 from agentstate.clients import fields
 from agentstate.clients.claude import status
@@ -89,9 +89,8 @@ class ClaudeRoster(Roster):
             return False
         path = f"{config_directory(self.environ)}/settings.json"
         try:  # A running client keeps a variable that its settings have since lost.
-            is_alone = (
-                fields.mapping(load_json(read_text(path)), "env").get(WORKER_VARIABLE) == ALONE
-            )
+            variables = fields.mapping(load_json(read_text(path)), "env")
+            is_alone = variables.get(WORKER_VARIABLE) == ALONE
             return is_alone or abs(time.time() - os.stat(path).st_mtime) < RELOAD_SECONDS
         except (OSError, ValueError, AttributeError):
             return False
@@ -147,9 +146,6 @@ class ClaudeRoster(Roster):
 
     def origin(self, event: Event) -> Origin | None:
         return self._records().origin(event)
-
-    def owner_of_call(self, event: Event, agent_ids: Sequence[str]) -> str | None:
-        return self._records().owner_of_call(event, agent_ids)
 
     def _records(self) -> AgentRecords:
         from agentstate.clients.claude.agents import AgentRecords

@@ -12,7 +12,7 @@ from agentstate.clients.codex import transcripts
 from agentstate.events import Event, Reply, Roster, ToolCall
 
 if TYPE_CHECKING:
-    from agentstate.events import Need, Transcripts
+    from agentstate.events import Need
 
 
 NAME = "codex"
@@ -132,10 +132,6 @@ class CodexRoster(Roster):
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     return CodexRoster(environ, None, parent_pid)
-
-
-def transcript_reader() -> Transcripts:
-    return transcripts
 
 
 def _with_patches(call: ToolCall) -> ToolCall:

@@ -13,7 +13,7 @@ from agentstate.clients.copilot import tools, transcripts
 from agentstate.events import Event, Reply, Roster
 
 if TYPE_CHECKING:
-    from agentstate.events import Need, Transcripts
+    from agentstate.events import Need
 
 
 NAME = "copilot"
@@ -127,10 +127,6 @@ class CopilotRoster(Roster):
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     return CopilotRoster(environ, None, parent_pid, fields.word(environ, "COPILOT_PROJECT_DIR"))
-
-
-def transcript_reader() -> Transcripts:
-    return transcripts
 
 
 def directory(environ: Mapping[str, str]) -> str:

@@ -5,15 +5,11 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.gemini import transcripts
 from agentstate.events import Event, Reply, Roster, ToolCall
-
-if TYPE_CHECKING:
-    from agentstate.events import Transcripts
-
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -117,10 +113,6 @@ def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     session_id = fields.word(environ, "GEMINI_SESSION_ID")
     directory = fields.word(environ, "GEMINI_PROJECT_DIR")
     return GeminiRoster(environ, session_id, parent_pid, directory)
-
-
-def transcript_reader() -> Transcripts:
-    return transcripts
 
 
 def _mcp_name(context: Mapping[str, Any]) -> str | None:

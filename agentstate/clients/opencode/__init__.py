@@ -8,14 +8,10 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields, patches
 from agentstate.events import Event, Origin, Reply, Resolution, Roster, ToolCall
-
-if TYPE_CHECKING:
-    from agentstate.events import Transcripts
-
 
 NAME = "opencode"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -165,9 +161,3 @@ class OpenCodeRoster(Roster):
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     return OpenCodeRoster(environ, fields.word(environ, SESSION_VARIABLES[0]), parent_pid)
-
-
-def transcript_reader() -> Transcripts:
-    from agentstate.clients.opencode import transcripts
-
-    return transcripts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agentstate import events
 from agentstate.broadcasts import inbox
+from agentstate.clients import transcripts_of
 from agentstate.hook import recording
 from agentstate.hook.budgets import repeats_before_tools, request_for
 from agentstate.hook.context import Contribution, Hook
@@ -32,7 +33,7 @@ def deliver(hook: Hook) -> Contribution | None:
     if store.value("SELECT 1 FROM injections WHERE agent = ? AND open = 1", key):
         from agentstate.delivery.confirm import confirm
 
-        confirm(store, key, hook.client.transcript_reader())
+        confirm(store, key, transcripts_of(hook.client.NAME))
     is_refused = any(said.refusal for said in hook.said)
     if is_refused or not (hook.settings.broadcasts_enabled and _is_due(hook)):
         return None
@@ -42,7 +43,7 @@ def deliver(hook: Hook) -> Contribution | None:
     from agentstate.delivery.reserve import reserve
 
     request = request_for(hook.caller, hook.event.name, budget_for_messages(hook), hook.settings)
-    request = request.replace(transcript=hook.client.transcript_reader().path(hook.event))
+    request = request.replace(transcript=transcripts_of(hook.client.NAME).path(hook.event))
     reserved = reserve(store, request, hook.now)
     shown = f"You said, from elsewhere: {reserved.told}" if reserved and reserved.told else ""
     return Contribution(reserved=reserved, warning=shown)

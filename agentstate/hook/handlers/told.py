@@ -3,6 +3,7 @@
 from agentstate.base.ids import new_id
 from agentstate.broadcasts import deliveries
 from agentstate.broadcasts.columns import DUE, TOLD_BY_PERSON
+from agentstate.clients import transcripts_of
 from agentstate.delivery import injections
 from agentstate.delivery.reserve import Reservation
 from agentstate.hook.context import Contribution, Hook
@@ -20,7 +21,7 @@ def submit(hook: Hook) -> Contribution | None:
         told = store.rows(f"SELECT id, text, length {_OWN} ORDER BY serial", key, hook.now)
         if not told:
             return None
-        transcript = hook.client.transcript_reader().path(hook.event)
+        transcript = transcripts_of(hook.client.NAME).path(hook.event)
         injections.add(store, token, key, hook.event.name, transcript, hook.now)
         for broadcast_id, _, length in told:
             deliveries.add_piece(store, (key, broadcast_id), token, 0, length, hook.now)
