@@ -140,7 +140,7 @@ def context(reply: Reply) -> str:
 
 
 def mcp_writes(name: str, tool_input: Mapping[str, Any], cwd: str) -> tuple[str, ...]:
-    """The local files that an MCP tool would write. None, for any other tool."""
+    """The local files that an MCP tool would write. Any other tool gets an empty tuple."""
     if not name.startswith("mcp__"):
         return ()
     from agentstate.clients import file_tools

@@ -34,7 +34,7 @@ def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
 
 
 class _NoTranscripts:
-    """None is needed: text that a method has returned has arrived."""
+    """A program needs no transcript, since text that a method has returned has arrived."""
 
     def path(self, event: Event) -> None:
         return None

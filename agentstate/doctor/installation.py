@@ -37,7 +37,7 @@ class Installation:
     place: Place
     file: SettingsFile
     hooks: list[tuple[str, Hook]]
-    """Ours, by the client's name for the event, each with its group's matcher."""
+    """Our hooks, each with its group's matcher and after the client's name for its event."""
     runner_hooks: list[tuple[str, Hook]] = field(default_factory=list)
     """The user's own programs that use `Runner`."""
     is_plugin: bool = False

@@ -166,7 +166,7 @@ def _copy_plugin_files(
 def _environment(
     context: DoctorContext, here: setup.Situation, declared: setup.Setup, trial: setup.Trial
 ) -> dict[str, str]:
-    """Built from nothing. The model is the proxy too, so that no request leaves the machine."""
+    """The trial inherits almost nothing. The model is its proxy too, so no request gets out."""
     real = context.settings
     passed = ("PATH", "LANG", "SYSTEMROOT", *declared.off_switches)
     environ = {name: real.environ[name] for name in passed if name in real.environ}

@@ -114,7 +114,7 @@ def _triggers(database: sqlite3.Connection) -> dict[str, str]:
 
 
 def _layouts(database: sqlite3.Connection) -> list[_Layout]:
-    """In the order of their creation, so that a parent comes before its children."""
+    """The tables in the order of their creation, so that a parent comes before its children."""
     layouts = []
     for table, sql in database.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'"):
         if not table.startswith(("_", "sqlite_")):

@@ -96,7 +96,7 @@ def rule_digest(finding: Finding) -> str:
 
 
 def _is_amount(word: str) -> bool:
-    """Such as `3`, `45s` or `18:30`."""
+    """Whether a word is a count or a time, such as `3`, `45s` or `18:30`."""
     return word[0].isdigit() and not word.rstrip("smhd.,;)").strip("0123456789:-")
 
 

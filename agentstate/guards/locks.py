@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SHELL_SYNTAX = frozenset(";&|<>()`\n#")
 _NOT_IN_PATHS = frozenset("*=:'\"")
 _LONGEST_REPEATED = 600
-"""Of a command that a denial repeats whole."""
+"""The most characters in a command that a denial repeats whole."""
 
 
 def judge(context: CallContext) -> Iterator[Finding]:

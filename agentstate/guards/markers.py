@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 NAMES = (".block.local", ".block")
-"""In order of precedence."""
+"""The names of a marker. The first takes precedence."""
 EVERYTHING, ALLOWED, BLOCKED, BROKEN = "everything", "allowed", "blocked", "broken"
 FOREIGN = "foreign"
 """Another tool's file of the same name. It asks, and takes no part in the rules of the others."""

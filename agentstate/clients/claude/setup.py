@@ -27,7 +27,7 @@ _OLD_EVENTS = (
     "PermissionRequest",
     events.STOP,
 )
-"""Known to 2.0.77. Before 2.1.101 one unknown name voids a whole file, deny rules and all."""
+"""The events that 2.0.77 knows. Before 2.1.101, an unknown one voids a file and its deny rules."""
 _AFTER_CALL = (events.POST_TOOL, events.TOOL_FAILURE)
 _NEW_EVENTS = (
     events.STOP_FAILURE,

@@ -39,7 +39,7 @@ EVENTS = {
     "Interrupt": events.STOP,
 }
 _PATCH_NAMES = ("apply_patch", "Edit", "Write")
-"""Ours too, since a rewritten call comes back under the name that we gave it."""
+"""`Edit` and `Write` are our names for a patch, under which a rewritten call comes back."""
 _TOOLS = {"view_image": "Read", "spawn_agent": "Agent", "collaborationspawn_agent": "Agent"}
 _HEADLESS = ("exec", "e", "review", "mcp-server")
 _FINDS_QUEUE = ("PATH", "HOME", "CODEX_HOME", "CODEX_SQLITE_HOME")
