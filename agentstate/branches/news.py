@@ -34,8 +34,8 @@ def unheard(store: Store, agent: Agent, now: float) -> list[tuple[str, str, floa
 def expect(store: Store, top: str, has_stepped: str) -> None:
     """Note that a survey is coming. `has_stepped` is an agent that has just missed its result."""
     rows = store.column(
-        "SELECT repository FROM branch_states a JOIN branch_states b USING (repository)"
-        " WHERE a.worktree = ? LIMIT 2",
+        "SELECT repository FROM branch_states"
+        " WHERE repository = (SELECT repository FROM branch_states WHERE worktree = ?) LIMIT 2",
         top,
     )
     if len(rows) > 1:

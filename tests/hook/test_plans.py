@@ -9,6 +9,7 @@ from tests.bench.history import add_history
 from tests.bench.scenarios import furnish
 
 SMALL_TABLES = {"subscriptions", "feed_sources", "lock_requests", "CONSTANT"}
+SMALL_TABLES |= {"branch_states", "branch_hazards"}  # These have rows only for live worktrees.
 
 
 @pytest.fixture
