@@ -1,4 +1,4 @@
-"""The hook calls that are measured, in a real checkout and a home with a feed, guards and a hold."""
+"""The hook calls that are measured, in a real checkout, with a feed, guards and a live hold."""
 
 import itertools
 import time
