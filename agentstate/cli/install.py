@@ -138,6 +138,7 @@ def _report(
 def _guards_on(settings: Settings, defaults: bool) -> list[str]:
     switches = {
         "others' work": settings.guard_others_work,
+        "kills": settings.guard_kills,
         "locks": settings.guard_locks,
         ".block files": settings.guard_block,
         "holds": settings.guard_holds,

@@ -223,34 +223,10 @@ def test_no_arguments_make_the_guard_fail(machine):
         f"{machine.tmux()} kill-pane",
     )
     stages = ("lsof", "pgrep", "ps", "ss", "pidof", "cat", "grep", "awk", "head", "tail")
-    words = [
-        "--",
-        "-",
-        "''",
-        "-i",
-        "-s",
-        "-p",
-        "-P",
-        "-n",
-        "-F",
-        "-t",
-        "-o",
-        "-a",
-        "-u",
-        "+D",
-        ":",
-        ":0-99999",
-        "٣",
-        "²",
-        "/",
-        "'('",
-        "'\\'",
-        "'[[:x:]]'",
-        "$X",
-    ]
+    words = r"-- - '' -i -s -p -P -n -F -t -o -a -u +D : :0-99999 ٣ ² / '(' '\' '[[:x:]]' $X"
     for _ in range(25):
         start, first, second = (
-            " ".join((random.choice(each), *random.choices(words, k=random.randrange(4))))
+            " ".join((random.choice(each), *random.choices(words.split(), k=random.randrange(4))))
             for each in (starts, stages, stages)
         )
         command = f"{start} $({first} | {second})"
