@@ -18,9 +18,10 @@ Path = str | os.PathLike[str]
 
 class FileService(Service):
     def _catch_up(self) -> None:
-        """Make the looks that hooks have asked for."""
+        """Make the looks that hooks have asked for. A copy of the database could keep nothing."""
         self._reap()
-        for top in sorted(queue.waiting_checkouts(self._settings.home)):
+        waiting = () if self._store.is_copy else queue.waiting_checkouts(self._settings.home)
+        for top in sorted(waiting):
             looks.look(self._store, self._settings, top)
 
     def _place(self, path: Path) -> str:

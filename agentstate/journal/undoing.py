@@ -86,7 +86,7 @@ class Work:
     def _current(self) -> Iterator[dict[str, list[Share]]]:
         """Each checkout's shares after a look. No other look runs until the block ends."""
         store, found = self._store, {}
-        for top in self._tops:  # This takes in nested checkouts, whose locks must be free.
+        for top in () if store.is_copy else self._tops:
             looks.catch_up(store, self._settings, top)
         with ExitStack() as held:
             for top in self._tops:

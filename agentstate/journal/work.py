@@ -75,20 +75,23 @@ class Share:
     def is_in_doubt(self) -> bool:
         """Whether the file holds a change that may be the session's, or may not."""
         ids = {each.id for each in self._doubtful}
-        if self._woven is None or not ids:
-            return bool(ids)
+        if self._woven is None:  # A file that is followed as a whole cannot be taken apart.
+            places = [place for place, each in enumerate(self._steps) if each.id in self._chosen]
+            return bool(ids) or bool(places and places[-1] - places[0] >= len(places))
+        if not ids:
+            return False
         return weave.present(weave.without(self._woven, ids)) != weave.present(self._woven)
 
     def difference(self) -> Difference | None:
         """From the commit with the session's earlier changes, to the commit with all of them."""
         if not self._chosen or self.file.is_as_committed:
             return None
+        if self._woven is None and self.is_in_doubt:
+            return None
         if self._woven is None:
             last = max(place for place, each in enumerate(self._steps) if each.id in self._chosen)
             first = next(each for each in self._steps if each.id in self._chosen)
-            is_all = self._chosen == self._ever
-            base = (self.file.base, self.file.base_mode)
-            before = self._side(*(base if is_all else (first.before, first.before_mode)))
+            before = self._side(first.before, first.before_mode)
             after = self._side(self._steps[last].content, self._steps[last].mode)
         else:
             earlier = weave.without(self._woven, self._chosen)
@@ -112,7 +115,7 @@ class Share:
     def reversal(self) -> Reversal | Obstacle | None:
         """None if the session has nothing in the file."""
         path = self.file.path
-        if self.is_in_doubt:
+        if self._doubtful and self.is_in_doubt:
             ids = {each.id for each in self._doubtful}
             present = (line for line in self._woven or () if not line.died)
             numbers = tuple(n for n, line in enumerate(present, 1) if line.born in ids)

@@ -37,10 +37,13 @@ _REPORTING = (
     "branches",
     "changes",
     "check",
+    "diff",
+    "history",
     "inbox",
     "list",
     "log",
     "overlaps",
+    "rescue",  # It writes only the checkout, where the look after its call finds the change.
     "show",
     "status",
 )

@@ -2,11 +2,13 @@
 
 import json
 import re
+import threading
 
 import pytest
 
 from tests.changes.scene import Repository
-from tests.e2e.model import bash, tool
+from tests.e2e.model import bash, spawn, tool
+from tests.support import wait_for
 
 PERMISSIVE = ("--allowedTools", "Bash", "Write")
 
@@ -75,3 +77,41 @@ def test_exit_worktree_waits_for_the_agent_that_is_still_there(box, claude):
     claude.run("GO", "--allowedTools", "EnterWorktree", "ExitWorktree", GO=script)
     assert not worktree.exists()
     assert [copy.paths for copy in box.state.rescue_copies()] == [(str(worktree / "notes.md"),)]
+
+
+@pytest.mark.both_modes
+def test_work_that_is_written_while_a_discard_waits_at_its_prompt_is_not_lost(
+    box, claude, state, mode_of_hooks
+):
+    def once_the_prompt_is_up(_):
+        wait_for(is_up.is_set)
+        return tool("Write", file_path=str(repo.top / "helpers.txt"), content="by the subagent\n")
+
+    def is_queued():
+        files = (box.state_home / "journal/queue").glob("*/*")
+        return any(b"by the person" in file.read_bytes() for file in files)
+
+    repo, is_up = Repository(box), threading.Event()
+    discard = bash("git checkout -- . && git clean -fd")
+    terminal = claude.open(
+        *("--allowedTools", "Write"),
+        main=[spawn("HELPER", run_in_background=True), discard, "discarded", "noted"],
+        HELPER=[once_the_prompt_is_up, "written"],
+    )
+    terminal.type("go")
+    terminal.wait("Do you want to proceed?")
+    is_up.set()
+    wait_for(lambda: len(claude.model.to("HELPER")) == 2)
+    wait_for(lambda: [each.status for each in state.agents() if each.agent_id] != ["working"])
+    repo.sh("echo by the person >> a.py")
+    if mode_of_hooks == "scripts":
+        wait_for(lambda: is_queued() or box.sql("SELECT 1 FROM versions WHERE path LIKE '%a.py'"))
+    terminal.dismiss("Do you want to proceed?", "Enter")
+    terminal.wait("discarded")
+    assert repo.sh("git status --short") == ""
+
+    for copy in state.rescue_copies():
+        state.rescue(copy.id)
+    assert (repo.top / "a.py").read_text() == "a.py\nby the person\n"
+    assert (repo.top / "helpers.txt").read_text() == "by the subagent\n"
+    assert box.errors() == []
