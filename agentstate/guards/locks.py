@@ -8,10 +8,10 @@ from agentstate import config
 from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.base.text import shell_line
 from agentstate.git.checkout import top_of
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, LOW, Finding
 
 if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
     from agentstate.locks.locks import Lock
     from agentstate.shell.script import Command
 

@@ -5,22 +5,19 @@ from __future__ import annotations
 import os
 
 from agentstate.base.errors import LimitError
-from agentstate.base.hints import TYPE_CHECKING, Callable, Iterable, Sequence
+from agentstate.base.hints import Callable, Iterable, Sequence
 from agentstate.base.text import count, one_line
 from agentstate.git.checkout import git_directory
 from agentstate.git.run import Git, GitError
 from agentstate.git.stash_changes import first_unapplied
 from agentstate.git.status import commit_of, differing
+from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands
 from agentstate.guards.effects.moves import DELETE, RESET, Move
 from agentstate.journal.exclusions import Exclusions
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP, Command
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 MAX_QUESTIONS = 64
 _REMOTES = "refs/remotes/"

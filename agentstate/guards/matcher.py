@@ -6,6 +6,7 @@ from agentstate.agents.roles import has_role
 from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.base.lazy import load
 from agentstate.guards import packs
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, DENY, HIGH, Finding
 from agentstate.guards.policy import Policy
 from agentstate.guards.rules import FORCES, Match, Rule, any_name
@@ -14,7 +15,6 @@ from agentstate.shell.script import Command
 
 if TYPE_CHECKING:
     from agentstate.guards.conditions import Conditions
-    from agentstate.guards.context import CallContext
 
 
 _ACTIONS = {"delete": "actions:deletes", "read": "actions:reads", "write": "actions:writes"}

@@ -6,11 +6,11 @@ import re
 from math import log2
 
 from agentstate.base.hints import TYPE_CHECKING, Iterable, Iterator
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, LOW, MEDIUM, Finding
 from agentstate.guards.rules import ESCALATION, INJECTION, Rule, strings
 
 if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
     from agentstate.guards.findings import FindingSeverity
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from agentstate.base.hints import TYPE_CHECKING, Iterator
+from agentstate.base.hints import Iterator
 from agentstate.base.text import count, one_line
 from agentstate.events import Agent
 from agentstate.git.checkout import current_branch, project_of
 from agentstate.git.revisions import resolve
 from agentstate.git.status import commit_of
+from agentstate.guards.context import CallContext
 from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH, Move
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.losses import orphaned
@@ -15,10 +16,6 @@ from agentstate.guards.work.company import Company, names, names_are
 from agentstate.guards.work.safe_ways import SafeWays
 from agentstate.journal import commits
 from agentstate.shell.script import GAP
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _WORKED_HERE = (
     "SELECT agent, max(edited_at) FROM edits WHERE checkout = ?1 GROUP BY agent"

@@ -6,17 +6,14 @@ from contextlib import suppress
 
 from agentstate.agents import liveness, registry
 from agentstate.base.errors import StoreError
-from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
+from agentstate.base.hints import Iterable, Sequence
 from agentstate.base.lazy import load
 from agentstate.base.times import MINUTE
 from agentstate.events import Agent
+from agentstate.guards.context import CallContext
 from agentstate.journal import tables
 from agentstate.journal.owners import Owners
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 RECENTLY = 30 * MINUTE
 """For this long after a session last worked, it is taken to be in the middle of something."""

@@ -10,12 +10,12 @@ from agentstate.git.checkout import top_of
 from agentstate.git.layout import is_in_progress
 from agentstate.git.pathspecs import has_wildcard, with_parents
 from agentstate.git.status import IGNORED, STAGED, UNTRACKED, FileStatus
+from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects.git_commands import Operation
 from agentstate.shell.script import GAP, filled
 
 if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
     from agentstate.guards.effects.impact import Effect
 
 

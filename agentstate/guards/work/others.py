@@ -6,17 +6,14 @@ import os
 
 from agentstate.agents.registry import RUNNING
 from agentstate.base.errors import StoreError
-from agentstate.base.hints import TYPE_CHECKING, Iterator
+from agentstate.base.hints import Iterator
 from agentstate.base.lazy import load
 from agentstate.base.startup import dump_json
 from agentstate.git.checkout import place_of, top_of
 from agentstate.git.run import GitError
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.journal import queue, tables
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _STAY_HERE = frozenset(("add", "commit", "status", "diff", "log", "show", "branch", "push"))
 _OTHERS = f"SELECT terminal FROM conversations WHERE {RUNNING} AND host IS NULL AND key != ?1"

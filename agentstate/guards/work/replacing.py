@@ -5,21 +5,18 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_bytes
-from agentstate.base.hints import TYPE_CHECKING, Iterator
+from agentstate.base.hints import Iterator
 from agentstate.base.text import one_line, shell_line
 from agentstate.claims.claims import lineage
 from agentstate.events import Agent
 from agentstate.git.checkout import place_of
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names
 from agentstate.guards.work.narrowing import some
 from agentstate.journal.lines import MAX_TEXT_BYTES
 from agentstate.journal.previewing import dropped_by
 from agentstate.paths.disk import Write
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _FILES_SHOWN = 4
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.hints import TYPE_CHECKING, Sequence
+from agentstate.base.hints import Sequence
 from agentstate.base.text import shell_line
 from agentstate.git.checkout import current_branch, project_of
 from agentstate.git.layout import worktrees
+from agentstate.guards.context import CallContext
 from agentstate.guards.effects.git_commands import COMMIT_VALUED
 from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, Move
 from agentstate.guards.work.narrowing import git_line
@@ -15,10 +16,6 @@ from agentstate.shell.options import Options, stands_for
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import filled
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _GIVES_MESSAGE = "-m --message -F --file -C --reuse-message"
 _AMENDING = ("--amend", "--no-edit", "--reset-author")

@@ -13,6 +13,7 @@ from agentstate.git.pathspecs import with_parents
 from agentstate.git.run import GitError
 from agentstate.git.stash import Stash
 from agentstate.git.status import IGNORED, FileStatus
+from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects.git_commands import Operation
 from agentstate.guards.findings import HIGH, Finding
@@ -22,7 +23,6 @@ from agentstate.journal.changes import Author, Holders
 from agentstate.shell.script import GAP
 
 if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
     from agentstate.guards.effects.impact import Effect, Impact
     from agentstate.guards.work.company import Company
 

@@ -5,11 +5,12 @@ Which stash a pop would take is checked before the call. That holds only while t
 
 from __future__ import annotations
 
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.calls import observing
 from agentstate.calls.table import WAITING
 from agentstate.events import Agent
 from agentstate.git.checkout import project_of
+from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names, names_are
 from agentstate.paths.disk import Disk
@@ -18,10 +19,6 @@ from agentstate.shell.programs import without_global_options
 from agentstate.shell.reader import read
 from agentstate.shell.reading import command_only_reads
 from agentstate.shell.script import GAP, Command
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _TAKING = ("pop", "apply", "drop", "branch")
 _HARMLESS = ("list", "show", "create")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.hints import TYPE_CHECKING, Iterator
+from agentstate.base.hints import Iterator
 from agentstate.base.text import one_line
 from agentstate.events import Agent
 from agentstate.git import layout
 from agentstate.git.checkout import git_directory, project_of
+from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects import moves
 from agentstate.guards.findings import HIGH, MEDIUM, Finding
@@ -18,10 +19,6 @@ from agentstate.paths.disk import FOLDER, relative
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.reading import command_only_reads
 from agentstate.shell.script import GAP
-
-if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
-
 
 _ON_WORKTREES = (moves.REMOVE_WORKTREE, moves.MOVE_WORKTREE)
 
