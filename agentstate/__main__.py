@@ -10,8 +10,12 @@ from agentstate.base.errors import AgentStateError
 from agentstate.base.startup import hurry, import_click, import_quickly
 from agentstate.settings import Settings
 
-_EVERYDAY = ("--help", "ack", "agents", "broadcast", "inbox", "list", "log", "reply", "show")
-"""These commands import on one thread, as `import_quickly` requires, unless they `--wait`."""
+_EVERYDAY = (
+    *("--help", "ack", "agents", "allow", "answer", "branches", "broadcast", "changes", "claim"),
+    *("diff", "dismiss", "history", "inbox", "jump", "list", "log", "name", "overlaps"),
+    *("processes", "receipts", "reply", "rescue", "retract", "show", "status", "tell", "undo"),
+)
+"""Unless they `--wait`, these import our modules on one thread, as `import_quickly` requires."""
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.extensions import breakers
 from agentstate.hook import deferred
-from agentstate.journal import outcome
+from agentstate.journal import changes
 from agentstate.journal.changes import Change
 from agentstate.locks import locks
 from agentstate.locks.locks import Lock
@@ -174,7 +174,7 @@ class StatusMethods(GuardMethods, AgentMethods):
         return Details(
             found,
             [RecentCall(each.summary or each.tool, each.state, each.started_at) for each in calls],
-            outcome.uncommitted(store, found),
+            changes.of_terminal(store, found),
             next((each.prompt for each in waiting), None),
         )
 

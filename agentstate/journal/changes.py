@@ -105,3 +105,18 @@ def busy_checkouts(store: Store) -> set[str]:
     owners = Owners(store)
     rows = store.rows("SELECT DISTINCT checkout, agent FROM authorship")
     return {top for top, key in rows if (owner := owners.of(key)) and owner.is_running}
+
+
+def of_terminal(store: Store, agent: Agent) -> list[Change]:
+    """The files that hold the work of an agent's terminal, as of the last look."""
+    tops = store.column(
+        "SELECT DISTINCT checkout FROM authorship JOIN conversations ON key = agent"
+        " WHERE terminal = ?",
+        agent.terminal,
+    )
+    return [
+        change
+        for top in tops
+        for change in in_checkout(store, top)
+        if any(author.agent.terminal == agent.terminal for author in change.authors)
+    ]

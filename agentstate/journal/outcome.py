@@ -5,9 +5,7 @@ from contextlib import suppress
 
 from agentstate.base.errors import StoreBusyError
 from agentstate.calls.table import DONE, Call
-from agentstate.events import Agent
-from agentstate.journal import changes, looks, queue
-from agentstate.journal.changes import Change
+from agentstate.journal import looks, queue
 from agentstate.journal.tables import IGNORED
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -48,18 +46,3 @@ def left_work(store: Store, settings: Settings, calls: Sequence[Call], since: fl
 def _is_unwatched_edit(call: Call) -> bool:
     is_in_project = any(path.startswith(f"{call.cwd}/") for path in call.writes)
     return is_in_project and call.state == DONE and not call.places
-
-
-def uncommitted(store: Store, agent: Agent) -> list[Change]:
-    """The files that hold the work of an agent's terminal, as of the last look."""
-    tops = store.column(
-        "SELECT DISTINCT checkout FROM authorship JOIN conversations ON key = agent"
-        " WHERE terminal = ?",
-        agent.terminal,
-    )
-    return [
-        change
-        for top in tops
-        for change in changes.in_checkout(store, top)
-        if any(author.agent.terminal == agent.terminal for author in change.authors)
-    ]
