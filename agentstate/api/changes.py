@@ -1,5 +1,6 @@
 """`State`: who changed what, and taking one session's changes out."""
 
+import math
 import os
 import time
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from agentstate.agents import handles, registry
 from agentstate.api.files import FileService, Path
 from agentstate.api.service import reader, text
 from agentstate.base.errors import InputError
+from agentstate.base.progress import counted
 from agentstate.base.text import count, one_line
 from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.publishing import notify
@@ -22,6 +24,8 @@ from agentstate.paths.disk import relative
 from agentstate.store import history
 
 _SHOWN = 5
+_EFFORT = 4 << 20
+"""The bytes of index that `changes` reads for what no hook saw."""
 
 
 class ChangeMethods(FileService):
@@ -29,20 +33,28 @@ class ChangeMethods(FileService):
     def changes(self, path: Path | None = None) -> list[Change]:
         """Each uncommitted file, with the agents whose lines it holds. This runs `git status`.
 
-        With no `path`, for the current checkout and for all that running agents work in.
+        With no `path`, for the current checkout and for all that running agents work in. If
+        those have over 50,000 files in all, a change elsewhere that no hook saw can show late.
         """
         self._catch_up()
         if path is not None:
             place = os.path.realpath(self._place(path))
-            found = self._changes_in(self._checkout_of(place))
-            return [each for each in found if relative(each.path, place) is not None]
+            in_checkout = self._changes_in(self._checkout_of(place))
+            return [each for each in in_checkout if relative(each.path, place) is not None]
         worktrees = (agent.worktree for agent in registry.running(self._store) if not agent.host)
-        tops = {top_of(self._directory), *worktrees, *changes.busy_checkouts(self._store)}
-        existing = sorted(top for top in tops if top and top_of(top) == top)
-        return [change for top in existing for change in self._changes_in(top)]
+        store, here = self._store, top_of(self._directory)
+        known = {here, *worktrees, *changes.busy_checkouts(store)}
+        tops = {top for top in known if top and top_of(top) == top}
+        effort = _EFFORT - (looks.index_size(here) if here else 0)
+        due = {here, *looks.stalest(store, tops - {here}, effort, math.inf)}
+        found = []
+        for top in counted(sorted(tops), "checkout"):
+            is_due = top in due or looks.has_run_git(store, top)
+            found += self._changes_in(top, 0 if is_due else math.inf)
+        return found
 
-    def _changes_in(self, top: str) -> list[Change]:
-        looks.catch_up(self._store, self._settings, top, must_succeed=True)
+    def _changes_in(self, top: str, max_age: float = 0) -> list[Change]:
+        looks.catch_up(self._store, self._settings, top, max_age, must_succeed=True)
         return changes.in_checkout(self._store, top)
 
     def release_changes(self, handle: str) -> list[Change]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agentstate.base.files import make_directory
+from agentstate.base.progress import counted
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, MINUTE
 from agentstate.branches import comparing, merging, news, tables, timeline, trunk, worktrees
@@ -52,7 +53,7 @@ def after_look(store: Store, settings: Settings, top: str, now: float) -> None:
 def opened(
     store: Store, settings: Settings, top: str, now: float, effort: float, older_than: float
 ) -> Iterator["Surveyor"]:
-    """The survey of the repository that has `top`. See `worktrees.catch_up` for the last two."""
+    """The survey of the repository that has `top`. See `looks.stalest` for the last two."""
     listed = worktrees.listed(Git(top, settings.environ))
     worktrees.catch_up(store, settings, listed, effort, older_than)
     repository = project_of(top)
@@ -205,7 +206,7 @@ class Surveyor:
         at_work = {top for top, row in rows.items() if row.uncommitted or not row.merged}
         for top in behind & at_work:
             found += self._against_trunk(rows[top])
-        for one, other in pairs:
+        for one, other in counted(pairs, "pair"):
             if one in at_work and other in at_work:
                 meet = partial(self.sides.between, rows[one], rows[other])
                 new = self._compare(one, other, tables.name_of(other, rows[other].branch), meet)

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentstate.base.files import size_of
+from agentstate.base.progress import counted
 from agentstate.base.text import encodable
 from agentstate.branches.scratch import Uncommitted
 from agentstate.git.checkout import git_directory, read, shared_file, top_of
@@ -101,20 +101,11 @@ def catch_up(
     effort: float,
     older_than: float,
 ) -> None:
-    """Have the journal look at whatever is known to have changed, and at some of the rest.
-
-    A change that no hook saw shows only to `git status`, whose cost follows the size of the index.
-    So `effort` is in bytes of index, and is spent on the longest unseen of those last seen before
-    `older_than`.
-    """
-    known = {each.top: journal.checkout(store, each.top) for each in worktrees}
-    looked_at = {top: seen.looked_at if seen else 0 for top, seen in known.items()}
-    for each in sorted(worktrees, key=lambda each: looked_at[each.top]):
-        seen = known[each.top]
-        is_due = effort > 0 and looked_at[each.top] < older_than
-        if is_due:
-            effort -= size_of(os.path.join(_git_directory(each.top), "index"))
-        is_due = is_due or seen is None or seen.head != each.head
+    """Have the journal look at whatever is known to have changed, and at the `stalest`."""
+    due = looks.stalest(store, [each.top for each in worktrees], effort, older_than)
+    for each in counted(worktrees, "worktree"):
+        seen = journal.checkout(store, each.top)
+        is_due = each.top in due or seen is None or seen.head != each.head
         looks.catch_up(store, settings, each.top, max_age=0 if is_due else math.inf)
 
 

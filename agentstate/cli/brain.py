@@ -7,6 +7,7 @@ from agentstate.api import Settings, State
 from agentstate.base.errors import AgentStateError
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._progress import working
 
 _POLL_SECONDS = 1.0
 _NO_CHANGE = {"added": 0, "kept": 0, "removed": 0, "retracted": 0, "notices": []}
@@ -39,7 +40,8 @@ def sync(watch: bool, as_json: bool) -> int:
     with State(lazy=watch) as state:
         if watch:
             _watch(state, as_json)
-        outcome = state.sync_feeds() or {}
+        with working("Syncing"):
+            outcome = state.sync_feeds() or {}
     if as_json:
         print_json(outcome)
     else:

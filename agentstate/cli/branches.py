@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import groupby
 
 import click
@@ -7,6 +8,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.text import inert
 from agentstate.base.times import stamped
 from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._progress import working
 
 _HEADINGS = ("BRANCH", "AGENT", "STATE", "AHEAD", "BEHIND", "UNCOMMITTED")
 
@@ -34,15 +36,16 @@ def command(
     """
     if bool(show) + order + everywhere > 1:
         raise InputError("give only one of --show, --order and --all")
-    with State() as state:
+    with State() as state, working("Comparing"):
         if reread and (show or order):
             state.branches(reread=True)
         if show:
-            _print_clashes(state.clashes(*show), show, as_json)
+            report = partial(_print_clashes, state.clashes(*show), show)
         elif order:
-            _print_order(state.landing_order(), as_json)
+            report = partial(_print_order, state.landing_order())
         else:
-            _print_board(state.branches(everywhere=everywhere, reread=reread), as_json)
+            report = partial(_print_board, state.branches(everywhere=everywhere, reread=reread))
+    report(as_json)
 
 
 def _print_board(branches: list[Branch], as_json: bool) -> None:

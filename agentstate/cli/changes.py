@@ -4,6 +4,7 @@ from agentstate.api import Author, Change, State, label
 from agentstate.base.text import count
 from agentstate.cli._files import shown
 from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._progress import working
 
 
 @click.command("changes")
@@ -23,7 +24,7 @@ def command(path: str | None, release: str | None, as_json: bool) -> None:
     """
     if release is not None and path is not None:
         raise click.UsageError("--release takes no PATH.")
-    with State() as state:
+    with State() as state, working("Looking for changes"):
         changes = state.changes(path) if release is None else state.release_changes(release)
     if as_json:
         print_json([change_json(change) for change in changes])

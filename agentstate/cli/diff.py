@@ -3,6 +3,7 @@ import click
 from agentstate.api import State
 from agentstate.cli._files import print_patch, session_options, shown, some
 from agentstate.cli._output import warn
+from agentstate.cli._progress import working
 
 
 @click.command("diff")
@@ -19,7 +20,7 @@ def command(handle: str, paths: tuple[str, ...], turn: bool, since: str | None, 
       agentstate diff @billing --turn --stat
       agentstate diff @billing src --since 10m
     """
-    with State() as state:
+    with State() as state, working("Looking for changes"):
         diffs = state.diff(handle, paths, turn=turn, since=since, stat=stat)
     for diff in diffs:
         if len(diffs) > 1:

@@ -10,6 +10,7 @@ from agentstate.api import Settings
 from agentstate.base.text import count, one_line
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._progress import working
 from agentstate.doctor.checks import Diagnosis, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
 
@@ -31,7 +32,8 @@ def command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
       agentstate doctor --fix --debug-hook
     """
     context = DoctorContext(Settings.of_process(), os.getcwd())
-    report = examine(context, fix=fix, debug_hook=debug_hook, with_live=live)
+    with working("Checking"):
+        report = examine(context, fix=fix, debug_hook=debug_hook, with_live=live)
     if as_json:
         print_json(
             {

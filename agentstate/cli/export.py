@@ -7,6 +7,7 @@ from agentstate.api import State
 from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
 from agentstate.cli._output import say
+from agentstate.cli._progress import working
 
 
 @click.command("export")
@@ -29,5 +30,6 @@ def command(file: str) -> None:
             raise InputError(f"{file} is not a regular file: name one, or use standard output")
         if os.path.realpath(file).startswith(os.path.realpath(state.status()["database"]["path"])):
             raise InputError(f"{file} would overwrite the database: name another file")
-        write_atomically(file, "".join(lines).encode())
+        with working("Exporting"):
+            write_atomically(file, "".join(lines).encode())
     say(f"Exported to {file}")

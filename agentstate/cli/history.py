@@ -5,6 +5,7 @@ import click
 from agentstate.api import FileVersion, State
 from agentstate.base.times import span
 from agentstate.cli._output import json_option, print_json, print_table
+from agentstate.cli._progress import working
 
 
 @click.command("history")
@@ -19,7 +20,7 @@ def command(path: str, as_json: bool) -> None:
     Examples:
       agentstate history src/tax.py
     """
-    with State() as state:
+    with State() as state, working("Looking for changes"):
         versions, now = state.history(path), time.time()
     if as_json:
         print_json(versions)

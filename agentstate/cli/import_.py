@@ -5,6 +5,7 @@ import click
 from agentstate.api import ImportReport, State
 from agentstate.base.text import printable
 from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._progress import working
 
 
 @click.command("import")
@@ -23,7 +24,7 @@ def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
       agentstate import ~/.agentihooks
       agentstate import backup.json
     """
-    with State(lazy=True) as state:
+    with State(lazy=True) as state, working("Importing"):
         report = state.import_files(paths, dry_run=dry_run)
     if as_json:
         print_json({"dry_run": dry_run, **vars(report)})

@@ -6,6 +6,7 @@ from agentstate.api import Overlap, State, label
 from agentstate.base.text import first_few, inert
 from agentstate.base.times import iso, span
 from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._progress import working
 
 _SHOWN = 5
 
@@ -23,7 +24,7 @@ def command(as_json: bool) -> None:
       agentstate overlaps
       agentstate overlaps --json
     """
-    with State() as state:
+    with State() as state, working("Comparing"):
         overlaps = state.overlaps()
     if as_json:
         print_json([_json(overlap) for overlap in overlaps])

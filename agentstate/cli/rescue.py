@@ -8,6 +8,7 @@ from agentstate.base.text import count, inert
 from agentstate.base.times import span
 from agentstate.cli._files import print_patch, some
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._progress import working
 
 
 @click.command("rescue")
@@ -46,8 +47,11 @@ def command(
             print_patch(state.rescue_diff(ids[0], ids[1:]))
             return 0
         if ids and not delete:
-            return _report(state.rescue(ids[0], force=force, paths=ids[1:]), as_json)
-        copies = state.delete_rescue_copies(ids or None) if delete else state.rescue_copies()
+            with working("Restoring"):
+                restored = state.rescue(ids[0], force=force, paths=ids[1:])
+            return _report(restored, as_json)
+        with working("Looking for losses"):
+            copies = state.delete_rescue_copies(ids or None) if delete else state.rescue_copies()
     if as_json:
         print_json(copies)
     elif delete:

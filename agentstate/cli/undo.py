@@ -4,6 +4,7 @@ from agentstate.api import InputError, State, Undo
 from agentstate.base.text import count
 from agentstate.cli._files import print_patch, session_options, shown, some
 from agentstate.cli._output import say, warn
+from agentstate.cli._progress import working
 
 
 @click.command("undo")
@@ -25,7 +26,8 @@ def command(
       agentstate undo @billing src/tax.py
     """
     with State() as state:
-        plan = state.plan_undo(handle, paths, turn=turn, since=since, uncertain=uncertain)
+        with working("Planning"):
+            plan = state.plan_undo(handle, paths, turn=turn, since=since, uncertain=uncertain)
         if plan.obstacles:
             return _refuse(plan)
         if not yes:
@@ -34,7 +36,8 @@ def command(
             say(f"{action:8}{shown(path)}")
         if not (yes or _agrees(f"Undo the changes to {count(len(plan.files), 'file')}?")):
             raise InputError("nothing was undone: answer y, or add --yes")
-        copy_id = state.undo(plan)
+        with working("Undoing"):
+            copy_id = state.undo(plan)
     say(f"Undone. To bring the changes back: agentstate rescue {copy_id}")
     if plan.staged:
         warn(f"what is staged was left as it is, for {some(plan.staged, 10)}")

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from agentstate.agents.registry import RUNNING
 from agentstate.base.errors import StoreBusyError
+from agentstate.base.files import size_of
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, HOUR
 from agentstate.git import run
@@ -52,6 +53,41 @@ def catch_up(
             found = look_under_lock(store, settings, top, WHOLE)
         if must_succeed and found and found.trouble:
             raise GitError(found.trouble)
+
+
+def stalest(store: Store, tops: Collection[str], effort: float, older_than: float) -> set[str]:
+    """The checkouts that were seen longest ago, of those last seen before `older_than`.
+
+    A change that no hook saw shows only to `git status`, whose cost follows the size of the index.
+    So `effort` is in bytes of index, and the checkouts are taken until it is spent.
+    """
+    found = set()
+    for looked_at, top in sorted((_looked_at(store, top), top) for top in tops):
+        if effort > 0 and looked_at < older_than:
+            found.add(top)
+            effort -= index_size(top)
+    return found
+
+
+def index_size(top: str) -> int:
+    found = git_directory(top)
+    return size_of(os.path.join(found[1], "index")) if found else 0
+
+
+def has_run_git(store: Store, top: str) -> bool:
+    """Whether git may have staged, committed or switched since the last look.
+
+    Each of those renames a file into the git directory, whose time comes from a coarser clock.
+    """
+    found = git_directory(top)
+    try:
+        return not found or os.stat(found[1]).st_mtime > _looked_at(store, top) - 0.1
+    except OSError:
+        return True
+
+
+def _looked_at(store: Store, top: str) -> float:
+    return known.looked_at if (known := tables.checkout(store, top)) else 0
 
 
 def has_changed(store: Store, top: str) -> bool:

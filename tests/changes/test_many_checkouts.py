@@ -1,0 +1,40 @@
+"""`changes` runs `git status` in every checkout only while that is cheap."""
+
+import os
+from unittest import mock
+
+import pytest
+
+from agentstate.journal import looks
+from tests.changes.scene import Repository
+
+
+@pytest.fixture
+def other(box, monkeypatch):
+    """A second worktree with an agent's edit, in which git has not run for a while."""
+    repo, top = Repository(box), box.home / "other"
+    repo.sh(f"git worktree add -q {top}")
+    agent = repo.agent("ann", top)
+    agent.edit("a.py")
+    os.utime(box.project / ".git/worktrees/other", (0, 0))
+    monkeypatch.chdir(box.project)
+    return agent
+
+
+def names(box):
+    return {os.path.relpath(change.path, box.home) for change in box.state.changes()}
+
+
+def test_in_a_small_repository_every_change_shows_at_once(box, other):
+    box.write(other.cwd / "b.py", "by hand")
+    assert names(box) == {"other/a.py", "other/b.py"}
+
+
+def test_in_a_huge_one_only_checkouts_with_signs_of_change_are_read_again(box, other, monkeypatch):
+    monkeypatch.setattr(looks, "index_size", lambda top: 1 << 30)
+    box.write("b.py", "by hand")
+    with mock.patch.object(looks, "look_under_lock", wraps=looks.look_under_lock) as look:
+        assert names(box) == {"project/b.py", "other/a.py"}
+    assert [call.args[2] for call in look.call_args_list] == [str(box.project)]
+    other.repository.sh("git commit -qam work", other.cwd)
+    assert names(box) == {"project/b.py"}
