@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from unittest import mock
 
 from agentstate.branches import comparing
@@ -21,7 +21,7 @@ BOARD_LIMIT, CALL_LIMIT, GROWTH_LIMIT = 1.0, 1.1, 11
 def scratch():
     with tempfile.TemporaryDirectory(prefix="as-") as root:
         box = Sandbox(root)
-        with mock.patch.dict(os.environ, box.env, clear=True):
+        with mock.patch.dict(os.environ, box.env, clear=True), chdir(box.project):
             yield box
 
 
@@ -83,7 +83,7 @@ def large_repository(files, worktrees):
         on, off = map(statistics.median, zip(*rounds, strict=True))
         print(f"A Write's hooks: {on * 1000:.0f} ms, {on / off:.2f}x those with this turned off.")
         assert box.errors() == []
-        return merge.call_count > sharing or board > BOARD_LIMIT or on / off > CALL_LIMIT
+        return merge.call_count != sharing or board > BOARD_LIMIT or on / off > CALL_LIMIT
 
 
 def many_sessions(count):

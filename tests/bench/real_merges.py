@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from contextlib import chdir
 from fnmatch import fnmatch
 from itertools import islice
 from unittest import mock
@@ -105,7 +106,7 @@ def main(path, count="100"):
     path = os.path.abspath(path)
     with tempfile.TemporaryDirectory(prefix="as-") as root:
         box = Sandbox(root)
-        with mock.patch.dict(os.environ, box.env, clear=True):
+        with mock.patch.dict(os.environ, box.env, clear=True), chdir(box.project):
             scene = Scene(box, {})
             scene.sh("main", "git config gc.auto 0")
             git(box.project, "fetch", "-q", path, "HEAD:source")
