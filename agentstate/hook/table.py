@@ -149,8 +149,11 @@ def _touches_claim(hook: Hook) -> bool:
 def _has_branch_news(hook: Hook) -> object:
     """A survey that is under way may yet bring some, so it is given its chance first."""
     is_on = hook.standing.is_recipient and hook.settings.overlaps_enabled
-    query = "SELECT count(*) > 1 OR max(news_at) FROM branch_states"
-    if not (is_on and hook.store.value(query)):
+    query = (
+        "SELECT count(*) > 1 OR max(news_at) FROM branch_states"
+        " WHERE repository IN (SELECT ? UNION SELECT repository FROM edits WHERE agent = ?)"
+    )
+    if not (is_on and hook.store.value(query, hook.caller.project, hook.caller.key)):
         return False
     load("agentstate.branches.news:wait_for_surveys")(hook.store.home, hook.caller)
     return load("agentstate.branches.news:unheard")(hook.store, hook.caller, hook.now)

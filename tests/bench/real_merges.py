@@ -1,7 +1,7 @@
 """Replay a repository's merges as two agents: `python -m tests.bench.real_merges PATH [COUNT]`.
 
-One side of each merge is made with the Write tool and the other through the shell, and every other
-time they commit. What the agents read is compared with `git merge`. The repository is only read.
+One side starts with the Write tool, shared files first. The other uses the shell. Every other time
+they commit. What the agents read is compared with `git merge`. The repository is only read.
 """
 
 import os
@@ -19,7 +19,7 @@ from agentstate.branches.notices import SKIPPED
 from tests.branches.scene import Scene
 from tests.support.sandbox import Sandbox
 
-MOST_FILES = 150
+MOST_FILES, MOST_WRITES = 60, 3
 NAME_LIMIT = 0.03
 
 
@@ -36,17 +36,14 @@ def changes(top, base, side):
 
 
 def merges(top):
-    """Newest first, those in which both sides did something since their one merge base."""
-    for row in git(
-        top, "rev-list", "--parents", "--merges", "--max-parents=2", "source"
-    ).splitlines():
-        merge, *sides = row.decode().split()
+    """Newest first, those with one merge base whose sides changed a file in common."""
+    listed = git(top, "rev-list", "--parents", "--merges", "--max-parents=2", "source")
+    for merge, *sides in map(str.split, listed.decode().splitlines()):
         bases = git(top, "merge-base", "--all", *sides, check=False).decode().split()
-        if len(bases) == 1:
-            changed = [changes(top, bases[0], side) for side in sides]
-            if all(
-                0 < len(each) <= MOST_FILES and "160000" not in each.values() for each in changed
-            ):
+        if len(bases) == 1 and bases[0] not in sides:
+            one, other = (changes(top, bases[0], side) for side in sides)
+            has_submodule = "160000" in (*one.values(), *other.values())
+            if one.keys() & other and max(len(one), len(other)) <= MOST_FILES and not has_submodule:
                 yield merge, bases[0], sides
 
 
@@ -65,17 +62,18 @@ def play(scene, base, sides, commits):
         scene.sh(branch, f"git checkout -qf -B {branch} {base}", "git clean -fdxq")
     scene.board()
     tools, shell = scene.agent("one"), scene.agent("other")
-    for path, mode in changes(tools.top, base, sides[0]).items():
-        if mode == "100644" and not os.path.isdir(tools.top / path):
+    files = [path for path, mode in changes(tools.top, base, sides[0]).items() if mode == "100644"]
+    theirs = changes(tools.top, base, sides[1])
+    for path in sorted(files, key=lambda path: path not in theirs)[:MOST_WRITES]:
+        if not os.path.isdir(tools.top / path):
             tools.only_write(path, git(tools.top, "cat-file", "blob", f"{sides[0]}:{path}"))
-    tools.only_run(f"git restore --source {sides[0]} --staged --worktree .")  # Deletes, and links.
+    tools.only_run(f"git restore --source {sides[0]} --staged --worktree .")  # The rest.
     if commits:
         tools.only_run("git commit -qm work")
-    scene.board()
     apply = f"git diff --binary {base} {sides[1]} | git apply --index"
     shell.only_run(f"{apply}; git commit -qm work" if commits else apply)
     for agent in (tools, shell):
-        agent.step()
+        agent.fake.batch()
         agent.fake.end()
     return tools.fake.everything, shell.fake.everything
 
@@ -90,7 +88,7 @@ def replay(scene, count):
         is_due = any(not any(fnmatch(name, glob) for glob in SKIPPED) for name in names)
         read = play(scene, base, sides, commits=number % 2)
         told = ["Your work conflicts with" in text for text in read]
-        row = scene.board()["one"]
+        row = next(row for row in scene.box.state.branches(stored=True) if row.branch == "one")
         is_right = told == [is_due] * 2 and bool(row.conflicts) == bool(unmerged) and not row.error
         counts.update(merges=1, conflicts=bool(unmerged), told=all(told), wrong=not is_right)
         counts.update({each["kind"] for each in row.breaks})
@@ -109,7 +107,9 @@ def main(path, count="100"):
         with mock.patch.dict(os.environ, box.env, clear=True), chdir(box.project):
             scene = Scene(box, {})
             scene.sh("main", "git config gc.auto 0")
-            git(box.project, "fetch", "-q", path, "HEAD:source")
+            objects = git(path, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+            box.write(".git/objects/info/alternates", objects)
+            git(box.project, "branch", "source", git(path, "rev-parse", "HEAD").strip())
             return replay(scene, int(count)) or bool(box.errors())
 
 
