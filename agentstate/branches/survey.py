@@ -23,6 +23,7 @@ from agentstate.branches.trunk import Trunk
 from agentstate.branches.worktrees import Worktree
 from agentstate.git.checkout import project_of
 from agentstate.git.run import Git, GitError
+from agentstate.journal import tables as journal
 from agentstate.journal.contents import MissingError
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -43,7 +44,10 @@ def after_look(store: Store, settings: Settings, top: str, now: float) -> None:
     awaited = news.expected(settings.home, project_of(top))
     try:
         with opened(store, settings, top, now, _HOOK_EFFORT, now - MINUTE) as survey:
-            survey.update()
+            survey.update(only_for=top)
+    except GitError:
+        if not ((seen := journal.checkout(store, top)) and seen.narrowed):
+            raise  # Otherwise the journal has told the person that git fails here.
     finally:
         for path in awaited:
             Path(path).unlink(missing_ok=True)
@@ -96,11 +100,21 @@ class Surveyor:
         self.trunk = Trunk.read(git, seen[0].branch if seen else None)
         self._store, self._settings, self._seen, self._now = store, settings, seen, now
 
-    def update(self) -> dict[str, BoardRow]:
-        """Store and return the rows."""
+    def update(self, only_for: str | None = None) -> dict[str, BoardRow]:
+        """Store and return the rows.
+
+        `only_for` is the worktree of an agent that is waiting. Those that others have left
+        untouched for a day are then passed over: the further behind, the more one costs.
+        """
         before = tables.rows(self._store, self.repository)
         known = tables.hazards(self._store, self.repository)
-        rows = {each.top: self._row(each, before.get(each.top)) for each in self._seen}
+        rows: dict[str, BoardRow] = {}
+        for seen in self._seen:
+            row = before.get(seen.top)
+            if row and only_for not in (None, seen.top) and self._is_abandoned(row, seen):
+                rows[seen.top] = row
+            else:
+                rows[seen.top] = self._row(seen, row)
         failed = {each.worktree for each in known if each.kind == UNKNOWN} & rows.keys()
         retried = {top for top in failed if rows[top].checked_at < self._now - _RETRY_AFTER}
         rows |= {top: rows[top].replace(checked_at=self._now) for top in retried}
@@ -127,6 +141,10 @@ class Surveyor:
             timeline.note(self._store, entries, self._now)
         self.sides.keep_only({*(row.state for row in rows.values()), *self.trunk.tips.values()})
         return rows
+
+    def _is_abandoned(self, row: BoardRow, seen: Worktree) -> bool:
+        is_same = (row.state, row.branch) == (seen.state, seen.branch)
+        return is_same and row.changed_at < self._now - DAY and row.branch != row.trunk
 
     def _tips(self, branch: str | None) -> dict[str, str]:
         """What a branch is compared with. The default branch has only its remote-tracking ref."""

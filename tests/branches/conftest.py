@@ -9,7 +9,7 @@ def scene(box):
     assert box.errors() == []
 
 
-@pytest.fixture(params=["usual", "current"])
+@pytest.fixture(params=["usual", pytest.param("current", marks=pytest.mark.slow)])
 def either_git(request):
     if request.param == "current":
         request.getfixturevalue("current_git")

@@ -157,6 +157,7 @@ def test_the_log_has_commits_and_merges_but_no_rebase_or_reset(state, scene):
     ]
 
 
+@pytest.mark.slow
 def test_the_manuals_recipe_lands_branches_in_turn_and_stops_at_one_that_fails(box, scene):
     manual = (REPOSITORY / "docs/branches.md").read_text()
     recipe = re.search(r"```sh\n(agentstate lock land.*?)```", manual, re.DOTALL)[1]

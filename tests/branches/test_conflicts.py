@@ -41,6 +41,7 @@ def test_each_kind_of_conflict_is_found_whether_or_not_it_is_committed(scene):
             assert (kind, board[branch].conflicts, board[branch].error) == (kind, expected, None)
 
 
+@pytest.mark.slow
 def test_random_changes_conflict_exactly_when_git_merge_says_so(scene):
     chance, outcomes = random.Random(1), set()
     for _ in range(8):
@@ -149,6 +150,7 @@ def test_other_formats_of_repository(box, current_git, layout):
     assert scene.conflicts("one") == {"other": ["a.txt"]}
 
 
+@pytest.mark.slow
 def test_worktrees_of_a_shallow_bare_clone(box, scene, monkeypatch):
     scene.commit("main", line(1, "second"))
     scene.sh("main", f"git clone -q --bare --depth 1 file://{box.project} ../bare:a.git")
@@ -162,6 +164,7 @@ def test_worktrees_of_a_shallow_bare_clone(box, scene, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_a_git_that_is_too_old_says_so_on_the_board_and_in_doctor(box, scene):
     real = subprocess.check_output(["sh", "-c", "command -v git"], text=True).strip()
     script = f"""#!/bin/sh

@@ -4,6 +4,8 @@ import re
 import time
 from types import SimpleNamespace
 
+import pytest
+
 from agentstate.base.times import DAY
 from agentstate.branches import news, survey
 from tests.branches.scene import NUMBERED, USERS, after, line
@@ -27,6 +29,7 @@ def test_both_agents_are_told_once_who_and_where_and_once_when_it_clears(box, sc
         assert ann.step() == ben.step() == ""
 
 
+@pytest.mark.slow
 def test_hooks_alone_find_the_conflict_and_deliver_it(scene):
     ann, ben = (scene.agent(name, inline=False) for name in ("ann", "ben"))
     ann.only_run(line(5, "x"))
@@ -118,6 +121,16 @@ def test_a_worktree_untouched_for_a_day_is_on_the_board_and_causes_no_notice(sce
         assert scene.conflicts("ann") == {"old": ["a.txt"]}
         scene.sh("old", "echo > touched")
         assert "conflicts with branch old" in ann.step()
+
+
+def test_an_agent_that_returns_after_a_day_hears_that_main_has_moved(box, scene):
+    ann, ben = scene.agent("ann"), scene.agent("ben")
+    ann.run(line(5, "x"))
+    with after(DAY + 60):
+        scene.commit("main", line(5, "y"))
+        ben.fake.prompt()
+        assert box.sql("SELECT * FROM conflicts") == []
+        assert "new commits on main" in ann.fake.prompt() + ann.fake.batch()
 
 
 def test_in_a_shared_checkout_only_the_files_author_is_told(scene):
