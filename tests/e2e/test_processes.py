@@ -150,3 +150,23 @@ def test_every_other_client_has_owners_notices_the_gate_and_stand_ins(box, machi
     assert f"Port {taken} is taken by the user's" in client.model.seen()
     assert "agentstate stopped `git`. HOLD: Deploy freeze" in client.model.seen()
     assert not is_pushed(machine)
+
+
+@pytest.mark.slow
+def test_a_detached_server_stays_the_terminals_through_clear_and_then_is_an_orphan(
+    machine, claude, state
+):
+    def listed():
+        return [(each.pid, each.handle, each.orphan) for each in state.processes()]
+
+    start = bash(f"nohup {machine.program} web >/dev/null 2>&1 &")
+    shell = {"SHELL": shutil.which("zsh") or "/bin/bash"}
+    terminal = claude.open("-n", "billing", *BASH, env=shell, main=[start, "It is up."])
+    terminal.type("go")
+    terminal.wait("It is up.")
+    pid, _ = machine.server("web")
+    terminal.type("/clear")
+    wait_for(lambda: len(state.agents(ended=True)) == 2)
+    assert listed() == [(pid, "billing", False)]
+    terminal.type("/exit")
+    wait_for(lambda: listed() == [(pid, "billing", True)], listed)
