@@ -11,9 +11,10 @@ from agentstate.base.errors import InputError
 from agentstate.branches import board, merging, overlaps, showing, survey, tables, worktrees
 from agentstate.branches.board import Branch, Landing
 from agentstate.branches.overlaps import Overlap
+from agentstate.branches.scratch import TIMEOUT
 from agentstate.branches.showing import Clash
 from agentstate.git.checkout import project_of, top_of
-from agentstate.git.run import GitError
+from agentstate.git.run import Git, GitError
 
 
 class BranchMethods(Service):
@@ -47,9 +48,10 @@ class BranchMethods(Service):
         Each is a branch, any other commit, a worktree's path or an agent's `@HANDLE`.
         """
         one, other = (self._branch_of(text(name, "a branch")) for name in (one, other))
-        with self._survey(self._own_checkout()) as current:
+        here = Git(self._own_checkout(), self._settings.environ, TIMEOUT)
+        with self._survey(here.top) as current:
             try:
-                return showing.clashes(current, current.update(), one, other, self._directory)
+                return showing.clashes(current, current.update(), here, one, other, self._directory)
             except GitError as error:
                 raise GitError(merging.too_old(self._settings.environ) or str(error)) from None
 

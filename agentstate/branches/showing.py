@@ -1,6 +1,8 @@
 """Two branches' conflicts, hunk by hunk."""
 
 import os
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
@@ -8,9 +10,13 @@ from agentstate.branches import comparing
 from agentstate.branches.comparing import MergeSide
 from agentstate.branches.merging import ConflictHunk
 from agentstate.branches.notices import describe
+from agentstate.branches.scratch import Scratch
 from agentstate.branches.survey import Surveyor
-from agentstate.branches.tables import BoardRow, Hazard
+from agentstate.branches.tables import CONFLICT, BoardRow, Hazard, name_of
+from agentstate.git.run import Git
 from agentstate.git.status import commit_of
+
+_MOST_LINES = 60
 
 
 class Clash(Record):
@@ -25,54 +31,66 @@ class Clash(Record):
     """Such as `12-14, 30`, in each side's own file."""
     summary: str
     hunks: tuple[str, ...]
-    """Each between conflict markers, with a little of what surrounds it."""
+    """Each between conflict markers, with a little of what surrounds it, or each side's patch."""
 
     def __str__(self) -> str:
         return "\n".join((self.summary, *self.hunks))
 
 
+class _Named(NamedTuple):
+    name: str
+    head: str
+    state: str
+    row: BoardRow | None = None
+
+
 def clashes(
-    survey: Surveyor, rows: dict[str, BoardRow], one: str, other: str, cwd: str
+    survey: Surveyor, rows: dict[str, BoardRow], here: Git, one: str, other: str, cwd: str
 ) -> list[Clash]:
-    """Each side is a worktree, by its branch or its path, or else any commit."""
-    ours, theirs = (_find(survey, rows, name, cwd) for name in (one, other))
+    """Each side is a worktree, by its branch or its path, or else any commit as `here` sees it."""
+    ours, theirs = (_find(rows, here, name, cwd) for name in (one, other))
     sides = survey.sides
-    if (
-        isinstance(ours, BoardRow)
-        and isinstance(theirs, BoardRow)
-        and ours.trunk not in (one, other)
-    ):
-        met = sides.between(ours, theirs)
+    if ours.row and theirs.row and survey.trunk.name not in (ours.name, theirs.name):
+        met = sides.between(ours.row, theirs.row)
+    elif base := sides.scratch.fork(ours.head, theirs.head):
+        met = sides.meeting((base, ours.state), (base, theirs.state))
     else:
-        heads = [each.head if isinstance(each, BoardRow) else each for each in (ours, theirs)]
-        states = [each.state if isinstance(each, BoardRow) else each for each in (ours, theirs)]
-        if (base := sides.scratch.fork(*heads)) is None:
-            raise InputError(f"{one} and {other} have no commit in common")
-        met = sides.meeting((base, states[0]), (base, states[1]))
-    return _described(survey, *met, one, other) if met else []
+        raise InputError(f"{one} and {other} have no commit in common")
+    return list(_described(sides.scratch, met, (ours.name, theirs.name))) if met else []
 
 
-def _find(survey: Surveyor, rows: dict[str, BoardRow], name: str, cwd: str) -> BoardRow | str:
+def _find(rows: dict[str, BoardRow], here: Git, name: str, cwd: str) -> _Named:
     on_branch = (row for row in rows.values() if row.branch == name)
-    row = next(on_branch, None)
-    if row is None and (commit := commit_of(survey.git, name)):
-        return commit
+    row = rows.get(here.top) if name == "HEAD" else next(on_branch, None)
+    if row is None and (commit := commit_of(here, name)):
+        return _Named(name, commit, commit)
     if row is None and (row := rows.get(os.path.realpath(os.path.join(cwd, name)))) is None:
         raise InputError(f"{name[:80]!r} is no branch or worktree here: see `agentstate branches`")
-    if row.operation:
-        raise InputError(f"{name} is in the middle of a {row.operation}: try again once that ends")
-    return row
+    name = name_of(row.worktree, row.branch)
+    if row.operation:  # Its files are halfway, so only its last commit is compared.
+        return _Named(name, row.head, row.head)
+    return _Named(name, row.head, row.state, row)
 
 
 def _described(
-    survey: Surveyor, ours: MergeSide, theirs: MergeSide, one: str, other: str
-) -> list[Clash]:
-    found = []
-    for kind, what, paths, lines, hunks in comparing.troubles(survey.sides.scratch, ours, theirs):
-        hazard = Hazard("", "", other, kind, what, paths[0], lines[0], paths[1], lines[1])
-        texts = tuple(_marked(hunk, one, other) for hunk in hunks)
-        found.append(Clash(kind, what, paths, lines, describe(hazard, one, other), texts))
-    return found
+    scratch: Scratch, sides: tuple[MergeSide, MergeSide], names: tuple[str, str]
+) -> Iterator[Clash]:
+    for kind, what, paths, lines, hunks in comparing.troubles(scratch, *sides):
+        hazard = Hazard("", "", names[1], kind, what, paths[0], lines[0], paths[1], lines[1])
+        texts = [_marked(hunk, *names) for hunk in hunks]
+        if kind == CONFLICT and not hunks:
+            texts = [_change(scratch, *each, paths[0]) for each in zip(sides, names, strict=True)]
+        yield Clash(kind, what, paths, lines, describe(hazard, *names), tuple(filter(None, texts)))
+
+
+def _change(scratch: Scratch, side: MergeSide, name: str, path: str) -> str:
+    """What one side did to a file that has no hunk, such as one that the other deleted."""
+    compared = (side.footprint.base, side.commit, "--", path)
+    patch = scratch.git.run("diff-tree", "-p", "--irreversible-delete", *compared)
+    lines = patch.decode(errors="replace").splitlines()
+    shown = [line for line in lines if not line.startswith(("diff --git ", "index "))]
+    more = [f"({len(shown) - _MOST_LINES} more lines)"] if len(shown) > _MOST_LINES else []
+    return "\n".join((f"In {name}:", *shown[:_MOST_LINES], *more)) if shown else ""
 
 
 def _marked(hunk: ConflictHunk, one: str, other: str) -> str:

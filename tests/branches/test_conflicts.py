@@ -73,6 +73,14 @@ def test_show_gives_each_hunk_with_the_lines_of_each_sides_own_file(box, scene):
         box.state.clashes("one", "--all")
 
 
+def test_show_gives_each_sides_patch_where_there_is_no_hunk(box, scene):
+    scene.sh("one", "rm a.txt")
+    scene.sh("other", line(20, "y"))
+    shown = box.cli("branches", "--show", "HEAD", "other", cwd=scene.top("one")).stdout
+    assert shown.startswith("a.txt (modify/delete)\nIn one:\ndeleted file mode 100644\nIn other:\n")
+    assert "-line 20\n+y\n" in shown
+
+
 def test_a_newer_branch_is_not_blamed_for_what_it_has_from_main(scene):
     scene.sh("old", line(5, "x"))
     scene.commit("main", line(5, "y"))
