@@ -2,17 +2,20 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import textwrap
+import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import click
+import psutil
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.text import shell_line
@@ -21,24 +24,27 @@ from agentstate.install import launcher
 
 _AGENTSTATE = (sys.executable, "-m", "agentstate")
 _WIDTH = 100
+_PATIENCE = 10.0
 
 
 class Stage:
     """A home, and a repository that has a remote."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, files: Mapping[str, str]) -> None:
         self.root, self.project = root, root / "shop"
+        self.home = root / "agentstate"
         self._environment = {
             **{name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ},
             "HOME": str(root),
             "CLAUDE_CONFIG_DIR": str(root / "claude"),
-            "AGENTSTATE_HOME": str(root / "agentstate"),
+            "AGENTSTATE_HOME": str(self.home),
+            "CLAUDE_CODE_ENTRYPOINT": "cli",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
         self.project.mkdir()
         (root / ".gitconfig").write_text("[user]\nname = demo\nemail = demo@example.com\n")
-        for name in ("invoices.py", "login.css"):
-            (self.project / name).touch()
+        for name, content in files.items():
+            (self.project / name).write_text(content)
         for words in (
             "init --bare ../origin.git",
             "init --initial-branch main",
@@ -49,11 +55,10 @@ class Stage:
         ):
             self.spawn(["git", *words.split()])
 
-    def start(self, name: str, task: str, *, worktree: str | None = None) -> "Actor":
-        """A session in the main checkout, or in a new worktree with this branch."""
-        directory = self.root / name if worktree else self.project
-        if worktree:
-            self.spawn(["git", "worktree", "add", "-b", worktree, str(directory)])
+    def start(self, name: str, task: str) -> "Actor":
+        """A session in a new worktree, on a new branch."""
+        directory = self.root / name
+        self.spawn(["git", "worktree", "add", "-b", f"feat/{name}", str(directory)])
         session = Actor(self, name, directory)
         session.event("SessionStart", source="startup", session_title=name)
         session.event("UserPromptSubmit", prompt=task, session_title=name)
@@ -66,19 +71,33 @@ class Stage:
         say(output.replace(str(self.root), "~").rstrip())
         return output
 
-    def spawn(
+    def settle(self) -> None:
+        """Wait for the looks that hooks left running, as a model does by thinking."""
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline and any(
+            (each.info["environ"] or {}).get("AGENTSTATE_HOME") == str(self.home)
+            for each in psutil.process_iter(["environ"])
+        ):
+            time.sleep(0.05)
+
+    def spawn(self, argv: Sequence[str], stdin: str = "", cwd: Path | None = None) -> str:
+        done = self.attempt(argv, stdin, cwd)
+        if done.returncode:
+            raise AgentStateError(f"the demo failed: {done.stderr}")
+        return done.stdout
+
+    def attempt(
         self, argv: Sequence[str], stdin: str = "", cwd: Path | None = None, **variables: str
-    ) -> str:
-        done = subprocess.run(
+    ) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
             argv,
-            input=stdin.encode(),
+            input=stdin,
             capture_output=True,
+            encoding="utf-8",
+            errors="replace",
             cwd=cwd or self.project,
             env={**self._environment, **variables},
         )
-        if done.returncode:
-            raise AgentStateError(f"the demo failed: {done.stderr.decode(errors='replace')}")
-        return done.stdout.decode(errors="replace")
 
 
 class Actor:
@@ -88,39 +107,51 @@ class Actor:
         self._stage, self._name, self._directory = stage, name, directory
         self._id, self._transcript = str(uuid.uuid4()), stage.root / f"{name}.jsonl"
         self._call: dict[str, Any] = {}
+        self._unread = ""
 
-    def ask_permission(self, command: str) -> None:
+    @contextmanager
+    def at_a_prompt(self, command: str) -> Iterator[None]:
+        """Ask for permission. The hook waits beside the prompt until the block has answered it."""
         self._begin_call("Bash", command=command)
-        self.event("PermissionRequest", **self._call)
+        with ThreadPoolExecutor() as pool:
+            hook = pool.submit(self.event, "PermissionRequest", **self._call)
+            try:
+                while not (hook.done() or any(self._stage.home.glob("prompts/*"))):
+                    time.sleep(0.02)
+                yield
+            except BaseException:
+                self.event("SessionEnd", reason="other")  # The hook waits as long as its session.
+                raise
+        self._say(f"is answered: {hook.result()['decision']['behavior']}")
+        self._finish_call()
 
     def write(self, name: str, content: str) -> None:
+        self._say(f"writes {name}: {content.strip()}")
         self._begin_call("Write", file_path=str(self._directory / name), content=content)
         (self._directory / name).write_text(content)
-        self.finish_call()
+        self._finish_call()
 
-    def shell(self, command: str) -> str:
-        """Run a command unless the hook denies it. Returns the denial."""
-        click.secho(f"@{self._name} runs: {command}", fg="magenta")
-        if denial := self._begin_call("Bash", command=command):
-            _quote(denial, "red")
-        else:
-            program, *arguments = shlex.split(command)
-            argv = [*(_AGENTSTATE if program == "agentstate" else [program]), *arguments]
-            self._stage.spawn(argv, cwd=self._directory, CLAUDE_CODE_SESSION_ID=self._id)
-            _quote("It goes through.", "green")
-        self.finish_call()
-        return denial
+    def shell(self, command: str) -> None:
+        """Run a command unless the hook denies it, with the PATH that a real session is given."""
+        self._say(f"runs: {command}")
+        if not (failure := self._begin_call("Bash", command=command)):
+            done = self._stage.attempt(
+                ["sh", "-c", command],
+                cwd=self._directory,
+                CLAUDE_CODE_SESSION_ID=self._id,
+                PATH=os.pathsep.join([str(self._stage.home / "path"), *os.get_exec_path()]),
+            )
+            failure = done.stderr if done.returncode else ""
+        _quote(failure or "It goes through.", "red" if failure else "green")
+        self._finish_call()
 
-    def listen(self, *, aloud: bool = True) -> str:
-        """What the agent reads between two tool calls."""
-        context: str = self.event("PostToolBatch", tool_calls=[]).get("additionalContext", "")
+    def listen(self, *, aloud: bool = True) -> None:
+        """Read what has come, as an agent does between two tool calls."""
+        self._unread += self.event("PostToolBatch", tool_calls=[]).get("additionalContext", "")
         if aloud:
-            click.secho(f"@{self._name} reads:", fg="magenta")
-            _quote(context)
-        return context
-
-    def finish_call(self) -> None:
-        self.event("PostToolBatch", tool_calls=[self._call])
+            self._say("reads:")
+            _quote(self._unread)
+        self._unread = ""
 
     def event(self, name: str, **fields: object) -> dict[str, Any]:
         payload = {
@@ -147,6 +178,14 @@ class Actor:
         call_id = f"toolu_{uuid.uuid4().hex}"
         self._call = {"tool_name": tool, "tool_input": tool_input, "tool_use_id": call_id}
         return str(self.event("PreToolUse", **self._call).get("permissionDecisionReason", ""))
+
+    def _finish_call(self) -> None:
+        reply = self.event("PostToolBatch", tool_calls=[{**self._call, "tool_response": ""}])
+        self._unread += reply.get("additionalContext", "")
+        self._stage.settle()
+
+    def _say(self, text: str) -> None:
+        click.secho(f"@{self._name} {text}", fg="magenta")
 
 
 def _quote(text: str, colour: str | None = None) -> None:

@@ -6,71 +6,76 @@ import click
 
 from agentstate.cli._stage import Actor, Stage
 
+_FILES = {
+    "config.py": "TIMEOUT = 30\n",
+    "tidy.sh": "git clean --force --quiet\n",
+    "release.sh": "git push --quiet\n",
+}
+
 
 @click.command("demo")
 def command() -> None:
     """Show what agentstate does, with three scripted agents.
 
-    It runs the real hooks in a scratch home and a scratch repository. It needs git, but no client
-    and no key, and changes nothing of yours.
+    It runs the real hooks in a scratch home, on real worktrees of a scratch repository. It needs
+    git, but no client and no key, and changes nothing of yours.
 
     \b
     Example:
       agentstate demo
     """
     with tempfile.TemporaryDirectory(prefix="agentstate-demo-") as directory:
-        stage = Stage(Path(directory).resolve())
-        _heading("Three agents work on one repository. One of them needs you.")
-        auth = stage.start("auth", "Move sign-in to OAuth", worktree="feat/auth")
+        stage = Stage(Path(directory).resolve(), _FILES)
+        auth = stage.start("auth", "Move sign-in to OAuth")
         billing = stage.start("billing", "Add invoices")
-        web = stage.start("web", "Restyle the login page")
-        auth.ask_permission("make migrate")
+        search = stage.start("search", "Index the catalogue")
+        _answer(stage, auth)
+        _conflict(stage, auth, billing)
+        _loss(stage, search)
+        _freeze(stage, auth, billing, search)
+    _heading("To do this with your own agents, run: agentstate install --all")
+
+
+def _answer(stage: Stage, auth: Actor) -> None:
+    _heading("1. Three agents work in three worktrees. See who needs you, and answer from here.")
+    with auth.at_a_prompt("make migrate"):
         stage.run("agents")
-        auth.finish_call()
-
-        _stash(stage, billing, web)
-        _question(stage, billing)
-        _freeze(stage, auth, billing, web)
-    _heading("To do this with your own agents, run: agentstate install")
+        stage.run("answer", "@auth", "--yes")
 
 
-def _stash(stage: Stage, billing: Actor, web: Actor) -> None:
-    _heading("Two share a checkout. One's stash would take the other's work, so it is stopped.")
-    billing.write("invoices.py", "TAX = 0.2\n")
-    web.write("login.css", "form { margin: auto }\n")
-    stage.run("changes")
-    denial = web.shell("git stash")
-    web.shell(_command_in(denial, r"`(git stash .*?)`"))
+def _conflict(stage: Stage, auth: Actor, billing: Actor) -> None:
+    _heading("2. Two change the same line. They learn of the conflict before anyone commits.")
+    auth.write("config.py", "TIMEOUT = 5\n")
+    billing.write("config.py", "TIMEOUT = 120\n")
+    stage.run("branches")
+    billing.listen()
+    auth.listen()
 
 
-def _question(stage: Stage, billing: Actor) -> None:
-    _heading("You ask one of them a question, and it answers.")
-    asked = stage.run("ask", "--to", "@billing", "Is the invoice schema final?")
-    how = _command_in(billing.listen(), r"(agentstate reply \w+)")
-    billing.shell(f"{how} 'Yes, since this morning.'")
-    stage.run("ask", "--show", asked.split()[-1])
+def _loss(stage: Stage, search: Actor) -> None:
+    _heading("3. A script deletes a file that was never committed. You get it back.")
+    search.write("index.py", "FIELDS = ['title', 'author']\n")
+    search.shell("sh tidy.sh")
+    stage.run("rescue", _id_in(stage.run("rescue")))
 
 
 def _freeze(stage: Stage, *sessions: Actor) -> None:
-    _heading("You call a freeze. Each agent reads it once, and you can prove that.")
-    published = stage.run("broadcast", "-s", "critical", "--hold", "git push", "Deploy freeze")
+    _heading("4. You call a freeze. Each agent reads it once, and it holds even inside a script.")
+    stage.run("broadcast", "-s", "critical", "--hold", "git push", "Deploy freeze")
     for session in sessions:
         session.listen(aloud=session is sessions[0])
     stage.run("receipts")
-
-    _heading("An agent that pushes anyway is stopped, until you lift the freeze.")
     sessions[0].shell("git push")
-    stage.run("retract", published.split()[1])
-    sessions[0].listen()
-    sessions[0].shell("git push")
+    sessions[0].shell("sh release.sh")
+    stage.run("retract")
+    sessions[0].shell("sh release.sh")
 
 
 def _heading(text: str) -> None:
     click.secho(f"\n# {text}", bold=True)
 
 
-def _command_in(text: str, pattern: str) -> str:
-    """The agents do what they are told, as a model would."""
-    if not (found := re.search(pattern, text)):
-        raise click.ClickException(f"the demo failed: its agent was told {text!r}")
-    return found[1]
+def _id_in(table: str) -> str:
+    if not (found := re.search(r"^[0-9a-z]{10}\b", table, re.MULTILINE)):
+        raise click.ClickException(f"the demo failed: there is no id in {table!r}")
+    return found[0]
