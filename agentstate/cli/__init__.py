@@ -15,40 +15,14 @@ from agentstate.base.lazy import load
 from agentstate.base.text import printable
 
 _BY_JOB = {
-    "See who needs you": {
-        "agents": "Show who is running, doing what, and who needs you.",
+    "Every day": {
         "watch": "See who needs you, and answer them, on one live screen.",
-        "answer": "Show an agent's permission prompt or question, or answer it.",
-        "jump": "Select an agent's tmux pane, or else say where it is.",
-        "dismiss": "Take a finished turn off the waiting list.",
-        "inbox": "Print what agents have sent you.",
-        "log": "Show one timeline of agents, messages and stopped calls.",
-        "status": "Sum up agents, broadcasts, deliveries and faults.",
-    },
-    "Tell them things": {
-        "broadcast": "Tell running agents something.",
-        "tell": "Tell one agent something, and wake it if it is idle.",
-        "ask": "Ask the running agents something, and wake the idle ones.",
-        "reply": "Answer a question, or any other message.",
-        "receipts": "Show who has read a broadcast, or else the latest one.",
-        "list": "List the live and scheduled broadcasts.",
-        "retract": "End a broadcast and lift its holds.",
-    },
-    "Keep them off each other's work": {
         "branches": "Show each branch, and whether it would merge.",
-        "changes": "List each uncommitted file, with the agents that changed it.",
-        "overlaps": "List the agents that have edited the same files.",
-        "diff": "Print one session's uncommitted changes alone, as a patch.",
-        "undo": "Take one session's uncommitted changes out.",
         "rescue": "Get back uncommitted work that a call removed.",
-        "history": "List a file's uncommitted versions, with their authors.",
-        "shred": "Delete the kept versions of a file or a directory.",
-        "processes": "List what agents have left running, and its ports.",
-        "lock": "Run a command while holding a machine-wide named lock.",
-        "claim": "Claim files for a while.",
-        "check": "Show what the guards would say to a call.",
-        "allow": "Let a denied call through, once.",
-        "rules": "List every rule in force, with where it comes from.",
+        "undo": "Take one session's uncommitted changes out.",
+        "broadcast": "Tell running agents something.",
+        "retract": "End a broadcast and lift its holds.",
+        "log": "Show one timeline of agents, messages and stopped calls.",
     },
     "Set up": {
         "demo": "Show what agentstate does, with three scripted agents.",
@@ -59,6 +33,11 @@ _BY_JOB = {
 }
 """Each command's line in `--help`, kept here so that `--help` imports no command."""
 _ONLY_NAMED = {
+    "Who needs you": "agents answer tell jump dismiss status",
+    "Messages": "ask reply inbox list receipts",
+    "Files": "changes diff history overlaps shred",
+    "Sharing": "lock claim processes",
+    "Guards": "allow check rules",
     "For agents": "ack show name mcp team",
     "Feeds and projects": "brain channel preview trust",
     "Machines and data": "relay forget export import",
@@ -96,7 +75,7 @@ class _Commands(click.Group):
 def cli() -> None:
     """The referee for coding agents that share a machine.
 
-    New here? `agentstate demo` shows what it does, and `agentstate install` turns it on.
+    New here? `agentstate demo` shows what it does, and `agentstate install --all` turns it on.
     """
 
 

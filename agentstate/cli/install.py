@@ -1,12 +1,13 @@
 import os
 import sys
+from dataclasses import dataclass
 from functools import partial
 
 import click
 
 from agentstate.api import NAMES as CLIENT_NAMES
 from agentstate.api import Settings
-from agentstate.base.errors import InputError
+from agentstate.base.errors import AgentStateError, InputError
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.doctor import live
 from agentstate.install import installing, manifesto, mcp, worker
@@ -26,7 +27,31 @@ client_option = click.option("--client", type=click.Choice(CLIENT_NAMES), help="
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
 
 
+@dataclass(frozen=True)
+class _Wishes:
+    """The options that are for Claude Code alone. None asks for the default."""
+
+    permissions: bool | None = None
+    with_mcp: bool = False
+    with_worker: bool | None = None
+
+    def permissions_in(self, place: Place) -> bool | None:
+        is_usual = place.scope != "project" and place.setup.permissions
+        return True if self.permissions is None and is_usual else self.permissions
+
+
+@dataclass(frozen=True)
+class _Installed:
+    client: str
+    file: SettingsFile
+    notes: list[str]
+
+    def facts(self) -> dict[str, object]:
+        return {"settings": self.file.path, "changed": self.file.has_changed, "notes": self.notes}
+
+
 @click.command("install")
+@click.option("--all", "everywhere", is_flag=True, help="Set up every client that is found.")
 @scope_option
 @client_option
 @click.option("--guards", is_flag=True, help="Also turn on the rule packs.")
@@ -45,10 +70,15 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would ch
     default=None,
     help="Serve tool calls from one process for each session. Default: on, if it works.",
 )
-@click.option("--launcher-only", is_flag=True, hidden=True)
+@click.option(
+    "--launcher-only",
+    is_flag=True,
+    help="Only point installed hooks at this copy, to guard sessions while another is upgraded.",
+)
 @dry_run_option
 @json_option
 def command(
+    everywhere: bool,
     scope: str,
     client: str | None,
     guards: bool,
@@ -59,55 +89,96 @@ def command(
     launcher_only: bool,
     dry_run: bool,
     as_json: bool,
-) -> None:
+) -> int:
     """Add the hooks to a client's settings, and create the database. It is safe to run again.
 
     \b
     Examples:
-      agentstate install
+      agentstate install --all
       agentstate install --guards
       agentstate install --client codex
     """
     settings = Settings.of_process()
     if launcher_only:
         installing.prepare_home(settings)
-        return
-    place = Place(client or Place.client, scope)
+        return 0
+    wishes, place = (
+        _Wishes(permissions, with_mcp, with_worker),
+        Place(client or Place.client, scope),
+    )
+    if everywhere and (client or printing):
+        raise click.UsageError("--all finds the clients itself: leave out --client and --print.")
     if (permissions or with_mcp) and not place.setup.has_extras:
         raise InputError("--permissions and --mcp are for Claude Code only: leave them out")
-    if printing and with_mcp:
-        raise click.UsageError("--print is for the hooks: register the MCP server apart from it.")
-    if printing and with_worker:
-        raise click.UsageError("--print is for script hooks: leave out --worker.")
-    if permissions is None and scope != "project" and place.setup.permissions:
-        permissions = True
-    notes = installing.check_version(settings, place)
+
+    done: list[_Installed] = []
+    failures: dict[str, str] = {}
     if printing:
-        print_json(installing.to_paste(settings, place, permissions=bool(permissions)))
-        if not dry_run:
-            installing.prepare_home(settings)
+        _print(settings, place, wishes, dry_run)
+    elif everywhere:
+        done, failures = _install_all(settings, scope, wishes, dry_run)
     else:
-        trial = partial(_try_mod, settings, dry_run=dry_run)
-        place, about_worker = worker.choose(settings, place, with_worker, trial)
-        notes += about_worker
-        file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
-    if guards and not dry_run:
+        done = [_install(settings, place, wishes, dry_run)]
+        done[0].notes.extend(() if client else installing.other_clients(settings, place))
+    if guards and not dry_run and (printing or done):
         installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
-    if printing:
-        for note in notes:
-            warn(note)
-        return
-    notes += mcp.install(settings, place, dry_run=dry_run) if with_mcp else []
+
+    active = _guards_on(Settings.of_process(), guards)
+    if as_json and not printing:
+        each = {one.client: one.facts() for one in done}
+        facts = {"clients": each, "failures": failures} if everywhere else each[place.client]
+        print_json({**facts, "dry_run": dry_run, "home": settings.home, "guards": active})
+    elif done:
+        _report(settings, done, active, dry_run)
+    for name, cause in failures.items():
+        warn(f"{Place(name).setup.title} was not set up: {cause}")
+    return int(bool(failures))
+
+
+def _print(settings: Settings, place: Place, wishes: _Wishes, dry_run: bool) -> None:
+    if wishes.with_mcp:
+        raise click.UsageError("--print is for the hooks: register the MCP server apart from it.")
+    if wishes.with_worker:
+        raise click.UsageError("--print is for script hooks: leave out --worker.")
+    notes = installing.check_version(settings, place)
+    print_json(installing.to_paste(settings, place, permissions=bool(wishes.permissions_in(place))))
+    if not dry_run:
+        installing.prepare_home(settings)
+    for note in notes:
+        warn(note)
+
+
+def _install_all(
+    settings: Settings, scope: str, wishes: _Wishes, dry_run: bool
+) -> tuple[list[_Installed], dict[str, str]]:
+    """What was installed, and the cause for each client that failed. A failure stops no other."""
+    found = (Place(name, scope) for name in installing.clients_here(settings))
+    if not (places := [place for place in found if scope in place.setup.scopes]):
+        raise InputError(
+            f"no client with a {scope} scope was found: install one, or name it with --client"
+        )
+    done, failures = [], {}
+    for place in places:
+        its_wishes = wishes if place.setup.has_extras else _Wishes()
+        try:
+            done.append(_install(settings, place, its_wishes, dry_run))
+        except (AgentStateError, OSError) as error:
+            failures[place.client] = str(error)
+    return done, failures
+
+
+def _install(settings: Settings, place: Place, wishes: _Wishes, dry_run: bool) -> _Installed:
+    notes = installing.check_version(settings, place)
+    trial = partial(_try_mod, settings, dry_run=dry_run)
+    place, about_worker = worker.choose(settings, place, wishes.with_worker, trial)
+    notes += about_worker
+    permissions = wishes.permissions_in(place)
+    file = installing.install(settings, place, permissions=permissions, dry_run=dry_run)
+    notes += mcp.install(settings, place, dry_run=dry_run) if wishes.with_mcp else []
     if place.scope == "user" and place.setup.has_extras:
         notes += manifesto.install(settings, dry_run=dry_run)
     notes += installing.advice(settings, place, file)
-    notes += () if client else installing.other_clients(settings, place)
-    active = _guards_on(Settings.of_process(), guards)
-    if as_json:
-        facts = {"settings": file.path, "changed": file.has_changed, "dry_run": dry_run}
-        print_json({**facts, "home": settings.home, "guards": active, "notes": notes})
-    else:
-        _report(settings, file, notes, active, dry_run)
+    return _Installed(place.client, file, notes)
 
 
 def _try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
@@ -118,21 +189,20 @@ def _try_mod(settings: Settings, *, dry_run: bool) -> tuple[bool | None, str]:
     return live.try_mod(settings)
 
 
-def _report(
-    settings: Settings, file: SettingsFile, notes: list[str], active: list[str], dry_run: bool
-) -> None:
-    done = "Would install the hooks in" if dry_run else "Installed the hooks in"
-    say(f"{done if file.has_changed else 'The hooks are already in'} {file.path}")
-    for note in notes:
-        say(note)
+def _report(settings: Settings, done: list[_Installed], active: list[str], dry_run: bool) -> None:
+    verb = "Would install the hooks in" if dry_run else "Installed the hooks in"
+    for each in done:
+        say(f"{verb if each.file.has_changed else 'The hooks are already in'} {each.file.path}")
+        for note in each.notes:
+            say(note)
     say(f"State: {settings.path('state.db')}")
     say(f"Guards on: {', '.join(_SAID_AS.get(name, name) for name in active) or 'none'}.")
     if "default tiers" not in active:
         say("Add --guards to stop everyday accidents too, such as a forced push to main.")
     if settings.home != os.path.expanduser("~/.agentstate"):
         say("Start the client with the same AGENTSTATE_HOME, or its hooks will use another home.")
-    if file.has_changed and not dry_run:
-        say("Next: start or restart your sessions, and run `agentstate agents`.")
+    if any(each.file.has_changed for each in done) and not dry_run:
+        say("Next: start or restart your sessions, and run `agentstate watch`.")
 
 
 def _guards_on(settings: Settings, defaults: bool) -> list[str]:

@@ -189,12 +189,20 @@ def _to_commit(settings: Settings, place: Place) -> list[str]:
     return [place.path(settings), *others]
 
 
+def clients_here(settings: Settings) -> list[str]:
+    """The clients whose program is on this machine, or that have run on it."""
+    return [
+        name
+        for name in clients.NAMES
+        if os.path.isdir(Place(name).setup.directory(settings.environ))
+        or discovery.executable(settings, name)
+    ]
+
+
 def other_clients(settings: Settings, place: Place) -> Iterator[str]:
     """A line for each other client on this machine that has no hooks yet."""
-    for other in (Place(name) for name in clients.NAMES if name != place.client):
-        has_run = os.path.isdir(other.setup.directory(settings.environ))
-        is_here = has_run or discovery.executable(settings, other.client)
-        if is_here and not other.mentions_us(settings):
+    for other in (Place(name) for name in clients_here(settings) if name != place.client):
+        if not other.mentions_us(settings):
             yield f"{other.setup.title} is on this machine too: run {other.command('install')}."
 
 

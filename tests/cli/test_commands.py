@@ -156,12 +156,16 @@ def test_the_shell_can_complete_commands_and_severities(box):
 def test_the_demo_tells_its_story_and_touches_no_real_home(box):
     story = (
         "@auth feat/auth needs approval",
-        "@web runs: git stash OTHERS-WORK: This would stash uncommitted work of @billing",
-        "@web runs: git stash push -- login.css It goes through.",
-        "@billing: Yes, since this morning.",
+        "@auth is answered: allow",
+        "conflicts with feat/billing: config.py",
+        "Your work conflicts with @auth",
+        "@search runs: sh tidy.sh It goes through.",
+        "Put back 1 file",
         "Read by 3 of 3.",
         "@auth runs: git push HOLD: Deploy freeze",
-        "@auth runs: git push It goes through.",
+        "@auth runs: sh release.sh",
+        "HOLD: Deploy freeze",
+        "@auth runs: sh release.sh It goes through.",
     )
     assert re.search(".*".join(map(re.escape, story)), " ".join(box.cli("demo").stdout.split()))
     assert not box.state_home.exists()
@@ -182,9 +186,9 @@ def test_publishing_names_the_holds_so_that_forgotten_quotes_show(box):
 
 
 def test_help_lists_every_command_once_and_each_summary_fits_its_line(box):
-    lines = box.cli("--help").stdout.partition("See who needs you:")[2].splitlines()
+    lines = box.cli("--help").stdout.partition("Every day:")[2].splitlines()
     rows = [re.split(r"\s{2,}", line.strip()) for line in lines if line.startswith(" ")]
     summed_up = [name for name, text in rows if text.endswith(".")]
     named = [name for _, text in rows if not text.endswith(".") for name in text.split(", ")]
-    assert summed_up[0] == "agents"
+    assert summed_up[0] == "watch"
     assert sorted(summed_up + named) == cli.list_commands(None)

@@ -334,6 +334,28 @@ def test_other_clients_are_mentioned_unless_one_was_named(box):
     assert "codex" not in box.cli("install", "--client", "claude", env=env).stdout
 
 
+def test_all_sets_up_each_client_that_is_found_although_one_fails(box):
+    box.write(box.home / ".codex/hooks.json", "{not JSON")
+    (box.home / ".gemini").mkdir()
+    done = box.cli("install", "--all", "--guards", "--no-worker", "--json", check=False)
+    report = json.loads(done.stdout)
+    assert done.returncode == 1 and "Codex CLI was not set up" in done.stderr
+    assert (list(report["clients"]), list(report["failures"])) == (["claude", "gemini"], ["codex"])
+    assert "agentstate" in (box.home / ".gemini/settings.json").read_text()
+    assert box.json("check", "git push -f origin main")["verdict"] == "deny"
+    assert not (box.home / ".copilot").exists()
+
+    (box.home / ".codex/hooks.json").unlink()
+    said = box.cli("install", "--all").stdout
+    assert (said.count("Installed the hooks in"), said.count("already in")) == (1, 2)
+
+
+def test_all_says_so_when_it_finds_no_client(box):
+    box.config.rmdir()
+    done = box.cli("install", "--all", check=False)
+    assert done.returncode == 1 and "no client" in done.stderr and not box.state_home.exists()
+
+
 def test_a_read_only_file_is_refused_and_what_print_gives_works_in_it(box, path):
     stored = box.write(box.root / "store" / "settings.json", "{}")
     stored.chmod(0o444)
