@@ -18,7 +18,7 @@ _MAKE_A_COMMIT = ("commit", "cherry-pick", "revert")
 _MOST_MOVES = 50
 
 
-class Landing(NamedTuple):
+class Landed(NamedTuple):
     worktree: str
     summary: str
 
@@ -36,8 +36,8 @@ def entries(
     default: Trunk,
     before: dict[str, BoardRow],
     rows: dict[str, BoardRow],
-) -> list[Landing]:
-    found: list[Landing] = []
+) -> list[Landed]:
+    found: list[Landed] = []
     for top, old in before.items():
         row = rows.get(top)
         moves = _moves(settings, top, old.head) if row and row.head != old.head else []
@@ -45,7 +45,7 @@ def entries(
         has_committed = any(move.action.startswith(_MAKE_A_COMMIT) for move in moves)
         had_work = has_committed or (old.ahead and not old.merged)
         if had_work and branch != default.name and _has_landed(sides, default, old, row, moves):
-            found.append(Landing(top, f"{branch or old.head[:7]} into {default.name}"))
+            found.append(Landed(top, f"{branch or old.head[:7]} into {default.name}"))
     return found
 
 
@@ -72,7 +72,7 @@ def _has_landed(
     return False
 
 
-def note(store: Store, found: list[Landing], now: float) -> None:
+def note(store: Store, found: list[Landed], now: float) -> None:
     """A merge goes to the worktree's last agent."""
     latest = "worktree = ? AND host IS NULL ORDER BY last_seen_at DESC LIMIT 1"
     for worktree, summary in found:

@@ -40,7 +40,7 @@ def read(path: str, home: str | None = None) -> ConfigFile:
     try:
         data = read_bytes(path)
     except (OSError, ValueError) as error:
-        data, file = b"", ConfigFile(path, error=_describe(path, error))
+        data, file = b"", ConfigFile(path, "", {}, {}, _describe(path, error))
     else:
         file = _read(path, data)
     spoiled: Sequence[str] = RULE_SECTIONS

@@ -42,16 +42,16 @@ def test_a_handle_reaches_its_terminal_alone_across_clear_and_rename(box, claude
 
 @pytest.mark.scripts_only
 def test_a_call_at_its_prompt_keeps_the_gate_shut_and_is_logged_if_it_runs(box, claude, state):
-    session = claude.open(main=[bash("touch deployed"), "all done"])
+    session = claude.open(main=[bash("/usr/bin/touch deployed"), "all done"])  # No stand-in.
     session.type("go")
     wait_for(lambda: [agent.needs for agent in state.agents()] == ["permission"])
     arguments = ("broadcast", "--hold", "touch deployed", "--wait", "--timeout", "0.1", "Freeze")
     shut = box.cli(*arguments, check=False)
     assert shut.returncode == 3
-    assert "`Bash: touch deployed` of @project (at a permission prompt)" in shut.stderr
+    assert "`Bash: /usr/bin/touch deployed` of @project (at a permission prompt)" in shut.stderr
 
     session.wait("Do you want")
     session.press("Enter", until=(box.project / "deployed").exists)
     session.wait("all done")
     box.cli("receipts", "--wait")
-    assert "touch … ran under the hold" in box.cli("log").stdout
+    assert "touch deployed ran under the hold" in box.cli("log").stdout

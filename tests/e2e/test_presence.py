@@ -59,13 +59,13 @@ def test_each_state_is_shown_and_clears_again(box, claude, state):
     shows("stopped by an API error", "idle", "error", None)
 
     thinking = threading.Event()
-    prompt("four", lambda _: thinking.wait(120) and "all well", screen="esc to interrupt")
+    prompt("Add invoices", lambda _: thinking.wait(120) and "all well", screen="esc to interrupt")
     shows("working", "working", None, None)
     thinking.set()
     terminal.wait("all well")
     shows("idle", "idle", None, None)
     (agent,) = state.agents()
-    assert (agent.handle, agent.task, agent.pane) == ("billing", "four", "%0")
+    assert (agent.handle, agent.task, agent.pane) == ("billing", "Add invoices", "%0")
     assert agent.model == claude.model.to()[-1].body["model"]
     assert state.jump("@billing").startswith("Selected @billing")
     assert box.errors() == []

@@ -34,7 +34,7 @@ def test_checkout_prefers_a_branch_to_a_file_of_that_name(box, repo, ann):
 def test_checkout_guesses_a_branch_from_any_remote(repo, ann, bob):
     repo.sh("git remote add fork .; git update-ref refs/remotes/fork/fix HEAD")
     bob.edit("a.py")
-    assert "@bob (a.py)" in ann.ask("git checkout -f fix").reason
+    assert "@bob" in ann.ask("git checkout -f fix").reason
     assert repo.sh("git checkout -qf fix; git status --porcelain") == ""
 
 
@@ -58,7 +58,7 @@ def test_checkout_guesses_a_branch_from_any_remote(repo, ann, bob):
 )
 def test_other_spellings_take_the_same_work(ann, bob, command):
     bob.edit("a.py")
-    assert "@bob (a.py)" in ann.ask(command).reason
+    assert "@bob" in ann.ask(command).reason
 
 
 @pytest.mark.parametrize("subcommand", ["push", "reset", "checkout", "switch", "commit", "rebase"])

@@ -50,7 +50,8 @@ def test_a_claim_is_mentioned_once_and_not_enforced_in_another_worktree(state, a
 
 def test_a_claim_inside_a_worktree_stops_its_removal_from_outside(ann, ben):
     ben.run("claim", "src/**", cwd=ben.base["cwd"])
-    assert "CLAIMED: " in ann.tool("Bash", command="rm -r .claude/worktrees").reason
+    found = ann.box.state.check("rm -r .claude/worktrees", agent=ann.key).findings
+    assert "CLAIMED" in [finding.rule_id for finding in found]
 
 
 def test_an_agent_learns_who_holds_a_claim_after_the_person_says_no(box, state, ann):

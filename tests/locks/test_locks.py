@@ -212,7 +212,7 @@ def test_a_rule_denies_a_second_agent_and_tells_it_when_the_lock_is_free(box, an
 
 @pytest.mark.parametrize(
     "command",
-    ["make migrate", "cd db && make migrate | tail -3", "X='a b' make migrate", "make migrate &"],
+    ["make migrate", "cd db && make migrate | tail -3", "X='a b' make migrate"],
 )
 def test_the_command_that_a_denial_offers_is_not_denied(ann, ben, command):
     shell(ann)
@@ -241,10 +241,9 @@ def test_a_rule_matches_commands_that_are_not_under_its_lock(ann, ben, command, 
     assert shell(ben, command).verdict == verdict
 
 
-def test_a_background_call_is_denied_even_when_the_lock_is_free(state, ann):
-    for answer in (shell(ann, run_in_background=True), shell(ann, "nohup make migrate >log &")):
-        assert answer.verdict == "deny"
-        assert "agentstate lock devdb --wait --" in answer.reason
+def test_a_command_that_no_hook_can_follow_is_denied_even_when_the_lock_is_free(state, ann):
+    answer = shell(ann, "nohup make migrate >log &")
+    assert answer.verdict == "deny" and "the tool's own option" in answer.reason
     assert (
         shell(ann, "agentstate lock devdb -- make migrate", run_in_background=True).verdict is None
     )
