@@ -10,7 +10,7 @@ from agentstate.api.files import FileService, Path
 from agentstate.api.service import reader, text
 from agentstate.base.errors import InputError
 from agentstate.base.progress import counted
-from agentstate.base.text import count, one_line
+from agentstate.base.text import first_few, one_line
 from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.publishing import notify
 from agentstate.events import Agent
@@ -135,9 +135,7 @@ class ChangeMethods(FileService):
             self._pass_write_guards(caller, tuple(plan.files), command, "undo")
         selection = Selection(plan.keys, plan.since, plan.uncertain)
         loss = self._work(selection, plan.files).undo(plan, Occasion(caller, command))
-        names = ", ".join(one_line(_from(agent, path), 100) for path in list(plan.files)[:_SHOWN])
-        more = len(plan.files) - _SHOWN
-        names += f" and {count(more, 'more file')}" if more > 0 else ""
+        names = first_few([one_line(_from(agent, path), 100) for path in plan.files], _SHOWN)
         with store.write():
             history.note(store, "undone", now, agent.key, None, f"{names}. Rescue id: {loss}")
             if not caller and (running := registry.get(store, agent.key)) and running.is_running:

@@ -95,8 +95,11 @@ class RescueMethods(FileService):
     def _notice_losses(self) -> None:
         """The person may have destroyed something too, which fires no hook."""
         self._catch_up()
+        losses.list_waiting(self._store)
+        here = top_of(self._directory)
         for checkout in tables.checkouts(self._store, "1"):
-            looks.catch_up(self._store, self._settings, checkout.top, max_age=float("inf"))
+            max_age = 0 if checkout.top == here else float("inf")
+            looks.catch_up(self._store, self._settings, checkout.top, max_age)
         if not self._store.is_copy:
             retention.tidy_if_due(self._store, self._settings, time.time())
 

@@ -7,16 +7,13 @@ import os
 from agentstate.base.errors import LimitError
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
-from agentstate.git.checkout import top_of
+from agentstate.calls.table import Call
+from agentstate.git.checkout import place_of, top_of
+from agentstate.guards.context import CallContext
 from agentstate.journal.generated import is_generated
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.calls.table import Call
-    from agentstate.guards.context import CallContext
-
 _MOST_NAMED = 500
-_MOST_PLACES = 20
+_MOST_PLACES = _MOST_MENTIONED = 20
 
 
 def located(call: Call, context: CallContext) -> Call:
@@ -30,6 +27,23 @@ def located(call: Call, context: CallContext) -> Call:
         named=tuple(path.rstrip("/") for path in named if encodable(path) == path),
         places=tuple(sorted(top for top in tops if top and encodable(top) == top))[:_MOST_PLACES],
     )
+
+
+def mentioned(context: CallContext, top: str) -> set[str]:
+    """The words of a command that may be files in a checkout, as paths from its top."""
+    words = ((each.cwd, word) for each in context.commands for word in each.words[1:])
+    paths = (os.path.normpath(os.path.join(cwd, word)) for cwd, word in words if "." in word)
+    inside = [path for path in paths if path.startswith(f"{top}/") and "\0" not in path]
+    found = (
+        place_of(os.path.realpath(path), {})
+        for path in inside[:_MOST_MENTIONED]
+        if os.path.isfile(path)
+    )
+    return {
+        name
+        for at, name in filter(None, found)
+        if at == top and not is_generated(name, is_ignored=True)
+    }
 
 
 def doomed(context: CallContext) -> list[str]:

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base import startup
+from agentstate.base.hints import Iterable
 from agentstate.base.record import Record
 from agentstate.events import Agent
 from agentstate.journal import tables
 from agentstate.journal.owners import Owners
 from agentstate.journal.tables import COMMAND, EDIT, IGNORED, NOBODY, SCRIPT, SKIPPED, UNCERTAIN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING or not startup.is_hurried:
-    from collections.abc import Iterable
-
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 _STRONGEST_FIRST = (EDIT, COMMAND, SCRIPT, UNCERTAIN, tables.UNKNOWN)
 

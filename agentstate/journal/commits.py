@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from agentstate.agents import registry
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.masking import mask
 from agentstate.base.record import Record
 from agentstate.git import layout
 from agentstate.git.checkout import project_of, shared_file
+from agentstate.git.run import Git
 from agentstate.journal.causes import Suspects
 from agentstate.journal.tables import Checkout
 from agentstate.store import history
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from agentstate.git.run import Git
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 _MOST_NEW = 200
 _MARGIN = 0.02

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from agentstate import config
 from agentstate.base.lazy import load
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.settings import Settings
+from agentstate.settings import Settings
 
 
 class Exclusions:

@@ -1,6 +1,7 @@
 """Turning each new content of a file into a version, its authors and, if work went, a loss."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from agentstate.base.ids import new_id
@@ -41,7 +42,7 @@ class Ledger:
         self._reader, self._keeper, self._store = reader, keeper, reader.store
         self._owners = Owners(reader.store)
         self.versions: list[Version] = []
-        self._takings: list[Taking] = []
+        self._takings: dict[str, list[Taking]] = {}
         self._donors: dict[bytes, str] = {}
         """The lines that files have lost in this look, which another may have gained."""
         self._borrowed: set[bytes] = set()
@@ -82,7 +83,7 @@ class Ledger:
         is_plain = not before.steps and not donors
         woven = None if is_plain else self._woven(before, after, version.id, donors)
         if before.steps and not before.is_as_committed and before.content:
-            self._takings.append(Taking(before, version, cause, woven))
+            self._takings.setdefault(before.path, []).append(Taking(before, version, cause, woven))
         if woven:
             self._donors |= weave.donors_of(woven.dropped)
             self._borrowed |= woven.borrowed
@@ -119,7 +120,7 @@ class Ledger:
         """Newest first. A stash, a rescue or a hook that parks files may be bringing one back."""
         top, path = self._reader.git.top, tables.stored(file.path)
         found = losses.files(self._store, "checkout = ? AND path = ? AND steps != ''", top, path)
-        found += (each.lost for each in self._takings if each.before.path == file.path)
+        found += (each.lost for each in self._takings.get(file.path, ()))
         return found[::-1]
 
     def _donors_in(self, lost: LostFile) -> dict[bytes, str]:
@@ -130,7 +131,7 @@ class Ledger:
         latest = {each.path: each for each in self.versions}.values()
         arrived = {each.content for each in latest if each.effect == tables.CREATED}
         found = []
-        for taking in self._takings:
+        for taking in chain.from_iterable(self._takings.values()):
             is_moved = taking.version.effect == DELETED and taking.before.content in arrived
             victims = None if is_moved and taking.before.size else self._victims(taking)
             is_wiped = taking.version.effect in (DELETED, REVERTED)
@@ -209,8 +210,13 @@ def _is_worth_telling(lost: Version, taking: Taking, is_wiped: bool) -> bool:
     """What one script generated and another generates again is nobody's loss."""
     is_ignored = taking.before.status == tables.IGNORED
     is_generated = lost.evidence in (SCRIPT, tables.UNCERTAIN) or (is_ignored and not lost.agents)
-    if is_generated and is_ignored and lost.agents:
-        return False
+    if (
+        is_generated
+        and lost.agents
+        and not taking.before.base
+        and (is_ignored or NOBODY in lost.agents)
+    ):
+        return False  # It is a build's or a test's by-product.
     is_aimed = taking.cause.evidence in (EDIT, tables.COMMAND)
     is_text = taking.woven is not None
     return is_wiped or is_aimed or (is_text and not is_generated)

@@ -1,5 +1,6 @@
 """One look: read a checkout's uncommitted state, and save what differs from the last look."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from agentstate.agents import registry
+from agentstate.base.files import spelled_on_disk
 from agentstate.base.times import MINUTE
 from agentstate.git.checkout import top_of
 from agentstate.git.run import Git
@@ -91,6 +93,10 @@ class Look:
         is_gone = self._top == self._checkout.project and top_of(self._top) != self._top
         stack = Stack(self._store, self._git, self._checkout) if has_git or is_gone else None
         lost = [*self._lost_from_files(found, has_git), *self._lost_from_git(found, stack)]
+        stashed = stack.gained if stack else ()  # Those are put aside, which is news to nobody.
+        lost = [
+            (why, file.replace(victims=()) if file.path in stashed else file) for why, file in lost
+        ]
         if found.is_whole and found.head:
             made = commits.since_last_look(self._store, self._git, self._checkout, self._suspects)
             self._commits = list(made)
@@ -115,6 +121,8 @@ class Look:
         at, present = time.time(), {}
         for seen in sorted((queue.sight(self._top, path) for path in entries), key=_size):
             entry = entries[seen.path]
+            if entry.status == IGNORED and self._was_respelled(seen.path):
+                seen = queue.Sighting(seen.path)
             file = self._tracker.last_seen(seen.path, entry).replace(status=entry.status)
             content = file.content
             if seen.stamp != file.stamp or not seen.stamp or self._keeper.owes(seen, file):
@@ -122,6 +130,11 @@ class Look:
                 content = self._keeper.content_of(seen, file)
             present[seen.path] = Seen(seen, content, at)
         return present
+
+    def _was_respelled(self, path: str) -> bool:
+        """Where letter case does not count, a file that has been renamed answers to both names."""
+        known, whole = self.known.get(path), os.path.join(self._top, path)
+        return bool(known and known.status != IGNORED and spelled_on_disk(whole, {}) != whole)
 
     def _take_sightings(self, entries: dict[str, Entry], present: dict[str, Seen]) -> None:
         """The queue is read only now, so that no earlier sighting can come to light later."""

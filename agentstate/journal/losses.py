@@ -7,19 +7,16 @@ import os
 import time
 
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.files import read_text, remove
+from agentstate.base.hints import Iterable, Iterator, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
 from agentstate.journal.tables import File, stored
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-
-    from agentstate.shell.script import Command
-    from agentstate.store.connection import Store
+from agentstate.shell.script import Command
+from agentstate.store.connection import Store
 
 LIFE = 7 * DAY
 _COMMAND_BYTES = 200
@@ -154,8 +151,7 @@ def settle(store: Store, loss: str, still_lost: Sequence[LostFile]) -> None:
 def delete(store: Store, ids: Iterable[str]) -> None:
     rows = [(each,) for each in ids]
     for (copy_id,) in rows:
-        if os.path.lexists(archive := archive_of(store, copy_id)):
-            os.unlink(archive)
+        remove(archive_of(store, copy_id))
     store.execute_many("DELETE FROM lost_files WHERE loss = ?", rows)
     store.execute_many("DELETE FROM rescue_copies WHERE id = ?", rows)
 
@@ -173,6 +169,20 @@ def forget_contents(store: Store, ids: str) -> None:
 def archive_of(store: Store, copy_id: str) -> str:
     """Where release 0.2.0 kept a copy's files."""
     return os.path.join(store.home, "rescue", f"{copy_id}.tar")
+
+
+def list_waiting(store: Store) -> None:
+    """When the database was locked, release 0.2.0 left a copy's row in a file beside it."""
+    folder = os.path.dirname(archive_of(store, ""))
+    for name in os.listdir(folder) if os.path.isdir(folder) and not store.is_copy else ():
+        if name.endswith(".row"):
+            store.execute(
+                f"INSERT INTO rescue_copies ({', '.join(RescueCopy._fields)}, checkouts) SELECT"
+                " ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+                " WHERE ?1 NOT IN (SELECT id FROM rescue_copies)",
+                *load_json(read_text(os.path.join(folder, name))),
+            )
+            remove(os.path.join(folder, name))
 
 
 def targets(store: Store, commands: Iterable[Command], now: float) -> Iterator[str]:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from agentstate.agents import liveness, registry
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Agent
-    from agentstate.store.connection import Store
+from agentstate.events import Agent
+from agentstate.store.connection import Store
 
 
 class Owners:

@@ -12,11 +12,8 @@ import stat
 import time
 
 from agentstate.base.files import give_to_owner, is_settled, make_directory, read_bytes
+from agentstate.base.hints import Iterable
 from agentstate.base.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
 
 MAX_SIGHTED_BYTES = 2 << 20
 """What one request carries at most. Other files are read by the look."""

@@ -44,9 +44,7 @@ def lost(
         base = b"".join(reader.lines(before, before.base) or ())
         present = b"".join(reader.lines(file, file.content) or ())
         if not lines.holds_work(present, staged, base):
-            where = "checkout = ? AND path = ? AND content = ?"
-            top, name = reader.git.top, tables.stored(path)
-            made = tables.versions(reader.store, where, top, name, before.indexed)
+            top = reader.git.top
             yield LostFile(
                 top,
                 path,
@@ -55,5 +53,5 @@ def lost(
                 len(staged),
                 before.folders,
                 left_behind=file.content,
-                victims=(made and made[0].agents) or (tables.NOBODY,),
+                victims=tables.makers_of(reader.store, top, path, before.indexed),
             )

@@ -44,11 +44,14 @@ class Stack:
         self._known = {row[0]: row[1:] for row in store.rows(query, checkout.project)}
         self._present = git_stash.stack(checkout.top) if top_of(git.top) == git.top else []
         self._rows: list[tuple[object, ...]] = []
+        self.gained: set[str] = set()
+        """The paths in the stashes that are new."""
 
     def keep_new(self, keeper: Keeper, suspects: Suspects) -> Iterator[tuple[Cause, LostFile]]:
         """Yields each file of each new stash, with who stashed it."""
         for stash in [each for each in self._present if each.commit not in self._known][:_MOST_NEW]:
             cause, files = suspects.of_stash(stash.made_at), list(self._read(stash, keeper))
+            self.gained.update(file.path for file in files)
             listed = dump_json([[*each.as_dict().values()][1:7] for each in files])
             self._rows.append(
                 (stash.commit, *_maker(cause), stash.made_at, self._checkout.project, listed)
@@ -65,14 +68,14 @@ class Stack:
     def dropped(self) -> Iterator[LostFile]:
         """The files of the stashes that are gone, but for those that were applied somewhere."""
         for maker, rows in (self._known[commit] for commit in self._gone):
-            files = [
-                LostFile(self._git.top, *row).replace(victims=(maker,)) for row in load_json(rows)
-            ]
+            files = [LostFile(self._git.top, *row) for row in load_json(rows)]
             lost = list(snapshots.unapplied(self._git, self._store.home, files))
             # Once a file's working version has been applied, its staged one is merely older.
             first = {file.path: file.content for file in reversed(files)}
             gone = {file.path for file in lost if file.content == first[file.path]}
-            yield from (file for file in lost if file.path in gone)
+            for file in (file for file in lost if file.path in gone):
+                authors = tables.makers_of(self._store, file.checkout, file.path, file.content)
+                yield file.replace(victims=tuple({*authors, *filter(None, [maker])}))
 
     @property
     def _gone(self) -> set[str]:

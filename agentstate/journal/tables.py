@@ -5,16 +5,11 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.hints import Any, Collection, Iterable
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
 from agentstate.base.text import encodable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
-    from typing import Any
-
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 NOBODY = ""
 """In place of an agent's key: the person, or anything else that fires no hook."""
@@ -155,6 +150,13 @@ def versions(store: Store, condition: str, *parameters: object) -> list[Version]
             f"{query} ORDER BY +rowid", *parameters
         )
     ]
+
+
+def makers_of(store: Store, top: str, path: str, content: str) -> tuple[str, ...]:
+    """Who first gave a file this content."""
+    where = "checkout = ? AND path = ? AND content = ?"
+    found = versions(store, where, top, stored(path), content)
+    return (found[0].agents if found else ()) or (NOBODY,)
 
 
 def versioned(store: Store, place: str, table: str = "file_versions") -> list[tuple[str, str]]:

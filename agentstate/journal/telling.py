@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from agentstate.agents import registry
-from agentstate.base.text import count, one_line, safe_name
+from agentstate.base.text import first_few, one_line, safe_name
 from agentstate.base.times import DAY
 from agentstate.broadcasts.publishing import notify
 from agentstate.journal import losses, tables, warnings
@@ -47,7 +47,9 @@ def _tell(store: Store, copy: RescueCopy, files: Sequence[LostFile], now: float)
     did = "may have removed" if " or " in copy.caller else "removed"
     told = []
     for key in dict.fromkeys(key for each in files for key in each.victims):
-        paths = _some([each.path for each in files if key in each.victims])
+        paths = first_few(
+            [one_line(each.path, 100) for each in files if key in each.victims], _SHOWN
+        )
         victim = owners.of(key)
         text = f"{copy.caller}'s {command} {did} your uncommitted work in {paths}. {way_back}"
         if key == NOBODY:
@@ -61,8 +63,3 @@ def _tell(store: Store, copy: RescueCopy, files: Sequence[LostFile], now: float)
         history.note(store, "lost", now, copy.agent, None, f"{what} Rescue id: {copy.id}")
         if caller and caller.is_running:
             notify(store, [caller.key], f"Your {what} {way_back}", now + DAY, now)
-
-
-def _some(paths: Sequence[str]) -> str:
-    more = f" and {count(len(paths) - _SHOWN, 'more file')}" if paths[_SHOWN:] else ""
-    return ", ".join(one_line(path, 100) for path in paths[:_SHOWN]) + more

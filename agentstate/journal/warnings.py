@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.times import DAY
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.store.connection import Store
+from agentstate.store.connection import Store
 
 ANY_SESSION = ""
 

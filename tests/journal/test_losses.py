@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tests.changes.scene import suggestion
+from tests.git.test_letter_case import caseless  # noqa: F401
 from tests.journal.scene import numbered, replace
 
 PARKING = "#!/bin/sh\ngit diff > ../p; git checkout -q -- .; eval $MEANWHILE; git apply ../p\n"
@@ -163,3 +164,33 @@ def test_what_is_saved_while_a_discard_waits_at_its_prompt_is_kept(box, repo, an
     ann.fake.event("PostToolUse", **call, tool_response={}, duration_ms=5)
     box.state.rescue(box.state.rescue_copies()[0].id)
     assert (repo.top / "a.py").read_text() == "a.py\nsaved\n"
+
+
+def test_a_stash_is_news_to_nobody_until_it_is_dropped(box, repo, ann):
+    bob = repo.agent("bob", env={"AGENTSTATE_GUARD_OTHERS_WORK": "off"})
+    ann.edit("a.py")
+    bob.run("git stash -q"), bob.run("git stash pop -q"), bob.run("git stash -q")
+    assert told(ann) == ""
+    bob.run("git stash drop -q")
+    assert "removed your uncommitted work in a.py" in told(ann)
+
+
+@pytest.mark.parametrize("command", ["python3 fix.py a.py", "./generate"])
+def test_a_save_with_no_prompt_after_it_is_seen_before_a_script_runs(box, repo, ann, command):
+    if "a.py" not in command:
+        box.sql("UPDATE checkouts SET looked_at = looked_at - 100")
+    repo.sh("echo saved >> a.py")
+    ann.run(command, does="echo generated >> a.py")
+    box.cli("undo", "@ann", "--yes")
+    assert (repo.top / "a.py").read_text() == "a.py\nsaved\n"
+
+
+def test_where_letter_case_does_not_count_two_spellings_are_one_file(box, repo, ann, caseless):  # noqa: F811
+    for spelled in ("DOCS/Guide.MD", "docs/guide.md"):
+        call, _ = ann.begin("Edit", file_path=str(repo.top / spelled))
+        repo.sh("echo more >> docs/guide.md")
+        ann.end(call)
+    ann.edit("readme.md")
+    ann.script("mv readme.md README.md")
+    assert repo.owners() == {"docs/guide.md": ["ann"], "README.md": ["ann"]}
+    assert [each.authors for each in box.state.history("Docs/GUIDE.md")] == [("@ann",)] * 2

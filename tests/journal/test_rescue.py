@@ -1,10 +1,12 @@
 """Rescue copies, with real git. Each command is announced to the hook, and then really run."""
 
+import json
 import os
 import random
 import sqlite3
 import stat
 import subprocess
+import tarfile
 import time
 from contextlib import closing
 from datetime import timedelta
@@ -113,7 +115,7 @@ def test_with_rescue_off_no_content_is_kept(box, state, ann):
     box.write("a.txt", "mine")
     ann.prompt()
     do(ann, "git reset --hard")
-    assert state.rescue_copies() == []
+    assert box.sql("SELECT * FROM rescues") == []
     assert not [
         each
         for each in (box.state_home / "journal").rglob("*")
@@ -314,3 +316,30 @@ def test_an_agents_rescue_passes_the_write_guards(box, state, ann, guard, verdic
         ann.event("PermissionRequest", tool_name="Bash", tool_input={"command": command})
     box.cli("rescue", copy.id, env=as_agent if verdict == "ask" else None)
     assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_tar_copy_from_an_earlier_release_keeps_its_id_and_restores(box, state, ann, is_listed):
+    paths = [str(box.write(name, "mine")) for name in ("a.txt", "b.txt", "new/f")]
+    (box.project / "new").chmod(0o700)
+    (box.project / "link").symlink_to("a.txt")
+    paths.append(str(box.project / "link"))
+    before, archive = tree(box.project), box.write(box.state_home / "rescue/0ld1d.tar", "")
+    with tarfile.open(archive, "w") as tar:
+        for path in (*paths, box.project / "new"):
+            tar.add(path, recursive=False)
+    head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=box.project).decode().strip()
+    checkouts = json.dumps({str(box.project): {"commits": [head], "staged": {}}})
+    row = ["0ld1d", time.time(), None, "@ann", "git reset", 17, 0, json.dumps(paths), checkouts]
+    if is_listed:
+        box.sql("INSERT INTO rescue_copies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", *row)
+    else:
+        box.write(f"{archive}.row", row)
+    sh(box, "git reset -q --hard; git clean -qfd; echo newer > b.txt")
+
+    assert state.rescue("0ld1d").newer == (paths[1],)
+    state.rescue("0ld1d", force=True)
+    assert tree(box.project) == before
+    assert stat.S_IMODE((box.project / "new").stat().st_mode) == 0o700
+    state.delete_rescue_copies("0ld1d")
+    assert list(archive.parent.iterdir()) == []

@@ -6,33 +6,32 @@ import os
 
 from agentstate import events
 from agentstate.base import startup
+from agentstate.base.hints import Iterable
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
 from agentstate.branches import news
 from agentstate.calls import life, table
+from agentstate.calls.table import Call
 from agentstate.git.checkout import place_of, top_of
 from agentstate.hook import reach
-from agentstate.hook.context import Contribution
+from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import queue, tables, warnings
 from agentstate.journal.exclusions import Exclusions
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from agentstate.calls.table import Call
-    from agentstate.hook.context import Hook
-    from agentstate.journal.queue import Sighting
+from agentstate.journal.queue import Sighting
 
 _LOOKING = "agentstate.hook.handlers.looking"
 _MOST_CHECKED = 100
 """How many of a checkout's latest uncommitted files are checked round each shell call."""
+_STALE = 60.0
+"""After this many seconds with no look, the person may well have saved what a script will reach."""
+_CLOCK_TICK = 0.02
 _PAUSE = 0.5
 """A call that took more seconds than this to be let through has waited for a person."""
 
 
 def begin_turn(hook: Hook) -> None:
-    tables.begin_turn(hook.store, hook.caller.terminal or hook.caller.session_id, hook.now)
+    if not hook.event.ended_tasks:  # The news that a task has ended continues a turn.
+        tables.begin_turn(hook.store, hook.caller.terminal or hook.caller.session_id, hook.now)
 
 
 def protect(hook: Hook) -> Contribution | None:
@@ -72,10 +71,22 @@ def before_call(hook: Hook) -> None:
     if call.is_shell and call.places:  # A client may report no end until the whole batch has run.
         calls += table.unfinished(hook.store, call.agent)
     for top in call.places:
-        if call.is_shell and (has_waited or queue.is_due(hook.store.home, top)):
-            load(f"{_LOOKING}:wait_for")(hook, top, queue.WHOLE if has_waited else queue.NAMED)
-        if changed := _changed(hook, top, calls):
+        mentioned = _catch_up(hook, top, has_waited) if call.is_shell else []
+        if changed := [*_changed(hook, top, calls), *mentioned]:
             _request(hook, top, queue.NAMED, changed, call.id)
+
+
+def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
+    """Wait for a look that is pending or overdue, or else sight what the command mentions."""
+    known = tables.checkout(hook.store, top)
+    looked_at = known.looked_at if known else 0
+    is_overdue = has_waited or (looked_at and hook.now - looked_at > _STALE)
+    if is_overdue or queue.is_due(hook.store.home, top):
+        load(f"{_LOOKING}:wait_for")(hook, top, queue.WHOLE if is_overdue else queue.NAMED)
+    if is_overdue or not hook.judged:
+        return []
+    seen = (queue.sight(top, name) for name in reach.mentioned(hook.judged[-1], top))
+    return [each for each in seen if each.stamp and each.changed_at > looked_at - _CLOCK_TICK]
 
 
 def after_event(hook: Hook) -> None:

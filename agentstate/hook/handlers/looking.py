@@ -7,11 +7,12 @@ from contextlib import suppress
 
 from agentstate.base import log
 from agentstate.base.errors import AgentStateError, StoreBusyError
-from agentstate.base.text import count, one_line
+from agentstate.base.text import first_few, one_line
 from agentstate.base.times import MINUTE
 from agentstate.branches import survey
 from agentstate.calls import observing, table
 from agentstate.git.checkout import place_of, top_of
+from agentstate.git.run import GitError
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.findings import HIGH, Finding
@@ -44,7 +45,8 @@ def look_after_reply(store: Store, settings: Settings, tops: list[str]) -> None:
             looks.catch_up(store, settings, other)
         for top in tops:
             store.renew()
-            survey.after_look(store, settings, top, time.time())
+            with suppress(GitError):  # The look has told the person that git fails.
+                survey.after_look(store, settings, top, time.time())
         retention.tidy_if_due(store, settings, time.time())
 
 
@@ -124,8 +126,7 @@ def _warnings(context: CallContext) -> Iterator[str]:
 
 
 def _cannot_keep(lost: dict[str, str], context: CallContext) -> Finding:
-    names = ", ".join(one_line(context.shown(path), 100) for path in sorted(lost)[:_SHOWN])
-    more = f" and {count(len(lost) - _SHOWN, 'more file')}" if len(lost) > _SHOWN else ""
+    names = first_few([one_line(context.shown(path), 100) for path in sorted(lost)], _SHOWN)
     reasons = "; ".join(list(dict.fromkeys(lost.values()))[:2])
-    message = f"This would destroy {names}{more}, of which no copy can be kept: {reasons}."
+    message = f"This would destroy {names}, of which no copy can be kept: {reasons}."
     return Finding("NOT-KEPT", HIGH, message, ask=True)
