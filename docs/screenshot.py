@@ -55,7 +55,7 @@ def play(box: Sandbox, stack: ExitStack) -> None:
     for name in ("auth", "search", "cart"):
         run(agents[name], f"touch {name}.py && {COMMIT}")
     run(agents["auth"], "mkdir db && touch db/0042_oauth.sql oauth.py")
-    run(agents["auth"], "ls db")
+    run(agents["auth"], "test -d db")
     run(agents["docs"], "touch api.md errors.md")
     run(agents["billing"], "echo \"FIELDS = ['name', 'vat']\" > users.py")
     run(agents["emails"], "echo \"FIELDS = ['name', 'email']\" > users.py")
@@ -92,7 +92,7 @@ async def photograph(size: tuple[int, int]) -> str:
         return picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
-def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "24") -> None:
+def main(file: str = "docs/watch.svg", columns: str = "124", rows: str = "25") -> None:
     with tempfile.TemporaryDirectory() as root:
         box = Sandbox(root)
         with mock.patch.dict(os.environ, box.env, clear=True), ExitStack() as stack:

@@ -142,7 +142,8 @@ def _with_own_session(
 def _task(agent: Agent, event: Event) -> str | None:
     if not event.prompt:
         return agent.task
-    is_new = not agent.task or load("agentstate.agents.words:has_substance")(event.prompt)
+    has_substance = load("agentstate.agents.words:has_substance")
+    is_new = not agent.task or has_substance(event.prompt, is_answer=agent.needs == "reply")
     return brief(event.prompt) if is_new else agent.task
 
 

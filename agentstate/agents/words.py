@@ -17,6 +17,8 @@ _REQUESTS = (
     *(f"{verb} your" for verb in ("i need", "waiting for", "awaiting")),
     *("tell me which", "tell me whether", "reply with", "say the word"),
 )
+_LONGEST_ANSWER = 5
+"""In words, less the filler."""
 _FILLER = """
 a again ahead all and both carry commit continue cool do done fine for go going good great it just
 keep let's lgtm looks me next nice no nope now ok okay on one option perfect please proceed push
@@ -25,12 +27,14 @@ yep yes you
 """
 
 
-def has_substance(prompt: str) -> bool:
-    """Whether a prompt says what to do, unlike "go on", "yes please" or "option 2"."""
+def has_substance(prompt: str, *, is_answer: bool = False) -> bool:
+    """Whether a prompt sets a task, unlike "go on", "option 2" or a short answer to a question."""
     start, filler = prompt.lstrip()[:200], _FILLER.split()
     words = [word for word in _words(start) if word not in filler and not word.isdigit()]
     is_unspaced = any(len(word) > 5 and not word.isascii() for word in words)
-    return len(words) > 1 or is_unspaced or start.startswith("/")
+    return (
+        len(words) > (_LONGEST_ANSWER if is_answer else 1) or is_unspaced or start.startswith("/")
+    )
 
 
 def ending(message: str, most: int = SAID_CHARACTERS) -> str | None:

@@ -1,11 +1,13 @@
 """What an agent has to show for its work, for the person who is to review it."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 
 from agentstate.base.errors import StoreBusyError
 from agentstate.calls.table import DONE, Call
-from agentstate.journal import looks, queue
+from agentstate.git.run import Git
+from agentstate.journal import looks, queue, tables
 from agentstate.journal.tables import IGNORED
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -19,8 +21,8 @@ _VERSIONS = (
     f" AND f.status IS NOT '{IGNORED}' ORDER BY v.rowid"
 )
 _COMMITS = (
-    "SELECT 1 FROM made_commits JOIN conversations ON key = agent"
-    " WHERE made_at >= ? AND terminal = ?"
+    "SELECT checkout, id FROM made_commits JOIN conversations ON key = agent"
+    " WHERE made_at >= ? AND terminal = ? ORDER BY made_at"
 )
 
 
@@ -46,3 +48,13 @@ def left_work(store: Store, settings: Settings, calls: Sequence[Call], since: fl
 def _is_unwatched_edit(call: Call) -> bool:
     is_in_project = any(path.startswith(f"{call.cwd}/") for path in call.writes)
     return is_in_project and call.state == DONE and not call.places
+
+
+def committed(store: Store, settings: Settings, terminal: str) -> bytes:
+    """The commits of a terminal's latest turn, as `git show` gives them."""
+    shown = ("show", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--format=medium")
+    return b"\n".join(
+        Git(top, settings.environ).run(*shown, "--no-color", commit)
+        for top, commit in store.rows(_COMMITS, tables.turn_of(store, terminal), terminal)
+        if os.path.isdir(top)
+    )

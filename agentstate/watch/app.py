@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import ClassVar
 
 from rich.text import Text
@@ -17,7 +18,7 @@ from agentstate.watch import pages, rows
 from agentstate.watch.board import Board
 from agentstate.watch.dialogs import Pager, Publish, Words
 from agentstate.watch.source import once
-from agentstate.watch.text import AMBER, BLUE, block, patch
+from agentstate.watch.text import AMBER, BLUE, block, from_home, patch
 
 INTERVAL = 1.0
 GLANCE = 0.4
@@ -28,8 +29,8 @@ _KEYS = {
     "y": ("yes", "Approve the request, once"),
     "n": ("no", "Refuse it, with a reason"),
     "t": ("tell", "Tell the agent something"),
-    "d": ("diff", "Show its uncommitted changes"),
-    "u": ("undo", "Take those changes out"),
+    "d": ("diff", "Show its uncommitted changes, and its latest turn's commits"),
+    "u": ("undo", "Take its uncommitted changes out"),
     "x": ("dismiss_need", "Dismiss its need for a reply or a review"),
     "g": ("go", "Go to its tmux pane"),
     "a": ("allow", "Allow a denied call, once"),
@@ -66,6 +67,8 @@ class Fleet(Board):
         Binding("ctrl+c", "app.quit"),
     ]
 
+    _passed: frozenset[tuple[str, tuple[int, float]]] = frozenset()
+
     def hints(self) -> Text:
         subject, prompt = self.selected, self.pane.page.prompt
         if prompt and prompt.is_answerable:
@@ -89,10 +92,13 @@ class Fleet(Board):
         self.app.push_screen(Pager("Keys", lines))
 
     def action_next(self) -> None:
-        """In order of urgency, and then round again."""
+        """The most urgent need that has not been passed over, and then round again."""
         waiting = tree.waiting(self.view.snapshot.agents) if self.view else []
-        here = self.selected if isinstance(self.selected, Agent) else None
-        ahead = [each for each in waiting if here and here.needs and each.urgency > here.urgency]
+        if isinstance(here := self.selected, Agent):
+            self._passed |= {(here.key, here.urgency)}
+        ahead = [each for each in waiting if (each.key, each.urgency) not in self._passed]
+        if not ahead:
+            self._passed = frozenset()
         if target := next(iter(ahead or waiting), None):
             self.set_focus(self.agents)
             self.agents.select(target.key)
@@ -149,13 +155,17 @@ class Fleet(Board):
     def _prompt_on_screen(self) -> Prompt | None:
         if (prompt := self.pane.page.prompt) is None:
             self.tell("No prompt is selected. space goes to whoever needs you.", is_warning=True)
-        elif time.monotonic() - self.pane.prompt_since < GLANCE:
+        elif time.monotonic() - self.pane.prompt_since < GLANCE or self._has_left(prompt):
             self.tell("That prompt has only just appeared, so nothing was sent.", is_warning=True)
         elif not prompt.is_answerable:
             self.tell("Only its own terminal can answer that: g goes there.", is_warning=True)
         else:
             return prompt
         return None
+
+    def _has_left(self, prompt: Prompt) -> bool:
+        """Whether the cursor has moved on, and the pane has yet to follow."""
+        return getattr(self.selected, "key", None) != prompt.agent.key
 
     def _read_request(self, prompt: Prompt) -> None:
         def act(is_approved: bool | None) -> None:
@@ -213,16 +223,20 @@ class Fleet(Board):
             return
         try:
             diffs = await once(lambda state: state.diff(_session(agent)))
+            commits = await once(lambda state: state.committed(_session(agent)))
         except AgentStateError as error:
             self.tell(str(error), is_warning=True)
             return
-        lines = [line for each in diffs if each.patch for line in patch(each.patch)]
+        patches = [each.patch for each in diffs if each.patch]
+        if commits:
+            patches = [commits, *([b" ", b"Not committed:", *patches] if patches else [])]
+        lines = [line for each in patches for line in patch(each)]
         for path in (path for each in diffs for path in each.uncertain):
             lines += block(f"Left out, since its author is uncertain: {path}", AMBER)
         if lines:
-            self.app.push_screen(Pager(f"Uncommitted changes of {_session(agent)}", lines))
+            self.app.push_screen(Pager(f"Changes of {_session(agent)}", lines))
         else:
-            self.tell(f"{_session(agent)} has no uncommitted change.")
+            self.tell(f"{_session(agent)} has no uncommitted change, and no new commit.")
 
     @work
     async def action_undo(self) -> None:
@@ -237,11 +251,19 @@ class Fleet(Board):
             reasons = "\n".join(f"{path}: {why}" for path, why in plan.obstacles.items())
             self.app.push_screen(Pager("Nothing can be undone", block(reasons)))
             return
+
+        def undo(state: State) -> str:
+            copy = state.undo(plan)
+            with suppress(AgentStateError):  # No hook follows this change to bring the board on.
+                state.branches(everywhere=True)
+            return f"Undone. To bring it back: agentstate rescue {copy}"
+
+        files = "\n".join(f"{action:8}{from_home(path)}" for path, action in plan.files.items())
         self._confirm(
             f"Undo what {_session(agent)} changed in {count(len(plan.files), 'file')}?",
-            block("\n".join(f"{action:8}{path}" for path, action in plan.files.items())),
+            block(files),
             "undo",
-            lambda state: f"Undone. To bring it back: agentstate rescue {state.undo(plan)}",
+            undo,
         )
 
     def action_allow(self) -> None:

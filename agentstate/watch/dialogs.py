@@ -169,6 +169,7 @@ class Pager(ModalScreen[bool]):
             yield Static(id="fault")
 
     def action_page(self) -> None:
+        self.query_one("#fault", Static).update("")
         if self._verb and not self._scroll.was_all_seen:
             self._scroll.scroll_to(y=self._scroll.first_unseen, animate=False)
         else:

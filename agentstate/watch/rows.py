@@ -88,8 +88,11 @@ def others(view: View, *, everything: bool) -> list[Row]:
     for stop in snapshot.decisions if everything else open_stops(snapshot):
         rows.append(Row((stop.decided_at, stop.caller), stop, partial(_decision, now, stop)))
     rows += (Row(each.id, each, partial(_lock, now, each)) for each in snapshot.locks)
+    listed = set()
     for branch in view.branches.values():
-        if branch.agents and (branch.conflicts or branch.breaks):
+        rivals = {each["with"] for each in (*branch.conflicts, *branch.breaks)}
+        if branch.agents and any((branch.repository, name) not in listed for name in rivals):
+            listed.add((branch.repository, branch.name))  # A pair needs only one line.
             rows.append(Row(branch.worktree, branch, partial(_conflict, branch)))
     holders = {agent.key: agent for agent in snapshot.agents}
     for claim in snapshot.claims:

@@ -83,7 +83,7 @@ def test_a_question_waits_until_the_next_prompt(box, search):
     assert table.rstrip().endswith("Should I use trigram, or full text?")
     box.state.jump("@search")
     assert stored(search).needs == "reply"
-    say(search, "yes, go on")
+    say(search, "Use trigram, please")
     search.stop(last_assistant_message="Done.")
     agent = stored(search)
     assert (agent.needs, agent.said, agent.task) == (None, "Done.", "Reindex the search")
@@ -245,3 +245,16 @@ def test_on_a_terminal_the_log_folds_a_broadcasts_readers(box, monkeypatch, caps
     command.main([], standalone_mode=False)
     (folded,) = (line for line in capsys.readouterr().out.splitlines() if " seen " in line)
     assert folded.endswith("by 3 agents: Schema v7")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "task"),
+    [
+        *((each, "Reindex the search") for each in ("go on", "Yes, do it!", "option 2", "继续")),
+        *((each, each) for each in ("Add invoices", "/review", "给搜索功能添加索引")),
+    ],
+)
+def test_the_task_is_the_last_prompt_with_substance(box, prompt, task):
+    agent = box.session(inline=True)
+    say(agent, "Reindex the search"), say(agent, prompt)
+    assert stored(agent).task == task

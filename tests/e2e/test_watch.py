@@ -40,7 +40,7 @@ def parts(home):
     return {
         "auth": (
             [bash("python3 -c \"open('migrated', 'w')\""), "Migrated.", "Committed."],
-            ["open('migrated'", "y", "auth · needs review", "t", "Tell @auth", "Now commit\r"],
+            ["command: python3", "y", "auth · needs review", "t", "Tell @auth", "Now commit\r"],
             "Now commit",
         ),
         "billing": ([asks(("Stripe", "Adyen"))], ["2 Adyen", "2"], '"Stripe or Adyen?"="Adyen"'),
@@ -51,12 +51,12 @@ def parts(home):
         ),
         "deploy": (
             [bash("make migrate ENV=production")],
-            ["ENV=production", "n", "Refuse @deploy", "Use the staging database\r"],
+            ["command: make", "n", "Refuse @deploy", "Use the staging database\r"],
             "Use the staging database",
         ),
         "cart": (
             [asks(("Euro", "Dollar"), ("Redis", "SQLite"))],
-            ["Euro or Dollar?", "1", "Answer @cart", "Postgres, please\r"],
+            ["1 Euro", "1", "Answer @cart", "Postgres, please\r"],
             '"Redis or SQLite?"="Postgres, please"',
         ),
         "seed": (
@@ -74,7 +74,7 @@ def parts(home):
         ),
         "spike": (
             [write("spike"), "The spike works."],
-            ["A notes.md", "u", "y undo", "y", "Undone.", "x"],
+            ["A notes.md", "u", "y undo", "y", "0 files uncommitted\n Calls", "x"],
             None,
         ),
         "deps": (

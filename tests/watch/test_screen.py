@@ -279,3 +279,13 @@ def test_without_a_terminal_it_points_to_json(box, state):
     view = box.json("watch")
     assert view["broadcasts"][0]["receipts"] == {"read": 1, "sent": 0, "total": 1}
     assert view["agents"][0]["session_id"] == agent.session_id
+
+
+@on_a_loop
+async def test_a_row_has_its_sessions_port(machine):
+    _, port = machine.agent("billing").serve("web")
+    machine.agent("search")
+    async with watching((80, 24)) as viewer:
+        await viewer.sees("Agents (2)", f":{port}")
+        (row,) = (line for line in viewer.text.splitlines()[:4] if f":{port}" in line)
+    assert "@billing" in row
