@@ -47,8 +47,14 @@ def command(
 def _refuse(plan: Undo) -> int:
     for path, why in plan.obstacles.items():
         warn(f"{shown(path)}: {why}")
-    way_out = f"; to undo only the other files, name them: {some(plan.files, 10)}"
-    warn(f"nothing was undone{way_out if plan.files else ''}")
+    way_out = f"; to undo only the other files, name them: {some(plan.files, 10)}" * bool(
+        plan.files
+    )
+    if all(
+        "the author is uncertain" in why and "the user" in why for why in plan.obstacles.values()
+    ):
+        way_out += "; if those changes are not yours, add --uncertain"
+    warn(f"nothing was undone{way_out}")
     return 1
 
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from agentstate.agents import registry
 from agentstate.base.files import spelled_on_disk
 from agentstate.base.times import MINUTE
 from agentstate.git.checkout import top_of
-from agentstate.git.run import Git
+from agentstate.git.run import Git, GitError
+from agentstate.git.status import differing
 from agentstate.journal import (
     commits,
     contents,
@@ -37,6 +39,7 @@ from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 _TIME_LIMIT = 60.0
+_MOST_COMMITS = 5
 _FIRST_REACH = 10 * MINUTE
 """How far back the first look at a checkout looks for calls."""
 
@@ -77,7 +80,7 @@ class Look:
     def take(self, found: Survey, has_git: bool) -> None:
         entries = self._entries(found)
         present = self._present(entries)
-        self._take_sightings(entries, present)
+        self._take_sightings(found, entries, present)
         changed = {
             path: seen.sighting.size
             for path, seen in present.items()
@@ -136,9 +139,17 @@ class Look:
         known, whole = self.known.get(path), os.path.join(self._top, path)
         return bool(known and known.status != IGNORED and spelled_on_disk(whole, {}) != whole)
 
-    def _take_sightings(self, entries: dict[str, Entry], present: dict[str, Seen]) -> None:
+    def _take_sightings(
+        self, found: Survey, entries: dict[str, Entry], present: dict[str, Seen]
+    ) -> None:
         """The queue is read only now, so that no earlier sighting can come to light later."""
-        for _, request in map(queue.read, queue.pending(self._store.home, self._top)):
+        requests = [queue.read(file)[1] for file in queue.pending(self._store.home, self._top)]
+        earlier = {}
+        if found.head != self._checkout.head:
+            paths = {each.path for request in requests for each in request.sightings}
+            with suppress(GitError):  # That commit may be gone, with its repository.
+                earlier = survey.in_commit(self._git, self._checkout.head, paths)
+        for request in requests:
             for sighting in sorted(request.sightings, key=lambda each: bool(each.stamp)):
                 if (path := sighting.path) not in present:
                     continue
@@ -146,7 +157,7 @@ class Look:
                 if _is_between(file.seen_at, request.at, present[path].at):
                     content = self._keeper.content_of(sighting, file)
                     seen = Seen(sighting, content, request.at, request.before_call)
-                    self._tracker.take_sighting(seen, entries[path])
+                    self._tracker.take_sighting(seen, entries[path], earlier.get(path))
 
     def _is_new(self, entry: Entry, seen: Seen) -> bool:
         file = self._files.get(seen.sighting.path)
@@ -205,7 +216,18 @@ class Look:
         if versions or gone or checkout.head != self._checkout.head:
             checkout = checkout.replace(changed_at=now)
         hidden = {path for path, file in self._files.items() if file.status == IGNORED}
-        edits = [each for each in versions if each.is_edit and each.path not in hidden]
+        edits = [
+            (each.path, each.agents[0], each.seen_at)
+            for each in versions
+            if each.is_edit and each.path not in hidden
+        ]
+        edits += (  # One call may change a file and commit it, so that no look finds it changed.
+            (path, commit.agent, commit.made_at)
+            for commit in self._commits[-_MOST_COMMITS:]
+            if commit.agent
+            for path in differing(self._git, commit.id)
+            if path not in self.known
+        )
         with store.write():
             self._keeper.adder.save(store, now)
             tables.save_checkout(store, checkout)

@@ -186,7 +186,7 @@ def authorship(store: Store, top: str) -> dict[str, list[tuple[str, str, int]]]:
     """For each uncommitted file: whose work it holds, the evidence, and when it last changed."""
     found: dict[str, list[tuple[str, str, int]]] = {}
     query = "SELECT path, agent, evidence, changed_ns FROM authorship WHERE checkout = ?"
-    for path, agent, evidence, changed_ns in store.rows(query, top):
+    for path, agent, evidence, changed_ns in store.rows(f"{query} ORDER BY changed_ns", top):
         found.setdefault(os.fsdecode(path), []).append((agent, evidence, changed_ns))
     return found
 
@@ -212,15 +212,12 @@ def set_authors(store: Store, top: str, path: str, authors: Iterable[Version]) -
     store.execute_many("INSERT OR REPLACE INTO authorship VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def add_edits(store: Store, checkout: Checkout, new: Iterable[Version]) -> None:
-    store.execute_many(
-        "INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?, ?)",
-        [
-            (checkout.project, each.path, checkout.top, each.agents[0], each.seen_at)
-            for each in new
-            if stored(each.path) == each.path
-        ],
-    )
+def add_edits(store: Store, checkout: Checkout, new: Iterable[tuple[str, str, float]]) -> None:
+    """Each is a path, with the agent that changed it and when."""
+    rows = [
+        (checkout.project, path, checkout.top, *rest) for path, *rest in new if stored(path) == path
+    ]
+    store.execute_many("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def release(store: Store, keys: Collection[str]) -> None:

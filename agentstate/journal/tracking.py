@@ -55,13 +55,22 @@ class Tracker:
         base, mode = entry.base, entry.base_mode
         return File(path, CLEAN, False, base, mode, content=base, mode=mode)
 
-    def take_sighting(self, seen: Seen, entry: Entry) -> None:
+    def take_sighting(self, seen: Seen, entry: Entry, earlier: tuple[str, int] | None) -> None:
+        """If `HEAD` has moved since the last look, `earlier` is the blob and mode that it had."""
         file = self.last_seen(seen.sighting.path, entry)
-        # git was not asked at the time, but the last look would have listed an older change.
+        if earlier and earlier[0] != file.base and not file.steps:
+            before = File(file.path, base=earlier[0], base_mode=earlier[1])
+            if self._was_clean(before, seen, entry):
+                return
+        self.files[file.path] = self._moved_to(file, seen, self._was_clean(file, seen, entry))
+
+    def _was_clean(self, file: File, seen: Seen, entry: Entry) -> bool:
+        """git was not asked at the time, but the last look would have listed an older change."""
         is_old = seen.sighting.changed_at + _MARGIN < self._checkout.looked_at < seen.at
         is_listed = file.steps or entry.status == SKIPPED
-        is_clean = bool(is_old and file.base and seen.content and not is_listed)
-        self.files[file.path] = self._moved_to(file, seen, is_clean or self._is_base(file, seen))
+        return bool(is_old and file.base and seen.content and not is_listed) or self._is_base(
+            file, seen
+        )
 
     def take_present(self, seen: Seen, entry: Entry, listed_at: float, is_doubtful: bool) -> None:
         """With `is_doubtful`, git may list the file only because a filter is switched off."""

@@ -69,7 +69,11 @@ class Editor:
         self._hook("PostToolBatch", tool_calls=[call])
 
     def problems(self):
-        assert self.machine.command("rescue") is not None
+        done = subprocess.run(
+            self.machine.argv("rescue"), env=self.machine.box.env, capture_output=True
+        )
+        if done.returncode:
+            yield f"`rescue` fails: {done.stderr.decode()}"
         kept, home = set(), str(self.machine.home)
         for (content,) in self.machine.sql("SELECT content FROM versions WHERE content NOT NULL"):
             try:

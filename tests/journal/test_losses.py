@@ -194,3 +194,10 @@ def test_where_letter_case_does_not_count_two_spellings_are_one_file(box, repo, 
     ann.script("mv readme.md README.md")
     assert repo.owners() == {"docs/guide.md": ["ann"], "README.md": ["ann"]}
     assert [each.authors for each in box.state.history("Docs/GUIDE.md")] == [("@ann",)] * 2
+
+
+def test_clean_files_that_one_call_changes_and_commits_are_no_loss(box, repo, ann):
+    ann.run("echo new > a.py; rm b.py; git commit -qam both")
+    ann.run("rm -f c.py; git checkout -qf HEAD~1")
+    assert box.state.rescue_copies() == [] and repo.owners() == {}
+    assert box.sql("SELECT path FROM edits ORDER BY 1") == [("a.py",), ("b.py",)]
