@@ -24,7 +24,6 @@ def log(hook: Hook) -> None:
 
 def _log(hook: Hook, call: table.Call) -> None:
     from agentstate.guards.gate import holds_on
-    from agentstate.shell.outline import outline_summary
 
     store, agent = hook.store, registry.get(hook.store, call.agent) or hook.caller
     whole = call.replace(command=hook.whole_command(call))
@@ -33,7 +32,7 @@ def _log(hook: Hook, call: table.Call) -> None:
     if call.was_asked and not call.task and hook.roster.was_refused(hook.event, call.id):
         table.correct_to_refused(store, call)
         return
-    what = outline_summary(call.summary) if call.summary else call.tool
+    what = call.summary or call.tool
     handle = agent.handle or agent.session_handle
     for broadcast_id in ids:
         summary = f"{what} ran under the hold of {broadcast_id}"
