@@ -19,3 +19,7 @@ class LimitError(InputError):
 
 class StoreBusyError(StoreError):
     """Another process has the database for now, so the same work can be tried again later."""
+
+
+class GitError(AgentStateError):
+    """git is missing, was too slow, or failed."""

@@ -49,6 +49,8 @@ class Record:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         values = self.__dict__
         values.update(zip(self._fields, args), **kwargs)  # noqa: B905 - defaults fill the rest.
+        if len(args) == len(self._fields) and not kwargs:  # Every row of a query comes this way.
+            return
         given = len(values)
         values |= self._defaults | values
         if given != len(args) + len(kwargs) or values.keys() != self._names:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.base.errors import AgentStateError
+from agentstate.base.errors import GitError as GitError
 from agentstate.base.hints import Mapping, Sequence
 from agentstate.base.text import one_line
 
@@ -32,10 +32,6 @@ _VARIABLES = {
     "GIT_LITERAL_PATHSPECS": "1",
     "LC_ALL": "C",
 }
-
-
-class GitError(AgentStateError):
-    """git is missing, was too slow, or failed."""
 
 
 class Git:

@@ -46,7 +46,9 @@ def _may_reach_others(context: CallContext) -> object:
 
 
 def _may_touch_claims(context: CallContext) -> object:
-    return _may_write(context) or _may_take_work(context)
+    query = "SELECT 1 FROM leases INDEXED BY leases_expiry WHERE expires_at > ?"
+    may_touch = _may_write(context) or _may_take_work(context)
+    return may_touch and context.store.value(query, context.now)
 
 
 def _may_kill(context: CallContext) -> object:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from agentstate.base import choices
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterator, Sequence
+from agentstate.base.lazy import load
 from agentstate.base.text import matches_name, one_line
 from agentstate.base.times import until
-from agentstate.broadcasts import hold_copy, holds
+from agentstate.broadcasts import holds
 from agentstate.broadcasts.holds import Held
 from agentstate.events import Agent, ToolCall
 from agentstate.guards.context import CallContext
@@ -23,7 +24,7 @@ def judge(context: CallContext) -> Iterator[Finding]:
     try:
         yield from _findings(context, context.store)
     except StoreError as error:
-        if (copy := hold_copy.read(context.store.home)) is None:
+        if (copy := load("agentstate.broadcasts.hold_copy:read")(context.store.home)) is None:
             context.warnings.append(f"holds are not being enforced: {error}")
             return
         context.warnings.append(f"holds are being read from their last copy: {error}")

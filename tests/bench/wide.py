@@ -73,7 +73,8 @@ class Fleet:
 
     def _populate(self, size):
         names = ("formatter", "editor", *(f"agent{number}" for number in range(2, size.agents)))
-        with mock.patch("agentstate.hook.handlers.looking.look_after_reply"):
+        no_looks = mock.patch("agentstate.hook.handlers.looking.look_after_reply")
+        with no_looks, mock.patch.dict(self.box.env, AGENTSTATE_OVERLAPS="false"):
             self.agents = [self._agent(n % size.worktrees, name) for n, name in enumerate(names)]
             self.box.state.changes()
             for number, agent in enumerate(self.agents):
@@ -86,8 +87,7 @@ class Fleet:
         self.box.state.branches(reread=True)
 
     def _agent(self, worktree, name):
-        process = self.stack.enter_context(subprocess.Popen(["sleep", "3600"]))
-        self.stack.callback(process.kill)
+        process = self.stack.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
         options = {"cwd": self.scene.top(f"w{worktree}"), "env": {"CLAUDE_CODE_ENTRYPOINT": "cli"}}
         session = Session(self.box, process, session_title=name, **options)
         session.session.prompt()

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 
 from agentstate.agents.registry import RUNNING
-from agentstate.base.errors import StoreError
+from agentstate.base.errors import GitError, StoreError
 from agentstate.base.hints import Iterator
 from agentstate.base.lazy import load
 from agentstate.base.startup import dump_json
 from agentstate.git.checkout import place_of, top_of
-from agentstate.git.run import GitError
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.journal import queue, tables

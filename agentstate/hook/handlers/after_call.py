@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from agentstate import events
 from agentstate.base.hints import TYPE_CHECKING, Sequence
+from agentstate.base.lazy import load
 from agentstate.base.text import count, one_line
-from agentstate.calls import observing, table
+from agentstate.calls import table
 from agentstate.hook.context import Contribution, Hook
 from agentstate.shell.reading import command_only_reads
 
@@ -57,7 +58,8 @@ def _unexplained(
     if not any(map(_may_write_unseen, context.commands)):
         return []
     known = {write.path for write in judged}
-    others = [*table.ended_since(store, started_at), *observing.in_progress(store)]
+    in_progress = load("agentstate.calls.observing:in_progress")(store)
+    others = [*table.ended_since(store, started_at), *in_progress]
     others = [call for call in others if call.may_write and call.state != table.REFUSED]
     known.update(path for call in others for path in call.named)
     parents = {path.rpartition("/")[0] for path in known}

@@ -6,17 +6,13 @@ import os
 
 from agentstate import events
 from agentstate.base import startup
-from agentstate.base.hints import Iterable
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
-from agentstate.branches import news
 from agentstate.calls import life, table
 from agentstate.calls.table import Call
 from agentstate.git.checkout import place_of, top_of
-from agentstate.hook import reach
 from agentstate.hook.context import Contribution, Hook
-from agentstate.journal import queue, tables, warnings
-from agentstate.journal.exclusions import Exclusions
+from agentstate.journal import queue, tables
 from agentstate.journal.queue import Sighting
 
 _LOOKING = "agentstate.hook.handlers.looking"
@@ -37,7 +33,7 @@ def begin_turn(hook: Hook) -> None:
 def protect(hook: Hook) -> Contribution | None:
     """A few small files go into the queue, in `before_call`. Anything more needs a look first."""
     context, settings = hook.judged[-1], hook.settings
-    doomed = reach.doomed(context)
+    doomed = load("agentstate.hook.reach:doomed")(context)
     runs_git = any(command.program == "git" for command in context.commands)
     if not (runs_git and context.may_discard):
         room = min(
@@ -85,7 +81,8 @@ def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
         load(f"{_LOOKING}:wait_for")(hook, top, queue.WHOLE if is_overdue else queue.NAMED)
     if is_overdue or not hook.judged:
         return []
-    seen = (queue.sight(top, name) for name in reach.mentioned(hook.judged[-1], top))
+    names = load("agentstate.hook.reach:mentioned")(hook.judged[-1], top)
+    seen = (queue.sight(top, name) for name in names)
     return [each for each in seen if each.stamp and each.changed_at > looked_at - _CLOCK_TICK]
 
 
@@ -110,7 +107,7 @@ def start_looks(hook: Hook) -> None:
     if tops := list(_due(hook)):
         has_stepped = hook.caller.key if hook.event.name == hook.client.MID_TURN else ""
         for top in tops if hook.ended and hook.settings.overlaps_enabled else ():
-            news.expect(hook.store, top, has_stepped)
+            load("agentstate.branches.news:expect")(hook.store, top, has_stepped)
         if startup.is_hurried:
             _detach(hook, "look_detached", tops)
         else:
@@ -127,7 +124,7 @@ def watch_prompt(hook: Hook) -> None:
 
 
 def show_warnings(hook: Hook) -> Contribution:
-    texts = warnings.take(hook.store, hook.caller.session_id)
+    texts = load("agentstate.journal.warnings:take")(hook.store, hook.caller.session_id)
     return Contribution(warning="\n".join(f"agentstate: {text}" for text in texts))
 
 
@@ -168,10 +165,12 @@ def _changed(hook: Hook, top: str, calls: list[Call]) -> list[Sighting]:
 
 
 def _request(
-    hook: Hook, top: str, extent: int, changed: Iterable[Sighting], before_call: str = ""
+    hook: Hook, top: str, extent: int, changed: list[Sighting], before_call: str = ""
 ) -> None:
-    exclusions, changed = Exclusions(hook.settings, top), list(changed)
-    private = [each.path for each in changed if exclusions.covers(each.path)]
+    private: list[str] = []
+    if changed:
+        exclusions = load("agentstate.journal.exclusions:Exclusions")(hook.settings, top)
+        private += (each.path for each in changed if exclusions.covers(each.path))
     carried = (each for each in changed if each.path not in private)
     queue.add(hook.store.home, top, extent, carried, private, before_call)
 
