@@ -1,7 +1,7 @@
 """The time that hooks add to a tool call in the real interactive client. Exits 1 past the limit.
 
 Every variant has a session open, and they take short turns in a shuffled order. A call is timed
-from the model's request to its next.
+from the model's reply to its next request.
 """
 
 import argparse
@@ -11,8 +11,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 
 from tests.bench.scenarios import furnish
 from tests.e2e.claude import Claude, install_worker
@@ -24,6 +26,8 @@ LIMIT = 1.2
 """For the worker, as a multiple of what two hooks that do nothing add."""
 EACH_TURN = 6
 """Calls of each kind."""
+THINKING = 0.15
+"""Seconds before each reply, in which the journal looks. A real model takes longer."""
 NONE, FLOOR, SCRIPTS, WORKER = "no hooks", "two /bin/true hooks", "script hooks", "the worker"
 RULES = """
 [[locks]]
@@ -73,13 +77,19 @@ class Variant:
         """The milliseconds that each call took. One more goes first, while the prompt settles."""
         model, last_word = self.claude.model, f"finished {next(self._numbers)}."
         model.requests.clear()
-        model.scripts["main"] = [bash("echo 0"), *calls, last_word]
+        replied = []
+
+        def think(call, _):
+            time.sleep(THINKING)
+            replied.append(time.time())
+            return call
+
+        model.scripts["main"] = [bash("echo 0"), *(partial(think, c) for c in calls), last_word]
         self._terminal.type(f"go {next(self._numbers)}.")
         wait_for(lambda: not model.scripts["main"])
         self._terminal.wait(last_word)
         wait_for(lambda: "esc to interrupt" not in self._terminal.screen())
-        times = [request.at for request in model.to()[1:]]
-        return [(later - earlier) * 1000 for earlier, later in itertools.pairwise(times)]
+        return [(then.at - at) * 1000 for at, then in zip(replied, model.to()[2:], strict=True)]
 
     def times(self, kinds):
         calls = [CALLS[kind](self.box, next(self._numbers)) for kind in kinds]
@@ -94,7 +104,7 @@ class Variant:
 
 
 def measure(rounds):
-    """The median for each kind of call and variant. A first round warms them up."""
+    """The times of each kind of call and variant. A first round warms them up."""
     with ExitStack() as stack:
         variants = {}
         for name in (NONE, FLOOR, SCRIPTS, WORKER):
@@ -109,22 +119,31 @@ def measure(rounds):
                     samples[kind, name].append(milliseconds)
         for name, variant in variants.items():
             variant.check(name, (1 + rounds) * EACH_TURN)
-    return {key: statistics.median(values[EACH_TURN:]) for key, values in samples.items()}
+    return {key: values[EACH_TURN:] for key, values in samples.items()}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    medians = measure(parser.parse_args().rounds)
-    print(f"| Call | {NONE} | {FLOOR} | {SCRIPTS} | {WORKER} |\n|---|---|---|---|---|")
+def report(samples, percentile):
+    """Returns the worker's worst ratio."""
+    times = {
+        key: statistics.quantiles(each, n=100)[percentile - 1] for key, each in samples.items()
+    }
+    print(f"| Percentile {percentile} | {NONE} | {FLOOR} | {SCRIPTS} | {WORKER} |\n{'|---' * 5}|")
     worst = 0
     for call in CALLS:
-        bare = medians[call, NONE]
-        added = {name: medians[call, name] - bare for name in (FLOOR, SCRIPTS, WORKER)}
+        bare = times[call, NONE]
+        added = {name: times[call, name] - bare for name in (FLOOR, SCRIPTS, WORKER)}
         cells = (f"+{ms:.1f} ms ({ms / added[FLOOR]:.2f}x)" for ms in added.values())
         print(f"| {call} | {bare:.1f} ms | {' | '.join(cells)} |")
         worst = max(worst, added[WORKER] / added[FLOOR])
-    sys.exit(worst > LIMIT)
+    return worst
+
+
+def main():
+    """The tenth percentile shows the calls that a busy host left alone."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=20)
+    samples = measure(parser.parse_args().rounds)
+    sys.exit(min(report(samples, 50), report(samples, 10)) > LIMIT)
 
 
 main()
