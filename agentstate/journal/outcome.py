@@ -1,13 +1,15 @@
 """What an agent has to show for its work, for the person who is to review it."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 
 from agentstate.base.errors import StoreBusyError
+from agentstate.base.hints import Sequence
+from agentstate.base.lazy import load
 from agentstate.calls.table import DONE, Call
-from agentstate.git.run import Git
-from agentstate.journal import looks, queue, tables
+from agentstate.journal import queue, tables
 from agentstate.journal.tables import IGNORED
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -34,7 +36,7 @@ def left_work(store: Store, settings: Settings, calls: Sequence[Call], since: fl
     for top in {top for call in calls for top in call.places}:
         if queue.pending(store.home, top):
             with suppress(StoreBusyError):
-                looks.look(store, settings, top, patience=_PATIENCE)
+                load("agentstate.journal.looks:look")(store, settings, top, patience=_PATIENCE)
     first: dict[tuple[str, str], list[object]] = {}
     last = dict(first)
     terminal = calls[0].terminal
@@ -53,8 +55,9 @@ def _is_unwatched_edit(call: Call) -> bool:
 def committed(store: Store, settings: Settings, terminal: str) -> bytes:
     """The commits of a terminal's latest turn, as `git show` gives them."""
     shown = ("show", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--format=medium")
+    git = load("agentstate.git.run:Git")  # The hook at a turn's end has no use for git.
     return b"\n".join(
-        Git(top, settings.environ).run(*shown, "--no-color", commit)
+        git(top, settings.environ).run(*shown, "--no-color", commit)
         for top, commit in store.rows(_COMMITS, tables.turn_of(store, terminal), terminal)
         if os.path.isdir(top)
     )

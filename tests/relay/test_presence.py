@@ -176,3 +176,14 @@ def test_an_agent_in_a_held_call_is_reported_as_unread_until_the_call_ends(wire)
         assert a.states(hold) == {agent.key: expected}
         agent.batch()
     assert b.sql("SELECT * FROM relay_outbox") == []
+
+
+def test_a_need_for_a_reply_travels_without_its_words(wire):
+    a, b = wire.node("a"), wire.node("b")
+    agent = b.agent()
+    agent.stop(last_assistant_message="Shall I use trigram?")
+    wire.sync()
+    assert [(each.needs, each.said) for each in a.state.agents()] == [("reply", None)]
+    b.state.dismiss(agent.key)
+    wire.sync()
+    assert a.state.agents(waiting=True) == []
