@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate import config
 from agentstate.base.errors import InputError
 from agentstate.base.hints import Callable, Iterator
@@ -9,6 +11,7 @@ from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
+from agentstate.paths.disk import Write
 
 MAX_FINDINGS = 20
 """The most asks, and the most other findings, that are kept from one guard."""
@@ -35,13 +38,17 @@ def _may_take_work(context: CallContext) -> object:
     return context.call.command and context.may_take_work
 
 
+def _takes_a_file(write: Write) -> bool:
+    return (write.replaces or write.content == "") and os.path.lexists(write.path)
+
+
 def _may_reach_others(context: CallContext) -> object:
     call = context.call
     return (call.command or call.writes) and (
         context.may_move_branch
         or context.may_take_work
         or context.may_leave_worktree
-        or any(write.replaces or write.content == "" for write in context.named_writes)
+        or any(_takes_a_file(write) for write in context.named_writes)
     )
 
 
