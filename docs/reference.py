@@ -1,6 +1,5 @@
 """Writes reference.md from the code. A test fails when the two differ."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,15 +25,15 @@ that its client was started with, and sees a change to `.env` at once.
 last definition wins. A line that cannot be read costs only itself, and sessions warn of it.
 A switch is `true`, `yes`, `on` or `1`, or their opposites, in any case.
 
-| Variable | Default | Meaning | Also read as |
-|---|---|---|---|"""
+| Variable, and its other spelling | Default | Meaning |
+|---|---|---|"""
 COMMANDS = """
 ## Commands
 
-Each has examples in its `--help`. A failure is one line on stderr and status 1, or 2 for a
-usage error. Times in JSON are ISO 8601, in UTC. Output is plain when piped, and has no colour under
-`NO_COLOR`. For completion, add this to your shell's start-up file, with `zsh_source` or
-`fish_source` for those shells:
+Each one's `--help` describes its options, with examples. A failure is one line on stderr and
+status 1, or 2 for a usage error. Times in JSON are ISO 8601, in UTC. Output is plain when piped,
+and has no colour under `NO_COLOR`. For completion, add this to your shell's start-up file, with
+`zsh_source` or `fish_source` for those shells:
 
     eval "$(_AGENTSTATE_COMPLETE=bash_source agentstate)"
 """
@@ -48,13 +47,18 @@ def commands(context: click.Context) -> Iterator[click.Context]:
         yield from commands(child)
 
 
-def brief_help(context: click.Context) -> str:
-    """Without the examples, which the topic pages have, or a line for `--json`."""
-    context.help_option_names = []
-    text, has_json = re.subn(r"\n  --json +Print JSON\.", "", context.get_help())
-    text = re.sub(r"\n\n  Examples?:(\n .*)+", "", text.removeprefix("Usage: "))
-    text = text.replace("\n\nOptions:", "\n").rstrip()
-    return text.replace(" [OPTIONS]", " [--json]" * has_json, 1)
+def spelling(option: click.Option, context: click.Context) -> str:
+    names = "|".join([*option.opts, *option.secondary_opts])
+    return names if option.is_flag else f"{names} {option.make_metavar(context).strip('[]')}"
+
+
+def synopsis(context: click.Context) -> str:
+    """The command with its arguments and the names of its options."""
+    parameters = context.command.params
+    options = [each for each in parameters if isinstance(each, click.Option) and not each.hidden]
+    operands = context.command.collect_usage_pieces(context)[1:]
+    words = [f"[{spelling(each, context)}]" for each in options]
+    return " ".join([context.command_path, *words, *operands])
 
 
 def render() -> str:
@@ -62,13 +66,13 @@ def render() -> str:
     for setting in Settings.known():
         default = f"`{setting.default}`".lower().replace(".0`", "`")
         shown = "" if setting.default in ("", ()) else default
-        inherited = f"`{INHERITED[setting.name]}`" if setting.name in INHERITED else ""
-        lines.append(f"| `{setting.name}` | {shown} | {setting.meaning} | {inherited} |")
+        inherited = f", `{INHERITED[setting.name]}`" if setting.name in INHERITED else ""
+        lines.append(f"| `{setting.name}`{inherited} | {shown} | {setting.meaning} |")
     lines.append(COMMANDS)
-    for context in commands(click.Context(cli, None, "agentstate", terminal_width=96)):
+    for context in commands(click.Context(cli, None, "agentstate")):
         if not isinstance(context.command, click.Group):
-            lines.append(f"### {context.command_path}\n\n```text\n{brief_help(context)}\n```\n")
-    return "\n".join(lines)
+            lines.append(f"- `{synopsis(context)}`: {context.command.get_short_help_str(100)}")
+    return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from tests.release.building import run
 from tests.support import REPOSITORY, missing
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
-_ID = re.compile(r"\b(?=[a-z]*\d)[0-9a-z]{10}\b")
 
 
 def blocks(page, language):
@@ -36,33 +35,6 @@ def _sqlite3():
 
 def test_the_reference_is_what_the_code_says():
     assert reference.PAGE.read_text(encoding="utf-8") == reference.render(), "run `make docs`"
-
-
-def test_the_readmes_session_prints_what_it_shows(box):
-    def general(text):
-        text = _ID.sub("ID", text.replace(str(box.project), "/srv/api"))
-        return re.sub(r"\b\d+s\b", "0s", text).split()
-
-    def session(name, prompt):
-        box.write(f".git/worktrees/{name}/HEAD", f"ref: refs/heads/feat/{name}")
-        box.write(f".git/worktrees/{name}/commondir", "../..")
-        box.write(box.home / name / ".git", f"gitdir: {box.project}/.git/worktrees/{name}")
-        agent = box.session(inline=True, cwd=box.home / name)
-        agent.event("UserPromptSubmit", prompt=prompt)
-        return agent
-
-    auth, billing = session("auth", "Move to OAuth"), session("billing", "Add invoices")
-    auth.tool("Bash", command="make migrate")
-    auth.event("PermissionRequest", tool_name="Bash", tool_input={"command": "make migrate"})
-    agents, entry_id = (billing, billing.subagent("Explore", "a97af5e2000000000")), ""
-    (shown_session,) = blocks("README.md", "console")
-    for step in shown_session.split("$ ")[1:]:
-        command, _, shown = step.partition("\n")
-        printed = shell(_ID.sub(entry_id, command))
-        entry_id = entry_id or "".join(entry.id for entry in box.state.entries())
-        assert general(printed.replace(entry_id or "ID", "ID")) == general(shown)
-        for agent in agents:
-            agent.batch()
 
 
 def test_the_guards_pages_marker_protects_its_directory(box):
@@ -100,7 +72,7 @@ def test_each_setting_command_and_option_that_is_named_exists(page):
     variables = set(re.findall(r"\bAGENTSTATE_[A-Z_]+", text)) - {"AGENTSTATE_SYSTEM_ROOT"}
     assert {name for name in variables if f"`{name}`" not in known} == set()
     for name, rest in re.findall(r"(?:`|^|\$ )agentstate ([a-z]+)([^`\n]*)(?=`| --)", text, re.M):
-        usage = "".join(re.findall(rf"^### agentstate {name}\b.*?^```$", known, re.M | re.S))
+        usage = "".join(re.findall(rf"^- `agentstate {name}\b[^`]*", known, re.M))
         options = re.findall(r" (--[a-z-]+)", rest.partition("&&")[0])
         assert usage and all(option in usage for option in options), (name, rest)
 

@@ -1,5 +1,6 @@
 """The tutorial is followed step by step, with the real hook and scripted agents at its prompts."""
 
+import json
 import re
 import subprocess
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 from tests.changes.scene import GIT_CONFIG, Repository, Worker
 from tests.support import REPOSITORY, wait_for
 
+ATTENDED = {"CLAUDE_CODE_ENTRYPOINT": "cli"}
 _STEP = re.compile(r"^```(\w+)\n(.*?)^```|^> \*\*@(\w+)\*\* ([^\n]*)", re.MULTILINE | re.DOTALL)
 _VARIES = re.compile(r"\b(?=[a-z]*\d)(?:[0-9a-z]{10}|[0-9a-f]{6})\b|\b\d+s\b")
 
@@ -37,20 +39,19 @@ class Reader:
         return output
 
     def sh(self, script):
-        if not (names := re.findall(r"claude -n (\w+)", script)):
+        if not (names := re.findall(r"cd ~/(\w+) && claude", script)):
             self.finish(self.start(script))
         checkout = SimpleNamespace(sh=lambda *call: Repository.sh(self, *call))
         for name in names:
-            fake = self.box.session(inline=True, cwd=self.cafe, session_title=name)
-            self.agents[name] = Worker(checkout, fake, self.cafe)
+            fake = self.box.session(inline=True, cwd=self.box.home / name, env=ATTENDED)
+            self.agents[name] = Worker(checkout, fake, self.box.home / name)
 
     def console(self, session):
         for step in session.split("$ ")[1:]:
             command, _, shown = step.partition("\n")
-            process = self.start(command)
-            if command.startswith("agentstate ask"):
-                self.answer(shown)
-            self.sees(shown, self.finish(process))
+            self.sees(shown, self.finish(self.start(command)))
+            if command.startswith("agentstate answer"):
+                self.after_answer(*command.split()[2:])
 
     def text(self, shown):
         self.sees(shown, self.denial)
@@ -59,18 +60,22 @@ class Reader:
         agent = self.agents[name]
         agent.fake.event("UserPromptSubmit", prompt=words)
         if question := re.match(r'Ask me "(.*)"', words):
-            call, _ = agent.begin("AskUserQuestion", questions=[{"question": question[1]}])
-            agent.fake.event("PermissionRequest", **call)
+            options = [{"label": "Coffee"}, {"label": "Cocoa"}]
+            questions = [{"question": question[1], "options": options}]
+            self.call, _ = agent.begin("AskUserQuestion", questions=questions)
+            self.hook = self.box.spawn_hook(env=ATTENDED)
+            self.box.feed(self.hook, agent.fake.payload("PermissionRequest", **self.call))
+            wait_for(lambda: any(each.is_answerable for each in self.box.state.prompts()))
         else:
             self.denial = agent.run(re.search(r"`(.*)`", words)[1]).reason
             agent.fake.stop()
 
-    def answer(self, shown):
-        for name, words in re.findall(r"@(\w+): (.*)", shown):
-            fake = self.agents[name].fake
-            told = re.search(r"agentstate (reply \w+)", wait_for(fake.prompt))
-            fake.run(*told[1].split(), words)
-            fake.stop()
+    def after_answer(self, handle, choice):
+        reply = json.loads(self.hook.communicate(timeout=60)[0])["hookSpecificOutput"]
+        assert list(reply["decision"]["updatedInput"]["answers"].values()) == [choice]
+        agent = self.agents[handle.lstrip("@")]
+        agent.end(self.call)
+        agent.fake.stop()
 
 
 def test_each_step_does_what_the_tutorial_says(box):
@@ -82,6 +87,8 @@ def test_each_step_does_what_the_tutorial_says(box):
             reader.prompt(name, words)
         else:
             {"sh": reader.sh, "console": reader.console, "text": reader.text}[language](block)
-    assert re.search(r"denied +@hours.*allowed +@hours.*retracted", reader.printed, re.DOTALL)
+    assert re.search(r"denied +@drinks.*allowed +@drinks.*retracted", reader.printed, re.DOTALL)
+    assert (box.home / "prices/menu.txt").read_text() == "Tea 2\n"
+    assert "Your work conflicts with @prices" in reader.agents["drinks"].fake.everything
     assert not (box.config / "settings.json").exists()
     assert box.errors() == []
