@@ -9,7 +9,7 @@ from agentstate.mcp.start import serve
 def command() -> None:
     """Serve agents' tools over MCP, on stdin and stdout. The client starts this, not you.
 
-    The tools are send, ask, reply, inbox, show, acknowledge, who, claim and release.
+    The tools are send, ask, reply, inbox, show, acknowledge, who, branches, claim and release.
 
     \b
     Example:
