@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 import time
 import uuid
 
@@ -17,6 +18,7 @@ class Editor:
     def __init__(self, machine):
         self.machine, self.top = machine, machine.box.root / "checkout"
         self.discarded, self.asked, self.killed = set(), 0, 0
+        self._busy = threading.Lock()
         machine.box.write(machine.box.home / ".gitconfig", GIT_CONFIG)
         machine.box.write(self.top / "work.txt", "first\n")
         self._sh("git init -q; git add .; git commit -qm first")
@@ -39,14 +41,22 @@ class Editor:
         return {word for path in self.top.glob("*.txt") for word in path.read_text().split()}
 
     def act(self, random):
+        with self._busy:
+            self._write_and_look(random)
+            if random.random() < 0.5:
+                self._discard(random.choice(DISCARDS))
+
+    def act_on_a_full_disk(self, random):
+        with self._busy, self.machine.full_disk(random):
+            self._write_and_look(random)
+            self._discard("git checkout -q -- . && git clean -fq")
+
+    def _write_and_look(self, random):
         self._write(random)
         if random.random() < 0.6:
             kill_after = random.uniform(0.05, 1.2)
-            self.killed += (
-                self.machine.command("changes", str(self.top), kill_after=kill_after) is None
-            )
-        if random.random() < 0.5:
-            self._discard(random.choice(DISCARDS))
+            done = self.machine.command("changes", str(self.top), kill_after=kill_after)
+            self.killed += done is None
 
     def _write(self, random):
         path = self.top / random.choice(("work.txt", "new.txt"))
@@ -70,7 +80,7 @@ class Editor:
 
     def problems(self):
         done = subprocess.run(
-            self.machine.argv("rescue"), env=self.machine.box.env, capture_output=True
+            self.machine.argv("rescue", "--json"), env=self.machine.box.env, capture_output=True
         )
         if done.returncode:
             yield f"`rescue` fails: {done.stderr.decode()}"

@@ -268,7 +268,7 @@ class Soak:
                 return
         # These take longer, and stop a machine for a moment, so later rounds have one each.
         scenes, number = self._scenes(), next(self._rounds)
-        for scene in (scenes[0], scenes[1 + number % 3]) if number else scenes:
+        for scene in (scenes[0], scenes[1 + number % (len(scenes) - 1)]) if number else scenes:
             scene(random.choice(self.machines), random)
             if self._tally(scene, random):
                 return
@@ -284,6 +284,7 @@ class Soak:
             self._repair_during_publishes,
             self._wal_index_deleted_under_a_long_lived_process,
             self._full_disk_after_a_command_closed_the_file,
+            self._full_disk_during_looks,
         )
 
     def _mains(self, machine):
@@ -342,6 +343,9 @@ class Soak:
                 said = json.loads(process.communicate()[0] or "{}")
         verdict = said.get("hookSpecificOutput", {}).get("permissionDecision")
         self.journal.held_calls.append(verdict or str(said))
+
+    def _full_disk_during_looks(self, _, random):
+        self._editor.act_on_a_full_disk(random)
 
     def drain(self):
         """With the faults over, give everyone events until nothing more comes."""
