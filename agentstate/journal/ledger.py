@@ -2,36 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 from agentstate.base.ids import new_id
 from agentstate.journal import contents, losses, tables, weave
 from agentstate.journal.causes import Cause
 from agentstate.journal.keeping import Keeper
-from agentstate.journal.lines import essence
 from agentstate.journal.losses import LostFile
 from agentstate.journal.owners import Owners
 from agentstate.journal.reading import FileReader
-from agentstate.journal.tables import DELETED, EDIT, NOBODY, REVERTED, SCRIPT, File, Version
-from agentstate.journal.weave import Weave, Woven, WovenLine
+from agentstate.journal.tables import DELETED, EDIT, REVERTED, File, Version
+from agentstate.journal.takings import Taking, victims
+from agentstate.journal.weave import Weave, Woven
 
 _MOST_STEPS = 200
 """How many changes are remembered of a file that is followed as a whole."""
-_MANY_LINES = 10
-"""An edit in place that drops fewer of someone's lines is ordinary editing."""
-
-
-class Taking(NamedTuple):
-    """A change that took uncommitted work from a file. It is a loss unless that work turns up."""
-
-    before: File
-    version: Version
-    cause: Cause
-    woven: Woven | None
-
-    @property
-    def lost(self) -> LostFile:
-        return LostFile.of(self.version.checkout, self.before, self.version.content)
 
 
 class Ledger:
@@ -40,7 +24,6 @@ class Ledger:
     def __init__(self, reader: FileReader, keeper: Keeper, expected: Sequence[LostFile]) -> None:
         self._expected = {each.path: each for each in expected}
         self._reader, self._keeper, self._store = reader, keeper, reader.store
-        self._owners = Owners(reader.store)
         self.versions: list[Version] = []
         self._takings: dict[str, list[Taking]] = {}
         self._donors: dict[bytes, str] = {}
@@ -69,12 +52,10 @@ class Ledger:
     def step(self, before: File, after: File, cause: Cause, is_clean: bool) -> File:
         """Record a change. `after` still has the history of `before`, and gets its own."""
         earlier = self._lost_earlier(before)
-        is_back = (each for each in earlier if (each.content, each.base) == _identity(after))
-        restored = None if is_clean or cause.evidence == EDIT else next(is_back, None)
-        if (meant := self._expected.get(after.path)) and (meant.content, meant.base) == _identity(
-            after
-        ):
-            restored = meant
+        candidates = [] if is_clean or cause.evidence == EDIT else earlier
+        if after.path in self._expected:
+            candidates = [self._expected[after.path], *candidates]
+        restored = next((each for each in candidates if _is_back(each, after)), None)
         version = self.version(before, after, cause, _effect(before, after, is_clean, restored))
         steps = [*before.steps.split(), version.id]
         donors = self._donors
@@ -130,54 +111,19 @@ class Ledger:
     def losses(self, is_committed: Callable[[str], bool]) -> list[tuple[Cause, LostFile]]:
         latest = {each.path: each for each in self.versions}.values()
         arrived = {each.content for each in latest if each.effect == tables.CREATED}
-        found = []
+        found, owners = [], Owners(self._store)
         for taking in chain.from_iterable(self._takings.values()):
             is_moved = taking.version.effect == DELETED and taking.before.content in arrived
-            victims = None if is_moved and taking.before.size else self._victims(taking)
-            is_wiped = taking.version.effect in (DELETED, REVERTED)
-            if victims is not None and not (is_wiped and is_committed(taking.before.content)):
-                found.append((taking.cause, taking.lost.replace(victims=victims)))
+            if is_moved and taking.before.size:
+                continue
+            told = victims(taking, self._reader, owners, self._borrowed)
+            if told is not None and not (taking.is_wipe and is_committed(taking.before.content)):
+                found.append((taking.cause, taking.lost.replace(victims=told)))
         return found
 
-    def _victims(self, taking: Taking) -> tuple[str, ...] | None:
-        """Whom to tell. None if this is no loss at all."""
-        before, version, cause, woven = taking
-        is_wiped = version.effect in (DELETED, REVERTED)
-        if woven is None:
-            gone = dropped = self._reader.authors(before, None)
-            is_total = False
-        else:
-            lines = [line for line in woven.dropped if essence(line.text) not in self._borrowed]
-            gone = self._writers([*lines, *woven.edited])
-            if is_wiped and not gone and woven.dropped:
-                return None  # Its lines were moved to another file.
-            dropped = self._writers(lines)
-            if is_wiped:  # What it had deleted, or changed only a little, is undone too.
-                dropped = self._reader.authors(before, self._reader.weave(before))
-            is_total = bool(lines) and len(lines) >= len(woven.edited) + _left(woven, version.id)
-            is_in_place = cause.call and not cause.call.is_shell and not _replaces(cause)
-            if is_in_place and not is_wiped and len(lines) < _MANY_LINES:
-                dropped, is_total = [], False
-        takes_others = bool(cause.agents) and any(self._others(each, cause) for each in gone)
-        if not (is_wiped or takes_others or (is_total and cause.agents)):
-            return None
-        worth_telling = [each for each in dropped if _is_worth_telling(each, taking, is_wiped)]
-        return tuple(dict.fromkeys(k for each in worth_telling for k in self._others(each, cause)))
 
-    def _writers(self, lines: list[WovenLine]) -> list[Version]:
-        return self._reader.changes(dict.fromkeys(line.by for line in lines))
-
-    def _others(self, version: Version, cause: Cause) -> list[str]:
-        """Those who may have made a version, but for whoever has now removed it."""
-        own = {self._owner(key) for key in cause.agents if key}
-        return [key for key in map(self._owner, version.agents or (NOBODY,)) if key not in own]
-
-    def _owner(self, key: str) -> str:
-        return agent.key if key and (agent := self._owners.of(key)) else key
-
-
-def _identity(file: File) -> tuple[str, str]:
-    return file.content, file.base
+def _is_back(lost: LostFile, file: File) -> bool:
+    return (lost.content, lost.base) == (file.content, file.base)
 
 
 def is_same(before: File, after: File) -> bool:
@@ -194,29 +140,3 @@ def _effect(before: File, after: File, is_clean: bool, restored: LostFile | None
     if is_clean and after.is_as_committed:
         return REVERTED
     return tables.EDITED if before.content else tables.CREATED
-
-
-def _left(woven: Woven, step: str) -> int:
-    """How many of the uncommitted lines from before a step are still there."""
-    earlier = (line for line in woven.weave if line.by not in ("", step) and not line.died)
-    return sum(bool(line.text.strip()) for line in earlier)
-
-
-def _replaces(cause: Cause) -> bool:
-    return cause.call is not None and cause.call.tool == "Write"
-
-
-def _is_worth_telling(lost: Version, taking: Taking, is_wiped: bool) -> bool:
-    """What one script generated and another generates again is nobody's loss."""
-    is_ignored = taking.before.status == tables.IGNORED
-    is_generated = lost.evidence in (SCRIPT, tables.UNCERTAIN) or (is_ignored and not lost.agents)
-    if (
-        is_generated
-        and lost.agents
-        and not taking.before.base
-        and (is_ignored or NOBODY in lost.agents)
-    ):
-        return False  # It is a build's or a test's by-product.
-    is_aimed = taking.cause.evidence in (EDIT, tables.COMMAND)
-    is_text = taking.woven is not None
-    return is_wiped or is_aimed or (is_text and not is_generated)

@@ -2,13 +2,11 @@
 
 import os
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from agentstate.agents import registry
 from agentstate.base.files import spelled_on_disk
 from agentstate.base.times import MINUTE
 from agentstate.git.checkout import top_of
@@ -17,7 +15,6 @@ from agentstate.git.status import differing
 from agentstate.journal import (
     commits,
     contents,
-    losses,
     queue,
     snapshots,
     staging,
@@ -49,6 +46,8 @@ class OwnChange(NamedTuple):
 
     cause: Cause
     files: Sequence[LostFile]
+    paths: Collection[str]
+    """Theirs, and those of the files that were in their way."""
 
 
 class Look:
@@ -72,8 +71,9 @@ class Look:
         self._commits: list[commits.Commit] = []
         self._settings = settings
         self.known = tables.files(store, checkout.top)
+        known_causes = dict.fromkeys(own.paths, own.cause) if own else {}
         self._tracker = Tracker(
-            self._reader, self._ledger, self._suspects, checkout, self.known, own and own.cause
+            self._reader, self._ledger, self._suspects, checkout, self.known, known_causes
         )
         self._files = self._tracker.files
 
@@ -103,7 +103,8 @@ class Look:
         if found.is_whole and found.head:
             made = commits.since_last_look(self._store, self._git, self._checkout, self._suspects)
             self._commits = list(made)
-        self._save(found, stack, [] if self._own else lost)
+        listed = self._own.paths if self._own else ()
+        self._save(found, stack, [(why, file) for why, file in lost if file.path not in listed])
 
     def _entries(self, found: Survey) -> dict[str, Entry]:
         """Every file to read: those that git lists, that it did, and that a call has named."""
@@ -240,7 +241,7 @@ class Look:
             commits.save(store, self._commits, checkout.branch, self._settings.records_activity)
             if stack:
                 stack.save()
-            self._save_losses(lost)
+            telling.list_losses(store, top, lost)
             telling.announce(store, top, self._files, now)
         if not store.is_copy:
             self._drop_weaves()
@@ -255,27 +256,6 @@ class Look:
                 if file.status == IGNORED:
                     found = [each for each in found if each.evidence == tables.EDIT]
                 yield file.path, found if file.status != CLEAN else []
-
-    def _save_losses(self, lost: list[tuple[Cause, LostFile]]) -> None:
-        """A call or a batch of edits makes one loss, unless it took two contents of one file."""
-        causes = {_occasion(cause): cause for cause, _ in lost}
-        times: Counter[object] = Counter()
-        groups: dict[tuple[Cause, int], list[LostFile]] = {}
-        for cause, file in lost:
-            lead = causes[_occasion(cause)]
-            times[lead, file.path] += 1
-            groups.setdefault((lead, times[lead, file.path]), []).append(file)
-        for (cause, _), files in sorted(groups.items(), key=lambda group: -group[0][1]):
-            if any(contents.is_kept(file.content) for file in files):
-                agents = (registry.get(self._store, key) for key in cause.agents)
-                caller = " or ".join(registry.label(a) if a else "the user" for a in agents)
-                if call := cause.call:
-                    command = call.command or call.summary or call.tool
-                    losses.add(
-                        self._store, files, call.agent, caller, command, call.number, self._top
-                    )
-                else:
-                    losses.add(self._store, files, None, "unknown", "", None, self._top)
 
     def _drop_weaves(self) -> None:
         """A weave that has been replaced is of no use, unless a loss has it."""
@@ -293,10 +273,6 @@ def _is_between(earlier: float, moment: float, later: float) -> bool:
     """A time that is yet to come is from before the clock was set back."""
     now = time.time()
     return (earlier <= moment or earlier > now) and (moment <= later or moment > now)
-
-
-def _occasion(cause: Cause) -> object:
-    return cause.call and (cause.call.number if cause.call.is_shell else cause.call.agent)
 
 
 def _size(seen: queue.Sighting) -> int:

@@ -177,11 +177,16 @@ def _look(
         paths = paths | look.known.keys() if is_whole else paths
         if paths:
             found, failure = _survey(settings, top, paths, False, is_thorough)
-    has_git = found is not None
+    try:
+        if found:
+            look.take(found, has_git=True)
+    except GitError as error:
+        found, failure = None, str(error)
+        look = Look(store, settings, _narrowed(store, checkout, failure), is_thorough, own)
     if found is None:
         found = Survey(Git(top, settings.environ), paths, False, False)
         found.assume(checkout.head, look.known.values(), failure or trouble * (top != home))
-    look.take(found, has_git)
+        look.take(found, has_git=False)
     if top_of(top) != top and not os.path.isdir(top):
         tables.forget(store, top)
     return found

@@ -136,8 +136,8 @@ def overwrite(
     failed = writing.put_back(store.home, wanted)
     cause = Cause((agent.key,), tables.COMMAND) if agent else Cause()
     for top in {each.checkout for each in wanted}:
-        own = OwnChange(cause, [each for each in wanted if each.checkout == top])
-        paths = [each.path for each in (*wanted, *replaced) if each.checkout == top]
+        paths = {each.path for each in (*wanted, *replaced) if each.checkout == top}
+        own = OwnChange(cause, [each for each in wanted if each.checkout == top], paths)
         looks.look_under_lock(store, settings, top, at_risk=paths, own=own)
     return loss, failed
 

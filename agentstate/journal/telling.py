@@ -1,12 +1,14 @@
-"""Telling agents and the person of losses."""
+"""Listing the losses that a look has found, and telling agents and the person of them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from agentstate.agents import registry
 from agentstate.base.text import first_few, one_line, safe_name
 from agentstate.base.times import DAY
 from agentstate.broadcasts.publishing import notify
-from agentstate.journal import losses, tables, warnings
+from agentstate.journal import contents, losses, tables, warnings
+from agentstate.journal.causes import Cause
 from agentstate.journal.losses import LostFile, RescueCopy
 from agentstate.journal.owners import Owners
 from agentstate.journal.tables import NOBODY, File
@@ -19,6 +21,31 @@ _TOOL = (
     "SELECT tool FROM tool_calls WHERE NOT is_shell"
     " AND number = (SELECT call FROM rescue_copies WHERE id = ?)"
 )
+
+
+def list_losses(store: Store, top: str, lost: Sequence[tuple[Cause, LostFile]]) -> None:
+    """A call or a batch of edits makes one loss, unless it took two contents of one file."""
+    causes = {_occasion(cause): cause for cause, _ in lost}
+    times: Counter[object] = Counter()
+    groups: dict[tuple[Cause, int], list[LostFile]] = {}
+    for cause, file in lost:
+        lead = causes[_occasion(cause)]
+        times[lead, file.path] += 1
+        groups.setdefault((lead, times[lead, file.path]), []).append(file)
+    for (cause, _), files in sorted(groups.items(), key=lambda group: -group[0][1]):
+        if not any(contents.is_kept(file.content) for file in files):
+            continue
+        if call := cause.call:
+            agents = (registry.get(store, key) for key in cause.agents)
+            caller = " or ".join(registry.label(each) if each else "the user" for each in agents)
+            command = call.command or call.summary or call.tool
+            losses.add(store, files, call.agent, caller, command, call.number, top)
+        else:
+            losses.add(store, files, None, "unknown", "", None, top)
+
+
+def _occasion(cause: Cause) -> object:
+    return cause.call and (cause.call.number if cause.call.is_shell else cause.call.agent)
 
 
 def announce(store: Store, top: str, known: Mapping[str, File], now: float) -> None:

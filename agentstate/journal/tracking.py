@@ -29,7 +29,7 @@ class Seen(NamedTuple):
 
 
 class Tracker:
-    """With `cause`, it is known who has made every change."""
+    """`causes` has the paths for which it is known who has made any change."""
 
     def __init__(
         self,
@@ -38,10 +38,10 @@ class Tracker:
         suspects: Suspects,
         checkout: Checkout,
         known: Mapping[str, File],
-        cause: Cause | None,
+        causes: Mapping[str, Cause],
     ) -> None:
         self._reader, self._ledger, self._suspects = reader, ledger, suspects
-        self._checkout, self._known_cause = checkout, cause
+        self._checkout, self._causes = checkout, causes
         self.files = dict(known)
         self.committed: list[str] = []
         """The paths whose uncommitted work has been committed."""
@@ -142,7 +142,9 @@ class Tracker:
         since = max(self._checkout.looked_at, file.seen_at)
         window = Window(since, seen.at, sighting.changed_at or None, seen.but_for)
         is_destructive = bool(file.steps) and (is_clean or not seen.content)
-        cause = self._known_cause or self._suspects.cause(file.path, window, is_destructive)
+        cause = self._causes.get(file.path) or self._suspects.cause(
+            file.path, window, is_destructive
+        )
         if is_doubtful and cause.evidence != tables.EDIT:
             cause = Cause()
         elif not (cause.agents or file.steps):

@@ -11,6 +11,7 @@ from agentstate.journal import contents, looks, retention, survey
 from agentstate.settings import Settings
 from tests.changes.scene import Repository
 
+pytestmark = pytest.mark.slow
 DAY = 86400
 
 

@@ -196,6 +196,7 @@ def test_an_agent_may_undo_only_its_own_work_and_read_only_its_own_project(box, 
         assert (done.returncode, done.stdout) == (1, "") and "another project" in done.stderr
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_line_and_touches_nothing(box, repo, ann, bob):
     ann.edit("a.py")
     before = tree(repo.top)
@@ -240,6 +241,7 @@ with State() as state:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("written", [0, 2])
 def test_an_undo_that_is_killed_loses_nothing(box, repo, ann, written):
     for name in ("a.py", "b.py", "c.py"):
