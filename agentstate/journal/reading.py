@@ -1,8 +1,10 @@
 """Reading back what a checkout's files held: from the store or, for what is committed, from git."""
 
+import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import dropwhile
 
 from agentstate.base.startup import dump_json
 from agentstate.git.run import Git, GitError
@@ -12,13 +14,25 @@ from agentstate.journal.tables import UNKNOWN, File, Version
 from agentstate.journal.weave import Weave
 from agentstate.store.connection import Store
 
+_BATCH_BYTES, _BATCH_FILES = 2 << 20, 500
+
 
 class FileReader:
     def __init__(self, store: Store, git: Git) -> None:
         self.store, self.git = store, git
         self.versions: dict[str, Version] = {}
         """Those that have been read, or that a look has yet to save."""
-        self._committed: tuple[str, bytes] = ("", b"")
+        self._committed: dict[tuple[str, str], bytes] = {}
+        self._expected: list[File] = []
+
+    def expect(self, files: Iterable[File]) -> None:
+        """These are about to be read in this order, so one run of git can serve many."""
+        self._expected = [
+            file
+            for file in files
+            if file.base and stat.S_ISREG(file.base_mode) and file.size <= _BATCH_BYTES
+            if file.path.isprintable() and file.path == file.path.strip()
+        ]
 
     def data(self, file: File, content: str, limit: int | None = None) -> bytes:
         """One of a file's contents, as it was on disk. Raises MissingError."""
@@ -28,15 +42,35 @@ class FileReader:
             return contents.read(self.store.home, content, limit)
         with suppress(MissingError):
             return contents.read(self.store.home, file.origin or content, limit)
-        if self._committed[0] != content:
+        if (key := (content, file.path)) not in self._committed:
+            self._committed = self._read_ahead(key)
+        if key not in self._committed:
             form = (
                 ("blob",) if stat.S_ISLNK(file.base_mode) else ("--filters", f"--path={file.path}")
             )
             try:
-                self._committed = content, self.git.run("cat-file", *form, content)
+                self._committed[key] = self.git.run("cat-file", *form, content)
             except GitError as error:
                 raise MissingError(f"its committed content cannot be read: {error}") from None
-        return self._committed[1]
+        return self._committed[key]
+
+    def _read_ahead(self, first: tuple[str, str]) -> dict[tuple[str, str], bytes]:
+        """git gives a batch's sizes before it converts line ends, so a mark parts the contents."""
+        keys, room = list[tuple[str, str]](), _BATCH_BYTES
+        for file in dropwhile(lambda each: (each.base, each.path) != first, self._expected):
+            if len(keys) == _BATCH_FILES or (room := room - file.size) < 0:
+                break
+            keys.append((file.base, file.path))
+        if len(keys) < 2:
+            return {}
+        mark, asked = os.urandom(16).hex(), "".join(f"{blob} {path}\n" for blob, path in keys)
+        try:
+            output = self.git.run("cat-file", f"--batch={mark}", "--filters", stdin=asked.encode())
+            parts = output.split(f"{mark}\n".encode())[1:]
+            return dict(zip(keys, (part[:-1] for part in parts), strict=True))
+        except (GitError, ValueError):  # One of them cannot be read, and that one will say why.
+            self._expected = []
+            return {}
 
     def lines(self, file: File, content: str) -> list[bytes] | None:
         """None for what is not text, or is not there to be read."""

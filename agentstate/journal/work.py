@@ -204,7 +204,9 @@ def _standing(steps: list[Version], selection: Selection) -> list[Version]:
 
 def shares(reader: FileReader, selection: Selection) -> Iterator[Share]:
     """For each file of a checkout that the session may have changed."""
-    for _, file in sorted(tables.files(reader.store, reader.git.top).items()):
+    files = [file for _, file in sorted(tables.files(reader.store, reader.git.top).items())]
+    reader.expect(files)
+    for file in files:
         versions = reader.changes(file.steps.split())
         if file.weave or any(not selection.keys.isdisjoint(each.agents) for each in versions):
             yield Share(reader, file, selection)
