@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections import defaultdict
 from contextlib import ExitStack, chdir, closing, contextmanager
@@ -102,6 +103,9 @@ def clone(box, source, size):
     scene = Scene(box, {})
     for number in range(size.worktrees):
         scene.commit(f"w{number}", f"echo 1 > own{number}.py")
+    time.sleep(1.1)  # Until an index is newer than its files, git reads them all each time.
+    for branch in ("main", *(f"w{number}" for number in range(size.worktrees))):
+        scene.sh(branch, "git update-index -q --refresh --force-write-index")
     return scene
 
 
