@@ -144,15 +144,19 @@ def import_sqlite() -> Any:
 
 
 def import_click() -> None:
-    """Load click without `gettext` and `uuid`, for a command that takes no UUID."""
+    """Load click without `gettext` and `uuid`, and put off `inspect`. No option may take a UUID."""
     english: dict[str, object] = {
         "gettext": str,
         "ngettext": lambda one, many, number: one if number == 1 else many,
     }
+    inspect: dict[str, object] = {
+        "__getattr__": lambda name: load(f"inspect:{name}"),
+        "cleandoc": lambda text: load("inspect:cleandoc")(text) if "\n" in text else text,
+    }
     try:
-        with _StandIns(gettext=english, uuid={"UUID": object}):
+        with _StandIns(gettext=english, uuid={"UUID": object}, inspect=inspect):
             load("click:Command")
-    except (ImportError, AttributeError):
+    except (ImportError, AttributeError, RecursionError):
         pass  # Whoever imports it next does so in the usual way.
 
 
