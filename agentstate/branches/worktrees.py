@@ -35,6 +35,7 @@ class Worktree(NamedTuple):
     head: str
     branch: str | None
     is_fixed: bool
+    """git refuses to remove it, or it holds work that is not counted as uncommitted."""
     operation: str | None
     """A merge or the like that has stopped halfway, so that the files are nobody's intention."""
     uncommitted: list[journal.File]
@@ -111,14 +112,21 @@ def catch_up(
 
 def last_seen(store: Store, each: ListedWorktree) -> Worktree:
     seen = journal.checkout(store, each.top)
-    files = [file for file in journal.files(store, each.top).values() if file.is_uncommitted]
+    known = journal.files(store, each.top).values()
+    files = [file for file in known if file.is_uncommitted]
+    inside = journal.checkouts(store, "top > ?1 || '/' AND top < ?1 || '0'", each.top)
+    is_fixed = (
+        each.is_fixed
+        or any(is_checkout(nested.top) for nested in inside)
+        or any(file.status == journal.SKIPPED and not file.is_as_committed for file in known)
+    )
     operation = next((name for name in _OPERATIONS if is_in_progress(each.top, name)), None)
     branch = each.branch
     if operation == "rebase":  # The head is detached until it ends.
         rebased = read(_git_directory(each.top), "rebase-merge", "head-name")
         branch = rebased.removeprefix("refs/heads/") if rebased.startswith("refs/") else branch
     head = (seen and seen.head) or each.head
-    return Worktree(each.top, head, branch, each.is_fixed, operation, files)
+    return Worktree(each.top, head, branch, is_fixed, operation, files)
 
 
 def _git_directory(top: str) -> str:

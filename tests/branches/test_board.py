@@ -65,6 +65,8 @@ def test_a_squash_or_a_rebase_counts_as_merged_even_once_main_has_changed_the_li
 def test_a_merged_worktree_is_not_removable_with_work_or_an_agent_or_a_lock(scene):
     scene.sh("dirty", "echo > new")
     scene.sh("locked", "git worktree lock .")
+    scene.sh("hidden", "git update-index --assume-unchanged a.txt; echo mine >> a.txt")
+    scene.sh("outer", "git init -q inner; echo mine > inner/notes")
     scene.agent("busy")
     scene.top("free")
     assert [name for name, row in scene.board().items() if row.removable] == ["free"]
