@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from agentstate.base.errors import AgentStateError, StoreBusyError
@@ -89,6 +90,19 @@ def _is_own_output(store: Store, settings: Settings, stake: Stake, file: File) -
     makers = [owners.of(key) for each in versions for key in each.agents if key]
     is_made = bool(versions) and not versions[0].before and all(each.agents for each in versions)
     return is_made and all(each and each.terminal == stake.caller.terminal for each in makers)
+
+
+def has_only_copy(store: Store, git: Git, caller: Agent) -> bool:
+    """Whether a repository has unpushed commits, and no command of the caller's session made it."""
+    own = "SELECT 1 FROM tool_calls WHERE terminal = ? AND ? BETWEEN started_at - 0.01 AND ended_at"
+    try:
+        made_at = min(each.lstat().st_mtime for each in Path(git.top, ".git").iterdir())
+        if store.value(f"{own} AND is_shell AND may_write", caller.terminal, made_at):
+            return False
+        tips = ("--ignore-missing", "HEAD", "--branches")
+        return bool(git.run("rev-list", "-1", *tips, "--not", "--remotes", "--"))
+    except (OSError, ValueError, AgentStateError):
+        return False
 
 
 def _why(store: Store, settings: Settings, path: str, size: int) -> str:

@@ -218,9 +218,15 @@ def test_a_file_and_a_directory_that_changed_places_change_back(box, state, ann)
     assert tree(box.project) == before
 
 
-def test_the_person_is_told_that_a_nested_repositorys_history_is_not_kept(box, ann):
-    sh(box, "git init -q nest; cd nest; git commit -q --allow-empty -m local")
-    assert do(ann, "git clean -ffd").endswith("history, which is not kept: nest/.git")
+@pytest.mark.parametrize("command", ["git clean -ffd", "rm -rf nest", "rm -rf nest/.git"])
+def test_deleting_the_only_copy_of_a_repository_asks_unless_the_session_made_it(box, ann, command):
+    making = "git init -q nest; git -C nest commit -q --allow-empty -m local"
+    sh(box, "git clone -q . nest")
+    do(ann, command), do(ann, making), do(ann, command)
+    time.sleep(0.02)
+    sh(box, making)
+    answer = ann.tool("Bash", command=command)
+    assert answer.verdict == "ask" and "nest/.git, of which no copy" in answer.reason
 
 
 def test_a_copy_is_made_while_the_database_is_locked_and_is_listed_later(box, state, ann):

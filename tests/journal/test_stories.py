@@ -67,7 +67,8 @@ class Stage:
     def call(self, who, tool, tool_input, act):
         call = {"tool_name": tool, "tool_input": tool_input, "tool_use_id": uuid.uuid4().hex}
         answer = self.agents[who].event("PreToolUse", **call)
-        assert answer.verdict is None, answer.reason
+        # The person agrees to lose a repository's commits, and its files must still come back.
+        assert answer.verdict is None or "commits that no remote has" in answer.reason
         act()
         self.agents[who].event("PostToolUse", **call, tool_response={})
         self.agents[who].event("PostToolBatch", tool_calls=[{**call, "tool_response": ""}])

@@ -35,7 +35,8 @@ def protect(hook: Hook) -> Contribution | None:
     context, settings = hook.judged[-1], hook.settings
     doomed = load("agentstate.hook.reach:doomed")(context)
     runs_git = any(command.program == "git" for command in context.commands)
-    if not (runs_git and context.may_discard):
+    names_history = any(each.path.endswith("/.git") for each in context.named_writes)
+    if not ((runs_git or names_history) and context.may_discard):
         room = min(
             queue.MAX_SIGHTED_BYTES, settings.rescue_max_bytes, settings.journal_max_bytes // 20
         )
@@ -76,7 +77,7 @@ def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
     """Wait for a look that is pending or overdue, or else sight what the command mentions."""
     known = tables.checkout(hook.store, top)
     looked_at = known.looked_at if known else 0
-    is_overdue = has_waited or (looked_at and hook.now - looked_at > _STALE)
+    is_overdue = has_waited or not known or (looked_at and hook.now - looked_at > _STALE)
     if is_overdue or queue.is_due(hook.store.home, top):
         load(f"{_LOOKING}:wait_for")(hook, top, queue.WHOLE if is_overdue else queue.NAMED)
     if is_overdue or not hook.judged:

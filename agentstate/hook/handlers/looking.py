@@ -19,6 +19,7 @@ from agentstate.guards.findings import HIGH, Finding
 from agentstate.hook import reach, recording
 from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import looks, protecting, retention, watching
+from agentstate.paths.disk import relative
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -84,9 +85,8 @@ def protect(hook: Hook) -> Contribution | None:
             lost |= protecting.predict(hook.store, hook.settings, stake)
         else:
             lost |= protecting.keep(hook.store, hook.settings, stake, _PATIENCE)
-    warning = "; ".join(_warnings(context))
-    findings = (_cannot_keep(lost, context),) if lost else ()
-    return Contribution(findings, warning=warning and f"agentstate: {warning}")
+    lost |= dict.fromkeys(_histories(hook, context), "it has commits that no remote has")
+    return Contribution((_cannot_keep(lost, context),)) if lost else None
 
 
 def _at_risk(context: CallContext) -> dict[str, tuple[set[str], bool]]:
@@ -115,14 +115,21 @@ def _place_by_bytes(path: str) -> tuple[str, str] | None:
     return (top, name) if top and name.partition("/")[0] != ".git" else None
 
 
-def _warnings(context: CallContext) -> Iterator[str]:
-    """The journal keeps no commits, so those of a repository that is deleted are gone."""
-    if impact := context.impact_so_far:
-        outcomes = impact.outcomes(do.DISCARD, do.DELETE)
-        for path in (each.path(f) for each in outcomes for f in each.files if f.path[-1] == "/"):
-            if os.path.isdir(f"{path}.git"):
-                shown = one_line(context.shown(f"{path}.git"), 100)
-                yield f"this call deletes a repository's history, which is not kept: {shown}"
+def _histories(hook: Hook, context: CallContext) -> Iterator[str]:
+    """The git directories that the call deletes, with commits that exist nowhere else."""
+    if not (impact := context.impact_so_far):
+        return
+    outcomes = impact.outcomes(do.DISCARD, do.DELETE)
+    trees = [each.path(f)[:-1] for each in outcomes for f in each.files if f.path[-1] == "/"]
+    trees += (each.path for each in context.named_writes if each.removes and each.certain)
+    tops = {each.top for each in impact.operations} | {each.removesuffix("/.git") for each in trees}
+    for top in tops:
+        is_there = os.path.isdir(history := os.path.join(top, ".git")) and reach.is_work(
+            top, context
+        )
+        is_doomed = is_there and any(relative(history, each) is not None for each in trees)
+        if is_doomed and protecting.has_only_copy(hook.store, context.git(top), hook.caller):
+            yield history
 
 
 def _cannot_keep(lost: dict[str, str], context: CallContext) -> Finding:
