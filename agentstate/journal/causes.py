@@ -7,11 +7,22 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from agentstate.base.startup import load_json
 from agentstate.base.times import MINUTE
 from agentstate.calls import observing, table
 from agentstate.calls.table import Call
 from agentstate.git.checkout import project_of
-from agentstate.journal.tables import COMMAND, EDIT, NOBODY, SCRIPT, UNCERTAIN, UNKNOWN, Checkout
+from agentstate.git.stash import stack
+from agentstate.journal.tables import (
+    COMMAND,
+    EDIT,
+    NOBODY,
+    SCRIPT,
+    UNCERTAIN,
+    UNKNOWN,
+    Checkout,
+    stored,
+)
 from agentstate.shell.reading import only_reads
 from agentstate.store.connection import Store
 
@@ -22,6 +33,12 @@ _IN_BACKGROUND = 30 * MINUTE
 _CLOCK_TICK = 0.01
 """File times come from a clock that lags by up to this much."""
 _CHECKS = re.compile(r"(?<![\w./-])(tests?|pytest|jest|vitest|rspec|tox|mypy|sleep)(?![\w./-])")
+_STASH_VERB = re.compile(r"\bgit\b[^;&|\n]* stash\b *(\w*)")
+_WRITTEN_BY = (
+    "SELECT DISTINCT ifnull(a.value, '') FROM lost_files l JOIN file_versions v"
+    " ON (v.checkout, v.path) = (l.checkout, l.path) AND instr(l.steps, v.id)"
+    " LEFT JOIN json_each(v.agents) a WHERE l.checkout = ? AND l.path = ? AND l.content = ?"
+)
 
 
 class Cause(NamedTuple):
@@ -70,12 +87,41 @@ class Suspects:
         if named := named or [call for call in here if _mentions(call, path)]:
             return _one_of(named, named=True)
         if here:
-            return _one_of([call for call in here if not call.task] or here, named=False)
+            cause = _one_of([call for call in here if not call.task] or here, named=False)
+            return cause if is_destructive else self._unless_stashed(path, cause)
         # A moved directory's files keep their times, and a file server's clock may not be ours.
         if named := [call for call in around if call.state == table.DONE and _names(call, whole)]:
             return _one_of(named, named=True)
-        nearby = [call for call in then if is_destructive and self._is_nearby(call)]
-        return _doubtful(nearby) if nearby else Cause()
+        # Other worktrees are checked as a call ends, so what went later did not go by that call.
+        nearby = [call for call in then if latest <= _span(call)[1] and self._is_nearby(call)]
+        return _doubtful(nearby) if nearby and is_destructive else Cause()
+
+    def _unless_stashed(self, path: str, cause: Cause) -> Cause:
+        """What a call takes out of a stash is still the work of whoever wrote it."""
+        verbs = set(_STASH_VERB.findall(cause.call.command if cause.call else ""))
+        if not (verbs := verbs - {"list", "show", "drop"}) or verbs - {"pop", "apply", "branch"}:
+            return cause
+        writers: set[str] = set()
+        for content, maker in self._stashed.get(path, ()):
+            found = self._store.column(_WRITTEN_BY, self._checkout.top, stored(path), content)
+            writers.update(found or [maker])
+        if writers <= set(cause.agents):
+            return cause
+        if writers == {NOBODY}:
+            return Cause()
+        return Cause(tuple(sorted(writers)), UNCERTAIN if len(writers) > 1 else SCRIPT)
+
+    @cached_property
+    def _stashed(self) -> dict[str, list[tuple[str, str]]]:
+        """By path, each content and its stash's maker: of the stashes just gone, or else of all."""
+        query = "SELECT id, agent, files FROM stashes WHERE project = ?"
+        known = self._store.rows(query, self._checkout.project)
+        present = {each.commit for each in stack(self._checkout.top)}
+        found: dict[str, list[tuple[str, str]]] = {}
+        for _, maker, files in [row for row in known if row[0] not in present] or known:
+            for path, content, *_ in load_json(files):
+                found.setdefault(path, []).append((content, maker))
+        return found
 
     def in_git(self, after: float, before: float, word: str) -> Cause:
         """Who changed the index or the stashes. A call that has `word` in it is the likeliest."""

@@ -4,7 +4,8 @@ import os
 import stat
 import time
 
-from agentstate.journal import contents, queue
+from agentstate.base.times import HOUR
+from agentstate.journal import contents, queue, tables
 from agentstate.journal.contents import NOT_KEPT
 from agentstate.journal.exclusions import Exclusions
 from agentstate.journal.queue import Sighting
@@ -15,8 +16,10 @@ from agentstate.store.connection import Store
 TIME_LIMIT = 6.0
 """Seconds of copying. A client abandons a slow hook and runs the call."""
 LARGE = queue.MAX_SIGHTED_BYTES
-_REST = 300
-"""Seconds before a large file that keeps changing, such as a database, is stored again."""
+_MOST_IN_AN_HOUR = 4
+"""How often a large file that keeps changing, such as a database, is stored."""
+_SMALL = 100_000
+"""An ignored file of up to this many bytes, such as `.env`, is kept however full the journal is."""
 
 
 class Keeper:
@@ -24,7 +27,7 @@ class Keeper:
 
     def __init__(self, store: Store, settings: Settings, top: str, is_thorough: bool) -> None:
         self._home, self._top, self._is_thorough = store.home, top, is_thorough
-        self._exclusions = Exclusions(settings, top)
+        self._store, self._exclusions = store, Exclusions(settings, top)
         self._deadline = time.monotonic() + TIME_LIMIT
         spare = settings.journal_max_bytes - contents.used(store)
         room = min(spare, settings.rescue_max_bytes, contents.free_on_disk(store.home))
@@ -34,9 +37,16 @@ class Keeper:
     def _wants(self, seen: Sighting, file: File) -> bool:
         if self._exclusions.covers(seen.path) or time.monotonic() > self._deadline:
             return False
-        is_resting = file.size > LARGE and time.time() - file.seen_at < _REST
-        is_minor = seen.size > LARGE or file.status == IGNORED
-        return self._is_thorough or not is_minor or (self._is_roomy and not is_resting)
+        is_minor = seen.size > (_SMALL if file.status == IGNORED else LARGE)
+        return self._is_thorough or not is_minor or (self._is_roomy and not self._is_resting(seen))
+
+    def _is_resting(self, seen: Sighting) -> bool:
+        if seen.size <= LARGE:
+            return False
+        where = "checkout = ? AND path = ? AND seen_at > ?"
+        path, since = tables.stored(seen.path), time.time() - HOUR
+        recent = tables.versions(self._store, where, self._top, path, since)
+        return sum(contents.is_kept(each.content) for each in recent) >= _MOST_IN_AN_HOUR
 
     def owes(self, seen: Sighting, file: File) -> bool:
         """Whether an unchanged file is missing from the store, and could be put there now."""

@@ -1,6 +1,7 @@
 """Whose lines a file holds, what counts as a loss, and who is told of it."""
 
 import json
+import random
 import subprocess
 import time
 
@@ -201,3 +202,59 @@ def test_clean_files_that_one_call_changes_and_commits_are_no_loss(box, repo, an
     ann.run("rm -f c.py; git checkout -qf HEAD~1")
     assert box.state.rescue_copies() == [] and repo.owners() == {}
     assert box.sql("SELECT path FROM edits ORDER BY 1") == [("a.py",), ("b.py",)]
+
+
+@pytest.mark.parametrize("verb", ["pop", "apply"])
+def test_the_persons_stash_stays_theirs_when_an_agent_takes_it_out(repo, verb):
+    repo.sh("echo mine >> a.py; git stash -q")
+    ann = repo.agent("ann", env={"AGENTSTATE_GUARD_OTHERS_WORK": "off"})
+    ann.run(f"git stash {verb}; echo new > b.py")
+    assert repo.owners() == {"a.py": [], "b.py": ["ann?"]}
+
+
+@pytest.mark.parametrize("writer", ["person", "bob"])
+def test_work_that_is_stashed_round_a_new_commit_keeps_its_author(box, repo, bob, writer):
+    box.write("a.py", numbered(20)), repo.sh("git commit -qam numbered")
+    does = "sed -i.bak 's/^line 3$/my own/' a.py; rm a.py.bak"
+    repo.sh(does) if writer == "person" else bob.script(does)
+    ann = repo.agent("ann", env={"AGENTSTATE_GUARD_OTHERS_WORK": "off"})
+    ann.run("git stash"), ann.run("echo end >> a.py; git commit -qam end"), ann.run("git stash pop")
+    assert repo.owners() == {"a.py": [] if writer == "person" else ["bob?"]}
+
+
+def test_a_worktree_that_the_person_removes_is_not_blamed_on_a_call_elsewhere(box, repo, ann):
+    repo.sh("git worktree add -q ../side")
+    bob = repo.agent("bob", cwd=box.home / "side")
+    bob.edit("a.py"), ann.run("echo more >> b.py")
+    repo.sh("git worktree remove --force ../side")
+    ann.fake.stop(), ann.fake.prompt()
+    assert [copy.caller for copy in box.state.rescue_copies()] == ["unknown"]
+
+
+def test_a_removed_repository_is_not_told_as_a_switch_of_branch(repo, ann):
+    repo.sh("rm -rf .git")
+    assert "switched" not in ann.fake.prompt() + ann.fake.batch()
+
+
+@pytest.mark.parametrize("command", ["cd ../other && ./reset", "make -C ../other reset"])
+def test_a_checkout_is_looked_at_before_the_first_script_runs_in_it(box, repo, ann, command):
+    repo.sh("git clone -q . ../other; echo mine >> ../other/a.py")
+    ann.run(command, does="git -C ../other checkout -q .")
+    (copy,) = box.state.rescue_copies()
+    assert copy.paths == (str(box.home / "other/a.py"),)
+
+
+def test_a_large_file_is_stored_again_when_it_changes_but_not_without_end(box, repo, ann):
+    for number in range(6):
+        box.write("model.bin", bytes([number]) * 2_200_000)
+        ann.fake.prompt()
+    found = box.sql("SELECT content NOT NULL FROM versions ORDER BY seen_at")
+    assert [is_kept for (is_kept,) in found] == [1, 1, 1, 1, 0, 0]
+
+
+def test_a_small_ignored_file_is_kept_when_the_journal_is_over_half_full(box, repo):
+    box.write("data", random.Random(0).randbytes(60_000))
+    ann = repo.agent("ann", env={"AGENTSTATE_JOURNAL_MAX_BYTES": "100000"})
+    box.write(".env", "KEY=1\n"), ann.fake.prompt()
+    ann.script("rm .env")
+    assert box.state.rescue_copies()[0].paths == (str(box.project / ".env"),)

@@ -6,6 +6,7 @@ from agentstate.agents import registry
 from agentstate.base.errors import StoreBusyError
 from agentstate.base.lazy import load
 from agentstate.base.text import one_line
+from agentstate.git.checkout import top_of
 from agentstate.hook.context import Contribution, Hook
 from agentstate.hook.recording import CALL_PATIENCE
 
@@ -21,7 +22,7 @@ def tell(hook: Hook) -> Contribution | None:
             registry.update(store, caller.key, **place)
     except StoreBusyError:
         return None  # Its next step finds the same.
-    if worktree is None or worktree != caller.worktree:
+    if worktree is None or worktree != caller.worktree or top_of(worktree) != worktree:
         return None
     mover = load("agentstate.journal.commits:switcher")(store, worktree)
     if mover == caller.key:
