@@ -14,6 +14,7 @@ from agentstate.journal.weave import Woven
 
 _MANY_LINES = 10
 """An edit in place that drops fewer of someone's lines is ordinary editing."""
+_CONFLICT_MARKER = b"<<<<<<< "
 
 
 class Taking(NamedTuple):
@@ -43,7 +44,9 @@ def victims(
     else:
         dropped = [line for line in woven.dropped if essence(line.text) not in moved]
         changed = reader.changes({line.by for line in (*dropped, *woven.edited)})
-        destroyed = reader.changes({line.by for line in dropped})
+        # The change that wrote a conflict's markers was git's, and resolving it loses nothing.
+        merges = {line.by for line in dropped if line.text.startswith(_CONFLICT_MARKER)}
+        destroyed = reader.changes({line.by for line in dropped} - merges)
         if taking.is_wipe and woven.dropped and not changed:
             return None  # All of its lines are in other files now.
         if taking.is_wipe:  # What it had deleted, or changed only a little, is undone too.

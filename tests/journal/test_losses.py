@@ -258,3 +258,11 @@ def test_a_small_ignored_file_is_kept_when_the_journal_is_over_half_full(box, re
     box.write(".env", "KEY=1\n"), ann.fake.prompt()
     ann.script("rm .env")
     assert box.state.rescue_copies()[0].paths == (str(box.project / ".env"),)
+
+
+def test_resolving_a_conflict_that_the_person_ran_into_tells_nobody(box, repo, ann):
+    repo.sh("git switch -qc side; echo side > a.py; git commit -qam side; git switch -q main")
+    repo.sh("echo main > a.py; git commit -qam main; git merge side", check=False)
+    ann.fake.prompt()
+    ann.run("echo both > a.py")
+    assert "rescue" not in ann.fake.everything + ann.fake.prompt()
