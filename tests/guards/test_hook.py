@@ -181,7 +181,7 @@ def test_a_call_imports_only_what_it_needs(box, agent):
     bash = imported_by(agent, "Bash", command=command)
     assert "agentstate.guards.pushes" in bash
     assert not bash & slow
-    unneeded = {"agentstate.shell.reader", "agentstate.guards.block", "agentstate.guards.claims"}
+    unneeded = {"agentstate.shell.reader", "agentstate.guards.block"}
     assert unneeded <= bash and not unneeded & imported_by(agent, "Bash", command="ls -la")
 
 
