@@ -74,8 +74,17 @@ class Git:
         keys = (key.partition(".")[2] for key in self.settings if key.startswith(f"{section}."))
         return {key.rpartition(".")[0] for key in keys if "." in key}
 
-    def run(self, *arguments: str, statuses: Sequence[int] = (0,), stdin: bytes = b"") -> bytes:
-        """A command's output. Paths are literal. Any exit status but these raises GitError."""
+    def run(
+        self,
+        *arguments: str,
+        statuses: Sequence[int] = (0,),
+        stdin: bytes = b"",
+        into: int | None = None,
+    ) -> bytes:
+        """A command's output. Paths are literal. Any exit status but these raises GitError.
+
+        Output that is too long to hold in memory can go `into` a file's descriptor instead.
+        """
         overrides: list[str] = []
         for section, settings in _SWITCHED_OFF.items():
             for name in sorted(self._subsections(section)):
@@ -84,10 +93,15 @@ class Git:
                         f"git's {section} {name!r} in {self.top} cannot be turned off: rename it"
                     )
                 overrides += (f"{section}.{name}.{setting}" for setting in settings)
-        return self._execute(arguments, overrides, statuses, stdin)
+        return self._execute(arguments, overrides, statuses, stdin, into)
 
     def _execute(
-        self, arguments: Sequence[str], more: Sequence[str], statuses: Sequence[int], stdin: bytes
+        self,
+        arguments: Sequence[str],
+        more: Sequence[str],
+        statuses: Sequence[int],
+        stdin: bytes,
+        into: int | None = None,
     ) -> bytes:
         import signal
         import subprocess
@@ -98,7 +112,7 @@ class Git:
             process = subprocess.Popen(
                 ["git", "--no-pager", "-C", self.top, *overrides, *arguments],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=self._environment(),
                 start_new_session=True,
@@ -118,7 +132,7 @@ class Git:
         if process.returncode not in statuses:
             said = one_line(complaint.decode(errors="replace"), 300)
             raise GitError(f"{what} failed: {said or f'exit status {process.returncode}'}")
-        return output
+        return output or b""
 
     def _environment(self) -> dict[str, str]:
         """Without what would point git at another repository, or find a `git` inside this one."""

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from agentstate.git import status as git_status
@@ -144,14 +145,23 @@ class Survey:
 
     def _add_flagged(self) -> None:
         """`git status` does not read a file that is marked as unchanged, or to be skipped."""
-        listing = b"\0" + self._git.run("ls-files", "-v", "-z", *self._pathspecs)
         folders: dict[str, bool] = {}
-        for path in map(os.fsdecode, _FLAGGED.findall(listing)):
+        for path in map(os.fsdecode, self._flagged()):
             # Most of a sparse checkout is marked so, in directories that are not there.
             if (folder := os.path.dirname(path)) not in folders:
                 folders[folder] = os.path.isdir(os.path.join(self._git.top, folder))
             if folders[folder] and os.path.lexists(os.path.join(self._git.top, path)):
                 self.entries.setdefault(path, Entry(SKIPPED))
+
+    def _flagged(self) -> Iterator[bytes]:
+        """git can only list every file, which in a large checkout is too much for a worker."""
+        with TemporaryFile() as listing:
+            self._git.run("ls-files", "-v", "-z", *self._pathspecs, into=listing.fileno())
+            listing.seek(0)
+            unfinished = b""
+            while chunk := listing.read(1 << 16):
+                whole, _, unfinished = (unfinished + chunk).rpartition(b"\0")
+                yield from _FLAGGED.findall(b"\0" + whole)
 
 
 def _blob(name: str) -> str:

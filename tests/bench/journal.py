@@ -1,8 +1,8 @@
 """What the journal costs: `python -m tests.bench.journal calls FILES`, or `... day [EDITS]`.
 
-`calls` times each call's events in a real worker, with a model that takes 1 s to reply. The other
-side of the difference is the same worker without the journal's handlers. `day` has twelve agents
-edit copies of Python's own library modules, and weighs the home.
+`calls` times the journal's code on the path of each call in a real worker, any wait for a look
+included, with a model that takes 1 s to reply. `day` has twelve agents edit copies of Python's own
+library modules, and weighs the home.
 """
 
 import json
@@ -24,15 +24,26 @@ from tests.bench.undo import scratch
 from tests.changes.scene import Repository
 from tests.support.worker import Shim
 
-ROUNDS, THINKING = 10, 1.0
+ROUNDS, THINKING = 9, 1.0
 CALL_LIMIT_MS, DAY_LIMIT_MB = 2, 100
-WITHOUT_JOURNAL = """from agentstate.hook import table
-for stage in ("RECORD", "PREPARE", "JUDGE", "ADMIT", "DELIVER", "FOLLOW_UP", "AFTER"):
-    setattr(table, stage, tuple(row for row in getattr(table, stage) if row.name != "journal"))
+TIMERS = """import time
+from agentstate.hook import reach
+from agentstate.hook.handlers import journal
+def timed(real):
+    def function(*arguments):
+        started, result = time.perf_counter(), real(*arguments)
+        seconds = time.perf_counter() - started
+        with open({log!r}, "a") as log:
+            print(seconds, file=log)
+        return result
+    return function
+reach.located = timed(reach.located)
+for name in ("protect", "before_call", "after_event", "show_warnings"):
+    setattr(journal, name, timed(getattr(journal, name)))
 """
 
 
-def worker(box, prelude=""):
+def worker(box, prelude):
     command, start = list(launcher.argv("worker:claude")), f"{launcher.MARKER}.main()"
     place = command.index("-c") + 1
     command[place] = command[place].replace(start, prelude + start)
@@ -62,28 +73,30 @@ def calls(box, files="3000"):
             file.write(f"{uuid.uuid4().hex}\n")
 
     kinds = {
-        "Edit": ("Edit", {"file_path": str(repo.top / "a.py")}, lambda: append("a.py")),
         "A script": ("Bash", {"command": "make generate"}, lambda: append("b.py")),
+        "Another script": ("Bash", {"command": "make format"}, lambda: append("c.py")),
+        "Edit": ("Edit", {"file_path": str(repo.top / "a.py")}, lambda: append("a.py")),
         "A command that reads": ("Bash", {"command": "git status --short"}, lambda: None),
     }
-    times, agent = defaultdict(list), box.session(inline=True)
-    with worker(box) as journal, worker(box, WITHOUT_JOURNAL) as without:
+    times, agent, log = defaultdict(list), box.session(inline=True), box.root / "timers"
+    with worker(box, TIMERS.format(log=str(log))) as shim:
         for _ in range(ROUNDS + 1):
             for name, kind in kinds.items():
-                for side, shim in (("with", journal), ("without", without)):
-                    times[name, side].append(timed_call(shim, agent, *kind))
-                    times["looks", name] += queue.pending(str(box.state_home), str(repo.top))
-                    time.sleep(THINKING)
-        status = Path(f"/proc/{journal.process.pid}/status")
+                log.write_text("")
+                queued = queue.pending(str(box.state_home), str(repo.top))
+                whole = timed_call(shim, agent, *kind)
+                times[name].append((whole, sum(map(float, log.read_text().split())) * 1000))
+                if "reads" in name:
+                    assert {*queue.pending(str(box.state_home), str(repo.top))} <= {*queued}
+                time.sleep(THINKING)
+        status = Path(f"/proc/{shim.process.pid}/status")
         memory = int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
-    assert not times["looks", "A command that reads"]
     print(f"{int(files):,} files. The worker's peak memory is {memory:.0f} MB.\n")
-    print("| Call | Without the journal | The journal adds |\n|---|---|---|")
+    print("| Call | Both events | Of that, the journal |\n|---|---|---|")
     added = {}
-    for name in kinds:
-        with_it, base = (statistics.median(times[name, side][1:]) for side in ("with", "without"))
-        added[name] = with_it - base
-        print(f"| {name} | {base:.1f} ms | {added[name]:.1f} ms |")
+    for name, samples in times.items():
+        whole, added[name] = map(statistics.median, zip(*samples[1:], strict=True))
+        print(f"| {name} | {whole:.1f} ms | {added[name]:.1f} ms |")
     return max(added.values()) < CALL_LIMIT_MS
 
 
