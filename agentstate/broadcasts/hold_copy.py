@@ -16,16 +16,13 @@ from agentstate.base.errors import StoreError
 from agentstate.base.lazy import load
 from agentstate.store.connection import Store, connect
 
-DATABASE = "holds.db"
+DATABASE = files.HOLDS_COPY
 TIMES = "holds.live"
 RULES = "holds.rules"
 
 _LIVE = "FROM broadcasts INDEXED BY broadcasts_holding WHERE holds NOT NULL AND live_until > ?1"
 _TABLES = {
-    # Nobody knows yet who will be running when a scheduled hold starts, so it binds all it names.
-    "broadcasts": "SELECT id, holds, text, audience, channel, sender, sender_name, speaker, origin,"
-    " serial, starts_at, expires_at, withdrawn_at, live_until,"
-    f" CASE WHEN starts_at > ?1 THEN NULL ELSE fixed_at END AS fixed_at {_LIVE}",
+    "broadcasts": f"SELECT * {_LIVE}",
     "deliveries": "SELECT agent, broadcast FROM deliveries"
     f" WHERE broadcast IN (SELECT id {_LIVE} AND fixed_at NOT NULL)",
     "inboxes": "SELECT agent, inherited, opened_at, opened_after, closed_after FROM inboxes"
@@ -97,6 +94,8 @@ def _database(store: Store, now: float) -> bytes:
             names, rows = store.named_rows(query, now)
             copy.execute(f"CREATE TABLE {table} ({', '.join(names)})")
             copy.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})", rows)
+        # Nobody knows yet who will be running when a scheduled hold starts: it binds all it names.
+        copy.execute("UPDATE broadcasts SET fixed_at = NULL WHERE starts_at > ?", (now,))
         copy.execute("CREATE INDEX broadcasts_holding ON broadcasts (live_until)")
         return copy.serialize()
     finally:

@@ -66,7 +66,7 @@ def _rebuild(file: BinaryIO, path: str, aside: str, scratch: str) -> recovery.Ca
         _copy(file, path, old)
         carried = recovery.carry(old, new, upgrade.scripts()[:version])
         with closing(connect(new, 0)) as connection:
-            upgrade.migrate(connection, upgrade.scripts())
+            upgrade.migrate(connection, upgrade.scripts(), os.path.dirname(path))
         with Store(scratch) as store:  # A lost receipt then causes a repeat, and not a miss.
             deliveries.reset_inboxes(store)
         if carried.shortfall:

@@ -5,14 +5,14 @@ import os
 import shlex
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from agentstate.base.errors import StoreBusyError, StoreError
-from agentstate.base.files import give_to_owner, make_directory, read_text, shipped
+from agentstate.base.files import HOLDS_COPY, give_to_owner, make_directory, read_text, shipped
 from agentstate.store.connection import connect, explain
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def upgrade(path: str, wait: float = _WAIT) -> None:
                 if version:
                     _spare_older_hooks(path)
                     _back_up(connection, f"{path}.v{version}.bak")
-                migrate(connection, scripts())
+                migrate(connection, scripts(), None if version else os.path.dirname(path))
     except Timeout:
         raise StoreBusyError(f"another process is still upgrading {path}; try again") from None
     except OSError as error:
@@ -67,7 +67,8 @@ def _spare_older_hooks(path: str) -> None:
                 )
 
 
-def migrate(connection: sqlite3.Connection, files: list[Path]) -> None:
+def migrate(connection: sqlite3.Connection, files: list[Path], home: str | None = None) -> None:
+    """With a `home`, the database also gets back any live holds that it has lost."""
     # Imported here so that the processes that only waited for the lock never pay for it.
     from sqlite_utils import Database, Migrations
 
@@ -82,8 +83,23 @@ def migrate(connection: sqlite3.Connection, files: list[Path]) -> None:
     database = Database(connection, execute_plugins=False)
     connection.execute("BEGIN IMMEDIATE")
     migrations.apply(database)
+    if home and os.path.exists(copy := os.path.join(home, HOLDS_COPY)):
+        _restore_holds(connection, copy)
     connection.execute(f"PRAGMA user_version = {len(files)}")
     connection.execute("COMMIT")
+
+
+def _restore_holds(connection: sqlite3.Connection, path: str) -> None:
+    """Who was running when a hold began is lost too, so it binds every agent that it names."""
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as copy:
+        for table in ("broadcasts", "subscriptions"):
+            query = "SELECT name FROM pragma_table_info(?) WHERE name != 'fixed_at'"
+            names = set(connection.execute(query, (table,))) & set(copy.execute(query, (table,)))
+            columns, marks = ", ".join(f'"{name}"' for (name,) in names), ", ?" * len(names)
+            connection.executemany(
+                f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks[2:]})",
+                copy.execute(f"SELECT {columns} FROM {table}"),
+            )
 
 
 def _runner(file: Path) -> Callable[["Database"], None]:

@@ -14,17 +14,18 @@ from freezegun import freeze_time
 from agentstate import State, clients, events
 from agentstate.base.files import shipped
 from agentstate.broadcasts import hold_copy
+from agentstate.doctor import salvage
 from agentstate.install import installing, launcher
 from tests.clients.recorded import Recorded
 from tests.install.support import run_inline
 from tests.support.worker import Shim
 
 
-def damage(box):
+def damage(box, content=b"not a database" * 1000):
     box.close()
     for end in ("-wal", "-shm"):
         box.database.with_name(f"state.db{end}").unlink(missing_ok=True)
-    box.database.write_bytes(b"not a database" * 1000)
+    box.database.write_bytes(content)
 
 
 def stopped(agent, *commands):
@@ -53,6 +54,24 @@ def test_a_damaged_database_lifts_no_hold_in_a_script_or_a_worker(box, state):
         for name in ("PreToolUse", "BeforeToolRun"):
             payload = agent.payload(name, **call)
             assert (shim.ask(payload) or box.hook(payload)).verdict == "deny"
+
+
+@pytest.mark.parametrize("fate", ["emptied", "cut to a byte", "deleted", "rebuilt"])
+def test_a_database_that_starts_afresh_gets_its_holds_back(box, state, fate):
+    agent = box.session(inline=True)
+    freeze = state.publish("Freeze", hold="a", now=True)
+    state.publish("Subscribers", hold="b", channel="ops")
+    state.subscribe("ops", f"agent:{agent.key}")
+    state.publish("Helpers", hold="c", to="type:Explore")
+    state.retract(state.publish("Over", hold="d").id)
+    damage(box, {"cut to a byte": b"S", "rebuilt": b"x" * 9000}.get(fate, b""))
+    if fate == "deleted":
+        box.database.unlink()
+    if fate == "rebuilt":
+        salvage.rebuild(str(box.database))
+    assert stopped(agent, *"abcd") == ["a", "b"]
+    box.state.retract(freeze.id)
+    assert stopped(agent, *"abcd") == ["b"]
 
 
 def test_the_copy_keeps_each_audience(box, state):
