@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 5000
 """Read when looking for changes, nearest first. Past that many, it is quicker to ask git."""
 MAX_SURVEYED = 20_000
-"""Read when looking for markers."""
+"""Read when looking for markers. Git is asked for the rest."""
 _QUICK_SURVEY = 300
 _SURVEY_SECONDS = 60
 """How long the places of a larger checkout's markers are remembered."""
@@ -125,10 +125,25 @@ def _marked_directories(top: str, context: CallContext) -> list[str]:
             found.append(directory)
         queue += (entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
         if (read := read + 1 + len(entries)) > MAX_SURVEYED:
+            found += _marked_as_git_sees(top, context)
             break
     if read > _QUICK_SURVEY:
         write_atomically(slot, marshal.dumps((top, context.now, found)), durable=False)
     return found
+
+
+def _marked_as_git_sees(top: str, context: CallContext) -> list[str]:
+    """Ignored markers count too, since a local one usually is."""
+    skipped = (f"--exclude={name}/" for name in BULK | LITTER)
+    wanted = (f"--exclude=!{name}" for name in markers.NAMES)
+    try:
+        listed = context.git(top).run(
+            "ls-files", "-zco", "--exclude=*", "--exclude=!*/", *skipped, *wanted
+        )
+    except AgentStateError:
+        return []  # The journal tells the person of a git that fails.
+    paths = (os.path.join(top, os.fsdecode(path)) for path in listed.split(b"\0"))
+    return [os.path.dirname(path) for path in paths if markers.is_marker(path)]
 
 
 def _listing(directory: str, *, is_top: bool) -> list[os.DirEntry[str]]:

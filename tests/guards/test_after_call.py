@@ -121,6 +121,16 @@ def test_past_its_bound_the_search_asks_git(box, monkeypatch):
     assert "kept.txt" in call.told and "vault/c/d/" in call.told and "free" not in call.told
 
 
+def test_past_its_bound_the_survey_of_markers_asks_git(box, monkeypatch):
+    monkeypatch.setattr(changed_files, "MAX_SURVEYED", 3)
+    repo = Repository(box, ("a/b/c/vault/one.txt", "d/e/f/vault/two.txt", "d/e/f/vault/.block"))
+    box.write("d/e/f/vault/.block", ""), box.write("a/b/c/vault/.block.local", "")
+    box.write(".gitignore", ".block.local")
+    with running(repo.agent("ann").fake, "make") as call:
+        repo.sh("echo x >> a/b/c/vault/one.txt; echo x >> d/e/f/vault/two.txt")
+    assert "one.txt" in call.told and "two.txt" in call.told
+
+
 def test_the_search_is_bounded_and_can_be_switched_off(box, agent, monkeypatch):
     monkeypatch.setattr(changed_files, "MAX_ENTRIES", 4)
     with running(agent, "make") as call:
