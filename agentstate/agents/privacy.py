@@ -64,6 +64,8 @@ def _log_line(kind: str, line: str) -> str:
         return f"{outline_summary(call)}{bracket}{rules}"
     if kind == "finished":
         return "ended its turn"
+    if kind == "answered":  # The person's words come first, and cannot be told from the call.
+        return f"{line.partition(' ')[0].removesuffix(':')} a prompt"
     if kind == "ran":
         call, ran, hold = line.rpartition(" ran under the hold of ")
         return f"{outline_summary(call)}{ran}{hold}" if ran else outline_summary(line)

@@ -38,7 +38,8 @@ def list_losses(store: Store, top: str, lost: Sequence[tuple[Cause, LostFile]]) 
         if call := cause.call:
             agents = (registry.get(store, key) for key in cause.agents)
             caller = " or ".join(registry.label(each) if each else "the user" for each in agents)
-            command = call.command or call.summary or call.tool
+            # With activity off, a call has no summary, and no command may outlast it.
+            command = (call.command or call.summary) if call.summary else call.tool
             losses.add(store, files, call.agent, caller, command, call.number, top)
         else:
             losses.add(store, files, None, "unknown", "", None, top)
