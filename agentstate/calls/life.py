@@ -15,6 +15,7 @@ import os
 from agentstate import events
 from agentstate.agents import registry
 from agentstate.base.hints import Sequence
+from agentstate.base.lazy import load
 from agentstate.calls import table
 from agentstate.calls.table import BACKGROUND, DONE, INTERRUPTED, RUNNING, WAITING, Call
 from agentstate.events import Agent, Event, Outcome, Roster, ToolCall
@@ -32,6 +33,10 @@ _CONCERNED = (
     " (SELECT terminal FROM conversations WHERE pid = ?2 AND agent_id IS NULL))"
 )
 """The calls of a terminal, and the tasks that its process began before it resumed this session."""
+_WAS_IN_PROCESS = (
+    "SELECT 1 FROM conversations WHERE pid = ?2 AND process = ?3"
+    " AND terminal = (SELECT terminal FROM conversations WHERE key = ?1)"
+)
 
 
 def ended(call: Call, state: str, now: float) -> Call:
@@ -53,7 +58,20 @@ def begin(store: Store, call: Call) -> None:
     table.insert(store, call)
 
 
-def follow(store: Store, event: Event, roster: Roster, now: float) -> list[Call]:
+def has_new_process(store: Store, event: Event, roster: Roster) -> bool:
+    """Whether a session starts in another process than its terminal had, as /resume does not.
+
+    This is asked before the event is recorded, which overwrites the session's process.
+    """
+    if event.name != events.SESSION_START or event.source != "resume":
+        return event.name == events.SESSION_START and event.source == "startup"
+    found = load("agentstate.agents.processes:describe")(roster.pid())
+    return not store.value(_WAS_IN_PROCESS, event.session_id, found["pid"], found["process"])
+
+
+def follow(
+    store: Store, event: Event, roster: Roster, now: float, *, in_new_process: bool
+) -> list[Call]:
     """Move the calls of the caller's terminal on by one event. Returns those that have changed."""
     caller = event.caller
     assert caller
@@ -63,8 +81,10 @@ def follow(store: Store, event: Event, roster: Roster, now: float) -> list[Call]
     subject = find(own, event.tool) if event.tool else next(reversed(own), None)
     changed = []
     for call in calls:
-        if call.task:
-            moved = _task_after(call, event, caller, now)
+        if call.task and in_new_process and call.terminal == caller.terminal:
+            moved = ended(call, INTERRUPTED, now)
+        elif call.task:
+            moved = _task_after(call, event, now)
         elif call in outcomes:
             moved = _returned(call, outcomes[call], now)
         elif call in own:
@@ -86,14 +106,11 @@ def find(calls: Sequence[Call], made: ToolCall) -> Call | None:
     found = [call for call in calls if call.id == made.key]
     if not (found or made.id):
         same_tool = [call for call in calls if call.tool == made.name]
-        found = [call for call in same_tool if _has_input(call, made)] or same_tool
+        if len(same_tool) > 1:
+            has_input = load("agentstate.calls.describing:has_input")
+            found = [call for call in same_tool if has_input(call, made)]
+        found = found or same_tool
     return found[-1] if found else None
-
-
-def _has_input(call: Call, made: ToolCall) -> bool:
-    if made.command:
-        return call.command == made.command
-    return bool(call.writes and made.writes) and call.writes[0].endswith(made.writes[0])
 
 
 def with_agent(call: Call, agent: Agent | None, now: float) -> Call:
@@ -129,14 +146,10 @@ def _own_after(call: Call, is_subject: bool, event: Event, roster: Roster, now: 
     return ended(call, INTERRUPTED, now) if is_over else call
 
 
-def _task_after(call: Call, event: Event, caller: Agent, now: float) -> Call:
+def _task_after(call: Call, event: Event, now: float) -> Call:
     still_running = event.background if event.name == events.STOP else None
     is_unlisted = still_running is not None and call.task not in still_running
     if call.task in event.ended_tasks or is_unlisted:
         return ended(call, DONE, now)
-    if event.name == events.SESSION_END:
-        is_gone = event.source not in _SAME_PROCESS
-    else:  # A session that starts in the same terminal with no /clear has a new process.
-        is_new = event.name == events.SESSION_START and event.source in ("startup", "resume")
-        is_gone = is_new and call.terminal == caller.terminal
+    is_gone = event.name == events.SESSION_END and event.source not in _SAME_PROCESS
     return ended(call, INTERRUPTED, now) if is_gone else call

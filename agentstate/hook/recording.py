@@ -57,10 +57,11 @@ def defer(hook: Hook, fact: events.Event | Call) -> None:
 
 def _apply(hook: Hook) -> Hook:
     """The caller holds the transaction, which a failure of the database must undo whole."""
+    in_new_process = life.has_new_process(hook.store, hook.event, hook.roster)
     hook = _meet_caller(hook)
     if not hook.standing.is_recipient:
         return hook
-    return table.run(_follow_calls(hook), table.RECORD, escaping=StoreError)
+    return table.run(_follow_calls(hook, in_new_process), table.RECORD, escaping=StoreError)
 
 
 def _apply_late(store: Store, waiting: Waiting) -> None:
@@ -95,9 +96,9 @@ def _meet_caller(hook: Hook) -> Hook:
     return hook.replace(event=event.replace(caller=agent), standing=standing)
 
 
-def _follow_calls(hook: Hook) -> Hook:
+def _follow_calls(hook: Hook, in_new_process: bool) -> Hook:
     store, event = hook.store, hook.event
-    changed = life.follow(store, event, hook.roster, hook.now)
+    changed = life.follow(store, event, hook.roster, hook.now, in_new_process=in_new_process)
     if event.name == events.PERMISSION and event.tool and not _has_prompt(store, hook.caller.key):
         from agentstate.calls.describing import describe
 

@@ -88,6 +88,27 @@ def test_yes_shows_all_that_it_approves_and_stores_none_of_its_secrets(box, bill
     assert "is at no prompt" in refused(box, "@billing", "--yes")
 
 
+@pytest.mark.parametrize("words", [["--yes"], ["--no", "Try: hunter3"]])
+def test_only_the_person_reads_in_the_log_what_was_answered(box, billing, ask, words):
+    ask(command="redis-cli -a hunter2 ping").listening()
+    box.cli("answer", "@billing", *words)
+    assert "hunter2" in box.cli("log").stdout
+    for text in (box.cli("export").stdout, billing.session.run("log").stdout):
+        assert " a prompt" in text and "hunter" not in text
+
+
+@pytest.mark.parametrize(
+    ("tool", "field", "start"),
+    [("WebFetch", "url", ""), ("Read", "file_path", "/"), ("Bash", "command", "TOKEN=secret ")],
+)
+def test_a_prompt_is_for_its_own_call_among_several_of_one_tool(box, billing, tool, field, start):
+    first, second = ({field: f"{start}{name}"} for name in ("first", "second"))
+    for each in (first, second):
+        billing.session.tool(tool, **each)
+    billing.session.event("PermissionRequest", tool_name=tool, tool_input=first)
+    assert box.sql("SELECT state FROM tool_calls ORDER BY number") == [("waiting",), ("judged",)]
+
+
 def test_no_gives_the_model_the_reason(box, ask):
     prompt = ask(command="make migrate").listening()
     box.cli("answer", "@billing", "--no", "Use the staging database")

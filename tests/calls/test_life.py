@@ -99,6 +99,25 @@ def test_a_session_that_is_resumed_after_its_client_died_is_the_same_agent(box, 
     assert [agent.key for agent in state.agents()] == [first.session.key]
 
 
+@pytest.mark.parametrize("way_out", ["clear", "resume"])
+def test_a_task_outlasts_a_resume_in_its_own_process_and_no_other(box, terminal, way_out):
+    box.write(box.state_home / "config.toml", LOCK_RULE)
+    one, other = terminal(), terminal()
+    other.session.end()
+    first = one.session
+    first.event("PreToolUse", **call())
+    returns(first, backgrounded("b1"))
+    first.end(way_out)
+    between = box.session(start=False, **one.options)
+    between.start(way_out)
+    between.end("resume")
+    first.start("resume")
+    assert is_locked(box)
+    one.kill()
+    box.session(first.key, start=False, inline=True, env=other.env).start("resume")
+    assert not is_locked(box)
+
+
 def test_a_refusal_in_words_that_we_do_not_know_is_not_logged_as_a_run(box, state, terminal):
     agent, words = terminal().session, "A nested command can't be checked before it runs"
     agent.event("PreToolUse", **call())
