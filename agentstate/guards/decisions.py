@@ -121,17 +121,24 @@ def passed(store: Store, call: ToolCall, caller: Agent, cwd: str) -> set[str]:
         return set()
 
 
-def was_hold_waived(store: Store, call: Call, broadcast_id: str) -> bool:
-    """Whether a call that has begun met this hold, and the person allowed or approved it."""
+def was_hold_waived(store: Store, call: Call, hold: Finding) -> bool:
+    """Whether a call that has begun met this hold, and the person allowed or approved it.
+
+    With activity off a stop has no text, so the log must show that this call used an allowance.
+    """
     return bool(
         store.row(
-            "SELECT 1 FROM verdicts WHERE session_id = ?1 AND (call = ?2 OR ?2 = '')"
-            " AND instr(rules, 'HOLD') AND instr(reason, ?3) AND decided_at <= ?4"
+            "SELECT 1 FROM verdicts WHERE session_id = ?1 AND instr(rules, 'HOLD')"
+            " AND ((call = ?2 OR ?2 = '') AND instr(reason, ?3)"
+            " OR call = '' AND instr(rule_digests, ?5)"
+            " AND EXISTS (SELECT 1 FROM history WHERE at = ?4 AND kind = 'allowed'))"
+            " AND decided_at <= ?4"
             " AND (uses AND allowed_until >= ?4 OR verdict = 'ask' AND decided_at > ?4 - 1)",
             call.session_id,
             _stored(call.command),
-            broadcast_id,
+            hold.source,
             call.started_at,
+            rule_digest(hold),
         )
     )
 

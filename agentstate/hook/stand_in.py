@@ -86,7 +86,7 @@ def _judged(
     findings = [
         finding.replace(ask=False)  # Nobody can be asked from inside a script.
         for finding in engine.judge_holds(CallContext(call, agent, cwd, settings, now, store))
-        if not any(decisions.was_hold_waived(store, each, finding.source) for each in under)
+        if not any(decisions.was_hold_waived(store, each, finding) for each in under)
     ]
     event = Event(events.PRE_TOOL, agent.session_id, cwd, agent.client, tool=call, caller=agent)
     hook = Hook.of(settings, store, clients.load(agent.client), event).replace(happened_at=now)

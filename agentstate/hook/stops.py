@@ -71,12 +71,17 @@ def _logged(hook: Hook, findings: Sequence[Finding]) -> Ruling:
         hook.caller,
         cwd,
         findings,
-        hook.now,
+        _judged_at(hook),
         allow_id,
         with_text=with_text,
         can_ask=hook.client.CAN_ASK,
     )
     return _ruling(hook, findings, allow_id)
+
+
+def _judged_at(hook: Hook) -> float:
+    """A verdict has the time of its call's record, which is how a stand-in matches the two."""
+    return hook.admitted.started_at if hook.admitted else hook.now
 
 
 def new_since_approval(hook: Hook) -> list[Finding]:
@@ -112,7 +117,7 @@ def _use(hook: Hook, allowances: list[int]) -> None:
     what = outline(call.command) if call.command and hook.settings.records_activity else call.name
     summary = f"used an allowance: {what}"
     handle = agent.handle or agent.session_handle
-    history.note(hook.store, "allowed", hook.now, agent.key, handle, summary)
+    history.note(hook.store, "allowed", _judged_at(hook), agent.key, handle, summary)
 
 
 def _take(hook: Hook, wanted: Locks) -> tuple[Finding, ...]:

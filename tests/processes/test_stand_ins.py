@@ -77,12 +77,21 @@ def test_the_operator_can_let_it_through_once(billing, state):
     assert "Deploy freeze" in billing.run("bash ship.sh")
 
 
-def test_a_call_that_the_operator_allowed_is_not_stopped_again(machine, billing, state):
+@pytest.mark.parametrize("activity", ["true", "false"])
+def test_a_call_that_the_operator_allowed_is_not_stopped_again(machine, billing, state, activity):
+    billing.hooks.env["AGENTSTATE_ACTIVITY"] = activity
     state.publish("Deploy freeze", hold=["git push"])
     assert billing.judge("git push -q origin HEAD").verdict == "deny"
     state.allow()
     assert (billing.run("git push -q origin HEAD"), pushed(machine)) == ("", 1)
     assert "Deploy freeze" in billing.run("bash ship.sh")
+
+
+def test_a_call_that_the_person_approved_is_not_stopped_again(machine, billing, state):
+    state.publish("Deploy freeze", hold=["git push"])
+    machine.box.write(machine.box.root / "bin" / "twice", '#!/bin/sh\n"$@" || "$@"').chmod(0o755)
+    billing.run("twice git push -q origin HEAD")
+    assert ([each.verdict for each in state.decisions()], pushed(machine)) == (["ask"], 1)
 
 
 def test_it_holds_with_a_damaged_database(box, machine, billing, state):
