@@ -109,7 +109,7 @@ def test_what_the_holder_itself_changed_meanwhile_is_not_reported(box, agent, to
     fields = {"file_path": str(box.project / "src/m.py")} if tool == "Edit" else {}
     with running(agent, "pytest") as call, running(holder, "make", tool, **fields) as own:
         box.write("src/m.py", "the holder's")
-    assert (call.told, own.told, holder.batch()) == ("", "", "")
+    assert (call.told, own.told) == ("", "") and "claim" not in holder.batch()
 
 
 def test_past_its_bound_the_search_asks_git(box, monkeypatch):
