@@ -10,11 +10,11 @@ from agentstate.base.hints import Callable, Iterator
 from agentstate.base.lazy import load
 from agentstate.base.record import Record
 from agentstate.guards.context import CallContext
-from agentstate.guards.findings import HIGH, Finding
+from agentstate.guards.findings import HIGH, LOW, Finding
 from agentstate.paths.disk import Write
 
 MAX_FINDINGS = 20
-"""The most asks, and the most other findings, that are kept from one guard."""
+"""The most denials, asks and notes, each, that are kept from one guard."""
 
 
 class Guard(Record):
@@ -165,13 +165,15 @@ def _concerns(guard: Guard, context: CallContext) -> bool:
 
 
 def _bounded(findings: Iterator[Finding]) -> list[Finding]:
+    """Only denials end the search, since nothing that follows them can change the verdict."""
+    denials: dict[Finding, None] = {}
     asks: dict[Finding, None] = {}
-    others: dict[Finding, None] = {}
+    notes: dict[Finding, None] = {}
     for finding in findings:
-        (asks if finding.ask else others)[finding] = None
-        if len(others) == MAX_FINDINGS:
+        (notes if finding.severity == LOW else asks if finding.ask else denials)[finding] = None
+        if len(denials) == MAX_FINDINGS:
             break
-    return [*others, *list(asks)[:MAX_FINDINGS]]
+    return [*denials, *list(asks)[:MAX_FINDINGS], *list(notes)[:MAX_FINDINGS]]
 
 
 def _too_much(why: str) -> Finding:

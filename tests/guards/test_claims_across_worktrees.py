@@ -48,6 +48,13 @@ def test_a_claim_is_mentioned_once_and_not_enforced_in_another_worktree(state, a
     assert edit(ben, "src/a.py") == ""
 
 
+def test_many_mentions_do_not_hide_a_claim_that_stops_the_call(box, state, ann, ben):
+    names = [f"f{number}.py" for number in range(25)]
+    ann.run("claim", *names[:-1])
+    state.claim(f"{ben.base['cwd']}/{names[-1]}")
+    assert ben.tool("Bash", command=f"touch {' '.join(names)}").verdict == "ask"
+
+
 def test_a_claim_inside_a_worktree_stops_its_removal_from_outside(ann, ben):
     ben.run("claim", "src/**", cwd=ben.base["cwd"])
     found = ann.box.state.check("rm -r .claude/worktrees", agent=ann.key).findings
