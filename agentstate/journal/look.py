@@ -88,7 +88,13 @@ class Look:
         }
         doubtful = survey.only_seem_changed(self._git, changed) if has_git else set()
         # Lines that move to another file leave one that has gone or shrunk, so those come first.
-        for path in sorted(present, key=lambda path: (self._growth(path, present[path]), path)):
+        order = sorted(present, key=lambda path: (self._growth(path, present[path]), path))
+        self._reader.expect(
+            self._tracker.last_seen(path, entries[path]).replace(size=present[path].sighting.size)
+            for path in order
+            if self._is_new(entries[path], present[path])
+        )
+        for path in order:
             self._tracker.take_present(
                 present[path], entries[path], found.began_at, path in doubtful
             )
