@@ -26,8 +26,9 @@ LIMIT = 1.2
 """For the worker, as a multiple of what two hooks that do nothing add."""
 EACH_TURN = 6
 """Calls of each kind."""
-THINKING = 0.15
-"""Seconds before each reply, in which the journal looks. A real model takes longer."""
+THINKING = 0.1
+UNFINISHED = ("journal/queue/*/*", "cache/branches/due/*")
+"""A reply waits that many seconds, and for these looks and merges. A real model takes longer."""
 NONE, FLOOR, SCRIPTS, WORKER = "no hooks", "two /bin/true hooks", "script hooks", "the worker"
 RULES = """
 [[locks]]
@@ -81,6 +82,7 @@ class Variant:
 
         def think(call, _):
             time.sleep(THINKING)
+            wait_for(lambda: not any(any(self.box.state_home.glob(each)) for each in UNFINISHED))
             replied.append(time.time())
             return call
 

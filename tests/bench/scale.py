@@ -3,13 +3,16 @@
 Run `python -m tests.bench.scale [AGENTS BROADCASTS]`. The status is 1 if a limit is passed.
 """
 
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 from agentstate.agents import registry
 from agentstate.broadcasts import addressing, messages
@@ -65,23 +68,27 @@ def feed(size, edition):
     return [{"id": f"n{n}", "content": f"Note {n}, edition {edition}. " * 8} for n in range(size)]
 
 
-def best_ms(work, rounds=3):
-    times = []
-    for round_ in range(rounds):
-        started = time.perf_counter()
-        work(round_)
-        times.append((time.perf_counter() - started) * 1000)
-    return min(times)
+def ms(work, clock=time.perf_counter):
+    started = clock()
+    work()
+    return (clock() - started) * 1000
 
 
-def costs(agents, broadcasts):
-    with home(agents) as box:
-        state = box.state
-        return {
-            "sync": best_ms(lambda edition: state.sync("brain", feed(broadcasts, edition))),
-            "agents": best_ms(lambda _: (state.agents(), state.unread())),
-            "watch": best_ms(lambda _: state.snapshot()),
-        }
+def costs(*sizes):
+    """The least CPU time of each job, for each count of agents and broadcasts. They take turns."""
+    best = [defaultdict(lambda: math.inf) for _ in sizes]
+    with ExitStack() as stack:
+        states = [stack.enter_context(home(agents)).state for agents, _ in sizes]
+        for edition in range(3):
+            for state, (_, broadcasts), found in zip(states, sizes, best, strict=True):
+                jobs = {
+                    "sync": partial(state.sync, "brain", feed(broadcasts, edition)),
+                    "agents": lambda state=state: (state.agents(), state.unread()),
+                    "watch": state.snapshot,
+                }
+                for name, job in jobs.items():
+                    found[name] = min(found[name], ms(job, time.process_time))
+    return best
 
 
 def longest_locks(box, broadcasts):
@@ -111,7 +118,7 @@ def critical_during_sync(box, broadcasts):
     times = []
     with subprocess.Popen(command, env=box.env, stdout=subprocess.DEVNULL) as sync:
         while sync.poll() is None:
-            times.append(best_ms(lambda _: box.state.publish("Stop", severity="critical"), 1))
+            times.append(ms(lambda: box.state.publish("Stop", severity="critical")))
     assert sync.returncode == 0
     return max(times)
 
@@ -150,11 +157,10 @@ def measurements(agents, broadcasts):
         slowest = critical_during_sync(box, broadcasts)
         yield "Critical broadcast during a sync", slowest, CRITICAL_MS, "ms"
     yield from file_sizes(agents, broadcasts)
-    full = costs(agents, broadcasts)
-    for what, tenth in (
-        ("agents", costs(agents // 10, broadcasts)),
-        ("broadcasts", costs(agents, broadcasts // 10)),
-    ):
+    full, *tenths = costs(
+        (agents, broadcasts), (agents // 10, broadcasts), (agents, broadcasts // 10)
+    )
+    for what, tenth in zip(("agents", "broadcasts"), tenths, strict=True):
         for name, cost in full.items():
             yield f"{name} ({cost:.0f} ms), for 10x the {what}", cost / tenth[name], TENFOLD, "x"
 

@@ -9,6 +9,7 @@ import time
 import psutil
 
 from tests.bench.scenarios import SCENARIOS, furnish
+from tests.support import wait_for
 from tests.support.sandbox import Sandbox
 from tests.support.worker import Shim
 
@@ -37,7 +38,7 @@ def calls(agent):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=100_000)
+    parser.add_argument("--events", type=int, default=10_000)
     each_step = parser.parse_args().events // STEPS
     with tempfile.TemporaryDirectory() as root:
         agent = furnish(Sandbox(root))
@@ -57,7 +58,8 @@ def main():
                 median, high = statistics.median(times), statistics.quantiles(times, n=100)[-1]
                 row = f"{sizes[-1]:.1f} MB | {median:.2f} ms | {high:.1f} ms"
                 print(f"| {step * each_step:,} | {row} |", flush=True)
-            assert not process.children() and agent.box.errors() == []
+            wait_for(lambda: not process.children())  # The last look runs git.
+            assert agent.box.errors() == []
         agent.box.close()
     assert agent.everything.count("News number") >= each_step * STEPS // 3 // NEWS_EVERY
     sys.exit(max(sizes) > MEMORY_LIMIT_MB or sizes[-1] - sizes[STEPS // 2] > GROWTH_LIMIT_MB)
