@@ -9,7 +9,6 @@ from agentstate.api.service import text
 from agentstate.base.errors import InputError
 from agentstate.base.record import freeze
 from agentstate.base.text import one_line
-from agentstate.base.times import MINUTE
 from agentstate.broadcasts import drafts
 from agentstate.broadcasts.columns import TOLD
 from agentstate.broadcasts.drafts import Draft
@@ -20,8 +19,6 @@ from agentstate.calls.table import Call
 from agentstate.events import Agent, Question, Resolution
 from agentstate.processes.owners import is_run_by_agent
 
-_REMEMBERED = 10 * MINUTE
-"""For this long after the person has been shown a prompt, a bare answer means that prompt."""
 _OBJECTION = (
     "SELECT reason FROM verdicts WHERE id > (SELECT max(id) FROM verdicts) - 1000"
     " AND ifnull(agent_id, session_id) = ? AND verdict = 'ask' AND abs(decided_at - ?) < 1"
@@ -120,8 +117,8 @@ class PromptMethods(BroadcastMethods, AgentMethods):
                 raise InputError(f"{len(calls)} prompts wait, so give an id: {listed}")
 
     def _require_unchanged(self, call: Call) -> None:
-        recent = "terminal = ? AND shown_at > ?"
-        shown = table.select(self._store, recent, call.terminal, time.time() - _REMEMBERED)
+        """An answer with no id is for the prompt that the person last saw, however long ago."""
+        shown = table.select(self._store, "terminal = ? AND shown_at NOT NULL", call.terminal)
         if shown and all(each.prompt != call.prompt for each in shown):
             raise InputError(
                 "the prompt that you were shown has gone, so nothing was sent. To see the one that"

@@ -41,7 +41,8 @@ def command(agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_j
             _answer_turn(state, idle, words, yes or no, as_json)
             return
         if not (yes or no or words):
-            _show([state.prompt(agent)] if agent and len(waiting) < 2 else waiting, agent, as_json)
+            seen = [state.prompt(each.id) for each in waiting]
+            _show(seen or ([state.prompt(agent)] if agent else []), agent, as_json)
             return
         if agent is None:
             raise InputError("say whom to answer: `agentstate answer` lists who is waiting")

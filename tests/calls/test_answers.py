@@ -151,9 +151,10 @@ def test_a_bad_answer_is_refused_and_leaves_the_prompt_open(box, state, ask):
     assert prompt.hook.poll() is None
 
 
-def test_an_answer_is_for_the_prompt_that_was_shown(box, billing, ask):
+@pytest.mark.parametrize("whose", [["@billing"], []], ids=["whole", "in the list"])
+def test_an_answer_is_for_the_prompt_that_was_shown(box, billing, ask, whose):
     first = ask(command="ls").listening()
-    box.cli("answer", "@billing")
+    box.cli("answer", *whose)
     billing.shows("busy")
     assert first.decision() is None
     billing.session.batch()
