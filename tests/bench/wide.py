@@ -43,6 +43,7 @@ SIZES = {
     "worktrees": Size(30, 30, 5000, 200),
     "files": Size(30, 3, 50_000, 2000),
     "large": Size(200, 30, 50_000, 2000),
+    "quiet": Size(30, 30, 50_000, 8),
 }
 TENFOLD = ("agents", "worktrees", "files")
 IN_A_REAL_REPOSITORY = Size(12, 12, 0, 200)
