@@ -160,8 +160,8 @@ def test_a_worktree_that_another_agent_is_in_stays_even_when_clean(repo, ann):
     assert ann.ask("git branch --merged | xargs git branch -D").verdict is None
     assert side.ask("git worktree remove ..").verdict is None
     side.fake.end()
-    found = verdicts(ann, removing)
-    assert found == dict.fromkeys(found)
+    stopped = {line.strip(): each for line, each in verdicts(ann, removing).items() if each}
+    assert stopped == {"rm -rf .git": "ask"}  # Its commits are nowhere else.
 
 
 def test_the_way_to_ask_for_a_worktree_reaches_its_agent(repo, ann):
