@@ -29,6 +29,11 @@ def locks_needed(hook: Hook) -> tuple[Hook, Locks]:
     return hook, locks.needed(hook.judged[-1])
 
 
+def will_be_denied(hook: Hook) -> bool:
+    """Whether the findings so far deny a call, and no allowance lets it through."""
+    return hook.event.name == events.PRE_TOOL and decide(less_allowances(hook)[1]).verdict == DENY
+
+
 def rule(hook: Hook, locks: Locks) -> Ruling:
     """The caller holds the write lock, so two calls cannot share an allowance or a lock."""
     if hook.event.name == events.BEFORE_RUN:

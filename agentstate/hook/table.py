@@ -111,9 +111,10 @@ def _may_write(hook: Hook) -> object:
 
 
 def _may_destroy(hook: Hook) -> object:
-    """A call that has been denied counts too, since an allowance may yet let it through."""
     call = hook.calls[-1] if hook.judged else None
-    return call and hook.settings.rescue_enabled and (call.command or call.writes)
+    if not (call and hook.settings.rescue_enabled and (call.command or call.writes)):
+        return False
+    return not (hook.findings and load("agentstate.hook.stops:will_be_denied")(hook))
 
 
 def _calls_for_look(hook: Hook) -> bool:
