@@ -9,6 +9,7 @@ from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli._progress import working
 
 _SHOWN = 5
+_MOST_INDENTED = 1000
 
 
 @click.command("overlaps")
@@ -27,7 +28,10 @@ def command(as_json: bool) -> None:
     with State() as state, working("Comparing"):
         overlaps = state.overlaps()
     if as_json:
-        print_json([_json(overlap) for overlap in overlaps])
+        # Pairs grow with the square of the agents, and indenting takes json's slow path.
+        print_json(
+            [_json(each) for each in overlaps], None if len(overlaps) > _MOST_INDENTED else 2
+        )
     elif overlaps:
         headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "CONFLICT", "FILES")
         print_table(headings, (_row(overlap, time.time()) for overlap in overlaps))

@@ -92,6 +92,8 @@ def replay(scene, count):
         is_right = told == [is_due] * 2 and bool(row.conflicts) == bool(unmerged) and not row.error
         counts.update(merges=1, conflicts=bool(unmerged), told=all(told), wrong=not is_right)
         counts.update({each["kind"] for each in row.breaks})
+        if number % 10 == 9:
+            print(f"So far: {dict(counts)}", file=sys.stderr)
         if not is_right:
             print(f"WRONG {merge}: git leaves {unmerged}; the board says {row.merges}; read {read}")
         for found in re.findall(r"(?:would break:|Also,) (.*?)\. To see", read[0]):
