@@ -17,7 +17,8 @@ def test_a_background_push_keeps_the_gate_shut_through_clear_and_a_second_proces
     box, claude, state
 ):
     box.write("ci.sh", "until [ -e green ]; do sleep 0.1; done")
-    push = tool("Bash", command="sh ci.sh && touch pushed", run_in_background=True)
+    command = "sh ci.sh && /usr/bin/touch pushed"  # By this path, no stand-in stops it.
+    push = tool("Bash", command=command, run_in_background=True)
     terminal = claude.open("--allowedTools", "Bash", "-n", "ci", main=[push, "started"])
     terminal.type("go")
     terminal.wait("started")
