@@ -40,9 +40,10 @@ def call(
     try:  # Importing `subprocess` would double a hook's time.
         streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
         given = [] if stdin is None else [(os.POSIX_SPAWN_DUP2, stdin, 0)]
-        pid = os.posix_spawn(argv[0], argv, environ, file_actions=[*streams, *given], setsid=True)
+        # A group of its own outlives the hook's. Some builds of Python cannot start a session here.
+        pid = os.posix_spawn(argv[0], argv, environ, file_actions=[*streams, *given], setpgroup=0)
         _thread.start_new_thread(os.waitpid, (pid, 0))
-    except (AttributeError, NotImplementedError):
+    except AttributeError:
         start(argv, home, environ, b"" if stdin is None else stdin)
 
 
