@@ -77,10 +77,7 @@ def test_yes_shows_all_that_it_approves_and_stores_none_of_its_secrets(box, bill
     for text in (shown, approved):
         assert "TOKEN=hunter2 make migrate\n" in text and "dangerouslyDisableSandbox: true" in text
         assert "\\x1b[2K\\u200b; rm -r [b]data" in text
-    assert prompt.decision() == {
-        "behavior": "allow",
-        "updatedInput": {"command": command, "dangerouslyDisableSandbox": True},
-    }
+    assert prompt.decision() == {"behavior": "allow"}
     (row,) = [row.summary for row in box.state.log() if row.kind == "answered"]
     assert row.startswith("approved: Bash: TOKEN=*** make migrate")
     files = (path for path in box.state_home.rglob("*") if path.is_file())
@@ -173,7 +170,7 @@ def test_when_several_wait_it_lists_them_and_takes_an_id(box, ask):
     assert [first.id, second.id] == [each["id"] for each in box.json("answer", "@billing")]
     assert "2 prompts wait" in refused(box, "@billing", "--yes")
     box.cli("answer", "@billing", first.id, "--yes")
-    assert first.decision()["updatedInput"] == {"url": "https://example.com/a"}
+    assert first.decision() == {"behavior": "allow"}
     assert [prompt.id for prompt in box.state.prompts()] == [second.id]
 
 

@@ -53,6 +53,7 @@ def test_yes_no_a_question_and_tell(box, claude, state):
 
     question = tool("AskUserQuestion", questions=PARTS)
     turns = [bash("touch yes"), bash("touch no"), question, "all done", "told"]
+    claude.configure(permissions={"ask": ["Bash(touch yes)"]})  # Our yes must satisfy the rule.
     terminal = claude.open("-n", "billing", main=turns)
     terminal.type("go")
     answer("touch yes", "--yes")
@@ -75,6 +76,14 @@ def test_yes_no_a_question_and_tell(box, claude, state):
         assert carrier["role"] == "user"
         assert not any(mark in text_of(carrier) for mark in ("NOT USER INPUT", "plugin sent"))
     assert is_clean(box) and box.errors() == []
+
+
+@pytest.mark.slow
+def test_a_plan_is_approved(box, claude, state):
+    terminal = claude.open(main=[tool("EnterPlanMode"), tool("ExitPlanMode"), "all done"])
+    terminal.type("go")
+    state.answer(open_prompt(state, terminal, "Exit plan mode?").id, yes=True)
+    terminal.wait("all done")
 
 
 @pytest.mark.slow

@@ -202,12 +202,17 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 
 
 def _decision(event: Event, resolution: Resolution) -> dict[str, Any]:
-    """An approval repeats the input, so that it is for exactly what the person was shown."""
+    """An approval repeats the input only for a question or a plan, which ignore one without it.
+
+    The client checks a repeated input against the user's `ask` rules, and would ask again.
+    """
     if not resolution.is_approved:
         return {"behavior": "deny", "message": fields.turned_down(resolution)}
     assert event.tool
     parts = zip(event.questions, resolution.choices, strict=True)
     answers = {question.text: ", ".join(picked) for question, picked in parts}
+    if not answers and event.tool.name != "ExitPlanMode":
+        return {"behavior": "allow"}
     approved = {**event.tool.input, "answers": answers} if answers else event.tool.input
     return {"behavior": "allow", "updatedInput": approved}
 
