@@ -59,14 +59,17 @@ class LogMethods(Service):
         ]
 
     def _with_handles(self, summary: str) -> str:
-        """Turn terminals back into handles, since a target `@handle` is stored as its terminal."""
+        """Turn targets back into handles, since `@handle` is stored as a terminal or a key."""
 
         def handle(target: re.Match[str]) -> str:
-            query = "SELECT handle FROM conversations WHERE terminal = ? ORDER BY last_seen_at DESC"
-            found = self._store.value(query, target[1])
+            column = "key" if target[1] == "agent" else "terminal"
+            found = self._store.value(
+                f"SELECT handle FROM conversations WHERE {column} = ? ORDER BY last_seen_at DESC",
+                target[2],
+            )
             return f"@{found}" if found else target[0]
 
-        return re.sub(r"\bterminal:([\w-]+)", handle, summary)
+        return re.sub(r"\b(terminal|agent):([\w-]+)", handle, summary)
 
     def _known_handle(self, typed: str) -> str:
         handle = text(typed, "the agent").strip().removeprefix("@").partition("/")[0]

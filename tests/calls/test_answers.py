@@ -258,3 +258,9 @@ def test_retract_with_no_id_ends_the_only_freeze_or_lists_them(box, state):
     state.retract(first.id)
     assert second.id in box.cli("retract").stdout
     assert [each.message for each in state.entries()] == ["Just a note"]
+
+
+def test_the_log_names_whoever_was_told_by_handle(state, billing):
+    state.tell("@billing", "Use trigram")
+    (summary,) = [row.summary for row in state.log() if row.kind == "published"]
+    assert summary == "info to @billing: Use trigram"
