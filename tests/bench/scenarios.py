@@ -90,6 +90,16 @@ def _with_news(agent):
     return agent.payload("PostToolBatch")
 
 
+def _newcomer_with_ten(agent):
+    for number in range(10):  # After the first round, each only extends its duplicate.
+        agent.box.state.publish(f"Rule number {number}", to="type:Newcomer")
+    return agent.subagent("Newcomer", start=False).payload("SubagentStart")
+
+
+def _has_ten(answer):
+    return answer.context.count("Rule number") == 10
+
+
 def _new_session(agent):
     return agent.box.session(start=False).payload("SessionStart", source="startup")
 
@@ -116,5 +126,6 @@ SCENARIOS = [
     Scenario("Bash: a commit", 3.0, _tool("Bash", command=_COMMIT)),
     Scenario("Bash: `git push`", 3.0, _tool("Bash", command="git push origin feature")),
     Scenario("Bash, denied", 3.0, _tool("Bash", command="cd src && rm ../uv.lock"), _denied),
+    Scenario("Ten messages to a new agent", 2.6, _newcomer_with_ten, _has_ten),
     Scenario("A new session", None, _new_session, lambda answer: "freeze" in answer.context),
 ]
