@@ -4,6 +4,7 @@ import os
 import stat
 import time
 
+from agentstate.base.errors import AgentStateError
 from agentstate.base.times import HOUR
 from agentstate.journal import contents, queue, tables
 from agentstate.journal.contents import NOT_KEPT
@@ -76,6 +77,21 @@ class Keeper:
                 return self.adder.add_file(source, seen.size) or unread
         except (OSError, ValueError):
             return unread
+
+    def move_in(self, seen: Sighting, file: File) -> str | None:
+        """Keep an only copy whatever the bounds, since its request gives the room back.
+
+        If that fails, so does the look, which leaves the request for the next one.
+        """
+        if seen.data is None or self._store.is_copy or self._exclusions.covers(seen.path):
+            return None
+        if file.content == contents.SHREDDED + contents.id_of(seen.data):
+            return None
+        room, self.adder.room = self.adder.room, len(seen.data)
+        content, self.adder.room = self.adder.add(seen.data), room
+        if content is None:
+            raise AgentStateError("the disk is too full to store the files that a call discarded")
+        return content
 
     def add(self, path: str, data: bytes) -> str:
         """Keep something other than what is on disk now. It is as private as the file is."""

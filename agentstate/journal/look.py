@@ -163,6 +163,8 @@ class Look:
                 file = self._tracker.last_seen(path, entries[path])
                 if _is_between(file.seen_at, request.at, present[path].at):
                     content = self._keeper.content_of(sighting, file)
+                    if request.is_only_copy and not contents.is_kept(content):
+                        content = self._keeper.move_in(sighting, file) or content
                     seen = Seen(sighting, content, request.at, request.before_call)
                     self._tracker.take_sighting(seen, entries[path], earlier.get(path))
 

@@ -79,7 +79,7 @@ def _was_queued(store: Store, settings: Settings, stake: Stake, files: list[Sigh
     """The queue needs neither the database nor a lock."""
     room = min(settings.rescue_max_bytes, _MOST_QUEUED, contents.free_on_disk(store.home))
     if is_small := sum(each.size for each in files) <= room:
-        queue.add(store.home, stake.top, queue.WHOLE, files, room=room)
+        queue.add(store.home, stake.top, queue.WHOLE, files, room=room, is_only_copy=True)
     return is_small
 
 

@@ -21,7 +21,7 @@ DISK_RESERVE = 500_000_000
 """Bytes of the disk that are left free, or a twentieth of it if that is less."""
 NAMED, WHOLE, NESTED = 0, 1, 2
 """How far a look reaches: some paths, the whole checkout, or the checkouts inside it too."""
-_NO_HURRY = "-before"
+_NO_HURRY, _ONLY_COPY = "-before", "-only"
 
 
 class Sighting(Record):
@@ -44,6 +44,11 @@ class LookRequest(Record):
     sightings: list[Sighting]
     before_call: str
     """The id of a call that had not begun."""
+
+    @property
+    def is_only_copy(self) -> bool:
+        """A call was let through to destroy these files, because they are here."""
+        return self.file.endswith(_ONLY_COPY)
 
 
 def folder(home: str, top: str) -> str:
@@ -85,6 +90,7 @@ def add(
     paths: Iterable[str] = (),
     before_call: str = "",
     room: int = MAX_SIGHTED_BYTES,
+    is_only_copy: bool = False,
 ) -> None:
     """Raises OSError if the home cannot be written."""
     at, names, carried = time.time(), list(paths), []
@@ -98,7 +104,7 @@ def add(
                 continue
     make_directory(directory := folder(home, top))
     file = os.path.join(directory, f"{time.time_ns():020}-{os.urandom(4).hex()}")
-    file += _NO_HURRY * bool(before_call)
+    file += _NO_HURRY * bool(before_call) + _ONLY_COPY * is_only_copy
     temporary = os.path.join(os.path.dirname(directory), f"new-{os.urandom(8).hex()}")
     with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
         out.write(marshal.dumps((top, at, reach, names, carried, before_call)))

@@ -41,22 +41,27 @@ def tidy_if_due(store: Store, settings: Settings, now: float, needed: int = 0) -
         is_due = abs(now - os.stat(marker).st_mtime) > HOUR
     except FileNotFoundError:
         is_due = True
-    if is_due or _excess(store, settings, needed, _HIGH) > 0:
+    excess = max(_over_bound(store, settings, needed, _HIGH), _short_on_disk(store, needed))
+    if is_due or excess > 0:
         with suppress(StoreBusyError), locking.everything(store, 1.0 if needed else 0):
             _expire(store, now)
-            _evict(store, now, _excess(store, settings, needed, _LOW))
+            _evict(store, now, _over_bound(store, settings, needed, _LOW))
+            if (short := _short_on_disk(store, needed)) > 0:
+                _evict(store, now, short, spared=_LOST)
             if is_due:
                 _sweep(store)
                 write_atomically(marker, b"", durable=False)
                 os.utime(marker, (now, now))
 
 
-def _excess(store: Store, settings: Settings, needed: int, share: float) -> float:
+def _over_bound(store: Store, settings: Settings, needed: int, share: float) -> float:
+    return contents.used(store) + needed - settings.journal_max_bytes * share
+
+
+def _short_on_disk(store: Store, needed: int) -> int:
     """Emptying the journal is no cure for a disk that something else has filled."""
-    used = contents.used(store)
-    on_disk = needed - contents.free_on_disk(store.home)
-    over_bound = used + needed - settings.journal_max_bytes * share
-    return max(over_bound, on_disk if on_disk < used / 2 else 0)
+    short = needed - contents.free_on_disk(store.home)
+    return short if short < contents.used(store) / 2 else 0
 
 
 def _expire(store: Store, now: float) -> None:
@@ -76,11 +81,14 @@ def _expire(store: Store, now: float) -> None:
         commits.prune(store, before)
 
 
-def _evict(store: Store, now: float, excess: float) -> None:
-    """What a file holds now is never dropped, since that is what the next call could destroy."""
+def _evict(store: Store, now: float, excess: float = 0, spared: int = _PRESENT) -> None:
+    """What a file holds now is never dropped, since that is what the next call could destroy.
+
+    A loss gives way only to the journal's own bound. A full disk may pass in a moment.
+    """
     doomed = []
     for content, size, worth in store.rows(_BY_WORTH, now - losses.LIFE):
-        if worth == _UNUSED or (excess > 0 and worth < _PRESENT):
+        if worth == _UNUSED or (excess > 0 and worth < spared):
             doomed.append(content)
             excess -= size
     _drop(store, doomed)
@@ -133,6 +141,6 @@ def shred(store: Store, places: list[tuple[str, str]]) -> list[tables.Version]:
         doomed.update(content for each in found for content in (each.content, each.before))
         held = [each for each in found if contents.exists(store.home, each.content)]
         _drop(store, sorted(doomed - {""}))
-        _evict(store, time.time(), 0)  # A weave that nothing uses any more may have lines too.
+        _evict(store, time.time())  # A weave that nothing uses any more may have lines too.
         _sweep(store)
     return held

@@ -8,13 +8,14 @@ import stat
 import subprocess
 import tarfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
 from freezegun import freeze_time
 
-from agentstate import InputError
+from agentstate import AgentStateError, InputError
+from agentstate.journal import contents
 
 
 def sh(box, command):
@@ -234,6 +235,24 @@ def test_a_copy_is_made_while_the_database_is_locked_and_is_listed_later(box, st
     with closing(sqlite3.connect(box.database, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         do(ann, "git reset --hard")
+    (copy,) = state.rescue_copies()
+    state.rescue(copy.id)
+    assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("writes_fail", (False, True))
+def test_a_copy_that_waits_for_the_database_outlasts_a_full_disk(box, state, ann, writes_fail):
+    file = box.write("a.txt", "mine")
+    with closing(sqlite3.connect(box.database, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        do(ann, "git reset --hard")
+    for stored in box.state_home.glob("journal/objects/*/*"):
+        stored.unlink()  # Only the queue has it, as when another look held the checkout.
+    with pytest.MonkeyPatch.context() as patch, suppress(AgentStateError):
+        patch.setattr(contents, "free_on_disk", lambda _: -1)
+        if writes_fail:
+            patch.setattr(contents.Adder, "add_file", lambda *_: None)
+        state.rescue_copies()
     (copy,) = state.rescue_copies()
     state.rescue(copy.id)
     assert file.read_text() == "mine"
