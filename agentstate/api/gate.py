@@ -12,7 +12,7 @@ from agentstate.calls.table import WAITING
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
 from agentstate.guards.gate import PROCESS, held_calls, unguarded
-from agentstate.relay import handover, peers
+from agentstate.relay import clearance, handover, peers
 from agentstate.store.connection import Store
 
 
@@ -84,6 +84,7 @@ class GateMethods(DeliveryMethods):
         fleet = mirror or self._store
         # Asked first, since the receipts that follow are whole only if there was nothing to await.
         delay = None if ignore_silent else peers.delay(fleet, broadcast_id)
+        delay = delay or clearance.awaited(fleet, broadcast_id, ignore_silent=ignore_silent)
         found = {each.agent.key: each for each in self._all_receipts(broadcast_id, mirror)}
         unheard = _unheard(fleet, broadcast_id, found)
         held = self.held_calls(broadcast_id)

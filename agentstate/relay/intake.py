@@ -16,6 +16,7 @@ from agentstate.extensions import notify
 from agentstate.relay import outbox, peers, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
+    Clearance,
     Ending,
     FleetRecord,
     Part,
@@ -99,7 +100,8 @@ class Intake:
         """A record of ours is news only if this home was since restored from a backup."""
         if record.machine != self.this.machine:
             return False
-        return record.version <= self.this.version or isinstance(record, Presence | ReceiptRecord)
+        is_report = isinstance(record, Presence | ReceiptRecord | Clearance)
+        return is_report or record.version <= self.this.version
 
     def _assemble(self, part: Part, sent_at: float) -> FleetRecord | None:
         records.check_part(part)

@@ -5,32 +5,29 @@ is sent as it stands when its turn comes.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
-from functools import cache
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
 from agentstate.agents import registry
 from agentstate.base.record import Record
 from agentstate.broadcasts.columns import EXCEPT, lines
-from agentstate.delivery.receipts import READ
 from agentstate.git.checkout import origin_of
-from agentstate.guards import gate
 from agentstate.relay import peers, records, status, versions
 from agentstate.relay.records import (
     BroadcastRecord,
+    Clearance,
     Ending,
     FleetRecord,
     Heartbeat,
     Presence,
     ReceiptRecord,
 )
-from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 URGENT = ("broadcast", "ending")
-REPORTS = ("agent", "receipt")
+REPORTS = ("agent", "clearance", "receipt")
 """Each is sent by a loop of its own, with its kinds in this order."""
 _ALL = (*URGENT, *REPORTS)
 LONGEST_WRITE = 0.05
@@ -94,7 +91,7 @@ _TRIGGERS = {
     "AFTER INSERT ON broadcasts": _BROADCAST,
     "AFTER UPDATE ON broadcasts": _BROADCAST + _ENDING,
     "AFTER DELETE ON broadcasts": (
-        f"{_FORGET} kind IN ('broadcast', 'receipt', 'held') AND broadcast = old.id;"
+        f"{_FORGET} kind IN ('broadcast', 'receipt', 'clearance') AND broadcast = old.id;"
     ),
     "AFTER INSERT ON conversations": _AGENT,
     "AFTER UPDATE ON conversations": _queue(
@@ -122,6 +119,7 @@ def start_capturing(store: Store) -> None:
     run a relay.
     """
     _drop_triggers(store)
+    store.execute(f"{_FORGET} kind NOT IN {_ALL}")  # Another release may have left such rows.
     for event, body in _TRIGGERS.items():
         words = event.lower().split()
         store.rows(f"CREATE TRIGGER relay_{words[-1]}_{words[1]} {event} BEGIN {body} END")
@@ -143,17 +141,14 @@ def is_empty(store: Store, kinds: Sequence[str] = _ALL) -> bool:
     return not store.value(f"SELECT 1 FROM relay_outbox WHERE kind IN ({marks}) LIMIT 1", *kinds)
 
 
-def take(
-    store: Store, settings: Settings, limit: int, now: float, kinds: Sequence[str] = _ALL
-) -> Batch:
+def take(store: Store, limit: int, now: float, kinds: Sequence[str] = _ALL) -> Batch:
     """The next messages, each within `limit` bytes. They stay queued until `mark_sent`."""
     batch, size = Batch([], []), 0
     with store.write():
         this, deadline = status.this_machine(store), time.monotonic() + LONGEST_WRITE
-        held = cache(lambda broadcast_id: _held_agents(store, settings, broadcast_id, now))
         for row in islice(_queued(store, kinds), _BATCH_ROWS):
             batch.rows.append(row)
-            if record := _describe(store, row[0], row[1], row[2], now, held):
+            if record := _describe(store, row[0], row[1], row[2], now):
                 found = messages_of(store, record.shifted(this.skew), limit)
                 batch.messages.extend(found)
                 size += sum(len(payload) for _, payload in found)
@@ -200,34 +195,26 @@ def queue_everything(store: Store, now: float) -> None:
         " UNION SELECT 'agent', '', key FROM conversations"
         f"  WHERE {registry.RUNNING} AND host IS NULL"
         f" UNION SELECT 'agent', '', agent {receipts}"
+        f" UNION SELECT 'clearance', id, '' FROM broadcasts WHERE {live} AND holds NOT NULL"
         f" UNION SELECT 'receipt', id, agent {receipts})",
         now,
     )
 
 
-def queue_due(store: Store, settings: Settings, now: float) -> None:
-    """Queue the receipts that a held call kept back, since no write announces its end."""
-    for pair in store.rows("SELECT broadcast, agent FROM relay_outbox WHERE kind = 'held'"):
-        if pair[1] not in _held_agents(store, settings, pair[0], now):
-            with store.write():
-                store.execute(f"{_FORGET} kind = 'held' AND broadcast = ? AND agent = ?", *pair)
-                _add(store, "receipt", pair[0], pair[1], now)
-
-
-def _add(store: Store, kind: str, broadcast_id: str, key: str, now: float) -> None:
-    query = "INSERT OR IGNORE INTO relay_outbox VALUES (?, ?, ?, ?, 1)"
-    store.execute(query, kind, broadcast_id, key, now)
-
-
-def _held_agents(store: Store, settings: Settings, broadcast_id: str, now: float) -> set[str]:
-    held = [agent for agent, _ in gate.held_calls(store, settings, broadcast_id, now)]
-    return {agent.key for agent in held + gate.unguarded(store, settings, broadcast_id, now)}
+def queue(store: Store, kind: str, broadcast_id: str, now: float) -> None:
+    store.execute(
+        "INSERT INTO relay_outbox VALUES (?, ?, '', ?, 1)"
+        " ON CONFLICT (kind, broadcast, agent) DO UPDATE SET changes = changes + 1",
+        kind,
+        broadcast_id,
+        now,
+    )
 
 
 def queue_missed_ending(store: Store, broadcast_id: str, now: float) -> None:
     """Tell the fleet of a broadcast's end, if that came while this home was not a member."""
     if store.value("SELECT withdrawn_at NOT NULL FROM broadcasts WHERE id = ?", broadcast_id):
-        _add(store, "ending", broadcast_id, "", now)
+        queue(store, "ending", broadcast_id, now)
 
 
 def unsent_endings(store: Store) -> list[str]:
@@ -247,9 +234,10 @@ def sign(store: Store, now: float) -> dict[str, Any]:
 
 
 def messages_of(store: Store, record: FleetRecord, limit: int) -> list[tuple[str, bytes]]:
-    if isinstance(record, ReceiptRecord):
+    if isinstance(record, ReceiptRecord | Clearance):
+        about = record.agent if isinstance(record, ReceiptRecord) else record.machine
         origin = store.value("SELECT origin FROM broadcasts WHERE id = ?", record.id)
-        subject = records.receipts_subject(origin or record.host, record.id, record.agent)
+        subject = records.receipts_subject(origin or record.host, record.id, about)
         return records.split(record, limit, subject)
     found = records.split(record, limit)
     if isinstance(record, Ending):  # So that whoever catches up never meets the broadcast as live.
@@ -258,24 +246,18 @@ def messages_of(store: Store, record: FleetRecord, limit: int) -> list[tuple[str
 
 
 def _describe(
-    store: Store,
-    kind: str,
-    broadcast_id: str,
-    key: str,
-    now: float,
-    held: Callable[[str], set[str]],
+    store: Store, kind: str, broadcast_id: str, key: str, now: float
 ) -> FleetRecord | None:
     signature = sign(store, now)
     if kind == "agent":
         agent = registry.get(store, key)
         return Presence.of(agent, **signature) if agent and agent.host is None else None
+    if kind == "clearance":
+        noted = versions.kept(store, f"{kind} {broadcast_id} {signature['machine']}")
+        return noted and replace(noted, **signature)
     if kind == "receipt":
         query = "SELECT state, sent_at, acked_at FROM deliveries WHERE agent = ? AND broadcast = ?"
         row: Any = store.row(query, key, broadcast_id) or ("unmeant", None, None)
-        if row[0] in READ and key in held(broadcast_id):
-            # The call stays private, and a wait on another machine still has to outlast it.
-            _add(store, "held", broadcast_id, key, now)
-            row = ("pending", None, None)
         state, sent_at, acked_at = row
         return ReceiptRecord(
             **signature, id=broadcast_id, agent=key, state=state, sent_at=sent_at, acked_at=acked_at

@@ -209,6 +209,18 @@ class ReceiptRecord(FleetRecord):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Clearance(FleetRecord):
+    """Whom a broadcast's holds have not yet stopped on one machine. It travels as a receipt."""
+
+    KIND, KEY = "clearance", ("id", "machine")
+
+    id: Id
+    holds: Holds
+    """As that machine knew them, since repeating a broadcast can change them."""
+    agents: tuple[Word, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Heartbeat(FleetRecord):
     KIND, KEY = "heartbeat", ("machine",)
 
@@ -228,7 +240,7 @@ class Part(FleetRecord):
     data: Text
 
 
-_KINDS = (BroadcastRecord, Ending, Presence, ReceiptRecord, Heartbeat, Part)
+_KINDS = (BroadcastRecord, Ending, Presence, ReceiptRecord, Clearance, Heartbeat, Part)
 _VALIDATORS = {kind.KIND: TypeAdapter[FleetRecord](kind) for kind in _KINDS}
 
 

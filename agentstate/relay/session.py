@@ -16,7 +16,7 @@ from agentstate.base.ids import new_id
 from agentstate.base.text import count
 from agentstate.base.times import DAY, HOUR, span
 from agentstate.hook import upkeep
-from agentstate.relay import intake, membership, outbox, peers, records, status
+from agentstate.relay import clearance, intake, membership, outbox, peers, records, status
 from agentstate.relay.intake import Message
 from agentstate.relay.stream import Consumer, LinkError, StalledError, Stream, skew
 from agentstate.settings import Settings
@@ -236,7 +236,7 @@ class Session(Follower):
             await asyncio.sleep(poll)
         self.check_clock()
         started = time.monotonic()
-        batch = outbox.take(self.store, self.settings, self.stream.limit, time.time(), kinds)
+        batch = outbox.take(self.store, self.stream.limit, time.time(), kinds)
         await asyncio.gather(self.stream.publish(batch.messages), _give_way(started))
         outbox.mark_sent(self.store, batch)
         return batch.messages
@@ -284,7 +284,7 @@ class Session(Follower):
         while True:
             now, this = time.time(), status.this_machine(self.store)
             upkeep.confirm(self.store)
-            outbox.queue_due(self.store, self.settings, now)
+            clearance.report(self.store, self.settings, now)
             membership.follow_heartbeats(self.store, self.settings, now)
             found = status.peers(self.store, this.machine, now)
             before, present = present, [peer.host for peer in found if not peer.away]

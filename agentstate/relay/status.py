@@ -28,6 +28,8 @@ class Peer(Record):
     away: bool
     outdated: bool
     """It runs an older release, so each of the two machines may miss what the other sends."""
+    machine: str
+    """Its id, which tells two machines of one name apart."""
 
 
 class RelayStatus(Record):
@@ -98,9 +100,7 @@ def read(store: Store, now: float) -> RelayStatus | None:
     if not is_member(store):
         return None
     this, running = this_machine(store), is_running(store.home)
-    outbox, oldest = store.row(
-        "SELECT count(*), min(queued_at) FROM relay_outbox WHERE kind != 'held'"
-    )
+    outbox, oldest = store.row("SELECT count(*), min(queued_at) FROM relay_outbox")
     connected = running and this.error is None and now - (this.contact_at or 0) < _LATE
     unread = 0.0 if this.read_to is None else now + this.skew - this.read_to
     if connected and unread < _LATE:  # In a quiet fleet there is nothing to read between beats.
@@ -124,13 +124,16 @@ def read(store: Store, now: float) -> RelayStatus | None:
 
 def peers(store: Store, this_machine: str, now: float) -> tuple[Peer, ...]:
     rows = store.rows(
-        "SELECT host, sent_at,"
+        "SELECT host, machine, sent_at,"
         " body NOT NULL AND ifnull(json_extract(CAST(body AS TEXT), '$.protocol'), 0) < ?"
         f" FROM relay_records WHERE {HEARTBEATS} AND machine != ? ORDER BY host, sent_at",
         PROTOCOL,
         this_machine,
     )
-    return tuple(Peer(host, at, now - at > SILENCE, bool(older)) for host, at, older in rows)
+    return tuple(
+        Peer(host, at, now - at > SILENCE, bool(older), machine)
+        for host, machine, at, older in rows
+    )
 
 
 def lock(home: str) -> "FileLock":

@@ -19,9 +19,10 @@ def has(store: Store, name: str) -> bool:
 def note(store: Store, record: FleetRecord, sent_at: float) -> None:
     """Make this the latest record of its name, in place of any that was parked.
 
-    A heartbeat's body is kept, since `status` reads the protocol from it.
+    Heartbeats and clearances go into no other table, so their bodies are kept here.
     """
-    body = records.encode(record) if isinstance(record, records.Heartbeat) else None
+    is_kept = isinstance(record, records.Heartbeat | records.Clearance)
+    body = records.encode(record) if is_kept else None
     store.execute(
         "INSERT OR REPLACE INTO relay_records VALUES (?, ?, ?, ?, ?, NULL, ?)",
         record.name,
@@ -31,6 +32,11 @@ def note(store: Store, record: FleetRecord, sent_at: float) -> None:
         sent_at,
         body,
     )
+
+
+def kept(store: Store, name: str) -> FleetRecord | None:
+    body = store.value("SELECT body FROM relay_records WHERE name = ?", name)
+    return records.decode(body) if body else None
 
 
 def park(store: Store, record: FleetRecord, awaits: str) -> None:

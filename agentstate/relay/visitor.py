@@ -143,9 +143,7 @@ class _Visit(Follower):
 
     async def flush(self) -> None:
         while not outbox.is_empty(self.store, ["ending"]):
-            batch = outbox.take(
-                self.store, self.settings, self.stream.limit, time.time(), ["ending"]
-            )
+            batch = outbox.take(self.store, self.stream.limit, time.time(), ["ending"])
             await self.stream.publish(batch.messages)
             outbox.mark_sent(self.store, batch)
 

@@ -139,7 +139,7 @@ def test_a_step_of_the_clock_neither_repeats_an_entry_nor_swallows_again(wire, p
 def test_a_change_made_while_a_batch_is_on_its_way_is_sent_too(pair):
     a, b = pair
     a.state.publish("news", ttl="1h")
-    batch = outbox.take(a.store, a.settings, 1 << 20, time.time())
+    batch = outbox.take(a.store, 1 << 20, time.time())
     extended = a.state.publish("news", ttl="5h")
     outbox.mark_sent(a.store, batch)
     b.receive(batch.messages + a.send())

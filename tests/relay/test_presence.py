@@ -162,20 +162,56 @@ def test_receipts_are_not_to_be_trusted_until_the_broadcast_has_left(wire):
     assert peers.delay(a.store, shared.id) is None
 
 
-def test_an_agent_in_a_held_call_is_reported_as_unread_until_the_call_ends(wire):
+def obstacle(node, hold, **options):
+    progress = node.state.wait(hold.id, 0.001, **options)
+    assert progress.passed == (progress.delay is None)
+    return progress.delay
+
+
+def test_the_gate_outlasts_an_idle_agents_background_call_on_another_machine(wire):
     a, b = wire.node("a"), wire.node("b")
-    agent = b.agent()
-    agent.prompt()
-    agent.tool("Bash", command="git push")
-    hold = a.state.publish("freeze", hold="git push")
+    agent = b.agent(session_title="ann")
+    call = {"tool_name": "Bash", "tool_input": {"command": "make deploy"}, "tool_use_id": "t1"}
+    agent.event("PreToolUse", **call)
+    agent.event("PostToolUse", **call, tool_response={"backgroundTaskId": "b1"})
+    agent.stop(background_tasks=[{"id": "b1", "type": "shell", "status": "running"}])
+    a.receive(b.beat())
+    hold = a.state.publish("freeze", hold="make deploy")
     wire.sync()
-    b.sql("UPDATE deliveries SET state = 'seen'")  # As after a parallel call's event.
-    for expected in ("pending", "seen"):
-        outbox.queue_due(b.store, b.settings, time.time())
+    assert obstacle(a, hold) == "b, which has not confirmed the hold"
+
+    b.report()
+    assert not any(
+        b"make deploy" in each.replace(b'["make deploy"]', b"") for _, each in wire.sync()
+    )
+    assert obstacle(a, hold) == "@ann/b, not yet stopped by the hold on b"
+    with freeze_time(iso(time.time() + 2 * status.SILENCE), tick=True):
+        assert obstacle(a, hold) and not obstacle(a, hold, ignore_silent=True)
+
+    agent.stop(background_tasks=[])
+    for expected in (True, False):  # The end is reported once.
+        b.report()
+        assert any(b'"clearance"' in payload for _, payload in wire.sync()) is expected
+    assert obstacle(a, hold) is None
+
+
+def test_a_machine_confirms_each_change_of_the_holds_and_again_to_a_new_stream(wire):
+    a, b = wire.node("a"), wire.node("b")
+    a.receive(b.beat())
+    for rule in ("git push", "make deploy"):
+        hold = a.state.publish("freeze", hold=rule)
         wire.sync()
-        assert a.states(hold) == {agent.key: expected}
-        agent.batch()
-    assert b.sql("SELECT * FROM relay_outbox") == []
+        assert obstacle(a, hold)
+        b.report()
+        wire.sync()
+        assert obstacle(a, hold) is None
+
+    c = wire.node("c")
+    c.receive(b.beat())
+    for node in (a, b):
+        outbox.queue_everything(node.store, time.time())
+    wire.sync()
+    assert obstacle(c, hold) is None
 
 
 def test_a_need_for_a_reply_travels_without_its_words(wire):

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from functools import cached_property
 
-from agentstate.relay import intake, membership, outbox, records, status
+from agentstate.relay import clearance, intake, membership, outbox, records, status
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 from tests.support.nats import Machine
@@ -34,10 +34,13 @@ class Node(Machine):
         """Empty the outbox."""
         messages = []
         while not outbox.is_empty(self.store):
-            batch = outbox.take(self.store, self.settings, limit, time.time())
+            batch = outbox.take(self.store, limit, time.time())
             messages += batch.messages
             outbox.mark_sent(self.store, batch)
         return messages
+
+    def report(self):
+        clearance.report(self.store, self.settings, time.time())
 
     def beat(self):
         record = outbox.heartbeat(self.store, time.time())
