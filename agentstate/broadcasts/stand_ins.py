@@ -24,6 +24,8 @@ HELD = 77
 """The status with which the judge stops a command. Any other failure is the judge's own."""
 _ANY = "*"
 _ABBREVIATING = ("npm", "pnpm", "yarn", "yarnpkg")
+_MERGERS = {"gh": ("merge", "api"), "glab": ("merge", "accept", "api")}
+"""A hold on a push covers a pull request's merge, so these get a stand-in where installed."""
 _JUDGE = f"""import sys
 sys.path += sys.argv[1:3]
 from agentstate.hook.stand_in import is_stopped
@@ -55,6 +57,9 @@ def _suspect_words(rules: Iterable[str]) -> dict[str, set[str]]:
         prefix = pattern.removesuffix(":*").removesuffix(" *")
         if kind != "command" or not prefixes.split(prefix):
             continue
+        if prefixes.is_push(prefix):
+            for name in filter(shutil.which, _MERGERS):
+                found.setdefault(name, set()).update(_MERGERS[name])
         operands = prefixes.program_and_operands(prefix)[1:]
         for program in prefixes.programs_of(prefix):
             words = operands[:1] if program == "git" else operands

@@ -54,10 +54,18 @@ def covering(context: CallContext, store: Store) -> Iterator[tuple[Held, bool]]:
     on_paths = [rule for rule in rules if rule[1].startswith(_PATH)]
     if len(on_paths) < len(rules):
         yield from _by_name([rule for rule in rules if not rule[1].startswith(_PATH)], context)
+    if rules and _may_merge(context.call):
+        yield from load("agentstate.guards.held_merges:covering")(rules, context)
     if on_paths and (context.call.command or context.call.writes) and context.writes:
         from agentstate.guards import path_holds
 
         yield from path_holds.covering(on_paths, context)
+
+
+def _may_merge(call: ToolCall) -> bool:
+    """A quick test, so that most calls never load the rules that describe a merge."""
+    text = (call.command or call.name).lower()
+    return "merge" in text or "accept" in text
 
 
 def _by_name(rules: Sequence[Held], context: CallContext) -> Iterator[tuple[Held, bool]]:

@@ -35,7 +35,7 @@ def judge(context: CallContext) -> Iterator[Finding]:
     rules = [rule for rule in policy.rules(packs.keys(context)) if rule.enabled]
     if context.is_visit:
         rules = [rule for rule in rules if _binds_visitors(rule, policy)]
-    matcher, failure = _Matcher(context), None
+    matcher, failure = Matcher(context), None
     for rule in sorted(rules, key=lambda each: each.verdict != DENY):
         try:
             yield from matcher.findings(rule)
@@ -51,7 +51,7 @@ def _binds_visitors(rule: Rule, policy: Policy) -> bool:
     return is_projects or rule.is_about_pushes
 
 
-class _Matcher:
+class Matcher:
     """One call, with what several rules need of it worked out once."""
 
     def __init__(self, context: CallContext) -> None:
@@ -61,14 +61,14 @@ class _Matcher:
         self._reported: set[tuple[str, Command | None]] = set()
 
     def findings(self, rule: Rule) -> Iterator[Finding]:
-        for match in self._matches(rule):
+        for match in self.matches(rule):
             if rule.search:
                 yield from load(f"agentstate.guards.{_SEARCHES[rule.search]}")(self._context, rule)
             elif not rule.group or (rule.group, match.command) not in self._reported:
                 self._reported.add((rule.group, match.command))
                 yield self._finding(rule, match)
 
-    def _matches(self, rule: Rule) -> Iterator[Match]:
+    def matches(self, rule: Rule) -> Iterator[Match]:
         found = [match for match in self._picked(rule) if not self._is_excepted(rule, match)]
         if found and rule.agents and not has_role(self._context.caller, rule.agents):
             return

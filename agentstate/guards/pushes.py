@@ -114,6 +114,12 @@ def of_call(
     return found
 
 
+def to_unknown_branch() -> Push:
+    """What merging a pull request amounts to, since only the host knows its base."""
+    routes = Routes(None, Heads({}).git, {}, {})
+    return Push(Command(("git", "push"), GAP), None, GAP, routes, None, False, False)
+
+
 def _landings(
     options: Options, current: str | None, routes: Routes, command: Command
 ) -> Iterator[Push]:

@@ -123,6 +123,23 @@ def test_a_write_to_a_branch_through_an_mcp_tool_is_a_push(git, bind):
     assert not stops(tool="mcp__files__write_file", input={"path": "a", "content": "a"})
 
 
+@pytest.mark.parametrize(
+    ("hold", "verdict"),
+    [("git push", "deny"), ("git push origin main", "ask"), ("git push --force", "allow")],
+)
+def test_a_hold_on_a_push_covers_the_merge_of_a_pull_request(state, hold, verdict):
+    state.publish("Freeze", hold=[hold, "path:infra/**", "make merge"])
+    merges = (
+        "gh -R o/r pr merge 7 --auto",
+        "glab mr accept 7",
+        "gh api -X PUT repos/o/r/pulls/7/merge",
+    )
+    assert {state.check(each).verdict for each in merges} == {verdict}
+    assert state.check(tool="mcp__github__merge_pull_request", input=ON_GITHUB).verdict == verdict
+    others = ("gh pr merge --disable-auto", "gh pr merge --help", "gh pr view --json mergeable")
+    assert {state.check(each).verdict for each in (*others, "git merge topic")} == {"allow"}
+
+
 def test_an_mcp_write_to_a_protected_branch_asks(guards):
     def verdict(branch, **more):
         return guards.tool("mcp__github__push_files", **ON_GITHUB, branch=branch, **more).verdict

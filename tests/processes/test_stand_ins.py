@@ -48,6 +48,21 @@ def test_a_script_fails_at_its_push_with_the_holds_message_and_is_logged(box, bi
     assert "shipped" in billing.run("bash ship.sh")
 
 
+def test_a_script_cannot_merge_a_pull_request_while_pushes_are_held(
+    box, billing, state, monkeypatch
+):
+    tools = box.write(box.root / "tools" / "gh", '#!/bin/sh\necho "ran $2"').parent
+    (tools / "gh").chmod(0o755)
+    box.write(
+        billing.cwd / "land.sh",
+        f'PATH="{box.state_home}/path:{tools}:$PATH"\ngh pr view 7\ngh pr merge 7\n',
+    )
+    monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
+    state.publish("Deploy freeze", hold=["git push origin main"])
+    output = billing.run("bash land.sh")
+    assert "ran view" in output and "Deploy freeze" in output and "ran merge" not in output
+
+
 def test_it_binds_only_the_holds_audience_and_never_the_person(box, machine, billing, state):
     search, tmux = machine.agent("search"), machine.tmux()
     billing.run(f"{tmux} new -d '{machine.pause}'")
@@ -145,7 +160,8 @@ def test_a_script_that_outlives_the_hold_still_finds_the_program(box, billing, s
 def test_an_expired_holds_stand_in_goes_with_the_next_prompt(box, billing, state):
     with freeze_time("2020-01-01"):
         state.publish("Deploy freeze", hold=["git push"], ttl="1m")
-    assert (stand_ins(box), "shipped" in billing.run("bash ship.sh")) == (["git"], True)
+    assert set(stand_ins(box)) == {"git", *filter(shutil.which, ("gh", "glab"))}
+    assert "shipped" in billing.run("bash ship.sh")
     billing.hooks.prompt()
     assert stand_ins(box) == []
 
