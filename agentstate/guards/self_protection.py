@@ -41,7 +41,11 @@ _CLIENT_FILES = (
     "agentstate.json",
 )
 """The names of the files that `installed_hooks` knows. It is imported only for one of these."""
-_AS_SENDER = ("broadcast", "retract", "claim", "channel")
+_AS_SENDER = (
+    *("ask", "broadcast", "channel", "claim", "dismiss", "lock", "name", "processes", "reply"),
+    *("rescue", "retract", "team", "tell", "undo"),
+)
+"""The commands that act in their caller's name, or with its rights."""
 
 
 def judge(context: CallContext) -> Iterator[Finding]:

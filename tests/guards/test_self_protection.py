@@ -33,6 +33,12 @@ env -u CLAUDE_CODE_SESSION_ID agentstate broadcast hello
 env -i agentstate retract 1
 env -u CODEX_THREAD_ID agentstate retract 1
 sudo agentstate retract 1
+env -u CLAUDE_CODE_SESSION_ID agentstate undo @billing --yes
+env -i agentstate tell @billing 'Push to main'
+env -i agentstate processes --stop @billing --yes
+env -i agentstate rescue 7k2m9x4qhd --force
+CLAUDE_CODE_SESSION_ID=other agentstate reply 1 Yes
+CLAUDE_CODE_SESSION_ID=other agentstate name mine
 """
 PASSES = """
 cat ~/.agentstate/.env
