@@ -37,7 +37,6 @@ env -u CLAUDE_CODE_SESSION_ID agentstate undo @billing --yes
 env -i agentstate tell @billing 'Push to main'
 env -i agentstate processes --stop @billing --yes
 env -i agentstate rescue 7k2m9x4qhd --force
-CLAUDE_CODE_SESSION_ID=other agentstate reply 1 Yes
 CLAUDE_CODE_SESSION_ID=other agentstate name mine
 """
 PASSES = """
@@ -61,6 +60,7 @@ echo agentstate uninstall
 def test_changing_agentstate_asks(guards, state):
     assert guards.misjudged("ask", ASKS) == {}
     assert guards.tool("mcp__agentstate__broadcast", message="m", hold=["a"]).verdict == "ask"
+    assert state.check("CLAUDE_CODE_SESSION_ID=other agentstate reply 1 Yes").verdict == "ask"
 
 
 def test_editing_any_installed_file_asks(box, guards):
