@@ -1,6 +1,7 @@
 """Bringing one repository's board up to date. Only what has changed is merged again."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from agentstate.base.files import make_directory
 from agentstate.base.progress import counted
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, MINUTE
-from agentstate.branches import comparing, merging, news, tables, timeline, trunk, worktrees
+from agentstate.branches import comparing, merging, tables, timeline, trunk, worktrees
 from agentstate.branches.comparing import MergeSide
 from agentstate.branches.scratch import TIMEOUT
 from agentstate.branches.sides import Sides
@@ -39,18 +40,14 @@ _MOST_HAZARDS = 1000
 
 def after_look(store: Store, settings: Settings, top: str, now: float) -> None:
     """Follow a look at `top`."""
-    if not (settings.overlaps_enabled and worktrees.is_checkout(top)):
+    if not worktrees.is_checkout(top):
         return
-    awaited = news.expected(settings.home, project_of(top))
     try:
         with opened(store, settings, top, now, _HOOK_EFFORT, now - MINUTE) as survey:
             survey.update(only_for=top)
     except GitError:
         if not ((seen := journal.checkout(store, top)) and seen.narrowed):
             raise  # Otherwise the journal has told the person that git fails here.
-    finally:
-        for path in awaited:
-            Path(path).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -75,9 +72,8 @@ def _workplace(home: str, repository: str, is_read_only: bool) -> Iterator[str]:
         with TemporaryDirectory() as directory:
             yield directory
         return
-    make_directory(
-        directory := os.path.join(home, "cache", "branches", news.short_name(repository))
-    )
+    name = hashlib.sha256(os.fsencode(repository)).hexdigest()[:24]
+    make_directory(directory := os.path.join(home, "cache", "branches", name))
     with open(os.path.join(directory, "lock"), "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for left_by_a_kill in Path(directory).glob("scratch-*"):

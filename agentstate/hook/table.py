@@ -148,15 +148,10 @@ def _touches_claim(hook: Hook) -> bool:
 
 
 def _has_branch_news(hook: Hook) -> object:
-    """A survey that is under way may yet bring some, so it is given its chance first."""
+    """The merges follow the reply, so a step only reads what they have stored by then."""
     is_on = hook.standing.is_recipient and hook.settings.overlaps_enabled
-    query = (
-        "SELECT count(*) > 1 OR max(news_at) FROM branch_states"
-        " WHERE repository IN (SELECT ? UNION SELECT repository FROM edits WHERE agent = ?)"
-    )
-    if not (is_on and hook.store.value(query, hook.caller.project, hook.caller.key)):
+    if not (is_on and hook.store.value("SELECT 1 FROM branch_states WHERE news_at")):
         return False
-    load("agentstate.branches.news:wait_for_surveys")(hook.store.home, hook.caller)
     return load("agentstate.branches.news:unheard")(hook.store, hook.caller, hook.now)
 
 

@@ -10,11 +10,13 @@ from contextlib import chdir, contextmanager
 from unittest import mock
 
 from agentstate.branches import comparing
+from tests.bench.scenarios import settle
 from tests.branches.scene import NUMBERED, Scene, line
+from tests.support import wait_for
 from tests.support.sandbox import Sandbox
 
 ROUNDS = 15
-BOARD_LIMIT, CALL_LIMIT, GROWTH_LIMIT = 1.0, 1.1, 11
+BOARD_LIMIT, NOTICE_LIMIT, CALL_LIMIT, GROWTH_LIMIT = 1.0, 2.0, 1.1, 11
 
 
 @contextmanager
@@ -51,15 +53,56 @@ def build(box, files, worktrees):
 
 
 def call_time(scene, agent, enabled):
-    """Both hooks of a Write, as processes, after the model's second of thought."""
+    """Both hooks of a Write, as processes, once the work behind the last call has ended."""
     path, env = agent.top / "own0.py", {"AGENTSTATE_OVERLAPS": enabled}
     call = {"tool_name": "Write", "tool_input": {"file_path": str(path), "content": "x"}}
     call["tool_use_id"] = uuid.uuid4().hex
-    time.sleep(1)
+    settle(scene.box)
     before = seconds(scene.box.hook, agent.fake.payload("PreToolUse", **call), env=env)
     path.write_text(f"x = '{uuid.uuid4()}'\n")
     batch = agent.fake.payload("PostToolBatch", tool_calls=[{**call, "tool_response": ""}])
     return before + seconds(scene.box.hook, batch, env=env)
+
+
+def time_to_notice(scene, agent, by_shell):
+    """From a conflicting write until both sides can be told, with script hooks.
+
+    No other worktree has been looked at lately, which gives a survey the most to do.
+    """
+    box, path = scene.box, agent.top / "shared0.txt"
+    query = f"SELECT 1 FROM conflicts WHERE worktree = '{agent.top}'"
+    agent.write(path.name, NUMBERED)
+    assert not box.sql(query)
+    with box.store() as store:
+        store.execute("UPDATE checkouts SET looked_at = 1 WHERE top != ?", str(agent.top))
+    call = {"tool_name": "Write", "tool_input": {"file_path": str(path), "content": "x"}}
+    if by_shell:
+        call = {"tool_name": "Bash", "tool_input": {"command": "./generate"}}
+    call["tool_use_id"] = uuid.uuid4().hex
+    box.hook(agent.fake.payload("PreToolUse", **call))
+    path.write_text(NUMBERED.replace("line 5\n", f"{uuid.uuid4()}\n"))
+    started = time.perf_counter()
+    box.hook(agent.fake.payload("PostToolBatch", tool_calls=[{**call, "tool_response": ""}]))
+    wait_for(lambda: box.sql(query))
+    taken = time.perf_counter() - started
+    settle(box)
+    return taken
+
+
+def notices(scene, agent, size):
+    """Returns whether a notice can miss the second step of a model that takes a second."""
+    write, script = (
+        statistics.median(time_to_notice(scene, agent, by_shell) for _ in range(5))
+        for by_shell in (False, True)
+    )
+    print(f"{size}: a notice is ready {write:.2f} s after a Write, {script:.2f} s after a script.")
+    return max(write, script) > NOTICE_LIMIT
+
+
+def small_repository():
+    with scratch() as box:
+        scene = build(box, 500, 6)
+        return notices(scene, scene.agent("w0"), "6 worktrees of 500 files")
 
 
 def large_repository(files, worktrees):
@@ -79,11 +122,15 @@ def large_repository(files, worktrees):
         print(f"`branches` after an edit: {board:.2f} s. The limit is {BOARD_LIMIT} s.")
         scene.sh("main", "echo > new; git add new; git commit -qm new")
         print(f"`branches` after main has moved: {seconds(box.cli, 'branches'):.2f} s.")
-        rounds = [[call_time(scene, agent, on) for on in ("true", "false")] for _ in range(ROUNDS)]
-        on, off = map(statistics.median, zip(*rounds, strict=True))
+        is_late = notices(scene, agent, f"{worktrees} worktrees of {files:,} files")
+        times = {"true": [], "false": []}
+        for enabled in ("true", "false", "false", "true") * ROUNDS:
+            times[enabled].append(call_time(scene, agent, enabled))
+        on, off = map(statistics.median, times.values())
         print(f"A Write's hooks: {on * 1000:.0f} ms, {on / off:.2f}x those with this turned off.")
         assert box.errors() == []
-        return merge.call_count != sharing or board > BOARD_LIMIT or on / off > CALL_LIMIT
+        is_slow = is_late or board > BOARD_LIMIT or on / off > CALL_LIMIT
+        return is_slow or merge.call_count != sharing
 
 
 def many_sessions(count):
@@ -100,7 +147,7 @@ def many_sessions(count):
 
 
 def main(files=50_000, worktrees=30):
-    is_over = large_repository(files, worktrees) if files else False
+    is_over = small_repository() | (large_repository(files, worktrees) if files else False)
     names = ("`overlaps --json`", "A step")
     for name, few, many in zip(names, many_sessions(20), many_sessions(200), strict=True):
         print(f"{name} with 200 sessions on a file: {many * 1000:.0f} ms, {many / few:.1f}x 20's.")

@@ -27,8 +27,8 @@ LIMIT = 1.2
 EACH_TURN = 6
 """Calls of each kind."""
 THINKING = 0.1
-UNFINISHED = ("journal/queue/*/*", "cache/branches/due/*")
-"""A reply waits that many seconds, and for these looks and merges. A real model takes longer."""
+UNFINISHED = "journal/queue/*/*"
+"""A reply waits that many seconds, and for these looks. A real model takes longer."""
 NONE, FLOOR, SCRIPTS, WORKER = "no hooks", "two /bin/true hooks", "script hooks", "the worker"
 RULES = """
 [[locks]]
@@ -82,7 +82,7 @@ class Variant:
 
         def think(call, _):
             time.sleep(THINKING)
-            wait_for(lambda: not any(any(self.box.state_home.glob(each)) for each in UNFINISHED))
+            wait_for(lambda: not any(self.box.state_home.glob(UNFINISHED)))
             replied.append(time.time())
             return call
 

@@ -1,14 +1,14 @@
 """What agents are told of conflicts, and when."""
 
+import fcntl
 import re
 import time
-from types import SimpleNamespace
 
 import pytest
 
 from agentstate.base.times import DAY
-from agentstate.branches import news, survey
 from tests.branches.scene import NUMBERED, USERS, after, line
+from tests.support import wait_for
 
 
 def test_both_agents_are_told_once_who_and_where_and_once_when_it_clears(box, scene):
@@ -41,20 +41,19 @@ def test_hooks_alone_find_the_conflict_and_deliver_it(scene):
         ben.fake.batch()
 
 
-def test_only_a_second_step_waits_for_a_survey_that_is_under_way(box, scene, monkeypatch):
-    ann = scene.agent("ann")
-    ann.run(line(5, "x"))
+def test_no_step_waits_for_a_merge_or_loads_its_code(box, scene):
+    ann = scene.agent("ann", inline=False)
     scene.sh("other", line(5, "y"))
-    with box.store() as store:
-        news.expect(store, str(ann.top), "")
-
-        def finish(_):
-            survey.after_look(store, box.settings, str(ann.top), time.time() + 120)
-
-        monkeypatch.setattr(news, "_LONGEST_SURVEY", 600)
-        monkeypatch.setattr(news, "time", SimpleNamespace(time=time.time, sleep=finish))
-        assert ann.fake.batch() == ""
-        assert "conflicts with branch other" in ann.fake.batch()
+    scene.board()
+    (lock,) = box.state_home.glob("cache/branches/*/lock")
+    with lock.open() as survey_under_way:
+        fcntl.flock(survey_under_way, fcntl.LOCK_EX)
+        assert ann.only_run(line(5, "x")) == ann.fake.batch() == ""
+        call = {"tool_name": "Bash", "tool_input": {"command": "git checkout lib"}}
+        for event in (ann.fake.payload("PreToolUse", **call), ann.fake.payload("PostToolBatch")):
+            assert not [name for name in box.modules_loaded(event) if ".branches." in name]
+    wait_for(lambda: box.sql("SELECT 1 FROM conflicts"))
+    assert "conflicts with branch other" in ann.fake.batch()
 
 
 def test_many_files_make_one_message_and_the_next_waits_ten_minutes(scene):

@@ -106,9 +106,6 @@ def after_late_event(hook: Hook) -> None:
 def start_looks(hook: Hook) -> None:
     """A client waits for a script to exit, so there the looks get a process of their own."""
     if tops := list(_due(hook)):
-        has_stepped = hook.caller.key if hook.event.name == hook.client.MID_TURN else ""
-        for top in tops if hook.ended and hook.settings.overlaps_enabled else ():
-            load("agentstate.branches.news:expect")(hook.store, top, has_stepped)
         if startup.is_hurried:
             _detach(hook, "look_detached", tops)
         else:

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from agentstate.base import log
 from agentstate.base.errors import AgentStateError, StoreBusyError
+from agentstate.base.lazy import load
 from agentstate.base.text import first_few, one_line
 from agentstate.base.times import MINUTE
-from agentstate.branches import survey
 from agentstate.calls import observing, table
 from agentstate.git.checkout import place_of, top_of
 from agentstate.git.run import GitError
@@ -44,10 +44,10 @@ def look_after_reply(store: Store, settings: Settings, tops: list[str]) -> None:
         for other in {other for top in tops for other in looks.disturbed(store, top)} - {*tops}:
             store.renew()
             looks.catch_up(store, settings, other)
-        for top in tops:
+        for top in tops if settings.overlaps_enabled else ():
             store.renew()
             with suppress(GitError):  # The look has told the person that git fails.
-                survey.after_look(store, settings, top, time.time())
+                load("agentstate.branches.survey:after_look")(store, settings, top, time.time())
         retention.tidy_if_due(store, settings, time.time())
 
 
