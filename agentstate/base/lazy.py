@@ -1,10 +1,24 @@
-"""The one place that imports by name, for tables whose rows are loaded only when they are used."""
+"""Work that waits until it is needed: importing by name, and properties that are computed once."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from functools import cached_property as cached_property
     from typing import Any
+else:
+
+    class cached_property:
+        """Like that of `functools`, which is too slow for a hook to import."""
+
+        def __init__(self, compute):
+            self._compute = compute
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+            return value
 
 
 def load(target: str) -> Any:

@@ -7,6 +7,7 @@ import time
 
 from agentstate.base.errors import GitError as GitError
 from agentstate.base.hints import Mapping, Sequence
+from agentstate.base.lazy import cached_property
 from agentstate.base.text import one_line
 
 TIMEOUT = 10.0
@@ -52,18 +53,13 @@ class Git:
         self._deadline = time.monotonic() + (TIMEOUT if timeout is None else timeout)
         self._environ = environ
         self._variables = variables or {}
-        self._settings: dict[str, str] | None = None
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, str]:
         """The configuration in force, with sections and names in lower case."""
-        if self._settings is None:
-            items = fields(self._execute(("config", "--list", "-z"), (), (0,), b""))
-            pairs = (item.partition("\n") for item in items)
-            self._settings = {
-                key: value if has_value else "true" for key, has_value, value in pairs
-            }
-        return self._settings
+        items = fields(self._execute(("config", "--list", "-z")))
+        pairs = (item.partition("\n") for item in items)
+        return {key: value if has_value else "true" for key, has_value, value in pairs}
 
     @property
     def filters(self) -> set[str]:
@@ -98,9 +94,9 @@ class Git:
     def _execute(
         self,
         arguments: Sequence[str],
-        more: Sequence[str],
-        statuses: Sequence[int],
-        stdin: bytes,
+        more: Sequence[str] = (),
+        statuses: Sequence[int] = (0,),
+        stdin: bytes = b"",
         into: int | None = None,
     ) -> bytes:
         import signal

@@ -26,21 +26,13 @@ def judge(context: CallContext) -> Iterator[Finding]:
 
         shared = claims.lineage(store, context.caller)
         others = [claim for claim in live if claim.holder not in shared]
-        checkouts = _by_checkout(context) if others else {}
+        checkouts = context.writes_by_checkout(context.writes) if others else {}
         for claim in others:
             finding = _judge_claim(claim, context, checkouts)
             if finding and not (claim.holder and liveness.was_killed(store, claim.holder)):
                 yield finding
     except StoreError as error:
         context.warnings.append(f"claims are not being enforced: {error}")
-
-
-def _by_checkout(context: CallContext) -> dict[str, list[Write]]:
-    """The call's writes, by the top of their checkout, which is "" outside git."""
-    found: dict[str, list[Write]] = {}
-    for write in context.writes:
-        found.setdefault(context.checkout_of(write) or "", []).append(write)
-    return found
 
 
 def _judge_claim(

@@ -7,11 +7,11 @@ import os
 from agentstate import config
 from agentstate.base.errors import LimitError
 from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping, Sequence
-from agentstate.base.lazy import load
+from agentstate.base.lazy import cached_property, load
 from agentstate.base.text import encodable
 from agentstate.events import Agent, ToolCall
 from agentstate.git import checkout
-from agentstate.paths.disk import TREE, Disk, Write
+from agentstate.paths.disk import FILE, TREE, Disk, Write
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -60,28 +60,15 @@ class CallContext:
         self.warnings: list[str] = []
         """Lines for the person, about rules that could not be applied."""
         self.disk = Disk()
-        self._script: Script | None = None
-        self._writes: list[Write] | None = None
-        self._named_writes: list[Write] | None = None
-        self._by_prefix: Commands | None = None
-        self._pushes: dict[Command, list[Push]] | None = None
-        self.impact_so_far: Impact | None = None
-        """The value of `impact`, or None while nothing has asked for it."""
-        self._moves: list[Move] | None = None
-        self._gits: Gits | None = None
-        self._tops: dict[str, str | None] = {}
-        self._visits: list[CallContext] | None = None
         self.is_visit = False
         """This is the part of a call that acts in a project other than the caller's own."""
+        self._tops: dict[str, str] = {}
 
-    @property
+    @cached_property
     def script(self) -> Script | None:
         """None for a call that runs no shell."""
-        if self._script is None and self.call.command:
-            self._script = self._read(self.call.command)
-        return self._script
-
-    def _read(self, text: str) -> Script:
+        if not (text := self.call.command):
+            return None
         from agentstate.shell.script import without_parsing
 
         wrappers = config.records(self.settings, self.project, "wrappers")
@@ -94,33 +81,34 @@ class CallContext:
         return read(text, self.cwd, environ, self.disk, language=language, wrappers=wrappers)
 
     @property
-    def cut_short(self) -> str | None:
-        """Why the command, or the files that it reaches, could not be read to the end."""
-        return (self._script.cut_short if self._script else None) or self.disk.cut_short
+    def script_so_far(self) -> Script | None:
+        """The value of `script`, or None while nothing has asked for it."""
+        return self.script if "script" in vars(self) else None
 
     @property
     def commands(self) -> Sequence[Command]:
         return self.script.commands if self.script else ()
 
-    @property
+    @cached_property
+    def git_commands(self) -> list[Command]:
+        return [command for command in self.commands if command.program == "git"]
+
+    @cached_property
     def guesses(self) -> list[Command]:
         """What the programs that nothing is known of would start, if they were wrappers."""
-        if not self.script:
+        if not (self.script and self.script.unknown):
             return []
-        from agentstate.shell.programs import guesses
-
+        guesses = load("agentstate.shell.programs:guesses")
         return [guess for command in self.script.unknown for guess in guesses(command)]
 
-    @property
-    def git_error(self) -> str | None:
-        return self._script.git_error if self._script else None
+    @cached_property
+    def _by_prefix(self) -> Commands:
+        from agentstate.shell.prefixes import Commands
+
+        return Commands(self.commands)
 
     def starting_with(self, prefix: str) -> Iterator[Command]:
         """The commands that a pattern names. A pattern for a push goes by where the push lands."""
-        if self._by_prefix is None:
-            from agentstate.shell.prefixes import Commands
-
-            self._by_prefix = Commands(self.commands)
         spelled_out = dict.fromkeys(self._by_prefix.starting_with(prefix))
         yield from spelled_out
         for command, pushes in self.pushes.items() if "push" in prefix else ():
@@ -128,114 +116,106 @@ class CallContext:
             if command not in spelled_out and fits != {False}:
                 yield command if True in fits else command.replace(certain=False)
 
-    @property
+    @cached_property
     def pushes(self) -> Mapping[Command, Sequence[Push]]:
         """Where each command that pushes would land. An MCP tool's push is given a command."""
-        if self._pushes is None and self._may_push:
-            from agentstate.guards.pushes import of_call
+        if not self._may_push:
+            return {}
+        from agentstate.guards.pushes import of_call
 
-            commands = [*self.commands, *self.guesses]
-            self._pushes = of_call(self.call, commands, self.cwd, self.settings.environ)
-        return self._pushes or {}
+        return of_call(self.call, [*self.commands, *self.guesses], self.cwd, self.settings.environ)
+
+    @cached_property
+    def git(self) -> Gits:
+        """Gives the `Git` for a checkout. The time limit starts with the first use."""
+        from agentstate.git.run import Gits
+
+        return Gits(self.settings.environ)
+
+    @cached_property
+    def moves(self) -> Sequence[Move]:
+        """What the call would do to branches and worktrees. Raises GitError."""
+        if not self.may_move_branch:
+            return ()
+        return list(load("agentstate.guards.effects.moves:of_script")(self.script, self.git))
+
+    @cached_property
+    def impact(self) -> Impact | None:
+        """What the call would do to uncommitted files. None if it can do nothing to any."""
+        if not self.may_take_work:
+            return None
+        from agentstate.guards.effects.impact import Impact
+
+        return Impact(self.script, self.removals, self.git, self.disk, self.warnings)
+
+    @property
+    def impact_so_far(self) -> Impact | None:
+        """The value of `impact`, or None while nothing has asked for it."""
+        return self.impact if "impact" in vars(self) else None
+
+    # Each of these quick tests spares most calls the loading of the code behind a property above.
 
     @property
     def _may_push(self) -> bool:
-        """A quick test, so that most calls never load the code behind `pushes`."""
         if self.commands:
             return any("push" in each.words or "send-pack" in each.words for each in self.commands)
         tool = self.call.name.lower()
         return tool.startswith("mcp__") and any(sign in tool for sign in _SIGNS_OF_A_PUSH)
 
     @property
+    def may_move_branch(self) -> bool:
+        return bool(self.script and self.script.may_move_branch)
+
+    @property
     def may_discard(self) -> bool:
-        """A quick test, so that most calls never load the code behind `impact`."""
-        return (
-            self._moves_files_by_git
-            or any(write.removes for write in self.named_writes)
-            or self._removes_what_git_lists
-        )
+        if self._moves_files_by_git or self.removals:
+            return True
+        return self.runs_git("ls-files") and any(each.program == "rm" for each in self.commands)
 
     @property
     def may_take_work(self) -> bool:
         """Like `may_discard`, but also true of staging and committing."""
-        return self.may_discard or self._runs_git(other_than=_GIT_THAT_TAKES_NOTHING)
+        return self.may_discard or self._runs_git_other_than(*_GIT_THAT_TAKES_NOTHING)
 
     @property
     def _moves_files_by_git(self) -> bool:
-        return self._runs_git(other_than=(*_GIT_THAT_TAKES_NOTHING, "add", "commit"))
-
-    @property
-    def _removes_what_git_lists(self) -> bool:
-        commands = self.commands
-        return any(each.program == "rm" for each in commands) and any(
-            each.program == "git" and "ls-files" in each.words for each in commands
-        )
-
-    def _runs_git(self, other_than: tuple[str, ...]) -> bool:
-        gits = (command for command in self.commands if command.program == "git")
-        return any("".join(git.words[1:2]) not in other_than for git in gits)
-
-    def runs_git(self, *subcommands: str) -> bool:
-        """A quick test, which an argument that has such a name passes too."""
-        gits = (command for command in self.commands if command.program == "git")
-        return any(name in git.words for git in gits for name in subcommands)
-
-    @property
-    def may_move_branch(self) -> bool:
-        """A quick test, so that most calls never load the code behind `moves`."""
-        return bool(self.script and self.script.may_move_branch)
+        return self._runs_git_other_than(*_GIT_THAT_TAKES_NOTHING, "add", "commit")
 
     @property
     def may_leave_worktree(self) -> bool:
-        """A quick test of whether a call from a linked worktree may change files outside it."""
+        """Whether a call from a linked worktree may change files outside it."""
         own = self.caller.worktree
         if own is None or checkout.project_of(own) == own:
             return False
-        gits = (each for each in self.commands if each.program == "git")
-        return any(
-            self.checkout_of(write) not in (own, None) for write in self.named_writes
-        ) or any(
-            each.arguments[0][:1] == "-" or self._top(each.cwd) != own
-            for each in gits
-            if each.arguments
-        )
+        if self.writes_by_checkout(self.named_writes).keys() - {own, ""}:
+            return True
+        gits = (git for git in self.git_commands if git.arguments)
+        return any(git.arguments[0][:1] == "-" or self._top(git.cwd) != own for git in gits)
 
-    @property
-    def moves(self) -> Sequence[Move]:
-        """What the call would do to branches and worktrees. Raises GitError."""
-        if self._moves is None and self.script and self.may_move_branch:
-            read = load("agentstate.guards.effects.moves:of_script")
-            self._moves = list(read(self.script, self.git))
-        return self._moves or ()
+    def runs_git(self, *subcommands: str) -> bool:
+        """An argument that has the name of such a subcommand passes too."""
+        return any(name in git.words for git in self.git_commands for name in subcommands)
 
-    @property
-    def git(self) -> Gits:
-        """Gives the `Git` for a checkout. The time limit starts with the first use."""
-        self._gits = self._gits or load("agentstate.git.run:Gits")(self.settings.environ)
-        return self._gits
+    def _runs_git_other_than(self, *subcommands: str) -> bool:
+        return any("".join(git.words[1:2]) not in subcommands for git in self.git_commands)
 
-    @property
-    def impact(self) -> Impact | None:
-        """What the call would do to uncommitted files. None if it can do nothing to any."""
-        if self.impact_so_far is None and self.may_take_work:
-            from agentstate.guards.effects.impact import Impact
-
-            removed = [write for write in self.named_writes if write.removes]
-            self.impact_so_far = Impact(self.script, removed, self.git, self.disk, self.warnings)
-        return self.impact_so_far
-
-    @property
+    @cached_property
     def named_writes(self) -> Sequence[Write]:
         """The changes that the call spells out, by shell or not."""
-        if self._named_writes is None:
-            by_shell = self.script.writes if self.script else ()
-            self._named_writes = [*map(self._by_tool, self.call.writes), *by_shell]
-            if any("rescue" in command.words for command in self.commands):
-                restored = load("agentstate.journal.losses:targets")(
-                    self.store, self.commands, self.now
-                )
-                self._named_writes += (self.disk.write(path, follow=False) for path in restored)
-        return self._named_writes
+        found = [
+            *map(self._by_tool, self.call.writes),
+            *(self.script.writes if self.script else ()),
+        ]
+        if any("rescue" in command.words for command in self.commands):
+            restored = load("agentstate.journal.losses:targets")(
+                self.store, self.commands, self.now
+            )
+            found += (self.disk.write(path, follow=False) for path in restored)
+        return found
+
+    @property
+    def removals(self) -> list[Write]:
+        return [write for write in self.named_writes if write.removes]
 
     def _by_tool(self, path: str) -> Write:
         call = self.call
@@ -251,59 +231,61 @@ class CallContext:
         is_whole = call.name.lower().endswith(_WRITE_WHOLE) and call.input.get("mode") != "append"
         return write.replace(content=text, replaces=is_whole)
 
-    @property
+    @cached_property
     def writes(self) -> Sequence[Write]:
         """The named writes, then what git commands that name no path would really change."""
-        if self._writes is None:
-            impact = self.impact if self._moves_files_by_git else None
-            self._writes = [*self.named_writes, *(impact.writes() if impact else ())]
-        return self._writes
+        impact = self.impact if self._moves_files_by_git else None
+        return [*self.named_writes, *(impact.writes() if impact else ())]
+
+    def writes_by_checkout(self, writes: Sequence[Write]) -> dict[str, list[Write]]:
+        """By the top of their checkout, which is "" outside git."""
+        found: dict[str, list[Write]] = {}
+        for write in writes:
+            directory = os.path.dirname(write.path) if write.kind == FILE else write.path
+            found.setdefault(self._top(directory), []).append(write)
+        return found
+
+    def _top(self, directory: str) -> str:
+        if directory not in self._tops and "\0" not in directory:
+            parent = os.path.dirname(directory)
+            is_there = parent == directory or os.path.isdir(directory)
+            top = checkout.top_of(directory) if is_there else self._top(parent)
+            self._tops[directory] = top or ""
+        return self._tops.get(directory, "")
 
     def visits(self) -> Sequence[CallContext]:
         """For each other project that the call acts in, the part of the call that does.
 
         A worktree of the caller's own project counts if it has a rule file that differs.
         """
-        if self._visits is None:
-            self._visits = []
-            for top, (commands, writes) in self._by_checkout().items():
-                project = checkout.project_of(top)
-                if project != os.path.realpath(self.project):
-                    self._visits.append(self._visit(project, project, commands, writes))
-                if top != project and self._has_own_rules(top, project):
-                    self._visits.append(self._visit(top, project, commands, writes))
         return self._visits
 
-    def checkout_of(self, write: Write) -> str | None:
-        return self._top(os.path.dirname(write.path) if write.kind == "file" else write.path)
-
-    def _top(self, directory: str) -> str | None:
-        if directory not in self._tops and "\0" in directory:
-            self._tops[directory] = None
-        elif directory not in self._tops:
-            parent = os.path.dirname(directory)
-            is_there = parent == directory or os.path.isdir(directory)
-            self._tops[directory] = checkout.top_of(directory) if is_there else self._top(parent)
-        return self._tops[directory]
-
-    def _by_checkout(self) -> dict[str, tuple[list[Command], list[Write]]]:
-        found: dict[str, tuple[list[Command], list[Write]]] = {}
-        if self.commands:
-            from agentstate.shell.programs import without_global_options
-
-            for command in self.commands:
-                if top := self._top(without_global_options(command).cwd):
-                    found.setdefault(top, ([], []))[0].append(command)
-        for write in self.writes:
-            if top := self.checkout_of(write):
-                found.setdefault(top, ([], []))[1].append(write)
-        if len(found) > MAX_CHECKOUTS:
+    @cached_property
+    def _visits(self) -> list[CallContext]:
+        commands: dict[str, list[Command]] = {}
+        for command in self.commands:
+            plain = load("agentstate.shell.programs:without_global_options")(command)
+            commands.setdefault(self._top(plain.cwd), []).append(command)
+        writes = self.writes_by_checkout(self.writes)
+        tops = list(filter(None, {**commands, **writes}))
+        if len(tops) > MAX_CHECKOUTS:
             raise LimitError(f"it acts in more than {MAX_CHECKOUTS} checkouts")
-        return found
+        return [
+            self._visit(
+                rules_at, checkout.project_of(top), commands.get(top, []), writes.get(top, [])
+            )
+            for top in tops
+            for rules_at in self._other_rules(top)
+        ]
 
-    def _has_own_rules(self, worktree: str, project: str) -> bool:
-        own = config.of_project(self.settings, worktree).digest
-        return bool(own) and own != config.of_project(self.settings, project).digest
+    def _other_rules(self, top: str) -> Iterator[str]:
+        """The directories, besides the caller's project, whose rule files bind a checkout."""
+        project = checkout.project_of(top)
+        if project != os.path.realpath(self.project):
+            yield project
+        own = config.of_project(self.settings, top).digest if top != project else ""
+        if own and own != config.of_project(self.settings, project).digest:
+            yield top
 
     def _visit(
         self, rules_at: str, project: str, commands: list[Command], writes: list[Write]
@@ -311,12 +293,12 @@ class CallContext:
         repository = checkout.origin_of(project, self.settings.environ)
         caller = self.caller.replace(project=project, repository=repository)
         visit = CallContext(self.call, caller, self.cwd, self.settings, self.now, self.store)
-        visit.session_variables = self.session_variables
         visit.project, visit.is_visit, visit.is_dry_run = rules_at, True, self.is_dry_run
         visit.warnings, visit.disk = self.warnings, self.disk
-        visit.impact_so_far = self.impact_so_far
-        visit._writes = visit._named_writes = writes
-        visit._script = self.script and self.script.part(commands, writes)
+        if self.impact_so_far:
+            visit.impact = self.impact
+        visit.writes = visit.named_writes = writes
+        visit.script = self.script and self.script.part(commands, writes)
         return visit
 
     def path(self, spelled: str) -> str:

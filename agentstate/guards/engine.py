@@ -121,11 +121,12 @@ def judge(context: CallContext) -> list[Finding]:
     for guard in GUARDS:
         if not guard.switch or getattr(context.settings, guard.switch):
             findings += _bounded(_run(guard, context))
-    if error := context.git_error:
+    script = context.script_so_far
+    if script and (error := script.git_error):
         message = f"git's aliases cannot be read, so this call cannot be checked: {error}."
         findings.append(Finding("GUARD-GIT", HIGH, message, ask=True))
-    if context.cut_short:
-        findings.append(_too_much(context.cut_short))
+    if why := (script and script.cut_short) or context.disk.cut_short:
+        findings.append(_too_much(why))
     return list(dict.fromkeys(findings))
 
 

@@ -35,11 +35,10 @@ def _by_root(context: CallContext) -> dict[str, list[Write]]:
     A worktree inside the project is not part of it. A submodule is part of what holds it.
     """
     project = os.path.realpath(context.project)
-    by_checkout: dict[str, list[Write]] = {}
-    for write in context.writes:
-        by_checkout.setdefault(context.checkout_of(write) or project, []).append(write)
+    by_checkout = context.writes_by_checkout(context.writes)
+    by_checkout.setdefault(project, []).extend(by_checkout.pop("", ()))
     others = [top for top in by_checkout if top != project and project_of(top) != project]
-    by_checkout.setdefault(project, []).extend(each for top in others for each in by_checkout[top])
+    by_checkout[project] += (each for top in others for each in by_checkout[top])
     return by_checkout | dict.fromkeys(superprojects(project), by_checkout[project])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.hints import Iterable, Iterator, Sequence
+from agentstate.base.lazy import cached_property
 from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 
 # A token is one literal character, a bracket expression with its `[`, or one of these.
@@ -84,7 +85,6 @@ class PathPattern:
         self.pattern, self.root = pattern, root
         self._by_name = by_name and "/" not in pattern
         self._contents, self._ignore_case = contents, ignore_case
-        self._caseless: PathPattern | None = self if ignore_case else None
         names = self._spelled(pattern).replace("\\", "/").split("/")
         if pattern and names[-1] in ("", "."):
             names.append("**")
@@ -92,24 +92,16 @@ class PathPattern:
         self._globs = [text, f"{text}/**".lstrip("/")] if contents else [text]
         self._names_root = text in ("", "**")
         self._head, *self._literals = text.replace("?", "*").replace("*/", "*").split("*")
-        self._compiled: list[_Automaton] = []
 
-    @property
+    @cached_property
     def _automata(self) -> list[_Automaton]:
-        self._compiled = self._compiled or [_Automaton(_path_tokens(glob)) for glob in self._globs]
-        return self._compiled
+        return [_Automaton(_path_tokens(glob)) for glob in self._globs]
 
-    @property
+    @cached_property
     def caseless(self) -> PathPattern:
         """The same pattern, for a disk that ignores letter case."""
-        self._caseless = self._caseless or PathPattern(
-            self.pattern,
-            root=self.root,
-            contents=self._contents,
-            by_name=self._by_name,
-            ignore_case=True,
-        )
-        return self._caseless
+        options = {"contents": self._contents, "by_name": self._by_name}
+        return PathPattern(self.pattern, root=self.root, ignore_case=True, **options)
 
     def _spelled(self, text: str) -> str:
         return _composed(text).lower() if self._ignore_case else _composed(text)

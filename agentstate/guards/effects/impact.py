@@ -6,6 +6,7 @@ import os
 import time
 
 from agentstate.base.hints import Callable, Iterable, Iterator, Mapping
+from agentstate.base.lazy import cached_property
 from agentstate.base.record import Record
 from agentstate.git import status as git_status
 from agentstate.git.pathspecs import Pathspecs, is_ignored_by, with_parents
@@ -56,7 +57,6 @@ class Impact:
         """The checkouts that those errors are from."""
         self._script, self._removed, self.git = script or Script(), removed, git
         self._disk, self._warnings = disk, warnings
-        self._operations: list[Operation] | None = None
         self._statuses: dict[str, list[FileStatus]] = {}
         self._outcomes: dict[str, list[Effect]] = {}
 
@@ -94,21 +94,19 @@ class Impact:
             if file.path not in each.named
         ]
 
-    @property
+    @cached_property
     def operations(self) -> list[Operation]:
-        if self._operations is None:
-            found: list[Operation] = []
-            try:
-                found.extend(operations.of_git(self._script, self.git, self._read))
-                found += filter(None, map(self._overwriting_ignored, tuple(found)))
-            except GitError as error:
-                for top in self.git.by_top:
-                    self.fail(top, error)
-            deletes = operations.of_deletes(self._removed, self._disk)
-            if any(map(operations.is_guess, self._script.commands)):
-                deletes = (each.replace(certain=False) for each in deletes)
-            self._operations = [*found, *deletes]
-        return self._operations
+        found: list[Operation] = []
+        try:
+            found += operations.of_git(self._script, self.git, self._read)
+            found += filter(None, map(self._overwriting_ignored, tuple(found)))
+        except GitError as error:
+            for top in self.git.by_top:
+                self.fail(top, error)
+        deletes = operations.of_deletes(self._removed, self._disk)
+        if any(map(operations.is_guess, self._script.commands)):
+            deletes = (each.replace(certain=False) for each in deletes)
+        return [*found, *deletes]
 
     def _overwriting_ignored(self, operation: Operation) -> Operation | None:
         """git refuses to replace an untracked file with a commit's, unless the file is ignored."""

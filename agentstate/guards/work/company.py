@@ -7,7 +7,7 @@ from contextlib import suppress
 from agentstate.agents import liveness, registry
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterable, Sequence
-from agentstate.base.lazy import load
+from agentstate.base.lazy import cached_property, load
 from agentstate.base.times import MINUTE
 from agentstate.events import Agent
 from agentstate.guards.context import CallContext
@@ -27,16 +27,12 @@ class Company:
         self._store, self._caller, self._now = context.store, context.caller, context.now
         self.owners = Owners(context.store)
         self._context = context
-        self._running: list[Agent] | None = None
-        self._journal: Store | None = None
         self._looked_at: set[str] = set()
 
-    @property
+    @cached_property
     def journal(self) -> Store:
         """Where looks are recorded. A dry run looks too, into a copy of the database."""
-        if self._journal is None:
-            self._journal = self._store.copy() if self._context.is_dry_run else self._store
-        return self._journal
+        return self._store.copy() if self._context.is_dry_run else self._store
 
     def catch_up(self, top: str) -> None:
         """With the disk full or the database busy, the last look at a checkout has to do."""
@@ -50,14 +46,12 @@ class Company:
         """The others who have uncommitted work in a checkout, or may have by now."""
         return list(filter(None, map(self.owner, tables.agents_in(self._store, top))))
 
-    @property
+    @cached_property
     def running(self) -> list[Agent]:
         """With the caller, and without those that have been killed."""
-        if self._running is None:
-            observer = liveness.Observer(self._store, self._now)
-            stored = registry.select(self._store, f"{registry.RUNNING} AND host IS NULL")
-            self._running = [each for each in map(observer.current, stored) if each.is_running]
-        return self._running
+        observer = liveness.Observer(self._store, self._now)
+        stored = registry.select(self._store, f"{registry.RUNNING} AND host IS NULL")
+        return [each for each in map(observer.current, stored) if each.is_running]
 
     @property
     def others(self) -> list[Agent]:
