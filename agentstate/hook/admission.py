@@ -8,15 +8,15 @@ from agentstate.base.lazy import load
 from agentstate.calls import life, table
 from agentstate.calls.describing import describe
 from agentstate.hook import recording
-from agentstate.hook.context import Hook
+from agentstate.hook.context import Contribution, Hook
 
 
 def admit(hook: Hook) -> Hook:
     """The result has the ruling. Most calls meet no objection and need no lock."""
-    may_need_lock = _may_need_lock(hook)
+    may_need_lock, may_race = _may_need_lock(hook), _may_race_for_stash(hook)
     if hook.event.name == events.PRE_TOOL:
         hook = hook.replace(admitted=_proposed(hook))
-    if not (hook.findings or may_need_lock):
+    if not (hook.findings or may_need_lock or may_race):
         return _recorded(hook) if hook.event.name == events.PRE_TOOL else hook
     from agentstate.hook import stops
 
@@ -24,6 +24,9 @@ def admit(hook: Hook) -> Hook:
     try:
         recording.require_order(hook.store, recording.PATIENCE)
         with hook.store.batch(recording.PATIENCE), hook.store.write():
+            if may_race:
+                found = load("agentstate.guards.work.stash_races:judge_again")(hook.judged[-1])
+                hook = hook.adding(Contribution(tuple(set(found).difference(hook.findings))))
             ruled = hook.replace(ruling=stops.rule(hook, locks))
             _record(ruled)
         return ruled
@@ -41,6 +44,11 @@ def _may_need_lock(hook: Hook) -> bool:
     return any(
         file.has("locks") for each in places for file in config.files(settings, each.project)
     )
+
+
+def _may_race_for_stash(hook: Hook) -> bool:
+    is_guarded = hook.event.name == events.PRE_TOOL and hook.settings.guard_others_work
+    return is_guarded and any(context.runs_git("stash") for context in hook.judged[-1:])
 
 
 def _recorded(hook: Hook) -> Hook:

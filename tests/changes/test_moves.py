@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
+from agentstate.hook import admission
 from tests.changes.scene import Worker, assert_denied, suggestion, verdicts
 
 SWITCHING = """
@@ -218,7 +219,8 @@ def test_a_session_may_write_wherever_one_of_its_agents_is(repo, ann):
 AROUND = "git stash && make test; git stash pop"
 
 
-def test_a_pop_after_a_slow_command_is_made_a_call_of_its_own(repo, ann):
+def test_a_pop_after_a_slow_command_is_a_call_of_its_own_if_commands_are_not_recorded(repo):
+    ann = repo.agent("ann", env={"AGENTSTATE_ACTIVITY": "false"})
     ann.edit("a.py", "ann")
     assert ann.ask(AROUND).verdict is None
     side = in_worktree(repo, "side")
@@ -235,10 +237,10 @@ def test_a_pop_after_a_slow_command_is_made_a_call_of_its_own(repo, ann):
 
 def test_nobody_stashes_while_a_call_has_yet_to_pop(repo, ann):
     ann.edit("a.py")
-    call, answer = ann.begin("Bash", command=AROUND)
-    assert answer.verdict is None
     side = in_worktree(repo, "side")
     side.edit("b.py")
+    call, answer = ann.begin("Bash", command=AROUND)
+    assert answer.verdict is None
     answer = side.ask("git stash")
     assert answer.verdict == "deny" and "@ann" in answer.reason
     assert side.ask("git stash list").verdict is None
@@ -249,6 +251,43 @@ def test_nobody_stashes_while_a_call_has_yet_to_pop(repo, ann):
     ann.begin("Bash", command="git stash && git stash pop && make serve")
     with later(5):
         assert side.ask("git stash").verdict is None
+
+
+def test_of_two_calls_that_are_judged_at_once_only_one_stashes(repo, ann, monkeypatch):
+    side = in_worktree(repo, "side")
+    ann.edit("a.py"), side.edit("b.py")
+
+    def after_the_other(hook):
+        monkeypatch.setattr(admission, "admit", admit)
+        assert side.begin("Bash", command=AROUND)[1].verdict is None
+        return admit(hook)
+
+    admit = admission.admit
+    monkeypatch.setattr(admission, "admit", after_the_other)
+    answer = ann.ask(AROUND)
+    assert answer.verdict == "deny" and "@side" in answer.reason
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".git/hooks/pre-commit", "lefthook run pre-commit"),
+        (".husky/pre-commit", "npx lint-staged"),
+    ],
+)
+def test_a_commit_whose_hook_stashes_takes_turns_with_a_pop(box, repo, ann, file, text):
+    side = in_worktree(repo, "side")
+    ann.edit("a.py"), side.edit("b.py")
+    call, _ = side.begin("Bash", command=AROUND)
+    assert ann.ask("git commit -am x").verdict is None
+    box.write(file, text)
+    assert "@side" in ann.ask("git commit -am x").reason
+    assert ann.ask("git commit --no-verify -am x").verdict is None
+    side.end(call)
+    assert ann.begin("Bash", command="git commit -am x")[1].verdict is None
+    with later(10):
+        assert "@ann" in side.ask(AROUND).reason
+        assert side.ask("git commit -am y").verdict is None
 
 
 DROPPING = """

@@ -89,5 +89,5 @@ _GUARDS = (
     ("stakes:judge", _may_take_files),
     ("replacing:judge", _may_replace_work),
     ("worktrees:judge_writes", lambda context: context.may_leave_worktree),
-    ("stash_races:judge", lambda context: context.runs_git("stash")),
+    ("stash_races:judge", lambda context: context.runs_git("stash", "commit")),
 )

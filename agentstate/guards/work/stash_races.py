@@ -1,28 +1,33 @@
 """The guard against a `stash pop` that takes whatever another worktree has stashed meanwhile.
 
-Which stash a pop would take is checked before the call. That holds only while the stack stays put.
+Which stash a pop would take is checked before the call. That holds only while the stack stays put,
+so two calls that use it do not run at once.
 """
 
 from __future__ import annotations
 
+import os
+
 from agentstate.base.hints import Iterator, Sequence
 from agentstate.calls import observing
+from agentstate.calls.describing import describe
 from agentstate.calls.table import WAITING
 from agentstate.events import Agent
-from agentstate.git.checkout import project_of
+from agentstate.git.checkout import project_of, read, shared_file, top_of
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names, names_are
 from agentstate.paths.disk import Disk
+from agentstate.shell import reader
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
-from agentstate.shell.reader import read
 from agentstate.shell.reading import command_only_reads
 from agentstate.shell.script import GAP, Command
 
 _TAKING = ("pop", "apply", "drop", "branch")
 _HARMLESS = ("list", "show", "create")
 _SLOW_GIT = ("commit", "fetch", "pull", "push", "bisect", "submodule")
+_STASHING_HOOKS = ("lint-staged", "lefthook", "git stash")
 _MOMENT = 5.0
 """Seconds in which a call gets through the quick commands at its start."""
 _SHARED = "All worktrees share one stack of stashes."
@@ -37,8 +42,10 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
                 f" take the other's. {_SHARED} Try again when that has ended, or commit instead."
             )
             yield Finding("OTHERS-STASH-RACE", HIGH, message)
-        elif any(_late(commands, uses).values()) and (
-            rivals := _with_changes(context, company, project)
+        elif (
+            any(_late(commands, uses).values())
+            and _is_off_record(context)
+            and (rivals := _with_changes(context, company, project))
         ):
             message = (
                 f"Meanwhile {names(rivals)} may stash, and this would pop that. {_SHARED} Leave the"
@@ -47,11 +54,20 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
             yield Finding("OTHERS-STASH-RACE", HIGH, message)
 
 
+def judge_again(context: CallContext) -> tuple[Finding, ...]:
+    """Under the write lock, since another call may have been let through while this was judged."""
+    return tuple(judge(context, Company(context)))
+
+
 def _uses(commands: Sequence[Command]) -> dict[str, dict[int, bool]]:
     """For each repository, where the commands use its stack, and whether each takes by position."""
     found: dict[str, dict[int, bool]] = {}
     for place, command in enumerate(commands):
-        if command.words[:2] != ("git", "stash") or command.elsewhere or GAP in command.cwd:
+        if command.elsewhere or GAP in command.cwd:
+            continue
+        if command.words[:2] == ("git", "commit") and _has_stashing_hook(command):
+            found.setdefault(project_of(command.cwd), {})[place] = False
+        if command.words[:2] != ("git", "stash"):
             continue
         verb, *rest = Options(command.words[2:], "-m --message").operands or ["push"]
         name = "".join(rest[verb == "branch" :][:1])
@@ -61,10 +77,19 @@ def _uses(commands: Sequence[Command]) -> dict[str, dict[int, bool]]:
     return found
 
 
+def _has_stashing_hook(commit: Command) -> bool:
+    """Some hooks keep a backup on the stack for as long as they run."""
+    if not (top := top_of(commit.cwd)) or {"-n", "--no-verify"}.intersection(commit.words):
+        return False
+    files = (shared_file(top, "hooks", "pre-commit") or "", ".husky/pre-commit", "package.json")
+    text = "".join(read(os.path.join(top, file)) for file in files)
+    return any(name in text for name in _STASHING_HOOKS)
+
+
 def _late(commands: Sequence[Command], uses: dict[int, bool]) -> dict[int, bool]:
-    """The uses that follow a command that may be slow."""
+    """The uses from the first command that may be slow."""
     slow = next((at for at, each in enumerate(commands) if _may_be_slow(each)), len(commands))
-    return {place: takes for place, takes in uses.items() if place > slow}
+    return {place: takes for place, takes in uses.items() if place >= slow}
 
 
 def _may_be_slow(command: Command) -> bool:
@@ -78,9 +103,9 @@ def _in_the_middle(
 ) -> Iterator[Agent]:
     """Those whose call has yet to use the stack. Two calls that only push do no harm."""
     for call in observing.in_progress(context.store):
-        agent = company.owner(call.agent) if "stash" in call.command else None
+        agent = company.owner(call.agent) if "git" in call.command else None
         if agent and company.is_recent(call.started_at):
-            script = read(call.command, call.cwd, context.settings.environ, Disk())
+            script = reader.read(call.command, call.cwd, context.settings.environ, Disk())
             commands = [without_global_options(each) for each in script.commands]
             uses = _uses(commands).get(project, {})
             has_run_for = context.now - (call.approved_at or call.started_at)
@@ -90,8 +115,16 @@ def _in_the_middle(
                 yield agent
 
 
+def _is_off_record(context: CallContext) -> bool:
+    """Whether the call's record will lack its command, so that nobody can be kept from stashing."""
+    with_text = context.settings.records_activity
+    return describe(
+        context.call, context.caller, context.cwd, context.now, with_text=with_text
+    ).partial
+
+
 def _with_changes(context: CallContext, company: Company, project: str) -> list[Agent]:
-    """Those with something to stash. A script of theirs could do it unseen, as lint-staged does."""
+    """Those with something to stash."""
     rows = context.store.rows("SELECT DISTINCT checkout, agent FROM authorship")
     owners = ((top, company.owner(key)) for top, key in rows)
     return [
