@@ -83,11 +83,17 @@ def _may_remove_checkout(context: CallContext) -> bool:
     return by_git or any(each.kind == "tree" or ".git" in each.path for each in gone)
 
 
+def _may_race_for_stash(context: CallContext) -> object:
+    """A commit's hook may stash, which matters only while a call that names the stash runs."""
+    query = "SELECT 1 FROM tool_calls WHERE ended_at IS NULL AND instr(command, 'stash')"
+    return context.runs_git("stash") or (context.runs_git("commit") and context.store.value(query))
+
+
 _GUARDS = (
     ("worktrees:judge_removal", _may_remove_checkout),
     ("branches:judge", lambda context: context.may_move_branch),
     ("stakes:judge", _may_take_files),
     ("replacing:judge", _may_replace_work),
     ("worktrees:judge_writes", lambda context: context.may_leave_worktree),
-    ("stash_races:judge", lambda context: context.runs_git("stash", "commit")),
+    ("stash_races:judge", _may_race_for_stash),
 )
