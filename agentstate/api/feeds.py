@@ -33,6 +33,7 @@ class FeedMethods(Service):
         """
         settings = Settings(self._settings.home, self._settings.environ, self._settings.cwd)
         store, now = self._store, time.time()
+        store.open()  # This makes the home, where the lock is, private to the user.
         if only_if_due and not any(
             schedule.is_due(store, settings, source, now)
             or (source.is_local and schedule.is_stale(store, settings, source, now))

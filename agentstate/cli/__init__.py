@@ -1,9 +1,8 @@
-"""The command line. Each command is a module here, which parses, calls `State` and formats."""
+"""The command line. Each command is a function here, which parses, calls `State` and formats."""
 
 import os
 import sys
 from collections.abc import Callable
-from keyword import iskeyword
 
 import click
 
@@ -46,6 +45,21 @@ _NAMES = sorted(
     [name for summaries in _BY_JOB.values() for name in summaries]
     + [name for names in _ONLY_NAMED.values() for name in names.split()]
 )
+_SHARED_MODULES = {
+    "agents": "agents jump dismiss name forget",
+    "prompts": "answer tell",
+    "broadcasts": "broadcast retract list show",
+    "questions": "ask reply inbox",
+    "delivery": "receipts ack preview",
+    "changes": "changes diff undo",
+    "rescue": "rescue history shred",
+    "branches": "branches overlaps",
+    "guards": "check allow rules",
+    "transfer": "export import",
+    "install": "install uninstall",
+}
+"""The commands of each topic. Any other command has a module of its own name."""
+_MODULES = {name: module for module, names in _SHARED_MODULES.items() for name in names.split()}
 
 
 class _Commands(click.Group):
@@ -62,11 +76,11 @@ class _Commands(click.Group):
         return _NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        """Only the command that is run is imported."""
+        """Only the module of the command that is run is imported."""
         if cmd_name not in _NAMES:
             return None
-        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        command: click.Command = load(f"agentstate.cli.{module}:command")
+        module = _MODULES.get(cmd_name, cmd_name)
+        command: click.Command = load(f"agentstate.cli.{module}:{cmd_name}_command")
         return command
 
 

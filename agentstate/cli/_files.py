@@ -31,7 +31,7 @@ def shown(path: str) -> str:
     return inert(os.fsencode(name).decode(errors="backslashreplace").replace("\n", "\\n"))
 
 
-def some(paths: Collection[str], limit: int) -> str:
+def some(paths: Collection[str], limit: int = 10) -> str:
     names = ", ".join(shown(path) for path in list(paths)[:limit])
     return f"{names} and {len(paths) - limit} more" if len(paths) > limit else names
 

@@ -33,6 +33,11 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def indented(text: str, margin: str = "  ") -> str:
+    """Every line of someone's text, set in so that none can pass for a line of ours."""
+    return margin + printable(text).replace("\n", f"\n{margin}")
+
+
 def warn(text: str) -> None:
     click.echo(f"warning: {printable(text)}", err=True)
 

@@ -6,6 +6,7 @@ import click
 from agentstate.api import Settings, State
 from agentstate.base.errors import AgentStateError
 from agentstate.base.times import span
+from agentstate.cli._commands import Group
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 from agentstate.cli._progress import working
 
@@ -13,35 +14,30 @@ _POLL_SECONDS = 1.0
 _NO_CHANGE = {"added": 0, "kept": 0, "removed": 0, "retracted": 0, "notices": []}
 
 
-@click.group("brain")
-def command() -> None:
+@click.group(cls=Group)
+def brain_command() -> None:
     """Publish a memory system's feed. Hooks do this unasked once a feed exists.
 
-    \b
-    Examples:
-      agentstate brain sync
-      agentstate brain status
+    $ agentstate brain sync
+    $ agentstate brain status
     """
 
 
-@command.command()
+@brain_command.command(lazy=True)
 @click.option("--watch", is_flag=True, help="Keep syncing, and print a line for each change.")
 @json_option
-def sync(watch: bool, as_json: bool) -> int:
+def sync(state: State, watch: bool, as_json: bool) -> int:
     """Read the feed and the signal, and publish what changed. Exits 1 if any of it has a fault.
 
-    \b
-    Examples:
-      agentstate brain sync --json
-      agentstate brain sync --watch
+    $ agentstate brain sync --json
+    $ agentstate brain sync --watch
     """
     settings = Settings.of_process()
     _warn_of_settings(settings)
-    with State(lazy=watch) as state:
-        if watch:
-            _watch(state, as_json)
-        with working("Syncing"):
-            outcome = state.sync_feeds() or {}
+    if watch:
+        _watch(state, as_json)
+    with working("Syncing"):
+        outcome = state.sync_feeds() or {}
     if as_json:
         print_json(outcome)
     else:
@@ -49,18 +45,15 @@ def sync(watch: bool, as_json: bool) -> int:
     return 1 if outcome["errors"] else 0
 
 
-@command.command()
+@brain_command.command()
 @json_option
-def status(as_json: bool) -> None:
+def status(state: State, as_json: bool) -> None:
     """Show each source with its last success, its last error and its live entries.
 
-    \b
-    Example:
-      agentstate brain status --json
+    $ agentstate brain status --json
     """
     _warn_of_settings(Settings.of_process())
-    with State() as state:
-        found = state.feeds()
+    found = state.feeds()
     if as_json:
         print_json(found)
         return

@@ -1,26 +1,37 @@
+"""The board of branches, and where agents' work meets."""
+
+import time
 from functools import partial
 from itertools import groupby
 
 import click
 
-from agentstate.api import Branch, Clash, Landing, State
+from agentstate.api import Branch, Clash, Landing, Overlap, State, label
 from agentstate.base.errors import InputError
-from agentstate.base.text import inert
-from agentstate.base.times import stamped
+from agentstate.base.text import first_few, inert
+from agentstate.base.times import iso, span, stamped
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli._progress import working
 
 _HEADINGS = ("BRANCH", "AGENT", "STATE", "AHEAD", "BEHIND", "UNCOMMITTED")
+_FILES_SHOWN = 5
+_MOST_INDENTED = 1000
 
 
-@click.command("branches")
+@click.command(cls=WithState)
 @click.option("--show", nargs=2, metavar="A B", help="Print the hunks in which these two conflict.")
 @click.option("--order", is_flag=True, help="Suggest the order of landing with fewest conflicts.")
 @click.option("--all", "everywhere", is_flag=True, help="Every repository, not only this one.")
 @click.option("--reread", is_flag=True, help="Read every worktree, however large the repository.")
 @json_option
-def command(
-    show: tuple[str, str] | None, order: bool, everywhere: bool, reread: bool, as_json: bool
+def branches_command(
+    state: State,
+    show: tuple[str, str] | None,
+    order: bool,
+    everywhere: bool,
+    reread: bool,
+    as_json: bool,
 ) -> None:
     """Show each branch, and whether it would merge.
 
@@ -28,15 +39,13 @@ def command(
     Nothing is fetched, and nothing in the repository is changed. A and B
     are each a branch, a commit, a worktree's path or an agent's @HANDLE.
 
-    \b
-    Examples:
-      agentstate branches
-      agentstate branches --show feat/billing main
-      agentstate branches --order
+    $ agentstate branches
+    $ agentstate branches --show feat/billing main
+    $ agentstate branches --order
     """
     if bool(show) + order + everywhere > 1:
         raise InputError("give only one of --show, --order and --all")
-    with State() as state, working("Comparing"):
+    with working("Comparing"):
         if reread and (show or order):
             state.branches(reread=True)
         if show:
@@ -88,3 +97,47 @@ def _cells(branch: Branch) -> list[object]:
     agents = ", ".join(f"@{handle}" for handle in branch.agents) or "-"
     counts = (branch.ahead, branch.behind, branch.uncommitted)
     return [inert(branch.name), agents, branch.state, *counts]
+
+
+@click.command(cls=WithState)
+@json_option
+def overlaps_command(state: State, as_json: bool) -> None:
+    """List the agents that have edited the same files.
+
+    That is in one checkout, or in two worktrees of a repository. CONFLICT says whether git fails
+    to merge one of those files.
+
+    $ agentstate overlaps
+    $ agentstate overlaps --json
+    """
+    with working("Comparing"):
+        overlaps = state.overlaps()
+    if as_json:
+        # Pairs grow with the square of the agents, and indenting takes json's slow path.
+        print_json(
+            [_overlap_json(each) for each in overlaps],
+            None if len(overlaps) > _MOST_INDENTED else 2,
+        )
+    else:
+        headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "CONFLICT", "FILES")
+        rows = (_overlap_row(overlap, time.time()) for overlap in overlaps)
+        print_table(headings, rows, "No two running agents have edited the same file.")
+
+
+def _overlap_json(overlap: Overlap) -> dict[str, object]:
+    return {
+        **overlap.as_dict(),
+        "agents": [agent.handle or agent.session_handle for agent in overlap.agents],
+        "labels": [label(agent) for agent in overlap.agents],
+        "keys": [agent.key for agent in overlap.agents],
+        "edited_at": [iso(instant) for instant in overlap.edited_at],
+    }
+
+
+def _overlap_row(overlap: Overlap, now: float) -> list[str]:
+    cells: list[str] = []
+    for agent, branch in zip(overlap.agents, overlap.branches, strict=True):
+        cells += (label(agent), branch or "-")
+    age = f"{span(now - max(overlap.edited_at))} ago"
+    cells += (age, "yes" if overlap.conflict else "no", first_few(overlap.paths, _FILES_SHOWN))
+    return list(map(inert, cells))

@@ -1,33 +1,34 @@
+"""Who changed what, and taking one session's changes out."""
+
 import click
 
-from agentstate.api import Author, Change, State, label
+from agentstate.api import Author, Change, InputError, State, Undo, label
 from agentstate.base.text import count
-from agentstate.cli._files import shown
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._commands import WithState
+from agentstate.cli._files import print_patch, session_options, shown, some
+from agentstate.cli._output import json_option, print_json, print_table, say, warn
 from agentstate.cli._progress import working
 
 
-@click.command("changes")
+@click.command(cls=WithState)
 @click.argument("path", required=False, type=click.Path(readable=False))
 @click.option("--release", metavar="@HANDLE", help="End a session's ownership. No file changes.")
 @json_option
-def command(path: str | None, release: str | None, as_json: bool) -> None:
+def changes_command(state: State, path: str | None, release: str | None, as_json: bool) -> None:
     """List each uncommitted file, with the agents that changed it.
 
     With no PATH, it covers this checkout and all that running agents work in.
 
-    \b
-    Examples:
-      agentstate changes
-      agentstate changes src --json
-      agentstate changes --release @billing
+    $ agentstate changes
+    $ agentstate changes src --json
+    $ agentstate changes --release @billing
     """
     if release is not None and path is not None:
         raise click.UsageError("--release takes no PATH.")
-    with State() as state, working("Looking for changes"):
+    with working("Looking for changes"):
         changes = state.changes(path) if release is None else state.release_changes(release)
     if as_json:
-        print_json([change_json(change) for change in changes])
+        print_json([_change_json(change) for change in changes])
     elif release is not None:
         files = count(len(changes), "uncommitted file")
         say(f"Released @{release.removeprefix('@')}'s stashes and {files}. No file changed.")
@@ -36,25 +37,18 @@ def command(path: str | None, release: str | None, as_json: bool) -> None:
         print_table(("FILE", "STATUS", "CHANGED BY"), rows, "No uncommitted changes.")
 
 
-def change_json(change: Change) -> dict[str, object]:
-    return {
-        "path": change.path,
-        "agents": list(change.agents),
-        "inferred": change.inferred,
-        "checkout": change.checkout,
-        "status": change.status,
-        "staged": change.staged,
-        "authors": [
-            {
-                "agent": author.agent.key,
-                "label": label(author.agent),
-                "running": author.agent.is_running,
-                "inferred": author.inferred,
-                "ambiguous": author.ambiguous,
-            }
-            for author in change.authors
-        ],
-    }
+def _change_json(change: Change) -> dict[str, object]:
+    authors = [
+        {
+            **author.as_dict(),
+            "agent": author.agent.key,
+            "label": label(author.agent),
+            "running": author.agent.is_running,
+        }
+        for author in change.authors
+    ]
+    derived = {"agents": change.agents, "inferred": change.inferred, "authors": authors}
+    return change.as_dict() | derived
 
 
 def _status(change: Change) -> str:
@@ -72,3 +66,88 @@ def _authors(change: Change) -> str:
 def _name(author: Author) -> str:
     notes = ["inferred"] * author.inferred + ["ended"] * (not author.agent.is_running)
     return label(author.agent) + (f" ({', '.join(notes)})" if notes else "")
+
+
+@click.command(cls=WithState)
+@session_options
+@click.option("--stat", is_flag=True, help="Count the lines for each file.")
+def diff_command(
+    state: State, handle: str, paths: tuple[str, ...], turn: bool, since: str | None, stat: bool
+) -> None:
+    """Print one session's uncommitted changes alone, as a patch.
+
+    `git apply` takes it at the top of a checkout of the same commit.
+
+    $ agentstate diff @billing
+    $ agentstate diff @billing --turn --stat
+    $ agentstate diff @billing src --since 10m
+    """
+    with working("Looking for changes"):
+        diffs = state.diff(handle, paths, turn=turn, since=since, stat=stat)
+    for diff in diffs:
+        if len(diffs) > 1:
+            click.echo(f"# In {shown(diff.checkout)}")
+        print_patch(diff.patch)
+        if diff.uncertain:
+            warn(f"left out, since their author is uncertain: changes to {some(diff.uncertain)}")
+    if not diffs:
+        warn(f"@{handle.removeprefix('@')} has no such uncommitted change")
+
+
+@click.command(cls=WithState)
+@session_options
+@click.option("--uncertain", is_flag=True, help="Also undo changes that you may have made.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def undo_command(
+    state: State,
+    handle: str,
+    paths: tuple[str, ...],
+    turn: bool,
+    since: str | None,
+    uncertain: bool,
+    yes: bool,
+) -> int:
+    """Take one session's uncommitted changes out.
+
+    It shows what it will do, and asks. If the session's lines are tangled with another's, or their
+    author is uncertain, nothing changes and the status is 1. No commit moves.
+
+    $ agentstate undo @billing
+    $ agentstate undo @billing --turn --yes
+    $ agentstate undo @billing src/tax.py
+    """
+    with working("Planning"):
+        plan = state.plan_undo(handle, paths, turn=turn, since=since, uncertain=uncertain)
+    if plan.obstacles:
+        return _refuse(plan)
+    if not yes:
+        print_patch(plan.patch)
+    for path, action in plan.files.items():
+        say(f"{action:8}{shown(path)}")
+    if not (yes or _agrees(f"Undo the changes to {count(len(plan.files), 'file')}?")):
+        raise InputError("nothing was undone: answer y, or add --yes")
+    with working("Undoing"):
+        copy_id = state.undo(plan)
+    say(f"Undone. To bring the changes back: agentstate rescue {copy_id}")
+    if plan.staged:
+        warn(f"what is staged was left as it is, for {some(plan.staged)}")
+    return 0
+
+
+def _refuse(plan: Undo) -> int:
+    for path, why in plan.obstacles.items():
+        warn(f"{shown(path)}: {why}")
+    way_out = f"; to undo only the other files, name them: {some(plan.files)}" if plan.files else ""
+    reasons = plan.obstacles.values()
+    if all("the author is uncertain" in why and "the user" in why for why in reasons):
+        way_out += "; if those changes are not yours, add --uncertain"
+    warn(f"nothing was undone{way_out}")
+    return 1
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return click.confirm(question)
+    except click.Abort:
+        click.echo()
+        return False

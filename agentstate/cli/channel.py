@@ -2,6 +2,7 @@ import click
 
 from agentstate.api import State
 from agentstate.base.text import count
+from agentstate.cli._commands import Group
 from agentstate.cli._output import json_option, print_json, print_table, say
 
 _to_option = click.option(
@@ -9,23 +10,20 @@ _to_option = click.option(
 )
 
 
-@click.group("channel")
-def command() -> None:
+@click.group(cls=Group)
+def channel_command() -> None:
     """Subscribe agents to channels. Publish to one with `broadcast -c`.
 
-    \b
-    Examples:
-      agentstate channel subscribe ops --to project:.
-      agentstate channel list
+    $ agentstate channel subscribe ops --to project:.
+    $ agentstate channel list
     """
 
 
-@command.command("list")
+@channel_command.command("list")
 @json_option
-def list_channels(as_json: bool) -> None:
+def list_channels(state: State, as_json: bool) -> None:
     """List channels, with their live broadcasts and running subscribers."""
-    with State() as state:
-        rows = [(c.name, c.live, c.subscribers, c.subscriptions) for c in state.channels()]
+    rows = [(c.name, c.live, c.subscribers, c.subscriptions) for c in state.channels()]
     headings = ("CHANNEL", "LIVE", "SUBSCRIBERS", "SUBSCRIPTIONS")
     if as_json:
         print_json([dict(zip(map(str.lower, headings), row, strict=True)) for row in rows])
@@ -33,22 +31,20 @@ def list_channels(as_json: bool) -> None:
         print_table(headings, ((*row[:3], ", ".join(row[3]) or "-") for row in rows))
 
 
-@command.command()
+@channel_command.command()
 @click.argument("name")
 @_to_option
-def subscribe(name: str, to: tuple[str, ...]) -> None:
+def subscribe(state: State, name: str, to: tuple[str, ...]) -> None:
     """Subscribe to NAME, or to * for all. Without --to it is for everyone or, run by an agent, for
     that agent's session."""
-    with State() as state:
-        who = state.subscribe(name, to)
+    who = state.subscribe(name, to)
     say(f"Subscribed {', '.join(who)} to {name}.")
 
 
-@command.command()
+@channel_command.command()
 @click.argument("name")
 @_to_option
-def unsubscribe(name: str, to: tuple[str, ...]) -> None:
+def unsubscribe(state: State, name: str, to: tuple[str, ...]) -> None:
     """Undo `subscribe`. Channels that a settings file names must be removed there."""
-    with State() as state:
-        removed = state.unsubscribe(name, to)
+    removed = state.unsubscribe(name, to)
     say(f"Removed {count(removed, 'subscription')} to {name}.")

@@ -7,28 +7,32 @@ import click
 from agentstate.api import DEFAULT_TTL, Claim, Settings, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, span, until
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, print_table, say, warn
 
 
-@click.command("claim")
+@click.command(cls=WithState)
 @click.argument("patterns", metavar="[PATTERN]...", nargs=-1, type=click.Path(readable=False))
 @click.option("-t", "--ttl", metavar="TTL", help=f"Up to 1d. Default: {DEFAULT_TTL}.")
 @click.option("-r", "--reason", metavar="TEXT", help="What others are told when they are stopped.")
 @click.option("--release", is_flag=True, help="End these patterns or ids, or else all your own.")
 @click.option("--list", "listing", is_flag=True, help="List the live claims. This is the default.")
 @json_option
-def command(
-    patterns: tuple[str, ...], release: bool, listing: bool, as_json: bool, **terms: Any
+def claim_command(
+    state: State,
+    patterns: tuple[str, ...],
+    release: bool,
+    listing: bool,
+    as_json: bool,
+    **terms: Any,
 ) -> None:
     """Claim files for a while. Another agent's write to them asks first.
 
     A claim that overlaps someone else's is refused. Claim a pattern again to renew it.
 
-    \b
-    Examples:
-      agentstate claim 'src/auth/**' --ttl 20m --reason "Moving to OAuth"
-      agentstate claim --list
-      agentstate claim --release 'src/auth/**'
+    $ agentstate claim 'src/auth/**' --ttl 20m --reason "Moving to OAuth"
+    $ agentstate claim --list
+    $ agentstate claim --release 'src/auth/**'
     """
     claiming = bool(patterns) and not release
     if listing and (patterns or release):
@@ -36,11 +40,10 @@ def command(
     terms = {name: value for name, value in terms.items() if value is not None}
     if terms and not claiming:
         raise click.UsageError("--ttl and --reason go with a pattern to claim.")
-    with State() as state:
-        if claiming:
-            claims = state.claim(patterns, **terms)
-        else:
-            claims = state.release(patterns) if release else state.claims()
+    if claiming:
+        claims = state.claim(patterns, **terms)
+    else:
+        claims = state.release(patterns) if release else state.claims()
     if claiming and not Settings.of_process().guard_claims:
         warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
     here, now = os.path.realpath(os.getcwd()), time.time()

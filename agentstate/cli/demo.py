@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from agentstate.cli._commands import Documented
 from agentstate.cli._stage import Actor, Stage
 
 _FILES = {
@@ -13,16 +14,14 @@ _FILES = {
 }
 
 
-@click.command("demo")
-def command() -> None:
+@click.command(cls=Documented)
+def demo_command() -> None:
     """Show what agentstate does, with three scripted agents.
 
     It runs the real hooks in a scratch home, on real worktrees of a scratch repository. It needs
     git, but no client and no key, and changes nothing of yours.
 
-    \b
-    Example:
-      agentstate demo
+    $ agentstate demo
     """
     with tempfile.TemporaryDirectory(prefix="agentstate-demo-") as directory:
         stage = Stage(Path(directory).resolve(), _FILES)

@@ -9,6 +9,7 @@ import click
 from agentstate.api import Settings
 from agentstate.base.text import count, one_line
 from agentstate.base.times import span
+from agentstate.cli._commands import Documented
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.cli._progress import working
 from agentstate.doctor.checks import Diagnosis, Report, examine
@@ -17,19 +18,17 @@ from agentstate.doctor.context import DoctorContext, Problem
 _LINE_BYTES = 1500
 
 
-@click.command("doctor")
+@click.command(cls=Documented)
 @click.option("--debug-hook", is_flag=True, help="Also run every hook on a copy of the state.")
 @click.option("--live", is_flag=True, help="Also try each real client. It spends no tokens.")
 @click.option("--fix", is_flag=True, help="Repair what is safe to repair.")
 @json_option
-def command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
+def doctor_command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
     """Find what is wrong, and say how to fix it. Exits 1 if anything is.
 
-    \b
-    Examples:
-      agentstate doctor
-      agentstate doctor --live
-      agentstate doctor --fix --debug-hook
+    $ agentstate doctor
+    $ agentstate doctor --live
+    $ agentstate doctor --fix --debug-hook
     """
     context = DoctorContext(Settings.of_process(), os.getcwd())
     with working("Checking"):

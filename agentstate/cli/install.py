@@ -1,30 +1,31 @@
+"""Putting the hooks into a client's settings, and taking them out."""
+
 import os
 import sys
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import click
 
 from agentstate.api import NAMES as CLIENT_NAMES
 from agentstate.api import Settings
 from agentstate.base.errors import AgentStateError, InputError
+from agentstate.cli._commands import Documented
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.doctor import live
-from agentstate.install import installing, manifesto, mcp, worker
+from agentstate.install import installing, manifesto, mcp, removal, worker
 from agentstate.install.discovery import SCOPES, Place
 from agentstate.install.settings_file import SettingsFile
 
-_SAID_AS = {"your tiers": "your rules", "default tiers": "rule packs"}
-"""The JSON keeps its first names for these."""
-
-scope_option = click.option(
+_scope_option = click.option(
     "--scope",
     type=click.Choice(SCOPES),
     default="user",
     help="Your own settings (the default), the project's shared ones, or its local ones.",
 )
-client_option = click.option("--client", type=click.Choice(CLIENT_NAMES), help="Default: claude.")
-dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
+_client_option = click.option("--client", type=click.Choice(CLIENT_NAMES), help="Default: claude.")
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,10 @@ class _Installed:
         return {"settings": self.file.path, "changed": self.file.has_changed, "notes": self.notes}
 
 
-@click.command("install")
+@click.command(cls=Documented)
 @click.option("--all", "everywhere", is_flag=True, help="Set up every client that is found.")
-@scope_option
-@client_option
+@_scope_option
+@_client_option
 @click.option("--guards", is_flag=True, help="Also turn on the rule packs.")
 @click.option(
     "--permissions/--no-permissions",
@@ -75,40 +76,33 @@ class _Installed:
     is_flag=True,
     help="Only point installed hooks at this copy, to guard sessions while another is upgraded.",
 )
-@dry_run_option
+@_dry_run_option
 @json_option
-def command(
+def install_command(
     everywhere: bool,
     scope: str,
     client: str | None,
     guards: bool,
-    permissions: bool | None,
     printing: bool,
-    with_mcp: bool,
-    with_worker: bool | None,
     launcher_only: bool,
     dry_run: bool,
     as_json: bool,
+    **options: Any,
 ) -> int:
     """Add the hooks to a client's settings, and create the database. It is safe to run again.
 
-    \b
-    Examples:
-      agentstate install --all
-      agentstate install --guards
-      agentstate install --client codex
+    $ agentstate install --all
+    $ agentstate install --guards
+    $ agentstate install --client codex
     """
     settings = Settings.of_process()
     if launcher_only:
         installing.prepare_home(settings)
         return 0
-    wishes, place = (
-        _Wishes(permissions, with_mcp, with_worker),
-        Place(client or Place.client, scope),
-    )
+    wishes, place = _Wishes(**options), Place(client or Place.client, scope)
     if everywhere and (client or printing):
         raise click.UsageError("--all finds the clients itself: leave out --client and --print.")
-    if (permissions or with_mcp) and not place.setup.has_extras:
+    if (wishes.permissions or wishes.with_mcp) and not place.setup.has_extras:
         raise InputError("--permissions and --mcp are for Claude Code only: leave them out")
 
     done: list[_Installed] = []
@@ -196,8 +190,8 @@ def _report(settings: Settings, done: list[_Installed], active: list[str], dry_r
         for note in each.notes:
             say(note)
     say(f"State: {settings.path('state.db')}")
-    say(f"Guards on: {', '.join(_SAID_AS.get(name, name) for name in active) or 'none'}.")
-    if "default tiers" not in active:
+    say(f"Guards on: {', '.join(active) or 'none'}.")
+    if "rule packs" not in active:
         say("Add --guards to stop everyday accidents too, such as a forced push to main.")
     if settings.home != os.path.expanduser("~/.agentstate"):
         say("Start the client with the same AGENTSTATE_HOME, or its hooks will use another home.")
@@ -213,11 +207,48 @@ def _guards_on(settings: Settings, defaults: bool) -> list[str]:
         ".block files": settings.guard_block,
         "holds": settings.guard_holds,
         "claims": settings.guard_claims,
-        "your tiers": settings.guard_tiers,
-        "default tiers": settings.guard_tiers and (defaults or settings.guard_defaults),
+        "your rules": settings.guard_tiers,
+        "rule packs": settings.guard_tiers and (defaults or settings.guard_defaults),
         "injection gates": settings.guard_injection,
         "self-protection": settings.guard_self,
         "no compound commands": settings.deny_compound,
         "paranoid mode": settings.security_mode == "paranoid",
     }
     return [name for name, is_on in switches.items() if is_on]
+
+
+@click.command(cls=Documented)
+@_scope_option
+@_client_option
+@click.option("--all", "everywhere", is_flag=True, help="From every client, scope and project.")
+@_dry_run_option
+@json_option
+def uninstall_command(
+    scope: str, client: str | None, everywhere: bool, dry_run: bool, as_json: bool
+) -> int:
+    """Take out what `install` added to a client's settings. The database stays.
+
+    $ agentstate uninstall --scope project
+    $ agentstate uninstall --all
+    """
+    if everywhere and (client or scope != Place.scope):
+        raise click.UsageError(
+            "--all covers every client and scope: leave out --client and --scope."
+        )
+    settings, place = Settings.of_process(), Place(client or Place.client, scope)
+    done = removal.remove(settings, place, everywhere=everywhere, dry_run=dry_run)
+    if as_json:
+        facts = {"removed": done.changed, "remaining": done.remaining, "notes": done.notes}
+        path = place.path(settings)
+        print_json({"settings": path, "changed": bool(done.changed), "dry_run": dry_run, **facts})
+    else:
+        for path in done.changed:
+            say(f"{'Would remove' if dry_run else 'Removed'} the hooks from {path}")
+        if not done.changed and not done.has_failed:
+            where = "any settings file" if everywhere else place.path(settings)
+            say(f"There is no agentstate hook in {where}")
+        for note in done.notes:
+            say(note)
+        if done.changed:
+            say(f"Your state is still in {settings.home}")
+    return int(done.has_failed)

@@ -7,11 +7,14 @@ import click
 from agentstate import api
 from agentstate.api import HeldLock, Lock, State
 from agentstate.base.text import inert, printable, shell_line
-from agentstate.base.times import iso, span
+from agentstate.base.times import span
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, print_table, say
 
+_HEADINGS = ("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND")
 
-@click.command("lock")
+
+@click.command(cls=WithState)
 @click.argument("name", required=False)
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @click.option("--wait", is_flag=True, help="Queue for the lock if it is taken.")
@@ -19,7 +22,8 @@ from agentstate.cli._output import json_option, print_json, print_table, say
 @click.option("--list", "listing", is_flag=True, help="List holders and queues. The default.")
 @click.option("--release", metavar="NAME", help="Take a lock from its holder. Operator only.")
 @json_option
-def command(
+def lock_command(
+    state: State,
     name: str | None,
     words: tuple[str, ...],
     wait: bool,
@@ -32,11 +36,9 @@ def command(
 
     The status is the command's, or 1 if the lock is taken. Signals are passed on to the command.
 
-    \b
-    Examples:
-      agentstate lock devdb --wait -- make migrate
-      agentstate lock --list
-      agentstate lock --release devdb
+    $ agentstate lock devdb --wait -- make migrate
+    $ agentstate lock --list
+    $ agentstate lock --release devdb
     """
     if sum((name is not None, listing, release is not None)) > 1:
         raise click.UsageError("Give only one of NAME, --list and --release.")
@@ -45,32 +47,26 @@ def command(
             raise click.UsageError("Give the command to run: lock NAME -- COMMAND.")
         if as_json:
             raise click.UsageError("--json goes with --list or --release.")
-        return _run(name, words, wait, timeout)
+        return _run(state, name, words, wait, timeout)
     if wait or timeout is not None:
         raise click.UsageError("--wait and --timeout go with a NAME and a command.")
-    with State() as state:
-        locks = state.locks() if release is None else state.release_lock(release)
+    locks = state.locks() if release is None else state.release_lock(release)
     if as_json:
-        print_json([lock_json(lock) for lock in locks])
+        print_json(locks)
     elif release is not None:
         say(f"Released {locks[0].name} from {locks[0].holder}, whose command was not stopped.")
-    elif locks:
-        print_table(("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND"), map(_row, locks))
     else:
-        say("No lock is held.")
+        print_table(_HEADINGS, map(_row, locks), "No lock is held.")
     return 0
 
 
-def _run(name: str, words: tuple[str, ...], wait: bool, timeout: str | None) -> int:
+def _run(state: State, name: str, words: tuple[str, ...], wait: bool, timeout: str | None) -> int:
     def announce(obstacle: Lock) -> None:
         if sys.stderr.isatty():
             click.echo(f"agentstate: waiting: {obstacle.describe(time.time())}", err=True)
 
     shown = shell_line(*words)
-    with (
-        State() as state,
-        state.lock(name, wait=wait, timeout=timeout, command=shown, on_wait=announce) as held,
-    ):
+    with state.lock(name, wait=wait, timeout=timeout, command=shown, on_wait=announce) as held:
         return run_held(held, words)
 
 
@@ -84,11 +80,6 @@ def run_held(held: HeldLock, words: tuple[str, ...]) -> int:
             cause = f"{cause}; for shell syntax, use `-- sh -c '...'`"
         click.echo(printable(f"agentstate: {words[0]}: {cause}"), err=True)
         return 127 if is_missing else 126
-
-
-def lock_json(lock: Lock) -> dict[str, object]:
-    names = ("name", "state", "holder", "agent", "pid", "command")
-    return {**{name: getattr(lock, name) for name in names}, "since": iso(lock.since)}
 
 
 def _row(lock: Lock) -> tuple[object, ...]:

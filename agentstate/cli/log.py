@@ -7,6 +7,7 @@ import click
 from agentstate.api import LogRow, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, say
 
 _POLL_SECONDS = 0.5
@@ -14,26 +15,28 @@ _LOOK_BACK = "10m"
 """Each poll reads this far back, since a hook that waited for the lock records its row late."""
 
 
-@click.command("log")
+@click.command(cls=WithState)
 @click.option("--since", metavar="DURATION", help="Such as 2h. Default: all that is kept.")
 @click.option("--agent", metavar="@HANDLE", help="Only this session and its subagents.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing. JSON is then one row a line.")
 @click.option("--all", "is_unfolded", is_flag=True, help="On a terminal too, list each reader.")
 @json_option
-def command(
-    since: str | None, agent: str | None, follow: bool, is_unfolded: bool, as_json: bool
+def log_command(
+    state: State,
+    since: str | None,
+    agent: str | None,
+    follow: bool,
+    is_unfolded: bool,
+    as_json: bool,
 ) -> None:
     """Show one timeline of agents, messages and stopped calls.
 
-    \b
-    Examples:
-      agentstate log --since 2h
-      agentstate log --agent @billing --follow
+    $ agentstate log --since 2h
+    $ agentstate log --agent @billing --follow
     """
-    with State() as state:
-        rows = state.log(since=since, agent=agent)
-        if follow:
-            _follow(state, rows, agent, as_json)
+    rows = state.log(since=since, agent=agent)
+    if follow:
+        _follow(state, rows, agent, as_json)
     if as_json:
         print_json(rows)
     else:

@@ -8,43 +8,42 @@ from agentstate.api import AgentProcess, State
 from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import count
 from agentstate.base.times import span
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._commands import WithState
+from agentstate.cli._output import json_option, print_json, print_table
 
 _HEADINGS = ("PID", "AGENT", "PORTS", "AGE", "MEMORY", "WORKTREE", "COMMAND")
 
 
-@click.command("processes")
+@click.command(cls=WithState)
 @click.option("--stop", "handle", metavar="@HANDLE", help="End that agent's processes.")
 @click.option("--stop-orphans", "orphans", is_flag=True, help="End those of ended sessions.")
 @click.option("--yes", is_flag=True, help="Do not ask before ending them.")
 @json_option
-def command(handle: str | None, orphans: bool, yes: bool, as_json: bool) -> None:
+def processes_command(
+    state: State, handle: str | None, orphans: bool, yes: bool, as_json: bool
+) -> None:
     """List what agents have left running, and its ports.
 
     An orphan is a process whose session has ended. Only the operator can stop any.
 
-    \b
-    Examples:
-      agentstate processes
-      agentstate processes --stop @billing
-      agentstate processes --stop-orphans
+    $ agentstate processes
+    $ agentstate processes --stop @billing
+    $ agentstate processes --stop-orphans
     """
     is_stopping = handle is not None or orphans
     if yes and not is_stopping:
         raise InputError("--yes does nothing by itself: add --stop or --stop-orphans")
-    with State() as state:
-        listed = state.processes()
-        if is_stopping:
-            state.stop_processes([])  # An agent is refused before it is asked anything.
-            listed = _chosen(state, listed, handle, orphans)
-        if as_json:
-            print_json(listed)
-        elif listed:
-            print_table(_HEADINGS, (_row(each, time.time()) for each in listed))
-        else:
-            say("There is nothing to stop." if is_stopping else "No agent has anything running.")
-        if is_stopping and listed:
-            _stop(state, listed, yes)
+    listed = state.processes()
+    if is_stopping:
+        state.stop_processes([])  # An agent is refused before it is asked anything.
+        listed = _chosen(state, listed, handle, orphans)
+    if as_json:
+        print_json(listed)
+    else:
+        empty = "There is nothing to stop." if is_stopping else "No agent has anything running."
+        print_table(_HEADINGS, (_row(each, time.time()) for each in listed), empty)
+    if is_stopping and listed:
+        _stop(state, listed, yes)
 
 
 def _chosen(

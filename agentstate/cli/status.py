@@ -6,6 +6,7 @@ import click
 from agentstate.api import State
 from agentstate.base.text import count
 from agentstate.base.times import span
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, say
 
 _WAITS = {
@@ -17,24 +18,21 @@ _WAITS = {
 }
 
 
-@click.command("status")
+@click.command(cls=WithState)
 @click.option("--line", is_flag=True, help="Print one short line, for a status bar.")
 @json_option
-def command(line: bool, as_json: bool) -> None:
+def status_command(state: State, line: bool, as_json: bool) -> None:
     """Sum up agents, broadcasts, deliveries and faults.
 
-    \b
-    Examples:
-      agentstate status --line
-      agentstate status --json
+    $ agentstate status --line
+    $ agentstate status --json
     """
     if line and as_json:
         raise click.UsageError("Give --line or --json, not both.")
-    with State() as state:
-        if line:
-            say(state.status_line())
-            return
-        facts = state.status()
+    if line:
+        say(state.status_line())
+        return
+    facts = state.status()
     if as_json:
         print_json(facts)
         return

@@ -2,35 +2,32 @@ import click
 
 from agentstate.api import State
 from agentstate.base.errors import InputError
+from agentstate.cli._commands import Group
 from agentstate.cli._output import json_option, print_json, print_table, say
 
 
-@click.group("team")
-def command() -> None:
+@click.group(cls=Group)
+def team_command() -> None:
     """Map sessions to teammates. Most are recognised without being registered.
 
-    \b
-    Examples:
-      agentstate team list
-      agentstate team register alice@session-5ddb018e
+    $ agentstate team list
+    $ agentstate team register alice@session-5ddb018e
     """
 
 
-@command.command()
+@team_command.command()
 @click.argument("address", metavar="NAME@TEAM")
-def register(address: str) -> None:
+def register(state: State, address: str) -> None:
     """Name the calling session as a teammate. In the team lead's session this does nothing."""
-    with State() as state:
-        state.register_teammate(address)
+    state.register_teammate(address)
 
 
-@command.command()
+@team_command.command()
 @click.argument("session_id")
 @json_option
-def resolve(session_id: str, as_json: bool) -> None:
+def resolve(state: State, session_id: str, as_json: bool) -> None:
     """Print the NAME@TEAM that has this session to itself, or exit 1."""
-    with State() as state:
-        mate = next(iter(state.teammates(session_id)), None)
+    mate = next(iter(state.teammates(session_id)), None)
     if mate is None:
         raise InputError(
             f"session {session_id[:60]!r} is no teammate's: see `agentstate team list`"
@@ -41,17 +38,16 @@ def resolve(session_id: str, as_json: bool) -> None:
         say(f"{mate.name}@{mate.team}")
 
 
-@command.command("list")
+@team_command.command("list")
 @json_option
-def list_teammates(as_json: bool) -> None:
+def list_teammates(state: State, as_json: bool) -> None:
     """List the teammates that their teams still list."""
-    with State() as state:
-        mates = state.teammates()
+    mates = state.teammates()
     if as_json:
         print_json(mates)
     else:
-        sources = {True: "itself", False: "client"}
-        rows = [
-            (f"{mate.name}@{mate.team}", mate.session_id, sources[mate.declared]) for mate in mates
-        ]
+        rows = (
+            (f"{mate.name}@{mate.team}", mate.session_id, "itself" if mate.declared else "client")
+            for mate in mates
+        )
         print_table(("TEAMMATE", "SESSION", "KNOWN FROM"), rows, "No teammate is running.")

@@ -5,40 +5,40 @@ import click
 
 from agentstate.api import ProjectFile, Settings, State
 from agentstate.base.errors import InputError
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, print_table, say
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext
 
 
-@click.command("trust")
+@click.command(cls=WithState, lazy=True)
 @click.argument("directory", default=".", type=click.Path())
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--revoke", is_flag=True, help="Stop trusting the project's file.")
 @click.option("--list", "listing", is_flag=True, help="Show every file that you have trusted.")
 @json_option
-def command(directory: str, yes: bool, revoke: bool, listing: bool, as_json: bool) -> None:
+def trust_command(
+    state: State, directory: str, yes: bool, revoke: bool, listing: bool, as_json: bool
+) -> None:
     """Approve a project's .agentstate.toml. It may then run commands, add context or rewrite calls.
 
     Trust is for the file's exact content, and any change to it ends that.
 
-    \b
-    Examples:
-      agentstate trust
-      agentstate trust --revoke ~/src/app
+    $ agentstate trust
+    $ agentstate trust --revoke ~/src/app
     """
     if listing and revoke:
         raise click.UsageError("Give --list or --revoke, not both.")
-    with State(lazy=True) as state:
-        if listing:
-            _list(state.trusted_files(), as_json)
-        elif revoke:
-            path, changed = state.revoke_trust(directory)
-            if as_json:
-                print_json({"path": path, "trusted": False, "changed": changed})
-            else:
-                say(f"{path} {'is no longer' if changed else 'was not'} trusted.")
+    if listing:
+        _list(state.trusted_files(), as_json)
+    elif revoke:
+        path, changed = state.revoke_trust(directory)
+        if as_json:
+            print_json({"path": path, "trusted": False, "changed": changed})
         else:
-            _grant(state, state.project_file(directory), yes, as_json)
+            say(f"{path} {'is no longer' if changed else 'was not'} trusted.")
+    else:
+        _grant(state, state.project_file(directory), yes, as_json)
 
 
 def _grant(state: State, file: ProjectFile, yes: bool, as_json: bool) -> None:

@@ -4,31 +4,30 @@ import click
 
 from agentstate.api import Reach, Snapshot, State, tree
 from agentstate.base.errors import InputError
+from agentstate.cli._commands import WithState
 from agentstate.cli._messages import broadcast_json
 from agentstate.cli._output import print_json
 from agentstate.cli.claim import claim_json
 
 
-@click.command("watch")
+@click.command(cls=WithState)
 @click.option("--json", "as_json", is_flag=True, help="Print what it would show, once, as JSON.")
-def command(as_json: bool) -> int:
+def watch_command(state: State, as_json: bool) -> int:
     """See who needs you, and answer them, on one live screen.
 
     Keys: space selects the next agent that needs you, y and n answer it, t tells it something,
     ? lists the rest, and q quits.
 
-    \b
-    Examples:
-      agentstate watch
-      agentstate watch --json
+    $ agentstate watch
+    $ agentstate watch --json
     """
     if not as_json and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("watch needs a terminal: in a script, use `agentstate watch --json`")
-    with State() as state:  # A bad database fails in one line, before the screen is taken over.
-        if as_json:
-            state.refresh()
-            print_json(_as_json(state.snapshot()))
-            return 0
+    if as_json:
+        state.refresh()
+        print_json(_as_json(state.snapshot()))
+        return 0
+    state.close()  # It has shown that the database opens. The screen has its own.
     from agentstate.watch.app import Watch
 
     app = Watch()

@@ -234,7 +234,7 @@ def test_the_notify_command_hears_of_a_new_need_once_and_without_its_words(box, 
 
 
 def test_on_a_terminal_the_log_folds_a_broadcasts_readers(box, monkeypatch, capsys):
-    from agentstate.cli.log import command
+    from agentstate.cli.log import log_command
 
     agents = [box.session(inline=True) for _ in range(3)]
     box.state.publish("Schema v7")
@@ -242,7 +242,7 @@ def test_on_a_terminal_the_log_folds_a_broadcasts_readers(box, monkeypatch, caps
         agent.prompt()
     assert box.cli("log").stdout.count(" seen ") == 3
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    command.main([], standalone_mode=False)
+    log_command.main([], standalone_mode=False)
     (folded,) = (line for line in capsys.readouterr().out.splitlines() if " seen " in line)
     assert folded.endswith("by 3 agents: Schema v7")
 

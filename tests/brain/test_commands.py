@@ -5,6 +5,7 @@ import sys
 
 from filelock import FileLock
 
+from agentstate import State
 from agentstate.api.feeds import sync_for_hook
 from tests.brain.support import counts
 
@@ -50,6 +51,12 @@ def test_a_hooks_sync_fetches_nothing_while_another_is_running(box, server):
     assert server.requests == box.errors() == []
     sync_for_hook()
     assert len(server.requests) == 1
+
+
+def test_a_home_that_a_sync_makes_is_private(box):
+    with State(box.root / "new", lazy=True) as state:
+        state.sync_feeds()
+    assert (box.root / "new").stat().st_mode & 0o777 == 0o700
 
 
 def test_watch_prints_a_line_for_each_change_until_interrupted(box, feed):

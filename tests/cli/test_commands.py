@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from agentstate.cli import cli
 
@@ -131,7 +132,8 @@ def test_agents_is_a_tree_with_unread_counts(box, state):
 
 @pytest.mark.parametrize("name", cli.list_commands(None))
 def test_every_command_has_an_example_in_its_help(name):
-    assert "agentstate " in cli.get_command(None, name).help.partition("Example")[2]
+    text = CliRunner().invoke(cli, [name, "--help"]).output
+    assert "agentstate " in text.partition("\nExamples:\n")[2] and "$" not in text
 
 
 def test_help_loads_no_heavy_dependency():

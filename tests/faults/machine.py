@@ -42,7 +42,7 @@ from agentstate.agents import liveness
 from agentstate.broadcasts import addressing
 from agentstate.delivery import arrival, confirm, render, reserve
 """
-_COMMAND_MODULES = "from agentstate.cli import brain, broadcast, main, receipts, retract\n"
+_COMMAND_MODULES = "from agentstate.cli import brain, broadcasts, delivery, main\n"
 _PUBLISH_EACH_LINE = """import sys
 from agentstate import State, StoreError
 with State(lazy=True) as state:

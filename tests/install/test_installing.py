@@ -123,10 +123,10 @@ def test_guards_are_switched_on_in_the_env_file_beside_its_other_lines(box):
     env_file = box.write(
         box.state_home / ".env", "# mine\nexport agentstate_guard_defaults=no\nA=1"
     )
-    assert "default tiers" not in box.json("install")["guards"]
+    assert "rule packs" not in box.json("install")["guards"]
     box.cli("install", "--guards")
     assert env_file.read_text() == "# mine\nagentstate_guard_defaults=true\nA=1"
-    assert "default tiers" in box.json("install")["guards"]
+    assert "rule packs" in box.json("install")["guards"]
 
 
 def test_project_scope_holds_no_personal_path_and_works_for_a_colleague(box):

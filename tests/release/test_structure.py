@@ -67,8 +67,9 @@ def test_few_imports_are_inside_functions(nodes):
     assert 0 < sum(isinstance(each, ast.Import | ast.ImportFrom) for each in inner) < 250
 
 
-def test_every_command_module_can_be_run():
-    names = sorted(path.stem.rstrip("_") for path in PACKAGE.glob("cli/[!_]*.py"))
+def test_every_command_that_is_defined_can_be_run():
+    source = "".join(path.read_text() for path in PACKAGE.glob("cli/[!_]*.py"))
+    names = sorted(re.findall(r"(?m)^def (\w+)_command\(", source))
     assert cli.cli.list_commands(None) == names
     assert [cli.cli.get_command(None, name).name for name in names] == names
 

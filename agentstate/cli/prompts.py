@@ -1,53 +1,53 @@
+"""Answering an agent, and telling it something."""
+
 import time
-from textwrap import indent
 
 import click
 
 from agentstate.api import Agent, Prompt, State, label, tree
 from agentstate.base.errors import InputError
-from agentstate.base.text import printable
 from agentstate.base.times import span, stamped
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._commands import WithState
+from agentstate.cli._output import indented, json_option, print_json, print_table, say
 
 _AFTER_A_TURN = ("reply", "review")
 
 
-@click.command("answer")
+@click.command(cls=WithState)
 @click.argument("agent", metavar="[@HANDLE|ID]", required=False)
 @click.argument("words", metavar="[ANSWER]...", nargs=-1)
 @click.option("--yes", is_flag=True, help="Approve the call, this once.")
 @click.option("--no", is_flag=True, help="Refuse. The agent reads any words that follow.")
 @json_option
-def command(agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_json: bool) -> None:
+def answer_command(
+    state: State, agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_json: bool
+) -> None:
     """Show an agent's permission prompt or question, or answer it.
 
     An ANSWER is an option, its number or your own words: give one for each part of the question.
     The prompt in the agent's terminal stays open, and the first answer wins. No agent can run this.
     For an agent whose turn has ended, this shows its last words, or tells it yours.
 
-    \b
-    Examples:
-      agentstate answer @billing
-      agentstate answer @billing --yes
-      agentstate answer @billing --no "Use the staging database"
-      agentstate answer @billing Stripe
+    $ agentstate answer @billing
+    $ agentstate answer @billing --yes
+    $ agentstate answer @billing --no "Use the staging database"
+    $ agentstate answer @billing Stripe
     """
-    with State() as state:
+    waiting = state.prompts(agent)
+    if words and any(words[0] == prompt.id for prompt in waiting):
+        agent, words = words[0], words[1:]
         waiting = state.prompts(agent)
-        if words and any(words[0] == prompt.id for prompt in waiting):
-            agent, words = words[0], words[1:]
-            waiting = state.prompts(agent)
-        if agent and not waiting and (idle := state.details(agent).agent).needs in _AFTER_A_TURN:
-            _answer_turn(state, idle, words, yes or no, as_json)
-            return
-        if not (yes or no or words):
-            seen = [state.prompt(each.id) for each in waiting]
-            _show(seen or ([state.prompt(agent)] if agent else []), agent, as_json)
-            return
-        if agent is None:
-            raise InputError("say whom to answer: `agentstate answer` lists who is waiting")
-        choices, reason = ((), " ".join(words)) if no else (words, None)
-        prompt = state.answer(agent, *choices, yes=yes, no=reason)
+    if agent and not waiting and (idle := state.details(agent).agent).needs in _AFTER_A_TURN:
+        _answer_turn(state, idle, words, yes or no, as_json)
+        return
+    if not (yes or no or words):
+        seen = [state.prompt(each.id) for each in waiting]
+        _show(seen or ([state.prompt(agent)] if agent else []), agent, as_json)
+        return
+    if agent is None:
+        raise InputError("say whom to answer: `agentstate answer` lists who is waiting")
+    choices, reason = ((), " ".join(words)) if no else (words, None)
+    prompt = state.answer(agent, *choices, yes=yes, no=reason)
     if as_json:
         print_json({**_as_json(prompt), "approved": not no})
     elif prompt.questions and not no:
@@ -70,7 +70,7 @@ def _answer_turn(
         say(f"Told {label(agent)}, {tree.when_read(agent, state.can_wake(agent))}.")
     else:
         say(f"{label(agent)} {tree.state(agent)} ({span(time.time() - tree.since(agent))} so far):")
-        say(indent(printable(agent.said or "Its last words are not on record."), "  "))
+        say(indented(agent.said or "Its last words are not on record."))
         say(f"To answer: {to_answer}")
 
 
@@ -113,9 +113,27 @@ def _request(prompt: Prompt) -> str:
             f"  {number}. {option}" + f": {about}" * (about not in ("", option))
             for number, (option, about) in enumerate(described, 1)
         )
-    return "\n".join(f"  {line}" for line in "\n".join(lines).split("\n"))
+    return indented("\n".join(lines))
 
 
 def _as_json(prompt: Prompt) -> dict[str, object]:
     agent = prompt.agent
     return {**stamped(prompt), "agent": agent.key, "handle": agent.handle or agent.session_handle}
+
+
+@click.command(cls=WithState)
+@click.argument("agent", metavar="@HANDLE")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@json_option
+def tell_command(state: State, agent: str, words: tuple[str, ...], as_json: bool) -> None:
+    """Tell one agent something, and wake it if it is idle.
+
+    $ agentstate tell @search "Use trigram, then commit"
+    """
+    sent = state.tell(agent, " ".join(words))
+    (reader, *_) = (receipt.agent for receipt in state.receipts(sent.id))
+    when = tree.when_read(reader, state.can_wake(reader))
+    if as_json:
+        print_json({"id": sent.id, "agent": reader.key, "handle": reader.handle, "when": when})
+    else:
+        say(f"Told {label(reader)}, {when}. For the receipt: agentstate receipts {sent.id}")

@@ -1,30 +1,57 @@
+"""Moving state out and in."""
+
+import os
+import sys
 from collections import Counter
 
 import click
 
 from agentstate.api import ImportReport, State
+from agentstate.base.errors import InputError
+from agentstate.base.files import write_atomically
 from agentstate.base.text import printable
+from agentstate.cli._commands import WithState
 from agentstate.cli._output import json_option, print_json, say
 from agentstate.cli._progress import working
 
 
-@click.command("import")
+@click.command(cls=WithState)
+@click.argument("file", default="-", metavar="[FILE]")
+@click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: it is JSON.")
+def export_command(state: State, file: str) -> None:
+    """Write the database as JSON that `import` reads. It goes to FILE, or to stdout.
+
+    $ agentstate export backup.json
+    $ agentstate export | jq '.tables.broadcasts[].message'
+    """
+    lines = state.export()
+    if file == "-":
+        sys.stdout.writelines(lines)
+        return
+    if os.path.exists(file) and not os.path.isfile(file):
+        raise InputError(f"{file} is not a regular file: name one, or use standard output")
+    if os.path.realpath(file).startswith(os.path.realpath(state.status()["database"]["path"])):
+        raise InputError(f"{file} would overwrite the database: name another file")
+    with working("Exporting"):
+        write_atomically(file, "".join(lines).encode())
+    say(f"Exported to {file}")
+
+
+@click.command(cls=WithState, lazy=True)
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and change nothing.")
 @json_option
-def command(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
+def import_command(state: State, paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
     """Bring in state from agentihooks, PACT, block or an export. It is safe to run again.
 
     A PATH is a file or a directory. With none, the three tools' usual places are searched.
     Exits 1 if a file could not be read, or if a freeze or another protection was skipped.
 
-    \b
-    Examples:
-      agentstate import --dry-run
-      agentstate import ~/.agentihooks
-      agentstate import backup.json
+    $ agentstate import --dry-run
+    $ agentstate import ~/.agentihooks
+    $ agentstate import backup.json
     """
-    with State(lazy=True) as state, working("Importing"):
+    with working("Importing"):
         report = state.import_files(paths, dry_run=dry_run)
     if as_json:
         print_json({"dry_run": dry_run, **vars(report)})
