@@ -151,3 +151,12 @@ def test_its_extension_comes_and_goes_with_the_users_hooks(box):
     assert extension.exists()
     box.cli("uninstall", "--client", "copilot")
     assert not (box.home / ".copilot").exists()
+
+
+def test_last_words_are_waited_for_when_the_log_has_yet_to_be_made(box, copilot, monkeypatch):
+    home = {"COPILOT_HOME": str(box.home / ".copilot")}
+    copilot.transcript.parent.mkdir(parents=True)
+    late = entry("assistant.message", content="Shall I use trigram?")
+    monkeypatch.setattr(adapter.transcripts.time, "sleep", lambda _: copilot.log(late))
+    event = adapter.parse(freeze(copilot.payload("Stop")), home, "/")
+    assert event.last_words == "Shall I use trigram?"

@@ -60,8 +60,11 @@ def has_running_subagent(log: str) -> bool:
 
 
 def last_words(log: str) -> str | None:
-    """The main agent's final message, which no payload holds. This waits for the log to have it."""
-    deadline = time.monotonic() + _LOG_DELAY * os.path.isfile(log)
+    """The main agent's final message, which no payload holds. This waits for the log to have it.
+
+    After a quick first turn there is no log yet, only the session's directory.
+    """
+    deadline = time.monotonic() + _LOG_DELAY * os.path.isdir(os.path.dirname(log))
     while (found := _final_message(log)) is None and time.monotonic() < deadline:
         time.sleep(0.05)
     return found
