@@ -101,7 +101,16 @@ class ToolCall(Record):
         if self.id:
             return self.id
         text = (self.command or "\0".join(self.writes or self.reads))[:8192]
-        return f"{self.name}-{int.from_bytes(text.encode('utf-8', 'replace')) % 1_000_000_007}"
+        return f"{self.name}-{_checksum(text)}"
+
+    @property
+    def fingerprint(self) -> int:
+        """What tells it from other calls of its tool, in a report that gives no id."""
+        return _checksum(self.command or repr(sorted(self.input.items())))
+
+
+def _checksum(text: str) -> int:
+    return int.from_bytes(text.encode("utf-8", "replace")) % 1_000_000_007
 
 
 class Outcome(Record):

@@ -21,7 +21,7 @@ _ONLY_READS = "agentstate.shell.reading:only_reads"
 def describe(made: ToolCall, agent: Agent, cwd: str, now: float, *, with_text: bool) -> Call:
     """Without `with_text` its input is left out, unless it runs a command of ours."""
     whole = made.command or ""
-    command = _as_kept(whole)
+    command = encodable(mask(whole[:_COMMAND_CHARACTERS]))
     if not with_text and "agentstate" not in command:
         command = ""
     paths = made.writes[:_MOST_PATHS] if with_text else ()
@@ -33,6 +33,7 @@ def describe(made: ToolCall, agent: Agent, cwd: str, now: float, *, with_text: b
         made.name,
         cwd,
         now,
+        fingerprint=made.fingerprint,
         command=command,
         writes=tuple(encodable(os.path.join(cwd, path[:4096])) for path in paths),
         summary=_summary(made, command, agent.worktree) if with_text else None,
@@ -40,21 +41,6 @@ def describe(made: ToolCall, agent: Agent, cwd: str, now: float, *, with_text: b
         may_write=bool(made.writes or (whole and not load(_ONLY_READS)(whole, made.shell))),
         partial=len(paths) < len(made.writes) or _hides_commands(command, whole),
     )
-
-
-def has_input(call: Call, made: ToolCall) -> bool:
-    """Whether a record of the same tool may be of this call, as far as it tells."""
-    if made.command:
-        return call.command == _as_kept(made.command)
-    if made.writes:
-        return bool(call.writes) and call.writes[0].endswith(made.writes[0])
-    subject = (call.summary or "").partition(": ")[2]
-    is_its_file = any(path.endswith(f"{os.sep}{subject}") for path in made.reads)
-    return is_its_file or call.summary == _summary(made, "", None)
-
-
-def _as_kept(command: str) -> str:
-    return encodable(mask(command[:_COMMAND_CHARACTERS]))
 
 
 def _hides_commands(kept: str, whole: str) -> bool:

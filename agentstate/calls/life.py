@@ -106,10 +106,8 @@ def find(calls: Sequence[Call], made: ToolCall) -> Call | None:
     found = [call for call in calls if call.id == made.key]
     if not (found or made.id):
         same_tool = [call for call in calls if call.tool == made.name]
-        if len(same_tool) > 1:
-            has_input = load("agentstate.calls.describing:has_input")
-            found = [call for call in same_tool if has_input(call, made)]
-        found = found or same_tool
+        fingerprint = made.fingerprint
+        found = [call for call in same_tool if call.fingerprint == fingerprint] or same_tool
     return found[-1] if found else None
 
 

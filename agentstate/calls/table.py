@@ -36,6 +36,7 @@ class Call(Record):
     cwd: str
     started_at: float
     state: str = JUDGED
+    fingerprint: int = 0
     command: str = ""
     """The start of a shell command, with secrets masked."""
     writes: tuple[str, ...] = ()

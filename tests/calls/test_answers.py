@@ -96,7 +96,13 @@ def test_only_the_person_reads_in_the_log_what_was_answered(box, billing, ask, w
 
 @pytest.mark.parametrize(
     ("tool", "field", "start"),
-    [("WebFetch", "url", ""), ("Read", "file_path", "/"), ("Bash", "command", "TOKEN=secret ")],
+    [
+        ("WebFetch", "url", ""),
+        ("Read", "file_path", "/"),
+        ("Bash", "command", "TOKEN=secret "),
+        ("Bash", "command", "TOKEN="),
+        ("mcp__db__select", "table", ""),
+    ],
 )
 def test_a_prompt_is_for_its_own_call_among_several_of_one_tool(box, billing, tool, field, start):
     first, second = ({field: f"{start}{name}"} for name in ("first", "second"))

@@ -79,6 +79,27 @@ def test_yes_no_a_question_and_tell(box, claude, state):
 
 
 @pytest.mark.slow
+def test_parallel_calls_that_look_alike_are_answered_one_by_one(box, claude, state):
+    def answer(name, **how):
+        def is_its_prompt(each):
+            return each.is_answerable and f"{name}.txt" in each.request
+
+        (prompt,) = wait_for(lambda: list(filter(is_its_prompt, state.prompts())))
+        state.answer(prompt.id, **how)
+
+    files = [box.write(box.root / "out" / f"{name}.txt", f"{name} word") for name in ("one", "two")]
+    searches = [
+        tool("Grep", pattern="word", path=str(each), output_mode="content") for each in files
+    ]
+    terminal = claude.open("--tools", "Grep", main=[searches, "all done"])
+    terminal.type("go")
+    answer("one", no="Not that one")
+    answer("two", yes=True)
+    terminal.wait("all done")
+    assert "two word" in claude.model.seen() and "one word" not in claude.model.seen()
+
+
+@pytest.mark.slow
 def test_a_plan_is_approved(box, claude, state):
     terminal = claude.open(main=[tool("EnterPlanMode"), tool("ExitPlanMode"), "all done"])
     terminal.type("go")
