@@ -12,7 +12,7 @@ from hashlib import sha1
 from io import BytesIO
 from typing import BinaryIO
 
-from agentstate.base.errors import InputError
+from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.files import give_to_owner, make_directory, size_of
 from agentstate.journal.queue import DISK_RESERVE
 from agentstate.store.connection import Store
@@ -90,15 +90,21 @@ class Adder:
         self._home, self.room = home, room
         self._sizes: dict[str, int] = {}
 
-    def add(self, data: bytes) -> str | None:
+    def add(self, data: bytes, must_keep: bool = False) -> str | None:
+        """With `must_keep` the allowance does not count, and a failure raises AgentStateError."""
         if exists(self._home, content := id_of(data)):
             return self._listed(content)
-        return self.add_file(BytesIO(data), len(data))
+        if not must_keep:
+            return self.add_file(BytesIO(data), len(data))
+        if not self._write(BytesIO(data), len(data)):
+            raise AgentStateError("the disk is too full to store the files that a call discarded")
+        return content
 
     def add_file(self, source: BinaryIO, size: int) -> str | None:
         """The id of the first `size` bytes. None if they do not fit, or if there are fewer."""
-        if size > self.room:
-            return None
+        return self._write(source, size) if size <= self.room else None
+
+    def _write(self, source: BinaryIO, size: int) -> str | None:
         temporary = os.path.join(directory(self._home), f"new-{os.urandom(8).hex()}")
         try:
             make_directory(directory(self._home))

@@ -4,7 +4,6 @@ import os
 import stat
 import time
 
-from agentstate.base.errors import AgentStateError
 from agentstate.base.times import HOUR
 from agentstate.journal import contents, queue, tables
 from agentstate.journal.contents import NOT_KEPT
@@ -57,19 +56,22 @@ class Keeper:
         )
         return is_missing and seen.size <= self.adder.room and self._wants(seen, file)
 
-    def content_of(self, seen: Sighting, file: File) -> str:
-        """The id of what a file holds, which tells changes apart even if it is not kept."""
+    def content_of(self, seen: Sighting, file: File, *, is_only_copy: bool = False) -> str:
+        """The id of what a file holds, which tells changes apart even if it is not kept.
+
+        An only copy is kept whatever the bounds, since its request gives the room back.
+        """
         if not seen.stamp:
             return ""
-        shredded = file.content.removeprefix(contents.SHREDDED)
-        wanted, unread = self._wants(seen, file), NOT_KEPT + seen.stamp.rstrip("?")
+        must_keep = is_only_copy and not (self._store.is_copy or self._exclusions.covers(seen.path))
+        wanted, unread = must_keep or self._wants(seen, file), NOT_KEPT + seen.stamp.rstrip("?")
         try:
             if seen.data is None and (seen.size <= LARGE or stat.S_ISLNK(seen.mode)):
                 seen = queue.with_data(self._top, seen)
             if seen.data is not None:
                 content = contents.id_of(seen.data)
-                wanted = wanted and (shredded == file.content or shredded != content)
-                return (wanted and self.adder.add(seen.data)) or NOT_KEPT + content
+                wanted = wanted and file.content != contents.SHREDDED + content
+                return (wanted and self.adder.add(seen.data, must_keep)) or NOT_KEPT + content
             if not wanted:
                 return unread
             flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
@@ -77,21 +79,6 @@ class Keeper:
                 return self.adder.add_file(source, seen.size) or unread
         except (OSError, ValueError):
             return unread
-
-    def move_in(self, seen: Sighting, file: File) -> str | None:
-        """Keep an only copy whatever the bounds, since its request gives the room back.
-
-        If that fails, so does the look, which leaves the request for the next one.
-        """
-        if seen.data is None or self._store.is_copy or self._exclusions.covers(seen.path):
-            return None
-        if file.content == contents.SHREDDED + contents.id_of(seen.data):
-            return None
-        room, self.adder.room = self.adder.room, len(seen.data)
-        content, self.adder.room = self.adder.add(seen.data), room
-        if content is None:
-            raise AgentStateError("the disk is too full to store the files that a call discarded")
-        return content
 
     def add(self, path: str, data: bytes) -> str:
         """Keep something other than what is on disk now. It is as private as the file is."""

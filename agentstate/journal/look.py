@@ -161,12 +161,15 @@ class Look:
                 if (path := sighting.path) not in present:
                     continue
                 file = self._tracker.last_seen(path, entries[path])
-                if _is_between(file.seen_at, request.at, present[path].at):
-                    content = self._keeper.content_of(sighting, file)
-                    if request.is_only_copy and not contents.is_kept(content):
-                        content = self._keeper.move_in(sighting, file) or content
-                    seen = Seen(sighting, content, request.at, request.before_call)
+                is_in_order = _is_between(file.seen_at, request.at, present[path].at)
+                if not (is_in_order or request.is_only_copy):
+                    continue
+                content = self._keeper.content_of(sighting, file, is_only_copy=request.is_only_copy)
+                seen = Seen(sighting, content, request.at, request.before_call)
+                if is_in_order:
                     self._tracker.take_sighting(seen, entries[path], earlier.get(path))
+                else:
+                    self._tracker.take_stray(seen, file)
 
     def _is_new(self, entry: Entry, seen: Seen) -> bool:
         file = self._files.get(seen.sighting.path)
@@ -242,6 +245,7 @@ class Look:
             tables.save_checkout(store, checkout)
             tables.save_files(store, top, changed, gone)
             tables.add_versions(store, versions)
+            tables.mark_kept(store, top, self._tracker.kept_late)
             tables.mark_committed(store, top, self._tracker.committed)
             tables.add_edits(store, checkout, edits)
             for path, found_authors in authors.items():

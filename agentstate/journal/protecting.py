@@ -88,7 +88,8 @@ def _is_own_output(store: Store, settings: Settings, stake: Stake, file: File) -
     versions = FileReader(store, Git(stake.top, settings.environ)).changes(file.steps.split())
     owners = Owners(store)
     makers = [owners.of(key) for each in versions for key in each.agents if key]
-    is_made = bool(versions) and not versions[0].before and all(each.agents for each in versions)
+    by_commands = all(each.agents and each.evidence != tables.EDIT for each in versions)
+    is_made = bool(versions) and not versions[0].before and by_commands
     return is_made and all(each and each.terminal == stake.caller.terminal for each in makers)
 
 

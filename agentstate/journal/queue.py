@@ -123,7 +123,7 @@ def pending(home: str, top: str) -> list[str]:
 
 def is_due(home: str, top: str) -> bool:
     """Whether a look is pending. What was sighted before a call can wait for that call's end."""
-    return any(not file.endswith(_NO_HURRY) for file in pending(home, top))
+    return any(_NO_HURRY not in os.path.basename(file) for file in pending(home, top))
 
 
 def read(file: str) -> tuple[str, LookRequest]:

@@ -11,16 +11,15 @@ from agentstate.git.run import Git, GitError, fields
 from agentstate.journal import contents, lines
 from agentstate.journal.keeping import Keeper
 from agentstate.journal.losses import LostFile
-from agentstate.journal.survey import blobs
+from agentstate.journal.survey import MAX_FILES, blobs
 
-_MOST_FILES = 5000
 _LARGEST = 100 << 20
 
 
 def keep(git: Git, keeper: Keeper, *commits: str) -> Iterator[LostFile]:
     """The files that differ between two commits, or that one adds. A missing commit has none."""
     options = ("diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", "--root")
-    items = fields(git.run(*options, *commits, "--", statuses=(0, 128)))[: 2 * _MOST_FILES]
+    items = fields(git.run(*options, *commits, "--", statuses=(0, 128)))[: 2 * MAX_FILES]
     entries = [(path, *entry.split()) for entry, path in zip(items[::2], items[1::2], strict=True)]
     found = blobs(git, [entry[4] for entry in entries], keeper.adder.room)
     for path, _, mode, base, blob, _ in entries:

@@ -182,6 +182,14 @@ def mark_committed(store: Store, top: str, paths: Iterable[str]) -> None:
     )
 
 
+def mark_kept(store: Store, top: str, found: Iterable[tuple[str, str, str]]) -> None:
+    """Each is a path, the id that its content had while it was not kept, and its id now."""
+    store.execute_many(
+        "UPDATE file_versions SET content = ?4 WHERE checkout = ?1 AND path = ?2 AND content = ?3",
+        [(top, stored(path), old, new) for path, old, new in found],
+    )
+
+
 def authorship(store: Store, top: str) -> dict[str, list[tuple[str, str, int]]]:
     """For each uncommitted file: whose work it holds, the evidence, and when it last changed."""
     found: dict[str, list[tuple[str, str, int]]] = {}

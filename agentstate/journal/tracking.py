@@ -1,11 +1,13 @@
 """Following each file from how the last look left it, through its sightings, to how it is now."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from agentstate.git.status import filtered
 from agentstate.journal import contents, tables
 from agentstate.journal.causes import Cause, Suspects, Window
 from agentstate.journal.ledger import Ledger, is_same
@@ -45,6 +47,8 @@ class Tracker:
         self.files = dict(known)
         self.committed: list[str] = []
         """The paths whose uncommitted work has been committed."""
+        self.kept_late: list[tuple[str, str, str]] = []
+        """Each path whose content there was no room for until now, with its old and new id."""
         self._folders = {"": ""}
 
     def last_seen(self, path: str, entry: Entry) -> File:
@@ -64,13 +68,29 @@ class Tracker:
                 return
         self.files[file.path] = self._moved_to(file, seen, self._was_clean(file, seen, entry))
 
+    def take_stray(self, seen: Seen, file: File) -> None:
+        """An only copy that seems older than the last look, as a clock that was reset makes it.
+
+        It has no place in the file's steps, so it becomes a version that stands alone.
+        """
+        found = seen.sighting
+        if seen.content not in ("", file.base, file.content):
+            stray = File(file.path, content=seen.content, mode=found.mode, size=found.size)
+            self._ledger.version(file, stray.replace(seen_at=time.time()), Cause(), tables.EDITED)
+
     def _was_clean(self, file: File, seen: Seen, entry: Entry) -> bool:
-        """git was not asked at the time, but the last look would have listed an older change."""
+        """A file that was filtered, or not read, cannot be compared with its blob.
+
+        git was not asked at the time, but the last look would have listed an older change.
+        Nothing else goes by that, since a file server's clock may not be ours.
+        """
+        if self._is_base(file, seen):
+            return True
         is_old = seen.sighting.changed_at + _MARGIN < self._checkout.looked_at < seen.at
         is_listed = file.steps or entry.status == SKIPPED
-        return bool(is_old and file.base and seen.content and not is_listed) or self._is_base(
-            file, seen
-        )
+        if is_listed or not (is_old and file.base and seen.content):
+            return False
+        return seen.sighting.data is None or bool(filtered(self._reader.git, [file.path]))
 
     def take_present(self, seen: Seen, entry: Entry, listed_at: float, is_doubtful: bool) -> None:
         """With `is_doubtful`, git may list the file only because a filter is switched off."""
@@ -137,6 +157,8 @@ class Tracker:
         after = after.replace(seen_at=seen.at, folders=self._folder_modes(file.path, file.folders))
         is_reread = file.stamp == sighting.stamp != "" and not sighting.stamp.endswith("?")
         if is_same(file, after) or is_reread or (is_clean and file.is_as_committed):
+            if file.content.startswith(contents.NOT_KEPT) and contents.is_kept(after.content):
+                self.kept_late.append((file.path, file.content, after.content))
             is_shredded = file.content.startswith(contents.SHREDDED)
             return after.replace(content=file.content) if is_shredded else after
         since = max(self._checkout.looked_at, file.seen_at)

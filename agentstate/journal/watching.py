@@ -32,7 +32,7 @@ def watch(
             seen = (queue.sight(top, path) for path in known if not exclusions.covers(path))
             if changed := [each for each in seen if each.stamp != known[each.path]]:
                 known.update((each.path, queue.lasting_stamp(each)) for each in changed)
-                queue.add(store.home, top, queue.NAMED, changed)
+                queue.add(store.home, top, queue.NAMED, changed, is_only_copy=True)
         time.sleep(max(_INTERVAL, (time.monotonic() - began) * 2))
 
 

@@ -17,7 +17,7 @@ class Editor:
 
     def __init__(self, machine):
         self.machine, self.top = machine, machine.box.root / "checkout"
-        self.discarded, self.asked, self.killed = set(), 0, 0
+        self.discarded, self.asked, self.killed = {}, 0, 0
         self._busy = threading.Lock()
         machine.box.write(machine.box.home / ".gitconfig", GIT_CONFIG)
         machine.box.write(self.top / "work.txt", "first\n")
@@ -75,7 +75,7 @@ class Editor:
         else:
             before = self._words()
             self._sh(f"{command} || true")
-            self.discarded |= before - self._words() - {"first"}
+            self.discarded |= dict.fromkeys(before - self._words() - {"first"}, command)
         self._hook("PostToolBatch", tool_calls=[call])
 
     def problems(self):
@@ -90,5 +90,5 @@ class Editor:
                 kept.update(contents.read(home, content).decode().split())
             except contents.MissingError as error:
                 yield f"the journal lists a version, but {error}"
-        for word in sorted(self.discarded - kept):
-            yield f"a discard that was let through lost {word}"
+        for word in sorted(self.discarded.keys() - kept):
+            yield f"a discard that was let through lost {word}: {self.discarded[word]}"

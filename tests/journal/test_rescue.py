@@ -251,7 +251,7 @@ def test_a_copy_that_waits_for_the_database_outlasts_a_full_disk(box, state, ann
     with pytest.MonkeyPatch.context() as patch, suppress(AgentStateError):
         patch.setattr(contents, "free_on_disk", lambda _: -1)
         if writes_fail:
-            patch.setattr(contents.Adder, "add_file", lambda *_: None)
+            patch.setattr(contents.Adder, "_write", lambda *_: None)
         state.rescue_copies()
     (copy,) = state.rescue_copies()
     state.rescue(copy.id)

@@ -6,6 +6,8 @@ import os
 
 from agentstate import events
 from agentstate.base import startup
+from agentstate.base.errors import StoreError
+from agentstate.base.hints import Iterable
 from agentstate.base.lazy import load
 from agentstate.base.text import encodable
 from agentstate.calls import life, table
@@ -14,11 +16,12 @@ from agentstate.git.checkout import place_of, top_of
 from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import queue, tables
 from agentstate.journal.queue import Sighting
+from agentstate.settings import Settings
 
 _LOOKING = "agentstate.hook.handlers.looking"
 _MOST_CHECKED = 100
 """How many of a checkout's latest uncommitted files are checked round each shell call."""
-_STALE = 60.0
+_STALE = 10.0
 """After this many seconds with no look, the person may well have saved what a script will reach."""
 _CLOCK_TICK = 0.02
 _PAUSE = 0.5
@@ -31,29 +34,50 @@ def begin_turn(hook: Hook) -> None:
 
 
 def protect(hook: Hook) -> Contribution | None:
-    """A few small files go into the queue, in `before_call`. Anything more needs a look first."""
-    context, settings = hook.judged[-1], hook.settings
-    doomed = load("agentstate.hook.reach:doomed")(context)
+    """A few small files go into the queue. Anything more needs a look first."""
+    context = hook.judged[-1]
     runs_git = any(command.program == "git" for command in context.commands)
     names_history = any(each.path.endswith("/.git") for each in context.named_writes)
-    if not ((runs_git or names_history) and context.may_discard):
-        room = min(
-            queue.MAX_SIGHTED_BYTES, settings.rescue_max_bytes, settings.journal_max_bytes // 20
-        )
-        if not doomed or (len(doomed) <= _MOST_CHECKED and _fit(doomed, room, settings.home)):
-            return None
+    if not ((runs_git or names_history) and context.may_discard) and _were_queued(hook):
+        return None
     found: Contribution | None = load(f"{_LOOKING}:protect")(hook)
     return found
 
 
-def _fit(paths: list[str], room: int, home: str) -> bool:
-    for path in filter(os.path.lexists, paths):
-        if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+def _doomed(hook: Hook) -> list[str]:
+    if not (hook.judged and hook.settings.rescue_enabled):
+        return []
+    return list(filter(os.path.lexists, load("agentstate.hook.reach:doomed")(hook.judged[-1])))
+
+
+def _were_queued(hook: Hook) -> bool:
+    """Whether each file that a call deletes or replaces is now in the journal or in its queue."""
+    doomed = _doomed(hook)
+    if doomed and not _fit(doomed, hook.settings):
+        return False
+    try:
+        for top, names in _by_checkout([] if hook.is_dry_run else doomed).items():
+            known = tables.files(hook.store, top, names).values()
+            kept = {(file.path, file.stamp) for file in known if not file.content.startswith("~")}
+            seen = (queue.sight(top, name) for name in names)
+            if unkept := [each for each in seen if (each.path, each.stamp) not in kept]:
+                _request(hook, top, queue.NAMED, unkept, hook.calls[-1].key, is_only_copy=True)
+    except (OSError, StoreError):
+        return False
+    return True
+
+
+def _fit(paths: list[str], settings: Settings) -> bool:
+    room = min(queue.MAX_SIGHTED_BYTES, settings.rescue_max_bytes, settings.journal_max_bytes // 20)
+    if len(paths) > _MOST_CHECKED:
+        return False
+    for path in paths:
+        if not (os.path.isfile(path) and os.access(path, os.R_OK) and encodable(path) == path):
             return False
         room -= os.lstat(path).st_size
-    if room < 0 or not os.access(home, os.W_OK):
+    if room < 0 or not os.access(settings.home, os.W_OK):
         return False
-    disk = os.statvfs(home)
+    disk = os.statvfs(settings.home)
     return disk.f_bavail * disk.f_frsize > queue.DISK_RESERVE
 
 
@@ -67,9 +91,11 @@ def before_call(hook: Hook) -> None:
     calls = [call]
     if call.is_shell and call.places:  # A client may report no end until the whole batch has run.
         calls += table.unfinished(hook.store, call.agent)
+    protected = _doomed(hook)
     for top in call.places:
         mentioned = _catch_up(hook, top, has_waited) if call.is_shell else []
-        if changed := [*_changed(hook, top, calls), *mentioned]:
+        seen = (*_changed(hook, top, calls), *mentioned)
+        if changed := [each for each in seen if f"{top}/{each.path}" not in protected]:
             _request(hook, top, queue.NAMED, changed, call.id)
 
 
@@ -151,9 +177,7 @@ def _due(hook: Hook) -> dict[str, list[Call]]:
 
 def _changed(hook: Hook, top: str, calls: list[Call]) -> list[Sighting]:
     """Of the files that these calls name or could have reached, those not as last seen."""
-    tops: dict[str, str | None] = {}
-    places = (place_of(path, tops) for call in calls for path in call.named)
-    named = [place[1] for place in places if place and place[0] == top]
+    named = _by_checkout(path for call in calls for path in call.named).get(top, [])
     stamps = dict.fromkeys(named, "unseen")
     if any(call.is_shell for call in calls):
         stamps |= tables.stamps(hook.store, top, _MOST_CHECKED)
@@ -162,15 +186,31 @@ def _changed(hook: Hook, top: str, calls: list[Call]) -> list[Sighting]:
     return [each for each in seen if each.stamp != stamps[each.path]]
 
 
+def _by_checkout(paths: Iterable[str]) -> dict[str, list[str]]:
+    tops: dict[str, str | None] = {}
+    found: dict[str, list[str]] = {}
+    for top, name in filter(None, (place_of(path, tops) for path in paths)):
+        found.setdefault(top, []).append(name)
+    return found
+
+
 def _request(
-    hook: Hook, top: str, extent: int, changed: list[Sighting], before_call: str = ""
+    hook: Hook,
+    top: str,
+    extent: int,
+    changed: list[Sighting],
+    before_call: str = "",
+    *,
+    is_only_copy: bool = False,
 ) -> None:
     private: list[str] = []
     if changed:
         exclusions = load("agentstate.journal.exclusions:Exclusions")(hook.settings, top)
         private += (each.path for each in changed if exclusions.covers(each.path))
     carried = (each for each in changed if each.path not in private)
-    queue.add(hook.store.home, top, extent, carried, private, before_call)
+    queue.add(
+        hook.store.home, top, extent, carried, private, before_call, is_only_copy=is_only_copy
+    )
 
 
 def _may_be_a_loss(hook: Hook, top: str, changed: list[Sighting]) -> bool:
