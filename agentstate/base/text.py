@@ -121,10 +121,11 @@ def count(number: int, one: str, many: str = "") -> str:
     return f"{number} {one if number == 1 else many or one + 's'}"
 
 
-def first_few(names: Sequence[str], limit: int) -> str:
-    """`a, b and 3 more`."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+def first_few(names: Sequence[str], limit: int, one: str = "", many: str = "") -> str:
+    """`a, b and 3 more` or, given a noun, `a, b and 3 more files`."""
+    shown, rest = ", ".join(names[:limit]), len(names) - limit
+    noun = one and (one if rest == 1 else many or one + "s")
+    return f"{shown} and {rest} more {noun}".rstrip() if rest > 0 else shown
 
 
 def _units(text: str) -> int:

@@ -49,9 +49,8 @@ class Git:
         *,
         variables: Mapping[str, str] | None = None,
     ) -> None:
-        self.top = top
+        self.top, self.environ = top, environ
         self._deadline = time.monotonic() + (TIMEOUT if timeout is None else timeout)
-        self._environ = environ
         self._variables = variables or {}
 
     @cached_property
@@ -134,7 +133,7 @@ class Git:
         """Without what would point git at another repository, or find a `git` inside this one."""
         kept = {
             name: value
-            for name, value in self._environ.items()
+            for name, value in self.environ.items()
             if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
         }
         path = filter(os.path.isabs, os.get_exec_path(kept))

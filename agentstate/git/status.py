@@ -8,8 +8,10 @@ from agentstate.base.hints import Collection, Iterable, Sequence
 from agentstate.base.record import Record
 from agentstate.git.run import Git, fields
 
-STAGED, MODIFIED, UNTRACKED, IGNORED = "staged", "modified", "untracked", "ignored"
-_CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+STAGED, MODIFIED = frozenset({"staged"}), frozenset({"modified"})
+UNTRACKED, IGNORED = frozenset({"untracked"}), frozenset({"ignored"})
+"""Each state is a set of one, so that they combine as flags do. `enum` is too slow for a hook."""
+TRACKED, UNKNOWN_TO_GIT = STAGED | MODIFIED, UNTRACKED | IGNORED
 _MAX_NAMED = 200
 """Past this many paths, it is quicker to have git list everything."""
 
@@ -23,13 +25,6 @@ class FileStatus(Record):
     """A file can be both `STAGED` and one of the others."""
     is_new: bool = False
     """The last commit does not have it."""
-
-
-class IndexEntry(Record):
-    """The file as it was when git last found it equal to what is staged."""
-
-    ctime_ns: int
-    size: int
 
 
 def _limited_to(paths: Collection[str]) -> Sequence[str]:
@@ -60,28 +55,23 @@ def status(git: Git, paths: Collection[str] = ()) -> list[FileStatus]:
 
 def _states(code: str) -> frozenset[str]:
     if code in ("??", "!!"):
-        return frozenset((UNTRACKED if code == "??" else IGNORED,))
-    if code in _CONFLICTS:
-        return frozenset((STAGED, MODIFIED))
-    return frozenset(
-        state for state, mark in zip((STAGED, MODIFIED), code, strict=True) if mark != " "
-    )
+        return UNTRACKED if code == "??" else IGNORED
+    if " " not in code:  # It has both kinds of change, or a conflict.
+        return TRACKED
+    return MODIFIED if code[0] == " " else STAGED
 
 
-def index_entries(git: Git, paths: Collection[str]) -> dict[str, IndexEntry]:
-    """An entry holds zeros until git has compared it with its file."""
+def indexed_sizes(git: Git, paths: Collection[str]) -> dict[str, int]:
+    """Each file's size when git last found it equal to what is staged, or 0 if it never has."""
     if not paths:
         return {}
     output = os.fsdecode(git.run("ls-files", "--debug", "-z", *_limited_to(paths)))
     path, *blocks = output.split("\0")
-    wanted, entries = set(paths), {}
+    sizes = {}
     for block in blocks:
-        ctime, _, _, _, size, following = block.split("\n", 5)
-        if path in wanted:
-            seconds, nanoseconds = map(int, ctime.split()[1].split(":"))
-            entries[path] = IndexEntry(seconds * 10**9 + nanoseconds, int(size.split()[1]))
-        path = following
-    return entries
+        *_, size, following = block.split("\n", 5)
+        sizes[path], path = int(size.split()[1]), following
+    return {path: sizes[path] for path in paths if path in sizes}
 
 
 def filtered(git: Git, paths: Collection[str]) -> set[str]:
@@ -102,6 +92,19 @@ def commit_of(git: Git, revision: str) -> str | None:
         "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}", statuses=(0, 1, 128)
     )
     return found.decode().strip() or None
+
+
+def resolve(git: Git, revision: str) -> str | None:
+    """The commit that `git checkout` would take a name for. It guesses a branch from any remote."""
+    if revision == "-":
+        return commit_of(git, "@{-1}")
+    if found := commit_of(git, revision):
+        return found
+    keys = (key.removeprefix("remote.") for key in git.settings if key.startswith("remote."))
+    remotes = [key.removesuffix(".fetch") for key in keys if key.endswith(".fetch")]
+    in_order = dict.fromkeys((git.settings.get("checkout.defaultremote", "origin"), *remotes))
+    guesses = (commit_of(git, f"refs/remotes/{remote}/{revision}") for remote in in_order)
+    return next(filter(None, guesses), None)
 
 
 def differing(

@@ -123,7 +123,7 @@ class CallContext:
             return {}
         from agentstate.guards.pushes import of_call
 
-        return of_call(self.call, [*self.commands, *self.guesses], self.cwd, self.settings.environ)
+        return of_call(self.call, [*self.commands, *self.guesses], self.cwd, self.git)
 
     @cached_property
     def git(self) -> Gits:

@@ -6,8 +6,9 @@ import os
 
 from agentstate.base.errors import LimitError
 from agentstate.base.hints import Callable, Iterable, Sequence
-from agentstate.base.text import count, one_line
-from agentstate.git.checkout import git_directory
+from agentstate.base.lazy import cached_property
+from agentstate.base.text import count, first_few, one_line
+from agentstate.git.checkout import top_of
 from agentstate.git.run import Git, GitError
 from agentstate.git.stash_changes import first_unapplied
 from agentstate.git.status import commit_of, differing
@@ -32,8 +33,6 @@ class Losses:
         self._commands = [without_global_options(each) for each in context.commands]
         self._places = {id(each): place for place, each in enumerate(context.commands)}
         self._asked = 0
-        self._files: list[str | None] = []
-        """The answer about uncommitted files, which is the same for the whole call."""
 
     def of(self, condition: str, command: Command) -> str | None:
         """What would be lost, as words to follow "which". None if nothing would."""
@@ -42,11 +41,10 @@ class Losses:
         if command.elsewhere:
             return None
         if condition == "loses-uncommitted-work":
-            self._files = self._files or [_uncommitted_work(self._context)]
-            return self._files[0]
+            return self._uncommitted_work
         if GAP in plain.cwd:
             return "runs in a directory that cannot be told"
-        if (checkout := git_directory(plain.cwd)) is None:
+        if (top := top_of(plain.cwd)) is None:
             return None
         self._asked += 1
         if self._asked > MAX_QUESTIONS:
@@ -54,36 +52,27 @@ class Losses:
         later = (each.words[:2] for each in self._commands[place:])
         if condition == "loses-commits" and ("git", "cherry-pick") in later:
             return None  # The call names the commits that it means to keep.
-        git, earlier = self._context.git(checkout[0]), self._commands[:place]
+        git, earlier = self._context.git(top), self._commands[:place]
         try:
-            dropping = (each for each in self._context.moves if each.kind in (RESET, DELETE))
-            moves = [
-                each
-                for each in dropping
-                if each.command
-                and each.command.words == command.words
-                and each.command.cwd == command.cwd
-            ]
+            moves = [each for each in self._context.moves if _is_dropping(each, command)]
             return _CHECKS[condition](_Repository(git, plain, earlier, moves))
         except GitError as error:
             return f"may lose work that git could not be asked about ({error})"
 
+    @cached_property
+    def _uncommitted_work(self) -> str | None:
+        """Only excluded files count: the journal asks by itself about any other it cannot keep."""
+        context, lost = self._context, []
+        for each in context.impact.outcomes(git_commands.DISCARD) if context.impact else ():
+            exclusions = Exclusions(context.settings, each.operation.top)
+            lost += [each.path(file) for file in each.files if exclusions.covers(file.path)]
+        names = [one_line(context.shown(path), 200) for path in lost if os.path.isfile(path)]
+        return f"discards {first_few(names, 1, 'file')}" if names else None
 
-def _uncommitted_work(context: CallContext) -> str | None:
-    """The journal itself asks about a file that it wants to keep, and cannot."""
-    if (impact := context.impact) is None:
-        return None
-    lost = [
-        each.path(file)
-        for each in impact.outcomes(git_commands.DISCARD)
-        for exclusions in [Exclusions(context.settings, each.operation.top)]
-        for file in each.files
-        if exclusions.covers(file.path) and os.path.isfile(each.path(file))
-    ]
-    if not lost:
-        return None
-    more = f" and {count(len(lost) - 1, 'more file')}" if lost[1:] else ""
-    return f"discards {one_line(context.shown(lost[0]), 200)}{more}"
+
+def _is_dropping(move: Move, command: Command) -> bool:
+    is_its = move.command and (move.command.words, move.command.cwd) == (command.words, command.cwd)
+    return bool(is_its) and move.kind in (RESET, DELETE)
 
 
 class _Repository:
@@ -94,22 +83,18 @@ class _Repository:
     ) -> None:
         self._git, self._words, self._moves = git, command.words[1:], moves
         self._earlier = [each.words[1:] for each in earlier if each.program in ("git", "gh")]
-        self._options = Options(self._words[1:], abbreviates=True)
 
     def _lines(self, *arguments: str) -> list[str]:
         return self._git.run(*arguments).decode(errors="replace").splitlines()
 
-    def _commit(self, name: str) -> str | None:
-        return None if GAP in name else commit_of(self._git, name)
-
     def stash(self) -> str | None:
         if self._words[1:2] == ("clear",):
-            stashes = self._lines("stash", "list") if self._commit("refs/stash") else []
+            stashes = self._lines("stash", "list")
             return f"deletes {count(len(stashes), 'stash', 'stashes')}" if stashes else None
         name = self._stash_as_named_now()
         if name and GAP in name:
-            return "may delete any stash" if self._commit("refs/stash") else None
-        stash = self._commit(name) if name else None
+            return "may delete any stash" if commit_of(self._git, "refs/stash") else None
+        stash = commit_of(self._git, name) if name else None
         path = first_unapplied(self._git, stash) if stash else None
         return f"deletes changes to {one_line(path, 200)}" if path else None
 
@@ -128,17 +113,17 @@ class _Repository:
         return f"stash@{{{place}}}"
 
     def commits(self) -> str | None:
-        moves = {
-            move.branch: move for move in self._moves or self._deleted_on_remote() if move.branch
-        }
+        found = self._moves or self._deleted_on_remote()
+        moves = {move.branch: move for move in found if move.branch}
         for branch, move in moves.items():
             if not self._is_kept_earlier(move) and (dropped := orphaned(self._git, move, moves)):
                 return f"drops {count(len(dropped), 'commit')} of {one_line(branch, 100)}"
         return None
 
     def _deleted_on_remote(self) -> list[Move]:
-        remote, *names = self._options.operands or [""]
-        deletes = self._options.has("-d --delete")
+        options = Options(self._words[1:], abbreviates=True)
+        remote, *names = options.operands or [""]
+        deletes = options.has("-d --delete")
         branches = (f"{remote}/{name.lstrip(':')}" for name in names if deletes or name[:1] == ":")
         return [
             Move(DELETE, each, _REMOTES + each) for each in branches if self._words[0] == "push"
@@ -172,7 +157,7 @@ def orphaned(git: Git, move: Move, moved: Iterable[str]) -> list[str]:
 
     `moved` has all the branches that the command changes, none of which keeps anything.
     """
-    tip = None if GAP in move.tip else commit_of(git, move.tip)
+    tip = commit_of(git, move.tip)
     target = commit_of(git, move.target) if move.target else None
     if tip is None or (move.target and target is None and GAP not in move.target):
         return []  # The command fails, or an earlier one fetches the target.

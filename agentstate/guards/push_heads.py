@@ -4,29 +4,24 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.errors import AgentStateError
-from agentstate.base.hints import Mapping
 from agentstate.git import checkout
-from agentstate.git.run import Git
 from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
 from agentstate.shell.options import Options
 from agentstate.shell.script import GAP, Command
 
 _NEW_BRANCH = "-b -B -c -C --create --force-create --orphan"
+_VALUED = "-b -B --onto -x --exec -X --strategy-option -s --strategy"
+_NAME_NEXT = (("stash", "branch"), ("symbolic-ref", "HEAD"))
+"""The word after these is the branch that the checkout comes to be on."""
 
 
 class Heads:
     """The branch that each checkout is on, as the call's commands change it. None is unknown."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
+    def __init__(self) -> None:
         self.upstreams: dict[str, str] = {}
         """The settings that git would add for the branches that the call creates."""
-        self._environ = environ
         self._histories: dict[str, list[str | None]] = {}
-        self._gits: dict[str, Git] = {}
-
-    def git(self, top: str) -> Git:
-        return self._gits.setdefault(top, Git(top, self._environ))
 
     def of(self, directory: str) -> str | None:
         return self._history(directory)[-1]
@@ -41,12 +36,12 @@ class Heads:
         if subcommand in ("checkout", "switch"):
             self._checkout(git, Options(git.words[2:], _NEW_BRANCH, abbreviates=True))
             return
-        options = Options(
-            git.words[2:], "-b -B --onto -x --exec -X --strategy-option -s --strategy"
-        )
+        options = Options(git.words[2:], _VALUED)
         operands = options.operands
         if subcommand == "rebase" and len(operands) == 2:
             self.switch(cwd, operands[1])
+        elif (subcommand, *operands[:1]) in _NAME_NEXT and operands[1:]:
+            self.switch(cwd, operands[1].removeprefix("refs/heads/"))
         elif subcommand == "branch" and options.has("-m -M --move") and operands:
             if operands[:-1] in ([], [self.of(cwd)]):
                 self.switch(cwd, operands[-1])
@@ -81,13 +76,6 @@ class Heads:
         return self._histories[top]
 
     def _is_path(self, cwd: str, name: str) -> bool:
-        """Of a branch and a file with one name, `git checkout` takes the branch."""
-        if "*" in name or not os.path.lexists(os.path.join(cwd, name)):
-            return "*" in name
-        if name in (*DEFAULT_BRANCHES, *self._history(cwd)):
-            return False
-        try:
-            git = self.git(checkout.top_of(cwd) or cwd)
-            return not git.run("rev-parse", "-q", "--verify", f"refs/heads/{name}", statuses=(0, 1))
-        except AgentStateError:
-            return True
+        """The shell reader has put `--` after a file's name if a branch has that name too."""
+        is_branch = name in (*DEFAULT_BRANCHES, *self._history(cwd))
+        return "*" in name or (not is_branch and os.path.lexists(os.path.join(cwd, name)))

@@ -6,7 +6,7 @@ import os
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes
-from agentstate.base.hints import Callable, Iterator, Mapping, Sequence
+from agentstate.base.hints import Iterator, Mapping, Sequence
 from agentstate.git import checkout
 from agentstate.git.run import Git
 from agentstate.guards.rules import DEFAULT_REMOTES
@@ -16,20 +16,14 @@ UNKNOWN = "?"
 
 
 class Routes:
-    """`overrides` are settings that the call itself makes. With no `top`, they are all there is."""
+    """`overrides` are settings that the call itself makes. With no `git`, they are all there is."""
 
-    def __init__(
-        self,
-        top: str | None,
-        git: Callable[[str], Git],
-        overrides: Mapping[str, str],
-        environ: Mapping[str, str],
-    ) -> None:
-        self._top, self._git, self._overrides, self._environ = top, git, overrides, environ
+    def __init__(self, git: Git | None, overrides: Mapping[str, str]) -> None:
+        self._git, self._overrides = git, overrides
 
     @property
     def _settings(self) -> Mapping[str, str]:
-        return self._git(self._top).settings if self._top else {}
+        return self._git.settings if self._git else {}
 
     def names_of(self, remote: str, known: Sequence[str]) -> set[str]:
         """A remote, address or group, and the known remotes that lead to the same place."""
@@ -104,8 +98,8 @@ class Routes:
     def _configured(self, remote: str) -> list[str]:
         key = f"remote.{remote}.push"
         found = [self._overrides[key]] if key in self._overrides else []
-        if self._top and key in self._settings:
-            found += os.fsdecode(self._git(self._top).run("config", "--get-all", key)).split()
+        if self._git and key in self._settings:
+            found += os.fsdecode(self._git.run("config", "--get-all", key)).split()
         return found
 
     def _address(self, remote: str) -> str:
@@ -123,9 +117,9 @@ class Routes:
 
     def _may_redirect(self) -> bool:
         """Whether any usual file mentions pushes. If none does, git need not be started."""
-        if self._top is None or self._overrides:
+        if self._git is None or self._overrides:
             return bool(self._overrides)
-        environ, top = self._environ, self._top
+        environ, top = self._git.environ, self._git.top
         own = (checkout.git_directory(top) or (top, top))[1]
         paths = (
             checkout.shared_file(top, "config") or "",

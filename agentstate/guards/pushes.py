@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.hints import Iterator, Mapping, Sequence
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.record import Record
 from agentstate.events import ToolCall
 from agentstate.git import checkout
+from agentstate.git.run import Gits
 from agentstate.guards.push_heads import Heads
 from agentstate.guards.push_routes import UNKNOWN, Routes
 from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
@@ -94,16 +95,16 @@ class Push(Record):
 
 
 def of_call(
-    call: ToolCall, commands: Sequence[Command], cwd: str, environ: Mapping[str, str]
+    call: ToolCall, commands: Sequence[Command], cwd: str, git: Gits
 ) -> dict[Command, list[Push]]:
-    heads = Heads(environ)
+    heads = Heads()
     found: dict[Command, list[Push]] = {}
     for spelled in commands or _commands_of_tool(call, cwd):
         command = without_global_options(spelled)
         if command.words[:2] in (("git", "push"), ("git", "send-pack")):
             overrides = heads.upstreams | git_overrides(spelled)
             top = None if GAP in command.cwd else checkout.top_of(command.cwd)
-            routes = Routes(top, heads.git, overrides, environ)
+            routes = Routes(git(top) if top else None, overrides)
             options = Options(command.words[2:], _VALUED, abbreviates=True)
             for push in _landings(options, heads.of(command.cwd), routes, spelled):
                 found.setdefault(spelled, []).append(push)
@@ -116,8 +117,7 @@ def of_call(
 
 def to_unknown_branch() -> Push:
     """What merging a pull request amounts to, since only the host knows its base."""
-    routes = Routes(None, Heads({}).git, {}, {})
-    return Push(Command(("git", "push"), GAP), None, GAP, routes, None, False, False)
+    return Push(Command(("git", "push"), GAP), None, GAP, Routes(None, {}), None, False, False)
 
 
 def _landings(

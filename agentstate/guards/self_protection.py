@@ -7,7 +7,7 @@ import os
 from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
-from agentstate.paths.disk import TREE, Write, relative
+from agentstate.paths.disk import TREE, Write, are_nested, relative
 from agentstate.settings import PROJECT_FILE
 
 if TYPE_CHECKING:
@@ -147,13 +147,11 @@ def _shim_files(context: CallContext) -> Iterator[tuple[str, str]]:
         paths = f"{write.path}\n{write.alias}".lower().replace(os.sep, "/")
         is_named = any(f"/{folder}/{_SHIM}" in paths for folder in _SHIM_FOLDERS)
         may_reach = _SHIM in paths or write.content == ""  # Through a link, or by a removal.
-        if is_named or (may_reach and any(_nested(write.path, each) for each in _shims(context))):
+        if is_named or (
+            may_reach and any(are_nested(write.path, each) for each in _shims(context))
+        ):
             where = context.shown(write.path)
             yield "SELF-HOOKS", f"This could remove or disable agentstate's worker in {where}"
-
-
-def _nested(one: str, other: str) -> bool:
-    return relative(one, other) is not None or relative(other, one) is not None
 
 
 def _shims(context: CallContext) -> Iterator[str]:

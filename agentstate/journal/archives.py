@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, cast
 from agentstate.base.errors import InputError
 from agentstate.base.startup import load_json
 from agentstate.git.run import Git, GitError, fields
-from agentstate.git.status import status
+from agentstate.git.status import STAGED, status
 from agentstate.journal import contents, losses, queue
 from agentstate.journal.losses import LostFile, RescueCopy
 from agentstate.store.connection import Store
@@ -76,7 +76,7 @@ def _left_by_git(git: Git, then: dict[str, Any], files: list[LostFile]) -> set[s
         name
         for name, entry in tracked.items()
         if (name not in states and name not in committed)
-        or (states.get(name) == frozenset(["staged"]) and then["staged"].get(name) == entry)
+        or (states.get(name) == STAGED and then["staged"].get(name) == entry)
     }
 
 

@@ -211,8 +211,8 @@ def blobs(git: Git, names: Iterable[str], room: int) -> dict[str, bytes]:
 def only_seem_changed(git: Git, sizes: dict[str, int]) -> set[str]:
     """With its filter off, git cannot compare a filtered file. Only a new size shows a change."""
     filtered = git_status.filtered(git, sizes)
-    index = git_status.index_entries(git, filtered)
-    return {path for path, entry in index.items() if entry.size in (0, sizes[path] & 0xFFFFFFFF)}
+    index = git_status.indexed_sizes(git, filtered)
+    return {path for path, size in index.items() if size in (0, sizes[path] & 0xFFFFFFFF)}
 
 
 def newly_committed(git: Git, head: str, since: float) -> set[str]:

@@ -55,6 +55,11 @@ def relative(path: str, top: str) -> str | None:
     return path[len(prefix) :].replace(os.sep, "/")
 
 
+def are_nested(one: str, other: str) -> bool:
+    """Whether two paths are the same, or either is inside the other."""
+    return relative(one, other) is not None or relative(other, one) is not None
+
+
 def check_length(path: str) -> None:
     if len(path) > MAX_PATH_CHARS:
         raise LimitError(f"it names a path of more than {MAX_PATH_CHARS:,} characters")

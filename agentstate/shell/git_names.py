@@ -7,8 +7,8 @@ import shlex
 
 from agentstate.base.hints import Mapping
 from agentstate.git.checkout import top_of
-from agentstate.git.revisions import resolve
-from agentstate.git.run import Git, GitError
+from agentstate.git.run import Git, GitError, Gits
+from agentstate.git.status import resolve
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import GIT_COMMANDS
 from agentstate.shell.programs import git_key, git_overrides, without_global_options
@@ -22,12 +22,10 @@ class GitNames:
     """`script` holds the commands so far, and is told if git fails."""
 
     def __init__(self, environ: Mapping[str, str], script: Script) -> None:
-        self._environ, self._script = environ, script
-        self._gits: dict[str, Git] = {}
+        self._gits, self._script = Gits(environ), script
 
     def _git(self, directory: str) -> Git:
-        top = (None if GAP in directory else top_of(directory)) or os.sep
-        return self._gits.setdefault(top, Git(top, self._environ))
+        return self._gits((None if GAP in directory else top_of(directory)) or os.sep)
 
     def expand(self, command: Command, plain: Command) -> list[Wrapped]:
         """What an alias starts. `plain` is the command without its global options."""

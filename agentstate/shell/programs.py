@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 _GLOBAL_OPTIONS = {
-    "git": ("-c --git-dir --namespace --config-env --attr-source", "-C --work-tree"),
+    "git": ("-c --git-dir --work-tree --namespace --config-env --attr-source", "-C"),
     "uv": ("--project --cache-dir", "--directory"),
     "poetry": ("-P --project", "-C --directory"),
     "pnpm": ("-F --filter", "-C --dir"),
@@ -53,7 +53,8 @@ def without_global_options(command: Command) -> Command:
     valued, chdir = _GLOBAL_OPTIONS[command.program]
     options = Options(command.arguments, f"{valued} {chdir}", in_order=True)
     cwd = command.cwd
-    for directory in options.values(chdir):
+    # git applies every `-C` before it reads `--work-tree`, wherever that stands.
+    for directory in (*options.values(chdir), *options.values("--work-tree")[-1:]):
         cwd = locate(cwd, directory)
     return command.replace(words=(command.program, *options.operands), cwd=cwd)
 

@@ -25,6 +25,8 @@ def test_checkout_prefers_a_branch_to_a_file_of_that_name(box, repo, ann):
     assert ann.ask("git checkout main && git push -f").verdict == "deny"
     assert ann.ask("git -C . checkout -q main -f; git push -f").verdict == "deny"
     assert ann.ask("git checkout a.py && git push -f").verdict is None
+    assert ann.ask("git symbolic-ref HEAD refs/heads/main && git push -f").verdict == "deny"
+    assert ann.ask("git switch main && git stash branch fix && git push -f").verdict is None
     box.write(".block", {"blocked": ["main", "b.py"]})
     assert ann.ask("git checkout main a.py").verdict is None
     assert ann.ask("git checkout main b.py").verdict == "deny"

@@ -10,6 +10,7 @@ from agentstate.guards import engine
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import decide, reason
 from agentstate.settings import Settings
+from agentstate.store.connection import Store
 
 VAULT = {
     "vault/.block": "",
@@ -30,7 +31,7 @@ class Judgement:
 
 
 class Guards:
-    """The engine on the sandbox's files, with the defaults on and no database."""
+    """The engine on the sandbox's files, with the defaults on and no agents."""
 
     def __init__(self, box):
         self.box, self.is_dry_run = box, True
@@ -57,10 +58,11 @@ class Guards:
         call = clients.load("claude").tool_call(name, freeze(tool_input), None, str(cwd))
         settings = Settings(None, {**self.box.env, **self.env}, os.getcwd())
         cwd = os.path.normpath(self.box.project / cwd)
-        context = CallContext(call, caller, cwd, settings, time.time(), None)
-        context.session_variables = clients.session_variables
-        context.is_dry_run = self.is_dry_run
-        return Judgement(context)
+        with Store(settings.home) as store:
+            context = CallContext(call, caller, cwd, settings, time.time(), store)
+            context.session_variables = clients.session_variables
+            context.is_dry_run = self.is_dry_run
+            return Judgement(context)
 
     def bash(self, command, **options):
         return self.tool("Bash", command=command, **options)

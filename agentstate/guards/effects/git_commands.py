@@ -6,26 +6,26 @@ import os
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_bytes
-from agentstate.base.hints import Callable, Iterator, Mapping, Sequence
+from agentstate.base.hints import Callable, Iterable, Iterator, Mapping, Sequence
 from agentstate.base.record import Record
 from agentstate.git import checkout, layout
 from agentstate.git.pathspecs import has_wildcard
-from agentstate.git.revisions import resolve
 from agentstate.git.run import Git, fields
-from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED
-from agentstate.paths.disk import relative
+from agentstate.git.status import IGNORED, MODIFIED, STAGED, TRACKED, UNTRACKED, resolve
+from agentstate.paths.disk import are_nested, relative
 from agentstate.shell.options import Options, stands_for
 from agentstate.shell.script import GAP
 
 DISCARD, DELETE, STASH = "discard", "delete", "stash"
+TAKING = (DISCARD, DELETE, STASH)
+"""These three take work off the disk."""
 STAGE, UNSTAGE, UNTRACK, COMMIT = "stage", "unstage", "untrack", "commit"
 APPLY_STASH, DROP_STASH = "apply stash", "drop stash"
 SWITCH, MERGE, PICK = "switch", "merge", "pick"
 """These three bring in committed changes, and git refuses them rather than lose any work."""
 EVERY_STASH = "*"
 
-TRACKED = frozenset((STAGED, MODIFIED))
-EVERYTHING = TRACKED | {UNTRACKED, IGNORED}
+EVERYTHING = TRACKED | UNTRACKED | IGNORED
 COMMIT_VALUED = (
     "-m --message -F --file -C --reuse-message -c --reedit-message -t --template --author"
     " --date --fixup --squash --cleanup --trailer"
@@ -93,11 +93,8 @@ class GitLine:
     def value(self, names: str) -> str | None:
         return next(reversed(self.options.values(names)), None)
 
-    def setting(self, key: str) -> str | None:
-        return self._settings[key] if key in self._settings else self.git.settings.get(key)
-
     def is_set(self, key: str, default: bool = False) -> bool:
-        value = self.setting(key)
+        value = self._settings[key] if key in self._settings else self.git.settings.get(key)
         return default if value is None else value.lower() not in _FALSE
 
     def paths(self, operands: Sequence[str]) -> tuple[str, ...]:
@@ -138,10 +135,9 @@ class GitLine:
         if word in ("HEAD", "-") or resolve(self.git, word):
             return True
         path = os.path.normpath(os.path.join(self.directory, word))
-        is_named_like_a_file = os.path.splitext(word)[1][1:].isalpha() and not self.has(
-            "-f --force"
-        )
-        if is_named_like_a_file or relative(path, self.git.top) is None or os.path.lexists(path):
+        if os.path.splitext(word)[1][1:].isalpha() and not self.has("-f --force"):
+            return False
+        if relative(path, self.git.top) is None or os.path.lexists(path):
             return False
         return not (self.has("--ours --theirs") or self.git.run("ls-files", "--", path))
 
@@ -154,13 +150,13 @@ def _stash(line: GitLine) -> Iterator[Operation]:
         message = " ".join(operands) if verb == "save" else line.value("-m --message")
         states, flags = TRACKED, []
         if line.has("-S --staged"):
-            states, flags = frozenset((STAGED,)), ["--staged"]
+            states, flags = STAGED, ["--staged"]
         elif line.has("-a --all"):
             states, flags = EVERYTHING, ["--all"]
         elif line.has("-u --include-untracked"):
-            states, flags = TRACKED | {UNTRACKED}, ["-u"]
+            states, flags = TRACKED | UNTRACKED, ["-u"]
         if line.has("-k --keep-index"):
-            states, flags = states - {STAGED}, [*flags, "--keep-index"]
+            states, flags = states - STAGED, [*flags, "--keep-index"]
         flags += ["-p"] * line.has("-p --patch")
         narrowed = ("stash", "push", *flags, *(("-m", message) if message else ()))
         paths = line.paths(operands) if verb == "push" else ()
@@ -184,29 +180,22 @@ def _reset(line: GitLine) -> Iterator[Operation]:
     if line.has("--hard"):
         yield Operation(DISCARD, TRACKED, (), revision, _RESTORE, afterwards)
     elif line.has("--merge"):
-        yield Operation(DISCARD, frozenset((STAGED,)), (), revision, _RESTORE, afterwards)
+        yield Operation(DISCARD, STAGED, (), revision, _RESTORE, afterwards)
     elif line.has("--keep"):
         yield Operation(SWITCH, revision=revision)
     elif not line.has("--soft"):
         # A revision that is taken for a path matches nothing, which errs toward caution.
         paths = line.paths([word for word in operands if not word.startswith("HEAD")])
-        yield Operation(UNSTAGE, frozenset((STAGED,)), paths)
+        yield Operation(UNSTAGE, STAGED, paths)
 
 
 def _move_to(line: GitLine, revision: str | None, forces: str, creates: str) -> Iterator[Operation]:
     """`checkout` or `switch` with no path."""
     if line.has(forces):
-        made = [
-            word
-            for flag in creates.split()
-            for name in line.options.values(flag)
-            for word in (flag, name)
-        ]
-        target = [
-            *(["--detach"] if line.has("-d --detach") else []),
-            *made,
-            *filter(None, [revision]),
-        ]
+        target = ["--detach"] * line.has("-d --detach")
+        for flag in creates.split():
+            target += (word for name in line.options.values(flag) for word in (flag, name))
+        target += filter(None, [revision])
         afterwards = (line.name, *target) if target else ()
         yield Operation(DISCARD, TRACKED, (), revision, _RESTORE, afterwards)
     elif revision:
@@ -216,14 +205,14 @@ def _move_to(line: GitLine, revision: str | None, forces: str, creates: str) -> 
 def _checkout(line: GitLine) -> Iterator[Operation]:
     creates = "-b -B --orphan"
     operands = line.parse(f"{creates} --conflict")
-    if line.options.has(creates):
+    if line.has(creates):
         yield from _move_to(line, next(iter(operands), None), "-f --force", creates)
         return
     revision, paths = line.revision_and_paths()
     if paths or line.has("-p --patch"):
         sides = [side for side in ("--ours", "--theirs") if line.has(side)]
         narrowed = ("checkout", *sides, *filter(None, [revision]))
-        states = TRACKED if revision else frozenset((MODIFIED,))
+        states = TRACKED if revision else MODIFIED
         yield Operation(DISCARD, states, paths, revision, narrowed)
     else:
         yield from _move_to(line, revision, "-f --force", creates)
@@ -241,27 +230,30 @@ def _restore(line: GitLine) -> Iterator[Operation]:
     if not paths and not line.has("-p --patch"):
         return
     if staged and not line.has("-W --worktree"):
-        yield Operation(UNSTAGE, frozenset((STAGED,)), paths)
+        yield Operation(UNSTAGE, STAGED, paths)
         return
-    flags = [
-        *([f"--source={source}"] if source else []),
-        *(["--staged", "--worktree"] if staged else []),
-    ]
-    states = TRACKED if staged or source else frozenset((MODIFIED,))
+    flags = [f"--source={source}"] * bool(source) + ["--staged", "--worktree"] * staged
+    states = TRACKED if staged or source else MODIFIED
     yield Operation(DISCARD, states, paths, source, ("restore", *flags))
+
+
+def _is_forced(line: GitLine, options: str) -> bool:
+    """Whether a command that cleans would go ahead."""
+    if line.has("-n --dry-run"):
+        return False
+    return line.has(options) or not line.is_set("clean.requireforce", True)
 
 
 def _clean(line: GitLine) -> Iterator[Operation]:
     paths = tuple(line.parse("-e --exclude"))
-    is_forced = line.has("-f --force -i --interactive")
-    if line.has("-n --dry-run") or (not is_forced and line.is_set("clean.requireforce", True)):
+    if not _is_forced(line, "-f --force -i --interactive"):
         return
     flag = "X" if line.has("-X") else "x" if line.has("-x") else ""
-    states = {"X": {IGNORED}, "x": {UNTRACKED, IGNORED}, "": {UNTRACKED}}[flag]
+    states = {"X": IGNORED, "x": UNTRACKED | IGNORED, "": UNTRACKED}[flag]
     is_deep = bool(paths) or line.has("-d")
     yield Operation(
         DISCARD,
-        frozenset(states),
+        states,
         paths or ("",),
         narrowed=("clean", f"-f{flag}"),
         spared=() if flag == "X" else tuple(line.options.values("-e --exclude")),
@@ -307,7 +299,7 @@ def _read_tree(line: GitLine) -> Iterator[Operation]:
 def _checkout_index(line: GitLine) -> Iterator[Operation]:
     paths = tuple(line.parse("--prefix")) or (("",) if line.has("-a --all") else ())
     if paths and line.has("-f --force") and not line.has("--prefix --temp"):
-        yield Operation(DISCARD, frozenset((MODIFIED,)), paths, narrowed=("restore",))
+        yield Operation(DISCARD, MODIFIED, paths, narrowed=("restore",))
 
 
 def _worktree(line: GitLine) -> Iterator[Operation]:
@@ -315,7 +307,7 @@ def _worktree(line: GitLine) -> Iterator[Operation]:
     operands = line.parse()
     if len(operands) != 2 or operands[0] != "remove":
         return
-    states = EVERYTHING if line.has("-f --force") else frozenset((IGNORED,))
+    states = EVERYTHING if line.has("-f --force") else IGNORED
     for top in line.worktrees(operands[1]):
         yield Operation(DISCARD, states, top=top, directory=top, certain=GAP not in operands[1])
 
@@ -323,26 +315,23 @@ def _worktree(line: GitLine) -> Iterator[Operation]:
 def _sparse_checkout(line: GitLine) -> Iterator[Operation]:
     """`clean` deletes the directories outside the cone. `set` deletes what is ignored in them."""
     verb, *cone = line.parse() or [""]
-    if verb == "clean" and not line.has("-n --dry-run"):
-        if line.has("-f --force") or not line.is_set("clean.requireforce", True):
-            # A git that has no such command, or a checkout that is not sparse, lists nothing.
-            listed = line.git.run(line.name, verb, "--dry-run", statuses=(0, 128, 129))
-            names = (
-                each.removeprefix("Would remove ") for each in os.fsdecode(listed).splitlines()
-            )
-            if paths := tuple(f":(top,literal){name}" for name in names):
-                yield Operation(DISCARD, EVERYTHING, paths)
+    if verb == "clean" and _is_forced(line, "-f --force"):
+        # A git that has no such command, or a checkout that is not sparse, lists nothing.
+        listed = os.fsdecode(line.git.run(line.name, verb, "--dry-run", statuses=(0, 128, 129)))
+        if paths := literally(each.removeprefix("Would remove ") for each in listed.splitlines()):
+            yield Operation(DISCARD, EVERYTHING, paths)
     elif verb == "set" and not line.has("--no-cone --stdin"):
         tracked = fields(line.git.run("ls-tree", "-r", "-d", "-z", "--name-only", "HEAD"))
         here = relative(line.directory, line.git.top) or ""
         kept = [os.path.normpath(os.path.join(here, name)) for name in cone]
-        leaving = [
-            name
-            for name in tracked
-            if all(relative(name, each) is None and relative(each, name) is None for each in kept)
-        ]
-        if paths := tuple(f":(top,literal){name}" for name in leaving):
-            yield Operation(DISCARD, frozenset((IGNORED,)), paths)
+        leaving = (name for name in tracked if not any(are_nested(name, each) for each in kept))
+        if paths := literally(leaving):
+            yield Operation(DISCARD, IGNORED, paths)
+
+
+def literally(paths: Iterable[str]) -> tuple[str, ...]:
+    """Pathspecs for paths that start at the top of the checkout."""
+    return tuple(f":(top,literal){path}" for path in paths)
 
 
 def _integrate(line: GitLine) -> Iterator[Operation]:
@@ -356,10 +345,10 @@ def _integrate(line: GitLine) -> Iterator[Operation]:
     if line.has("--abort --skip"):
         if line.name != "pull" and layout.is_in_progress(line.git.top, line.name):
             # A rebase resets hard. The others keep changes that were never staged.
-            states = TRACKED if line.name == "rebase" else frozenset((STAGED,))
+            states = TRACKED if line.name == "rebase" else STAGED
             yield Operation(DISCARD, states)
     elif line.has("--continue"):
-        yield Operation(COMMIT, frozenset((STAGED,)))
+        yield Operation(COMMIT, STAGED)
     elif line.name in ("cherry-pick", "revert"):
         yield from (Operation(PICK, revision=word) for word in operands)
     elif line.name != "am" and not line.has("--quit --edit-todo --show-current-patch"):
@@ -415,14 +404,14 @@ def _autostashes(line: GitLine, rebases: bool) -> bool:
 
 def _add(line: GitLine) -> Iterator[Operation]:
     paths = line.paths(line.parse("--chmod"))
-    only_tracked = line.has("-u --update -p --patch --renormalize")
-    if not line.has("-n --dry-run -N --intent-to-add --refresh") and (
-        paths or only_tracked or line.has("-A --all --no-ignore-removal")
-    ):
-        states = {MODIFIED} if only_tracked else {MODIFIED, UNTRACKED}
-        states |= {IGNORED} if line.has("-f --force") and not only_tracked else set()
-        narrowed = ("add", "-f") if IGNORED in states else ("add",)
-        yield Operation(STAGE, frozenset(states), paths, narrowed=narrowed)
+    if line.has("-n --dry-run -N --intent-to-add --refresh"):
+        return
+    if line.has("-u --update -p --patch --renormalize"):
+        yield Operation(STAGE, MODIFIED, paths, narrowed=("add",))
+    elif paths or line.has("-A --all --no-ignore-removal"):
+        force = ("-f",) * line.has("-f --force")
+        states = MODIFIED | UNTRACKED | IGNORED if force else MODIFIED | UNTRACKED
+        yield Operation(STAGE, states, paths, narrowed=("add", *force))
 
 
 def _commit(line: GitLine) -> Iterator[Operation]:
@@ -439,7 +428,7 @@ def _commit(line: GitLine) -> Iterator[Operation]:
     if paths:
         yield Operation(COMMIT, TRACKED, paths, narrowed=tuple(narrowed))
     if line.has("-i --include") or not (paths or line.has("-o --only")):
-        states = TRACKED if line.has("-a --all") else frozenset((STAGED,))
+        states = TRACKED if line.has("-a --all") else STAGED
         # With no file of one's own to name, `--only` changes just the message.
         afterwards = (*narrowed, "--only") if line.has("--amend --allow-empty") else ()
         yield Operation(COMMIT, states, narrowed=tuple(narrowed), afterwards=afterwards)

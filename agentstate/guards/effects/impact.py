@@ -10,9 +10,8 @@ from agentstate.base.lazy import cached_property
 from agentstate.base.record import Record
 from agentstate.git import status as git_status
 from agentstate.git.pathspecs import Pathspecs, is_ignored_by, with_parents
-from agentstate.git.revisions import resolve
 from agentstate.git.run import GitError, Gits
-from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, FileStatus
+from agentstate.git.status import IGNORED, MODIFIED, STAGED, UNTRACKED, FileStatus, resolve
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects import operations
 from agentstate.guards.effects.git_commands import Operation
@@ -36,6 +35,11 @@ class Effect(Record):
         kind = TREE if file.path.endswith("/") else FILE
         return Write(self.path(file).rstrip("/"), kind, certain=self.operation.certain)
 
+    @property
+    def trees(self) -> list[Write]:
+        """The nested repositories and ignored directories among its files."""
+        return [self.write(file) for file in self.files if file.path.endswith("/")]
+
 
 class Impact:
     """Worked out only as far as it is asked for, with one `git status` for each checkout.
@@ -58,31 +62,23 @@ class Impact:
         self._script, self._removed, self.git = script or Script(), removed, git
         self._disk, self._warnings = disk, warnings
         self._statuses: dict[str, list[FileStatus]] = {}
-        self._outcomes: dict[str, list[Effect]] = {}
+        self._followed: set[str] = set()
+        self._outcomes: list[Effect] = []
 
     def writes(self) -> list[Write]:
         """What the git commands that name no path would change on disk."""
-        found = [
-            each.write(file)
-            for each in self._outcomes_of(_changes_unnamed_files)
-            for file in each.files
-        ]
-        for operation in self.operations:
-            if (
-                operation.revision
-                and operation.action != do.DROP_STASH
-                and not any(operation.pathspecs)
-            ):
-                # Whether to take committed changes to a guarded file is for a person to say.
-                certain = operation.certain and operation.action in (do.DISCARD, do.APPLY_STASH)
-                try:
-                    paths = self._brought_in(operation)
-                except GitError as error:
-                    self.fail(operation.top, error)
-                    continue
-                found += (
-                    Write(os.path.join(operation.top, path), certain=certain) for path in paths
-                )
+        unnamed = self._outcomes_of(_changes_unnamed_files)
+        found = [each.write(file) for each in unnamed for file in each.files]
+        for each in self.operations:
+            if each.action == do.DROP_STASH or any(each.pathspecs):
+                continue
+            # Whether to take committed changes to a guarded file is for a person to say.
+            certain = each.certain and each.action in (do.DISCARD, do.APPLY_STASH)
+            try:
+                paths = self._brought_in(each)
+                found += (Write(os.path.join(each.top, path), certain=certain) for path in paths)
+            except GitError as error:
+                self.fail(each.top, error)
         return found
 
     def staged(self) -> list[Write]:
@@ -114,12 +110,9 @@ class Impact:
             return None
         new = self._brought_in(operation, only_new=True)
         in_the_way = (path for path in new if os.path.lexists(os.path.join(operation.top, path)))
-        if not (pathspecs := tuple(f":(top,literal){path}" for path in in_the_way)):
+        if not (paths := do.literally(in_the_way)):
             return None
-        states = frozenset((IGNORED,))
-        return operation.replace(
-            action=do.DISCARD, states=states, pathspecs=pathspecs, revision=None
-        )
+        return operation.replace(action=do.DISCARD, states=IGNORED, pathspecs=paths, revision=None)
 
     def _read(self, text: str, directory: str) -> Script:
         return read(text, directory, self.git.environ, self._disk)
@@ -130,14 +123,10 @@ class Impact:
 
     def known_to_be_reverted(self) -> list[str]:
         """The files that it discards or stashes, as far as that has been worked out already."""
-        known = [each for outcomes in self._outcomes.values() for each in outcomes]
-        taking = (
-            each for each in known if each.operation.action in (do.DISCARD, do.DELETE, do.STASH)
-        )
         return [
             each.path(file)
-            for each in taking
-            if not each.operation.is_temporary
+            for each in self._outcomes
+            if each.operation.action in do.TAKING and not each.operation.is_temporary
             for file in each.files
         ]
 
@@ -159,18 +148,15 @@ class Impact:
             self._warnings.append(f"uncommitted files could not be checked: {error}")
 
     def _outcomes_of(self, is_wanted: Callable[[Operation], bool]) -> list[Effect]:
-        found: list[Effect] = []
         # `git clean -ff` can add the operations of other checkouts as this goes.
         for operation in self.operations:
-            if is_wanted(operation) and operation.top not in self._outcomes:
-                self._outcomes[operation.top] = []
+            if is_wanted(operation) and operation.top not in self._followed:
+                self._followed.add(operation.top)
                 try:
-                    self._outcomes[operation.top] = list(self._follow(operation.top))
+                    self._outcomes += list(self._follow(operation.top))
                 except GitError as error:
                     self.fail(operation.top, error)
-        for outcomes in self._outcomes.values():
-            found += (each for each in outcomes if is_wanted(each.operation))
-        return found
+        return [each for each in self._outcomes if is_wanted(each.operation)]
 
     def _follow(self, top: str) -> Iterator[Effect]:
         """Each operation sees the index as the ones before it leave it.
@@ -184,20 +170,15 @@ class Impact:
             outcome = self._outcome(operation, files)
             yield outcome
             if operation.action in (do.STAGE, do.UNSTAGE, do.UNTRACK) and operation.certain:
-                files.update(
-                    (file.path, _restaged(file, operation.action)) for file in outcome.files
-                )
+                files |= {file.path: _restaged(file, operation.action) for file in outcome.files}
             if operation.removes_repositories:
-                inner = (outcome.path(file)[:-1] for file in outcome.files if file.path[-1] == "/")
-                trees = [Write(path, TREE) for path in inner]
-                self.operations.extend(
-                    each for each in operations.of_deletes(trees, self._disk) if each.top != top
-                )
+                deletes = operations.of_deletes(outcome.trees, self._disk)
+                self.operations.extend(each for each in deletes if each.top != top)
 
     def _outcome(self, operation: Operation, files: Mapping[str, FileStatus]) -> Effect:
         specs = Pathspecs(operation.pathspecs, operation.top, operation.directory)
         matched = [file for file in files.values() if specs.matches(file.path)]
-        if IGNORED in operation.states:
+        if operation.states & IGNORED:
             matched += _inside_ignored(operation, specs.plain, files)
         taken = [file for file in matched if file.states & operation.states]
         if operation.action == do.DISCARD and operation.revision:
@@ -232,7 +213,7 @@ class Impact:
         parents = {os.path.dirname(file.path) for file in taken} - {here}
         tracked = {here, *git_status.committed_directories(self.git(top), parents)}
         for file in files.values():
-            if STAGED in file.states:
+            if file.states & STAGED:
                 tracked.update(with_parents(file.path))
         return [file for file in taken if os.path.dirname(file.path) in tracked]
 
@@ -249,13 +230,11 @@ class Impact:
             ends = [git_status.commit_of(git, "HEAD"), resolve(git, revision)]
         if not (ends[0] and ends[1]):
             return []
-        paths = git_status.differing(
-            git, ends[0], ends[1], from_fork=operation.action == do.MERGE, only_new=only_new
-        )
-        if operation.action == do.APPLY_STASH and (
-            new := git_status.commit_of(git, f"{ends[1]}^3")
-        ):
-            paths += git_status.differing(git, new)
+        is_merge = operation.action == do.MERGE
+        paths = git_status.differing(git, ends[0], ends[1], from_fork=is_merge, only_new=only_new)
+        if operation.action == do.APPLY_STASH:
+            untracked = git_status.commit_of(git, f"{ends[1]}^3")
+            paths += git_status.differing(git, untracked) if untracked else ()
         return paths
 
 
@@ -272,8 +251,8 @@ def _inside_ignored(
     """
     for path in named:
         parents = (files.get(f"{parent}/") for parent in with_parents(os.path.dirname(path)))
-        directory = next((each for each in parents if each and IGNORED in each.states), None)
-        if directory and operation.subcommand == "clean" and operation.states == {IGNORED}:
+        directory = next((each for each in parents if each and each.states & IGNORED), None)
+        if directory and operation.subcommand == "clean" and operation.states == IGNORED:
             yield directory
         elif directory and os.path.lexists(whole := os.path.join(operation.top, path)):
             is_directory = os.path.isdir(whole) and not os.path.islink(whole)
@@ -300,7 +279,7 @@ def _is_checkout(top: str, directory: str) -> bool:
 
 def _restaged(file: FileStatus, action: str) -> FileStatus:
     if action == do.STAGE:
-        return file.replace(states=frozenset((STAGED,)))
+        return file.replace(states=STAGED)
     if action == do.UNTRACK:
-        return file.replace(states=file.states | {UNTRACKED})
-    return file.replace(states=frozenset((UNTRACKED if file.is_new else MODIFIED,)))
+        return file.replace(states=file.states | UNTRACKED)
+    return file.replace(states=UNTRACKED if file.is_new else MODIFIED)

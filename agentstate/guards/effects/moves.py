@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from agentstate.base.hints import Callable, Iterator
+from agentstate.base.hints import Callable, Iterable, Iterator
 from agentstate.base.record import Record
 from agentstate.git.checkout import current_branch, top_of
 from agentstate.git.run import Git
@@ -57,19 +57,16 @@ class Move(Record):
 def of_script(script: Script, git_in: Callable[[str], Git]) -> Iterator[Move]:
     """In order. Raises GitError if git was needed to tell what a command means, and failed."""
     heads: dict[str, _Head] = {}
+    moves: Iterable[Move]
     for command, line in git_lines(script, git_in):
-        if line:
-            top, reader = line.git.top, _READERS.get(line.name)
+        if line and line.name in _READERS:
+            top = line.git.top
+            moves = _READERS[line.name](line, heads.setdefault(top, _Head(top)))
         elif command.program in _SWITCHING_PROGRAMS and GAP not in command.cwd:
-            top, reader = top_of(command.cwd) or "", None
+            top = top_of(command.cwd) or ""
+            moves = _by_other_program(command, heads.setdefault(top, _Head(top))) if top else ()
         else:
             continue
-        if top and top not in heads:
-            heads[top] = _Head(top)
-        if line:
-            moves = reader(line, heads[top]) if reader else iter(())
-        else:
-            moves = _by_other_program(command, heads[top]) if top else iter(())
         for move in moves:
             is_certain = move.certain and command.certain
             yield move.replace(top=move.top or top, command=command, certain=is_certain)

@@ -9,38 +9,16 @@ from agentstate.base.hints import Callable, Iterable, Iterator
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import worktrees
 from agentstate.git.run import Git
-from agentstate.git.status import IGNORED, UNTRACKED
-from agentstate.guards.effects.git_commands import (
-    COMMIT,
-    DELETE,
-    DISCARD,
-    EVERYTHING,
-    STAGE,
-    SUBCOMMANDS,
-    TRACKED,
-    UNSTAGE,
-    UNTRACK,
-    GitLine,
-    Operation,
-    run_in_submodules,
-)
+from agentstate.git.status import IGNORED, TRACKED, UNTRACKED
+from agentstate.guards.effects import git_commands as do
+from agentstate.guards.effects.git_commands import GitLine, Operation
 from agentstate.paths.disk import FILE, TREE, Disk, Write, relative
 from agentstate.shell.options import Options
-from agentstate.shell.programs import git_overrides
-from agentstate.shell.script import GAP, Command, Script, locate
+from agentstate.shell.programs import git_overrides, without_global_options
+from agentstate.shell.script import GAP, Command, Script, filled
 
-_GLOBAL_OPTIONS = "-c -C --git-dir --work-tree --namespace --config-env --attr-source"
-_UNCHECKED_TESTS = (
-    "-mtime",
-    "-mmin",
-    "-atime",
-    "-ctime",
-    "-newer",
-    "-size",
-    "-perm",
-    "-user",
-    "-regex",
-)
+_UNCHECKED_TESTS = ("-mtime", "-mmin", "-atime", "-ctime", "-newer", "-size", "-perm", "-user",
+    "-regex")  # fmt: skip
 _FILE_LISTS = frozenset(("--name-only", "--name-status", "ls-files", "--porcelain", "-rl", "find"))
 _MAKE_CHECKOUTS = (["clone"], ["init"], ["worktree", "add"])
 
@@ -52,9 +30,9 @@ def of_git(
     for command, line in git_lines(script, git_in):
         if line is None:
             yield from _beside_git(command, script)
-        elif line.name in SUBCOMMANDS:
+        elif line.name in do.SUBCOMMANDS:
             yield from _placed(line, command)
-            for text, submodule in run_in_submodules(line):
+            for text, submodule in do.run_in_submodules(line):
                 yield from of_git(read(text, submodule), git_in, read)
 
 
@@ -72,14 +50,11 @@ def git_lines(
         if command.program != "git":
             yield command, None
             continue
-        options = Options(command.arguments, _GLOBAL_OPTIONS, in_order=True)
-        words = options.operands
+        plain = without_global_options(command)
+        words, directory = list(plain.arguments), plain.cwd
         makes_checkout |= any(words[: len(each)] == each for each in _MAKE_CHECKOUTS)
         if not words or words[1:2] in (["--help"], ["-h"]):
             continue
-        directory = command.cwd
-        for word in (*options.values("-C"), *options.values("--work-tree")[-1:]):
-            directory = locate(directory, word)
         is_certain = command.certain and GAP not in directory
         if GAP in directory:
             directory = os.path.dirname(directory.partition(GAP)[0]) or script.commands[0].cwd
@@ -97,11 +72,10 @@ def git_lines(
 def _has_listed_files(command: Command, script: Script) -> bool:
     """Tells `git checkout $(git diff --name-only)` from `git checkout $commit`."""
     sources = script.unknowns.within("".join(command.words)).values()
-    return any(
-        source.exact or not all(_FILE_LISTS.isdisjoint(each.words) for each in script.commands)
-        for source in sources
-        if "checkout" in command.words or "reset" in command.words
-    )
+    if not sources or {"checkout", "reset"}.isdisjoint(command.words):
+        return False
+    lists_files = any(_FILE_LISTS.intersection(each.words) for each in script.commands)
+    return lists_files or any(source.exact for source in sources)
 
 
 def _beside_git(command: Command, script: Script) -> Iterator[Operation]:
@@ -114,13 +88,15 @@ def _beside_git(command: Command, script: Script) -> Iterator[Operation]:
     operands, directory = Options(command.arguments).operands, os.path.realpath(command.cwd)
     if command.program == "mv":
         if sources := tuple(f":(literal){word}" for word in operands[:-1] if GAP not in word):
-            yield Operation(UNTRACK, TRACKED, sources, top=top, directory=directory)
+            yield Operation(do.UNTRACK, TRACKED, sources, top=top, directory=directory)
     elif any(word.startswith(GAP) for word in operands):
         for words in (each[each.index("ls-files") + 1 :] for each in gits if "ls-files" in each):
             listing = Options(words, "-x --exclude -X --exclude-from", abbreviates=True)
             paths = tuple(map(_widened, listing.operands)) or (".",)
             if states := _listed_states(listing):
-                yield Operation(DISCARD, states, paths, top=top, directory=directory, certain=False)
+                yield Operation(
+                    do.DISCARD, states, paths, top=top, directory=directory, certain=False
+                )
 
 
 def _listed_states(listing: Options) -> frozenset[str]:
@@ -129,8 +105,8 @@ def _listed_states(listing: Options) -> frozenset[str]:
     if not listing.has("-o --others"):
         return states
     if not listing.has("--exclude-standard"):
-        return states | {UNTRACKED, IGNORED}
-    return states | {IGNORED if listing.has("-i --ignored") else UNTRACKED}
+        return states | UNTRACKED | IGNORED
+    return states | (IGNORED if listing.has("-i --ignored") else UNTRACKED)
 
 
 def is_guess(command: Command) -> bool:
@@ -141,8 +117,9 @@ def is_guess(command: Command) -> bool:
 
 
 def _placed(line: GitLine, command: Command) -> Iterator[Operation]:
-    for operation in SUBCOMMANDS[line.name](line):
-        if operation.action in (STAGE, UNSTAGE, COMMIT) and "GIT_INDEX_FILE" in command.environment:
+    has_own_index = "GIT_INDEX_FILE" in command.environment
+    for operation in do.SUBCOMMANDS[line.name](line):
+        if operation.action in (do.STAGE, do.UNSTAGE, do.COMMIT) and has_own_index:
             continue
         has_gaps = any(GAP in word for word in operation.pathspecs)
         yield operation.replace(
@@ -156,9 +133,7 @@ def _placed(line: GitLine, command: Command) -> Iterator[Operation]:
 
 def _widened(pathspec: str) -> str:
     """A pattern for whatever the unknown parts of a path may turn out to be."""
-    head, *rest = pathspec.split(GAP)
-    pattern = head + "".join("*" + piece[1:] for piece in rest)
-    return f":/{pattern}" if rest and not head else pattern
+    return ":/" * pathspec.startswith(GAP) + filled(pathspec, "*")
 
 
 def of_deletes(writes: Iterable[Write], disk: Disk) -> Iterator[Operation]:
@@ -180,7 +155,9 @@ def of_deletes(writes: Iterable[Write], disk: Disk) -> Iterator[Operation]:
                 paths.setdefault((around, write.certain), []).append(name)
     for (top, certain), names in paths.items():
         pathspecs = tuple(f":(literal){name}" for name in dict.fromkeys(names))
-        yield Operation(DELETE, EVERYTHING, pathspecs, top=top, directory=top, certain=certain)
+        yield Operation(
+            do.DELETE, do.EVERYTHING, pathspecs, top=top, directory=top, certain=certain
+        )
 
 
 def _checkouts_in(directory: str, around: str | None, disk: Disk) -> list[str]:

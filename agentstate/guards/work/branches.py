@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from agentstate.base.hints import Iterator
-from agentstate.base.text import count, one_line
+from agentstate.base.text import first_few, one_line
 from agentstate.events import Agent
 from agentstate.git.checkout import current_branch, project_of
-from agentstate.git.revisions import resolve
-from agentstate.git.status import commit_of
+from agentstate.git.status import commit_of, resolve
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects.moves import AMEND, DELETE, REBASE, RENAME, RESET, SWITCH, Move
-from agentstate.guards.findings import HIGH, Finding
+from agentstate.guards.findings import Finding
 from agentstate.guards.losses import orphaned
-from agentstate.guards.work.company import Company, names, names_are
+from agentstate.guards.work.company import Company, names, names_are, stop
 from agentstate.guards.work.safe_ways import SafeWays
 from agentstate.journal import commits
 from agentstate.shell.script import GAP
@@ -53,11 +52,12 @@ class _Objection:
         if not (workers := self._workers()):
             return None
         branch = current_branch(move.top)
+        place = "this checkout" if move.top == self._context.caller.worktree else move.top
         what = (
-            f"take {self._checkout()} off {one_line(branch, 100) if branch else 'its commit'},"
+            f"take {one_line(place, 200)} off {one_line(branch, 100) if branch else 'its commit'},"
             f" and {names_are(workers)} working on it there."
         )
-        return self._finding("OTHERS-BRANCH", what, self._ways.own_worktree())
+        return stop("OTHERS-BRANCH", what, self._ways.own_worktree(), is_certain=move.certain)
 
     def _workers(self) -> list[Agent]:
         """The other sessions at work here. One that has committed and left counts for a while."""
@@ -92,7 +92,7 @@ class _Objection:
             f"{move.kind} {one_line(move.branch, 100)}, on which {names_are(holders)} working in"
             f" {one_line(holders[0].worktree or '', 200)}."
         )
-        return self._finding("OTHERS-BRANCH", what, self._ways.other_name())
+        return stop("OTHERS-BRANCH", what, self._ways.other_name(), is_certain=move.certain)
 
     def to_dropping(self) -> Finding | None:
         move, company, caller = self._move, self._company, self._context.caller
@@ -112,14 +112,13 @@ class _Objection:
         dropped = self._rewritten() if is_shared else orphaned(self._git, move, self._moved())
         if not (theirs := [commit for commit in dropped if commit in makers]):
             return None
-        which = f"commit {theirs[0][:7]}" + (
-            f" and {count(len(theirs) - 1, 'other')}" if theirs[1:] else ""
-        )
+        which = first_few([f"commit {each[:7]}" for each in theirs], 1)
         verb = {RESET: "drop", DELETE: "drop", AMEND: "amend", REBASE: "rewrite"}[move.kind]
         what = f"{verb} {which}, which {names(makers[each] for each in theirs)} made."
         own = [each[:12] for each in dropped if each in made and made[each].agent == caller.key]
         way_out = self._ways.keeping_history(own) if is_shared else self._ways.other_name()
-        return self._finding("OTHERS-COMMIT", what, way_out, GAP not in (move.target or ""))
+        is_certain = move.certain and GAP not in (move.target or "")
+        return stop("OTHERS-COMMIT", what, way_out, is_certain=is_certain)
 
     def _moved(self) -> list[str]:
         return [each.branch for each in self._context.moves if each.kind != SWITCH and each.branch]
@@ -127,10 +126,10 @@ class _Objection:
     def _rewritten(self) -> list[str]:
         """The commits that would leave the branch, newest first."""
         move, git = self._move, self._git
-        if move.kind == AMEND:
-            return list(filter(None, [commit_of(git, move.tip)]))
         if not (tip := commit_of(git, move.tip)):
             return []
+        if move.kind == AMEND:
+            return [tip]
         target = resolve(git, move.target) if move.target and GAP not in move.target else None
         may_fetch = any(not _FETCHING.isdisjoint(each.words) for each in self._context.commands)
         if target and move.is_catching_up and not may_fetch and not self._listed(target, tip):
@@ -143,13 +142,3 @@ class _Objection:
 
     def _listed(self, tip: str, *kept: str) -> list[str]:
         return self._git.run("rev-list", tip, "--not", *kept).decode().split()
-
-    def _finding(self, rule: str, what: str, way_out: str, is_known: bool = True) -> Finding:
-        if self._move.certain and is_known:
-            return Finding(rule, HIGH, f"This would {what} {way_out}")
-        unsure = "What it acts on is known only once it runs, so name that."
-        return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what} {unsure}", ask=True)
-
-    def _checkout(self) -> str:
-        top = self._move.top
-        return "this checkout" if top == self._context.caller.worktree else one_line(top, 200)

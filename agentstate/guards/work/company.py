@@ -1,4 +1,4 @@
-"""The other agents on this machine, as the guards on their work see them."""
+"""The other agents on this machine, as the guards on their work see them and speak of them."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from agentstate.agents import liveness, registry
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterable, Sequence
 from agentstate.base.lazy import cached_property, load
+from agentstate.base.text import first_few
 from agentstate.base.times import MINUTE
 from agentstate.events import Agent
 from agentstate.guards.context import CallContext
+from agentstate.guards.findings import HIGH, Finding
 from agentstate.journal import tables
 from agentstate.journal.owners import Owners
 from agentstate.store.connection import Store
@@ -84,11 +86,19 @@ class Company:
         return self._now - moment <= RECENTLY
 
 
+def stop(rule_id: str, what: str, way_out: str, *, is_certain: bool = True) -> Finding:
+    """A call that would do `what` is denied. One that only may is put to the person."""
+    if is_certain:
+        return Finding(rule_id, HIGH, f"This would {what} {way_out}")
+    unsure = "What it acts on is known only once it runs, so name that."
+    return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what} {unsure}", ask=True)
+
+
 def names(agents: Iterable[Agent]) -> str:
     """`@api`, `@api and @web`, or `@api, @web and 2 more`."""
     *first, last = labels = list(dict.fromkeys(map(registry.label, agents)))
     if len(labels) > 3:
-        return f"{', '.join(labels[:2])} and {len(labels) - 2} more"
+        return first_few(labels, 2)
     return f"{', '.join(first)} and {last}" if first else last
 
 

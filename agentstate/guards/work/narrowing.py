@@ -4,30 +4,21 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
-from agentstate.base.text import count, one_line, shell_line, size
+from agentstate.base.hints import Iterable, Sequence
+from agentstate.base.text import count, first_few, one_line, shell_line, size
 from agentstate.git.checkout import top_of
 from agentstate.git.layout import is_in_progress
 from agentstate.git.pathspecs import has_wildcard, with_parents
-from agentstate.git.status import IGNORED, STAGED, UNTRACKED, FileStatus
+from agentstate.git.status import STAGED, UNKNOWN_TO_GIT, UNTRACKED, FileStatus
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects.git_commands import Operation
+from agentstate.guards.effects.impact import Effect
 from agentstate.shell.script import GAP, filled
-
-if TYPE_CHECKING:
-    from agentstate.guards.effects.impact import Effect
-
 
 _PATHS_BYTES = 400
 """A finding is cut at 1,500 bytes, and a command may list the paths twice."""
 _WAIT = "Ask them to commit first, or work in a worktree of your own."
-
-
-def some(names: Sequence[str], limit: int, noun: str, nouns: str = "") -> str:
-    """`a, b and 3 more files`."""
-    rest = count(len(names) - limit, f"more {noun}", nouns and f"more {nouns}")
-    return ", ".join(names[:limit]) + (f" and {rest}" if len(names) > limit else "")
 
 
 def advice(
@@ -43,19 +34,18 @@ def advice(
     if shared:
         names = [one_line(context.shown(outcome.path(file)), 60) for file in shared]
         sentences.append(
-            f"No command takes only your part of {some(names, 2, 'file')}:"
+            f"No command takes only your part of {first_few(names, 2, 'file')}:"
             f" you both changed {'it' if len(names) == 1 else 'them'}."
         )
-    if operation.action == do.COMMIT and any(
-        is_in_progress(operation.top, name) for name in ("merge", "cherry-pick")
-    ):
-        if any(STAGED in file.states for file in theirs):
+    is_merging = any(is_in_progress(operation.top, name) for name in ("merge", "cherry-pick"))
+    if operation.action == do.COMMIT and is_merging:
+        if any(file.states & STAGED for file in theirs):
             sentences.append("git cannot commit only some files here, so unstage theirs first.")
             return " ".join(sentences)
         operation = operation.replace(
             action=do.STAGE, narrowed=("add",), afterwards=operation.narrowed
         )
-    if operation.revision and any(file.states <= {UNTRACKED, IGNORED} for file in theirs):
+    if operation.revision and any(file.states <= UNKNOWN_TO_GIT for file in theirs):
         operation = operation.replace(narrowed=(), afterwards=())  # The commit has such a file too.
     if not (operation.narrowed or operation.afterwards or operation.action == do.DELETE):
         return " ".join((*sentences, "No form of this command leaves their files alone.", _WAIT))
@@ -69,12 +59,9 @@ def advice(
         sentences.append(
             f"You have {count(left_out, 'more file')} than fit here: see agentstate changes."
         )
-    scope = "your other files" if shared else "your files"
-    lead = (
-        f"To do the same to {scope} alone"
-        if mine and not operation.is_temporary
-        else "To leave theirs alone"
-    )
+    lead = "To leave theirs alone"
+    if mine and not operation.is_temporary:
+        lead = f"To do the same to your {'other files' if shared else 'files'} alone"
     return " ".join((*sentences, f"{lead}, run: `{' && '.join(steps)}`"))
 
 
@@ -86,19 +73,14 @@ def _steps(
 ) -> tuple[list[str], int]:
     """The commands, and how many files they had no space for."""
     wanted = {file.path for file in mine}
-    unknown_to_git = {file.path for file in status if file.states <= {UNTRACKED, IGNORED}}
-    if (
-        operation.action == do.DISCARD
-        and UNTRACKED not in operation.states
-        and IGNORED not in operation.states
-    ):
+    unknown_to_git = {file.path for file in status if file.states <= UNKNOWN_TO_GIT}
+    if operation.action == do.DISCARD and not operation.states & UNKNOWN_TO_GIT:
         wanted -= unknown_to_git
     if not wanted or not (operation.narrowed or operation.action == do.DELETE):
         return [], 0
     if operation.action == do.DELETE:
-        paths, left_out = _fitting(
-            {path: 1 for path in wanted if os.path.lexists(os.path.join(operation.top, path))}
-        )
+        present = (path for path in wanted if os.path.lexists(os.path.join(operation.top, path)))
+        paths, left_out = _fitting(dict.fromkeys(present, 1))
         words = [shell_line(context.shown(os.path.join(operation.top, path))) for path in paths]
         return [" ".join(("rm", "--", *words))] if words else [], left_out
     groups = dict.fromkeys(wanted, 1)
@@ -111,11 +93,8 @@ def _steps(
         return [], left_out
     steps = [git_line(context, operation.top, operation.narrowed, paths)]
     # The denied call may have been about to add them, and git takes no path that it has not seen.
-    if (
-        operation.action in (do.COMMIT, do.STASH)
-        and UNTRACKED not in operation.states
-        and wanted & unknown_to_git
-    ):
+    needs_adding = wanted & unknown_to_git and not operation.states & UNTRACKED
+    if operation.action in (do.COMMIT, do.STASH) and needs_adding:
         steps.insert(0, git_line(context, operation.top, ("add",), paths))
     if operation.action == do.STASH and (removed := _removed(operation.top, status, paths)):
         steps.insert(0, git_line(context, operation.top, ("restore", "--staged"), removed))
@@ -124,26 +103,17 @@ def _steps(
 
 def _removed(top: str, status: Sequence[FileStatus], paths: Sequence[str]) -> list[str]:
     """Those that `git rm` or `git mv` took out of the index, which `git stash` cannot be given."""
-    staged = {file.path for file in status if file.states == {STAGED} and not file.is_new}
-    return [
-        path for path in paths if path in staged and not os.path.lexists(os.path.join(top, path))
-    ]
+    staged = {file.path for file in status if file.states == STAGED and not file.is_new}
+    return [path for path in paths if path in staged and not os.path.lexists(f"{top}/{path}")]
 
 
 def _by_directory(wanted: set[str], changed: Iterable[str]) -> dict[str, int]:
     """The highest directories in which no other file is changed, with how many files each has."""
-    others = {
-        parent
-        for path in changed
-        if path not in wanted
-        for parent in with_parents(path.rstrip("/"))
-    }
+    others = {parent for path in set(changed) - wanted for parent in with_parents(path.rstrip("/"))}
     groups: dict[str, int] = {}
     for path in wanted:
-        highest = [each for each in with_parents(path) if each and each not in others][-1:] or [
-            path
-        ]
-        groups[highest[0]] = groups.get(highest[0], 0) + 1
+        free = [path, *(each for each in with_parents(path) if each and each not in others)]
+        groups[free[-1]] = groups.get(free[-1], 0) + 1
     return groups
 
 

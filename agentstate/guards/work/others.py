@@ -47,9 +47,8 @@ def judge(context: CallContext) -> Iterator[Finding]:
 def _may_take_files(context: CallContext) -> bool:
     if not context.may_take_work:
         return False
-    removed = [write for write in context.named_writes if write.removes]
+    removed, gits = context.removals, context.git_commands
     directories = {os.path.dirname(write.path) for write in removed}
-    gits = [command for command in context.commands if command.program == "git"]
     directories.update(command.cwd for command in gits)
     # Such calls may reach other checkouts, and a gap makes a directory unknown.
     if (

@@ -6,14 +6,13 @@ import os
 
 from agentstate.base.files import read_bytes
 from agentstate.base.hints import Iterator
-from agentstate.base.text import one_line, shell_line
+from agentstate.base.text import first_few, one_line, shell_line
 from agentstate.claims.claims import lineage
 from agentstate.events import Agent
 from agentstate.git.checkout import place_of
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names
-from agentstate.guards.work.narrowing import some
 from agentstate.journal.lines import MAX_TEXT_BYTES
 from agentstate.journal.previewing import dropped_by
 from agentstate.paths.disk import Write
@@ -30,7 +29,7 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
             if losers:
                 at_stake[context.shown(write.path)] = losers
     if at_stake:
-        files = some([one_line(path, 100) for path in at_stake], _FILES_SHOWN, "file")
+        files = first_few([one_line(path, 100) for path in at_stake], _FILES_SHOWN, "file")
         who = names(agent for agents in at_stake.values() for agent in agents)
         message = (
             f"This would replace {files}, and drop uncommitted lines of {who}. Read it as it is"

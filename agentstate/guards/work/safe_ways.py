@@ -99,11 +99,8 @@ class SafeWays:
         return next((path for path in paths if not os.path.lexists(path)), stem)
 
     def _new_commit(self) -> list[str]:
-        words = [
-            word
-            for word in self._words[1:]
-            if not any(stands_for(word, each) for each in _AMENDING)
-        ]
+        amending = {word for word in self._words for each in _AMENDING if stands_for(word, each)}
+        words = [word for word in self._words[1:] if word not in amending]
         has_message = Options(words[1:], COMMIT_VALUED, abbreviates=True).has(_GIVES_MESSAGE)
         return words if has_message else ["commit", "-m", "YOUR MESSAGE", *words[1:]]
 

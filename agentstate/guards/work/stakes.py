@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Mapping, Sequence
-from agentstate.base.text import one_line
+from agentstate.base.hints import Iterator, Mapping, Sequence
+from agentstate.base.text import first_few, one_line
 from agentstate.events import Agent
 from agentstate.git.checkout import project_of
 from agentstate.git.pathspecs import with_parents
@@ -16,22 +16,19 @@ from agentstate.git.status import IGNORED, FileStatus
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects.git_commands import Operation
+from agentstate.guards.effects.impact import Effect, Impact
 from agentstate.guards.findings import HIGH, Finding
-from agentstate.guards.work.narrowing import advice, git_line, some
+from agentstate.guards.work.company import Company, stop
+from agentstate.guards.work.narrowing import advice, git_line
 from agentstate.journal import changes, stashes
 from agentstate.journal.changes import Author, Holders
 from agentstate.shell.script import GAP
 
-if TYPE_CHECKING:
-    from agentstate.guards.effects.impact import Effect, Impact
-    from agentstate.guards.work.company import Company
-
-
 _DESTROYING = (do.DISCARD, do.DELETE)
-_TAKING = (*_DESTROYING, do.STASH)
 _STAGING = (do.STAGE, do.COMMIT)
 _FILES_SHOWN, _AGENTS_SHOWN = 4, 3
-_UNSURE = " Which files it takes is known only once it runs, so name them."
+_Entry = tuple[Stash | None, str, bool]
+"""A stash, or None for one that the call itself makes; its maker; and whether that is inferred."""
 
 
 def judge(context: CallContext, company: Company) -> Iterator[Finding]:
@@ -42,15 +39,14 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
 class Stakes:
     def __init__(self, context: CallContext, company: Company, impact: Impact) -> None:
         self._context, self._company, self._impact = context, company, impact
-        self._store, self._caller = context.store, context.caller
-        self._owners = company.owners
+        self._caller = context.caller
         self._reported: set[tuple[str, bool]] = set()
         self._has_warned = False
 
     def findings(self) -> Iterator[Finding]:
         judged = set()
         for operation in self._impact.operations:  # It grows if `git clean -ff` finds a checkout.
-            if operation.action in _TAKING + _STAGING and operation.top not in judged:
+            if operation.action in do.TAKING + _STAGING and operation.top not in judged:
                 judged.add(operation.top)
                 try:
                     yield from self._in_checkout(operation.top)
@@ -85,7 +81,7 @@ class Stakes:
         here = [each for each in impact.operations if each.top == top]
         actions = [
             action
-            for action in {each.action for each in here}.intersection(_TAKING + _STAGING)
+            for action in {each.action for each in here}.intersection(do.TAKING + _STAGING)
             if any(self._is_protected(agent, action) for agent in others)
         ]
         if any(each.removes_repositories for each in here):
@@ -93,7 +89,7 @@ class Stakes:
         if not (outcomes := [each for each in impact.outcomes(*actions, top=top) if each.files]):
             return
         self._company.catch_up(top)
-        holders = changes.holders(self._company.journal, top, self._owners)
+        holders = changes.holders(self._company.journal, top, self._company.owners)
         for outcome in outcomes:
             if finding := self._judge(outcome, dict(_held(outcome, holders))):
                 yield finding
@@ -126,10 +122,8 @@ class Stakes:
         what = f"{action} {state} work of {self._listing(outcome, theirs)}."
         status = self._impact.status(operation.top)
         way_out = advice(self._context, outcome, status, mine, list(theirs), shared)
-        if not operation.certain:
-            return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what}{_UNSURE}", ask=True)
         rule = "OTHERS-WORK-STAGED" if action in _STAGING else "OTHERS-WORK"
-        return Finding(rule, HIGH, f"This would {what} {way_out}")
+        return stop(rule, what, way_out, is_certain=operation.certain)
 
     def _is_named(self, outcome: Effect, file: FileStatus) -> bool:
         """The shell turns `git add *` into names that the agent never chose."""
@@ -159,27 +153,27 @@ class Stakes:
                 entry = f"{name} [{note}]" if author.inferred else name
                 if entry not in groups.setdefault(who, [])[-1:]:
                     groups[who].append(entry)
-        parts = [f"{who} ({some(names, _FILES_SHOWN, 'file')})" for who, names in groups.items()]
-        return some(parts, _AGENTS_SHOWN, "agent")
+        parts = [
+            f"{who} ({first_few(names, _FILES_SHOWN, 'file')})" for who, names in groups.items()
+        ]
+        return first_few(parts, _AGENTS_SHOWN, "agent")
 
     def _on_the_stack(self) -> Iterator[Finding]:
         """Follow the call's own pushes and drops, since each renumbers the stashes."""
-        stacks: dict[str, list[tuple[Stash | None, str, bool]]] = {}
+        stacks: dict[str, list[_Entry]] = {}
         for operation in self._impact.operations:
             if operation.action not in (do.STASH, do.DROP_STASH) or operation.is_temporary:
                 continue
             if (project := project_of(operation.top)) not in stacks:
-                makers = stashes.makers(self._store, operation.top)
+                makers = stashes.makers(self._context.store, operation.top)
                 stacks[project] = [(stash, *maker) for stash, maker in makers.items()]
             stack = stacks[project]
             if not any(self._company.owner(key) for _, key, _ in stack):
                 continue
-            if operation.action == do.STASH:
-                stack[:0] = [(None, self._caller.key, False)] * self._has_something_to_stash(
-                    operation
-                )
-            elif finding := self._drop(operation, stack):
-                yield finding
+            if operation.action == do.DROP_STASH:
+                yield from self._drop(operation, stack)
+            elif self._has_something_to_stash(operation):
+                stack.insert(0, (None, self._caller.key, False))
 
     def _has_something_to_stash(self, operation: Operation) -> bool:
         """With nothing to stash, the `pop` that follows takes whatever was on top before."""
@@ -189,9 +183,7 @@ class Stakes:
             for write in (self._context.script.writes if self._context.script else ())
         )
 
-    def _drop(
-        self, operation: Operation, stack: list[tuple[Stash | None, str, bool]]
-    ) -> Finding | None:
+    def _drop(self, operation: Operation, stack: list[_Entry]) -> Iterator[Finding]:
         name = operation.revision or ""
         number = name.removeprefix("refs/").removeprefix("stash@{").removesuffix("}")
         is_known = number.isdecimal() or name == do.EVERY_STASH
@@ -206,28 +198,24 @@ class Stakes:
         ]
         if not theirs:
             stack[:] = [entry for entry in stack if not any(entry is each for each in chosen)]
-            return None
-        listed = some(theirs, _AGENTS_SHOWN, "stash", "stashes")
+            return
+        listed = first_few(theirs, _AGENTS_SHOWN, "stash", "stashes")
         what = f"take {listed}. All worktrees share one stack of stashes."
-        if not (is_known and operation.certain):
-            return Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what}{_UNSURE}", ask=True)
-        makers = ((stash, self._owners.of(key)) for stash, key, _ in stack)
-        own = [
-            stash for stash, agent in makers if stash and agent and agent.key == self._caller.key
-        ]
+        makers = ((stash, self._company.owners.of(key)) for stash, key, _ in stack if stash)
+        own = [stash.name for stash, agent in makers if agent and agent.key == self._caller.key]
         way_out = "You have no stash of your own there."
         if own:
-            line = git_line(self._context, operation.top, (*operation.narrowed, own[0].name))
+            line = git_line(self._context, operation.top, (*operation.narrowed, own[0]))
             way_out = f"For your own newest stash, run: `{line}`"
-        return Finding("OTHERS-STASH", HIGH, f"This would {what} {way_out}")
+        yield stop("OTHERS-STASH", what, way_out, is_certain=is_known and operation.certain)
 
 
 def _held(outcome: Effect, holders: Mapping[str, Holders]) -> Iterator[tuple[FileStatus, Holders]]:
     """Each file that a call takes. Among ignored files, only those with an author count."""
-    ignored = {file.path.rstrip("/") for file in outcome.files if file.states == {IGNORED}}
+    ignored = {file.path.rstrip("/") for file in outcome.files if file.states == IGNORED}
     for file in outcome.files:
-        if file.states != {IGNORED} and not file.path.endswith("/"):
-            yield file, holders.get(file.path, changes.Holders())
+        if file.states != IGNORED and not file.path.endswith("/"):
+            yield file, holders.get(file.path, Holders())
     for path, held in holders.items() if ignored else ():
         if held.authors and not ignored.isdisjoint(with_parents(path)):
-            yield FileStatus(path, frozenset((IGNORED,)), True), held
+            yield FileStatus(path, IGNORED, True), held

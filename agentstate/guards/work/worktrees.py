@@ -12,8 +12,8 @@ from agentstate.git.checkout import git_directory, project_of
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects import moves
-from agentstate.guards.findings import HIGH, MEDIUM, Finding
-from agentstate.guards.work.company import Company, names_are
+from agentstate.guards.findings import MEDIUM, Finding
+from agentstate.guards.work.company import Company, names_are, stop
 from agentstate.guards.work.narrowing import git_line
 from agentstate.paths.disk import FOLDER, relative
 from agentstate.shell.programs import without_global_options
@@ -28,28 +28,21 @@ def judge_removal(context: CallContext, company: Company) -> Iterator[Finding]:
     residents: dict[str, list[Agent]] = {}
     for agent in company.others:
         residents.setdefault(agent.worktree or "", []).append(agent)
-    taken = dict(_taken(context))
+    taken = dict(sorted(_taken(context)))  # Of two entries for one path, the certain one stays.
     pruned = {project_of(each.top) for each in context.moves if each.kind == moves.PRUNE_WORKTREES}
     for top, agents in residents.items():
         found = git_directory(top) if top else None
         if not found or found[0] != top:
             continue
         parts = (os.path.join(top, ".git"), found[1])
-        hits = [
-            is_certain
-            for path, is_certain in taken.items()
-            if any(relative(part, path) is not None for part in parts)
-        ]
+        hits = [taken[path] for path in taken for part in parts if relative(part, path) is not None]
         what = f"remove the checkout {one_line(top, 200)}, which {names_are(agents)} in."
-        if any(hits):
-            yield Finding("OTHERS-WORKTREE", HIGH, f"This would {what} {_wait(context, agents[0])}")
-        elif hits:
-            unsure = "What it takes is known only once it runs, so name that."
-            yield Finding("OTHERS-WORK-UNSURE", HIGH, f"This may {what} {unsure}", ask=True)
+        if hits:
+            yield stop("OTHERS-WORKTREE", what, _wait(context, agents[0]), is_certain=any(hits))
         elif project_of(top) in pruned and layout.is_prunable(found[1]):
             line = git_line(context, project_of(top), ("worktree", "repair", top))
             way_out = f"It has been moved, and git does not know where. First run: `{line}`"
-            yield Finding("OTHERS-WORKTREE", HIGH, f"This would {what} {way_out}")
+            yield stop("OTHERS-WORKTREE", what, way_out)
 
 
 def _taken(context: CallContext) -> Iterator[tuple[str, bool]]:
@@ -61,9 +54,8 @@ def _taken(context: CallContext) -> Iterator[tuple[str, bool]]:
     impact = context.impact
     if impact and any(each.removes_repositories for each in impact.operations):
         for outcome in impact.outcomes(do.DISCARD):
-            trees = (outcome.write(file) for file in outcome.files if file.path.endswith("/"))
             if outcome.operation.removes_repositories:
-                yield from ((write.path, write.certain) for write in trees)
+                yield from ((write.path, write.certain) for write in outcome.trees)
 
 
 def _wait(context: CallContext, agent: Agent) -> str:
@@ -109,8 +101,8 @@ def _changed(context: CallContext) -> Iterator[str]:
     for write in context.named_writes:
         if write.certain and (write.kind != FOLDER or os.path.exists(write.path)):
             yield write.path
-    for command in map(without_global_options, context.commands):
-        subcommand = "".join(command.words[1:2]) if command.program == "git" else ""
+    for command in map(without_global_options, context.git_commands):
+        subcommand = "".join(command.words[1:2])
         if subcommand in do.SUBCOMMANDS and subcommand != "worktree":
             is_known = command.certain and GAP not in command.cwd and not command.elsewhere
             if is_known and not command_only_reads(command.words):
