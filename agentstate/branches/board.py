@@ -45,6 +45,8 @@ class Branch(Record):
     merged: bool
     """The default branch has all of its commits or, after a squash or a rebase, their changes."""
     removable: bool
+    ignored: tuple[str, ...]
+    """If it is merged and clean: up to 20 ignored files of which it has the only copy."""
     conflicts: tuple[Conflict, ...]
     breaks: tuple[Break, ...]
     """Merges that git makes cleanly but that break, by a `name` or by a `migration`."""
@@ -73,6 +75,8 @@ class Branch(Record):
             parts.append(f"not known: {self.error}")
         if parts:
             return some(parts, "; ")
+        if self.ignored and not self.agents:
+            return f"removal would lose {some(self.ignored)}"
         return "safe to remove" if self.removable else "cleanly"
 
 
@@ -151,6 +155,7 @@ def _branch(
         pushed=bool(row.pushed),
         merged=bool(row.merged),
         removable=bool(removable),
+        ignored=tuple(row.ignored.splitlines()),
         conflicts=tuple(json.loads(conflicts)),
         breaks=tuple(breaks),
         operation=row.operation,

@@ -15,7 +15,7 @@ from agentstate.base.files import make_directory
 from agentstate.base.progress import counted
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, MINUTE
-from agentstate.branches import comparing, merging, tables, timeline, trunk, worktrees
+from agentstate.branches import comparing, ignored, merging, tables, timeline, trunk, worktrees
 from agentstate.branches.comparing import MergeSide
 from agentstate.branches.scratch import TIMEOUT
 from agentstate.branches.sides import Sides
@@ -140,6 +140,7 @@ class Surveyor:
 
     def _is_abandoned(self, row: BoardRow, seen: Worktree) -> bool:
         is_same = (row.state, row.branch) == (seen.state, seen.branch)
+        is_same &= row.ignored_at in (0, seen.seen_at)
         return is_same and row.changed_at < self._now - DAY and row.branch != row.trunk
 
     def _tips(self, branch: str | None) -> dict[str, str]:
@@ -165,6 +166,7 @@ class Surveyor:
         )
         if (row.head, row.branch, row.tips) != (old.head, old.branch, old.tips):
             row = self._placed(row)
+        row = self._with_ignored(row, seen)
         if (row.head, row.remotes) != (old.head, old.remotes):
             row = row.replace(pushed=bool(row.remotes) and trunk.is_pushed(self.git, row.head))
         if stored is None:
@@ -173,6 +175,20 @@ class Surveyor:
         elif row.state != old.state:
             row = row.replace(changed_at=self._now)
         return row if row == old else row.replace(checked_at=self._now)
+
+    def _with_ignored(self, row: BoardRow, seen: Worktree) -> BoardRow:
+        """They are listed only where nothing else is against removal, once after each look."""
+        if row.fixed or row.uncommitted or not row.merged:
+            return row.replace(ignored="", ignored_at=0.0)
+        if row.ignored_at != seen.seen_at:
+            git = Git(seen.top, self._settings.environ, TIMEOUT)
+            try:
+                paths = ignored.only_in(git, self.repository, self._settings.home)
+            except GitError:  # The next look tells the person that git fails there.
+                return row.replace(fixed=True)
+            names = "\n".join(one_line(path, 400) for path in paths)
+            row = row.replace(ignored=names, ignored_at=seen.seen_at)
+        return row.replace(fixed=bool(row.ignored))
 
     def _placed(self, row: BoardRow) -> BoardRow:
         """The row with where its head stands against the default branch."""

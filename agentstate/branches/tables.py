@@ -37,6 +37,8 @@ class BoardRow(Record):
     changed_at: float = 0.0
     checked_at: float = 0.0
     news_at: float = 0.0
+    ignored: str = ""
+    ignored_at: float = 0.0
 
 
 class Hazard(Record):

@@ -35,10 +35,11 @@ class Worktree(NamedTuple):
     head: str
     branch: str | None
     is_fixed: bool
-    """git refuses to remove it, or it holds work that is not counted as uncommitted."""
+    """git refuses to remove it, or it may hold work that is not counted as uncommitted."""
     operation: str | None
     """A merge or the like that has stopped halfway, so that the files are nobody's intention."""
     uncommitted: list[journal.File]
+    seen_at: float
 
     @property
     def state(self) -> str:
@@ -117,6 +118,7 @@ def last_seen(store: Store, each: ListedWorktree) -> Worktree:
     inside = journal.checkouts(store, "top > ?1 || '/' AND top < ?1 || '0'", each.top)
     is_fixed = (
         each.is_fixed
+        or bool(seen and seen.narrowed)
         or any(is_checkout(nested.top) for nested in inside)
         or any(file.status == journal.SKIPPED and not file.is_as_committed for file in known)
     )
@@ -126,7 +128,8 @@ def last_seen(store: Store, each: ListedWorktree) -> Worktree:
         rebased = read(_git_directory(each.top), "rebase-merge", "head-name")
         branch = rebased.removeprefix("refs/heads/") if rebased.startswith("refs/") else branch
     head = (seen and seen.head) or each.head
-    return Worktree(each.top, head, branch, is_fixed, operation, files)
+    seen_at = max(seen.looked_at, seen.changed_at) if seen else 0
+    return Worktree(each.top, head, branch, is_fixed, operation, files, seen_at)
 
 
 def _git_directory(top: str) -> str:

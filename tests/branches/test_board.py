@@ -72,6 +72,30 @@ def test_a_merged_worktree_is_not_removable_with_work_or_an_agent_or_a_lock(scen
     assert [name for name, row in scene.board().items() if row.removable] == ["free"]
 
 
+def test_a_merged_worktree_is_not_removable_with_the_only_copy_of_an_ignored_file(box, scene):
+    box.write(".git/info/exclude", ".env*\nnotes/\ndata/\ndist/\nnode_modules/\n*.pyc\nenv/\n")
+    box.write(".env", "KEY=1\n")
+    commands = {
+        "edited": "echo KEY=2 > .env",
+        "notes": "mkdir notes; echo plan > notes/plan.md",
+        "large": "mkdir data; cd data; touch $(seq 1100)",
+        "target": f"echo KEY=3 > .env.test; ln -s $PWD/.env.test {box.project}",
+        "copied": f"cp {box.project}/.env .",
+        "linked": f"ln -s {box.project}/.env .",
+        "built": "mkdir dist node_modules env; touch dist/a node_modules/b c.pyc env/pyvenv.cfg",
+    }
+    for branch, command in commands.items():
+        scene.sh(branch, command)
+    board = scene.board()
+    assert [name for name, row in board.items() if row.removable] == ["built", "copied", "linked"]
+    assert board["notes"].merges == "removal would lose notes/plan.md"
+    scene.sh("notes", "rm -r notes")
+    agent = scene.agent("copied")
+    agent.only_write(".env", "KEY=4\n"), agent.fake.end()
+    assert not {row.name: row for row in box.state.branches(stored=True)}["copied"].removable
+    assert scene.board()["notes"].removable
+
+
 def test_the_remotes_default_branch_counts_and_is_never_fetched(box, scene):
     scene.sh("main", "git branch -m develop; git clone -q --bare . ../origin.git")
     scene.sh(
