@@ -58,6 +58,13 @@ _STATEMENT = re.compile(
 )
 _GROUP = re.compile(r"(?:const|var|type) \(")
 _GROUPED = re.compile(rf"\t{_NAME}\b(?![:(.,])")
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)"
+    r"|(?:pub )?(?:import|use) [^{\n]*(?:\{[^}]*\}.*)?"
+    r"|(?:const|let|var) (?:\w+|\{[^}]*\}) = require\(.*)",
+    re.MULTILINE,
+)
+_RELATIVE = re.compile(r"""from \.|["'][.~#$]|["']@/|\b(?:crate|super|self)::""")
 
 
 def is_prose(path: str) -> bool:
@@ -85,6 +92,19 @@ def defined(line: str, heading: str) -> str | None:
     return found[1] if found else None
 
 
+def imports(name: str, code: str, modules: set[str]) -> bool | None:
+    """Whether the code imports the name from one of these modules or their directories.
+
+    False if it takes the name from elsewhere, and None if it does not say.
+    """
+    own = [
+        bool(_RELATIVE.search(statement) or modules.intersection(words - {name}))
+        for statement in _IMPORT.findall(code)
+        if name in (words := set(re.findall(r"\w+", statement)))
+    ]
+    return any(own) if own else None
+
+
 def binds(name: str, code: str) -> bool:
     """Whether the code gives the name a meaning of its own, at any depth."""
     ways = (
@@ -92,9 +112,10 @@ def binds(name: str, code: str) -> bool:
         r"(?!\s*\*|[ \t]+\w+\s*[=;,)])",  # That would be a type, as in `const NAME x;`.
         rf"\b{name}\b(?:, \w+)*\s*:?=(?![=>])",
         rf"(?:^|[(,{{])\s*{name}\??:(?!:)",
-        rf"\b(?:def|function|func|fn|lambda)\b[^\n(]*\([^)]*(?:(?<=\()|,\s*){name}\s*[,)]",
+        rf"\b(?:def|function|func|fn|lambda)\b[^\n(]*\((?:[^)]*,)?\s*{name}\s*[,)]",
     )
-    return bool(re.search("|".join(ways), code, re.MULTILINE))
+    without_types = re.sub(r"(?<=\w): [\w.]+(?= =)", "", code)  # As in `me: User = load()`.
+    return bool(re.search("|".join(ways), without_types, re.MULTILINE))
 
 
 def without_comments(text: str, path: str, *, strings: bool = True) -> str:
@@ -105,7 +126,13 @@ def without_comments(text: str, path: str, *, strings: bool = True) -> str:
             return found[0]
         if not found["string"]:
             return " " + "\n" * found[0].count("\n")
-        return " ".join(("", *re.findall(r"\{[^{}\n]*\}|\$\w+|\n", found[0]), ""))
+        return " ".join(("", *re.findall(r"\{[^{}\n]*\}|\$\(?\w+|\n", found[0]), ""))
 
     comment = _COMMENTS.get(language(path) or "", _SLASHES)
     return re.sub(f"(?P<string>{_STRINGS})|{comment}", kept, text)
+
+
+def words(line: str, path: str) -> list[str]:
+    """Those outside comments, as far as one line can show."""
+    continues_comment = line.lstrip().startswith("* ")
+    return [] if continues_comment else WORD.findall(without_comments(line, path))

@@ -1,69 +1,13 @@
 """Everything that would go wrong if two sides were merged."""
 
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-from agentstate.branches import migrations, names, patches
+from agentstate.branches import migrations, names
+from agentstate.branches.footprints import MergeSide
 from agentstate.branches.merging import ConflictHunk, Unmerged, merge
-from agentstate.branches.migrations import Migration
-from agentstate.branches.names import Names
 from agentstate.branches.scratch import Scratch
-from agentstate.branches.tables import CONFLICT, MIGRATION, NAME
-
-
-class Footprint(NamedTuple):
-    """What a side has changed since `base`: enough to rule most pairs out without running git."""
-
-    base: str
-    files: set[str]
-    directories: set[str]
-    """Those that hold a change."""
-    removed_directories: set[str]
-    names: Names
-    migrations: list[Migration]
-
-    @classmethod
-    def read(cls, scratch: Scratch, base: str, commit: str) -> Self:
-        entries = patches.entries(scratch, base, commit) if base != commit else []
-        files = {each.path: each.status for each in entries if not each.is_directory}
-        directories = {each.path: each.status for each in entries if each.is_directory}
-        added = [path for path, status in files.items() if status == "A"]
-        new_directories = {path for path, status in directories.items() if status == "A"}
-        return cls(
-            base,
-            set(files),
-            set(directories),
-            {path for path, status in directories.items() if status == "D"},
-            names.read(patches.lines(scratch, base, commit) if files else ()),
-            migrations.added(scratch, commit, added, new_directories),
-        )
-
-    @classmethod
-    def from_json(cls, values: list[Any]) -> Self:
-        base, files, directories, removed, named, added = values
-        found = [Migration(*each) for each in added]
-        return cls(base, set(files), set(directories), set(removed), Names(*named), found)
-
-    def shares_a_path(self, other: Self) -> bool:
-        """A file also meets a directory of its name, and so does a directory that has moved."""
-        return not self.files.isdisjoint(other.files) or any(
-            not one.directories.isdisjoint(chain(two.files, two.removed_directories))
-            for one, two in ((self, other), (other, self))
-        )
-
-    def meets(self, other: Self) -> bool:
-        return bool(
-            self.shares_a_path(other)
-            or names.suspects(self.names, other.names)
-            or names.suspects(other.names, self.names)
-            or any(migrations.rivals(self.migrations, other.migrations))
-        )
-
-
-class MergeSide(NamedTuple):
-    commit: str
-    footprint: Footprint
+from agentstate.branches.tables import CONFLICT, MIGRATION, NAME, Hazard
 
 
 class Trouble(NamedTuple):
@@ -77,14 +21,19 @@ class Trouble(NamedTuple):
     """Such as `12-14, 30`. For a name, only the side that uses it has one."""
     hunks: tuple[ConflictHunk, ...] = ()
 
+    def hazard(self, worktree: str, other: str, other_name: str) -> Hazard:
+        """As the first side sees it."""
+        ours, theirs = zip(self.paths, self.lines, strict=True)
+        return Hazard(worktree, other, other_name, self.kind, self.what, *ours, *theirs)
+
 
 def troubles(scratch: Scratch, ours: MergeSide, theirs: MergeSide) -> Iterator[Trouble]:
     for clash in clashes(scratch, ours, theirs):
         mine, other = (", ".join(hunk.span(side) for hunk in clash.hunks) for side in (0, 1))
         yield Trouble(CONFLICT, clash.how, (clash.path, clash.path), (mine, other), clash.hunks)
-    for use in _broken_uses(scratch, theirs, ours):
+    for use in names.broken(scratch, theirs, ours):
         yield Trouble(NAME, use.name, (use.path, use.defined_in), (str(use.line), ""))
-    for use in _broken_uses(scratch, ours, theirs):
+    for use in names.broken(scratch, ours, theirs):
         yield Trouble(NAME, use.name, (use.defined_in, use.path), ("", str(use.line)))
     for one, rival in migrations.rivals(ours.footprint.migrations, theirs.footprint.migrations):
         yield Trouble(MIGRATION, one.place, (one.path, rival.path), ("", ""))
@@ -112,14 +61,3 @@ def clashes(scratch: Scratch, ours: MergeSide, theirs: MergeSide) -> list[Unmerg
                 own.append(clash._replace(hunks=hunks))
         return own
     return found
-
-
-def _broken_uses(scratch: Scratch, remover: MergeSide, user: MergeSide) -> Iterator[names.Use]:
-    return names.broken(
-        scratch,
-        remover.footprint.names,
-        remover.commit,
-        user.footprint.names,
-        user.footprint.base,
-        user.commit,
-    )

@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from agentstate.branches import code
 from agentstate.branches.scratch import Scratch
 
-_PLACE = re.compile(r"migrat|alembic|evolutions|(?:^|/)versions/|\.sql$", re.IGNORECASE)
-_NUMBER = re.compile(r"(?:[VvMm]|Version)?(\d+(?:[._-]\d+)*)(?:$|[._-])")
+_PLACE = re.compile(
+    r"migrat|alembic|db/changelog|evolutions|(?:^|/)versions/|\.sql$", re.IGNORECASE
+)
+_NUMBER = re.compile(r"(?:[VvMm]|Version)?(0\d{3}(?=_)|\d+(?:[._-]\d+)*)(?:$|[._-])")
+"""A padded number, as Django writes it, takes no part of a name such as `0002_404_page`."""
 _PARENT = re.compile(
     r"""^[ \t#/*-]*["']?(?:down_revision|parent|previous|prev_?id|depends(?:_on)?)\b["']?"""
     r"""(?:\s*:[^=\n]*=|\s*[:=])(.*(?:\n\s+["'][\w.-]+["'],?$)*)""",
@@ -28,7 +32,7 @@ class Migration(NamedTuple):
 
 def added(scratch: Scratch, commit: str, paths: Iterable[str], new: set[str]) -> list[Migration]:
     """The migrations among the files that a side adds. `new` has the directories that it adds."""
-    candidates = [path for path in paths if _PLACE.search(path)][:_MOST]
+    candidates = [path for path in paths if _PLACE.search(path) and not code.is_prose(path)][:_MOST]
     found = []
     contents = scratch.contents(f"{commit}:{path}" for path in candidates)
     for path, content in zip(candidates, contents, strict=True):

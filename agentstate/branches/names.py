@@ -2,26 +2,16 @@
 
 import os
 import re
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from agentstate.branches import code, patches
-from agentstate.branches.patches import PatchLine
+from agentstate.branches.footprints import MergeSide
 from agentstate.branches.scratch import Scratch
 
-_MOST_NAMES = 200
-"""That one pair of sides is searched for. A notice has room for three."""
-
-
-class Names(NamedTuple):
-    """What a side's changed lines say of names, by `_key`."""
-
-    removed: dict[str, tuple[str, str]]
-    """Each name, and the file that defined it."""
-    used: dict[str, list[str]]
-    """The files that have each more often than before."""
+_WORD = re.compile(r"\w+")
+_WORD_OF_PATH = re.compile(r"(?<![.\w])\w+")
+"""It leaves out the extension."""
 
 
 class Use(NamedTuple):
@@ -31,66 +21,60 @@ class Use(NamedTuple):
     defined_in: str
 
 
-def read(lines: Iterable[PatchLine]) -> Names:
-    """A first sieve, which must be quick on a large patch. `broken` looks closely."""
-    files: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    removed: dict[str, tuple[str, str]] = {}
-    for path, _, is_added, text, heading in lines:
-        files[path][is_added].append(text)
-        if not is_added and (name := code.defined(text, heading)) and (kind := code.language(path)):
-            removed.setdefault(_key(kind, name), (name, path))
-    used: dict[str, list[str]] = {}
-    still_there: set[str] = set()
-    for path, (old, new) in files.items():
-        if language := code.language(path):
-            before = Counter(code.WORD.findall("\n".join(old)))
-            for word, times in Counter(code.WORD.findall("\n".join(new))).items():
-                if (key := _key(language, word)) not in removed:
-                    if times > before[word]:
-                        used.setdefault(key, []).append(path)
-                elif key not in still_there and any(
-                    word in _words(text, path) for text in new if word in text
-                ):
-                    still_there.add(key)
-    return Names({key: each for key, each in removed.items() if key not in still_there}, used)
+class _Source(NamedTuple):
+    """A file without its comments."""
+
+    text: str
+    new: dict[int, str]
+    """The added lines by number, without their strings."""
 
 
-def _key(language: str, word: str) -> str:
-    """A checksum, because a word of an uncommitted file may be a secret."""
-    return str(zlib.crc32(f"{language} {word}".encode()))
-
-
-def suspects(remover: Names, user: Names) -> list[str]:
-    return sorted(remover.removed.keys() & user.used.keys())[:_MOST_NAMES]
-
-
-def broken(
-    scratch: Scratch, remover: Names, without: str, user: Names, base: str, using: str
-) -> Iterator[Use]:
-    """The first use of each name in each file. `without` and `using` are the two sides' commits."""
-    keys = {remover.removed[key][0]: key for key in suspects(remover, user)}
-    gone = sorted(keys.keys() - _present(scratch, without, keys))
-    paths = sorted({path for name in gone for path in user.used[keys[name]]})
-    if not paths:
+def broken(scratch: Scratch, remover: MergeSide, user: MergeSide) -> Iterator[Use]:
+    """The first use of each name in each file."""
+    removed, used = remover.footprint.removed, user.footprint.used
+    keys = {removed[key][0]: key for key in remover.footprint.suspects(user.footprint)}
+    gone = sorted(keys.keys() - _present(scratch, remover.commit, keys))
+    if not (paths := sorted({path for name in gone for path in used[keys[name]]})):
         return
+    files = _read_files(scratch, user, paths)
+    # Whichever file gave the name, by a definition or by passing it on, the remover has changed.
+    # A package may also go by the repository's name.
+    package = os.path.basename(scratch.git.top)
+    places = " ".join((*remover.footprint.files, package, package.replace("-", "_")))
+    modules = set(_WORD_OF_PATH.findall(places))
+    for name in gone:
+        using = {path: files[path] for path in used[keys[name]]}
+        new = (text for file in using.values() for text in file.new.values())
+        if not any(code.defined(text, "") == name for text in new):
+            for path, file in using.items():
+                if number := _first_use(name, path, file, modules):
+                    yield Use(name, path, number, removed[keys[name]][1])
+
+
+def _read_files(scratch: Scratch, side: MergeSide, paths: list[str]) -> dict[str, _Source]:
     added: dict[str, list[int]] = {path: [] for path in paths}
-    for line in patches.lines(scratch, base, using):
+    for line in patches.lines(scratch, side.footprint.base, side.commit):
         if line.is_added and line.path in added:
             added[line.path].append(line.number)
-    new_code: dict[str, dict[int, str]] = {}
-    for path, content in zip(paths, scratch.contents(f"{using}:{p}" for p in paths), strict=True):
-        text = code.without_comments(content.decode(errors="replace"), path, strings=False)
-        rows = text.split("\n")
-        new_code[path] = {number: rows[number - 1] for number in added[path] if number <= len(rows)}
-    for name in gone:
-        files = {path: new_code[path] for path in user.used[keys[name]]}
-        if any(code.defined(text, "") == name for new in files.values() for text in new.values()):
-            continue
-        word = re.compile(rf"\b{name}\b")
-        for path, new in files.items():
-            numbers = [number for number, text in new.items() if word.search(text)]
-            if numbers and not code.binds(name, "\n".join(new.values())):
-                yield Use(name, path, numbers[0], remover.removed[keys[name]][1])
+    files = {}
+    contents = scratch.contents(f"{side.commit}:{path}" for path in paths)
+    for path, content in zip(paths, contents, strict=True):
+        text = content.decode(errors="replace")
+        rows = code.without_comments(text, path, strings=False).split("\n")
+        new = {number: rows[number - 1] for number in added[path] if number <= len(rows)}
+        files[path] = _Source(code.without_comments(text, path), new)
+    return files
+
+
+def _first_use(name: str, path: str, file: _Source, modules: set[str]) -> int | None:
+    """An import settles whose name it is. With none, the new lines may have made it their own."""
+    is_theirs = code.imports(name, file.text, modules)
+    if is_theirs is None:
+        is_theirs = not code.binds(name, "\n".join(file.new.values()))
+    # Where a module must be named to be used, `x.name` is otherwise some object's member.
+    is_apart = code.language(path) in ("py", "js") and modules.isdisjoint(_WORD.findall(file.text))
+    word = re.compile(r"(?<!(?<!\.)\.)" * is_apart + rf"\b{name}\b")
+    return next((at for at, text in file.new.items() if is_theirs and word.search(text)), None)
 
 
 def _present(scratch: Scratch, commit: str, names: Collection[str]) -> set[str]:
@@ -100,10 +84,6 @@ def _present(scratch: Scratch, commit: str, names: Collection[str]) -> set[str]:
     patterns = [word for name in names for word in ("-e", name)]
     output = scratch.git.run("grep", "-IFwz", *patterns, commit, statuses=(0, 1))
     lines = re.findall(r"([^\0]*)\0(.*)\n", os.fsdecode(output))
-    return {word for path, text in lines if not code.is_prose(path) for word in _words(text, path)}
-
-
-def _words(line: str, path: str) -> list[str]:
-    """Those outside comments, as far as one line can show."""
-    continues_comment = line.lstrip().startswith("* ")
-    return [] if continues_comment else code.WORD.findall(code.without_comments(line, path))
+    return {
+        word for path, text in lines if not code.is_prose(path) for word in code.words(text, path)
+    }

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
 from agentstate.branches import comparing
-from agentstate.branches.comparing import MergeSide
+from agentstate.branches.footprints import MergeSide
 from agentstate.branches.merging import ConflictHunk
 from agentstate.branches.notices import describe
 from agentstate.branches.scratch import Scratch
 from agentstate.branches.survey import Surveyor
-from agentstate.branches.tables import CONFLICT, BoardRow, Hazard, name_of
+from agentstate.branches.tables import CONFLICT, BoardRow, name_of
 from agentstate.git.run import Git
 from agentstate.git.status import commit_of
 
@@ -75,12 +75,13 @@ def _find(rows: dict[str, BoardRow], here: Git, name: str, cwd: str) -> _Named:
 def _described(
     scratch: Scratch, sides: tuple[MergeSide, MergeSide], names: tuple[str, str]
 ) -> Iterator[Clash]:
-    for kind, what, paths, lines, hunks in comparing.troubles(scratch, *sides):
-        hazard = Hazard("", "", names[1], kind, what, paths[0], lines[0], paths[1], lines[1])
+    for trouble in comparing.troubles(scratch, *sides):
+        kind, what, paths, lines, hunks = trouble
+        summary = describe(trouble.hazard("", "", names[1]), *names)
         texts = [_marked(hunk, *names) for hunk in hunks]
         if kind == CONFLICT and not hunks:
             texts = [_change(scratch, *each, paths[0]) for each in zip(sides, names, strict=True)]
-        yield Clash(kind, what, paths, lines, describe(hazard, *names), tuple(filter(None, texts)))
+        yield Clash(kind, what, paths, lines, summary, tuple(filter(None, texts)))
 
 
 def _change(scratch: Scratch, side: MergeSide, name: str, path: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentstate.base.files import write_atomically
 from agentstate.branches import scratch
-from agentstate.branches.comparing import Footprint, MergeSide
+from agentstate.branches.footprints import Footprint, MergeSide
 from agentstate.branches.tables import BoardRow
 from agentstate.branches.worktrees import Worktree
 from agentstate.git.run import Git

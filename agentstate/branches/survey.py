@@ -16,7 +16,7 @@ from agentstate.base.progress import counted
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, MINUTE
 from agentstate.branches import comparing, ignored, merging, tables, timeline, trunk, worktrees
-from agentstate.branches.comparing import MergeSide
+from agentstate.branches.footprints import MergeSide
 from agentstate.branches.scratch import TIMEOUT
 from agentstate.branches.sides import Sides
 from agentstate.branches.tables import TRUNK, UNKNOWN, BoardRow, Hazard
@@ -269,7 +269,4 @@ class Surveyor:
         except (GitError, MissingError) as error:
             cause = merging.too_old(self._settings.environ) or one_line(str(error), 300)
             return [Hazard(top, other, name, UNKNOWN, cause, "", "", "", "")]
-        return [
-            Hazard(top, other, name, kind, what, paths[0], lines[0], paths[1], lines[1])
-            for kind, what, paths, lines, _ in troubles[:_MOST_HAZARDS]
-        ]
+        return [each.hazard(top, other, name) for each in troubles[:_MOST_HAZARDS]]

@@ -72,6 +72,26 @@ def test_a_name_is_not_reported_if_nothing_would_break(scene):
         assert (kind, breaks(scene, *sides)) == (kind, [])
 
 
+def test_an_import_settles_whose_name_it_is(box):
+    defining = {"users.py": "class User: ...", "users.ts": "type User = 1", "a.rs": "struct User;"}
+    scene = Scene(box, defining)
+    renamed = {path: text.replace("User", "Account") for path, text in defining.items()}
+    broken = [
+        ("a.py", "from users import User\nroles = {User: 1}"),
+        ("a.py", "import users\nfirst: users.User = load()"),
+        ("a.py", "from users import *\ndef view(me=Depends(User)): ..."),
+        ("a.ts", "import {\n  User,\n} from '@/models'\nconst me = row as User"),
+        ("b.rs", "use project::User;\nimpl Display for User {}"),
+    ]
+    harmless = [
+        ("a.py", "from django.contrib.auth.models import User\nUser()"),
+        ("a.py", "import discord\ndiscord.User()"),
+        ("a.ts", "import { User } from 'firebase/auth'\nlet me: User"),
+    ]
+    for case in broken + harmless:
+        assert (case, breaks(scene, renamed, dict([case]))) == (case, ["User"] * (case in broken))
+
+
 def test_a_name_that_is_still_somewhere_in_the_tree_is_not_gone(box):
     group = "package a\n\nconst (\n\tFirst = iota\n\tSecond\n)\n"
     scene = Scene(box, {"users.py": USERS, "legacy.py": USERS, "a.go": group})
@@ -106,6 +126,9 @@ def test_two_migrations_with_one_number_or_one_parent(scene):
         ("a/migrations/0005_a.py", "", "b/migrations/0005_b.py", "", None),
         ("migrations/2026_01_05_1_a.php", "", "migrations/2026_01_05_2_b.php", "", None),
         ("migrations/0005_a.sql", "", "migrations/0005_a.sql", "", None),
+        ("migrations/0002_404_page.py", "", "migrations/0002_b.py", "", "number 2"),
+        ("db/changelog/002-a.xml", "", "db/changelog/002-b.xml", "", "number 2"),
+        ("docs/migration/v2-api.md", "", "docs/migration/v2-cli.md", "", None),
         ("posts/2026-01-05-a.md", "", "posts/2026-01-05-b.md", "", None),
     ]
     for ours, text, theirs, other_text, expected in cases:
