@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from agentstate.branches.scratch import Scratch
 from agentstate.git.run import Git, fields
 
-_USUAL_NAMES = ("main", "master", "trunk")
+_USUAL_NAMES = ("main", "master", "trunk", "develop")
 _MOST_COMMITS = 200
 _MOST_SQUASHES = 20
 """The commits that are tried as the one that squashed a branch."""

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 import stat
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,24 +23,18 @@ _OPERATIONS = ("rebase", "merge", "cherry-pick", "revert")
 _LARGEST = 20 << 20
 
 
-class ListedWorktree(NamedTuple):
-    top: str
-    head: str
-    branch: str | None
-    is_fixed: bool
-    """git refuses to remove it: it is the main checkout, or it is locked."""
-
-
 class Worktree(NamedTuple):
+    """`listed` gives the first four fields, and `last_seen` the rest."""
+
     top: str
     head: str
     branch: str | None
     is_fixed: bool
     """git refuses to remove it, or it may hold work that is not counted as uncommitted."""
-    operation: str | None
+    operation: str | None = None
     """A merge or the like that has stopped halfway, so that the files are nobody's intention."""
-    uncommitted: list[journal.File]
-    seen_at: float
+    uncommitted: Sequence[journal.File] = ()
+    seen_at: float = 0
 
     @property
     def state(self) -> str:
@@ -74,9 +69,9 @@ class Worktree(NamedTuple):
         return max((os.lstat(path).st_mtime for path in paths if os.path.lexists(path)), default=0)
 
 
-def listed(git: Git) -> list[ListedWorktree]:
+def listed(git: Git) -> list[Worktree]:
     """Those that exist and have a commit, the main checkout first."""
-    found: list[ListedWorktree] = []
+    found: list[Worktree] = []
     blocks = os.fsdecode(git.run("worktree", "list", "--porcelain")).split("\n\n")[:-1]
     for place, block in enumerate(blocks):
         facts = dict(line.partition(" ")[::2] for line in block.split("\n"))
@@ -85,9 +80,7 @@ def listed(git: Git) -> list[ListedWorktree]:
             top = git.top  # For a submodule, git lists the git directory.
         if facts.get("HEAD", "").strip("0") and is_checkout(top):
             branch = encodable(facts.get("branch", "")).removeprefix("refs/heads/") or None
-            found.append(
-                ListedWorktree(top, facts["HEAD"], branch, place == 0 or "locked" in facts)
-            )
+            found.append(Worktree(top, facts["HEAD"], branch, place == 0 or "locked" in facts))
     return found
 
 
@@ -99,7 +92,7 @@ def is_checkout(top: str) -> bool:
 def catch_up(
     store: Store,
     settings: Settings,
-    worktrees: Sequence[ListedWorktree],
+    worktrees: Sequence[Worktree],
     effort: float,
     older_than: float,
 ) -> None:
@@ -111,7 +104,7 @@ def catch_up(
         looks.catch_up(store, settings, each.top, max_age=0 if is_due else math.inf)
 
 
-def last_seen(store: Store, each: ListedWorktree) -> Worktree:
+def last_seen(store: Store, each: Worktree) -> Worktree:
     seen = journal.checkout(store, each.top)
     known = journal.files(store, each.top).values()
     files = [file for file in known if file.is_uncommitted]
@@ -122,19 +115,22 @@ def last_seen(store: Store, each: ListedWorktree) -> Worktree:
         or any(is_checkout(nested.top) for nested in inside)
         or any(file.status == journal.SKIPPED and not file.is_as_committed for file in known)
     )
-    operation = next((name for name in _OPERATIONS if is_in_progress(each.top, name)), None)
-    branch = each.branch
-    if operation == "rebase":  # The head is detached until it ends.
-        rebased = read(_git_directory(each.top), "rebase-merge", "head-name")
-        branch = rebased.removeprefix("refs/heads/") if rebased.startswith("refs/") else branch
+    operation, branch = _operation(each)
     head = (seen and seen.head) or each.head
     seen_at = max(seen.looked_at, seen.changed_at) if seen else 0
     return Worktree(each.top, head, branch, is_fixed, operation, files, seen_at)
 
 
-def _git_directory(top: str) -> str:
-    found = git_directory(top)
-    return found[1] if found else top
+def _operation(each: Worktree) -> tuple[str | None, str | None]:
+    """What it is in the middle of, and its branch, which a rebase or a bisect detaches."""
+    _, directory = git_directory(each.top) or ("", each.top)
+    if not each.branch and (began_on := read(directory, "BISECT_START")):
+        return "bisect", None if re.fullmatch("[0-9a-f]{40,}", began_on) else encodable(began_on)
+    if os.path.exists(os.path.join(directory, "rebase-apply", "applying")):
+        return "patch", each.branch
+    operation = next((name for name in _OPERATIONS if is_in_progress(each.top, name)), None)
+    rebased = read(directory, "rebase-merge", "head-name") if operation else ""
+    return operation, encodable(rebased).partition("refs/heads/")[2] or each.branch
 
 
 def _mode(mode: int) -> str:

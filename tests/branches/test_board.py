@@ -128,6 +128,22 @@ def test_a_rebase_that_has_stopped_makes_no_conflict_with_others(scene):
     assert scene.board()["one"].merges == "safe to remove"
 
 
+def test_a_bisect_or_a_stopped_patch_is_named_and_keeps_its_branch(scene):
+    scene.commit("hunt", line(5, "x")), scene.commit("hunt", line(6, "x"))
+    scene.commit("mail", line(6, "y"))
+    scene.board()
+    scene.sh("hunt", "git bisect start HEAD main")
+    scene.sh("mail", "git format-patch -1 --stdout hunt | git am || true")
+    board = scene.board()
+    assert (board["hunt"].operation, board["mail"].operation) == ("bisect", "patch")
+    assert scene.conflicts("mail") == {"hunt": ["a.txt"]}
+
+
+def test_develop_stays_the_default_branch_when_the_main_checkout_leaves_it(scene):
+    scene.sh("main", "git branch -m develop; git checkout -qb feature")
+    assert scene.board()["feature"].default_branch == "develop"
+
+
 def test_worktrees_that_are_detached_deleted_or_without_a_commit(box, state, scene):
     scene.sh("one", "git checkout -q --detach", line(5, "x"))
     scene.sh("other", line(5, "y"))
