@@ -47,10 +47,10 @@ def clashes(scratch: Scratch, ours: MergeSide, theirs: MergeSide) -> list[Unmerg
     """
     if not ours.footprint.shares_a_path(theirs.footprint):
         return []
-    found = merge(scratch, ours.commit, theirs.commit).clashes
+    found = merge(scratch, ours.commit, theirs.commit)
     if found and ours.footprint.base != theirs.footprint.base:
-        inherited = merge(scratch, ours.commit, theirs.footprint.base).clashes
-        inherited += merge(scratch, ours.footprint.base, theirs.commit).clashes
+        inherited = merge(scratch, ours.commit, theirs.footprint.base)
+        inherited += merge(scratch, ours.footprint.base, theirs.commit)
         known = {(clash.path, hunk.sides) for clash in inherited for hunk in clash.hunks}
         whole = {(clash.path, clash.how) for clash in inherited if not clash.hunks}
         own = []

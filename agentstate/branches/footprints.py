@@ -29,9 +29,7 @@ class Footprint(NamedTuple):
 
     @classmethod
     def read(cls, scratch: Scratch, base: str, commit: str) -> Self:
-        entries = patches.entries(scratch, base, commit) if base != commit else []
-        files = {each.path: each.status for each in entries if not each.is_directory}
-        directories = {each.path: each.status for each in entries if each.is_directory}
+        files, directories = patches.statuses(scratch, base, commit)
         added = [path for path, status in files.items() if status == "A"]
         new_directories = {path for path, status in directories.items() if status == "A"}
         return cls(

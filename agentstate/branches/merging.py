@@ -42,11 +42,6 @@ class Unmerged(NamedTuple):
     hunks: tuple[ConflictHunk, ...]
 
 
-class Merge(NamedTuple):
-    tree: str
-    clashes: list[Unmerged]
-
-
 def too_old(environ: Mapping[str, str]) -> str | None:
     """What to tell a user whose git cannot merge without a checkout."""
     version = Git(os.sep, environ).run("version").decode(errors="replace").strip()
@@ -55,7 +50,7 @@ def too_old(environ: Mapping[str, str]) -> str | None:
     return f"{version} cannot find conflicts, which takes {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later"
 
 
-def merge(scratch: Scratch, ours: str, theirs: str) -> Merge:
+def merge(scratch: Scratch, ours: str, theirs: str) -> list[Unmerged]:
     output = scratch.git.run(
         "merge-tree", "--write-tree", "-z", "--allow-unrelated-histories", ours, theirs,
         statuses=(0, 1),
@@ -77,14 +72,11 @@ def merge(scratch: Scratch, ours: str, theirs: str) -> Merge:
     hunks = {names[path]: tuple(_hunks(*islice(texts, 3))) for path in in_text}
     # A directory that was renamed to two places conflicts, and yet leaves no file unmerged.
     paths = dict.fromkeys(names.values() if stages else kinds)
-    return Merge(
-        tree,
-        [
-            Unmerged(path, kinds.get(path, "content"), hunks.get(path, ()))
-            for path in paths
-            if path not in kept
-        ],
-    )
+    return [
+        Unmerged(path, kinds.get(path, "content"), hunks.get(path, ()))
+        for path in paths
+        if path not in kept
+    ]
 
 
 def _kinds(messages: Iterator[str], commits: set[str]) -> dict[str, str]:

@@ -15,13 +15,6 @@ _LONGEST_LINE = 1000
 """Past this, a line is data or minified code."""
 
 
-class TreeChange(NamedTuple):
-    path: str
-    status: str
-    """`A`, `D`, `M` or `T`."""
-    is_directory: bool
-
-
 class PatchLine(NamedTuple):
     path: str
     number: int
@@ -32,13 +25,14 @@ class PatchLine(NamedTuple):
     """The nearest line above it that is not indented, as far as the patch shows."""
 
 
-def entries(scratch: Scratch, base: str, commit: str) -> list[TreeChange]:
-    """The files that differ, and every directory above them."""
+def statuses(scratch: Scratch, base: str, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+    """`A`, `D`, `M` or `T` for each file that differs, and for every directory above one."""
     items = fields(scratch.git.run("diff-tree", "-r", "-t", "-z", "--no-renames", base, commit))
-    return [
-        TreeChange(path, details[-1], _DIRECTORY in details[1:].split()[:2])
-        for details, path in zip(items[::2], items[1::2], strict=True)
-    ]
+    files: dict[str, str] = {}
+    directories: dict[str, str] = {}
+    for details, path in zip(items[::2], items[1::2], strict=True):
+        (directories if _DIRECTORY in details[1:].split()[:2] else files)[path] = details[-1]
+    return files, directories
 
 
 def lines(scratch: Scratch, base: str, commit: str) -> Iterator[PatchLine]:

@@ -1,9 +1,8 @@
 """Worktrees and commits as sides of a merge. Nothing is worked out until it is needed."""
 
 import json
-import os
 from collections.abc import Collection, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -57,9 +56,8 @@ class Sides(ExitStack):
         ours, theirs = (self.footprint(*side) for side in sides)
         if not ours.meets(theirs):
             return None
-        return MergeSide(self.commit(sides[0][1]), ours), MergeSide(
-            self.commit(sides[1][1]), theirs
-        )
+        one, other = (self.commit(state) for _, state in sides)
+        return MergeSide(one, ours), MergeSide(other, theirs)
 
     def with_commit(self, head: str, state: str, tip: str) -> tuple[MergeSide, MergeSide] | None:
         """A state and a commit, each with all that it has changed since they parted."""
@@ -80,5 +78,4 @@ class Sides(ExitStack):
         """Drop the footprints of every other state."""
         for file in self._cache.glob("*.json"):
             if file.stem.partition("-")[2] not in states:
-                with suppress(FileNotFoundError):
-                    os.unlink(file)
+                file.unlink(missing_ok=True)

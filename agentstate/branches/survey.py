@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -15,7 +15,7 @@ from agentstate.base.files import make_directory
 from agentstate.base.progress import counted
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, MINUTE
-from agentstate.branches import comparing, ignored, merging, tables, timeline, trunk, worktrees
+from agentstate.branches import comparing, ignored, merging, tables, timeline, worktrees
 from agentstate.branches.footprints import MergeSide
 from agentstate.branches.scratch import TIMEOUT
 from agentstate.branches.sides import Sides
@@ -24,7 +24,6 @@ from agentstate.branches.trunk import Trunk
 from agentstate.branches.worktrees import Worktree
 from agentstate.git.checkout import project_of
 from agentstate.git.run import Git, GitError
-from agentstate.journal import tables as journal
 from agentstate.journal.contents import MissingError
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -34,20 +33,16 @@ COMMAND_EFFORT = 8 << 20
 
 _HOOK_EFFORT = 1 << 18
 _RETRY_AFTER = MINUTE
+_MOST_COMMITS = 200
 _MOST_HAZARDS = 1000
 """For one pair."""
 
 
 def after_look(store: Store, settings: Settings, top: str, now: float) -> None:
-    """Follow a look at `top`."""
-    if not worktrees.is_checkout(top):
-        return
-    try:
+    """Follow a look at `top`. Raises GitError."""
+    if worktrees.is_checkout(top):
         with opened(store, settings, top, now, _HOOK_EFFORT, now - MINUTE) as survey:
             survey.update(only_for=top)
-    except GitError:
-        if not ((seen := journal.checkout(store, top)) and seen.narrowed):
-            raise  # Otherwise the journal has told the person that git fails here.
 
 
 @contextmanager
@@ -117,7 +112,7 @@ class Surveyor:
         if rows == before:
             return rows
         found = self._hazards(before, rows, known, retried)
-        entries = timeline.entries(self.sides, self._settings, self.trunk, before, rows)
+        landed = timeline.landed(self.sides, self._settings, self.trunk, before, rows)
         stamp = max([self._now, *(row.news_at + 0.001 for row in before.values())])
         awoken = {
             top
@@ -134,7 +129,7 @@ class Surveyor:
                     rows[top] = rows[top].replace(news_at=stamp)
             changed = [row for top, row in rows.items() if row != before.get(top)]
             tables.save(self._store, changed, before.keys() - rows.keys())
-            timeline.note(self._store, entries, self._now)
+            timeline.note(self._store, landed, self._now)
         self.sides.keep_only({*(row.state for row in rows.values()), *self.trunk.tips.values()})
         return rows
 
@@ -168,7 +163,8 @@ class Surveyor:
             row = self._placed(row)
         row = self._with_ignored(row, seen)
         if (row.head, row.remotes) != (old.head, old.remotes):
-            row = row.replace(pushed=bool(row.remotes) and trunk.is_pushed(self.git, row.head))
+            unpushed = ("rev-list", "--max-count=1", row.head, "--not", "--remotes")
+            row = row.replace(pushed=bool(row.remotes) and not self.git.run(*unpushed))
         if stored is None:
             committed_at = float(self.git.run("log", "-1", "--format=%ct", row.head, "--"))
             row = row.replace(changed_at=min(max(committed_at, seen.written_at()), self._now))
@@ -193,17 +189,20 @@ class Surveyor:
     def _placed(self, row: BoardRow) -> BoardRow:
         """The row with where its head stands against the default branch."""
         tips = list(dict.fromkeys(self._tips(row.branch).values()))
-        fork, commits, ahead, behind = trunk.Position(row.head, [], 0, 0)
+        own, behind = [], 0
         if tips not in ([], [row.head]):
-            fork, commits, ahead, behind = trunk.standing(self.sides.scratch, row.head, tips)
-        row = row.replace(ahead=ahead, behind=behind)
+            own = self.sides.scratch.text("rev-list", row.head, "--not", *tips).split()
+            behind = int(self.sides.scratch.text("rev-list", "--count", *tips, "--not", row.head))
+        row = row.replace(ahead=len(own), behind=behind, fork=row.head, commits="", merged=False)
         if row.branch == row.trunk:  # To the other worktrees, its commits are the default branch.
-            return row.replace(fork=row.head, commits="", merged=False)
-        merged = not ahead
-        if ahead:
-            with suppress(GitError):  # The merge with the default branch then reports the cause.
-                merged = any(trunk.is_merged(self.sides.scratch, row.head, tip) for tip in tips)
-        return row.replace(fork=fork, commits=" ".join(commits), merged=bool(tips) and merged)
+            return row
+        if not own:
+            return row.replace(merged=bool(tips))
+        return row.replace(
+            fork=self.sides.scratch.fork(row.head, *tips),
+            commits=" ".join(own[:_MOST_COMMITS]),
+            merged=self.trunk.has(self.sides.scratch, row.head),
+        )
 
     def _hazards(
         self,

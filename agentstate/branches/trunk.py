@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from agentstate.branches.scratch import Scratch
-from agentstate.git.run import Git, fields
+from agentstate.git.run import Git, GitError, fields
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
-_MOST_COMMITS = 200
+_MOST_PATHS = 200
 _MOST_SQUASHES = 20
 """The commits that are tried as the one that squashed a branch."""
 
@@ -40,31 +39,15 @@ class Trunk(NamedTuple):
                 return cls(name, tips, digest)
         return cls(None, {}, digest)
 
-
-class Position(NamedTuple):
-    fork: str | None
-    """The latest commit that the default branch has too."""
-    commits: list[str]
-    """The newest of those that it lacks."""
-    ahead: int
-    behind: int
+    def has(self, scratch: Scratch, head: str) -> bool:
+        """Whether it has a commit's changes, be it by a merge, a rebase or a squash."""
+        try:
+            return any(_is_merged(scratch, head, tip) for tip in set(self.tips.values()))
+        except GitError:  # The merge with the default branch reports the cause.
+            return False
 
 
-def standing(scratch: Scratch, head: str, tips: Sequence[str]) -> Position:
-    own = scratch.text("rev-list", head, "--not", *tips).split()
-    behind = int(scratch.text("rev-list", "--count", *tips, "--not", head))
-    return Position(
-        scratch.fork(head, *tips) if own else head, own[:_MOST_COMMITS], len(own), behind
-    )
-
-
-def is_pushed(git: Git, head: str) -> bool:
-    """Whether a remote has every commit, as far as the last fetch or push showed."""
-    return not git.run("rev-list", "--max-count=1", head, "--not", "--remotes")
-
-
-def is_merged(scratch: Scratch, head: str, tip: str) -> bool:
-    """Whether `tip` has the commit's changes, be it by a merge, a rebase or a squash."""
+def _is_merged(scratch: Scratch, head: str, tip: str) -> bool:
     fork = scratch.fork(head, tip)
     if fork is None or fork in (head, tip):
         return fork == head
@@ -72,7 +55,7 @@ def is_merged(scratch: Scratch, head: str, tip: str) -> bool:
     waiting = set(fields(scratch.git.run("diff-tree", *listing, fork, head)))
     if not waiting:
         return False
-    paths = sorted(waiting)[:_MOST_COMMITS]
+    paths = sorted(waiting)[:_MOST_PATHS]
     waiting = set(paths)
     log = ("log", "--reverse", "--first-parent", "--format=/%H %T", *listing, f"{fork}..{tip}")
     # Later commits may have changed the same lines again, so the squash itself must be found. It

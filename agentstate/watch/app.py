@@ -1,7 +1,7 @@
 """What the keys do. Each acts on what was on the screen when it was pressed."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import ClassVar
 
@@ -217,16 +217,13 @@ class Fleet(Board):
         if agent := self._agent():
             self._do(lambda state: state.jump(agent.key))
 
-    @work
-    async def action_diff(self) -> None:
-        if not (agent := self._agent()):
-            return
-        try:
-            diffs = await once(lambda state: state.diff(_session(agent)))
-            commits = await once(lambda state: state.committed(_session(agent)))
-        except AgentStateError as error:
-            self.tell(str(error), is_warning=True)
-            return
+    def action_diff(self) -> None:
+        if agent := self._agent():
+            self._attempt(self._show_diff(agent))
+
+    async def _show_diff(self, agent: Agent) -> None:
+        diffs = await once(lambda state: state.diff(_session(agent)))
+        commits = await once(lambda state: state.committed(_session(agent)))
         patches = [each.patch for each in diffs if each.patch]
         if commits:
             patches = [commits, *([b" ", b"Not committed:", *patches] if patches else [])]
@@ -238,15 +235,12 @@ class Fleet(Board):
         else:
             self.tell(f"{_session(agent)} has no uncommitted change, and no new commit.")
 
-    @work
-    async def action_undo(self) -> None:
-        if not (agent := self._agent()):
-            return
-        try:
-            plan = await once(lambda state: state.plan_undo(_session(agent)))
-        except AgentStateError as error:
-            self.tell(str(error), is_warning=True)
-            return
+    def action_undo(self) -> None:
+        if agent := self._agent():
+            self._attempt(self._offer_undo(agent))
+
+    async def _offer_undo(self, agent: Agent) -> None:
+        plan = await once(lambda state: state.plan_undo(_session(agent)))
         if plan.obstacles:
             reasons = "\n".join(f"{path}: {why}" for path, why in plan.obstacles.items())
             self.app.push_screen(Pager("Nothing can be undone", block(reasons)))
@@ -327,11 +321,14 @@ class Fleet(Board):
 
         self.app.push_screen(Pager(title, lines, verb), act)
 
+    def _do(self, job: Callable[[State], str]) -> None:
+        self._attempt(once(job))
+
     @work
-    async def _do(self, job: Callable[[State], str]) -> None:
-        """Run an action in the background, and then show the line that it returns."""
+    async def _attempt(self, action: Awaitable[str | None]) -> None:
+        """Run an action in the background, and then show the line that it returns, or its error."""
         try:
-            self.tell(await once(job))
+            self.tell(await action)
         except AgentStateError as error:
             self.tell(str(error), is_warning=True)
 
