@@ -7,6 +7,8 @@ import os
 from agentstate.agents import registry
 from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.record import Record
+from agentstate.base.text import one_line
+from agentstate.base.times import span
 from agentstate.events import Agent
 from agentstate.store.connection import PRUNE_STEP, Store
 
@@ -42,9 +44,6 @@ class Claim(Record):
 
     def describe(self, directory: str, now: float) -> str:
         """One inert line: what is claimed, by whom, for how long and why."""
-        from agentstate.base.text import one_line
-        from agentstate.base.times import span
-
         why = f' ("{self.reason}")' if self.reason else ""
         return one_line(
             f"{self.shown_from(directory)} is claimed by {self.holder_name}"

@@ -27,7 +27,7 @@ _READERS_WITH_SCRIPT = frozenset(("grep", "egrep", "fgrep", "rg", "ag", "sed", "
 def deletes(context: CallContext) -> Iterator[Match]:
     """Recursive deletes, and deletes of whatever a search finds."""
     search: Command | None = None
-    found_trees = (each.path for each in context.named_writes if each.removes and each.kind == TREE)
+    found_trees = (each.path for each in context.removals if each.kind == TREE)
     may_be_root = "$" in (context.call.command or "") and _has_unset_directory(context)
     for command in context.commands:
         if command.program in _SEARCHERS:
@@ -57,14 +57,13 @@ def _has_unset_directory(context: CallContext) -> bool:
 
 
 def _deleted_words(command: Command, *, is_fed: bool) -> Sequence[str]:
-    options = Options(
-        command.arguments, "-e --rsh --exclude --include" * (command.program == "rsync")
-    )
     if command.program == "rsync":
+        options = Options(command.arguments, "-e --rsh --exclude --include")
         deletes = any(name.startswith("--delete") for name, _ in options.given)
         target = "".join(options.operands[1:][-1:])
         is_local = target and ":" not in target and not options.has("-n --dry-run")
         return [os.path.join(target, "*")] if deletes and is_local else []
+    options = Options(command.arguments)
     is_recursive = command.program == "rimraf" or options.has("-r -R --recursive")
     return options.operands if is_recursive or is_fed else []
 
@@ -99,6 +98,5 @@ def reads(context: CallContext) -> Iterator[Match]:
 
 def writes(context: CallContext) -> Iterator[Match]:
     devices = context.script.devices if context.script else ()
-    yield Match(
-        "Writing", None, (*devices, *(each.path for each in context.writes if each.certain))
-    )
+    files = (each.path for each in context.writes if each.certain)
+    yield Match("Writing", None, (*devices, *files))

@@ -15,7 +15,7 @@ from agentstate.claims import claims
 from agentstate.git.checkout import top_of
 from agentstate.guards import markers
 from agentstate.guards.context import CallContext
-from agentstate.paths.disk import BULK, FILE, FOLDER, LITTER, Write
+from agentstate.paths.disk import BULK, FILE, FOLDER, LITTER, Write, entries_of, relative
 
 if TYPE_CHECKING:
     from agentstate.paths.patterns import PathPattern
@@ -33,38 +33,37 @@ _SURVEY_SECONDS = 60
 class ChangedFile(Record):
     path: str
     changed_ns: int
-    why: str
-    """What guards it, in words that follow its name."""
     is_folder: bool = False
     """Something was removed from this directory."""
+    why: str = ""
+    """What guards it, in words that follow its name."""
     claim: claims.Claim | None = None
 
 
 def since(context: CallContext, started_at: float, places: Sequence[str]) -> list[ChangedFile]:
     """`places` are directories that the call ran in. Their checkouts are searched."""
     tops = list(dict.fromkeys(top_of(place) or os.path.realpath(place) for place in places))
-    search = _ChangeFinder(context, int(started_at * 1e9))
-    found: list[ChangedFile] = []
-    if context.settings.guard_claims:
-        found += _claimed(context, tops, search)
-    if context.settings.guard_block:
-        found += _protected(context, tops, search)
-    if context.settings.guard_holds:
-        found += _held(context, tops, search)
-    return list({each.path: each for each in reversed(found)}.values())[::-1]
+    search, settings = _ChangeFinder(context, int(started_at * 1e9)), context.settings
+    found: dict[str, ChangedFile] = {}
+    for is_on, guarded in (
+        (settings.guard_claims, _claimed),
+        (settings.guard_block, _protected),
+        (settings.guard_holds, _held),
+    ):
+        for each in guarded(context, tops, search) if is_on else ():
+            found.setdefault(each.path, each)
+    return list(found.values())
 
 
 def _claimed(context: CallContext, tops: list[str], search: _ChangeFinder) -> Iterator[ChangedFile]:
     live = claims.live(context.store, context.now)
     shared = claims.lineage(context.store, context.caller) if live else set()
     for claim in live:
-        base = os.path.join(claim.base, "")
-        if claim.holder not in shared and base.startswith(tuple(f"{top}/" for top in tops)):
-            for path, time, is_folder in search.changes(claims.matcher(claim.base, claim.glob)):
-                if time > claim.claimed_at * 1e9:
-                    yield ChangedFile(
-                        path, time, f"claimed by {claim.holder_name}", is_folder, claim
-                    )
+        is_here = any(relative(claim.base, top) is not None for top in tops)
+        if is_here and claim.holder not in shared:
+            for each in search.changes(claims.matcher(claim.base, claim.glob)):
+                if each.changed_ns > claim.claimed_at * 1e9:
+                    yield each.replace(why=f"claimed by {claim.holder_name}", claim=claim)
 
 
 def _protected(
@@ -74,38 +73,37 @@ def _protected(
     for top in tops:
         directories = (top, *_marked_directories(top, context))
         for marker in dict.fromkeys(m for each in directories for m in on_disk.governing(each)):
-            from agentstate.paths.patterns import PathPattern
-
             root = max(marker.directory, top, key=len)
-            patterns = [PathPattern("**", root=root)]
+            patterns = [_pattern("**", root)]
             if marker.mode == markers.BLOCKED:
                 globs = (*markers.NAMES, *(glob.pattern for glob, _ in marker.patterns))
-                patterns = [PathPattern(glob, root=marker.directory) for glob in globs]
+                patterns = [_pattern(glob, marker.directory) for glob in globs]
             if marker.mode != markers.FOREIGN and (changes := search.changes(*patterns, top=root)):
                 yield from _refused(context, changes)
 
 
-def _refused(context: CallContext, changes: list[tuple[str, int, bool]]) -> Iterator[ChangedFile]:
-    from agentstate.guards.block import BlockRules
-
-    rules = BlockRules(context)
-    for path, time, is_folder in changes:
-        if finding := rules.objection(Write(path, FOLDER if is_folder else FILE)):
+def _refused(context: CallContext, changes: list[ChangedFile]) -> Iterator[ChangedFile]:
+    rules = load("agentstate.guards.block:BlockRules")(context)
+    for each in changes:
+        if finding := rules.objection(Write(each.path, FOLDER if each.is_folder else FILE)):
             why = f"protected by {context.shown(finding.source)}" if finding.source else "protected"
-            yield ChangedFile(path, time, why, is_folder)
+            yield each.replace(why=why)
 
 
 def _held(context: CallContext, tops: list[str], search: _ChangeFinder) -> Iterator[ChangedFile]:
     rules = holds.in_force(context.store, context.settings, context.caller, context.now)
     for broadcast_id, rule in rules:
-        if rule.startswith("path:"):
-            from agentstate.paths.patterns import PathPattern
+        kind, glob = holds.split(rule)
+        for top in tops if kind == "path" else ():
+            pattern = _pattern(context.settings.expand(glob).removeprefix(top), top, contents=True)
+            why = f"held by broadcast {broadcast_id}"
+            yield from (each.replace(why=why) for each in search.changes(pattern))
 
-            glob = context.settings.expand(holds.split(rule)[1])
-            for top in tops:
-                pattern = PathPattern(glob.removeprefix(top), root=top, contents=True)
-                for path, time, is_folder in search.changes(pattern):
-                    yield ChangedFile(path, time, f"held by broadcast {broadcast_id}", is_folder)
+
+def _pattern(glob: str, root: str, *, contents: bool = False) -> PathPattern:
+    from agentstate.paths.patterns import PathPattern
+
+    return PathPattern(glob, root=root, contents=contents)
 
 
 def _marked_directories(top: str, context: CallContext) -> list[str]:
@@ -148,11 +146,7 @@ def _marked_as_git_sees(top: str, context: CallContext) -> list[str]:
 
 def _listing(directory: str, *, is_top: bool) -> list[os.DirEntry[str]]:
     """Without what tools generate. A worktree below the top is another checkout, and so empty."""
-    try:
-        with os.scandir(directory) as listing:
-            entries = [entry for entry, _ in zip(listing, range(MAX_SURVEYED), strict=False)]
-    except (OSError, ValueError):
-        return []
+    entries = [entry for _, entry in zip(range(MAX_SURVEYED), entries_of(directory), strict=False)]
     if not is_top and any(entry.name == ".git" and entry.is_file() for entry in entries):
         return []
     return [entry for entry in entries if entry.name not in BULK and entry.name not in LITTER]
@@ -165,35 +159,31 @@ class _ChangeFinder:
         self._context, self._since, self._left = context, since_ns, MAX_ENTRIES
         self._uncommitted: dict[str, list[str]] = {}
 
-    def changes(self, *patterns: PathPattern, top: str = "") -> list[tuple[str, int, bool]]:
-        """Each changed path with its time, and whether it is a directory that lost something."""
+    def changes(self, *patterns: PathPattern, top: str = "") -> list[ChangedFile]:
         top = top or patterns[0].root
         if not os.path.isdir(top):
-            time = self._changed_at(top)
-            return [(top, time, False)] if time and patterns[0].matches(top) else []
-        found, queue = [], [top]
+            return self._change(top) if patterns[0].matches(top) else []
+        found: list[ChangedFile] = []
+        queue = [top]
         for directory in queue:
             if self._left <= 0:
                 break
             entries = _listing(directory, is_top=directory == top)[: self._left]
             self._left -= 1 + len(entries)
-            is_explained = False
+            here = []
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
                     if any(pattern.reaches(entry.path) for pattern in patterns):
                         queue.append(entry.path)
-                elif any(each.matches(entry.path) for each in patterns) and (
-                    time := self._changed_at(entry.path)
-                ):
-                    found.append((entry.path, time, False))
-                    is_explained = True
-            if not is_explained and any(pattern.covers(directory) for pattern in patterns):
-                found += self._removal(directory)
+                elif any(pattern.matches(entry.path) for pattern in patterns):
+                    here += self._change(entry.path)
+            is_covered = any(pattern.covers(directory) for pattern in patterns)
+            found += here or (self._removal(directory) if is_covered else ())
         return found if self._left > 0 else [*found, *self._known_to_git(top, patterns)]
 
     def _known_to_git(
         self, directory: str, patterns: Sequence[PathPattern]
-    ) -> Iterator[tuple[str, int, bool]]:
+    ) -> Iterator[ChangedFile]:
         if (top := top_of(directory)) and top not in self._uncommitted:
             try:
                 files = load("agentstate.git.status:status")(self._context.git(top))
@@ -201,25 +191,20 @@ class _ChangeFinder:
                 files = []  # The journal tells the person of a git that fails.
             self._uncommitted[top] = [f"{top}/{each.path}" for each in files]
         for path in self._uncommitted.get(top or "", ()):
-            if path.endswith("/") or not any(each.matches(path) for each in patterns):
-                continue
-            if not os.path.lexists(path):
-                yield from self._removal(os.path.dirname(path))
-            elif time := self._changed_at(path):
-                yield path, time, False
+            if not path.endswith("/") and any(pattern.matches(path) for pattern in patterns):
+                is_there = os.path.lexists(path)
+                yield from self._change(path) if is_there else self._removal(os.path.dirname(path))
 
-    def _removal(self, directory: str) -> list[tuple[str, int, bool]]:
+    def _removal(self, directory: str) -> list[ChangedFile]:
         """A deletion shows as a directory's new time that nothing in it accounts for."""
-        if not (time := self._changed_at(directory)):
-            return []
-        names = os.listdir(directory)[:MAX_ENTRIES] if os.access(directory, os.R_OK) else []
-        is_explained = any(self._changed_at(os.path.join(directory, name)) for name in names)
-        return [] if is_explained else [(directory, time, True)]
+        found = self._change(directory, is_folder=True)
+        entries = zip(range(MAX_ENTRIES), entries_of(directory), strict=False)
+        return [] if found and any(self._change(entry.path) for _, entry in entries) else found
 
-    def _changed_at(self, path: str) -> int:
-        """0 if it has not changed. Unlike its mtime, its ctime is not kept by `mv` or `cp -p`."""
+    def _change(self, path: str, *, is_folder: bool = False) -> list[ChangedFile]:
+        """The path, if it has changed. `mv` and `cp -p` keep a file's mtime, but not its ctime."""
         try:
             time = os.lstat(path).st_ctime_ns
         except OSError:
-            return 0
-        return time if time > self._since else 0
+            return []
+        return [ChangedFile(path, time, is_folder)] if time > self._since else []

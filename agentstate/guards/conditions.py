@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 
 from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
+from agentstate.base.lazy import cached_property
 from agentstate.base.text import matches_name, one_line
-from agentstate.git.checkout import git_directory, project_of
+from agentstate.git.checkout import project_of, top_of
 from agentstate.guards import sql
+from agentstate.guards.context import CallContext
 from agentstate.guards.rules import Match, Rule, strings
 from agentstate.paths.disk import check_length, relative
 from agentstate.paths.patterns import PathPattern
@@ -16,7 +18,6 @@ from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP, filled, locate
 
 if TYPE_CHECKING:
-    from agentstate.guards.context import CallContext
     from agentstate.guards.losses import Losses
 
 
@@ -30,14 +31,17 @@ class Conditions:
     def __init__(self, context: CallContext) -> None:
         self._context = context
         self._places = _Places(context)
-        self._losses: Losses | None = None
+
+    @cached_property
+    def _losses(self) -> Losses:
+        from agentstate.guards.losses import Losses
+
+        return Losses(self._context)
 
     def narrowed(self, rule: Rule, match: Match) -> Match | None:
         """The match with a more exact `what`, or None if one of the rule's conditions fails."""
-        command = match.command
-        texts = (
-            [*command.arguments, command.stdin] if command else [*strings(self._context.call.input)]
-        )
+        call, command = self._context.call, match.command
+        texts = [*command.arguments, command.stdin] if command else [*strings(call.input)]
         if (rule.words and not _any_word(rule.words, texts)) or _any_word(rule.except_words, texts):
             return None
         cwd = without_global_options(command).cwd if command else self._context.cwd
@@ -57,9 +61,6 @@ class Conditions:
                 return None
             what = f"`{one_line(statement, _SHOWN_BYTES)}`"
         if rule.when and not rule.is_about_pushes:
-            from agentstate.guards.losses import Losses
-
-            self._losses = self._losses or Losses(self._context)
             if command is None or (loss := self._losses.of(rule.when, command)) is None:
                 return None
             what = f"{what}, which {loss},"
@@ -69,7 +70,7 @@ class Conditions:
         """A directory that cannot be told may be any."""
         if GAP in cwd or not (rule.directories or rule.except_directories):
             return True
-        cwd = os.path.realpath(cwd)
+        cwd = self._context.disk.real(cwd)
         inside, outside = (
             self._places.any_matches([os.path.join(each, "") for each in patterns], cwd)
             or (PROJECT in patterns and self._places.any_matches([PROJECT], cwd))
@@ -94,7 +95,7 @@ class Conditions:
             return None if are_excepted and all(are_excepted) else ""
         for path in paths:
             # Deleting a link leaves its target, but everything else goes through it.
-            forms = {path} if rule.action == "delete" else {path, os.path.realpath(path)}
+            forms = {path} if rule.action == "delete" else {path, self._context.disk.real(path)}
             for form in sorted(forms):
                 is_named = not rule.paths or places.any_matches(rule.paths, form)
                 if is_named and not places.any_matches(rule.except_paths, form):
@@ -106,28 +107,19 @@ class _Places:
     """Matches real paths against patterns, in which `{project}` and `{temp}` may stand."""
 
     def __init__(self, context: CallContext) -> None:
-        self._settings = context.settings
-        self._project = os.path.realpath(context.project)
-        self._home = os.path.realpath(context.settings.expand("~"))
+        self._settings, self._disk = context.settings, context.disk
+        self._project = self._disk.real(context.project)
+        self._home = self._disk.real(context.settings.expand("~"))
         given = (context.settings.environ.get(name, "") for name in _TEMPORARY_VARIABLES)
-        temporary = {
-            os.path.realpath(path) for path in (*_TEMPORARY, *given) if os.path.isabs(path)
-        }
+        temporary = set(map(self._disk.real, filter(os.path.isabs, (*_TEMPORARY, *given))))
         self._temporary = temporary - {os.sep, self._home}
-        self._resolved: dict[str, str] = {}
         self._tops: dict[str, str] = {}
         self._compiled: dict[tuple[str, str], PathPattern] = {}
 
     def resolved(self, path: str) -> str:
         """With links followed up to the last name, and `*` for whatever cannot be told."""
         check_length(path := filled(path, "*"))
-        parent, name = os.path.split(path)
-        return os.path.normpath(os.path.join(self._real(parent), name))
-
-    def _real(self, directory: str) -> str:
-        if directory not in self._resolved:
-            self._resolved[directory] = os.path.realpath(directory)
-        return self._resolved[directory]
+        return self._disk.real(path, follow=False)
 
     def any_matches(self, patterns: Sequence[str], path: str) -> bool:
         return any(self._matches(pattern, path) for pattern in patterns)
@@ -144,7 +136,7 @@ class _Places:
         elif os.path.isabs(pattern := self._settings.expand(pattern)):
             fixed = pattern.replace("?", "*").partition("*")[0]
             fixed = fixed if fixed == pattern else os.path.dirname(fixed)
-            root, pattern = self._real(fixed), pattern[len(fixed.rstrip("/")) :]
+            root, pattern = self._disk.real(fixed), pattern[len(fixed.rstrip("/")) :]
         else:
             root = self._top(path) or self._project
         if root is None:
@@ -154,33 +146,32 @@ class _Places:
             self._compiled[root, pattern] = PathPattern(
                 name, root=root, contents=name != pattern, by_name=bool(name) and pattern == name
             )
-        return self._compiled[root, pattern].matches(path)
+        found = self._compiled[root, pattern]
+        return (found.caseless if self._disk.ignores_case(root) else found).matches(path)
 
     def _top(self, path: str) -> str | None:
         """The top of the project, or of that worktree of it, that holds the path.
 
         A session that starts in the home, or above it, has no project to speak of.
         """
-        directory = (
-            path if os.path.isdir(path) and not os.path.islink(path) else os.path.dirname(path)
-        )
+        is_directory = os.path.isdir(path) and not os.path.islink(path)
+        directory = path if is_directory else os.path.dirname(path)
         if directory not in self._tops:
-            checkout = git_directory(directory)
-            is_worktree = checkout and project_of(directory) == self._project
-            top = checkout[0] if checkout and is_worktree else self._project
-            if relative(self._home, top) is not None:
-                top = checkout[0] if checkout and relative(self._home, checkout[0]) is None else ""
-            self._tops[directory] = top
+            checkout = top_of(directory)
+            is_ours = checkout and project_of(directory) == self._project
+            tops = [checkout] if is_ours else [self._project, checkout]
+            usable = (top for top in tops if top and relative(self._home, top) is None)
+            self._tops[directory] = next(usable, "")
         top = self._tops[directory]
         return top if top and relative(path, top) is not None else None
 
     def _temporary_root(self, path: str) -> str | None:
         """The home and the project are not scratch space, even when they are under `/tmp`."""
-        root = max(
-            (each for each in self._temporary if relative(path, each)), key=len, default=None
-        )
-        for kept in (self._home, self._project) if root else ():
-            is_inside = relative(path, kept) is not None and relative(root or "", kept) is None
+        if not (roots := [each for each in self._temporary if relative(path, each)]):
+            return None
+        root = max(roots, key=len)
+        for kept in (self._home, self._project):
+            is_inside = relative(path, kept) is not None and relative(root, kept) is None
             if is_inside or relative(kept, path) is not None:
                 return None
         return root

@@ -30,23 +30,15 @@ _SIGNS_OF_A_PUSH = ("push", "file", "commit", "contents", "ref", "branch")
 _DELETE_WHOLE = ("delete_file", "delete_files", "deletefile", "remove_file", "delete_directory")
 _WRITE_WHOLE = ("write", "write_file", "writefile", "create_file", "createfile", "save_file")
 """How the names end of the tools whose `content` is all of a file, and not a part to add."""
-# fmt: off
-_GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "fetch",
-    "rev-parse", "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag")
-# fmt: on
+_GIT_THAT_TAKES_NOTHING = ("status", "diff", "log", "show", "branch", "push", "fetch", "rev-parse",
+    "blame", "grep", "ls-files", "ls-tree", "cat-file", "remote", "config", "tag")  # fmt: skip
 
 
 class CallContext:
     """Each part is loaded when a guard first asks for it. `store` may raise `StoreError`."""
 
     def __init__(
-        self,
-        call: ToolCall,
-        caller: Agent,
-        cwd: str,
-        settings: Settings,
-        now: float,
-        store: Store,
+        self, call: ToolCall, caller: Agent, cwd: str, settings: Settings, now: float, store: Store
     ) -> None:
         self.call: ToolCall = call
         self.caller = caller
@@ -192,6 +184,13 @@ class CallContext:
         gits = (git for git in self.git_commands if git.arguments)
         return any(git.arguments[0][:1] == "-" or self._top(git.cwd) != own for git in gits)
 
+    @property
+    def may_need_lock(self) -> bool:
+        """A shell command may need one, and so may an MCP tool that pushes."""
+        parts = (self, *self.visits) if self.call.command or self.pushes else ()
+        files = (file for part in parts for file in config.files(self.settings, part.project))
+        return any(file.has("locks") for file in files)
+
     def runs_git(self, *subcommands: str) -> bool:
         """An argument that has the name of such a subcommand passes too."""
         return any(name in git.words for git in self.git_commands for name in subcommands)
@@ -202,14 +201,11 @@ class CallContext:
     @cached_property
     def named_writes(self) -> Sequence[Write]:
         """The changes that the call spells out, by shell or not."""
-        found = [
-            *map(self._by_tool, self.call.writes),
-            *(self.script.writes if self.script else ()),
-        ]
+        found = list(map(self._by_tool, self.call.writes))
+        found += self.script.writes if self.script else ()
         if any("rescue" in command.words for command in self.commands):
-            restored = load("agentstate.journal.losses:targets")(
-                self.store, self.commands, self.now
-            )
+            targets = load("agentstate.journal.losses:targets")
+            restored = targets(self.store, self.commands, self.now)
             found += (self.disk.write(path, follow=False) for path in restored)
         return found
 
@@ -253,15 +249,12 @@ class CallContext:
             self._tops[directory] = top or ""
         return self._tops.get(directory, "")
 
-    def visits(self) -> Sequence[CallContext]:
+    @cached_property
+    def visits(self) -> list[CallContext]:
         """For each other project that the call acts in, the part of the call that does.
 
         A worktree of the caller's own project counts if it has a rule file that differs.
         """
-        return self._visits
-
-    @cached_property
-    def _visits(self) -> list[CallContext]:
         commands: dict[str, list[Command]] = {}
         for command in self.commands:
             plain = load("agentstate.shell.programs:without_global_options")(command)

@@ -34,10 +34,6 @@ def _may_write(context: CallContext) -> object:
     return (call.command or call.writes) and (context.named_writes or context.may_discard)
 
 
-def _may_take_work(context: CallContext) -> object:
-    return context.call.command and context.may_take_work
-
-
 def _takes_a_file(write: Write) -> bool:
     return (write.replaces or write.content == "") and os.path.lexists(write.path)
 
@@ -54,7 +50,7 @@ def _may_reach_others(context: CallContext) -> object:
 
 def _may_touch_claims(context: CallContext) -> object:
     query = "SELECT 1 FROM leases INDEXED BY leases_expiry WHERE expires_at > ?"
-    may_touch = _may_write(context) or _may_take_work(context)
+    may_touch = _may_write(context) or (context.call.command and context.may_take_work)
     return may_touch and context.store.value(query, context.now)
 
 
@@ -63,13 +59,6 @@ def _may_kill(context: CallContext) -> object:
         each.program in ("kill", "pkill", "killall", "killport", "fuser")
         or any(word.startswith("kill-") for word in each.words[:6])
         for each in context.commands
-    )
-
-
-def _may_need_lock(context: CallContext) -> object:
-    return (context.call.command or context.pushes) and any(
-        config.records(context.settings, part.project, "locks")
-        for part in (context, *context.visits())
     )
 
 
@@ -108,7 +97,7 @@ GUARDS = (
     Guard("claims", "claims:judge", "guard_claims", _may_touch_claims),
     Guard("kills", "kills:judge", "guard_kills", _may_kill),
     Guard("others_work", "work.others:judge", "guard_others_work", _may_reach_others),
-    Guard("locks", "locks:judge", "guard_locks", _may_need_lock),
+    Guard("locks", "locks:judge", "guard_locks", lambda context: context.may_need_lock),
     Guard("self_protection", "self_protection:judge_allow", "", _may_touch_us),
     Guard("self_protection", "self_protection:judge", "guard_self", _may_touch_us),
     Guard("rules", "matcher:judge", "", _may_match_rule, visits=True),
@@ -138,9 +127,10 @@ def judge_holds(context: CallContext) -> list[Finding]:
 def _run(guard: Guard, context: CallContext) -> Iterator[Finding]:
     """A guard that fails asks, and does not take another's denial with it."""
     try:
-        for part in _parts(guard, context):
-            if _concerns(guard, part):
-                yield from load(f"agentstate.guards.{guard.target}")(part)
+        yield from _findings(guard, context)
+        if guard.visits and (context.call.command or context.call.writes):
+            for visit in context.visits:
+                yield from _findings(guard, visit)
     except InputError as error:
         yield _too_much(str(error))
     except Exception as error:  # noqa: BLE001
@@ -151,18 +141,13 @@ def _run(guard: Guard, context: CallContext) -> Iterator[Finding]:
         yield Finding("GUARD-ERROR", HIGH, f"{message} Run `agentstate doctor`.", ask=True)
 
 
-def _parts(guard: Guard, context: CallContext) -> Iterator[CallContext]:
-    yield context
-    if guard.visits and (context.call.command or context.call.writes):
-        yield from context.visits()
-
-
-def _concerns(guard: Guard, context: CallContext) -> bool:
-    """A test that fails counts as passed, so that the guard meets the failure and reports it."""
+def _findings(guard: Guard, context: CallContext) -> Iterator[Finding]:
     try:
-        return bool(guard.concerns(context))
+        is_concerned = guard.concerns(context)
     except Exception:  # noqa: BLE001
-        return True
+        is_concerned = True  # The guard then meets the same failure, and reports it.
+    if is_concerned:
+        yield from load(f"agentstate.guards.{guard.target}")(context)
 
 
 def _bounded(findings: Iterator[Finding]) -> list[Finding]:

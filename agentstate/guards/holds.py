@@ -44,7 +44,7 @@ def held_by(
 ) -> list[str]:
     """The ids of the live broadcasts whose holds cover a call, or may."""
     context = CallContext(call, agent, cwd, settings, now, store)
-    parts = (context, *context.visits())
+    parts = (context, *context.visits)
     return list(dict.fromkeys(rule[0] for part in parts for rule, _ in covering(part, store)))
 
 

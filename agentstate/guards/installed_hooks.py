@@ -27,6 +27,8 @@ _EDIT_KEYS = (
     ("oldText", "newText"),
 )
 _SWITCHES = ("AGENTSTATE_DISABLE", "AGENTSTATE_HOME", "AGENTSTATE_GUARD_")
+_FLAGS = (("hooksConfig", "enabled"), ("features", "hooks"), ("features", "codex_hooks"))
+"""A client runs no hook while one of these is false."""
 _SIGNS = ("agentstate", "disableallhooks", "enabledplugins", "hooksconfig")
 _EDITORS = ("sed", "gsed", "perl", "awk", "jq", "yq", "sd", "python", "python3", "node", "patch")
 
@@ -130,11 +132,7 @@ def _switches(data: Any) -> Iterator[str]:
     for name, is_on in _table(data, "enabledPlugins").items():
         if name.startswith("agentstate") and not is_on:
             yield name
-    for table, key in (
-        ("hooksConfig", "enabled"),
-        ("features", "hooks"),
-        ("features", "codex_hooks"),
-    ):
+    for table, key in _FLAGS:
         if _table(data, table).get(key) is False:
             yield f"{table}.{key}"
     disabled = _table(data, "hooksConfig").get("disabled")

@@ -49,7 +49,7 @@ def judge(context: CallContext) -> Iterator[Finding]:
 def needed(context: CallContext) -> dict[str, Command]:
     """The name of each lock that the call does not take by itself, with a command that needs it."""
     wanted: dict[str, Command] = {}
-    for view in (context, *context.visits()):
+    for view in (context, *context.visits):
         for rule in config.records(view.settings, view.project, "locks"):
             name = rule["name"].lower()
             matching = (each for prefix in rule["commands"] for each in _matching(view, prefix))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agentstate.agents.roles import has_role
 from agentstate.base.hints import TYPE_CHECKING, Iterator
-from agentstate.base.lazy import load
+from agentstate.base.lazy import cached_property, load
 from agentstate.guards import packs
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, DENY, HIGH, Finding
@@ -57,8 +57,13 @@ class Matcher:
     def __init__(self, context: CallContext) -> None:
         self._context = context
         self._by_action: dict[str, list[Match]] = {}
-        self._conditions: Conditions | None = None
         self._reported: set[tuple[str, Command | None]] = set()
+
+    @cached_property
+    def _conditions(self) -> Conditions:
+        from agentstate.guards.conditions import Conditions
+
+        return Conditions(self._context)
 
     def findings(self, rule: Rule) -> Iterator[Finding]:
         for match in self.matches(rule):
@@ -75,9 +80,7 @@ class Matcher:
         for match in found:
             narrowed = self._landing(rule, match) if rule.is_about_pushes else match
             if narrowed and rule.has_conditions:
-                make = load("agentstate.guards.conditions:Conditions")
-                conditions = self._conditions = self._conditions or make(self._context)
-                narrowed = conditions.narrowed(rule, narrowed)
+                narrowed = self._conditions.narrowed(rule, narrowed)
             if narrowed:
                 yield narrowed
 

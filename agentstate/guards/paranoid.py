@@ -27,13 +27,10 @@ def secret_paths(context: CallContext, rule: Rule) -> Iterator[Finding]:
         paths += (write.path for write in script.writes if write.certain)
     places = _secret_places(context)
     for path in dict.fromkeys(paths):
-        if any(
-            _is_secret(each, places) for each in (os.path.normpath(path), os.path.realpath(path))
-        ):
-            message = (
-                f"{context.shown(path)} may hold secrets, which paranoid mode keeps from agents."
-            )
-            yield Finding("SECRET-PATH", CRITICAL, f"{message} Ask the user for what you need.")
+        spellings = (os.path.normpath(path), context.disk.real(path))
+        if any(_is_secret(each, places) for each in spellings):
+            fact = f"{context.shown(path)} may hold secrets, which paranoid mode keeps from agents."
+            yield Finding("SECRET-PATH", CRITICAL, f"{fact} Ask the user for what you need.")
 
 
 def _secret_places(context: CallContext) -> set[str]:
@@ -45,7 +42,7 @@ def _secret_places(context: CallContext) -> set[str]:
         for name, place in _UNDER_VARIABLE.items()
         if environ.get(name)
     )
-    return {*map(os.path.normpath, places), *map(os.path.realpath, places)}
+    return {*map(os.path.normpath, places), *map(context.disk.real, places)}
 
 
 def _is_secret(path: str, places: set[str]) -> bool:

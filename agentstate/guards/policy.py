@@ -42,11 +42,8 @@ class Policy:
         self._settings = settings
         self._files = own, tiers, of_project = config.files(settings, project)
         self.project_file = of_project.path
-        self.faults = [
-            fault
-            for file in self._files
-            for fault in file.faults_in(*config.RULE_SECTIONS, config.TOP_LEVEL)
-        ]
+        sections = (*config.RULE_SECTIONS, config.TOP_LEVEL)
+        self.faults = [fault for file in self._files for fault in file.faults_in(*sections)]
         self._switched: dict[str, bool] = {}
         """Whether a pack or a rule is on, by its name."""
         for file in (of_project, own, tiers):  # The user's word comes last.

@@ -32,19 +32,11 @@ _SHIM = "agentstate-worker"
 """How the name of each client's installed shim begins."""
 _SHIM_FOLDERS = ("skills", "plugins")
 _PLUGINS = ("agentstate", _SHIM)
-_CLIENT_FILES = (
-    "settings.json",
-    "settings.local.json",
-    "hooks.json",
-    "config.toml",
-    "config.json",
-    "agentstate.json",
-)
+_CLIENT_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml", "config.json",
+    "agentstate.json")  # fmt: skip
 """The names of the files that `installed_hooks` knows. It is imported only for one of these."""
-_AS_SENDER = (
-    *("ask", "broadcast", "channel", "claim", "dismiss", "lock", "name", "processes", "reply"),
-    *("rescue", "retract", "team", "tell", "undo"),
-)
+_AS_SENDER = ("ask", "broadcast", "channel", "claim", "dismiss", "lock", "name", "processes",
+    "reply", "rescue", "retract", "team", "tell", "undo")  # fmt: skip
 """The commands that act in their caller's name, or with its rights."""
 
 
@@ -57,10 +49,8 @@ def judge_allow(context: CallContext) -> Iterator[Finding]:
     """No switch turns this off, since either command would get an agent past every other guard."""
     for name in ("allow", "answer"):
         if any(_invocation(each).operands[:1] == [name] for each in _our_commands(context)):
-            advice = "Say what you need, and wait for them."
-            yield Finding(
-                "SELF-ALLOW", CRITICAL, f"Only the user can run `agentstate {name}`. {advice}"
-            )
+            rule = f"Only the user can run `agentstate {name}`."
+            yield Finding("SELF-ALLOW", CRITICAL, f"{rule} Say what you need, and wait for them.")
 
 
 def _our_commands(context: CallContext) -> Iterator[Command]:

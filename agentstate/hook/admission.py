@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate import config, events
+from agentstate import events
 from agentstate.base.errors import StoreBusyError, StoreError
 from agentstate.base.lazy import load
 from agentstate.calls import life, table
@@ -35,15 +35,8 @@ def admit(hook: Hook) -> Hook:
 
 
 def _may_need_lock(hook: Hook) -> bool:
-    """A shell command may need one, and so may an MCP tool that pushes."""
-    call, settings = hook.calls[-1], hook.settings
-    is_first_verdict = hook.event.name == events.PRE_TOOL
-    if not (is_first_verdict and settings.guard_locks and (call.command or "__" in call.name)):
-        return False
-    places = (place for call in hook.judged[-1:] for place in (call, *call.visits()))
-    return any(
-        file.has("locks") for each in places for file in config.files(settings, each.project)
-    )
+    is_guarded = hook.event.name == events.PRE_TOOL and hook.settings.guard_locks
+    return is_guarded and any(context.may_need_lock for context in hook.judged[-1:])
 
 
 def _may_race_for_stash(hook: Hook) -> bool:

@@ -48,15 +48,19 @@ class Lock(Record):
 
     def describe(self, now: float) -> str:
         """One inert line: who has the lock, for how long, and to run what."""
-        from agentstate.shell.outline import outline
-
         verb = "held" if self.state == HELD else "awaited"
         process = f", pid {self.pid}" if self.pid else ""
-        purpose = f" for `{outline(self.command)}`" if self.command else ""
-        age = span(now - self.since)
-        return one_line(
-            f"lock {self.name} is {verb} by {self.holder}{purpose} ({age} so far{process})", 600
-        )
+        who, age = f"{self.holder}{_purpose(self)}", span(now - self.since)
+        return one_line(f"lock {self.name} is {verb} by {who} ({age} so far{process})", 600)
+
+
+_COLUMNS = ", ".join(Lock._fields)
+
+
+def _purpose(request: Lock) -> str:
+    from agentstate.shell.outline import outline
+
+    return f" for `{outline(request.command)}`" if request.command else ""
 
 
 def shown_command(command: str) -> str:
@@ -65,12 +69,8 @@ def shown_command(command: str) -> str:
 
 def requests(store: Store, name: str | None = None) -> list[Lock]:
     """In order of arrival, including those that have ended and are yet to be swept."""
-    rows = store.rows(
-        f"SELECT {', '.join(Lock._fields)} FROM lock_requests"
-        " WHERE ?1 IS NULL OR name = ?1 ORDER BY rowid",
-        name,
-    )
-    return [Lock(*row) for row in rows]
+    query = f"SELECT {_COLUMNS} FROM lock_requests WHERE ?1 IS NULL OR name = ?1 ORDER BY rowid"
+    return [Lock(*row) for row in store.rows(query, name)]
 
 
 def current(store: Store) -> list[Lock]:
@@ -162,21 +162,12 @@ def take_for_call(
 def save(store: Store, request: Lock) -> None:
     """Add a request, or update it in its place. It supersedes its agent's earlier denial."""
     with store.write():
-        store.execute(
-            "DELETE FROM lock_requests WHERE name = ? AND agent = ? AND state = ?",
-            *(request.name, request.agent, DENIED),
-        )
-        if not store.execute(
-            "UPDATE lock_requests SET state = ?, since = ? WHERE id = ?",
-            request.state,
-            request.since,
-            request.id,
-        ):
-            store.execute(
-                f"INSERT INTO lock_requests ({', '.join(Lock._fields)})"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *request.as_dict().values(),
-            )
+        denial = "DELETE FROM lock_requests WHERE name = ? AND agent = ? AND state = ?"
+        store.execute(denial, request.name, request.agent, DENIED)
+        update = "UPDATE lock_requests SET state = ?, since = ? WHERE id = ?"
+        if not store.execute(update, request.state, request.since, request.id):
+            insert = f"INSERT INTO lock_requests ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            store.execute(insert, *request.as_dict().values())
 
 
 def sweep(store: Store, now: float, ending: Iterable[Lock] = ()) -> None:
@@ -200,10 +191,8 @@ def sweep(store: Store, now: float, ending: Iterable[Lock] = ()) -> None:
 
 def _tell_free(store: Store, denied: Lock, now: float) -> None:
     from agentstate.broadcasts.publishing import notify
-    from agentstate.shell.outline import outline
 
-    purpose = f" for `{outline(denied.command)}`" if denied.command else ""
-    text = f"Lock {denied.name} is free now. You were denied it{purpose}."
+    text = f"Lock {denied.name} is free now. You were denied it{_purpose(denied)}."
     notify(store, [denied.agent or ""], text, now + _NOTICE_LIFE, now, wake=True)
 
 

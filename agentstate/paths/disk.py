@@ -155,7 +155,7 @@ class Disk:
         """The names in a directory, each with whether it is one too. A symlink never is."""
         if directory not in self._listings:
             room = range(MAX_ENTRIES + 1 - self.entries_read)
-            entries = zip(room, _entries(directory), strict=False)
+            entries = zip(room, entries_of(directory), strict=False)
             names = {entry.name: entry.is_dir(follow_symlinks=False) for _, entry in entries}
             self._listings[directory] = {name: names[name] for name in sorted(names)}
             self.entries_read += len(names) + 1
@@ -193,7 +193,7 @@ class Disk:
         found = self._hidden[top] = []
         queue = [top]
         for directory in queue:
-            for entry in _entries(directory):
+            for entry in entries_of(directory):
                 self._scanned += 1
                 if self._scanned > MAX_SCANNED:
                     self.cut_short = f"it reaches more than {MAX_SCANNED:,} files"
@@ -206,7 +206,8 @@ class Disk:
         return found
 
 
-def _entries(directory: str) -> Iterator[os.DirEntry[str]]:
+def entries_of(directory: str) -> Iterator[os.DirEntry[str]]:
+    """A directory that cannot be read has none."""
     try:
         with os.scandir(directory) as entries:
             yield from entries

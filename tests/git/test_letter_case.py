@@ -45,3 +45,19 @@ def test_another_spelling_takes_the_same_agents_work(repo, caseless):
     ann.end(call)
     for command in ("rm docs/guide.md", "rm Docs/Guide.MD", "cd ../PROJECT && git reset --hard"):
         assert "@ann (docs/guide.md)" in bob.ask(command).reason, command
+
+
+@pytest.mark.parametrize(
+    ("mode", "command", "cause"),
+    [
+        ("standard", "cat .ENV", "secrets.env-file"),
+        ("standard", "cat ~/.AWS/Credentials", "secrets.keys"),
+        ("standard", "rm -rf .GIT", "files."),
+        ("paranoid", "cat ~/.AWS/Credentials", "SECRET-PATH"),
+    ],
+)
+def test_another_spelling_meets_the_same_rules(box, repo, caseless, mode, command, cause):
+    box.write(".env", ""), box.write(box.home / ".aws/credentials", "")
+    box.write(box.state_home / "config.toml", '[rules]\non = ["secrets", "files"]')
+    ann = repo.agent("ann", env={"AGENTSTATE_SECURITY_MODE": mode})
+    assert cause in ann.ask(command).reason

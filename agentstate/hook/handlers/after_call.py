@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.base.hints import TYPE_CHECKING, Sequence
+from agentstate.base.hints import Sequence
 from agentstate.base.lazy import load
-from agentstate.base.text import count, one_line
+from agentstate.base.text import first_few, one_line
 from agentstate.calls import table
+from agentstate.guards import changed_files
+from agentstate.guards.changed_files import ChangedFile
+from agentstate.guards.context import CallContext
 from agentstate.hook.context import Contribution, Hook
+from agentstate.paths.disk import TREE
 from agentstate.shell.reading import command_only_reads
-
-if TYPE_CHECKING:
-    from agentstate.guards.changed_files import ChangedFile
-    from agentstate.guards.context import CallContext
-    from agentstate.shell.script import Command
-
 
 _SHOWN = 5
 _JUDGED_BEFOREHAND = ("cd", "git", "gh", "agentstate", "mkdir", "touch", "rm", "mv", "cp", "sed")
@@ -34,9 +32,6 @@ def _report(hook: Hook, ended: table.Call) -> list[str]:
     call = events.ToolCall(ended.tool, command=hook.whole_command(ended))
     if not call.command:
         return []
-    from agentstate.guards import changed_files
-    from agentstate.guards.context import CallContext
-
     context = CallContext(call, hook.caller, ended.cwd, hook.settings, hook.now, hook.store)
     places = [context.cwd, hook.event.cwd]
     if "cd " in call.command and (".." in call.command or "cd /" in call.command):
@@ -52,10 +47,9 @@ def _unexplained(
     changed: list[ChangedFile], context: CallContext, started_at: float
 ) -> list[ChangedFile]:
     """Without what the guards judged beforehand, and what is known to be another agent's doing."""
-    from agentstate.paths.disk import TREE
-
     store, judged, now = context.store, context.named_writes, context.now
-    if not any(map(_may_write_unseen, context.commands)):
+    unjudged = (each for each in context.commands if each.program not in _JUDGED_BEFOREHAND)
+    if all(command_only_reads(each.words) for each in unjudged):
         return []
     known = {write.path for write in judged}
     in_progress = load("agentstate.calls.observing:in_progress")(store)
@@ -82,18 +76,12 @@ def _unexplained(
     ]
 
 
-def _may_write_unseen(command: Command) -> bool:
-    return not command_only_reads(command.words) and command.program not in _JUDGED_BEFOREHAND
-
-
 def _listed(changed: Sequence[ChangedFile], context: CallContext) -> str:
     names = [
         f"{context.shown(each.path)}{_LOST_A_FILE * each.is_folder} ({each.why})"
-        for each in changed[:_SHOWN]
+        for each in changed
     ]
-    if len(changed) > _SHOWN:
-        names.append(f"and {count(len(changed) - _SHOWN, 'more file')}")
-    return one_line(", ".join(names), 800)
+    return one_line(first_few(names, _SHOWN, "file"), 800)
 
 
 def _tell_holders(changed: Sequence[ChangedFile], context: CallContext) -> None:

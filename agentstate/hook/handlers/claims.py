@@ -1,7 +1,10 @@
 """Telling an agent of the claims that its call touches."""
 
-from __future__ import annotations
+import os
 
+from agentstate.claims import claims
+from agentstate.delivery import mentions
+from agentstate.guards.claims import CLAIMED, ELSEWHERE
 from agentstate.hook.context import Hook
 
 _CLAIM_NOTICE_LIFE = 3600.0
@@ -12,12 +15,6 @@ def mention(hook: Hook) -> None:
 
     An ask shows its reason only to the person, and context given with it is lost on a No.
     """
-    import os
-
-    from agentstate.claims import claims
-    from agentstate.delivery import mentions
-    from agentstate.guards.claims import CLAIMED, ELSEWHERE
-
     store, key, now = hook.store, hook.caller.key, hook.now
     found = {
         each.source: each for each in hook.ruling.findings if each.rule_id in (CLAIMED, ELSEWHERE)
