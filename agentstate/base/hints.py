@@ -1,7 +1,7 @@
 """The names that annotations use, for modules that a hook loads and that postpone annotations.
 
-`typing` and `collections` are too slow for a hook to import. So a hurried process takes the
-collections' classes from the module that `os` has loaded already, and placeholders for the rest.
+`typing` and `collections` are too slow for a hook to import. So a hurried process has placeholders,
+which serve in annotations and aliases, but not in `isinstance`.
 """
 
 from agentstate.base import startup
@@ -11,8 +11,7 @@ if TYPE_CHECKING or not startup.is_hurried:
     from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
     from typing import Any, Self
 else:
-    from _collections_abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-
+    Callable = Collection = Iterable = Iterator = Mapping = Sequence = tuple
     Any = Self = object
 
 __all__ = [

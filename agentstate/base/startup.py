@@ -2,19 +2,20 @@
 
 A hook is a new process on every event, so imports are most of its cost. The `json`, `sqlite3` and
 tree-sitter packages spend milliseconds on `re`, `enum` and `typing` before reaching the compiled
-modules that do the work. This module goes to those directly.
+modules that do the work. This module goes to those directly. It is loaded before `os` and
+`__future__`, since it has tricks for both.
 
 Tricks that other code in the process could notice are turned on only by our own entry points.
 """
 
-from __future__ import annotations
-
 import builtins
 import marshal
-import os
 import sys
 
-from agentstate.base.lazy import load
+if sys.platform == "win32":
+    import nt as system
+else:
+    import posix as system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,81 +30,189 @@ FrozenDict = type(type.__dict__)
 is_hurried = False
 """Whether this process runs no code but ours. It then skips what only annotations need."""
 
-_PYC = f".{sys.implementation.cache_tag}.pyc"
-_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-_bash: list[tuple[Any, Any]] = []
+_TAG = sys.implementation.cache_tag
+_READ = system.O_RDONLY | getattr(system, "O_BINARY", 0)
+_SEPARATOR = "\\" if sys.platform == "win32" else "/"
+_PACKAGE_FILE = f"{_SEPARATOR}__init__.py"
+_ROOT = __file__.rpartition("agentstate")[0]
+_bundles: "dict[str, _Bundle]" = {}
+"""The bundle that each module is in, if any."""
+_machinery: "Any" = sys.modules.get("_frozen_importlib_external")
+_general_import = builtins.__import__
+_bash: "list[tuple[Any, Any]]" = []
 """tree-sitter's `Parser` class and the Bash grammar, once they are loaded."""
 
 
-def hurry() -> None:
+def hurry(**bundles: str) -> None:
     """Tune a process that runs nothing but our hook."""
     global is_hurried
     is_hurried = True
-    import_quickly()
+    if sys.platform != "win32":
+        sys.setdlopenflags(system.RTLD_LAZY)
+        if "os" not in sys.modules:
+            _import_os()
+    import_quickly(**bundles)
 
 
-def import_quickly() -> None:
-    """Load our own modules by a shorter way, in a process that imports on one thread at a time."""
-    if hasattr(sys.modules.get("_frozen_importlib_external"), "MAGIC_NUMBER"):
+def _import_os() -> None:
+    """Load `os` without the collections' abstract classes, which are over half of its cost.
+
+    Only `os.environ` derives from them, so it becomes a plain dict. Nothing may then count on a
+    change to it reaching a child process.
+    """
+    classes: dict[str, object] = {
+        "Mapping": dict,
+        "MutableMapping": object,
+        "_check_methods": lambda *given: __import__("_collections_abc")._check_methods(*given),
+    }
+    try:
+        with _StandIns(_collections_abc=classes):
+            import os
+    except (ImportError, AttributeError, TypeError):
+        return  # Whoever imports it next does so in the usual way.
+    codec = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+    raw = system.environ
+    decoded = {name.decode(*codec): value.decode(*codec) for name, value in raw.items()}
+    vars(os).update(environ=decoded, environb=raw)
+
+
+def import_quickly(**bundles: str) -> None:
+    """Load our own modules by a shorter way, in a process that imports on one thread at a time.
+
+    Each bundle names modules that are mostly used together. Their bytecode is kept in one file,
+    which loads faster, since the names that they share are decoded once.
+    """
+    if hasattr(_machinery, "MAGIC_NUMBER"):
+        for title, names in bundles.items():
+            _bundles.update(dict.fromkeys((bundle := _Bundle(title, names)).names, bundle))
         vars(builtins)["__import__"] = _import
 
 
-_general_import = builtins.__import__
+class _Future:
+    """`from __future__ import annotations` has done its work by the time that it runs."""
+
+    annotations = None
 
 
 def _import(
-    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-) -> ModuleType:
-    """`from agentstate.x import y` without the general machinery's locks, in half its time."""
-    if (
-        fromlist
-        and name.startswith("agentstate")
-        and (module := sys.modules.get(name) or _load(name))
-    ):
-        for each in fromlist:
-            if not hasattr(module, each) and not _load(f"{name}.{each}"):
-                break
-        else:
+    name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0
+) -> object:
+    """`from agentstate.x import y`, without the general machinery's searches and locks.
+
+    No module runs until something is asked of it: not `y` if it is one, and not its package.
+    """
+    if fromlist and name[:10] == "agentstate":
+        if module := sys.modules.get(name) or _declare(name):
+            if "__path__" in (known := module.__dict__):
+                for each in fromlist:
+                    if each not in known:
+                        _declare(f"{name}.{each}")
             return module
+    elif name == "__future__" and fromlist == ("annotations",):
+        return _Future
     return _general_import(name, globals, locals, fromlist, level)
 
 
-def _load(name: str) -> ModuleType | None:
-    """One of our modules, straight from its bytecode. None unless that is there and current."""
+def _declare(name: str) -> "ModuleType | None":
+    """One of our modules, if it has a source file. Its code runs when an attribute is missed."""
+    if name in sys.modules:
+        return sys.modules[name]
     above, _, leaf = name.rpartition(".")
-    parent = sys.modules.get(above) or (_load(above) if above else None)
-    if name in sys.modules or not hasattr(parent, "__path__"):
-        return sys.modules.get(name)
-    top = vars(parent)["__path__"][0]
-    for directory, stem in ((top, leaf), (f"{top}{os.sep}{leaf}", "__init__")):
-        source = f"{directory}{os.sep}{stem}.py"
-        if code := _bytecode(source, f"{directory}/__pycache__/{stem}{_PYC}"):
-            module = sys.modules[name] = type(sys)(name)
-            module.__file__ = source
-            if stem == "__init__":
-                module.__path__ = [directory]
-            try:
-                exec(code, vars(module))
-            except BaseException:
-                del sys.modules[name]
-                raise
-            setattr(parent, leaf, module)
-            return module
+    if not (above and (parent := _declare(above)) and (source := _source_of(name))):
+        return None
+    module = sys.modules[name] = parent.__dict__[leaf] = type(sys)(name)
+    known = module.__dict__
+
+    def first_use(attribute: str) -> object:
+        del known["__getattr__"]
+        try:
+            bundled = name in _bundles and _bundles[name].code(source)
+            exec(bundled or source.code(), known)
+        except BaseException:
+            known["__getattr__"] = first_use
+            raise
+        return getattr(module, attribute)
+
+    known.update(__file__=source.path, __getattr__=first_use)
+    if source.path.endswith(_PACKAGE_FILE):
+        known["__path__"] = [source.path.removesuffix(_PACKAGE_FILE)]
+    return module
+
+
+class _Source:
+    """The file of one of our modules. Raises OSError if there is none."""
+
+    def __init__(self, name: str, path: str) -> None:
+        status = system.stat(path)
+        self.name, self.path = name, path
+        self.stamp = int(status.st_mtime) & 0xFFFFFFFF | status.st_size << 32
+
+    def code(self) -> "Any":
+        directory, _, file = self.path.rpartition(_SEPARATOR)
+        header = _machinery.MAGIC_NUMBER + (self.stamp << 32).to_bytes(12, "little")  # PEP 552.
+        cached = _unmarshal(f"{directory}/__pycache__/{file[:-3]}.{_TAG}.pyc", header)
+        return cached or _machinery.SourceFileLoader(self.name, self.path).get_code(self.name)
+
+    def lean_code(self) -> object:
+        """The same without functions' annotations and docstrings, which no hook reads."""
+        import ast
+
+        with open(self.path, "rb") as file:
+            tree = ast.parse(file.read(), self.path)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.arg):
+                node.annotation = None
+            elif isinstance(node, ast.FunctionDef):
+                node.returns = None
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                node.value.value = ""
+        return compile(tree, self.path, "exec")
+
+
+def _source_of(name: str) -> "_Source | None":
+    stem = _ROOT + name.replace(".", _SEPARATOR)
+    for path in (f"{stem}.py", stem + _PACKAGE_FILE):
+        try:
+            return _Source(name, path)
+        except OSError:
+            continue
     return None
 
 
-def _bytecode(source: str, compiled: str) -> Any:
+class _Bundle:
+    """The bytecode of several modules, which is cached and renewed as that of one is."""
+
+    def __init__(self, title: str, names: str) -> None:
+        self.names = [f"agentstate.{name}" for name in names.split()]
+        self._path = f"{_ROOT}agentstate/__pycache__/{title}.{_TAG}.bundle"
+        self._codes: dict[tuple[str, int], object] | None = None
+
+    def code(self, source: _Source) -> "Any":
+        if self._codes is None:
+            self._codes = _unmarshal(self._path, _machinery.MAGIC_NUMBER) or {}
+        if (source.name, source.stamp) not in self._codes and self._can_be_saved():
+            sources = filter(None, map(_source_of, self.names))
+            kept, keys = self._codes, {(each.name, each.stamp): each for each in sources}
+            self._codes = {key: kept.get(key) or each.lean_code() for key, each in keys.items()}
+            data = _machinery.MAGIC_NUMBER + marshal.dumps(self._codes)
+            _machinery.SourceFileLoader(source.name, source.path).set_data(self._path, data)
+        return self._codes.get((source.name, source.stamp))
+
+    def _can_be_saved(self) -> bool:
+        directory = self._path.rpartition("/")[0]
+        return not sys.dont_write_bytecode and system.access(directory, system.W_OK)
+
+
+def _unmarshal(path: str, header: bytes) -> "Any":
+    """What a file holds after this header. None if it is missing, stale or damaged."""
     try:
-        status, descriptor = os.stat(source), os.open(compiled, _READ)
-    except OSError:
-        return None
-    data = os.read(descriptor, 4 * status.st_size + 4096)
-    os.close(descriptor)
-    magic = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER
-    stamp = (int(status.st_mtime) & 0xFFFFFFFF) << 32 | status.st_size << 64
-    try:  # The header is that of PEP 552.
-        return data[:16] == magic + stamp.to_bytes(12, "little") and marshal.loads(data[16:])
-    except (EOFError, ValueError):
+        descriptor = system.open(path, _READ)
+        try:
+            data = system.read(descriptor, system.fstat(descriptor).st_size)
+        finally:
+            system.close(descriptor)
+        return marshal.loads(memoryview(data)[len(header) :]) if data.startswith(header) else None
+    except (OSError, EOFError, ValueError, TypeError):
         return None
 
 
@@ -123,13 +232,13 @@ class _StandIns:
             del sys.modules[name]
 
 
-def import_sqlite() -> Any:
+def import_sqlite() -> "Any":
     """`sqlite3`, or in a hurry its compiled half, which wants `functools` only for one cache."""
     if is_hurried:
         try:
             from _functools import _lru_cache_wrapper  # type: ignore[import-not-found]
 
-            def lru_cache(size: int) -> Any:
+            def lru_cache(size: int) -> "Any":
                 return lambda function: _lru_cache_wrapper(function, size, False, tuple)
 
             lru_cache(1)(len)  # Fail here, not at the first query, if the signature has changed.
@@ -150,12 +259,12 @@ def import_click() -> None:
         "ngettext": lambda one, many, number: one if number == 1 else many,
     }
     inspect: dict[str, object] = {
-        "__getattr__": lambda name: load(f"inspect:{name}"),
-        "cleandoc": lambda text: load("inspect:cleandoc")(text) if "\n" in text else text,
+        "__getattr__": lambda name: getattr(__import__("inspect"), name),
+        "cleandoc": lambda text: __import__("inspect").cleandoc(text) if "\n" in text else text,
     }
     try:
         with _StandIns(gettext=english, uuid={"UUID": object}, inspect=inspect):
-            load("click:Command")
+            __import__("click")
     except (ImportError, AttributeError, RecursionError):
         pass  # Whoever imports it next does so in the usual way.
 
@@ -163,13 +272,13 @@ def import_click() -> None:
 def sha256(data: bytes) -> str:
     """A digest in hexadecimal. `hashlib` would load all of OpenSSL for it."""
     try:
-        new = load("_sha256:sha256" if sys.version_info < (3, 12) else "_sha2:sha256")
+        new = __import__("_sha256" if sys.version_info < (3, 12) else "_sha2").sha256
     except ImportError:
-        new = load("hashlib:sha256")
+        new = __import__("hashlib").sha256
     return str(new(data).hexdigest())
 
 
-def bash_parser() -> Parser:
+def bash_parser() -> "Parser":
     """A new parser each time, since one cannot be shared between threads."""
     if is_hurried and not _bash:
         try:
@@ -190,11 +299,11 @@ def bash_parser() -> Parser:
     return parser
 
 
-def _binding(package: str) -> Any:
+def _binding(package: str) -> "Any":
     """A package's compiled module, as a private copy that leaves the package importable."""
     name = f"{package}._binding"
-    finder = sys.modules["_frozen_importlib_external"].PathFinder
-    spec = finder.find_spec(name, finder.find_spec(package).submodule_search_locations)
+    places = [f"{top}/{package}" for top in reversed(sys.path)]  # Our launcher puts libraries last.
+    spec = _machinery.PathFinder.find_spec(name, places)
     module = spec.loader.create_module(spec)
     spec.loader.exec_module(module)
     sys.modules.pop(name, None)
@@ -208,7 +317,7 @@ class _ScannerOptions:
     parse_int = int
 
 
-def load_json(text: str) -> Any:
+def load_json(text: str) -> "Any":
     """`json.loads`. Anything unusual, bad input included, is left to the real one."""
     try:
         from _json import make_scanner

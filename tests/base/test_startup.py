@@ -68,26 +68,104 @@ def test_a_record_refuses_the_wrong_fields(args, kwargs):
         Point(*args, **kwargs)
 
 
-def test_the_quick_importer_never_runs_stale_or_damaged_bytecode(box):
+def test_a_copy_of_a_record_refuses_an_unknown_field():
+    with pytest.raises(TypeError, match="takes x, y"):
+        Point(1).replace(z=2)
+
+
+@pytest.fixture
+def package(box):
+    """A package that has only `base`, and to which a test adds modules."""
     copy = box.root / "agentstate"
     shutil.copytree(REPOSITORY / "agentstate" / "base", copy / "base")
     (copy / "__init__.py").touch()
-    code = f"""
+    return copy
+
+
+def in_a_hurry(package, code, bundles=None, flags=(), env=None):
+    start = f"""
 import sys
-sys.path.append({str(box.root)!r})
+sys.path.append({str(package.parent)!r})
 from agentstate.base.startup import hurry
-hurry()
+hurry(**{bundles or {}})
+"""
+    command = [sys.executable, "-I", "-S", "-Xutf8", *flags, "-c", start + code]
+    return subprocess.check_output(command, text=True, env=env).split()
+
+
+@pytest.mark.parametrize("bundles", [None, {"sample": "sample other missing"}])
+def test_the_quick_importer_never_runs_stale_or_damaged_bytecode(package, bundles):
+    code = """
 from agentstate import sample
 "".encode("cp1252")  # A codec is imported by a call with keywords.
-print(sample.value, "general" if sample.__spec__ else "quick")
+print(sample.value)
 """
+    (package / "other.py").write_text("value = 0")
+    for value in ("1", "22"):
+        (package / "sample.py").write_text(f"value = {value}")
+        assert in_a_hurry(package, code, bundles) == in_a_hurry(package, code, bundles) == [value]
+    (cache,) = (package / "__pycache__").glob("sample.*")
+    assert cache.suffix == (".bundle" if bundles else ".pyc")
+    whole, written_at = cache.read_bytes(), cache.stat().st_mtime_ns
+    assert in_a_hurry(package, code, bundles) == ["22"]
+    assert cache.stat().st_mtime_ns == written_at
+    for damaged in (b"junk", whole[:-9]) if bundles else (b"junk",):
+        cache.write_bytes(damaged)
+        assert in_a_hurry(package, code, bundles) == ["22"]
 
-    def load():
-        return subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True).split()
 
-    (copy / "sample.py").write_text("value = 1")
-    assert [load(), load()] == [["1", "general"], ["1", "quick"]]
-    (copy / "sample.py").write_text("value = 22")
-    assert load() == ["22", "general"]
-    next((copy / "__pycache__").glob("sample.*")).write_bytes(b"junk")
-    assert load() == ["22", "general"]
+def test_a_bundle_is_not_needed_where_bytecode_may_not_be_written(package):
+    (package / "sample.py").write_text("value = 1")
+    code = "from agentstate.sample import value; print(value)"
+    assert in_a_hurry(package, code, {"sample": "sample"}, ["-B"]) == ["1"]
+    assert not list(package.rglob("*.bundle"))
+
+
+def test_a_bundle_keeps_fields_assertions_and_line_numbers(package):
+    (package / "sample.py").write_text('''"""A module."""
+from agentstate.base.record import Record
+class Pair(Record):
+    left: int
+    right: int = 2
+    def check(self, limit: int = 1) -> None:
+        """A method."""
+        assert self.right < limit
+''')
+    code = """
+from agentstate.sample import Pair
+try:
+    Pair(1).check()
+except AssertionError as error:
+    print(*Pair._fields, error.__traceback__.tb_next.tb_lineno)
+"""
+    assert in_a_hurry(package, code, {"sample": "sample"}) == ["left", "right", "8"]
+
+
+def test_a_module_runs_at_its_first_use_and_a_broken_one_fails_at_every_use(package):
+    (package / "sample.py").write_text("print('ran'); value = 1")
+    (package / "broken.py").write_text("1 / 0")
+    code = """
+from agentstate import broken, sample
+print("imported")
+print(sample.value, sample.value, hasattr(sample, "other"))
+for attempt in ("broken.value", "broken.value", "from agentstate import missing"):
+    try:
+        exec(attempt)
+    except Exception as error:
+        print(type(error).__name__)
+"""
+    used = ["imported", "ran", "1", "1", "False"]
+    assert in_a_hurry(package, code) == [*used, *["ZeroDivisionError"] * 2, "ImportError"]
+
+
+def test_the_quickly_loaded_os_serves_the_standard_library(package):
+    code = """
+import os
+print("_collections_abc" in sys.modules, ascii(os.environ["NAME"]), os.getenv("OTHER"))
+import collections.abc, pathlib, subprocess
+print(isinstance(pathlib.Path(), os.PathLike), isinstance(os.environ, collections.abc.Mapping))
+child = subprocess.run(["sh", "-c", 'printf %s "$NAME"'], env=os.environ, capture_output=True)
+print(child.stdout.hex())
+"""
+    printed = in_a_hurry(package, code, env={b"NAME": b"\xc3\xa9\xff", b"PATH": b"/bin"})
+    assert printed == ["False", r"'\xe9\udcff'", "None", "True", "True", "c3a9ff"]

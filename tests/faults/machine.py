@@ -41,6 +41,8 @@ from agentstate.clients.claude import sessions, transcripts
 from agentstate.agents import liveness
 from agentstate.broadcasts import addressing
 from agentstate.delivery import arrival, confirm, render, reserve
+for _ in range(4):  # A module runs at its first use, which may declare others.
+    [hasattr(each, "_") for name, each in [*sys.modules.items()] if "agentstate." in name]
 """
 _COMMAND_MODULES = "from agentstate.cli import brain, broadcasts, delivery, main\n"
 _PUBLISH_EACH_LINE = """import sys

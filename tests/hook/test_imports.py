@@ -1,13 +1,16 @@
 """Imports are most of a hook's cost, so it loads no slow library."""
 
+import runpy
+from importlib.util import find_spec
+
 import pytest
 
 from tests.bench.scenarios import SCENARIOS, furnish
+from tests.support import REPOSITORY
 
 FOREIGN = {
-    "__future__", "_blake2", "_collections_abc", "_functools", "_json", "_sqlite3", "_stat",
-    "agentstate_hook", "errno", "gc", "genericpath", "os", "os.path", "posixpath", "stat",
-    "abc", "_abc",
+    "_blake2", "_functools", "_json", "_sqlite3", "_stat", "agentstate_hook", "errno", "gc",
+    "genericpath", "os", "os.path", "posixpath", "stat", "abc", "_abc",
 }  # fmt: skip
 
 
@@ -28,6 +31,13 @@ def test_hooks_load_nothing_slow(loads):
         foreign = {module for module in modules if module.partition(".")[0] != "agentstate"}
         assert foreign <= FOREIGN, name
         assert name.startswith("Bash") or "agentstate.shell.reader" not in modules, name
+
+
+def test_each_bundle_names_modules_that_exist_and_none_is_in_two():
+    bundles = runpy.run_path(str(REPOSITORY / "hooks" / "agentstate_hook.py"))["BUNDLES"]
+    names = " ".join(bundles.values()).split()
+    assert len(names) == len(set(names))
+    assert [name for name in names if not find_spec(f"agentstate.{name}")] == []
 
 
 def test_only_their_own_commands_load_the_heavy_libraries(box):

@@ -24,10 +24,10 @@ from agentstate.store.upgrade import upgrade
 from tests.support import OUTER_ENVIRONMENT
 
 _NOTE_MODULES = "import sys\nbare = set(sys.modules)\n"
-_REPORT_MODULES = """import os
-def leave(status, real=os._exit):
-    os.write(2, " ".join(sys.modules.keys() - bare).encode()), real(status)
-os._exit = leave
+_REPORT_MODULES = """import posix
+def leave(status, real=posix._exit):
+    posix.write(2, " ".join(sys.modules.keys() - bare).encode()), real(status)
+posix._exit = leave
 """
 
 
