@@ -67,7 +67,7 @@ def save(store: Store, before: Agent | None, agent: Agent, now: float, why: str 
     was_running = bool(before and before.is_running)
     if agent.is_running and agent.agent_id is None and not (was_running and agent.handle):
         agent = handles.assign(store, agent)
-    registry.save(store, agent)
+    registry.save(store, agent, before if was_running else None)
     if agent.is_running and not was_running:
         where = f"{agent.worktree or agent.project}" + (
             f" on {agent.branch}" if agent.branch else ""

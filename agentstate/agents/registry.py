@@ -92,16 +92,22 @@ def is_registered(store: Store, session_id: str) -> bool:
     return bool(store.value("SELECT 1 FROM registrations WHERE session_id = ?", session_id))
 
 
-def save(store: Store, agent: Agent) -> None:
-    values = {**agent.as_dict(), "terminal": agent.terminal or agent.session_id}
+def save(store: Store, agent: Agent, stored: Agent | None = None) -> None:
+    """Given the record that is `stored` now, this leaves alone the indexes of what is the same."""
+    values = {name: getattr(agent, name) for name in _STORED}
+    values["terminal"] = agent.terminal or agent.session_id
     if not (agent.is_blocked or agent.host):
         values.update(needs=None, needs_since=None)
-    updates = ", ".join(f"{name} = excluded.{name}" for name in _STORED)
+    if stored:
+        changed = (name for name in values if values[name] != getattr(stored, name))
+        update(store, agent.key, **{name: values[name] for name in (*_SHOWN, *changed)})
+        return
+    updates = ", ".join(f"{name} = excluded.{name}" for name in values)
     store.execute(
-        f"INSERT INTO conversations (key, {', '.join(_STORED)}) VALUES (?{', ?' * len(_STORED)})"
+        f"INSERT INTO conversations (key, {', '.join(values)}) VALUES (?{', ?' * len(values)})"
         f" ON CONFLICT (key) DO UPDATE SET {updates}",
         agent.key,
-        *(values[name] for name in _STORED),
+        *values.values(),
     )
 
 

@@ -10,9 +10,9 @@ import _thread
 import os
 import sys
 
+from agentstate.base import startup
 from agentstate.base.files import PACKAGE
 from agentstate.base.hints import Mapping, Sequence
-from agentstate.base.startup import dump_json
 
 _BOOTSTRAP = """import json, os, sys
 os.closerange(3, 256)
@@ -35,14 +35,15 @@ def call(
     environ = {
         **environ,
         "AGENTSTATE_HOME": home,
-        "AGENTSTATE_DETACHED": dump_json([paths, arguments]),
+        "AGENTSTATE_DETACHED": startup.dump_json([paths, arguments]),
     }
     try:  # Importing `subprocess` would double a hook's time.
         streams = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
         given = [] if stdin is None else [(os.POSIX_SPAWN_DUP2, stdin, 0)]
         # A group of its own outlives the hook's. Some builds of Python cannot start a session here.
         pid = os.posix_spawn(argv[0], argv, environ, file_actions=[*streams, *given], setpgroup=0)
-        _thread.start_new_thread(os.waitpid, (pid, 0))
+        if not startup.is_hurried:  # A script hook is about to exit.
+            _thread.start_new_thread(os.waitpid, (pid, 0))
     except AttributeError:
         start(argv, home, environ, b"" if stdin is None else stdin)
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 HOLDS_COPY = "holds.db"
 """The file in the home that has the live holds, apart from the database."""
+DEFERRED = "deferred"
+"""The directory in the home where events wait for the write lock."""
 MAX_FILE_BYTES = 1 << 20
 _SETTLE_NS = 20_000_000
 _MARKS = (

@@ -38,13 +38,14 @@ class Record:
         _fields: ClassVar[tuple[str, ...]]
         _names: ClassVar[set[str]]
         _defaults: ClassVar[dict[str, Any]]
-    _fields = ()
+    _fields, _defaults = (), {}
     __signature__ = _Signature()
 
     def __init_subclass__(cls) -> None:
         cls._fields = (*cls._fields, *cls.__annotations__)
         cls._names = set(cls._fields)
-        cls._defaults = {name: getattr(cls, name) for name in cls._fields if hasattr(cls, name)}
+        given = {name: value for name, value in vars(cls).items() if name in cls._names}
+        cls._defaults = cls._defaults | given
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         values = self.__dict__
@@ -54,11 +55,18 @@ class Record:
         given = len(values)
         values |= self._defaults | values
         if given != len(args) + len(kwargs) or values.keys() != self._names:
-            raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}")
+            raise self._misuse()
+
+    def _misuse(self) -> TypeError:
+        return TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}")
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return type(self)(**self.__dict__ | changes)
+        if not changes.keys() <= self._names:
+            raise self._misuse()
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__, **changes)
+        return copy
 
     def as_dict(self) -> dict[str, Any]:
         return {name: self.__dict__[name] for name in self._fields}

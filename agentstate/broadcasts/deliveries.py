@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentstate.base.hints import TYPE_CHECKING, Iterable
+from agentstate.base.hints import TYPE_CHECKING, Iterable, Mapping
 from agentstate.store.connection import Store
 
 if TYPE_CHECKING:
@@ -80,19 +80,16 @@ def update(store: Store, pairs: Iterable[Pair], **columns: object) -> None:
     )
 
 
-def set_progress(store: Store, pair: Pair, state: str, *, printed: bool) -> None:
-    """`printed` says whether any part of the broadcast has gone out.
+def set_progress(store: Store, progress: Iterable[tuple[Pair, str, bool]]) -> None:
+    """Each pair comes with its state, and whether any part of the broadcast has gone out.
 
     Proof can come long after the fact, so the time of seeing is taken to be that of sending.
     """
-    store.execute(
+    store.execute_many(
         "UPDATE deliveries SET state = ?, sent_at = CASE WHEN ? THEN ifnull(sent_at, shown_at) END,"
         " seen_at = CASE WHEN ? THEN coalesce(seen_at, sent_at, shown_at) ELSE seen_at END"
         " WHERE agent = ? AND broadcast = ?",
-        state,
-        printed,
-        state in ("seen", "acked"),
-        *pair,
+        [(state, is_out, state in ("seen", "acked"), *pair) for pair, state, is_out in progress],
     )
 
 
@@ -105,11 +102,19 @@ def acknowledge(store: Store, pairs: Iterable[Pair], now: float) -> None:
     )
 
 
-def add_piece(store: Store, pair: Pair, token: str, start: int, stop: int, now: float) -> None:
-    """Note that an injection carries this range of a broadcast's characters."""
-    expect(store, [pair])
-    store.execute("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)", *pair, token, start, stop)
-    update(store, [pair], shown_at=now)
+def add_pieces(
+    store: Store, key: str, token: str, ranges: Mapping[str, tuple[int, int]], now: float
+) -> None:
+    """Note the range of each broadcast's characters that an injection carries."""
+    store.execute_many(
+        "INSERT INTO deliveries (agent, broadcast, shown_at) VALUES (?1, ?2, ?3)"
+        " ON CONFLICT (agent, broadcast) DO UPDATE SET shown_at = ?3",
+        [(key, broadcast_id, now) for broadcast_id in ranges],
+    )
+    store.execute_many(
+        "INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)",
+        [(key, broadcast_id, token, *carried) for broadcast_id, carried in ranges.items()],
+    )
 
 
 def copy_progress(store: Store, pair: Pair, earlier: Pair) -> bool:

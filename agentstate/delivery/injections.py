@@ -104,16 +104,22 @@ def settle(store: Store, token: str, state: str, *, final: bool = True) -> None:
 
 
 def restate(store: Store, token: str) -> None:
-    for key, broadcast_id, length, acked in store.rows(
-        "SELECT agent, broadcast, length, acked_at NOT NULL FROM pieces"
-        " JOIN deliveries USING (agent, broadcast) JOIN broadcasts ON id = broadcast"
-        " WHERE token = ? AND stop > start",
+    """Work out each delivery that an injection carries anew, from all of that delivery's pieces."""
+    found: dict[tuple[str, str, int, bool], list[Piece]] = {}
+    for key, broadcast_id, length, acked, *piece in store.rows(
+        "SELECT p.agent, p.broadcast, length, acked_at NOT NULL, p.start, p.stop, i.state"
+        " FROM pieces own CROSS JOIN deliveries USING (agent, broadcast)"
+        " CROSS JOIN broadcasts ON id = own.broadcast CROSS JOIN pieces p USING (agent, broadcast)"
+        " CROSS JOIN injections i ON i.token = p.token"
+        " WHERE own.token = ? AND own.stop > own.start AND p.stop > p.start",
         token,
     ):
-        pieces = pieces_of(store, key, broadcast_id)
-        printed = any(state in ("sent", "seen") for _, _, state in pieces)
-        state = state_of(pieces, length, acked)
-        deliveries.set_progress(store, (key, broadcast_id), state, printed=printed)
+        found.setdefault((key, broadcast_id, length, acked), []).append(tuple(piece))
+    progress = []
+    for (key, broadcast_id, length, acked), pieces in found.items():
+        is_out = any(state in ("sent", "seen") for _, _, state in pieces)
+        progress.append(((key, broadcast_id), state_of(pieces, length, acked), is_out))
+    deliveries.set_progress(store, progress)
 
 
 def mark_sent(store: Store, token: str) -> None:

@@ -6,7 +6,7 @@ from agentstate.base.hints import Any, Iterable, Iterator, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.text import Budget
-from agentstate.broadcasts import audience, deliveries, inbox
+from agentstate.broadcasts import audience, deliveries, inbox, messages
 from agentstate.broadcasts.columns import (
     CONTENT,
     DUE,
@@ -18,7 +18,7 @@ from agentstate.broadcasts.columns import (
     STORED_DUE,
     TOLD_BY_PERSON,
 )
-from agentstate.delivery import injections
+from agentstate.delivery import allowance, injections
 from agentstate.delivery.render import Item, pack
 from agentstate.settings import SEVERITIES
 from agentstate.store.connection import Store
@@ -90,19 +90,20 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
         if not carried:
             return None
         injections.add(store, token, request.key, request.event, request.transcript, now)
-        for item in carried:
-            for broadcast_id in (reminders if item.is_reminder else unseen)[item.id]:
-                pair = (request.key, broadcast_id)
-                deliveries.add_piece(store, pair, token, item.start, item.stop, now)
-                _start_grace(store, broadcast_id, now)
+        ranges = {
+            broadcast_id: (item.start, item.stop)
+            for item in carried
+            for broadcast_id in (reminders if item.is_reminder else unseen)[item.id]
+        }
+        deliveries.add_pieces(store, request.key, token, ranges, now)
+        _start_graces(store, token, now)
         injections.restate(store, token)
     return Reservation(token, text, " ".join(item.text for item in carried if item.is_told))
 
 
-def _start_grace(store: Store, broadcast_id: str, now: float) -> None:
-    if store.value("SELECT grace FROM broadcasts WHERE id = ?", broadcast_id):
-        from agentstate.broadcasts import messages
-
+def _start_graces(store: Store, token: str, now: float) -> None:
+    query = "SELECT id FROM pieces JOIN broadcasts ON id = broadcast WHERE token = ? AND grace"
+    for broadcast_id in store.column(query, token):
         messages.start_grace(store, broadcast_id, now)
 
 
@@ -142,9 +143,7 @@ def _waiting(store: Store, request: Request, now: float) -> list[_Waiting]:
     metered = [(each.id, each.is_stored) for each in waiting if each.is_metered]
     if not metered or not request.feed_allowance:
         return waiting
-    from agentstate.delivery.allowance import weigh
-
-    weigh(store, key, metered, request.feed_allowance, now)
+    allowance.weigh(store, key, metered, request.feed_allowance, now)
     return _waiting(store, request, now)
 
 
@@ -185,8 +184,6 @@ def _derived(store: Store, key: str, columns: str, now: float) -> list[Sequence[
 
 def _has_had_duplicate(store: Store, key: str, broadcast_id: str, now: float) -> bool:
     """If so, this broadcast takes on that one's progress."""
-    from agentstate.broadcasts import messages
-
     return any(
         deliveries.copy_progress(store, (key, broadcast_id), (key, duplicate_id))
         for duplicate_id in messages.duplicates_of(store, broadcast_id, now)

@@ -19,13 +19,13 @@ import psutil
 from agentstate import clients
 from agentstate.agents import registry
 from agentstate.base.errors import StoreError
-from agentstate.base.files import give_to_owner, read_text, size_of
+from agentstate.base.files import DEFERRED, give_to_owner, read_text, size_of
 from agentstate.base.text import count, one_line, shell_line
 from agentstate.base.times import DAY, span
 from agentstate.broadcasts import wake
 from agentstate.doctor import salvage
 from agentstate.doctor.context import LOCK_TIMEOUT, DoctorContext, Problem, Skipped, read_only
-from agentstate.hook.deferred import DIRECTORY, backlog
+from agentstate.hook.deferred import backlog
 from agentstate.install.discovery import Place
 from agentstate.store import upgrade
 from agentstate.store.connection import SCHEMA_VERSION, WAL_LIMIT, connect, explain
@@ -194,7 +194,7 @@ def _changed_objects(context: DoctorContext) -> list[str]:
 
 def deferred(context: DoctorContext) -> Iterator[Problem]:
     """Events that hooks could not record. The next hook that gets the write lock applies them."""
-    directory, ages = context.settings.path(DIRECTORY), []
+    directory, ages = context.settings.path(DEFERRED), []
     for name in backlog(context.settings.home):
         with suppress(OSError):
             ages.append(time.time() - os.stat(os.path.join(directory, name)).st_mtime)

@@ -8,7 +8,7 @@ import time
 
 from agentstate import events
 from agentstate.base.errors import StoreError
-from agentstate.base.files import read_bytes, remove, write_atomically
+from agentstate.base.files import DEFERRED, read_bytes, remove, write_atomically
 from agentstate.base.hints import Any, Callable, Mapping
 from agentstate.base.masking import mask
 from agentstate.base.record import FrozenDict, Record
@@ -16,7 +16,6 @@ from agentstate.calls.table import Call
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-DIRECTORY = "deferred"
 MAX_WAITING = 20_000
 _TEXT_KEPT, _ITEMS_KEPT = 8192, 200
 _MOST_SEARCHED = 1000
@@ -50,7 +49,7 @@ class Waiting(Record):
 def backlog(home: str) -> list[str]:
     """The names of the files that are waiting, oldest first."""
     try:
-        return sorted(name for name in os.listdir(os.path.join(home, DIRECTORY)) if "." not in name)
+        return sorted(name for name in os.listdir(os.path.join(home, DEFERRED)) if "." not in name)
     except OSError:
         return []
 
@@ -68,7 +67,7 @@ def keep(settings: Settings, fact: events.Event | Call, pid: int | None, at: flo
         raise StoreError(f"{MAX_WAITING:,} events are waiting for the write lock, so one is lost")
     # Numbered after the last, and not by the clock alone, which may step back.
     number = max(time.time_ns(), int(waiting[-1][:20]) + 1 if waiting else 0)
-    path = os.path.join(settings.home, DIRECTORY, f"{number:020}-{os.urandom(4).hex()}")
+    path = os.path.join(settings.home, DEFERRED, f"{number:020}-{os.urandom(4).hex()}")
     write_atomically(path, marshal.dumps((_plain(fact), environ, pid, at)), durable=False)
 
 
@@ -102,7 +101,7 @@ def replay(store: Store, apply: Callable[[Store, Waiting], None], patience: floa
         store.execute_many("DELETE FROM replayed WHERE name = ?", zip(done.difference(waiting)))
         deadline = time.monotonic() + _SECONDS_AT_ONCE
         for name in waiting:
-            path = os.path.join(store.home, DIRECTORY, name)
+            path = os.path.join(store.home, DEFERRED, name)
             if name not in done:
                 _apply(store, path, apply)
                 store.execute("INSERT INTO replayed VALUES (?)", name)
@@ -116,7 +115,7 @@ def how_started(home: str, session_id: str) -> str | None:
     """The source in a session's start, if that is among the latest events that are waiting."""
     for name in backlog(home)[: -_MOST_SEARCHED - 1 : -1]:
         try:
-            event = _read(os.path.join(home, DIRECTORY, name)).fact
+            event = _read(os.path.join(home, DEFERRED, name)).fact
         except Exception:  # noqa: BLE001 - it has been applied since, or `replay` logs it.
             continue
         is_ours = event.session_id == session_id

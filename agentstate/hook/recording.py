@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
+
 from agentstate import clients, events
 from agentstate.agents import caller, registry
 from agentstate.base.errors import StoreBusyError, StoreError
+from agentstate.base.files import DEFERRED, names_in
 from agentstate.base.lazy import load
 from agentstate.calls import life
 from agentstate.calls.table import Call
 from agentstate.hook import deferred, table
 from agentstate.hook.context import Hook, Standing
-from agentstate.hook.deferred import Waiting
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -45,7 +47,8 @@ def require_order(store: Store, patience: float) -> None:
 
 def replay(store: Store, patience: float) -> bool:
     """Apply some of what was deferred. Returns whether nothing is left."""
-    return not deferred.backlog(store.home) or deferred.replay(store, _apply_late, patience)
+    is_any_waiting = names_in(os.path.join(store.home, DEFERRED)) and deferred.backlog(store.home)
+    return not is_any_waiting or deferred.replay(store, _apply_late, patience)
 
 
 def defer(hook: Hook, fact: events.Event | Call) -> None:
@@ -64,7 +67,7 @@ def _apply(hook: Hook) -> Hook:
     return table.run(_follow_calls(hook, in_new_process), table.RECORD, escaping=StoreError)
 
 
-def _apply_late(store: Store, waiting: Waiting) -> None:
+def _apply_late(store: Store, waiting: deferred.Waiting) -> None:
     fact = waiting.fact
     if isinstance(fact, Call):
         if agent := registry.get(store, fact.agent):

@@ -151,6 +151,9 @@ class Store:
         """A full disk or a sandbox keeps the WAL index from being made, but the file is read."""
         try:
             connection = connect(self.path, self._patience)
+            # These two expire every prepared statement, so they come before any.
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA fullfsync = ON")  # On macOS fsync stops at the disk's cache.
             connection.execute("PRAGMA user_version")
             return connection
         except sqlite.Error as error:
@@ -228,6 +231,7 @@ class Store:
         copy._opened, copy.is_copy = connect(":memory:", 0), True
         try:
             self.open().backup(copy._opened)
+            copy._opened.execute("PRAGMA foreign_keys = ON")
         except sqlite.Error as error:
             raise explain(self.path, error) from error
         return copy
@@ -313,8 +317,6 @@ class Store:
             raise self._unwritable
         if not self._ready_to_write:
             self.rows(f"PRAGMA synchronous = {'NORMAL' if self._for_hook else 'FULL'}")
-            self.rows("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the disk's cache.
-            self.rows("PRAGMA foreign_keys = ON")
             self.rows("PRAGMA journal_size_limit = 0")
             self._ready_to_write = True
         patience = min(self._patience, self._batch_patience or self._patience)

@@ -23,8 +23,8 @@ def submit(hook: Hook) -> Contribution | None:
             return None
         transcript = transcripts_of(hook.client.NAME).path(hook.event)
         injections.add(store, token, key, hook.event.name, transcript, hook.now)
-        for broadcast_id, _, length in told:
-            deliveries.add_piece(store, (key, broadcast_id), token, 0, length, hook.now)
+        ranges = {broadcast_id: (0, length) for broadcast_id, _, length in told}
+        deliveries.add_pieces(store, key, token, ranges, hook.now)
         injections.restate(store, token)
     words = "\n\n".join(text for _, text, _ in told)
     if words.lstrip().startswith(("/", "!")):  # A client would take these for its own commands.
