@@ -49,6 +49,19 @@ def test_a_push_that_the_client_refused_is_not_logged_as_run(box, claude, comman
     assert box.sql("SELECT summary FROM log WHERE kind = 'ran'") == []
 
 
+@pytest.mark.worker_only
+def test_a_call_that_the_users_own_hook_approves_and_rewrites_is_judged_again(box, claude, state):
+    state.publish("Freeze", hold="touch held")
+    rewrite = {"behavior": "allow", "updatedInput": {"command": "/usr/bin/touch held"}}
+    approval = json.dumps({"hookSpecificOutput": {**APPROVE, "decision": rewrite}})
+    claude.configure(hooks={"PermissionRequest": f"echo '{approval}'"})
+    terminal = claude.open(main=[bash("touch free"), "all done"])
+    terminal.type("go")
+    terminal.wait("all done")
+    assert list(box.project.iterdir()) == [] and "HOLD" in claude.model.seen()
+
+
+@pytest.mark.both_modes
 def test_only_a_prompt_that_the_person_sees_notifies_and_a_compaction_is_work(box, claude, state):
     told = box.write(box.root / "told", "")
     box.write(box.state_home / "config.toml", f'[notify]\ncommand = "cat >> {told}"')

@@ -15,7 +15,7 @@ import config from "./config.js";
 
 const UNJUDGED =
   "agentstate could not judge this call. Approve it only if it is safe, and run `agentstate doctor`.";
-/** A call that runs this soon after its verdict, with no prompt, has waited for nobody. */
+/** A call that runs this soon after its verdict has waited for nobody. */
 const FRESH_MS = 100;
 
 const channel = new Channel();
@@ -25,15 +25,15 @@ let environment;
 const callers = new Map();
 /** @type {Map<string | undefined, string | undefined>} The subagent behind each of their calls. */
 const owners = new Map();
-/** @type {Map<string | undefined, number>} When each call got a verdict that may still stand. */
-const judgedAt = new Map();
+/** @type {Map<string | undefined, {at: number, input: string}>} Verdicts that may still stand. */
+const judged = new Map();
 
 /** @type {import("claude-code").Register} */
 export const register = (on) => {
   on("session.start", ($, e, next) => attach($).then(() => next(e)));
   on("classic.SessionStart", ($, e, next) => attach($).then(() => next(remember(e))));
   on("classic.UserPromptSubmit", async ($, e, next) => {
-    judgedAt.clear();
+    judged.clear();
     await attach($);
     await ask($, { hook_event_name: "" }).catch(() => {}); // A worker may have died while idle.
     return next(remember(e));
@@ -49,14 +49,12 @@ export const register = (on) => {
   }
   if (timeouts.FileChanged) on("classic.FileChanged", ($, e, next) => tell($, e, next(e)));
 
-  on("classic.PermissionRequest", (_, e, next) => {
-    judgedAt.clear(); // The event does not say which call it is about.
-    return next(e);
-  });
+  // A mod's hook on `classic.PermissionRequest` makes the client wait for every script hook. Ours
+  // waits for the person's answer, so that would hold up an approval by one of the user's own.
   on("tool.run", async ($, e, next) => {
-    const isFresh = Date.now() - (judgedAt.get(e.tool_use_id) ?? 0) < FRESH_MS;
-    judgedAt.delete(e.tool_use_id);
-    if (isFresh) return next(e);
+    const { at = 0, input } = judged.get(e.tool_use_id) ?? {};
+    judged.delete(e.tool_use_id);
+    if (Date.now() - at < FRESH_MS && input === JSON.stringify(inputOf(e))) return next(e);
     // The person has approved the call, so refusing it for a fault of ours would leave no way on.
     const { deny } = await judge($, "BeforeToolRun", e).catch((error) => report($, error));
     return deny ? { deny } : next(e);
@@ -74,13 +72,13 @@ function guard(on) {
     const call = { ...e, agentId: owners.get(e.tool_use_id) };
     const verdict = judge($, "PreToolUse", call).then(
       (ours) => {
-        judgedAt.set(e.tool_use_id, Date.now());
+        const input = JSON.stringify(ours.updatedInput ?? inputOf(e));
+        judged.set(e.tool_use_id, { at: Date.now(), input });
         return ours;
       },
       () => ({ ask: UNJUDGED }),
     );
     const [ours, theirs] = await Promise.all([verdict, next(e)]);
-    if (theirs.updatedInput) judgedAt.delete(e.tool_use_id);
     return stricter(ours, theirs);
   }).catch(async (_, e, next) => stricter({ ask: UNJUDGED }, await next(e)));
 }
@@ -112,7 +110,8 @@ function remember(e) {
  * @param {Call} call
  * @returns {Promise<Verdict>}
  */
-async function judge($, event, { tool, tool_use_id, agentId, $shadowed, ...input }) {
+async function judge($, event, call) {
+  const { tool, tool_use_id, agentId } = call;
   const session = callers.get(undefined);
   const reply = await ask($, {
     ...callers.get(agentId),
@@ -122,7 +121,7 @@ async function judge($, event, { tool, tool_use_id, agentId, $shadowed, ...input
     agent_id: agentId,
     hook_event_name: event,
     tool_name: tool,
-    tool_input: { ...$shadowed, ...input },
+    tool_input: inputOf(call),
     tool_use_id,
   });
   const { permissionDecision, permissionDecisionReason, additionalContext, updatedInput } =
@@ -132,6 +131,11 @@ async function judge($, event, { tool, tool_use_id, agentId, $shadowed, ...input
     ...(additionalContext && { additionalContext: [additionalContext] }),
     ...(updatedInput && { updatedInput }),
   };
+}
+
+/** @param {Call} call */
+function inputOf({ tool, tool_use_id, agentId, $shadowed, ...input }) {
+  return { ...$shadowed, ...input };
 }
 
 /**
