@@ -136,7 +136,7 @@ class BroadcastMethods(Service):
                 expires_at=life and start + life,
                 fixed_at=start if is_fixed else None,
                 silent=drafts.is_no_signal(draft.message)
-                and not (from_agent or draft.holds or draft.question),
+                and not (from_agent or draft.holds or draft.wake),
             )
             if life and ttl is None:
                 draft = direct.waiting(store, draft, life, self._settings.host_name)

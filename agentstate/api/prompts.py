@@ -71,8 +71,10 @@ class PromptMethods(BroadcastMethods, AgentMethods):
     def tell(self, agent: str, message: str) -> Published:
         """Wake an idle agent with a message, or reach a working one at its next step."""
         words = drafts.check_message(text(message, "the message"))
-        found = self._running(agent)
-        is_persons = self._sender(words).kind == "operator"
+        found, sender = self._running(agent), self._sender(words)
+        if sender.id == f"agent:{found.key}":
+            raise InputError(f"{registry.label(found)} is you, so nothing was sent")
+        is_persons = sender.kind == "operator"
         if is_persons and is_run_by_agent(self._store):
             raise InputError("an agent's process cannot speak as the user: keep its variables set")
         draft = Draft(words, wake=True, source=TOLD if is_persons else None)

@@ -154,6 +154,22 @@ def test_a_wake_up_neither_clears_a_question_nor_raises_one(box):
     assert stored(quiet).needs is None
 
 
+@pytest.mark.parametrize("words", ["None.", "no data."])
+def test_words_that_a_feed_uses_for_silence_are_told_like_any_others(box, words):
+    agent = box.session(inline=True)
+    assert "Told @project" in box.cli("tell", "@project", words).stdout
+    assert words in agent.prompt()
+
+
+def test_an_agent_cannot_tell_itself(box):
+    agent = box.session(inline=True)
+    done = box.cli(
+        "tell", "@project", "Hello", env={"CLAUDE_CODE_SESSION_ID": agent.key}, check=False
+    )
+    assert done.stderr == "agentstate: @project is you, so nothing was sent\n"
+    assert box.state.entries() == []
+
+
 def test_answer_shows_the_last_words_and_tells_the_reply(box):
     agent = box.session(inline=True, env={"CLAUDE_CODE_ENTRYPOINT": "cli"})
     agent.stop(last_assistant_message=f"\x1b[2J{ASKS}")
