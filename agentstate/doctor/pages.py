@@ -1,49 +1,22 @@
 """Finding rows in a database's pages when the tree that led to them is gone.
 
-SQLite's own `.recover` does this, but only its shell has it, and Debian's and Ubuntu's shells are
-built without it. So the pages are also read here, as sqlite.org/fileformat.html lays them out.
+SQLite's own `.recover` does this, but only its shell has it, and many shells are built
+without it. So the pages are read here, as sqlite.org/fileformat.html lays them out.
 """
 
 import mmap
-import os
-import shutil
-import sqlite3
 import struct
-import subprocess
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 StoredRow = tuple[int | None, list[Any]]
 """A rowid, if it has one, and the values as stored."""
 
-_RECOVER_TIMEOUT = 600.0
 _INDEX_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 10, 13
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _CONSTANTS = {0: None, 8: 0, 9: 1}
 _FLOAT, _FIRST_BLOB = 7, 12
-
-
-def recover(path: str) -> str | None:
-    """Run `.recover` into a new file beside this one, and return its path, if the shell can."""
-    if not (shell := shutil.which("sqlite3")):
-        return None
-    argv, target = [shell, "-batch", "-init", os.devnull], f"{path}.recovered"
-    # Free pages hold deleted rows. Shells before 3.40 lack the option, and skip them unasked.
-    for command in (".recover --ignore-freelist", ".recover"):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            script = _run([*argv, path, command], b"")
-            if b"\nINSERT " in script:
-                _run([*argv, target], script)
-                return target
-    return None
-
-
-def lost_and_found(path: str) -> Iterator[StoredRow]:
-    """The rows that `recover` could trace to no table."""
-    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as recovered:
-        for _, _, width, rowid, *values in recovered.execute("SELECT * FROM lost_and_found"):
-            yield rowid, values[:width]
 
 
 def scan(path: str) -> Iterator[StoredRow]:
@@ -54,10 +27,6 @@ def scan(path: str) -> Iterator[StoredRow]:
         for number in range(2, pages.count + 1):
             if number not in free:
                 yield from pages.records(number)
-
-
-def _run(argv: list[str], stdin: bytes) -> bytes:
-    return subprocess.run(argv, input=stdin, capture_output=True, timeout=_RECOVER_TIMEOUT).stdout
 
 
 class _Pages:

@@ -4,7 +4,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,10 +55,10 @@ def carry(old_path: str, new_path: str, migrations: Sequence[Path]) -> Carried:
         triggers = _triggers(new)
         for name in triggers:
             new.execute(f'DROP TRIGGER "{name}"')
-        damaged = [layout for layout in layouts if not _copy(old, new, layout, "REPLACE")]
+        damaged = [layout for layout in layouts if not _copy(old, new, layout)]
         expected = {layout.table: _count_rows(old, layout.table) for layout in damaged}
         if damaged:
-            _search(old_path, new, damaged, migrations)
+            _search(old_path, new, set(expected), migrations)
         for layout in layouts:
             if dropped := _drop_orphans(new, layout.table):
                 expected.setdefault(layout.table, _count_rows(old, layout.table) or dropped)
@@ -140,7 +139,7 @@ def _count_rows(database: sqlite3.Connection, table: str) -> int | None:
     return max((row[0] for query in counts for row in _until_damage(database, query)), default=None)
 
 
-def _copy(old: sqlite3.Connection, new: sqlite3.Connection, layout: _Layout, clash: str) -> bool:
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection, layout: _Layout) -> bool:
     """Copy the rows that can be reached from a table's root. Returns whether that was all."""
     query = "SELECT name FROM pragma_table_info(?)"
     surviving = {name for (name,) in _until_damage(old, query, layout.table)}
@@ -149,7 +148,7 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, layout: _Layout, cla
     names = ["rowid", *names] if layout.has_rowid else names
     select = f"SELECT {_listed(names)} FROM {layout.table}"
     try:
-        stored = _insert(new, layout.table, names, old.execute(f"{select} NOT INDEXED"), clash)
+        stored = _insert(new, layout.table, names, old.execute(f"{select} NOT INDEXED"), "REPLACE")
         if stored == _count_rows(old, layout.table):
             return True
     except sqlite3.Error:
@@ -195,26 +194,11 @@ def _by_rowid(old: sqlite3.Connection, select: str) -> Iterator[Any]:
 
 
 def _search(
-    path: str, new: sqlite3.Connection, damaged: list[_Layout], migrations: Sequence[Path]
+    path: str, new: sqlite3.Connection, tables: set[str], migrations: Sequence[Path]
 ) -> None:
-    """Look page by page for the rows of these tables. A row that is already there stays."""
-    strays = pages.scan(path)
-    if recovered_path := pages.recover(path):
-        with closing(_open(recovered_path)) as recovered:
-            for layout in damaged:
-                _copy(recovered, new, layout, "IGNORE")
-        strays = chain(pages.lost_and_found(recovered_path), strays)
-    _adopt(strays, new, {layout.table for layout in damaged}, _recognisable(migrations))
-
-
-def _adopt(
-    strays: Iterable[pages.StoredRow],
-    new: sqlite3.Connection,
-    tables: set[str],
-    candidates: dict[tuple[bool, int], set[_Layout]],
-) -> None:
-    """Store each row that fits exactly one table, if that is one of these."""
-    for rowid, values in strays:
+    """Look page by page for the rows of these tables, and store each that fits no other table."""
+    candidates = _recognisable(migrations)
+    for rowid, values in pages.scan(path):
         fitting = {
             layout.table: layout
             for layout in candidates[rowid is not None, len(values)]

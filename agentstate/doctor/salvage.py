@@ -31,8 +31,8 @@ SHORTFALL = ".shortfall"
 LOCK_TIMEOUT = 20.0
 _TOLERATE_DAMAGE = "PRAGMA writable_schema = ON"
 """Without this, a file that was cut short cannot be opened."""
-_COPIES = 5
-"""The kept copy, a working copy, what `.recover` finds, the new file and its pages in the WAL."""
+_COPIES = 4
+"""The kept copy, a working copy, the new file and its pages in the WAL."""
 
 
 def rebuild(path: str) -> str:

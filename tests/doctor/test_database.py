@@ -1,5 +1,4 @@
 import operator
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 from agentstate import State, StoreError
 from agentstate.doctor import pages, recovery, storage
 from agentstate.store import upgrade
-from tests.support import OUTER_ENVIRONMENT, wait_for
+from tests.support import wait_for
 
 PAGE = 4096
 
@@ -113,15 +112,6 @@ def test_broadcasts_outlive_a_page_of_the_schema(box, doctor, filled, change):
     assert box.sql("SELECT * FROM broadcasts") == before
     assert box.sql("SELECT * FROM subscriptions") == [], "an index's entries are not rows"
     assert set_aside(box) == damaged
-
-
-def test_the_shells_own_recovery_is_enough_where_it_works(box, doctor, filled, monkeypatch):
-    os.environ["PATH"] = OUTER_ENVIRONMENT["PATH"]
-    if not pages.recover(str(shutil.copy(box.database, box.root))):
-        pytest.skip("no sqlite3 on PATH has a working .recover")
-    monkeypatch.setattr(pages, "scan", lambda _: iter(()))
-    damage(box, zero_root_of(box, "broadcasts"))
-    assert fix(doctor) == "" and len(messages(box)) == 60
 
 
 def test_a_row_that_was_deleted_does_not_come_back(box, doctor, filled):
