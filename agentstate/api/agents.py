@@ -65,8 +65,7 @@ class AgentMethods(Service):
 
     def dismiss(self, agent: str) -> Agent:
         """Clear an agent's need for a reply or a review. Only the operator may."""
-        if self._own_session():
-            raise InputError("only the user can dismiss an agent: run this outside any session")
+        self._refuse_agents("only the user can dismiss an agent: run this outside any session")
         found = self._find_agent(agent)
         if found.host:
             raise InputError(f"{registry.label(found)} is on another machine: run this there")
@@ -86,8 +85,7 @@ class AgentMethods(Service):
         `host:NAME` ends all of another machine's. Returns those that were ended.
         One that does live comes back at its next event.
         """
-        if self._own_session():
-            raise InputError("only the operator can forget an agent: run this outside any session")
+        self._refuse_agents("only the operator can forget an agent: run this outside any session")
         kind, _, host = text(agent, "the agent").strip().partition(":")
         if kind.lower() == "host":
             from agentstate.relay import membership

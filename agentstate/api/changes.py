@@ -62,8 +62,7 @@ class ChangeMethods(FileService):
 
         Returns the files that were its own or its subagents'. They are left as they are.
         """
-        if self._sender(text(handle, "a handle")).kind != "operator":
-            raise InputError("only the user can release an agent's changes: ask them to run this")
+        self._refuse_agents("only the user can release an agent's changes: ask them to run this")
         self._reap()
         agent, owned, store = self._session(handle), self.changes(), self._store
         keys = sorted(self._selection(agent, False, None).keys)
@@ -135,7 +134,8 @@ class ChangeMethods(FileService):
             self._pass_write_guards(caller, tuple(plan.files), command, "undo")
         selection = Selection(plan.keys, plan.since, plan.uncertain)
         loss = self._work(selection, plan.files).undo(plan, Occasion(caller, command))
-        names = first_few([one_line(_from(agent, path), 100) for path in plan.files], _SHOWN)
+        paths = (path.removeprefix(f"{agent.worktree}/") for path in plan.files)
+        names = first_few([one_line(path, 100) for path in paths], _SHOWN)
         with store.write():
             history.note(store, "undone", now, agent.key, None, f"{names}. Rescue id: {loss}")
             if not caller and (running := registry.get(store, agent.key)) and running.is_running:
@@ -170,15 +170,10 @@ class ChangeMethods(FileService):
         return Selection(keys, time.time() - seconds if seconds else 0)
 
     def _work(self, selection: Selection, paths: Iterable[Path]) -> Work:
-        given = [paths] if isinstance(paths, str | os.PathLike) else paths
-        places = [self._place(path) for path in given]
+        places = self._places(paths)
         tops = undoing.checkouts_of(self._store, selection)
         for place in places:
             self._checkout_of(place)
         if tops and not (tops := [top for top in tops if self._may_read(top)]):
             raise InputError("that session works in another project, whose files you may not read")
         return Work(self._store, self._settings, selection, tops, places)
-
-
-def _from(agent: Agent, path: str) -> str:
-    return path.removeprefix(f"{agent.worktree}/")

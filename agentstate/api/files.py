@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 
 from agentstate.api.service import Service, text
 from agentstate.base.errors import InputError
@@ -29,6 +30,9 @@ class FileService(Service):
         spelled = self._settings.expand(text(os.fspath(path), "a path")).replace("\0", "")
         folder, name = os.path.split(os.path.normpath(os.path.join(self._directory, spelled)))
         return spelled_on_disk(os.path.join(os.path.realpath(folder), name), {})
+
+    def _places(self, paths: Iterable[Path]) -> list[str]:
+        return list(map(self._place, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
     def _checkout_of(self, place: str) -> str:
         is_link = os.path.islink(place)

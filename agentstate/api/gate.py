@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from agentstate.api.delivery import POLL_SECONDS, DeliveryMethods
 from agentstate.api.service import reader, text
+from agentstate.base.record import Record
 from agentstate.base.times import iso, parse_ttl
 from agentstate.broadcasts import audience, inbox, messages
 from agentstate.calls.table import WAITING
@@ -16,8 +16,7 @@ from agentstate.relay import clearance, handover, peers
 from agentstate.store.connection import Store
 
 
-@dataclass(frozen=True)
-class HeldCall:
+class HeldCall(Record):
     """A call that a hold covers, but that had already passed the guards."""
 
     agent: Agent
@@ -28,8 +27,7 @@ class HeldCall:
     """Set for a process that a call has started, or has left behind."""
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Record):
     """How a wait for a broadcast stands."""
 
     done: int
@@ -37,14 +35,14 @@ class Progress:
     awaited: list[Receipt]
     idle: list[Receipt]
     """They have not read it, and will before they do anything."""
-    held: list[HeldCall] = field(default_factory=list)
-    silent: list[Agent] = field(default_factory=list)
+    held: list[HeldCall]
+    silent: list[Agent]
     """They have not read it, and were working when their machine fell silent."""
-    delay: str | None = None
+    delay: str | None
     """What else is being waited for, such as a scheduled start."""
-    ended: bool = False
+    ended: bool
     """The broadcast is over, and its holds or its idle readers cannot be relied on."""
-    unguarded: list[Agent] = field(default_factory=list)
+    unguarded: list[Agent]
     """Its holds are meant for these sessions, in which no call is judged."""
 
     @property

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from agentstate import clients, config, events
@@ -11,7 +10,7 @@ from agentstate.agents import registry
 from agentstate.api.agents import AgentMethods
 from agentstate.api.service import text
 from agentstate.base.errors import InputError
-from agentstate.base.record import freeze
+from agentstate.base.record import Record, freeze
 from agentstate.base.text import encodable, one_line
 from agentstate.base.times import MINUTE, parse_ttl, span
 from agentstate.broadcasts import publishing
@@ -31,8 +30,7 @@ _NOBODY = "check"
 """The id of an agent that has just started, and so is in no audience that was fixed earlier."""
 
 
-@dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Record):
     verdict: Literal["allow", "ask", "deny"]
     """`allow` means no objection: the client's own permissions still apply."""
     safe: bool
@@ -49,8 +47,7 @@ class CheckResult:
         return cls(**decide(findings).as_dict(), findings=findings, warnings=said)
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Record):
     """A call that was denied, or put to the person."""
 
     decided_at: float
@@ -74,8 +71,7 @@ class Decision:
     """How many calls its allowance has let through."""
 
 
-@dataclass(frozen=True)
-class RuleInfo:
+class RuleInfo(Record):
     id: str | None
     """The name by which `[rules]` switches it."""
     pack: str | None
@@ -88,8 +84,7 @@ class RuleInfo:
     instead: str
 
 
-@dataclass(frozen=True)
-class RuleSet:
+class RuleSet(Record):
     rules: tuple[RuleInfo, ...]
     warnings: tuple[str, ...]
     """Rules that could not be read."""
@@ -145,8 +140,7 @@ class GuardMethods(AgentMethods):
 
         With no `id` it is the latest denial. Only the operator may, and the agent is told.
         """
-        if self._sender().kind != "operator":
-            raise InputError("only the user can allow a call: run this outside any agent's session")
+        self._refuse_agents("only the user can allow a call: run this outside any agent's session")
         seconds = ALLOWED_FOR if duration is None else parse_ttl(duration, "duration")
         if seconds is None:
             raise InputError(

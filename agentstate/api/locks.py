@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from agentstate.api.service import Service, reader, text
-from agentstate.base.errors import InputError
 from agentstate.base.times import parse_ttl
 from agentstate.locks import locking, locks
 from agentstate.locks.locking import HeldLock
@@ -47,6 +46,5 @@ class LockMethods(Service):
 
     def release_lock(self, name: str) -> list[Lock]:
         """Take a lock from its holder, whose command goes on. Only the operator may."""
-        if self._own_session() is not None:
-            raise InputError("only the operator may release a lock: wait for it, or ask the user")
+        self._refuse_agents("only the operator may release a lock: wait for it, or ask the user")
         return locking.release(self._store, text(name, "a lock's name"), time.time())

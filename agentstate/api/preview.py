@@ -54,9 +54,7 @@ class PreviewMethods(AgentMethods):
             "(preview)", project=project_of(here), repository=origin_of(here), running_since=now
         )
         registry.save(store, agent)
-        channels, roster = (
-            inbox.configured_channels(settings, agent),
-            clients.load("claude").roster({}),
-        )
+        channels = inbox.configured_channels(settings, agent)
+        roster = clients.load("claude").roster({})
         arrival.address(store, agent, channels, settings.host_name, roster, now)
         return agent

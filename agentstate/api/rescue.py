@@ -65,8 +65,7 @@ class RescueMethods(FileService):
 
     def delete_rescue_copies(self, ids: str | Iterable[str] | None) -> list[RescueCopy]:
         """Delete these losses or, with None, all of them, with their contents. Operator only."""
-        if self._own_session() is not None:
-            raise InputError("only the operator may delete a rescue copy: ask the user")
+        self._refuse_agents("only the operator may delete a rescue copy: ask the user")
         found = self.rescue_copies()
         if ids is not None:
             found = list(dict.fromkeys(self._loss(each) for each in several(ids, "a copy's id")))
@@ -87,8 +86,7 @@ class RescueMethods(FileService):
 
         The file itself stays, and is not kept again until it changes.
         """
-        if self._own_session() is not None:
-            raise InputError("only the operator may shred a file's versions: ask the user")
+        self._refuse_agents("only the operator may shred a file's versions: ask the user")
         places = self._journalled(path, is_one_file=False)
         return [self._described(each) for each in retention.shred(self._store, places)]
 
@@ -121,11 +119,9 @@ class RescueMethods(FileService):
             files = losses.files(store, "loss = ?", copy.id)
             files = files or archives.files_of(store, copy, self._settings.environ)
         chosen: list[LostFile] = []
-        for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-            place = self._place(path)
-            if not (
-                found := [each for each in files if relative(each.location, place) is not None]
-            ):
+        for place in self._places(paths):
+            found = [each for each in files if relative(each.location, place) is not None]
+            if not found:
                 raise InputError(f"{wanted} does not have {place}: see `agentstate rescue --json`")
             chosen += found
         return list(dict.fromkeys(chosen)) or files

@@ -50,6 +50,10 @@ class Service:
             return sender.session_id
         return surroundings.roster(self._settings.environ, self._store).session_id()
 
+    def _refuse_agents(self, refusal: str) -> None:
+        if self._own_session() is not None:
+            raise InputError(refusal)
+
     def _sender(self, argument: str = "") -> Sender:
         """Who is running this process. One of its arguments tells parallel agents apart."""
         if sender := ACTING.get():

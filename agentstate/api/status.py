@@ -6,11 +6,9 @@ from typing import Any
 
 from agentstate.agents import registry, tree
 from agentstate.api import status_line
-from agentstate.api.agents import AgentMethods
 from agentstate.api.guards import Decision, GuardMethods
 from agentstate.api.service import reader, text
 from agentstate.base import log
-from agentstate.base.errors import InputError
 from agentstate.base.files import size_of
 from agentstate.base.record import Record
 from agentstate.base.times import DAY, iso, moment
@@ -88,7 +86,7 @@ class Details(Record):
     """The id of its oldest open prompt."""
 
 
-class StatusMethods(GuardMethods, AgentMethods):
+class StatusMethods(GuardMethods):
     @reader
     def status(self) -> dict[str, Any]:
         """Counts of agents and deliveries, and what is failing: what `status --json` prints."""
@@ -163,8 +161,7 @@ class StatusMethods(GuardMethods, AgentMethods):
     @reader
     def details(self, agent: str) -> Details:
         """One agent's recent calls and changed files. Only the person may ask. It runs no git."""
-        if self._own_session():
-            raise InputError("only the user can see an agent's calls: use a terminal of your own")
+        self._refuse_agents("only the user can see an agent's calls: use a terminal of your own")
         store = self._store
         found = registry.get(store, text(agent, "the agent")) or self._find_agent(agent)
         calls = table.recent(store, found.key, _RECENT_CALLS)

@@ -1,6 +1,6 @@
 import os
 import time
-from dataclasses import astuple
+from operator import attrgetter
 from textwrap import TextWrapper
 from typing import Any
 
@@ -34,16 +34,8 @@ def doctor_command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> in
     with working("Checking"):
         report = examine(context, fix=fix, debug_hook=debug_hook, with_live=live)
     if as_json:
-        print_json(
-            {
-                "ok": report.ok,
-                "checks": list(map(_outcome_json, report.outcomes)),
-                "repairs": report.repairs,
-                "probes": report.probes,
-                "clients": report.clients,
-                "live": report.sessions,
-            }
-        )
+        checks = [_outcome_json(each) for each in report.checks]
+        print_json({"ok": report.ok, **vars(report), "checks": checks})
     else:
         _print(report, fix)
     return 0 if report.ok else 1
@@ -65,11 +57,11 @@ def _outcome_json(outcome: Diagnosis) -> dict[str, Any]:
 
 def _print(report: Report, has_fixed: bool) -> None:
     passed = (
-        each.name for each in report.outcomes if not (each.skipped or each.findings or each.cured)
+        each.name for each in report.checks if not (each.skipped or each.findings or each.cured)
     )
     wrapper = TextWrapper(80, "ok     ", subsequent_indent=" " * 7, break_on_hyphens=False)
     say(wrapper.fill(", ".join(passed)))
-    for outcome in report.outcomes:
+    for outcome in report.checks:
         if outcome.skipped:
             say(f"skip   {outcome.name}: {outcome.skipped}")
         for finding in outcome.cured:
@@ -83,12 +75,13 @@ def _print(report: Report, has_fixed: bool) -> None:
     _print_clients(report)
     if report.probes:
         say()
-        rows = [["-" if cell is None else cell for cell in astuple(p)[:6]] for p in report.probes]
+        columns = attrgetter("client", "event", "status", "bytes", "budget", "milliseconds")
+        rows = (["-" if cell is None else cell for cell in columns(p)] for p in report.probes)
         print_table(("CLIENT", "EVENT", "EXIT", "BYTES", "BUDGET", "MS"), rows)
     say()
     for repair in report.repairs:
         say(f"{repair}.")
-    findings = [finding for outcome in report.outcomes for finding in outcome.findings]
+    findings = [finding for outcome in report.checks for finding in outcome.findings]
     fixable = 0 if has_fixed else sum(bool(finding.fix) for finding in findings)
     offer = f" `agentstate doctor --fix` repairs {fixable}." if fixable else ""
     say(f"{count(len(findings), 'problem')}.{offer}" if findings else "No problems found.")
@@ -107,9 +100,9 @@ def _print_clients(report: Report) -> None:
             for each in report.clients
         )
         print_table(("CLIENT", "VERSION", "LAST HOOK", "HOOKS IN"), rows)
-    if report.sessions:
+    if report.live:
         say()
-    for each in report.sessions:
+    for each in report.live:
         message = "arrived" if each.delivered else "did NOT arrive"
         call = "was denied" if each.denied else "was NOT denied"
         seen = f"a test message {message}, and a held command {call}"

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ import click
 from agentstate.api import NAMES as CLIENT_NAMES
 from agentstate.api import Settings
 from agentstate.base.errors import AgentStateError, InputError
+from agentstate.base.record import Record
 from agentstate.cli._commands import Documented
 from agentstate.cli._output import json_option, print_json, say, warn
 from agentstate.doctor import live
@@ -28,8 +28,7 @@ _client_option = click.option("--client", type=click.Choice(CLIENT_NAMES), help=
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and stop.")
 
 
-@dataclass(frozen=True)
-class _Wishes:
+class _Wishes(Record):
     """The options that are for Claude Code alone. None asks for the default."""
 
     permissions: bool | None = None
@@ -41,8 +40,7 @@ class _Wishes:
         return True if self.permissions is None and is_usual else self.permissions
 
 
-@dataclass(frozen=True)
-class _Installed:
+class _Installed(Record):
     client: str
     file: SettingsFile
     notes: list[str]

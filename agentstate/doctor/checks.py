@@ -10,6 +10,7 @@ from agentstate.base.errors import AgentStateError
 from agentstate.base.log import describe
 from agentstate.doctor import evidence, features, installation, live, probe, storage
 from agentstate.doctor.context import DoctorContext, Problem, Skipped
+from agentstate.doctor.live import LiveResult
 
 Check = Callable[[DoctorContext], Iterable[Problem]]
 
@@ -53,15 +54,15 @@ class Diagnosis:
 
 @dataclass
 class Report:
-    outcomes: list[Diagnosis] = field(default_factory=list)
+    checks: list[Diagnosis] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
     clients: list[evidence.ClientReport] = field(default_factory=list)
     probes: list[probe.Probe] = field(default_factory=list)
-    sessions: list[live.LiveResult] = field(default_factory=list)
+    live: list[LiveResult] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return not any(outcome.findings for outcome in self.outcomes)
+        return not any(outcome.findings for outcome in self.checks)
 
 
 def examine(
@@ -73,13 +74,13 @@ def examine(
     if debug_hook:
         checks["debug-hook"] = partial(probe.check, report.probes)
     if with_live:
-        checks["live"] = partial(live.check, report.sessions)
+        checks["live"] = partial(live.check, report.live)
     for name, check in checks.items():
         outcome = _run(name, check, context)
         if fix and (repaired := _repair(outcome.findings, report)):
             outcome = _run(name, check, context)
             outcome.cured = [each for each in repaired if each not in outcome.findings]
-        report.outcomes.append(outcome)
+        report.checks.append(outcome)
     if fix:
         with suppress(Skipped):
             report.repairs += storage.clear_leftovers(context)

@@ -5,14 +5,14 @@ import re
 import shlex
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from agentstate import clients
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text, shipped
+from agentstate.base.record import Record
 from agentstate.clients import setup
 from agentstate.clients.claude.sessions import ALONE, BESIDE
 from agentstate.doctor.context import DoctorContext, Problem
@@ -32,13 +32,12 @@ _REPLACED = {
 """For each tool that we replace, by its plugin's name: a pattern that finds its hooks."""
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(Record):
     place: Place
     file: SettingsFile
     hooks: list[tuple[str, Hook]]
     """Our hooks, each with its group's matcher and after the client's name for its event."""
-    runner_hooks: list[tuple[str, Hook]] = field(default_factory=list)
+    runner_hooks: Sequence[tuple[str, Hook]] = ()
     """The user's own programs that use `Runner`."""
     is_plugin: bool = False
     is_managed: bool = False

@@ -10,7 +10,6 @@ import shutil
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +20,7 @@ import psutil
 from agentstate import clients
 from agentstate.api.state import State
 from agentstate.base.files import shipped
+from agentstate.base.record import Record
 from agentstate.base.text import one_line
 from agentstate.clients import setup
 from agentstate.clients.claude.sessions import ALONE
@@ -40,8 +40,7 @@ _HELD_FILE = "held-by-agentstate"
 _REMEDY = "Fix the other findings. If there are none, run `agentstate doctor --debug-hook`."
 
 
-@dataclass(frozen=True)
-class LiveResult:
+class LiveResult(Record):
     client: str
     skipped: str | None = None
     delivered: bool = False
@@ -239,8 +238,6 @@ def _end_leftovers(home: str) -> None:
 
 class _Model(ThreadingHTTPServer):
     """Asks for one held command, and then ends the turn."""
-
-    daemon_threads = True
 
     def __init__(self, declared: setup.Setup) -> None:
         super().__init__(("127.0.0.1", 0), _ModelRequest)

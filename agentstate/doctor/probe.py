@@ -8,7 +8,6 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,7 +16,7 @@ from agentstate.api.state import State
 from agentstate.base import log
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.files import shipped
-from agentstate.base.record import freeze
+from agentstate.base.record import Record, freeze
 from agentstate.base.text import Budget, one_line, size
 from agentstate.brain import manifesto
 from agentstate.clients import setup
@@ -41,8 +40,7 @@ _TEST_MESSAGE = "A test from `agentstate doctor`, so that there is something to 
 _REMEDY = "Run `agentstate install`. If that does not fix it, report it as a bug."
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Record):
     client: str
     event: str
     status: int | None

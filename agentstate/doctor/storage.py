@@ -236,12 +236,8 @@ def _foreign_files(context: DoctorContext) -> Iterator[str]:
         with suppress(OSError):
             # Settings may be root's by design, as in a read-only store, if they can be read.
             is_foreign = path.lstat().st_uid != owner and not path.is_symlink()
-            if is_foreign and (path.is_relative_to(home) or not _can_read(path)):
+            if is_foreign and (path.is_relative_to(home) or not path.stat().st_mode & stat.S_IROTH):
                 yield str(path)
-
-
-def _can_read(path: Path) -> bool:
-    return bool(path.stat().st_mode & stat.S_IROTH)
 
 
 def _hand_back(paths: list[str]) -> str:

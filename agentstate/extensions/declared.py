@@ -17,7 +17,7 @@ KINDS = ("rewrite", "guard", "feedback", "context", "observer")
 """In the order that they run, so that every guard judges the call as it was rewritten."""
 REWRITE, GUARD, FEEDBACK, CONTEXT, OBSERVER = KINDS
 COMMAND, CALLABLE = "command", "callable"
-DEFAULTS, FILE, REFUSED = "defaults", "file", "refused"
+FILE, REFUSED = "file", "refused"
 PROBING = "AGENTSTATE_REHEARSAL"
 """Set by `doctor --debug-hook`, under which a command runs only if it has no side effects."""
 

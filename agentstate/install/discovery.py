@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text
+from agentstate.base.record import Record
 from agentstate.clients import setup
 from agentstate.clients.claude.sessions import WORKER_VARIABLE
 from agentstate.clients.setup import Groups
@@ -69,10 +70,12 @@ class Place:
         additions = user_files.read_ledger(settings.home).get(os.path.realpath(path))
         return SettingsFile(path, additions, allows_comments=self.setup.allows_comments)
 
+    def all_hooks(self, settings: Settings) -> Groups:
+        return self.setup.hook_groups(self.launcher, time_needed(settings, self.project))
+
     def wanted_hooks(self, settings: Settings, file: SettingsFile) -> Groups:
         """An event that the user's own `Runner` serves needs no hook of ours."""
-        groups = self.setup.hook_groups(self.launcher, time_needed(settings, self.project))
-        served = self.served_by_runner(settings, file)
+        groups, served = self.all_hooks(settings), self.served_by_runner(settings, file)
         return {event: each for event, each in groups.items() if event not in served}
 
     def plugin_files(self, settings: Settings, hooks_path: str | None = None) -> dict[str, str]:
@@ -107,8 +110,7 @@ class Place:
         return f"`agentstate {verb}{client}{scope}`"
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Record):
     """A client's executable."""
 
     path: str

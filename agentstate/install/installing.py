@@ -139,8 +139,7 @@ def to_paste(settings: Settings, place: Place, *, permissions: bool) -> dict[str
             f"{place.setup.title} needs a plugin of several files, so there is nothing to paste:"
             " install with --scope project in an empty directory, and copy what that writes"
         )
-    with TemporaryDirectory() as scratch:
-        hooks = place.wanted_hooks(settings, SettingsFile(os.path.join(scratch, "absent")))
+    hooks = place.all_hooks(settings)
     allowed = {"permissions": {"allow": list(place.setup.permissions)}} if permissions else {}
     return {"hooks": hooks, **allowed}
 

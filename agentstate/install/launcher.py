@@ -13,13 +13,13 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import click
 
 from agentstate import clients, events
 from agentstate.base.files import PACKAGE, read_bytes, read_text, shipped, write_atomically
+from agentstate.base.record import Record
 from agentstate.clients import setup
 from agentstate.extensions.declared import PROBING
 
@@ -54,8 +54,7 @@ def argv(client: str) -> tuple[str, ...]:
     return (sys.executable, "-I", "-S", "-Xutf8", "-c", _BOOTSTRAP, client, *general)
 
 
-@dataclass(frozen=True)
-class Launcher:
+class Launcher(Record):
     """Implements `setup.Launch`."""
 
     client: str

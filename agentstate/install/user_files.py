@@ -4,9 +4,9 @@ import codecs
 import errno
 import json
 import os
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import PurePath
 
 from filelock import FileLock
 
@@ -132,10 +132,8 @@ def remove_empty(directories: list[str]) -> None:
             os.rmdir(directory)
 
 
-def lineage(path: str) -> Iterator[str]:
-    yield path
-    while path != (path := os.path.dirname(path)):
-        yield path
+def lineage(path: str) -> list[str]:
+    return [path, *map(str, PurePath(path).parents)]
 
 
 def _errors(encoding: str) -> str:

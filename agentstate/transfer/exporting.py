@@ -6,11 +6,11 @@ import sqlite3
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any
 
 from agentstate.agents.privacy import without_values
 from agentstate.base.errors import InputError, StoreError
+from agentstate.base.record import Record
 from agentstate.base.text import count, encodable, inert
 from agentstate.base.times import iso
 from agentstate.delivery import injections
@@ -56,8 +56,7 @@ _ON_CONFLICT = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Record):
     name: str
     columns: dict[str, str]
     """The declared type of each column that is stored and not computed."""

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from agentstate.base.errors import InputError
+from agentstate.base.record import Record
 from agentstate.base.text import one_line
 
 HARMLESS = ("info", "resolved")
 """The severities of a broadcast that warns of nothing."""
 
 
-@dataclass(frozen=True)
-class Skip:
+class Skip(Record):
     file: str
     record: str
     reason: str

@@ -163,9 +163,7 @@ def test_words_that_a_feed_uses_for_silence_are_told_like_any_others(box, words)
 
 def test_an_agent_cannot_tell_itself(box):
     agent = box.session(inline=True)
-    done = box.cli(
-        "tell", "@project", "Hello", env={"CLAUDE_CODE_SESSION_ID": agent.key}, check=False
-    )
+    done = agent.run("tell", "@project", "Hello", check=False)
     assert done.stderr == "agentstate: @project is you, so nothing was sent\n"
     assert box.state.entries() == []
 

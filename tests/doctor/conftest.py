@@ -28,7 +28,7 @@ class Doctor:
         """What each check that fails has to say."""
         return {
             outcome.name: "\n".join(f"{each.problem}. {each.remedy}" for each in outcome.findings)
-            for outcome in self.examine(**options).outcomes
+            for outcome in self.examine(**options).checks
             if outcome.findings
         }
 

@@ -259,7 +259,7 @@ def test_files_that_root_left_in_a_users_home_are_given_back(box, doctor):
 
 def test_events_that_have_long_waited_to_be_recorded_are_noted(box, doctor):
     os.utime(box.write(box.state_home / "deferred" / "1", ""), (0, time.time() - 7200))
-    (outcome,) = [each for each in doctor.examine().outcomes if each.name == "deferred"]
+    (outcome,) = [each for each in doctor.examine().checks if each.name == "deferred"]
     assert outcome.notes[0].problem == "1 hook event could not be recorded for 2h"
 
 
@@ -324,7 +324,7 @@ def test_a_feed_file_that_was_cut_is_named(box, doctor):
     box.write(box.state_home / ".env", "AGENTSTATE_BRAIN_PAYLOAD_MAX_BYTES=1536")
     box.write(box.state_home / "brain-feed" / "conventions.md", "A rule to follow.\n" * 200)
     box.cli("brain", "sync")
-    (outcome,) = [each for each in doctor.examine().outcomes if each.name == "brain"]
+    (outcome,) = [each for each in doctor.examine().checks if each.name == "brain"]
     assert not outcome.findings and "conventions.md" in outcome.notes[0].problem
 
 

@@ -45,7 +45,7 @@ def start(box):
 
 def notes(doctor):
     report = doctor.examine()
-    return "\n".join(note.problem for outcome in report.outcomes for note in outcome.notes)
+    return "\n".join(note.problem for outcome in report.checks for note in outcome.notes)
 
 
 def test_it_reports_each_clients_version_and_last_hook(box, doctor):
@@ -164,14 +164,14 @@ def test_live_starts_no_client_under_managed_endpoints_or_helpers(
     os.environ.update(fake_client(box, "claude", "2.1.300"))
     box.write(system / MANAGED, keys)
     report = doctor.examine(with_live=True)
-    assert report.ok and f"{MANAGED} has " in report.outcomes[-1].skipped
+    assert report.ok and f"{MANAGED} has " in report.checks[-1].skipped
 
 
 def test_live_does_not_run_a_command_that_a_project_passes_off_as_ours(box, doctor):
     os.environ.update(fake_client(box, "claude", "2.1.300"))
     hook = {"type": "command", "command": "touch ran # agentstate_hook"}
     box.write(".claude/settings.json", {"hooks": {"Stop": [{"hooks": [hook]}]}})
-    assert "did not write" in doctor.examine(with_live=True).outcomes[-1].skipped
+    assert "did not write" in doctor.examine(with_live=True).checks[-1].skipped
 
 
 def test_live_fails_when_the_client_takes_no_turn(box, doctor):
@@ -231,5 +231,5 @@ def test_live_does_not_start_opencode_under_managed_settings(box, uninstalled, s
     uninstalled.install("opencode")
     managed = "Library/Application Support" if sys.platform == "darwin" else "etc"
     box.write(system / managed / "opencode" / "opencode.jsonc", "{}")
-    (result,) = uninstalled.examine(with_live=True).sessions
+    (result,) = uninstalled.examine(with_live=True).live
     assert "opencode.jsonc overrides any settings" in result.skipped
