@@ -17,6 +17,7 @@ MIGRATIONS = Path(__file__).with_name("migrations.sha256")
 FREE_TO_MOVE = {
     *("background_calls", "calls", "lock_requests", "relay_outbox", "replayed", "runs"),
     *("authorship", "edits", "rescue_copies", "stashes"),
+    *("branch_hazards", "branch_states", "contents_total", "tool_calls", "warnings"),
 }
 """A migration may reshape these tables. They hold passing state, or a view shows what they hold."""
 
@@ -36,10 +37,13 @@ def kept_digests():
 def columns(box):
     """Those of each public view, and of each table that holds what users stored."""
     found = box.sql(
-        "SELECT m.name, group_concat(c.name) FROM sqlite_master m, pragma_table_info(m.name) c"
+        "SELECT m.name, m.type, group_concat(c.name)"
+        " FROM sqlite_master m, pragma_table_info(m.name) c"
         " WHERE m.type IN ('table', 'view') AND m.name NOT GLOB '_*' GROUP BY 1"
     )
-    return {name: names for name, names in found if name not in FREE_TO_MOVE}
+    return {
+        name: names for name, kind, names in found if kind == "view" or name not in FREE_TO_MOVE
+    }
 
 
 def rows(box, columns):

@@ -1,11 +1,12 @@
 """Keeps what this version writes, for later versions to be tested against.
 
-It pins the digests of new migrations. For a new version it also keeps a database and a settings
-file, and adds the names that its manual shows to the public surface. It never replaces a version's
-files, since users have them.
+It pins the digests of new migrations. For a new version it also keeps a database, the journal's
+contents and a settings file, and adds the names that its manual shows to the public surface. It
+never replaces a version's files, since users have them.
 """
 
 import os
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -24,6 +25,13 @@ def dump(database):
         return "\n".join((*pragmas, *connection.iterdump(), ""))
 
 
+def keep_home(home, folder):
+    """Paths in the database are kept as if the home's sandbox had been at `/scratch`."""
+    shutil.copytree(home.state_home / "journal/objects", folder / "objects")
+    script = dump(home.database).replace(str(home.root), "/scratch")
+    home.write(folder / "state.sql", script.replace(str(home.root.parent), "/scratch/peers"))
+
+
 def installed_settings(box):
     venv = box.root / "venv"
     building.run(building.install(venv, building.wheel(box.root)), "install")
@@ -36,7 +44,7 @@ def keep_release(folder):
         os.environ.clear()
         os.environ.update(box.env)
         played = scene.play(wire)
-        box.write(folder / "state.sql", dump(played.home.database).replace(root, "/scratch"))
+        keep_home(played.home, folder)
         box.write(folder / "settings.json", installed_settings(box))
         lines = surface.kept() | surface.shown(surface.describe(played))
         surface.FILE.write_text("".join(f"{line}\n" for line in sorted(lines)))
@@ -50,4 +58,5 @@ def main():
     building.MIGRATIONS.write_text(text)
 
 
-main()
+if __name__ == "__main__":
+    main()

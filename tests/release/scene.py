@@ -5,6 +5,7 @@ import time
 import uuid
 from dataclasses import dataclass
 
+from agentstate.journal import warnings
 from agentstate.relay import outbox, peers
 from tests.relay.wire import Node
 from tests.release.building import run
@@ -53,6 +54,7 @@ def play(wire):
     freeze = home.state.publish(FREEZE, severity="critical", hold="git push")
     home.state.retract(home.state.publish("Withdrawn", channel="ops").id)
     home.receive(peer.beat())
+    home.report()
     wire.sync()
     token = reader.prompt().split()[-1]
     for _ in range(3):
@@ -63,11 +65,13 @@ def play(wire):
     question = home.state.ask("Status?", to="session:reader")
     answer = json.loads(reader.run("reply", question.id, "Nearly done", "--json").stdout)
     _share_a_checkout(home)
+    _work_on_a_branch(home)
     server = {"tool_name": "Bash", "tool_input": {"command": "make serve"}, "tool_use_id": "t1"}
     reader.event("PreToolUse", **server)
     reader.event("PostToolUse", **server, tool_response={"backgroundTaskId": "b1"})
     peers._request(home.store, foreign.id, time.time())
     home.store.execute("INSERT INTO replayed VALUES ('0')")  # Its rows last only for a moment.
+    warnings.add(home.store, "late", "A file was too large to keep", time.time())
     outbox.queue_everything(home.store, time.time())
     return Scene(home, freeze.id, token, question.id, answer["id"])
 
@@ -82,6 +86,18 @@ def _share_a_checkout(home):
     for agent in (ann, ben):
         _write(agent, "notes.txt")
     ann.tool("Bash", command="make migrate")
+
+
+def _work_on_a_branch(home):
+    """An agent in a second worktree hears of a conflict, and then waits at a prompt."""
+    _shell(home, "git worktree add -q ../topic")
+    cat = home.agent(session_id="cat", cwd=home.home / "topic")
+    _write(cat, home.home / "topic" / "notes.txt")
+    home.cli("branches")
+    cat.batch()
+    call = {"tool_name": "Bash", "tool_input": {"command": "make docs"}}
+    cat.event("PreToolUse", **call, tool_use_id="t2")
+    cat.event("PermissionRequest", **call)
 
 
 def _write(agent, name):

@@ -99,10 +99,17 @@ def _reports(scene):
     calls = {
         "ask --show": [scene.question],
         "ask": ["--to", "main", "Status?"],
+        "answer": ["cat"],
+        "branches --order": [],
+        "branches --show": ["main", "topic"],
         "broadcast": ["Hello"],
         "check": ["git push"],
         "doctor --debug-hook": [],
-        **{name: [] for name in ("agents", "changes", "log", "overlaps", "rescue", "rules")},
+        "history": ["notes.txt"],
+        **{
+            name: []
+            for name in ("agents", "branches", "changes", "log", "overlaps", "rescue", "rules")
+        },
     }
     for name, arguments in calls.items():
         done = scene.home.cli(*name.split(), *arguments, "--json", check=False)
