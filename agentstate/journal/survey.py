@@ -2,13 +2,14 @@
 
 import os
 import re
+import tempfile
 import time
 from collections.abc import Collection, Iterable, Iterator
-from tempfile import TemporaryFile
 from typing import NamedTuple
 
+from agentstate.base.files import cached
 from agentstate.git import status as git_status
-from agentstate.git.checkout import submodules, top_of
+from agentstate.git.checkout import git_directory, submodules, top_of
 from agentstate.git.run import Git, fields
 from agentstate.journal.generated import is_generated, is_marked_as_cache
 from agentstate.journal.tables import CLEAN, IGNORED, SKIPPED, File
@@ -65,7 +66,8 @@ class Survey:
         output = self._git.run("status", "--porcelain=v2", "-z", *options, *head, *self._pathspecs)
         for line in fields(output):
             self._take(line)
-        self._add_flagged()
+        if self._pathspecs or self._has_flagged(home=but_for):
+            self._add_flagged()
         self.nested += submodules(self._git.top)
         inside = os.path.join(os.path.relpath(but_for, self._git.top), "")
         self.entries = {
@@ -143,6 +145,15 @@ class Survey:
             if len(directories) > MAX_FILES:
                 return
 
+    def _has_flagged(self, home: str) -> bool:
+        """Few indexes do, and listing one takes a third as long as `git status`."""
+
+        def has_flagged(_: str) -> bool:
+            return any(self._flagged())
+
+        found = git_directory(self._git.top)
+        return not found or cached(home, os.path.join(found[1], "index"), has_flagged) is not False
+
     def _add_flagged(self) -> None:
         """`git status` does not read a file that is marked as unchanged, or to be skipped."""
         folders: dict[str, bool] = {}
@@ -155,7 +166,7 @@ class Survey:
 
     def _flagged(self) -> Iterator[bytes]:
         """git can only list every file, which in a large checkout is too much for a worker."""
-        with TemporaryFile() as listing:
+        with tempfile.TemporaryFile() as listing:
             self._git.run("ls-files", "-v", "-z", *self._pathspecs, into=listing.fileno())
             listing.seek(0)
             unfinished = b""

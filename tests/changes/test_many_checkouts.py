@@ -5,8 +5,10 @@ from unittest import mock
 
 import pytest
 
+from agentstate.git.run import Git
 from agentstate.journal import looks
 from tests.changes.scene import Repository
+from tests.support import wait_for
 
 
 @pytest.fixture
@@ -38,3 +40,14 @@ def test_in_a_huge_one_only_checkouts_with_signs_of_change_are_read_again(box, o
     assert [call.args[2] for call in look.call_args_list] == [str(box.project)]
     other.repository.sh("git commit -qam work", other.cwd)
     assert names(box) == {"project/b.py"}
+
+
+def test_an_index_is_listed_for_marked_files_only_after_it_changes(box, other):
+    def listings():
+        with mock.patch.object(Git, "run", autospec=True, side_effect=Git.run) as run:
+            found = names(box)
+        return found, sum("ls-files" in call.args for call in run.call_args_list)
+
+    wait_for(lambda: listings() == ({"other/a.py"}, 0))
+    other.repository.sh("git update-index --assume-unchanged b.py; echo hidden >> b.py")
+    assert listings()[0] == {"other/a.py", "project/b.py"}
