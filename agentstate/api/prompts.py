@@ -110,9 +110,12 @@ class PromptMethods(BroadcastMethods, AgentMethods):
                 return call
             case []:
                 agent = self._running(name)
-                hint = f": run `{jump_line(agent)}`" if agent.is_blocked else ""
+                with_words = f"agentstate answer @{agent.handle} 'YOUR WORDS'"
+                line = jump_line(agent) if agent.is_blocked else with_words
+                hint = f": run `{line}`" if agent.needs else ""
                 raise InputError(
-                    f"{registry.label(agent)} is at no prompt that is known here{hint}"
+                    f"{registry.label(agent)} is at no prompt that is known here, so nothing was"
+                    f" sent{hint}"
                 )
             case calls:
                 listed = ", ".join(f"{call.prompt} ({call.summary or call.tool})" for call in calls)

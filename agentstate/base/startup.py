@@ -35,6 +35,8 @@ _READ = system.O_RDONLY | getattr(system, "O_BINARY", 0)
 _SEPARATOR = "\\" if sys.platform == "win32" else "/"
 _PACKAGE_FILE = f"{_SEPARATOR}__init__.py"
 _ROOT = __file__.rpartition("agentstate")[0]
+_PUT_OFF = {"json", "pathlib", "psutil", "shutil", "socket", "tempfile"}
+"""After `import x` at the top of one of our modules, each of these loads at its first use."""
 _bundles: "dict[str, _Bundle]" = {}
 """The bundle that each module is in, if any."""
 _machinery: "Any" = sys.modules.get("_frozen_importlib_external")
@@ -94,6 +96,21 @@ class _Future:
     annotations = None
 
 
+class _Later:
+    """Stands for a slow library, which is imported when something is asked of it."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(_general_import(self.__name__), attribute)
+
+
+def _is_ours(scope: "Any") -> bool:
+    """Whether an import is at the top of one of our modules."""
+    return bool(scope and scope.get("__name__", "").startswith("agentstate."))
+
+
 def _import(
     name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0
 ) -> object:
@@ -110,6 +127,8 @@ def _import(
             return module
     elif name == "__future__" and fromlist == ("annotations",):
         return _Future
+    elif name in _PUT_OFF and not (fromlist or name in sys.modules) and _is_ours(locals):
+        return _Later(name)
     return _general_import(name, globals, locals, fromlist, level)
 
 
@@ -234,7 +253,7 @@ class _StandIns:
 
 def import_sqlite() -> "Any":
     """`sqlite3`, or in a hurry its compiled half, which wants `functools` only for one cache."""
-    if is_hurried:
+    if builtins.__import__ is not _general_import:
         try:
             from _functools import _lru_cache_wrapper  # type: ignore[import-not-found]
 
@@ -253,7 +272,7 @@ def import_sqlite() -> "Any":
 
 
 def import_click() -> None:
-    """Load click without `gettext` and `uuid`, and put off `inspect`. No option may take a UUID."""
+    """Load click without `gettext`, and put off `inspect`. No option may take a UUID or a date."""
     english: dict[str, object] = {
         "gettext": str,
         "ngettext": lambda one, many, number: one if number == 1 else many,
@@ -263,19 +282,35 @@ def import_click() -> None:
         "cleandoc": lambda text: __import__("inspect").cleandoc(text) if "\n" in text else text,
     }
     try:
-        with _StandIns(gettext=english, uuid={"UUID": object}, inspect=inspect):
+        unused: dict[str, object] = {"UUID": object, "datetime": object}
+        with _StandIns(gettext=english, inspect=inspect, uuid=unused, datetime=unused):
             __import__("click")
     except (ImportError, AttributeError, RecursionError):
         pass  # Whoever imports it next does so in the usual way.
 
 
+def sha1(data: bytes = b"") -> "Any":
+    """A hash object, for git's names of blobs."""
+    return _hash("_sha1", "sha1")(data, usedforsecurity=False)
+
+
 def sha256(data: bytes) -> str:
-    """A digest in hexadecimal. `hashlib` would load all of OpenSSL for it."""
+    """A digest in hexadecimal."""
+    module = "_sha256" if sys.version_info < (3, 12) else "_sha2"
+    return str(_hash(module, "sha256")(data).hexdigest())
+
+
+def blake2b(data: bytes, size: int) -> str:
+    """A digest of `size` bytes, in hexadecimal."""
+    return str(_hash("_blake2", "blake2b")(data, digest_size=size).hexdigest())
+
+
+def _hash(module: str, name: str) -> "Any":
+    """Python's own, since `hashlib` would load OpenSSL, which takes 2 ms and 4 MB."""
     try:
-        new = __import__("_sha256" if sys.version_info < (3, 12) else "_sha2").sha256
+        return getattr(__import__(module), name)
     except ImportError:
-        new = __import__("hashlib").sha256
-    return str(new(data).hexdigest())
+        return getattr(__import__("hashlib"), name)
 
 
 def bash_parser() -> "Parser":

@@ -1,7 +1,6 @@
 """Bringing one repository's board up to date. Only what has changed is merged again."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from agentstate.base.files import make_directory
 from agentstate.base.progress import counted
+from agentstate.base.startup import sha256
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY, MINUTE
 from agentstate.branches import comparing, ignored, merging, tables, timeline, worktrees
@@ -67,7 +67,7 @@ def _workplace(home: str, repository: str, is_read_only: bool) -> Iterator[str]:
         with TemporaryDirectory() as directory:
             yield directory
         return
-    name = hashlib.sha256(os.fsencode(repository)).hexdigest()[:24]
+    name = sha256(os.fsencode(repository))[:24]
     make_directory(directory := os.path.join(home, "cache", "branches", name))
     with open(os.path.join(directory, "lock"), "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

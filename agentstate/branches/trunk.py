@@ -1,9 +1,9 @@
 """The default branch, and where a commit stands with it."""
 
-import hashlib
 import os
 from typing import NamedTuple, Self
 
+from agentstate.base.startup import sha256
 from agentstate.branches.scratch import Scratch
 from agentstate.git.run import Git, GitError, fields
 
@@ -27,7 +27,7 @@ class Trunk(NamedTuple):
         output = os.fsdecode(git.run("for-each-ref", layout, "refs/heads", "refs/remotes"))
         refs = {name: rest for name, *rest in (line.split(" ") for line in output.split("\n")[:-1])}
         remote = {name: each for name, each in refs.items() if name.startswith("refs/remotes/")}
-        digest = hashlib.sha256(ascii(remote).encode()).hexdigest()[:16] if remote else ""
+        digest = sha256(ascii(remote).encode())[:16] if remote else ""
         heads = sorted(remote, key=lambda name: name != "refs/remotes/origin/HEAD")
         named = [(target.split("/", 3)[-1], target) for ref in heads if (target := refs[ref][1])]
         usual = filter(None, (*_USUAL_NAMES, git.settings.get("init.defaultbranch"), fallback))

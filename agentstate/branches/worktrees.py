@@ -1,6 +1,5 @@
 """A repository's worktrees, each as the journal last saw it."""
 
-import hashlib
 import math
 import os
 import re
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentstate.base.progress import counted
+from agentstate.base.startup import sha256
 from agentstate.base.text import encodable
 from agentstate.branches.scratch import Uncommitted
 from agentstate.git.checkout import git_directory, read, shared_file, top_of
@@ -42,7 +42,7 @@ class Worktree(NamedTuple):
         if not self.uncommitted:
             return self.head
         files = sorted((file.path, file.mode, file.content) for file in self.uncommitted)
-        return hashlib.sha256(ascii((self.head, files)).encode()).hexdigest()[:32]
+        return sha256(ascii((self.head, files)).encode())[:32]
 
     def files(self, home: str) -> list[Uncommitted]:
         return [

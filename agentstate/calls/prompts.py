@@ -5,6 +5,8 @@ ever in that process's memory, so it can be shown with no mask and is never stor
 nobody listens for can be answered only in its own terminal.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import socket
@@ -15,6 +17,7 @@ from typing import Any
 
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
+from agentstate.base.startup import dump_json, load_json
 from agentstate.base.text import count
 from agentstate.calls.observing import PROMPTS
 from agentstate.events import Agent, Question
@@ -119,12 +122,12 @@ def listening(home: str, prompt_id: str) -> Iterator[socket.socket]:
 
 
 def write(line: socket.socket, message: Mapping[str, Any]) -> None:
-    line.sendall(f"{json.dumps(message)}\n".encode())
+    line.sendall(f"{dump_json(message)}\n".encode())
 
 
 def read(line: socket.socket) -> dict[str, Any]:
     with line.makefile("rb") as lines:
-        return dict(json.loads(lines.readline()))
+        return dict(load_json(lines.readline().decode()))
 
 
 @contextmanager

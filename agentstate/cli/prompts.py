@@ -33,14 +33,16 @@ def answer_command(
     $ agentstate answer @billing --no "Use the staging database"
     $ agentstate answer @billing Stripe
     """
-    waiting = state.prompts(agent)
+    is_verdict = yes or no
+    waiting = state.prompts(agent) if words or not is_verdict else []
     if words and any(words[0] == prompt.id for prompt in waiting):
         agent, words = words[0], words[1:]
         waiting = state.prompts(agent)
-    if agent and not waiting and (idle := state.details(agent).agent).needs in _AFTER_A_TURN:
-        _answer_turn(state, idle, words, yes or no, as_json)
+    idle = state.details(agent).agent if agent and not (is_verdict or waiting) else None
+    if idle and idle.needs in _AFTER_A_TURN:
+        _answer_turn(state, idle, words, as_json)
         return
-    if not (yes or no or words):
+    if not (is_verdict or words):
         seen = [state.prompt(each.id) for each in waiting]
         _show(seen or ([state.prompt(agent)] if agent else []), agent, as_json)
         return
@@ -57,12 +59,7 @@ def answer_command(
         say(_request(prompt))
 
 
-def _answer_turn(
-    state: State, agent: Agent, words: tuple[str, ...], is_verdict: bool, as_json: bool
-) -> None:
-    to_answer = f"agentstate answer @{agent.handle} 'YOUR WORDS'"
-    if is_verdict:
-        raise InputError(f"{label(agent)} is at no prompt, so nothing was sent: run {to_answer}")
+def _answer_turn(state: State, agent: Agent, words: tuple[str, ...], as_json: bool) -> None:
     sent = state.tell(agent.key, " ".join(words)) if words else None
     if as_json:
         print_json({**tree.as_json(agent), "told": sent and sent.id})
@@ -71,7 +68,7 @@ def _answer_turn(
     else:
         say(f"{label(agent)} {tree.state(agent)} ({span(time.time() - tree.since(agent))} so far):")
         say(indented(agent.said or "Its last words are not on record."))
-        say(f"To answer: {to_answer}")
+        say(f"To answer: agentstate answer @{agent.handle} 'YOUR WORDS'")
 
 
 def _show(prompts: list[Prompt], agent: str | None, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import os
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import TYPE_CHECKING, Any, Sequence
 from agentstate.base.masking import mask
-from agentstate.base.startup import dump_json
+from agentstate.base.startup import blake2b, dump_json
 from agentstate.base.text import one_line
 from agentstate.events import Agent, ToolCall
 from agentstate.guards.findings import Finding, decide, deciding
@@ -76,11 +76,7 @@ def _stored(text: str) -> str:
 
 
 def _digest(value: object) -> str:
-    try:
-        from _blake2 import blake2b  # `hashlib` would load all of OpenSSL for this.
-    except ImportError:
-        from hashlib import blake2b
-    return blake2b(dump_json(value).encode(), digest_size=12).hexdigest()
+    return blake2b(dump_json(value).encode(), 12)
 
 
 def _call_digest(call: ToolCall, caller: Agent, cwd: str) -> str:

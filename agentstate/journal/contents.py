@@ -8,12 +8,12 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from hashlib import sha1
 from io import BytesIO
 from typing import BinaryIO
 
 from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.files import give_to_owner, make_directory, size_of
+from agentstate.base.startup import sha1
 from agentstate.journal.queue import DISK_RESERVE
 from agentstate.store.connection import Store
 
@@ -44,12 +44,12 @@ def exists(home: str, content: str) -> bool:
 
 
 def id_of(data: bytes) -> str:
-    return sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+    return str(sha1(b"blob %d\0%b" % (len(data), data)).hexdigest())
 
 
 def chunks(home: str, content: str) -> Iterator[bytes]:
     """A content in pieces. One that is not whole raises MissingError, at the latest at its end."""
-    digest, inflater, in_header = sha1(usedforsecurity=False), zlib.decompressobj(), True
+    digest, inflater, in_header = sha1(), zlib.decompressobj(), True
     try:
         with open(_path(home, content), "rb") as file:
             while not inflater.eof and (packed := inflater.unconsumed_tail or file.read(_CHUNK)):
@@ -136,7 +136,7 @@ class Adder:
 
 def _pack(source: BinaryIO, size: int, target: BinaryIO) -> str | None:
     header = b"blob %d\0" % size
-    digest = sha1(header, usedforsecurity=False)
+    digest = sha1(header)
     deflater = zlib.compressobj(1 if size > _CHUNK else zlib.Z_DEFAULT_COMPRESSION)
     target.write(deflater.compress(header))
     while size and (data := source.read(min(size, _CHUNK))):

@@ -2,8 +2,8 @@
 
 import os
 import stat
+import tempfile
 from collections.abc import Mapping, Sequence
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from agentstate.git.run import Git
@@ -30,7 +30,7 @@ def patch(differences: Sequence[Difference], environ: Mapping[str, str], as_stat
     stream = _commit("before", [(each.path, each.before) for each in differences])
     stream += _commit("after", [(each.path, each.after) for each in differences])
     form = ("--stat", "--stat-width=100") if as_stat else ("--patch", "--binary")
-    with TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         git = Git(scratch, environ, _TIME_LIMIT, variables={"GIT_DIR": scratch})
         git.run("init", "--quiet", "--bare", "--template=")
         git.run("fast-import", "--quiet", stdin=stream)

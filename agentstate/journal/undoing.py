@@ -1,10 +1,10 @@
 """Taking one session's changes out of the files, and leaving everyone else's."""
 
 import os
+import pathlib
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from agentstate.agents import registry
 from agentstate.base.errors import InputError
@@ -101,7 +101,7 @@ class Work:
 
     def _is_wanted(self, path: str) -> bool:
         return not self._places or not self._places.isdisjoint(
-            map(str, (path, *Path(path).parents))
+            map(str, (path, *pathlib.Path(path).parents))
         )
 
     def diffs(self, as_stat: bool) -> list[Diff]:
@@ -198,7 +198,7 @@ def _blocked(top: str, reversal: Reversal, all_of_them: Sequence[Reversal]) -> s
         strangers -= {os.path.join(top, each.file.path) for each in all_of_them if not each.result}
     if strangers or (reversal.file.content == "" and os.path.isfile(path)):
         return "another file is in its way"
-    folder = next(each for each in Path(path).parents if each.exists())
+    folder = next(each for each in pathlib.Path(path).parents if each.exists())
     return None if os.access(folder, os.W_OK) else "its directory cannot be written"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,7 +17,7 @@ from agentstate.agents.processes import exists
 from agentstate.base.record import Record
 
 _Fact = TypeVar("_Fact")
-_HAS_PROC = psutil.LINUX
+_HAS_PROC = sys.platform == "linux"
 
 
 class Process:
@@ -38,9 +39,12 @@ class Process:
             return ""
 
     @cached_property
-    def _status(self) -> tuple[str, int]:
-        head, _, fields = self._file("stat").rpartition(")")
-        return head.partition("(")[2], int(fields.split(None, 2)[1]) if fields else 0
+    def _status(self) -> tuple[str, int, int]:
+        """Its name, its parent's pid, and the clock ticks from the boot to its start."""
+        head, _, rest = self._file("stat").rpartition(")")
+        if fields := rest.split(None, 20):
+            return head.partition("(")[2], int(fields[1]), int(fields[19])
+        return "", 0, 0
 
     @cached_property
     def name(self) -> str:
@@ -99,11 +103,11 @@ class Process:
 
     @cached_property
     def started_at(self) -> float:
-        """Linux counts from a boot time in whole seconds, which is too coarse to match a call."""
-        started = _read(lambda: self._real.create_time(), 0.0)
-        if psutil.LINUX:
-            started += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
-        return started
+        """psutil counts from Linux's boot time in whole seconds, too coarse to match a call."""
+        if sys.platform != "linux":
+            return _read(lambda: self._real.create_time(), 0.0)
+        booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return booted_at + self._status[2] / os.sysconf("SC_CLK_TCK") if self._status[2] else 0.0
 
     @property
     def memory(self) -> int:
@@ -149,7 +153,9 @@ class ProcessTable:
     def __init__(self) -> None:
         self._known: dict[int, Process | None] = {}
 
-    pids = staticmethod(psutil.pids)
+    @staticmethod
+    def pids() -> list[int]:
+        return psutil.pids()
 
     def get(self, pid: int) -> Process | None:
         if pid not in self._known:

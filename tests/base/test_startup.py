@@ -158,6 +158,17 @@ for attempt in ("broken.value", "broken.value", "from agentstate import missing"
     assert in_a_hurry(package, code) == [*used, *["ZeroDivisionError"] * 2, "ImportError"]
 
 
+def test_a_slow_library_loads_at_its_first_use_by_one_of_our_modules(package):
+    (package / "sample.py").write_text("import json\ndef one(): return json.loads('1')")
+    code = """
+from agentstate.sample import one
+print("json" in sys.modules, one(), "json" in sys.modules)
+import socket
+print(socket is sys.modules["socket"])
+"""
+    assert in_a_hurry(package, code) == ["False", "1", "True", "True"]
+
+
 def test_the_quickly_loaded_os_serves_the_standard_library(package):
     code = """
 import os

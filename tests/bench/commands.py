@@ -11,7 +11,9 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from tests.agents.conftest import Terminal
 from tests.bench.scenarios import furnish
+from tests.calls.test_answers import ATTENDED, Open
 from tests.support.sandbox import Sandbox
 
 BARE = [sys.executable, "-I", "-S", "-c", "pass"]
@@ -52,13 +54,13 @@ def cost(command, box, env, messages=()):
     return seconds, megabytes
 
 
-def cases(box, agent, number):
+def cases(box, agent, waiting, number):
     """Each case's name, command and environment. An agent runs `ack` and `reply`."""
     question = box.state.ask(f"Is step {number} done?")
     box.state.publish(f"Warning {number}", severity="warning")
     token = agent.batch().split()[-1]
     as_agent = {**box.env, "CLAUDE_CODE_SESSION_ID": agent.session_id}
-    return (
+    yield from (
         ("bare", BARE, box.env),
         ("`--help`", [AGENTSTATE, "--help"], box.env),
         ("`agents`", [AGENTSTATE, "agents"], box.env),
@@ -66,17 +68,27 @@ def cases(box, agent, number):
         ("`broadcast`", [AGENTSTATE, "broadcast", f"News {number}"], box.env),
         ("`ack`", [AGENTSTATE, "ack", token], as_agent),
         ("`reply`", [AGENTSTATE, "reply", question.id, f"Step {number} is"], as_agent),
+        ("`tell`", [AGENTSTATE, "tell", "@billing", f"Do step {number}"], box.env),
         ("Importing click, which every command does", [BARE[0], "-c", "import click"], box.env),
     )
+    prompt = Open(waiting, waiting.session, "Bash", {"command": "make"}).listening()
+    yield "`answer`", [AGENTSTATE, "answer", "@billing", "--yes"], box.env
+    assert prompt.decision()["behavior"] == "allow"
+    waiting.shows("busy")
+    waiting.session.batch()
 
 
 def main(rounds=20):
     samples = defaultdict(list)
-    with tempfile.TemporaryDirectory(prefix="as-bench-") as root:
+    with (
+        tempfile.TemporaryDirectory(prefix="as-bench-") as root,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as client,
+    ):
         box = Sandbox(Path(root))
         agent = furnish(box)
+        waiting = Terminal(box, client, session_title="billing", env=ATTENDED)
         for number in range(rounds):
-            for name, command, env in cases(box, agent, number):
+            for name, command, env in cases(box, agent, waiting, number):
                 samples[name].append(cost(command, box, env))
             if number % 4 == 0:
                 server = cost([AGENTSTATE, "mcp"], box, box.env, HANDSHAKE)
