@@ -24,7 +24,7 @@ MAX_CLAIMS = 100
 """Live at once, for one holder."""
 MAX_LENGTH = 1000
 MAX_GLOB_LENGTH = 200
-"""Of the part from the first wildcard on, since comparing two takes time in the product."""
+"""The part from the first wildcard on is kept short, since comparing two is quadratic."""
 
 
 class Pattern(NamedTuple):
@@ -37,14 +37,10 @@ class Claimant:
     """An agent, or with None the operator, who writes patterns from a real directory."""
 
     def __init__(
-        self,
-        store: Store,
-        agent: Agent | None,
-        directory: str,
-        environ: Mapping[str, str] | None = None,
+        self, store: Store, agent: Agent | None, directory: str, environ: Mapping[str, str]
     ) -> None:
         self._store, self._agent, self._directory = store, agent, directory
-        self._environ = environ or {}
+        self._environ = environ
         self._key = agent.key if agent else None
 
     def claim(

@@ -38,7 +38,7 @@ CONDITIONS = (
     "loses-objects",
 )
 _VERDICTS = {"ask": "ask", "deny": "deny", "T2": "ask", "T3": "deny", "T0": "", "T1": ""}
-"""By tier. The numbered tiers are spellbook's, and its lowest two raise no objection."""
+"""Each tier's verdict. The numbered ones are spellbook's, whose lowest two raise no objection."""
 _FILE = "{file}"
 _GIT_NAME = r"""[^\s,;|"']+"""
 _NOT_A_BRANCH = r"[~^:\\(){}]|\.\.|^[!.-]|/\.|\$$|\.\+"

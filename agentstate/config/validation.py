@@ -138,7 +138,7 @@ class _Sections:
                 self.fault(TOP_LEVEL, f"has an {unknown('key', name, list(known))}")
 
     def add_readable_rules(self, text: str) -> None:
-        """Of a text that does not parse, each table of rules that parses by itself."""
+        """From a text that does not parse, add each table of rules that parses by itself."""
         for table in re.split(r"(?m)^(?=[ \t]*\[\[? *\w+ *\])", text)[:MAX_SALVAGED]:
             with suppress(ValueError):
                 document = _lower_keys(_parse(table))

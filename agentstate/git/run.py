@@ -130,7 +130,7 @@ class Git:
         return output or b""
 
     def _environment(self) -> dict[str, str]:
-        """Without what would point git at another repository, or find a `git` inside this one."""
+        """No variable may point git at another repository, nor PATH at a `git` inside this one."""
         kept = {
             name: value
             for name, value in self.environ.items()

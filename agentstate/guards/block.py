@@ -139,7 +139,7 @@ class BlockRules:
                 yield self._by_rules(parent if as_one else path, as_one, top)
 
     def _markers_below(self, top: str) -> Iterator[markers.Marker]:
-        """With those that a worktree takes from the same place in the main checkout."""
+        """The markers in a tree, with those that a worktree takes from its main checkout."""
         disk = self._context.disk
         for path in filter(markers.is_marker, disk.hidden_below(top)):
             marker = None if os.path.isdir(path) else markers.read(path)

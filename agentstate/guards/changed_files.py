@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 
 MAX_ENTRIES = 5000
-"""Read when looking for changes, nearest first. Past that many, it is quicker to ask git."""
+"""The search for changes reads this many entries, nearest first, and then asks git."""
 MAX_SURVEYED = 20_000
-"""Read when looking for markers. Git is asked for the rest."""
+"""The search for markers reads this many, and then asks git."""
 _QUICK_SURVEY = 300
 _SURVEY_SECONDS = 60
 """How long the places of a larger checkout's markers are remembered."""
@@ -145,7 +145,7 @@ def _marked_as_git_sees(top: str, context: CallContext) -> list[str]:
 
 
 def _listing(directory: str, *, is_top: bool) -> list[os.DirEntry[str]]:
-    """Without what tools generate. A worktree below the top is another checkout, and so empty."""
+    """The entries that no tool generates. A worktree below the top is another checkout's."""
     entries = [entry for _, entry in zip(range(MAX_SURVEYED), entries_of(directory), strict=False)]
     if not is_top and any(entry.name == ".git" and entry.is_file() for entry in entries):
         return []

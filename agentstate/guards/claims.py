@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterator, Sequence
 from agentstate.claims import claims
@@ -67,12 +65,10 @@ def _staged(context: CallContext, top: str) -> Sequence[Write]:
 
 
 def _stop(claim: Claim, write: Write, verb: str, context: CallContext) -> Finding:
-    advice = (
-        f"ask for it: agentstate broadcast --to agent:{claim.holder} MESSAGE"
-        if claim.holder
-        else "ask the user to release it"
-    )
-    described = claims.described(context.store, claim, os.path.realpath(context.cwd), context.now)
+    advice = "ask the user to release it"
+    if claim.holder:
+        advice = f"ask for it: agentstate broadcast --to agent:{claim.holder} MESSAGE"
+    described = claims.described(context.store, claim, context.real_cwd, context.now)
     message = (
         f"This {verb} {context.shown(write.path)}, and {described}."
         f" Work on something else, or {advice}"

@@ -117,7 +117,7 @@ class _Places:
         self._compiled: dict[tuple[str, str], PathPattern] = {}
 
     def resolved(self, path: str) -> str:
-        """With links followed up to the last name, and `*` for whatever cannot be told."""
+        """The real path, but for a link at its end, with `*` for whatever cannot be told."""
         check_length(path := filled(path, "*"))
         return self._disk.real(path, follow=False)
 

@@ -234,7 +234,7 @@ class CallContext:
         return [*self.named_writes, *(impact.writes() if impact else ())]
 
     def writes_by_checkout(self, writes: Sequence[Write]) -> dict[str, list[Write]]:
-        """By the top of their checkout, which is "" outside git."""
+        """The writes by the top of their checkout, which is "" outside git."""
         found: dict[str, list[Write]] = {}
         for write in writes:
             directory = os.path.dirname(write.path) if write.kind == FILE else write.path
@@ -297,9 +297,13 @@ class CallContext:
     def path(self, spelled: str) -> str:
         return os.path.join(self.cwd, self.settings.expand(_usable(spelled)))
 
+    @cached_property
+    def real_cwd(self) -> str:
+        return os.path.realpath(self.cwd)
+
     def shown(self, path: str) -> str:
         """A path as the caller would write it."""
-        return path.removeprefix(os.path.join(os.path.realpath(self.cwd), ""))
+        return path.removeprefix(os.path.join(self.real_cwd, ""))
 
 
 def _usable(path: str) -> str:

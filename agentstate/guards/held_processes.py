@@ -15,7 +15,7 @@ from agentstate.store.connection import Store
 def find(
     store: Store, is_held: Callable[[Agent, Call], bool], listed: Container[int | None]
 ) -> list[tuple[Agent, Call]]:
-    """One for each job. `listed` has the numbers of the calls that are waited for already."""
+    """A call for each such job. `listed` has the numbers of the calls already waited for."""
     owners = Ownership(store)
     found: dict[Process | None, tuple[Agent, Call]] = {}
     answers: dict[tuple[str, str, str], bool] = {}

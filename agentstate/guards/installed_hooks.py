@@ -62,7 +62,7 @@ def _harms(write: Write, context: CallContext) -> bool:
 
 
 def _new_text(write: Write, text: str, context: CallContext) -> str | None:
-    """None if it cannot be told."""
+    """The file's text after the write, or None if that cannot be told."""
     if write.content is not None:
         return write.content
     if write.source:

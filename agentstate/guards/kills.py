@@ -47,7 +47,7 @@ class _Victims:
         self._own: list[Process] = []
         self._persons: list[Process] = []
         self._others: dict[str, list[Process]] = {}
-        """By the words that name their owner."""
+        """Other agents' processes, under the words that name their owner."""
         for process in kill.hits:
             if not _only_carries(process, context, owners):
                 self._sort(process, owners.of(process))
@@ -89,7 +89,7 @@ class _Victims:
         return None
 
     def _list(self, processes: Sequence[Process]) -> str:
-        """Those that a signal would reach. Empty if there are none."""
+        """The processes that a signal would reach, in words. Empty if there are none."""
         is_root = "sudo" in self._kill.command.wrappers or "doas" in self._kill.command.wrappers
         reached = (each for each in processes if each.is_running and (is_root or each.is_ours))
         named = list(islice(reached, _MOST_NAMED + 1))

@@ -13,8 +13,8 @@ from agentstate.git.run import Git, GitError
 from agentstate.git.stash_changes import first_unapplied
 from agentstate.git.status import commit_of, differing
 from agentstate.guards.context import CallContext
-from agentstate.guards.effects import git_commands
-from agentstate.guards.effects.moves import DELETE, RESET, Move
+from agentstate.guards.effects.git_commands import DISCARD, stash_place, stash_use
+from agentstate.guards.effects.moves import CREATES, DELETE, RESET, Move
 from agentstate.journal.exclusions import Exclusions
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
@@ -22,7 +22,6 @@ from agentstate.shell.script import GAP, Command
 
 MAX_QUESTIONS = 64
 _REMOTES = "refs/remotes/"
-_NEW_BRANCH = "-b -B -c -C --create --force-create"
 
 
 class Losses:
@@ -61,9 +60,9 @@ class Losses:
 
     @cached_property
     def _uncommitted_work(self) -> str | None:
-        """Only excluded files count: the journal asks by itself about any other it cannot keep."""
+        """Only excluded files count, since the journal asks about others that it cannot keep."""
         context, lost = self._context, []
-        for each in context.impact.outcomes(git_commands.DISCARD) if context.impact else ():
+        for each in context.impact.outcomes(DISCARD) if context.impact else ():
             exclusions = Exclusions(context.settings, each.operation.top)
             lost += [each.path(file) for file in each.files if exclusions.covers(file.path)]
         names = [one_line(context.shown(path), 200) for path in lost if os.path.isfile(path)]
@@ -88,28 +87,27 @@ class _Repository:
         return self._git.run(*arguments).decode(errors="replace").splitlines()
 
     def stash(self) -> str | None:
-        if self._words[1:2] == ("clear",):
+        verb, name = stash_use(self._words[1:])
+        if verb == "clear":
             stashes = self._lines("stash", "list")
             return f"deletes {count(len(stashes), 'stash', 'stashes')}" if stashes else None
-        name = self._stash_as_named_now()
-        if name and GAP in name:
+        if GAP in name:
             return "may delete any stash" if commit_of(self._git, "refs/stash") else None
-        stash = commit_of(self._git, name) if name else None
+        now = self._stash_as_named_now(name)
+        stash = commit_of(self._git, now) if now else None
         path = first_unapplied(self._git, stash) if stash else None
         return f"deletes changes to {one_line(path, 200)}" if path else None
 
-    def _stash_as_named_now(self) -> str | None:
+    def _stash_as_named_now(self, name: str) -> str | None:
         """The call's earlier pops and drops renumber the stack. None if it applies this one."""
-        number = _stash_number(self._words)
-        if not number.isdecimal():
-            return number
-        place = int(number[:9])
-        for words in reversed(self._earlier):
-            earlier = _stash_number(words)[:9]
-            if words[:2] == ("stash", "apply") and earlier == str(place):
+        if (place := stash_place(name)) is None:
+            return name
+        uses = [stash_use(words[1:]) for words in self._earlier if words[:1] == ("stash",)]
+        for verb, earlier in reversed(uses):
+            if (taken := stash_place(earlier)) == place and verb == "apply":
                 return None
-            if words[:2] in (("stash", "pop"), ("stash", "drop")) and earlier.isdecimal():
-                place += int(earlier) <= place
+            if taken is not None and taken <= place and verb in ("pop", "drop"):
+                place += 1
         return f"stash@{{{place}}}"
 
     def commits(self) -> str | None:
@@ -133,7 +131,7 @@ class _Repository:
         """Whether an earlier command of the call merges, pushes or names the branch's commits."""
         is_current = not move.tip.startswith("refs/")
         for subcommand, *rest in filter(None, self._earlier):
-            options = Options(rest, _NEW_BRANCH, abbreviates=True)
+            options = Options(rest, CREATES, abbreviates=True)
             if subcommand in ("merge", "rebase", "push", "cherry-pick", "branch", "tag"):
                 copies = subcommand in ("branch", "tag", "push") and options.operands
                 is_named = move.branch in options.operands or (copies and is_current)
@@ -177,13 +175,6 @@ def _was_squashed(git: Git, tip: str, oldest: str, target: str | None) -> bool:
     others = (target,) if target else ("HEAD", "origin/HEAD", "origin/main", "origin/master")
     commits = {commit_of(git, name) for name in others} - {tip}
     return any(changed.isdisjoint(differing(git, tip, each)) for each in commits if each)
-
-
-def _stash_number(words: Sequence[str]) -> str:
-    """Of `stash drop stash@{2}`, "2". Any other name is given as it is."""
-    name = "".join(Options(words[2:]).operands[:1]).removeprefix("refs/")
-    number = name.removeprefix("stash@{").removesuffix("}")
-    return "0" if name in ("", "stash") else number if number.isdecimal() else name
 
 
 _CHECKS: dict[str, Callable[[_Repository], str | None]] = {

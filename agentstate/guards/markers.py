@@ -28,7 +28,7 @@ class Marker(Record):
     path: str
     mode: str = EVERYTHING
     patterns: tuple[tuple[PathPattern, str], ...] = ()
-    """Each with its own guide, if it has one."""
+    """Each pattern comes with its own guide, which may be empty."""
     guide: str = ""
     agents: tuple[str, ...] | None = None
     exempts_main: bool = False
@@ -85,7 +85,7 @@ def parse(path: str, text: str) -> Marker:
 
 
 def _is_foreign(text: str) -> bool:
-    """Only `key: value` lines, and none of our keys, as in the `.block` of a d3 example."""
+    """Whether it has only `key: value` lines and none of our keys, as a d3 example's does."""
     lines = [line for line in map(str.strip, text.lstrip("\ufeff").splitlines()) if line]
     pairs = [line.lower().partition(":") for line in lines if line[0] != "#"]
     return bool(pairs) and all(
@@ -159,7 +159,7 @@ class Markers:
         self._mirrors: dict[str, str] = {}
 
     def governing(self, directory: str) -> tuple[Marker, ...]:
-        """Those in the directory and above it, nearest first.
+        """The markers in the directory and above it, nearest first.
 
         A worktree is a checkout of its own, so those of a checkout that it is nested in are left
         out. The main checkout's local ones, which git does not copy, are added.
@@ -192,7 +192,7 @@ class Markers:
 
 
 def _main_checkout(directory: str) -> str | None:
-    """None unless the directory is the top of a linked worktree."""
+    """The main checkout, if the directory is the top of one of its linked worktrees."""
     if not os.path.isfile(os.path.join(directory, ".git")):
         return None
     project = project_of(directory)
@@ -202,7 +202,7 @@ def _main_checkout(directory: str) -> str | None:
 class Protection(Record):
     mode: str
     markers: tuple[Marker, ...]
-    """Those that decide, nearest first."""
+    """The markers that decide, nearest first."""
     guide: str = ""
     fault: str = ""
 

@@ -32,7 +32,7 @@ class Rule(Record):
     directories: Sequence[str] = ()
     when: str = ""
     branches: Sequence[str] = ()
-    """With `remotes`, what counts as protected where `when` asks about a push."""
+    """These and `remotes` are what is protected, if `when` asks about a push."""
     remotes: Sequence[str] = ()
     exceptions: Sequence[str] = ()
     except_tools: Sequence[str] = ()

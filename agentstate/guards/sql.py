@@ -27,7 +27,7 @@ def first_match(patterns: Sequence[str], texts: Sequence[str]) -> str | None:
 
 
 def _statements(text: str) -> Iterator[str]:
-    """Without comments, and with nothing left in quotes that could pass for a keyword."""
+    """The statements, less their comments and any quoted text that could pass for a keyword."""
     import re
 
     def blanked(found: re.Match[str]) -> str:

@@ -28,7 +28,7 @@ class HeldLock(NamedTuple):
 
     id: str
     descriptor: int
-    """Of a locked file. The lock lasts until that is unlocked, or no process has it open."""
+    """A locked file. The lock lasts until the file is unlocked, or no process has it open."""
     environ: dict[str, str]
     """With these variables, a child may take the lock again."""
 

@@ -68,13 +68,13 @@ def shown_command(command: str) -> str:
 
 
 def requests(store: Store, name: str | None = None) -> list[Lock]:
-    """In order of arrival, including those that have ended and are yet to be swept."""
+    """The requests in order of arrival, with those that have ended and are yet to be swept."""
     query = f"SELECT {_COLUMNS} FROM lock_requests WHERE ?1 IS NULL OR name = ?1 ORDER BY rowid"
     return [Lock(*row) for row in store.rows(query, name)]
 
 
 def current(store: Store) -> list[Lock]:
-    """By name: each lock's holder, and then its queue."""
+    """Each lock's holder and then its queue, in order of the locks' names."""
     live = [each for each in requests(store) if each.state != DENIED and is_live(store, each)]
     return sorted(live, key=lambda each: (each.name.lower(), each.state != HELD))
 

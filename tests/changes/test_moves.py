@@ -156,6 +156,7 @@ def test_a_worktree_that_another_agent_is_in_stays_even_when_clean(repo, ann):
         git fetch -u origin +main:side"""
     assert_denied(ann, removing, "@side")
     assert ann.ask('git worktree remove "$(./which)"').verdict == "ask"
+    assert ann.ask('git worktree remove side; git worktree remove "$(./which)"').verdict == "deny"
     harmless = "git worktree remove empty; git worktree prune; git clean -fd; rm -r .trees/empty"
     assert ann.ask(harmless).verdict is None
     assert ann.ask("git branch --merged | xargs git branch -D").verdict is None

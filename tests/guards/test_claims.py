@@ -36,7 +36,7 @@ def ben(box):
 def claim(agent, *patterns, ttl="20m", reason=None):
     with Store(Settings.of_process().home) as store:
         holder = agent and registry.get(store, agent.key)
-        return Claimant(store, holder, os.getcwd()).claim(patterns, ttl, reason, time.time())
+        return Claimant(store, holder, os.getcwd(), {}).claim(patterns, ttl, reason, time.time())
 
 
 def edit(agent, path):

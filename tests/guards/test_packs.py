@@ -272,6 +272,7 @@ def test_a_stash_is_guarded_only_while_it_holds_the_only_copy(guards, git):
     assert "deletes 1 stash" in guards.bash("git stash clear").reason
     assert guards.misjudged("ask", "git stash drop\ngit -C . stash drop stash@{0}") == {}
     assert guards.misjudged("allow", "git stash apply && git stash drop\ngit stash pop") == {}
+    assert guards.misjudged("ask", "git stash drop -q 0\ngit stash drop refs/stash") == {}
     git("stash", "apply")
     assert guards.bash("git stash drop").verdict == "allow"
 

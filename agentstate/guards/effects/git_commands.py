@@ -42,7 +42,7 @@ class Operation(Record):
     states: frozenset[str] = frozenset()
     """It takes the files that are in any of these states."""
     pathspecs: tuple[str, ...] = ()
-    """None at all means the whole checkout, and "" the directory that the command runs in."""
+    """No pathspec means the whole checkout, and "" the directory that the command runs in."""
     revision: str | None = None
     """The commit whose files it brings in, or the stash that it uses."""
     narrowed: tuple[str, ...] = ()
@@ -109,7 +109,7 @@ class GitLine:
         return tuple(filter(None, text.splitlines())) or (GAP,)
 
     def worktrees(self, name: str) -> list[str]:
-        """Those that a word may name. git takes a path, or the end of one if that is unique."""
+        """The worktrees that a word may name. git takes a path, or an ending that is unique."""
         tops = layout.worktrees(self.git.top)
         if GAP in name:
             return tops
@@ -142,10 +142,22 @@ class GitLine:
         return not (self.has("--ours --theirs") or self.git.run("ls-files", "--", path))
 
 
+def stash_use(words: Sequence[str]) -> tuple[str, str]:
+    """The verb among the arguments of `git stash`, and the name of the stash that it would take."""
+    verb = words[0] if words and not words[0].startswith("-") else "push"
+    operands = Options(words[1:]).operands[verb == "branch" :]
+    return verb, next(iter(operands), "0")
+
+
+def stash_place(name: str) -> int | None:
+    """How far down the stack `2`, `stash@{2}` or `stash` is. None for any other kind of name."""
+    number = name.removeprefix("refs/").removeprefix("stash@{").removesuffix("}")
+    return int(number[:9]) if number.isdecimal() else 0 if number == "stash" else None
+
+
 def _stash(line: GitLine) -> Iterator[Operation]:
-    has_verb = bool(line.words) and not line.words[0].startswith("-")
-    verb = line.words.pop(0) if has_verb else "push"
-    operands = line.parse("-m --message")
+    verb, name = stash_use(line.words)
+    operands = line.parse("-m --message")[line.words[:1] == [verb] :]
     if verb in ("push", "save"):
         message = " ".join(operands) if verb == "save" else line.value("-m --message")
         states, flags = TRACKED, []
@@ -165,7 +177,6 @@ def _stash(line: GitLine) -> Iterator[Operation]:
         yield Operation(DROP_STASH, revision=EVERY_STASH, narrowed=("stash", "drop"))
     elif verb in ("pop", "apply", "drop", "branch"):
         branch = operands[: verb == "branch"]
-        name = (operands[len(branch) :] or ["0"])[0]
         name = f"stash@{{{name}}}" if name.isdecimal() else name
         if verb != "drop":
             yield Operation(APPLY_STASH, revision=name)

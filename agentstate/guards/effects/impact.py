@@ -26,7 +26,7 @@ class Effect(Record):
     operation: Operation
     files: tuple[FileStatus, ...]
     named: frozenset[str] = frozenset()
-    """Those that the command spells out one by one."""
+    """The files that the command spells out one by one."""
 
     def path(self, file: FileStatus) -> str:
         return os.path.join(self.operation.top, file.path)
@@ -118,7 +118,7 @@ class Impact:
         return read(text, directory, self.git.environ, self._disk)
 
     def outcomes(self, *actions: str, top: str | None = None) -> list[Effect]:
-        """Of the operations with these actions, in one checkout or in all."""
+        """The effects of the operations with these actions, in one checkout or in all."""
         return self._outcomes_of(lambda each: each.action in actions and top in (None, each.top))
 
     def known_to_be_reverted(self) -> list[str]:

@@ -20,7 +20,7 @@ RESET, AMEND, REBASE, DELETE, RENAME = "reset", "amend", "rebase", "delete", "re
 REMOVE_WORKTREE, MOVE_WORKTREE, PRUNE_WORKTREES = "remove", "move", "prune"
 HEADS = "refs/heads/"
 
-_CREATES = "-b -B -c -C --create --force-create --orphan"
+CREATES = "-b -B -c -C --create --force-create --orphan"
 _FORCES_CREATION = "-B -C --force-create"
 _REBASE_VALUED = "-s --strategy -X --strategy-option --onto -x --exec -C"
 _ALWAYS_REWRITES = (
@@ -55,7 +55,7 @@ class Move(Record):
 
 
 def of_script(script: Script, git_in: Callable[[str], Git]) -> Iterator[Move]:
-    """In order. Raises GitError if git was needed to tell what a command means, and failed."""
+    """The moves in order. Raises GitError if git was needed to read a command, and failed."""
     heads: dict[str, _Head] = {}
     moves: Iterable[Move]
     for command, line in git_lines(script, git_in):
@@ -109,9 +109,9 @@ class _Head:
 
 def _checkout(line: GitLine, head: _Head) -> Iterator[Move]:
     """`checkout` and `switch`."""
-    operands = line.parse(f"{_CREATES} --conflict")
+    operands = line.parse(f"{CREATES} --conflict")
     name = next(iter(operands), None)
-    if new := line.value(_CREATES):
+    if new := line.value(CREATES):
         if line.has(_FORCES_CREATION):
             yield from head.point(new, name or "HEAD")
         yield from head.switch(new, name, creates=True)

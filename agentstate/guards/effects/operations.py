@@ -26,7 +26,7 @@ _MAKE_CHECKOUTS = (["clone"], ["init"], ["worktree", "add"])
 def of_git(
     script: Script, git_in: Callable[[str], Git], read: Callable[[str, str], Script]
 ) -> Iterator[Operation]:
-    """In order. Raises GitError if git was needed to tell what a command means, and failed."""
+    """The operations in order. Raises GitError if git was needed to read a command, and failed."""
     for command, line in git_lines(script, git_in):
         if line is None:
             yield from _beside_git(command, script)

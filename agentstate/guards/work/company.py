@@ -50,7 +50,7 @@ class Company:
 
     @cached_property
     def running(self) -> list[Agent]:
-        """With the caller, and without those that have been killed."""
+        """The agents on this machine that have not ended or been killed, the caller among them."""
         observer = liveness.Observer(self._store, self._now)
         stored = registry.select(self._store, f"{registry.RUNNING} AND host IS NULL")
         return [each for each in map(observer.current, stored) if each.is_running]

@@ -102,7 +102,7 @@ def _steps(
 
 
 def _removed(top: str, status: Sequence[FileStatus], paths: Sequence[str]) -> list[str]:
-    """Those that `git rm` or `git mv` took out of the index, which `git stash` cannot be given."""
+    """The paths that `git rm` or `git mv` took out of the index, which `git stash` refuses."""
     staged = {file.path for file in status if file.states == STAGED and not file.is_new}
     return [path for path in paths if path in staged and not os.path.lexists(f"{top}/{path}")]
 
@@ -131,7 +131,7 @@ def git_line(
     context: CallContext, top: str, words: Sequence[str], paths: Sequence[str] = ()
 ) -> str:
     """A git command for the checkout at `top`, to be run from where the caller is."""
-    here = os.path.realpath(context.cwd)
+    here = context.real_cwd
     start, elsewhere = (here, ()) if top_of(here) == top else (top, ("-C", context.shown(top)))
     names = (os.path.relpath(os.path.join(top, path), start) for path in paths)
     specs = [

@@ -142,7 +142,7 @@ class Stakes:
             )
 
     def _listing(self, outcome: Effect, theirs: Mapping[FileStatus, Sequence[Author]]) -> str:
-        """Such as `@api (a.py, b.py [inferred]) and @web or @docs (c.py [inferred])`."""
+        """The files by author, as in `@api (a.py, b.py [inferred]) and @web or @docs (c.py)`."""
         groups: dict[str, list[str]] = {}
         for file, authors in theirs.items():
             name = one_line(self._context.shown(outcome.path(file)), 80)
@@ -185,11 +185,10 @@ class Stakes:
 
     def _drop(self, operation: Operation, stack: list[_Entry]) -> Iterator[Finding]:
         name = operation.revision or ""
-        number = name.removeprefix("refs/").removeprefix("stash@{").removesuffix("}")
-        is_known = number.isdecimal() or name == do.EVERY_STASH
-        chosen = stack[int(number[:9]) :][:1] if number.isdecimal() else list(stack)
-        if not is_known and GAP not in name:
-            chosen, is_known = stack[:1] if name.endswith("stash") else [], True
+        if (place := do.stash_place(name)) is not None:
+            chosen = stack[place : place + 1]
+        else:
+            chosen = list(stack) if name == do.EVERY_STASH or GAP in name else []
         theirs = [
             f'{stash.name} ("{one_line(stash.message, 80)}"), which {registry.label(agent)} made'
             + (" [inferred]" if inferred else "")
@@ -207,7 +206,7 @@ class Stakes:
         if own:
             line = git_line(self._context, operation.top, (*operation.narrowed, own[0]))
             way_out = f"For your own newest stash, run: `{line}`"
-        yield stop("OTHERS-STASH", what, way_out, is_certain=is_known and operation.certain)
+        yield stop("OTHERS-STASH", what, way_out, is_certain=operation.certain and GAP not in name)
 
 
 def _held(outcome: Effect, holders: Mapping[str, Holders]) -> Iterator[tuple[FileStatus, Holders]]:

@@ -15,11 +15,11 @@ from agentstate.calls.table import WAITING
 from agentstate.events import Agent
 from agentstate.git.checkout import project_of, read, shared_file, top_of
 from agentstate.guards.context import CallContext
+from agentstate.guards.effects.git_commands import stash_use
 from agentstate.guards.findings import HIGH, Finding
 from agentstate.guards.work.company import Company, names, names_are
 from agentstate.paths.disk import Disk
 from agentstate.shell import reader
-from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.reading import command_only_reads
 from agentstate.shell.script import GAP, Command
@@ -55,7 +55,7 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
 
 
 def judge_again(context: CallContext) -> tuple[Finding, ...]:
-    """Under the write lock, since another call may have been let through while this was judged."""
+    """This runs under the write lock, since another call may have been let through meanwhile."""
     return tuple(judge(context, Company(context)))
 
 
@@ -69,9 +69,8 @@ def _uses(commands: Sequence[Command]) -> dict[str, dict[int, bool]]:
             found.setdefault(project_of(command.cwd), {})[place] = False
         if command.words[:2] != ("git", "stash"):
             continue
-        verb, *rest = Options(command.words[2:], "-m --message").operands or ["push"]
-        name = "".join(rest[verb == "branch" :][:1])
-        by_position = verb in _TAKING and (name == "" or name.isdecimal() or "stash" in name)
+        verb, name = stash_use(command.words[2:])
+        by_position = verb in _TAKING and (name.isdecimal() or "stash" in name)
         if verb not in _HARMLESS and (by_position or verb != "apply"):
             found.setdefault(project_of(command.cwd), {})[place] = by_position
     return found
@@ -101,7 +100,7 @@ def _may_be_slow(command: Command) -> bool:
 def _in_the_middle(
     context: CallContext, company: Company, project: str, own: dict[int, bool]
 ) -> Iterator[Agent]:
-    """Those whose call has yet to use the stack. Two calls that only push do no harm."""
+    """The agents whose call has yet to use the stack. Two calls that only push do no harm."""
     for call in observing.in_progress(context.store):
         agent = company.owner(call.agent) if "git" in call.command else None
         if agent and company.is_recent(call.started_at):
@@ -118,13 +117,12 @@ def _in_the_middle(
 def _is_off_record(context: CallContext) -> bool:
     """Whether the call's record will lack its command, so that nobody can be kept from stashing."""
     with_text = context.settings.records_activity
-    return describe(
-        context.call, context.caller, context.cwd, context.now, with_text=with_text
-    ).partial
+    call = describe(context.call, context.caller, context.cwd, context.now, with_text=with_text)
+    return call.partial
 
 
 def _with_changes(context: CallContext, company: Company, project: str) -> list[Agent]:
-    """Those with something to stash."""
+    """The agents at work in a repository that have something to stash."""
     rows = context.store.rows("SELECT DISTINCT checkout, agent FROM authorship")
     owners = ((top, company.owner(key)) for top, key in rows)
     return [

@@ -46,7 +46,7 @@ def _report(hook: Hook, ended: table.Call) -> list[str]:
 def _unexplained(
     changed: list[ChangedFile], context: CallContext, started_at: float
 ) -> list[ChangedFile]:
-    """Without what the guards judged beforehand, and what is known to be another agent's doing."""
+    """The changes that no guard judged beforehand, and that no other call accounts for."""
     store, judged, now = context.store, context.named_writes, context.now
     unjudged = (each for each in context.commands if each.program not in _JUDGED_BEFOREHAND)
     if all(command_only_reads(each.words) for each in unjudged):
