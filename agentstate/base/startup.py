@@ -122,7 +122,7 @@ def _import(
         if module := sys.modules.get(name) or _declare(name):
             if "__path__" in (known := module.__dict__):
                 for each in fromlist:
-                    if each not in known:
+                    if each not in known and each.islower():  # macOS finds `State` in state.py.
                         _declare(f"{name}.{each}")
             return module
     elif name == "__future__" and fromlist == ("annotations",):
@@ -162,13 +162,13 @@ class _Source:
     """The file of one of our modules. Raises OSError if there is none."""
 
     def __init__(self, name: str, path: str) -> None:
-        status = system.stat(path)
-        self.name, self.path = name, path
-        self.stamp = int(status.st_mtime) & 0xFFFFFFFF | status.st_size << 32
+        self.name, self.path, self._status = name, path, system.stat(path)
+        self.version = name, self._status.st_mtime_ns, self._status.st_size
 
     def code(self) -> "Any":
         directory, _, file = self.path.rpartition(_SEPARATOR)
-        header = _machinery.MAGIC_NUMBER + (self.stamp << 32).to_bytes(12, "little")  # PEP 552.
+        stamp = (int(self._status.st_mtime) & 0xFFFFFFFF) << 32 | self._status.st_size << 64
+        header = _machinery.MAGIC_NUMBER + stamp.to_bytes(12, "little")  # That of PEP 552.
         cached = _unmarshal(f"{directory}/__pycache__/{file[:-3]}.{_TAG}.pyc", header)
         return cached or _machinery.SourceFileLoader(self.name, self.path).get_code(self.name)
 
@@ -204,18 +204,18 @@ class _Bundle:
     def __init__(self, title: str, names: str) -> None:
         self.names = [f"agentstate.{name}" for name in names.split()]
         self._path = f"{_ROOT}agentstate/__pycache__/{title}.{_TAG}.bundle"
-        self._codes: dict[tuple[str, int], object] | None = None
+        self._codes: dict[object, object] | None = None
 
     def code(self, source: _Source) -> "Any":
         if self._codes is None:
             self._codes = _unmarshal(self._path, _machinery.MAGIC_NUMBER) or {}
-        if (source.name, source.stamp) not in self._codes and self._can_be_saved():
+        if source.version not in self._codes and self._can_be_saved():
             sources = filter(None, map(_source_of, self.names))
-            kept, keys = self._codes, {(each.name, each.stamp): each for each in sources}
-            self._codes = {key: kept.get(key) or each.lean_code() for key, each in keys.items()}
+            kept = self._codes.get
+            self._codes = {each.version: kept(each.version) or each.lean_code() for each in sources}
             data = _machinery.MAGIC_NUMBER + marshal.dumps(self._codes)
             _machinery.SourceFileLoader(source.name, source.path).set_data(self._path, data)
-        return self._codes.get((source.name, source.stamp))
+        return self._codes.get(source.version)
 
     def _can_be_saved(self) -> bool:
         directory = self._path.rpartition("/")[0]

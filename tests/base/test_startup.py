@@ -158,6 +158,13 @@ for attempt in ("broken.value", "broken.value", "from agentstate import missing"
     assert in_a_hurry(package, code) == [*used, *["ZeroDivisionError"] * 2, "ImportError"]
 
 
+def test_a_class_is_not_taken_for_a_module_on_a_disk_that_ignores_case(package):
+    (package / "api").mkdir()
+    (package / "api" / "__init__.py").write_text("State = 'class'")
+    (package / "api" / "State.py").touch()  # Such a disk finds state.py by this name.
+    assert in_a_hurry(package, "from agentstate.api import State; print(State)") == ["class"]
+
+
 def test_a_slow_library_loads_at_its_first_use_by_one_of_our_modules(package):
     (package / "sample.py").write_text("import json\ndef one(): return json.loads('1')")
     code = """

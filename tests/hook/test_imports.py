@@ -1,7 +1,9 @@
 """Imports are most of a hook's cost, so it loads no slow library."""
 
 import runpy
+from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 import pytest
 
@@ -38,6 +40,15 @@ def test_each_bundle_names_modules_that_exist_and_none_is_in_two():
     names = " ".join(bundles.values()).split()
     assert len(names) == len(set(names))
     assert [name for name in names if not find_spec(f"agentstate.{name}")] == []
+
+
+def test_no_package_defines_a_name_that_one_of_its_modules_has():
+    """The quick importer would give the module."""
+    for file in (REPOSITORY / "agentstate").rglob("__init__.py"):
+        package = import_module(".".join(file.parent.relative_to(REPOSITORY).parts))
+        own = {name for name, each in vars(package).items() if not isinstance(each, ModuleType)}
+        own |= set(getattr(package, "_TARGETS", ()))
+        assert not own & {each.stem for each in file.parent.iterdir()}, file
 
 
 def test_only_their_own_commands_load_the_heavy_libraries(box):
