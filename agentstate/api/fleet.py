@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from agentstate.api.service import Service
 from agentstate.base.errors import AgentStateError
-from agentstate.relay import membership, outbox, status
+from agentstate.relay import handover, membership, outbox, status
 
 _LOCK_WAIT = 1.0
 """A relay waits this long, since `status` takes the lock briefly to see whether one runs."""
@@ -20,6 +20,7 @@ class FleetMethods(Service):
         self, url: str | None = None, *, on_log: Callable[[str], None], **access: Any
     ) -> None:
         """Run this machine's relay until it is signalled. `access` has the command's options."""
+        handover.require_extra()
         from agentstate.relay import endpoint, service  # Only these need the extra.
 
         endpoints = endpoint.configured(self._settings, url, **access)

@@ -1,7 +1,4 @@
-"""Where the server is and how to get in. No message made here holds a secret.
-
-Import this before `stream`, since it explains a missing `relay` extra.
-"""
+"""Where the server is and how to get in. No message made here holds a secret."""
 
 import ipaddress
 import os
@@ -11,19 +8,13 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from agentstate.base.errors import AgentStateError, InputError
+import nkeys  # type: ignore[import-untyped]
+from nats.aio.client import RawCredentials
+
+from agentstate.base.errors import InputError
 from agentstate.base.files import read_text
 from agentstate.brain.schedule import locate
 from agentstate.settings import Settings
-
-try:
-    import nkeys  # type: ignore[import-untyped]
-    from nats.aio.client import RawCredentials
-except ImportError:
-    raise AgentStateError(
-        "the relay needs its extra: in a checkout of agentstate, run"
-        " `pipx install --force '.[relay]'`"
-    ) from None
 
 _DEFAULT_PORT = 4222
 _CREDS_MARKS = ("BEGIN NATS USER JWT", "BEGIN USER NKEY SEED")

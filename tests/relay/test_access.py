@@ -20,7 +20,7 @@ sys.addaudithook(lambda event, _: event in reaching_out and os._exit(99))
 
 
 def cli_after(prelude, box, *arguments):
-    code = f"{prelude}\nfrom agentstate.cli import main; main()"
+    code = f"{prelude}\nfrom agentstate.__main__ import main; main()"
     command = [sys.executable, "-c", code, *arguments]
     return subprocess.run(command, env=box.env, capture_output=True, text=True, timeout=120)
 
@@ -172,3 +172,12 @@ def test_without_the_extra_help_works_and_relay_says_how_to_install_it(box):
     assert "relay" in cli_after(prelude, box, "--help").stdout
     done = cli_after(prelude, box, "relay", "--url", "nats://localhost")
     assert done.returncode == 1 and "'.[relay]'" in done.stderr
+
+
+@pytest.mark.parametrize("arguments", [("broadcast", "Hi"), ("retract", "--key", "red")])
+def test_without_the_extra_a_command_that_needs_the_server_says_how_to_install_it(box, arguments):
+    prelude = f"{NO_NETWORK}sys.modules['nats'] = sys.modules['nkeys'] = None"
+    box.ready_database()
+    box.write(box.state_home / ".env", "AGENTSTATE_RELAY_URL=nats://localhost")
+    done = cli_after(prelude, box, *arguments)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "'.[relay]'" in done.stderr
