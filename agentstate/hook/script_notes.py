@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import islice
 
 from agentstate.base.hints import Iterator, Mapping
 from agentstate.base.ids import new_id
@@ -23,29 +24,20 @@ class Note(Record):
 
 
 def leave(environ: Mapping[str, str], session_id: str, note: Note) -> None:
-    for path in drop_box.places(environ, session_id):
+    if box := drop_box.make(environ, session_id):
+        name = os.path.join(box, f"{note.at:.6f}-{new_id()}")
         try:
-            os.makedirs(path, 0o700, exist_ok=True)
-            if (box := drop_box.open_box(path)) is not None:
-                os.close(box)
-                name = os.path.join(path, f"{note.at:.6f}-{new_id()}")
-                with open(name, "x", encoding="ascii") as file:
-                    file.write(dump_json(note.as_dict()))
-                os.rename(name, name + _SUFFIX)
-                return
+            with open(name, "x", encoding="ascii") as file:
+                file.write(dump_json(note.as_dict()))
+            os.rename(name, name + _SUFFIX)
         except OSError:
-            continue
+            pass  # The command is stopped even if that cannot be logged.
 
 
 def take(environ: Mapping[str, str], session_id: str) -> Iterator[Note]:
     """Oldest first, each to one hook. A note is untrusted, so any other shape is dropped."""
-    for path in drop_box.places(environ, session_id):
-        if (box := drop_box.open_box(path)) is not None:
-            try:
-                names = sorted(name for name in os.listdir(box) if name.endswith(_SUFFIX))
-                yield from filter(None, (_take(box, name) for name in names[:_MOST_AT_ONCE]))
-            finally:
-                os.close(box)
+    left = islice(drop_box.files(environ, session_id, _SUFFIX), _MOST_AT_ONCE)
+    return filter(None, (_take(box, name) for box, name in left))
 
 
 def _take(box: int, name: str) -> Note | None:

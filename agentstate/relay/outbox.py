@@ -32,20 +32,22 @@ REPORTS = ("agent", "clearance", "receipt")
 _ALL = (*URGENT, *REPORTS)
 LONGEST_WRITE = 0.05
 """Seconds after which the relay ends a transaction, and leaves the rest for the next."""
+MOST_REPLACED = 10
+"""How many of the earlier broadcasts with its key a record names."""
 _ORDERS = {
     "broadcast": "(SELECT holds IS NULL FROM broadcasts WHERE id = broadcast), queued_at",
     "receipt": "broadcast, agent",  # There may be too many to sort.
 }
 _BATCH_ROWS = 100
 _BATCH_BYTES = 128 << 10
-_REPLACED_NAMED = 10
 _FLAGS = ("persistent", "wake", "metered", "question")
 _DERIVED = ("machine", "host", "version", "to", "holds", "silent", "replaces")
 _COPIED = [each.name for each in fields(BroadcastRecord) if each.name not in _DERIVED]
 """The columns of `broadcasts` that a record holds under the same name."""
 
 
-def _queue(kind: str, broadcast: str, agent: str, condition: str) -> str:
+def _queueing(kind: str, broadcast: str, agent: str, condition: str) -> str:
+    """A statement for a trigger. Its arguments but `kind` are SQL."""
     return (
         f"INSERT INTO relay_outbox SELECT '{kind}', {broadcast}, {agent},"
         f" (julianday() - 2440587.5) * 86400, 1 WHERE {condition}"
@@ -53,8 +55,8 @@ def _queue(kind: str, broadcast: str, agent: str, condition: str) -> str:
     )
 
 
-def _queue_receipt(row: str, condition: str = "1") -> str:
-    return _queue(
+def _queueing_receipt(row: str, condition: str = "1") -> str:
+    return _queueing(
         "receipt",
         f"{row}.broadcast",
         f"{row}.agent",
@@ -69,11 +71,11 @@ def _facts(row: str) -> str:
     )
 
 
-_AGENT = _queue("agent", "''", "new.key", "new.host IS NULL")
-_BROADCAST = _queue(
+_AGENT = _queueing("agent", "''", "new.key", "new.host IS NULL")
+_BROADCAST = _queueing(
     "broadcast", "new.id", "''", "new.origin IS NULL AND NOT new.local AND new.withdrawn_at IS NULL"
 )
-_ENDING = _queue(
+_ENDING = _queueing(
     "ending",
     "new.id",
     "''",
@@ -94,15 +96,15 @@ _TRIGGERS = {
         f"{_FORGET} kind IN ('broadcast', 'receipt', 'clearance') AND broadcast = old.id;"
     ),
     "AFTER INSERT ON conversations": _AGENT,
-    "AFTER UPDATE ON conversations": _queue(
+    "AFTER UPDATE ON conversations": _queueing(
         "agent", "''", "new.key", f"new.host IS NULL AND {_facts('old')} IS NOT {_facts('new')}"
     ),
     "AFTER DELETE ON conversations": (
         f"{_FORGET} kind = 'agent' AND broadcast = '' AND agent = old.key;"
     ),
-    "AFTER INSERT ON deliveries": _queue_receipt("new", f"NOT ({_EVIDENT})"),
-    "AFTER UPDATE OF state, acked_at ON deliveries": _queue_receipt("new"),
-    "AFTER DELETE ON deliveries": _queue_receipt("old"),
+    "AFTER INSERT ON deliveries": _queueing_receipt("new", f"NOT ({_EVIDENT})"),
+    "AFTER UPDATE OF state, acked_at ON deliveries": _queueing_receipt("new"),
+    "AFTER DELETE ON deliveries": _queueing_receipt("old"),
 }
 
 
@@ -293,7 +295,7 @@ def broadcast_record(
     replaced = store.column(
         "SELECT id FROM broadcasts JOIN relay_records ON name = 'broadcast ' || id"
         " WHERE sender = ? AND key = ? AND live_until = 0 AND withdrawn_as = 'replaced'"
-        f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {_REPLACED_NAMED}",
+        f" AND channel IS ? ORDER BY withdrawn_at DESC LIMIT {MOST_REPLACED}",
         facts["sender"],
         facts["key"],
         facts["channel"],

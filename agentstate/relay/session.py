@@ -49,7 +49,9 @@ async def together(*loops: Coroutine[Any, Any, None]) -> None:
 
 
 class Follower:
-    """Brings one database up to date with the stream."""
+    """Brings one database and the stream up to date with each other."""
+
+    stream: Stream
 
     def __init__(self, store: Store, settings: Settings, say: Log) -> None:
         self.store, self.settings, self.say = store, settings, say
@@ -76,6 +78,15 @@ class Follower:
             if faults := intake.apply(self.store, self.settings, unread, time.time(), cursor):
                 self.say(f"Skipped {count(len(faults), 'bad record')}: {faults[-1]}")
             await _give_way(started)
+
+    async def send(self, kinds: Sequence[str]) -> list[tuple[str, bytes]]:
+        """Send one batch of the outbox, and return its messages."""
+        self.check_clock()
+        started = time.monotonic()
+        batch = outbox.take(self.store, self.stream.limit, time.time(), kinds)
+        await asyncio.gather(self.stream.publish(batch.messages), _give_way(started))
+        outbox.mark_sent(self.store, batch)
+        return batch.messages
 
     def check_clock(self) -> None:
         """After a step of the clock the skew is wrong, until a new connection measures it."""
@@ -211,7 +222,7 @@ class Session(Follower):
         await self._may_send.wait()
         while True:
             try:
-                sent = await self._send(outbox.URGENT, _POLL)
+                sent = await self._send_next(outbox.URGENT, _POLL)
             except StalledError:
                 await asyncio.sleep(_RETRY)
                 continue
@@ -228,18 +239,13 @@ class Session(Follower):
 
     async def _send_reports(self) -> None:
         while True:
-            await self._send(outbox.REPORTS, _REPORT_POLL)
+            await self._send_next(outbox.REPORTS, _REPORT_POLL)
 
-    async def _send(self, kinds: Sequence[str], poll: float) -> list[tuple[str, bytes]]:
+    async def _send_next(self, kinds: Sequence[str], poll: float) -> list[tuple[str, bytes]]:
         """Wait for changes of these kinds, and send one batch."""
         while outbox.is_empty(self.store, kinds):
             await asyncio.sleep(poll)
-        self.check_clock()
-        started = time.monotonic()
-        batch = outbox.take(self.store, self.stream.limit, time.time(), kinds)
-        await asyncio.gather(self.stream.publish(batch.messages), _give_way(started))
-        outbox.mark_sent(self.store, batch)
-        return batch.messages
+        return await self.send(kinds)
 
     async def _beat(self) -> None:
         repeated_at = pruned_at = float("-inf")

@@ -19,7 +19,7 @@ from agentstate.broadcasts import messages, publishing
 from agentstate.broadcasts.drafts import Sender
 from agentstate.relay import endpoint, membership, outbox, records, status, stream
 from agentstate.relay.session import Follower, together
-from agentstate.relay.stream import LinkError, RefusedError, StalledError, Stream
+from agentstate.relay.stream import LinkError, RefusedError, StalledError
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -47,7 +47,9 @@ def publish(home: Store, settings: Settings, broadcast_id: str) -> bool:
             now,
             found.starts_at,
         )
-        record = replace(found, **outbox.sign(store, now), replaces=tuple(earlier[:10]))
+        record = replace(
+            found, **outbox.sign(store, now), replaces=tuple(earlier[: outbox.MOST_REPLACED])
+        )
         shifted = record.shifted(status.this_machine(store).skew)
         await visit.stream.publish(outbox.messages_of(store, shifted, visit.stream.limit))
         for each in earlier:
@@ -97,8 +99,6 @@ def mirror(settings: Settings, broadcast_id: str) -> Iterator[Store]:
 
 
 class _Visit(Follower):
-    stream: Stream
-
     def __init__(self, home: str, settings: Settings) -> None:
         super().__init__(Store(home), settings, lambda _: None)
         self.endpoints = endpoint.configured(settings)
@@ -143,9 +143,7 @@ class _Visit(Follower):
 
     async def flush(self) -> None:
         while not outbox.is_empty(self.store, ["ending"]):
-            batch = outbox.take(self.store, self.stream.limit, time.time(), ["ending"])
-            await self.stream.publish(batch.messages)
-            outbox.mark_sent(self.store, batch)
+            await self.send(["ending"])
 
     async def keep_fresh(self) -> None:
         status.update(self.store, error=None)

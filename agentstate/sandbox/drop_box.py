@@ -15,12 +15,12 @@ WAITING, TAKEN = ".request", ".taken"
 def places(environ: Mapping[str, str], session_id: str) -> list[str]:
     """Where a session's sandboxed commands may leave requests, best first."""
     user, temporary = getattr(os, "getuid", int)(), environ.get("TMPDIR") or "/tmp"
-    name = f"agentstate-{user}-{''.join(filter(str.isalnum, session_id))[:64]}"
+    name = f"agentstate-{user}-{_file_name(session_id)}"
     parents = (environ.get("CLAUDE_TMPDIR"), temporary, f"{temporary}/claude-{user}", "/tmp")
     return [os.path.join(parent, name) for parent in dict.fromkeys(parents) if parent]
 
 
-def open_box(path: str) -> int | None:
+def _open(path: str) -> int | None:
     """A descriptor, or None unless it is a real directory that only this user can write."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -33,18 +33,35 @@ def open_box(path: str) -> int | None:
     return None
 
 
-def requests(environ: Mapping[str, str], session_id: str) -> Iterator[tuple[int, str]]:
-    """Each request that is not done with, oldest first, as its box's descriptor and its name."""
+def make(environ: Mapping[str, str], session_id: str) -> str | None:
+    """The first of the session's places that can be written, if any can."""
     for path in places(environ, session_id):
-        if (box := open_box(path)) is not None:
+        try:
+            os.mkdir(path, 0o700)
+        except OSError:
+            pass  # It may be there already.
+        if (box := _open(path)) is not None:
+            os.close(box)
+            if os.access(path, os.W_OK):
+                return path
+    return None
+
+
+def files(environ: Mapping[str, str], session_id: str, *suffixes: str) -> Iterator[tuple[int, str]]:
+    """The files whose names end so, oldest first, each as its box's descriptor and its name."""
+    for path in places(environ, session_id):
+        if (box := _open(path)) is not None:
             try:
                 with os.scandir(box) as entries:
                     names = [each.name for each in entries if each.is_file(follow_symlinks=False)]
-                yield from (
-                    (box, name) for name in sorted(names) if name.endswith((WAITING, TAKEN))
-                )
+                yield from ((box, name) for name in sorted(names) if name.endswith(suffixes))
             finally:
                 os.close(box)
+
+
+def requests(environ: Mapping[str, str], session_id: str) -> Iterator[tuple[int, str]]:
+    """The requests that are not done with."""
+    return files(environ, session_id, WAITING, TAKEN)
 
 
 def exists(environ: Mapping[str, str], session_id: str) -> bool:
@@ -54,4 +71,8 @@ def exists(environ: Mapping[str, str], session_id: str) -> bool:
 
 def courier_file(home: str, session_id: str) -> str:
     """The session's courier keeps this locked, and ends when it is deleted."""
-    return os.path.join(home, "couriers", "".join(filter(str.isalnum, session_id))[:64])
+    return os.path.join(home, "couriers", _file_name(session_id))
+
+
+def _file_name(session_id: str) -> str:
+    return "".join(filter(str.isalnum, session_id))[:64]

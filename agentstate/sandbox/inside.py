@@ -83,7 +83,11 @@ def run(argv: list[str], settings: Settings, session_id: str) -> object:
 
 def _cross(argv: list[str], given: dict[str, Any], settings: Settings, session_id: str) -> int:
     courier = drop_box.courier_file(settings.home, session_id)
-    box = _make_box(settings, session_id)
+    if not (box := drop_box.make(settings.environ, session_id)):
+        raise AgentStateError(
+            "this sandbox can write neither agentstate's home nor a temporary directory:"
+            " ask the user to run it"
+        )
     is_served = os.access(courier, os.R_OK) and locks.is_file_locked(courier)
     if not is_served and (argv[0] == "lock" or given.keys() & {"wait", "shown_id"}):
         raise AgentStateError(
@@ -121,20 +125,6 @@ def _say_queued(name: str, as_json: bool) -> None:
     else:
         told = "only if it fails" if name == "ack" else "the result"
         say(f"Queued, as this is a sandbox. It is done when this call ends; you are told {told}.")
-
-
-def _make_box(settings: Settings, session_id: str) -> str:
-    for path in drop_box.places(settings.environ, session_id):
-        with suppress(OSError):
-            os.mkdir(path, 0o700)
-        if (box := drop_box.open_box(path)) is not None:
-            os.close(box)
-            if os.access(path, os.W_OK):
-                return path
-    raise AgentStateError(
-        "this sandbox can write neither agentstate's home nor a temporary directory:"
-        " ask the user to run it"
-    )
 
 
 def _suspects(settings: Settings, session_id: str, argv: Sequence[str]) -> list[str]:
