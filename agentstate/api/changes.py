@@ -15,7 +15,7 @@ from agentstate.base.times import DAY, parse_ttl
 from agentstate.broadcasts.publishing import notify
 from agentstate.events import Agent
 from agentstate.git.checkout import top_of
-from agentstate.journal import changes, commits, looks, stashes, tables, undoing
+from agentstate.journal import changes, commits, looks, outcome, stashes, tables, undoing
 from agentstate.journal.changes import Change
 from agentstate.journal.restoring import Occasion
 from agentstate.journal.undoing import Diff, Undo, Work
@@ -93,6 +93,14 @@ class ChangeMethods(FileService):
         self._catch_up()
         selection = self._selection(self._session(handle), turn, since)
         return self._work(selection, paths).diffs(stat)
+
+    @reader
+    def committed(self, handle: str) -> bytes:
+        """The commits that a session has made since its last prompt. Only the person may ask."""
+        self._refuse_agents("only the user can see a session's commits here: use `git log`")
+        self._catch_up()
+        agent = self._session(handle)
+        return outcome.committed(self._store, self._settings, agent.terminal or agent.key)
 
     def plan_undo(
         self,

@@ -25,7 +25,7 @@ class DeliveryMethods(Service):
         return receipts.of_broadcast(self._store, broadcast, time.time())
 
     def _all_receipts(self, broadcast_id: str, mirror: Store | None) -> list[Receipt]:
-        """Where no relay runs, `mirror` has those of the other machines."""
+        """The receipts of every machine. Where no relay runs, `mirror` has the other machines'."""
         found = self.receipts(broadcast_id)
         if mirror is None:
             return found

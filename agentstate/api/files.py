@@ -52,7 +52,7 @@ class FileService(Service):
     def _pass_write_guards(
         self, agent: Agent, paths: tuple[str, ...], command: str, word: str
     ) -> None:
-        """The hook cannot see a command that a script or a variable hides.
+        """Judge these writes here, since a script or a variable can hide our command from the hook.
 
         `word` finds the agent's call, in case the person has approved it.
         """

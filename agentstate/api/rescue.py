@@ -91,7 +91,7 @@ class RescueMethods(FileService):
         return [self._described(each) for each in retention.shred(self._store, places)]
 
     def _notice_losses(self) -> None:
-        """The person may have destroyed something too, which fires no hook."""
+        """Look for losses now, since no hook fires when the person destroys something."""
         self._catch_up()
         losses.list_waiting(self._store)
         here = top_of(self._directory)

@@ -18,9 +18,8 @@ TOPICS = {
         "publish retract retract_key entries entry latest only_freeze"
         " channels subscribe unsubscribe"
     ),
-    "changes:ChangeMethods": "changes release_changes diff plan_undo undo",
+    "changes:ChangeMethods": "changes release_changes diff committed plan_undo undo",
     "claims:ClaimMethods": "claim release claims",
-    "commits:CommitMethods": "committed",
     "delivery:DeliveryMethods": "receipts ack unread can_wake",
     "feeds:FeedMethods": "sync sync_feeds feeds",
     "fleet:FleetMethods": "relay leave_fleet",
@@ -82,7 +81,6 @@ if TYPE_CHECKING:
     from agentstate.api.broadcasts import BroadcastMethods
     from agentstate.api.changes import ChangeMethods
     from agentstate.api.claims import ClaimMethods
-    from agentstate.api.commits import CommitMethods
     from agentstate.api.delivery import DeliveryMethods
     from agentstate.api.feeds import FeedMethods
     from agentstate.api.fleet import FleetMethods
@@ -109,7 +107,6 @@ if TYPE_CHECKING:
         GuardMethods,
         BranchMethods,
         BroadcastMethods,
-        CommitMethods,
         ChangeMethods,
         ClaimMethods,
         DeliveryMethods,

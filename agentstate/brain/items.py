@@ -106,7 +106,7 @@ def build(
 
 
 def from_mappings(entries: Iterable[Fields]) -> Reading:
-    """What a program passes. Unlike a feed it can be told of a mistake, so any is refused."""
+    """Read a program's entries. A program can be told of a mistake, so any mistake is refused."""
     found: dict[str, FeedItem] = {}
     for number, fields in enumerate(entries, 1):
         if number > MAX_ENTRIES:

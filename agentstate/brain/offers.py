@@ -45,7 +45,7 @@ class _CutDraft(Draft):
     """Agents are sent the start of its message, and told the command that prints all of it."""
 
     shown: int = 0
-    """How many characters."""
+    """How many characters of the message they are sent."""
 
     @property
     def content_hash(self) -> str:

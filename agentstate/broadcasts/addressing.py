@@ -1,7 +1,7 @@
 """Keeping inboxes in step with their agents, and addressing broadcasts to them.
 
 A pending delivery gets a row here only when `audience` could not work it out later, or when
-another process has to see it. Callers hold the transaction, but for `refresh`.
+another process has to see it. The caller holds the transaction, unless it calls `refresh`.
 """
 
 from __future__ import annotations

@@ -66,7 +66,7 @@ def refresh(store: Store) -> None:
 
 
 def place_stand_ins(store: Store, now: float) -> None:
-    """This too looks again after it has written."""
+    """Write the stand-ins, and again if another writer has changed the holds meanwhile."""
     placed = None
     while placed != (rows := store.rows(f"SELECT holds, live_until {_LIVE}", now)):
         rules = [rule for text, _ in rows for rule in text.split("\n")]

@@ -71,7 +71,7 @@ def to(store: Store, broadcast_id: str) -> dict[str, Broadcast]:
 
 
 def for_operator(store: Store, now: float) -> list[Broadcast]:
-    """Oldest first."""
+    """The messages and replies in the operator's inbox, oldest first."""
     return messages.select(
         store,
         f"live_until > ? AND {STARTED} AND instr(char(10) || audience || char(10), ?)"

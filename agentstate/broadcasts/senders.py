@@ -12,7 +12,7 @@ def of_agent(agent: Agent) -> Sender:
 
 
 def of_session(session: Agent) -> Sender:
-    """Whichever of a session's agents it was."""
+    """The sender to record when it cannot be told which of a session's agents it was."""
     key = session.session_id
     return Sender(f"session:{key}", "agent", f"an agent in session {key[:8]}", session.project, key)
 

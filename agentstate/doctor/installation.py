@@ -36,7 +36,7 @@ class Installation(Record):
     place: Place
     file: SettingsFile
     hooks: list[tuple[str, Hook]]
-    """Our hooks, each with its group's matcher and after the client's name for its event."""
+    """Our hooks, as pairs of the client's name for an event and a hook with its group's matcher."""
     runner_hooks: Sequence[tuple[str, Hook]] = ()
     """The user's own programs that use `Runner`."""
     is_plugin: bool = False

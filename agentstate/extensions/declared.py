@@ -72,7 +72,7 @@ class Declared(Record):
 class Plan(Record):
     path: str
     digest: str = ""
-    """Of the very bytes that the handlers were read from."""
+    """The digest of the very bytes that the handlers were read from."""
     declarations: tuple[dict[str, Any], ...] = ()
     faults: tuple[str, ...] = ()
     withheld: int = 0

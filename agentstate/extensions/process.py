@@ -25,7 +25,7 @@ from agentstate.extensions.result import Broken, Result, checked
 MAX_OUTPUT_BYTES = 8 << 20
 _POLL = 0.01
 _FEEDBACK_BYTES = 3200
-"""Of output. With its heading, that fits the budget of a mid-turn event."""
+"""This much output, with its heading, fits the budget of a mid-turn event."""
 _SHELL_COULD_NOT_RUN_IT = (126, 127)
 _CALLER = ("session_id", "agent_id", "kind", "agent_type", "name", "team", "declared", "project")
 

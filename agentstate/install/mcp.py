@@ -13,7 +13,7 @@ from agentstate.install.user_files import Additions
 from agentstate.settings import Settings
 
 NAME = "agentstate"
-"""The hooks know this server's calls by the name, which is part of each tool's."""
+"""The client puts this in the name of each tool, which is how the hooks know the server's calls."""
 
 
 def install(settings: Settings, place: Place, *, dry_run: bool) -> list[str]:

@@ -29,7 +29,7 @@ def running(
 
 
 def is_wrapper(process: psutil.Process | None) -> bool:
-    """Node may be the client, or only start the process that is."""
+    """Whether a process is Node or Bun, which may be the client or may only start it."""
     words = process.cmdline() if process else []
     return bool(words) and os.path.basename(words[0]) in ("node", "nodejs", "bun")
 

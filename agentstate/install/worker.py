@@ -23,7 +23,7 @@ from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, Store
 
 Trial = Callable[[], tuple[bool | None, str]]
-"""Tries the mod. Returns whether it stopped a held call, or None if untried, and else why not."""
+"""Tries the mod. Returns whether it stopped a held call (None if untried), and why it did not."""
 
 
 def choose(

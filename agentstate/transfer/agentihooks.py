@@ -31,7 +31,7 @@ _AGENT_ID = re.compile(r"a(.+-)?[0-9a-f]{16}")
 
 
 class Files(Record):
-    """One installation. They are read together, or those who read an entry would be told again."""
+    """One installation's files. They are read together, so that no reader is told again."""
 
     paths: dict[str, str]
     entries: list[Any]
@@ -168,7 +168,7 @@ def _add_entry(store: Store, entry: dict[str, Any], now: float) -> tuple[str, bo
 def _add_to_feed(
     store: Store, source: str, theirs: Draft, broadcast_id: str, created_at: float
 ) -> tuple[str, bool]:
-    """Make it our source's own, expired or not, so that the first sync finds it unchanged."""
+    """Store a feed's entry as our own feed would, even if expired, so no sync sends it again."""
     message = theirs.message.replace(f"]\n{offers.OTHER_FRAMING}", f"]\n{offers.FRAMING}", 1)
     draft = offers.draft_for(source, theirs.channel, message, theirs.severity).replace(
         expires_at=theirs.expires_at, priority=items.DEFAULT_PRIORITY

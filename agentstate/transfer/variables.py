@@ -53,7 +53,7 @@ def read(path: str, report: ImportReport) -> list[Variable]:
 def choose(
     home: str, variables: Sequence[Variable], feed: str | None, report: ImportReport
 ) -> dict[str, str]:
-    """What to add to our `.env`. The last of a name wins. Values may be secret, so none is told."""
+    """What to add to our `.env`. A name's last value wins. The report omits values, for secrecy."""
     ours = Settings(home, {}, home)
     winners: dict[str, Variable] = {}
     for variable in sorted(variables, key=lambda each: each.name not in _STAND_INS):
@@ -100,7 +100,7 @@ def _checked(name: str, value: str) -> str:
     if encodable(value) != value:
         raise InputError("its value is not valid Unicode")
     if isinstance(setting.default, bool):
-        # What agentihooks did with it, which for "on" is not what we would.
+        # A switch keeps the meaning that agentihooks gave it. There, "on" means false.
         return "true" if value.lower() in _SWITCHED_ON else "false"
     try:
         setting.parse(value)
