@@ -95,10 +95,13 @@ def defined(line: str, heading: str) -> str | None:
 def imports(name: str, code: str, modules: set[str]) -> bool | None:
     """Whether the code imports the name from one of these modules or their directories.
 
-    False if it takes the name from elsewhere, and None if it does not say.
+    False if it takes the name from elsewhere, or gives it to something else. None if it does not
+    import the name.
     """
+    renames = re.compile(rf"^\s*import {name}\b|\bas {name}\b")
     own = [
         bool(_RELATIVE.search(statement) or modules.intersection(words - {name}))
+        and not renames.search(statement)
         for statement in _IMPORT.findall(code)
         if name in (words := set(re.findall(r"\w+", statement)))
     ]

@@ -85,6 +85,7 @@ def test_an_import_settles_whose_name_it_is(box):
     ]
     harmless = [
         ("a.py", "from django.contrib.auth.models import User\nUser()"),
+        ("a.ts", "import User from './avatar'\nUser()"),
         ("a.py", "import discord\ndiscord.User()"),
         ("a.ts", "import { User } from 'firebase/auth'\nlet me: User"),
     ]
