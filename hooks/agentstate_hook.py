@@ -20,8 +20,9 @@ BUNDLES = {
         base.masking base.times broadcasts.columns""",
     "claude": "clients.claude clients.claude.sessions",
     "inbox": "broadcasts.inbox brain.schedule hook.handlers.delivery hook.handlers.feed",
-    "prompt": "agents.words hook.handlers.health hook.handlers.turns",
-    "journal": "hook.handlers.journal journal.queue journal.tables",
+    "prompt": "agents.turns agents.words hook.handlers.health hook.handlers.turns",
+    "journal": "hook.handlers.journal journal.queue",
+    "files": "journal.tables",
     "delivery": """base.ids broadcasts.deliveries delivery.injections delivery.render
         delivery.reserve""",
     "guards": """paths.disk broadcasts.holds calls.describing guards.context guards.engine
@@ -30,6 +31,10 @@ BUNDLES = {
         guards.self_protection guards.work.others journal.generated hook.reach""",
     "shell": """shell.options shell.programs shell.reader shell.state shell.syntax shell.targets
         shell.words""",
+    "script": "shell.program_names shell.script",
+    "writers": "shell.writers",
+    "stops": "guards.decisions hook.stops",
+    "start": "agents.newcomers broadcasts.addressing delivery.arrival",
 }
 """Modules that are used together, and so load from one file. Any other loads from its own."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import handles, processes, registry, teams
+from agentstate.agents import handles, processes, registry, teams, turns
 from agentstate.agents.registry import CLEARED
 from agentstate.base.hints import TYPE_CHECKING
 from agentstate.events import Agent, Event, Roster
@@ -94,6 +94,7 @@ def prune(store: Store, before: float, still_needed: str) -> None:
     """Forget agents that ended long ago. `still_needed` is a SQL condition on their `key`."""
     registry.prune(store, before, still_needed)
     teams.prune(store, before)
+    turns.prune(store)
 
 
 def _timed(known: Agent | None, agent: Agent, event: Event, now: float) -> Agent:

@@ -1,4 +1,4 @@
-"""What a turn leaves for the person: its last words, and a need for a reply or a review.
+"""When a turn began, and what it leaves: its last words, and a need for a reply or a review.
 
 That need lasts until the person attends to it. It shows only while the agent is idle, so a turn
 that a wake-up or a background task begins hides it for a while, and cannot make it go away.
@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 
 
 _LOGGED_CHARACTERS = 200
+
+
+def begin(store: Store, terminal: str, now: float) -> None:
+    store.execute("INSERT OR REPLACE INTO turns VALUES (?, ?)", terminal, now)
+
+
+def began_at(store: Store, terminal: str) -> float:
+    return store.value("SELECT started_at FROM turns WHERE terminal = ?", terminal) or 0.0
+
+
+def prune(store: Store) -> None:
+    store.execute("DELETE FROM turns WHERE terminal NOT IN (SELECT terminal FROM conversations)")
 
 
 def finish(

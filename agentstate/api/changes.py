@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from agentstate.agents import handles, registry
+from agentstate.agents import handles, registry, turns
 from agentstate.api.files import FileService, Path
 from agentstate.api.service import reader, text
 from agentstate.base.errors import InputError
@@ -173,7 +173,7 @@ class ChangeMethods(FileService):
             each.key for each in registry.select(self._store, "terminal = ?", terminal)
         )
         if turn:
-            return Selection(keys, tables.turn_of(self._store, terminal))
+            return Selection(keys, turns.began_at(self._store, terminal))
         seconds = None if since is None else parse_ttl(since, "--since")
         return Selection(keys, time.time() - seconds if seconds else 0)
 

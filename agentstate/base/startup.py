@@ -49,6 +49,7 @@ def hurry(**bundles: str) -> None:
     """Tune a process that runs nothing but our hook."""
     global is_hurried
     is_hurried = True
+    bytes(1 << 21)  # Having freed a block this large, glibc reuses smaller ones and maps no more.
     if sys.platform != "win32":
         sys.setdlopenflags(system.RTLD_LAZY)
         if "os" not in sys.modules:
@@ -65,7 +66,7 @@ def _import_os() -> None:
     classes: dict[str, object] = {
         "Mapping": dict,
         "MutableMapping": object,
-        "_check_methods": lambda *given: __import__("_collections_abc")._check_methods(*given),
+        "_check_methods": lambda *given: _Later("_collections_abc")._check_methods(*given),
     }
     try:
         with _StandIns(_collections_abc=classes):
@@ -102,7 +103,7 @@ class _Later:
     def __init__(self, name: str) -> None:
         self.__name__ = name
 
-    def __getattr__(self, attribute: str) -> object:
+    def __getattr__(self, attribute: str) -> "Any":
         return getattr(_general_import(self.__name__), attribute)
 
 
@@ -158,7 +159,7 @@ def _declare(name: str) -> "ModuleType | None":
     return module
 
 
-class _Source:
+class _SourceFile:
     """The file of one of our modules. Raises OSError if there is none."""
 
     def __init__(self, name: str, path: str) -> None:
@@ -188,11 +189,11 @@ class _Source:
         return compile(tree, self.path, "exec")
 
 
-def _source_of(name: str) -> "_Source | None":
+def _source_of(name: str) -> "_SourceFile | None":
     stem = _ROOT + name.replace(".", _SEPARATOR)
     for path in (f"{stem}.py", stem + _PACKAGE_FILE):
         try:
-            return _Source(name, path)
+            return _SourceFile(name, path)
         except OSError:
             continue
     return None
@@ -206,7 +207,7 @@ class _Bundle:
         self._path = f"{_ROOT}agentstate/__pycache__/{title}.{_TAG}.bundle"
         self._codes: dict[object, object] | None = None
 
-    def code(self, source: _Source) -> "Any":
+    def code(self, source: _SourceFile) -> "Any":
         if self._codes is None:
             self._codes = _unmarshal(self._path, _machinery.MAGIC_NUMBER) or {}
         if source.version not in self._codes and self._can_be_saved():
@@ -215,7 +216,7 @@ class _Bundle:
             self._codes = {each.version: kept(each.version) or each.lean_code() for each in sources}
             data = _machinery.MAGIC_NUMBER + marshal.dumps(self._codes)
             _machinery.SourceFileLoader(source.name, source.path).set_data(self._path, data)
-        return self._codes.get(source.version)
+        return self._codes.pop(source.version, None)  # Its memory then serves what loads next.
 
     def _can_be_saved(self) -> bool:
         directory = self._path.rpartition("/")[0]
@@ -278,13 +279,13 @@ def import_click() -> None:
         "ngettext": lambda one, many, number: one if number == 1 else many,
     }
     inspect: dict[str, object] = {
-        "__getattr__": lambda name: getattr(__import__("inspect"), name),
-        "cleandoc": lambda text: __import__("inspect").cleandoc(text) if "\n" in text else text,
+        "__getattr__": _Later("inspect").__getattr__,
+        "cleandoc": lambda text: _Later("inspect").cleandoc(text) if "\n" in text else text,
     }
     try:
         unused: dict[str, object] = {"UUID": object, "datetime": object}
         with _StandIns(gettext=english, inspect=inspect, uuid=unused, datetime=unused):
-            __import__("click")
+            import click  # noqa: F401
     except (ImportError, AttributeError, RecursionError):
         pass  # Whoever imports it next does so in the usual way.
 
@@ -308,9 +309,9 @@ def blake2b(data: bytes, size: int) -> str:
 def _hash(module: str, name: str) -> "Any":
     """Python's own, since `hashlib` would load OpenSSL, which takes 2 ms and 4 MB."""
     try:
-        return getattr(__import__(module), name)
+        return getattr(_Later(module), name)
     except ImportError:
-        return getattr(__import__("hashlib"), name)
+        return getattr(_Later("hashlib"), name)
 
 
 def bash_parser() -> "Parser":

@@ -43,16 +43,20 @@ def project_of(directory: str) -> str:
     if found is None:
         return os.path.realpath(directory)
     top, git_dir = found
-    shared = _shared_directory(git_dir)
-    if shared == os.path.realpath(git_dir):
+    if not read(git_dir, "commondir"):
         return top
+    shared = _shared_directory(git_dir)
     return os.path.dirname(shared) if os.path.basename(shared) == ".git" else shared
 
 
 def current_branch(directory: str) -> str | None:
     """None outside a repository, and on a detached head."""
     found = git_directory(directory)
-    _, is_branch, name = (root_ref(found[1], "HEAD") if found else "").partition("ref: refs/heads/")
+    return branch_in(found[1]) if found else None
+
+
+def branch_in(git_dir: str) -> str | None:
+    _, is_branch, name = root_ref(git_dir, "HEAD").partition("ref: refs/heads/")
     return name if is_branch else None
 
 

@@ -201,7 +201,7 @@ def _is_woken_by_command(hook: Hook) -> object:
 
 RECORD = (
     Handler("addressing", ANY, "delivery:record", _may_have_mail),
-    Handler("journal", (PROMPT,), "journal:begin_turn"),
+    Handler("turns", (PROMPT,), "turns:note_start"),
     Handler("locks", ANY, "locks:free", _has_locks),
     Handler("told", (PROMPT,), "told:confirm", _awaits_own_prompt),
     Handler("turns", (PROMPT,), "turns:begin", _has_own_turns),

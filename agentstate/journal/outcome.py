@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
+from agentstate.agents import turns
 from agentstate.base.errors import StoreBusyError
 from agentstate.base.hints import Sequence
 from agentstate.base.lazy import load
 from agentstate.calls.table import DONE, Call
-from agentstate.journal import queue, tables
+from agentstate.journal import queue
 from agentstate.journal.tables import IGNORED
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -58,6 +59,6 @@ def committed(store: Store, settings: Settings, terminal: str) -> bytes:
     git = load("agentstate.git.run:Git")  # The hook at a turn's end has no use for git.
     return b"\n".join(
         git(top, settings.environ).run(*shown, "--no-color", commit)
-        for top, commit in store.rows(_COMMITS, tables.turn_of(store, terminal), terminal)
+        for top, commit in store.rows(_COMMITS, turns.began_at(store, terminal), terminal)
         if os.path.isdir(top)
     )

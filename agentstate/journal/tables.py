@@ -240,14 +240,6 @@ def release(store: Store, keys: Collection[str]) -> None:
     )
 
 
-def begin_turn(store: Store, terminal: str, now: float) -> None:
-    store.execute("INSERT OR REPLACE INTO turns VALUES (?, ?)", terminal, now)
-
-
-def turn_of(store: Store, terminal: str) -> float:
-    return store.value("SELECT started_at FROM turns WHERE terminal = ?", terminal) or 0.0
-
-
 def forget(store: Store, top: str) -> None:
     """Drop a checkout that is gone. Its versions stay until they expire."""
     store.execute("DELETE FROM checkouts WHERE top = ?", top)
@@ -259,7 +251,6 @@ def prune(store: Store, before: float) -> None:
     """An old version stays while it names the author of uncommitted lines, or was lately there."""
     store.execute(f"DELETE FROM files WHERE status = '{CLEAN}' AND seen_at < ?", before)
     store.execute("DELETE FROM edits WHERE edited_at < ?", before)
-    store.execute("DELETE FROM turns WHERE terminal NOT IN (SELECT terminal FROM conversations)")
     store.execute(
         "DELETE FROM file_versions AS v WHERE seen_at < ?1 AND NOT EXISTS (SELECT 1 FROM files f"
         "  WHERE (f.checkout, f.path) = (v.checkout, v.path) AND instr(steps, v.id))"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.base import startup
+from agentstate.base import detached, startup
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterable
 from agentstate.base.lazy import load
@@ -13,6 +13,7 @@ from agentstate.base.text import encodable
 from agentstate.calls import life, table
 from agentstate.calls.table import Call
 from agentstate.git.checkout import place_of, top_of
+from agentstate.hook import reach
 from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import queue, tables
 from agentstate.journal.queue import Sighting
@@ -26,11 +27,6 @@ _STALE = 10.0
 _CLOCK_TICK = 0.02
 _PAUSE = 0.5
 """A call that took more seconds than this to be let through has waited for a person."""
-
-
-def begin_turn(hook: Hook) -> None:
-    if not hook.event.ended_tasks:  # The news that a task has ended continues a turn.
-        tables.begin_turn(hook.store, hook.caller.terminal or hook.caller.session_id, hook.now)
 
 
 def protect(hook: Hook) -> Contribution | None:
@@ -47,7 +43,7 @@ def protect(hook: Hook) -> Contribution | None:
 def _doomed(hook: Hook) -> list[str]:
     if not (hook.judged and hook.settings.rescue_enabled):
         return []
-    return list(filter(os.path.lexists, load("agentstate.hook.reach:doomed")(hook.judged[-1])))
+    return list(filter(os.path.lexists, reach.doomed(hook.judged[-1])))
 
 
 def _were_queued(hook: Hook) -> bool:
@@ -108,7 +104,7 @@ def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
         load(f"{_LOOKING}:wait_for")(hook, top, queue.WHOLE if is_overdue else queue.NAMED)
     if is_overdue or not hook.judged:
         return []
-    names = load("agentstate.hook.reach:mentioned")(hook.judged[-1], top)
+    names = reach.mentioned(hook.judged[-1], top)
     seen = (queue.sight(top, name) for name in names)
     return [each for each in seen if each.stamp and each.changed_at > looked_at - _CLOCK_TICK]
 
@@ -118,7 +114,7 @@ def after_event(hook: Hook) -> None:
     for top, calls in _due(hook).items():
         is_shell = any(call.is_shell for call in calls)
         extent = queue.NESTED if _is_fresh(hook) else queue.WHOLE if is_shell else queue.NAMED
-        changed = _changed(hook, top, calls)
+        changed = _changed(hook, top, calls) if calls else []
         _request(hook, top, extent, changed)
         if is_shell and _may_be_a_loss(hook, top, changed):
             load(f"{_LOOKING}:wait_for")(hook, top, extent)
@@ -153,8 +149,7 @@ def show_warnings(hook: Hook) -> Contribution:
 
 
 def _detach(hook: Hook, function: str, *arguments: object) -> None:
-    call = load("agentstate.base.detached:call")
-    call(f"{_LOOKING}:{function}", hook.settings.home, hook.settings.environ, *arguments)
+    detached.call(f"{_LOOKING}:{function}", hook.settings.home, hook.settings.environ, *arguments)
 
 
 def _is_fresh(hook: Hook) -> bool:

@@ -12,6 +12,11 @@ _CAUSES = "FROM inboxes JOIN broadcasts ON instr(woken_for, id) WHERE agent = ?"
 """The messages for which the agent was woken, until that turn ends."""
 
 
+def note_start(hook: Hook) -> None:
+    if not hook.event.ended_tasks:  # The news that a task has ended continues a turn.
+        turns.begin(hook.store, hook.caller.terminal or hook.caller.session_id, hook.now)
+
+
 def begin(hook: Hook) -> None:
     """A wake-up counts as the person's prompt only if it brings what they told this agent."""
     store, key = hook.store, hook.caller.key
