@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.agents import hints, registry
+from agentstate.agents import hints, newcomers, registry, teams, words
 from agentstate.base.hints import TYPE_CHECKING
-from agentstate.base.lazy import load
 from agentstate.base.masking import mask
 from agentstate.base.text import encodable, one_line
 from agentstate.events import PASSIVE, STOPS, Agent, Event, Roster
@@ -45,8 +44,6 @@ def identify(
 ) -> Agent:
     """The caller as it stands after this event. `known` is its stored record, if it has one."""
     if (agent := known) is None:
-        from agentstate.agents import newcomers
-
         agent = newcomers.first_record(store, event, roster)
     if event.agent_id:
         agent = _inside_session(agent, event, roster)
@@ -76,8 +73,6 @@ def in_its_session(store: Store, event: Event, roster: Roster) -> Event:
     # A subagent's subagent may know only its parent, and give that as its session.
     session_id, pid = store.row(query, event.session_id) or (event.session_id, None)
     if (own := roster.pid()) and pid not in (None, own):
-        from agentstate.agents import newcomers
-
         session_id = newcomers.session_in_process(store, session_id, own, event)
     return event if session_id == event.session_id else event.replace(session_id=session_id)
 
@@ -92,7 +87,7 @@ def is_news(event: Event, known: Agent | None, agent: Agent, now: float) -> bool
 
 def whereabouts(directory: str, project: str | None) -> dict[str, str | None]:
     if found := checkout.git_directory(directory):
-        branch = checkout.current_branch(found[0])
+        branch = checkout.branch_in(found[1])
         return {"worktree": encodable(found[0]), "branch": branch and encodable(branch)}
     is_inside = project and f"{os.path.realpath(directory)}{os.sep}".startswith(project + os.sep)
     return {"worktree": project if is_inside else None, "branch": None}
@@ -130,7 +125,6 @@ def _with_own_session(
     )
     if not (asks_client or self_named):
         return agent
-    from agentstate.agents import newcomers, teams
 
     if asks_client:
         agent = teams.recognise(agent, event, roster)
@@ -142,8 +136,7 @@ def _with_own_session(
 def _task(agent: Agent, event: Event) -> str | None:
     if not event.prompt:
         return agent.task
-    has_substance = load("agentstate.agents.words:has_substance")
-    is_new = not agent.task or has_substance(event.prompt, is_answer=agent.needs == "reply")
+    is_new = not agent.task or words.has_substance(event.prompt, is_answer=agent.needs == "reply")
     return brief(event.prompt) if is_new else agent.task
 
 

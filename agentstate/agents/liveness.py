@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 
-from agentstate.agents import handles, hints, presence, processes, registry
-from agentstate.base.lazy import load
+from agentstate.agents import handles, hints, presence, processes, registry, turns
 from agentstate.events import Agent, Hint, Roster
 from agentstate.git.checkout import current_branch
 from agentstate.store.connection import Store
@@ -96,8 +95,7 @@ class Observer:
         if self._is_gone(agent):
             return presence.with_status(agent, "ended", self._now)
         if agent.stopped_by:
-            obstacle = load("agentstate.agents.turns:obstacle")
-            agent = agent.replace(stopped_by=obstacle(self._store, agent, self._now))
+            agent = agent.replace(stopped_by=turns.obstacle(self._store, agent, self._now))
         hint = self._hint(agent)
         if hint.status == "idle" and self._was_interrupted(agent, hint):
             if agent.agent_id:

@@ -1,7 +1,7 @@
 """Keeping a feed from flooding an agent."""
 
 from agentstate.base.times import DAY
-from agentstate.broadcasts import deliveries, inbox
+from agentstate.broadcasts import deliveries, inbox, publishing
 from agentstate.store.connection import Store
 
 FRAMING_BYTES = 100
@@ -51,11 +51,11 @@ def weigh(
     cut, last = told or bool(left_out), inbox.last_serial(store)
     deliveries.update_inbox(store, key, feed_bytes=used, feed_cut=cut, weighed=last)
     if left_out and not told:
-        from agentstate.broadcasts.publishing import notify
-
         channel = store.value("SELECT channel FROM broadcasts WHERE id = ?", left_out[0][0])
         text = (
             f"The feed has more than fits here ({len(left_out)} left out, and later additions may"
             " be too). To see it all, run: agentstate list"
         )
-        notify(store, [key], f"{text} --channel {channel}" if channel else text, now + DAY, now)
+        publishing.notify(
+            store, [key], f"{text} --channel {channel}" if channel else text, now + DAY, now
+        )

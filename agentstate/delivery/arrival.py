@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from agentstate.agents import registry
+from agentstate.agents import liveness, registry, teams
 from agentstate.base.text import first_few, safe_name
 from agentstate.base.times import DAY
-from agentstate.broadcasts import addressing, audience, deliveries, hold_copy, inbox
+from agentstate.broadcasts import addressing, audience, deliveries, hold_copy, inbox, publishing
 from agentstate.broadcasts.columns import EXCEPT, lines
 from agentstate.events import Agent, Roster
 from agentstate.store.connection import Store
@@ -85,8 +85,6 @@ def _inherit(store: Store, agent: Agent, old: str, host: str, now: float) -> Non
 
 
 def _greet(store: Store, agent: Agent, roster: Roster, now: float) -> None:
-    from agentstate.agents import liveness, teams
-    from agentstate.broadcasts import publishing
 
     liveness.reap(store, roster, now)
     peers = teams.welcome(store, agent, roster, now)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from agentstate.base.hints import Iterable
 from agentstate.base.times import DAY
+from agentstate.broadcasts import publishing
 from agentstate.store.connection import Store
 
 
@@ -31,8 +32,7 @@ def record(store: Store, key: str, subjects: Iterable[str], now: float) -> None:
 
 def send(store: Store, key: str, subject: str, text: str, now: float, life: float = DAY) -> None:
     """Queue a line for the agent's next delivery. It wakes nobody."""
-    from agentstate.broadcasts.publishing import notify
 
     with store.write():
         record(store, key, [subject], now)
-        notify(store, [key], text, now + life, now)
+        publishing.notify(store, [key], text, now + life, now)

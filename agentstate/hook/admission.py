@@ -7,7 +7,7 @@ from agentstate.base.errors import StoreBusyError, StoreError
 from agentstate.base.lazy import load
 from agentstate.calls import life, table
 from agentstate.calls.describing import describe
-from agentstate.hook import recording
+from agentstate.hook import reach, recording, stops
 from agentstate.hook.context import Contribution, Hook
 
 
@@ -18,7 +18,6 @@ def admit(hook: Hook) -> Hook:
         hook = hook.replace(admitted=_proposed(hook))
     if not (hook.findings or may_need_lock or may_race):
         return _recorded(hook) if hook.event.name == events.PRE_TOOL else hook
-    from agentstate.hook import stops
 
     hook, locks = stops.locks_needed(hook) if may_need_lock else (hook, {})
     try:
@@ -76,7 +75,7 @@ def _proposed(hook: Hook) -> table.Call:
     with_text = hook.settings.records_activity
     call = describe(hook.calls[-1], hook.caller, hook.event.cwd, hook.now, with_text=with_text)
     if call.may_write and hook.judged:
-        call = load("agentstate.hook.reach:located")(call, hook.judged[-1])
+        call = reach.located(call, hook.judged[-1])
     return call
 
 

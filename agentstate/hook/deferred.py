@@ -7,6 +7,7 @@ import os
 import time
 
 from agentstate import events
+from agentstate.base import log
 from agentstate.base.errors import StoreError
 from agentstate.base.files import DEFERRED, read_bytes, remove, write_atomically
 from agentstate.base.hints import Any, Callable, Mapping
@@ -135,8 +136,6 @@ def _apply(store: Store, path: str, apply: Callable[[Store, Waiting], None]) -> 
     except StoreError:
         raise
     except Exception as error:  # noqa: BLE001 - one bad file must not hold up those behind it.
-        from agentstate.base import log
-
         log.record(store.home, "replaying", error)
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 
 from agentstate import clients, events
-from agentstate.agents import caller, registry
+from agentstate.agents import caller, newcomers, presence, registry
 from agentstate.base.errors import StoreBusyError, StoreError
 from agentstate.base.files import DEFERRED, names_in
-from agentstate.base.lazy import load
 from agentstate.calls import life
 from agentstate.calls.table import Call
 from agentstate.hook import deferred, table
@@ -85,11 +84,9 @@ def _meet_caller(hook: Hook) -> Hook:
     event = caller.in_its_session(store, hook.event, roster)
     known = registry.get(store, event.agent_id or event.session_id)
     agent = caller.identify(store, event, known, roster, with_task=with_task)
-    if known is None and not load("agentstate.agents.newcomers:is_recipient")(store, event, roster):
+    if known is None and not newcomers.is_recipient(store, event, roster):
         return hook.replace(event=event.replace(caller=agent))
     if has_changed := caller.is_news(event, known, agent, hook.now):
-        from agentstate.agents import presence
-
         with store.write():
             if (latest := registry.get(store, agent.key)) != known:
                 known = latest

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from agentstate import events
+from agentstate.agents import registry
 from agentstate.base.hints import Sequence
-from agentstate.base.lazy import load
 from agentstate.base.text import first_few, one_line
-from agentstate.calls import table
+from agentstate.broadcasts import publishing
+from agentstate.calls import observing, table
 from agentstate.guards import changed_files
 from agentstate.guards.changed_files import ChangedFile
 from agentstate.guards.context import CallContext
@@ -52,8 +53,7 @@ def _unexplained(
     if all(command_only_reads(each.words) for each in unjudged):
         return []
     known = {write.path for write in judged}
-    in_progress = load("agentstate.calls.observing:in_progress")(store)
-    others = [*table.ended_since(store, started_at), *in_progress]
+    others = [*table.ended_since(store, started_at), *observing.in_progress(store)]
     others = [call for call in others if call.may_write and call.state != table.REFUSED]
     known.update(path for call in others for path in call.named)
     parents = {path.rpartition("/")[0] for path in known}
@@ -85,8 +85,6 @@ def _listed(changed: Sequence[ChangedFile], context: CallContext) -> str:
 
 
 def _tell_holders(changed: Sequence[ChangedFile], context: CallContext) -> None:
-    from agentstate.agents import registry
-    from agentstate.broadcasts.publishing import notify
 
     for claim in dict.fromkeys(each.claim for each in changed if each.claim):
         if claim.holder:
@@ -96,4 +94,6 @@ def _tell_holders(changed: Sequence[ChangedFile], context: CallContext) -> None:
                 f" {_listed(theirs, context)}. Nothing was reverted; read again before you edit."
             )
             with context.store.write():
-                notify(context.store, [claim.holder], text, claim.expires_at, context.now)
+                publishing.notify(
+                    context.store, [claim.holder], text, claim.expires_at, context.now
+                )

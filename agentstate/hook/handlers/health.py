@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate import clients
+from agentstate.base.files import read_bytes
 from agentstate.hook.context import Contribution, Hook
 
 _SHOWN = 3
@@ -24,7 +25,6 @@ def warn(hook: Hook) -> Contribution | None:
 
 def _was_installed(hook: Hook) -> bool:
     """`install` leaves its launcher in the home, and its hooks in the client's settings."""
-    from agentstate.base.files import read_bytes
     from agentstate.clients import setup
 
     project, client = hook.caller.project or hook.event.cwd, setup.load(hook.client.NAME)
