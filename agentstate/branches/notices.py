@@ -11,7 +11,7 @@ from agentstate.agents import registry
 from agentstate.base.hints import Sequence
 from agentstate.base.text import count, one_line, shell_line
 from agentstate.base.times import DAY
-from agentstate.branches import news, tables
+from agentstate.branches import tables
 from agentstate.branches.tables import CONFLICT, MIGRATION, NAME, TRUNK, UNKNOWN, BoardRow, Hazard
 from agentstate.delivery import mentions
 from agentstate.events import Agent
@@ -30,15 +30,20 @@ SKIPPED = (
 """The names, in lower case, of files that everyone touches."""
 
 
-def tell(store: Store, agent: Agent, skipped: Sequence[str], now: float) -> None:
-    """Send one message on all that is new to the agent, unless it had one lately."""
-    with store.write():
-        sentences: list[str] = []
-        for worktree, repository, news_at in news.unheard(store, agent, now):
-            sentences += _news(store, agent, worktree, repository, skipped, now)
-            mentions.record(store, agent.key, [f"{news.LAST_MESSAGE} {worktree}"], news_at)
-        if sentences:
-            mentions.send(store, agent.key, news.LAST_MESSAGE, "\n".join(sentences), now)
+def tell(
+    store: Store,
+    agent: Agent,
+    unheard: Sequence[tuple[str, str, float]],
+    skipped: Sequence[str],
+    now: float,
+) -> None:
+    """Send one message on all that is new to the agent. The caller holds the write lock."""
+    sentences: list[str] = []
+    for worktree, repository, news_at in unheard:
+        sentences += _news(store, agent, worktree, repository, skipped, now)
+        mentions.record(store, agent.key, [f"branches {worktree}"], news_at)
+    if sentences:
+        mentions.send(store, agent.key, "branches", "\n".join(sentences), now)
 
 
 def _news(

@@ -31,6 +31,7 @@ from agentstate.sandbox import drop_box
 ANY: tuple[str, ...] = ()
 MID_TURN = "mid-turn"
 """Stands for the event that carries messages to a working agent, which differs by client."""
+_BETWEEN_BRANCH_NOTICES = 600
 _OF_TAKEN_PORT = (" in use", "addrinuse", "already allocated", "already running on port")
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
 
@@ -147,12 +148,23 @@ def _touches_claim(hook: Hook) -> bool:
     return any(finding.rule_id.startswith("CLAIMED") for finding in hook.ruling.findings)
 
 
-def _has_branch_news(hook: Hook) -> object:
-    """The merges follow the reply, so a step only reads what they have stored by then."""
-    is_on = hook.standing.is_recipient and hook.settings.overlaps_enabled
-    if not (is_on and hook.store.value("SELECT 1 FROM branch_states WHERE news_at")):
-        return False
-    return load("agentstate.branches.news:unheard")(hook.store, hook.caller, hook.now)
+def branch_news(hook: Hook) -> list[tuple[str, str, float]]:
+    """Each worktree with news that the agent is in or has changed, with its repository and time.
+
+    The merges follow the reply, so this query of what `branches.notices` has recorded is all that
+    they cost a step.
+    """
+    if not (hook.standing.is_recipient and hook.settings.overlaps_enabled):
+        return []
+    told_at = "SELECT ifnull(max(told_at), 0) FROM mentions WHERE agent = ?1 AND subject ="
+    return hook.store.rows(
+        "SELECT worktree, repository, news_at FROM branch_states"
+        f" WHERE ({told_at} 'branches') <= ?3 AND news_at > ({told_at} 'branches ' || worktree)"
+        " AND worktree IN (SELECT ?2 UNION SELECT checkout FROM edits WHERE agent = ?1)",
+        hook.caller.key,
+        hook.caller.worktree,
+        hook.now - _BETWEEN_BRANCH_NOTICES,
+    )
 
 
 def _may_be_sandboxed(hook: Hook) -> bool:
@@ -233,7 +245,7 @@ DELIVER = (
     Handler("journal", (PROMPT, MID_TURN, STOP), "journal:show_warnings", _has_warnings),
     Handler("branch", (*STARTS, PROMPT, MID_TURN), "branch:tell", _has_moved),
     Handler("after-call", (*AFTER_CALL, MID_TURN), "after_call:check", _ran_script),
-    Handler("branches", (PROMPT, MID_TURN), "branches:tell", _has_branch_news),
+    Handler("branches", (PROMPT, MID_TURN), "branches:tell", branch_news),
     Handler("stand-ins", (*AFTER_CALL, MID_TURN), "stand_ins:log_notes", _may_have_notes),
     Handler("ports", (*AFTER_CALL, MID_TURN), "ports:tell", _may_concern_ports),
     Handler("woken", (PROMPT, STOP), "questions:follow_woken_turn", _was_woken),
