@@ -8,10 +8,10 @@ from agentstate.api.service import reader, text
 from agentstate.base.record import Record
 from agentstate.base.times import iso, parse_ttl
 from agentstate.broadcasts import audience, inbox, messages
-from agentstate.calls.table import WAITING
+from agentstate.calls.table import PROCESS, WAITING
 from agentstate.delivery.receipts import READ, Receipt
 from agentstate.events import Agent
-from agentstate.guards.gate import PROCESS, held_calls, unguarded
+from agentstate.guards.gate import held_calls, unguarded
 from agentstate.relay import clearance, handover, peers
 from agentstate.store.connection import Store
 

@@ -21,6 +21,8 @@ REFUSED: Final = "refused"
 """It never began."""
 INTERRUPTED: Final = "interrupted"
 """It ended with no report, so any part of it may have run."""
+PROCESS = "process"
+"""The tool of a call that is not on record, and stands for a process. Its id is the pid."""
 MOST_KEPT = 200
 """How many of an agent's ended calls stay on record."""
 

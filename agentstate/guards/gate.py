@@ -12,9 +12,6 @@ from agentstate.guards.holds import held_by
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
-PROCESS = "process"
-"""The tool of a call that stands for a process. Its id is the pid."""
-
 
 def held_calls(
     store: Store, settings: Settings, broadcast_id: str, now: float
@@ -25,7 +22,10 @@ def held_calls(
         return []
 
     def is_held(agent: Agent, call: Call) -> bool:
-        if broadcast_id in holds_on(store, settings, agent, call, now):
+        return broadcast_id in holds_on(store, settings, agent, call, now)
+
+    def may_be_held(agent: Agent, call: Call) -> bool:
+        if is_held(agent, call):
             return True
         if call.started_at >= since or not (call.partial or MASK in call.command):
             return False
@@ -34,14 +34,10 @@ def held_calls(
         return any(id == broadcast_id and _may_hide(call, rule, context) for id, rule in rules)
 
     made = ((registry.get(store, call.agent), call) for call in observing.in_progress(store))
-    found = [(agent, call) for agent, call in made if agent and is_held(agent, call)]
+    found = [(agent, call) for agent, call in made if agent and may_be_held(agent, call)]
     # Processes are read last, since a call that has ended meanwhile may have left one.
-    left: list[tuple[Agent, Call]] = load("agentstate.guards.held_processes:find")(
-        store,
-        lambda agent, call: broadcast_id in holds_on(store, settings, agent, call, now),
-        {call.number for _, call in found},
-    )
-    return found + left
+    find = load("agentstate.guards.held_processes:find")
+    return [*found, *find(store, is_held, {call.number for _, call in found})]
 
 
 def unguarded(store: Store, settings: Settings, broadcast_id: str, now: float) -> list[Agent]:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Container
 
 from agentstate.base.text import encodable
-from agentstate.calls.table import Call
+from agentstate.calls.table import PROCESS, Call
 from agentstate.events import Agent
-from agentstate.guards.gate import PROCESS
 from agentstate.processes import programs, running
 from agentstate.processes.owners import Owner, Ownership
 from agentstate.processes.table import Process, ProcessTable
@@ -32,10 +31,8 @@ def find(
             return
         own = _as_call(process, agent)
         if holds(agent, own):
-            found[owner.job] = (
-                agent,
-                own.replace(summary=running.command_of(process, owner, owners)),
-            )
+            summary = running.command_of(process, owner, owners)
+            found[owner.job] = agent, own.replace(summary=summary)
         elif origin := next((call for call in calls if holds(agent, call)), None):
             found[owner.job] = agent, own.replace(summary=origin.summary)
 
