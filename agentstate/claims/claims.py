@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 
 from agentstate.agents import registry
-from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.record import Record
 from agentstate.base.text import one_line
 from agentstate.base.times import span
 from agentstate.events import Agent
+from agentstate.paths import patterns
 from agentstate.store.connection import PRUNE_STEP, Store
-
-if TYPE_CHECKING:
-    from agentstate.paths.patterns import PathPattern
 
 
 class Claim(Record):
@@ -102,13 +99,11 @@ def lineage(store: Store, agent: Agent) -> set[str]:
     return keys
 
 
-def matcher(base: str, glob: str) -> PathPattern:
+def matcher(base: str, glob: str) -> patterns.PathPattern:
     """The files that a claimed pattern covers. A plain last name may be a directory's."""
-    from agentstate.paths.patterns import PathPattern
-
     last = glob.rpartition("/")[2]
     may_be_directory = last and not ("*" in last or "?" in last or os.path.splitext(last)[1])
-    return PathPattern(glob, root=base, contents=bool(may_be_directory))
+    return patterns.PathPattern(glob, root=base, contents=bool(may_be_directory))
 
 
 def prune(store: Store, before: float) -> None:

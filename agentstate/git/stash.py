@@ -7,6 +7,7 @@ import os
 from agentstate.base.files import read_bytes
 from agentstate.base.hints import Iterator
 from agentstate.base.record import Record
+from agentstate.git import run
 from agentstate.git.checkout import shared_file
 
 _MAX_LOG_BYTES = 16 << 20
@@ -40,11 +41,9 @@ def _from_file(directory: str) -> Iterator[tuple[str, int, str]]:
 
 
 def _from_git(directory: str) -> Iterator[tuple[str, int, str]]:
-    from agentstate.git.run import Git, GitError, fields
-
     try:
-        log = Git(directory, os.environ).run("stash", "list", "-z", "--format=%H %ct %gs")
-    except GitError:
+        log = run.Git(directory, os.environ).run("stash", "list", "-z", "--format=%H %ct %gs")
+    except run.GitError:
         return  # The guards ask about a git that fails when they need it themselves.
-    for commit, made_at, message in (entry.split(" ", 2) for entry in fields(log)):
+    for commit, made_at, message in (entry.split(" ", 2) for entry in run.fields(log)):
         yield commit, int(made_at), message

@@ -7,19 +7,16 @@ import os
 
 from agentstate.base.errors import AgentStateError
 from agentstate.base.files import read_bytes, write_atomically
-from agentstate.base.hints import TYPE_CHECKING, Iterator, Sequence
-from agentstate.base.lazy import load
+from agentstate.base.hints import Iterator, Sequence
 from agentstate.base.record import Record
 from agentstate.broadcasts import holds
 from agentstate.claims import claims
+from agentstate.git import status
 from agentstate.git.checkout import top_of
-from agentstate.guards import markers
+from agentstate.guards import block, markers
 from agentstate.guards.context import CallContext
+from agentstate.paths import patterns
 from agentstate.paths.disk import BULK, FILE, FOLDER, LITTER, Write, entries_of, relative
-
-if TYPE_CHECKING:
-    from agentstate.paths.patterns import PathPattern
-
 
 MAX_ENTRIES = 5000
 """The search for changes reads this many entries, nearest first, and then asks git."""
@@ -74,16 +71,16 @@ def _protected(
         directories = (top, *_marked_directories(top, context))
         for marker in dict.fromkeys(m for each in directories for m in on_disk.governing(each)):
             root = max(marker.directory, top, key=len)
-            patterns = [_pattern("**", root)]
+            wanted = [patterns.PathPattern("**", root=root)]
             if marker.mode == markers.BLOCKED:
                 globs = (*markers.NAMES, *(glob.pattern for glob, _ in marker.patterns))
-                patterns = [_pattern(glob, marker.directory) for glob in globs]
-            if marker.mode != markers.FOREIGN and (changes := search.changes(*patterns, top=root)):
+                wanted = [patterns.PathPattern(glob, root=marker.directory) for glob in globs]
+            if marker.mode != markers.FOREIGN and (changes := search.changes(*wanted, top=root)):
                 yield from _refused(context, changes)
 
 
 def _refused(context: CallContext, changes: list[ChangedFile]) -> Iterator[ChangedFile]:
-    rules = load("agentstate.guards.block:BlockRules")(context)
+    rules = block.BlockRules(context)
     for each in changes:
         if finding := rules.objection(Write(each.path, FOLDER if each.is_folder else FILE)):
             why = f"protected by {context.shown(finding.source)}" if finding.source else "protected"
@@ -95,15 +92,10 @@ def _held(context: CallContext, tops: list[str], search: _ChangeFinder) -> Itera
     for broadcast_id, rule in rules:
         kind, glob = holds.split(rule)
         for top in tops if kind == "path" else ():
-            pattern = _pattern(context.settings.expand(glob).removeprefix(top), top, contents=True)
+            inside = context.settings.expand(glob).removeprefix(top)
+            pattern = patterns.PathPattern(inside, root=top, contents=True)
             why = f"held by broadcast {broadcast_id}"
             yield from (each.replace(why=why) for each in search.changes(pattern))
-
-
-def _pattern(glob: str, root: str, *, contents: bool = False) -> PathPattern:
-    from agentstate.paths.patterns import PathPattern
-
-    return PathPattern(glob, root=root, contents=contents)
 
 
 def _marked_directories(top: str, context: CallContext) -> list[str]:
@@ -159,10 +151,10 @@ class _ChangeFinder:
         self._context, self._since, self._left = context, since_ns, MAX_ENTRIES
         self._uncommitted: dict[str, list[str]] = {}
 
-    def changes(self, *patterns: PathPattern, top: str = "") -> list[ChangedFile]:
-        top = top or patterns[0].root
+    def changes(self, *wanted: patterns.PathPattern, top: str = "") -> list[ChangedFile]:
+        top = top or wanted[0].root
         if not os.path.isdir(top):
-            return self._change(top) if patterns[0].matches(top) else []
+            return self._change(top) if wanted[0].matches(top) else []
         found: list[ChangedFile] = []
         queue = [top]
         for directory in queue:
@@ -173,25 +165,25 @@ class _ChangeFinder:
             here = []
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    if any(pattern.reaches(entry.path) for pattern in patterns):
+                    if any(pattern.reaches(entry.path) for pattern in wanted):
                         queue.append(entry.path)
-                elif any(pattern.matches(entry.path) for pattern in patterns):
+                elif any(pattern.matches(entry.path) for pattern in wanted):
                     here += self._change(entry.path)
-            is_covered = any(pattern.covers(directory) for pattern in patterns)
+            is_covered = any(pattern.covers(directory) for pattern in wanted)
             found += here or (self._removal(directory) if is_covered else ())
-        return found if self._left > 0 else [*found, *self._known_to_git(top, patterns)]
+        return found if self._left > 0 else [*found, *self._known_to_git(top, wanted)]
 
     def _known_to_git(
-        self, directory: str, patterns: Sequence[PathPattern]
+        self, directory: str, wanted: Sequence[patterns.PathPattern]
     ) -> Iterator[ChangedFile]:
         if (top := top_of(directory)) and top not in self._uncommitted:
             try:
-                files = load("agentstate.git.status:status")(self._context.git(top))
+                files = status.status(self._context.git(top))
             except AgentStateError:
                 files = []  # The journal tells the person of a git that fails.
             self._uncommitted[top] = [f"{top}/{each.path}" for each in files]
         for path in self._uncommitted.get(top or "", ()):
-            if not path.endswith("/") and any(pattern.matches(path) for pattern in patterns):
+            if not path.endswith("/") and any(pattern.matches(path) for pattern in wanted):
                 is_there = os.path.lexists(path)
                 yield from self._change(path) if is_there else self._removal(os.path.dirname(path))
 

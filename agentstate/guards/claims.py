@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentstate.agents import liveness
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterator, Sequence
 from agentstate.claims import claims
@@ -20,8 +21,6 @@ def judge(context: CallContext) -> Iterator[Finding]:
         store = context.store
         if not (live := claims.live(store, context.now)) or not (context.writes or context.impact):
             return
-        from agentstate.agents import liveness
-
         shared = claims.lineage(store, context.caller)
         others = [claim for claim in live if claim.holder not in shared]
         checkouts = context.writes_by_checkout(context.writes) if others else {}

@@ -10,9 +10,9 @@ from agentstate.base.text import shell_line
 from agentstate.git.checkout import top_of
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, LOW, Finding
+from agentstate.locks import locks
 
 if TYPE_CHECKING:
-    from agentstate.locks.locks import Lock
     from agentstate.shell.script import Command
 
 
@@ -37,8 +37,6 @@ def judge(context: CallContext) -> Iterator[Finding]:
             )
             yield Finding("LOCK-BACKGROUND", HIGH, message, source=name)
         elif context.is_dry_run:
-            from agentstate.locks import locks
-
             if found := locks.obstacle_to_agent(context.store, name, context.caller):
                 yield taken(found, context, wanted)
             else:
@@ -82,7 +80,7 @@ def _matching(context: CallContext, prefix: str) -> Iterator[Command]:
             yield command
 
 
-def taken(obstacle: Lock, context: CallContext, wanted: dict[str, Command]) -> Finding:
+def taken(obstacle: locks.Lock, context: CallContext, wanted: dict[str, Command]) -> Finding:
     message = (
         f"This must wait, because {obstacle.describe(context.now)}. You will be told when it is"
         f" free. Do other work until then, or {_queueing(context, wanted)}"

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base import choices, jsonc
 from agentstate.base.files import read_text
 from agentstate.base.hints import TYPE_CHECKING, Any, Iterator, Sequence
 from agentstate.base.record import Record
 from agentstate.base.text import matches_name
 from agentstate.git.checkout import project_of
+from agentstate.paths import patterns
 from agentstate.paths.disk import relative
 
 if TYPE_CHECKING:
@@ -69,8 +71,6 @@ def read(path: str) -> Marker:
 def parse(path: str, text: str) -> Marker:
     if not text.strip():
         return Marker(path)
-    from agentstate.base import jsonc
-
     try:
         data = jsonc.load(text.lstrip("\ufeff"))
     except ValueError as error:
@@ -126,12 +126,9 @@ def _marker(path: str, data: Any) -> Marker:
 
 
 def _patterns(key: str, entries: Any, faults: list[str]) -> tuple[tuple[PathPattern, str], ...]:
-    from agentstate.base import choices
-    from agentstate.paths.patterns import PathPattern
-
     if not isinstance(entries, (list, str)):
         raise ValueError(f"`{key}` must be a list of patterns")
-    patterns: list[tuple[PathPattern, str]] = []
+    found: list[tuple[PathPattern, str]] = []
     for number, entry in enumerate([entries] if isinstance(entries, str) else entries, 1):
         fields = _folded(entry) if isinstance(entry, dict) else {"pattern": entry}
         pattern, guide = fields.get("pattern"), fields.get("guide")
@@ -143,8 +140,8 @@ def _patterns(key: str, entries: Any, faults: list[str]) -> tuple[tuple[PathPatt
         except ValueError as error:
             faults.append(f"entry {number} of `{key}` is taken literally, since {error}")
         advice = guide.strip() if isinstance(guide, str) else ""
-        patterns += ((PathPattern(glob), advice) for glob in dict.fromkeys(globs) if glob)
-    return tuple(patterns)
+        found += ((patterns.PathPattern(glob), advice) for glob in dict.fromkeys(globs) if glob)
+    return tuple(found)
 
 
 def _folded(data: dict[str, Any]) -> dict[str, Any]:

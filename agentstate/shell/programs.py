@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping
+from agentstate.git import checkout
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import GNU_ON_MACOS
 from agentstate.shell.script import GAP, Command, locate
@@ -136,9 +137,7 @@ def _git(command: Command, shell: Shell) -> str | None:
         return "HEAD"
     if command.arguments != ("rev-parse", "--show-toplevel") or GAP in command.cwd:
         return None
-    from agentstate.git.checkout import top_of
-
-    return top_of(command.cwd)
+    return checkout.top_of(command.cwd)
 
 
 def _of_path(change: Callable[[str, str], str]) -> Callable[[Command, Shell], str | None]:

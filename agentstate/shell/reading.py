@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from agentstate.base.errors import LimitError
 from agentstate.base.hints import Callable, Sequence
+from agentstate.shell import syntax
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import ONLY_READ, READING_CMDLETS
 
@@ -36,10 +37,8 @@ def only_reads(text: str, shell: str = "sh") -> bool:
         text = text.replace("\\", "/")
     if not any(mark in text for mark in (*_QUOTING, "<<")):
         return _all_read(text, str, cmdlets)
-    from agentstate.shell.syntax import outlines
-
     try:
-        texts, unquoted = outlines(text, _UNKNOWN)
+        texts, unquoted = syntax.outlines(text, _UNKNOWN)
     except LimitError:
         return False
     return bool(texts) and all(_all_read(each, unquoted, cmdlets) for each in texts)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base.hints import Callable, Iterable
+from agentstate.paths import patterns
 from agentstate.paths.disk import MAX_PATH_CHARS, Disk
 from agentstate.shell.script import GAP, GapSource, LimitError, Steps
 from agentstate.shell.state import Shell
@@ -158,9 +159,7 @@ def _edited(value: str, operator: str, argument: str) -> str | None:
         return value.replace(old, new, -1 if doubled else 1)
     if operator not in "%#":
         return None
-    from agentstate.paths.patterns import Wildcard
-
-    wildcard = Wildcard(argument)
+    wildcard = patterns.Wildcard(argument)
     for length in sorted(range(len(value) + 1), reverse=doubled):
         cut = length if operator == "#" else len(value) - length
         removed, kept = (value[:cut], value[cut:])[:: 1 if operator == "#" else -1]
@@ -270,8 +269,6 @@ def expand_names(
     """The existing paths that match, spelled as the shell would."""
     if len(pattern) > MAX_PATH_CHARS:
         raise LimitError(f"it has a pattern of more than {MAX_PATH_CHARS:,} characters")
-    from agentstate.paths.patterns import Wildcard
-
     found = [""]
     names = pattern.split("/")
     for position, name in enumerate(names, 1):
@@ -282,7 +279,7 @@ def expand_names(
         if globstar and slash and name in ("**", "***"):
             found = [each for start in found for each in _directories(start, cwd, disk, steps)]
             continue
-        wildcard, starts, found = Wildcard(name), found, []
+        wildcard, starts, found = patterns.Wildcard(name), found, []
         for start in starts:
             listing = disk.listing(os.path.join(cwd, start))
             steps.spend(len(listing) // 16)

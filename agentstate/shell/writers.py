@@ -12,7 +12,10 @@ import sys
 from agentstate.base.files import read_bytes
 from agentstate.base.hints import Callable, Iterable, Iterator
 from agentstate.base.record import Record
+from agentstate.git import checkout
+from agentstate.paths import patterns
 from agentstate.paths.disk import FILE, FOLDER, TREE, Disk
+from agentstate.shell import sql
 from agentstate.shell.options import Options
 from agentstate.shell.program_names import ABBREVIATING
 from agentstate.shell.script import GAP, Command, locate
@@ -304,8 +307,6 @@ def keygen(run: ProgramRun) -> Iterator[Target]:
 
 
 def sqlite(run: ProgramRun) -> Iterator[Target]:
-    from agentstate.shell import sql
-
     given = [*run.options.values("-c -s"), *run.operands[1:]] or [run.command.stdin]
     writes_database, files = sql.effects([*run.options.values("-cmd"), *given])
     yield from map(Target, files)
@@ -418,18 +419,15 @@ def pathspecs(run: ProgramRun) -> Iterator[Target]:
     """git matches a quoted `*.lock` itself, at any depth."""
     for word in run.operands:
         if word.startswith((":/", ":(top)")) and GAP not in run.command.cwd:
-            from agentstate.git.checkout import top_of
-
             name = word.removeprefix(":/").removeprefix(":(top)")
-            start = os.path.relpath(top_of(run.command.cwd) or "/", run.command.cwd)
+            start = os.path.relpath(checkout.top_of(run.command.cwd) or "/", run.command.cwd)
             word = os.path.normpath(os.path.join(start, name))
         word = word.removeprefix(":(glob)").removeprefix(":(literal)")
         if "*" not in word or GAP in run.path(word) or len(word) > 4096:
             yield Target(word, TREE, follow=False)
             continue
-        from agentstate.paths.patterns import Wildcard
-
-        wildcard, top = Wildcard(word.removeprefix("./")), os.path.join(run.command.cwd, "")
+        wildcard = patterns.Wildcard(word.removeprefix("./"))
+        top = os.path.join(run.command.cwd, "")
         for path, is_directory in run.disk.below(top):
             if not is_directory and wildcard.matches(path[len(top) :]):
                 yield Target(path, follow=False)

@@ -10,6 +10,7 @@ from agentstate.base.files import cached
 from agentstate.base.hints import Any, Iterable, Iterator, Mapping
 from agentstate.guards.context import CallContext
 from agentstate.settings import Settings
+from agentstate.shell import prefixes
 
 OPT_IN = ("secrets", "checks")
 """`install --guards` turns on all the others."""
@@ -84,13 +85,11 @@ def _stem(program: str) -> str:
 
 
 def _keys_of_rule(record: Mapping[str, Any]) -> Iterator[str]:
-    from agentstate.shell.prefixes import program_and_operands, programs_of, script_of
-
-    for program, *operands in map(program_and_operands, record["patterns"]):
+    for program, *operands in map(prefixes.program_and_operands, record["patterns"]):
         literal = next((word for word in operands if word.replace("-", "").isalpha()), "")
         yield _ALWAYS if "*" in program[:_KEY_LETTERS] else f"{_stem(program)} {literal}"
-    for pattern in filter(script_of, record["patterns"]):
-        yield from (f"{_stem(program)} " for program in programs_of(pattern))
+    for pattern in filter(prefixes.script_of, record["patterns"]):
+        yield from (f"{_stem(program)} " for program in prefixes.programs_of(pattern))
     if record["tools"]:
         yield "tool"
     if record["action"]:

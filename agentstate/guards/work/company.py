@@ -7,13 +7,13 @@ from contextlib import suppress
 from agentstate.agents import liveness, registry
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import Iterable, Sequence
-from agentstate.base.lazy import cached_property, load
+from agentstate.base.lazy import cached_property
 from agentstate.base.text import first_few
 from agentstate.base.times import MINUTE
 from agentstate.events import Agent
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import HIGH, Finding
-from agentstate.journal import tables
+from agentstate.journal import looks, tables
 from agentstate.journal.owners import Owners
 from agentstate.store.connection import Store
 
@@ -40,7 +40,7 @@ class Company:
         """With the disk full or the database busy, the last look at a checkout has to do."""
         if top not in self._looked_at:
             self._looked_at.add(top)
-            catch_up = load("agentstate.journal.looks:catch_up")
+            catch_up = looks.catch_up
             with suppress(OSError, StoreError):
                 catch_up(self.journal, self._context.settings, top, patience=_PATIENCE)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agentstate.agents import registry
 from agentstate.broadcasts.holds import SINCE
 from agentstate.calls import table
+from agentstate.guards import gate
 from agentstate.hook.context import Hook
 from agentstate.store import history
 
@@ -23,11 +24,9 @@ def log(hook: Hook) -> None:
 
 
 def _log(hook: Hook, call: table.Call) -> None:
-    from agentstate.guards.gate import holds_on
-
     store, agent = hook.store, registry.get(hook.store, call.agent) or hook.caller
     whole = call.replace(command=hook.whole_command(call))
-    if not (ids := holds_on(store, hook.settings, agent, whole, hook.now)):
+    if not (ids := gate.holds_on(store, hook.settings, agent, whole, hook.now)):
         return
     if call.was_asked and not call.task and hook.roster.was_refused(hook.event, call.id):
         table.correct_to_refused(store, call)
