@@ -25,6 +25,7 @@ def scratch():
         box = Sandbox(root)
         with mock.patch.dict(os.environ, box.env, clear=True), chdir(box.project):
             yield box
+            settle(box)
 
 
 def seconds(action, *arguments, **options):
