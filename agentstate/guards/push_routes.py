@@ -103,7 +103,7 @@ class Routes:
         return found
 
     def _address(self, remote: str) -> str:
-        """A remote's address, after `insteadOf`, in one spelling for https and ssh."""
+        """A remote's address, after `insteadOf`, in one spelling for https, ssh or a path."""
         url = self._setting(f"remote.{remote}.pushurl") or self._setting(f"remote.{remote}.url")
         url = url or remote
         rewrites = [
@@ -113,6 +113,8 @@ class Routes:
         ]
         url = max(rewrites)[1] if rewrites else url
         place = url.rpartition("://")[2].rpartition("@")[2].replace(":", "/")
+        if self._git and place.startswith((".", "/")):
+            place = os.path.realpath(os.path.join(self._git.top, place))
         return place.rstrip("/").removesuffix(".git").lower()
 
     def _may_redirect(self) -> bool:

@@ -153,6 +153,8 @@ def test_aliases_are_followed_for_every_guard(box, guards, repository, git):
         ("remote.origin.push=refs/heads/topic:refs/heads/main", "git push origin topic", "ask"),
         ("remote.origin.push=HEAD:topic", "git switch main && git push -f", "deny"),
         ("", "git push -f https://example.invalid/org/app main", "deny"),
+        ("remote.origin.pushurl=../bare.git", "git push -f ~/bare.git main", "deny"),
+        ("remote.origin.pushurl=../bare.git", "git push -f ~/other.git main", "allow"),
         (REWRITTEN, "git push -f gh main", "deny"),
         ("remote.fork.url=git@example.invalid:me/app.git", "git push -f fork main", "allow"),
         ("", "git subtree push --prefix src origin main", "ask"),
