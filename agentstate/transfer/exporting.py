@@ -44,6 +44,8 @@ _PRIVATE = {
     "verdicts": ("allow_id", "call_digest", "rule_digests", "allowed_until", "max_uses", "uses"),
 }
 """Columns that are neither exported nor imported: prompts, output, terminals and passes."""
+_OUTLINED = ("summary", "call", "reason")
+"""Columns that an export may outline, so that a row differs from the one that it was made from."""
 
 _ON_CONFLICT = {
     "broadcasts": "(id) DO UPDATE SET withdrawn_at = excluded.withdrawn_at,"
@@ -210,9 +212,13 @@ def _insert(store: Store, table: Table, row: dict[str, Any]) -> bool:
 def _renumber(store: Store, table: str, serial: str, row: dict[str, Any]) -> bool:
     """Free a row of a number that is taken. False if the row itself is here, under any number."""
     content = {name: value for name, value in row.items() if name != serial}
-    same = " AND ".join(f'"{name}" IS ?' for name in content) or "0"
-    if store.value(f'SELECT 1 FROM "{table}" WHERE {same} LIMIT 1', *content.values()):
-        return False
+    exact = {name: value for name, value in content.items() if name not in _OUTLINED}
+    same = " AND ".join(f'"{name}" IS ?' for name in exact) or "0"
+    query = f'SELECT {quoted(list(content)) or 1} FROM "{table}" WHERE {same}'
+    for values in store.rows(query, *exact.values()):
+        here = dict(zip(content, values, strict=True))
+        if content in (here, without_values(here)):
+            return False
     if store.value(f'SELECT 1 FROM "{table}" WHERE "{serial}" = ?', row.get(serial)):
         row[serial] = None
     return True

@@ -65,6 +65,13 @@ def test_what_is_exported_comes_back_row_for_row(box, state):
     assert (box.project / "backup.json").stat().st_mode & 0o777 == 0o600
 
 
+def test_an_export_adds_nothing_to_its_own_home_though_it_outlines_rows(box, bring, state):
+    box.sql(VERDICT, "rm -rf build")
+    box.sql("INSERT INTO history (at, kind, summary) VALUES (1, 'finished', 'All done')")
+    report = bring(box.write("b.json", exported(box.state_home)))
+    assert (report.imported, report.present) == ({}, {"decisions": 1, "log_lines": 1})
+
+
 def test_commands_locks_and_rescue_copies_are_never_exported(box, state):
     agent = box.session(inline=True)
     agent.event("UserPromptSubmit", prompt="Rename the secret project")
