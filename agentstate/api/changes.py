@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from agentstate.agents import handles, registry, turns
-from agentstate.api.files import FileService, Path
+from agentstate.api.files import FileService, Path, listed
 from agentstate.api.service import reader, text
 from agentstate.base.errors import InputError
 from agentstate.base.progress import counted
@@ -127,7 +127,8 @@ class ChangeMethods(FileService):
         plan = work.plan(agent)
         if not (plan.files or plan.obstacles):
             when = " in its latest turn" if turn else " in that time" if since else ""
-            raise InputError(f"nothing to undo: @{agent.handle} has no uncommitted change{when}")
+            what = f"uncommitted change{' there' if paths else ''}{when}"
+            raise InputError(f"nothing to undo: @{agent.handle} has no {what}")
         return plan
 
     def undo(self, plan: Undo) -> str:
@@ -178,8 +179,8 @@ class ChangeMethods(FileService):
         return Selection(keys, time.time() - seconds if seconds else 0)
 
     def _work(self, selection: Selection, paths: Iterable[Path]) -> Work:
-        places = self._places(paths)
         tops = undoing.checkouts_of(self._store, selection)
+        places = [place for path in listed(paths) for place in self._places(path, tops)]
         for place in places:
             self._checkout_of(place)
         if tops and not (tops := [top for top in tops if self._may_read(top)]):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from agentstate.api.service import Service, text
 from agentstate.base.errors import InputError
@@ -13,8 +13,13 @@ from agentstate.git.checkout import project_of, top_of
 from agentstate.guards import engine, findings
 from agentstate.guards.context import CallContext
 from agentstate.journal import looks, queue
+from agentstate.paths.disk import are_nested, relative
 
 Path = str | os.PathLike[str]
+
+
+def listed(paths: Iterable[Path]) -> list[Path]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 class FileService(Service):
@@ -31,8 +36,17 @@ class FileService(Service):
         folder, name = os.path.split(os.path.normpath(os.path.join(self._directory, spelled)))
         return spelled_on_disk(os.path.join(os.path.realpath(folder), name), {})
 
-    def _places(self, paths: Iterable[Path]) -> list[str]:
-        return list(map(self._place, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    def _places(self, path: Path, tops: Collection[str]) -> list[str]:
+        """What a path names in these checkouts.
+
+        From any other directory, a relative path means the file of that name in each of them.
+        """
+        place = self._place(path)
+        name = relative(place, top_of(self._directory) or self._place("."))
+        is_absolute = os.path.isabs(self._settings.expand(os.fspath(path)))
+        if name is None or is_absolute or any(are_nested(place, top) for top in tops):
+            return [place]
+        return [self._place(os.path.join(top, name)) for top in tops] or [place]
 
     def _checkout_of(self, place: str) -> str:
         is_link = os.path.islink(place)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from agentstate.agents import registry
-from agentstate.api.files import FileService, Path
+from agentstate.api.files import FileService, Path, listed
 from agentstate.api.service import reader, several, text
 from agentstate.base.errors import InputError
 from agentstate.base.record import Record
@@ -119,10 +119,14 @@ class RescueMethods(FileService):
             files = losses.files(store, "loss = ?", copy.id)
             files = files or archives.files_of(store, copy, self._settings.environ)
         chosen: list[LostFile] = []
-        for place in self._places(paths):
-            found = [each for each in files if relative(each.location, place) is not None]
+        tops = sorted({each.checkout for each in files})
+        for path in listed(paths):
+            places = self._places(path, tops)
+            found = [f for f in files for at in places if relative(f.location, at) is not None]
             if not found:
-                raise InputError(f"{wanted} does not have {place}: see `agentstate rescue --json`")
+                raise InputError(
+                    f"{wanted} does not have {places[0]}: see `agentstate rescue --json`"
+                )
             chosen += found
         return list(dict.fromkeys(chosen)) or files
 

@@ -181,6 +181,21 @@ def test_a_session_that_has_ended_can_be_undone_in_all_its_worktrees(box, repo, 
     assert box.state.changes(box.home / "side") == box.state.changes() == []
 
 
+def test_a_relative_path_names_the_file_in_the_sessions_own_worktree(box, repo, ann):
+    repo.sh("git worktree add -q ../side")
+    ann.edit("../side/src/x.py", "ann"), ann.edit("../side/b.py", "ann")
+    there = box.home / "side/src/x.py"
+    assert "+ann" in box.cli("diff", "@ann", "x.py", cwd=repo.top / "src").stdout
+    assert "+ann" in box.cli("diff", "@ann", "src", cwd=box.home).stdout
+    with pytest.raises(InputError, match="no uncommitted change there"):
+        box.state.plan_undo("@ann", [repo.top / "src/x.py"])
+    loss = undo(box, "@ann", paths=["src/x.py"])
+    assert [change.path for change in box.state.changes(there.parents[1])] == [
+        str(box.home / "side/b.py")
+    ]
+    assert box.state.rescue(loss, paths=["src/x.py"]).restored == (str(there),)
+
+
 def test_an_agent_may_undo_only_its_own_work_and_read_only_its_own_project(box, repo, ann, bob):
     ann.edit("a.py", "SECRET"), bob.edit("b.py")
     assert "only what is surely its own" in bob.fake.run("undo", "@ann", "-y", check=False).stderr
