@@ -25,6 +25,8 @@ _BUSY_SHARE, _CHORE_SHARE = 0.1, 0.004
 """Shares of a core: for following a database that keeps changing, and for each chore."""
 _LISTENER_DELAY = 5.0
 """Seconds within which the hook of a prompt begins to listen for an answer, if it ever does."""
+_OUTCOME_LIFE = 30.0
+"""Seconds for which an action's outcome stays. Later, it would pass for news."""
 
 
 class Board(Screen[None]):
@@ -38,6 +40,7 @@ class Board(Screen[None]):
         self.pane = Pane()
         self.shows_everything = False
         self._headline, self._outcome = Static(id="headline"), Static(id="outcome")
+        self._told_at = 0.0
         self._hints = Static(id="hints")
         self._interval, self._outdated = interval, asyncio.Event()
         self._branches: dict[str, Branch] = {}
@@ -62,10 +65,10 @@ class Board(Screen[None]):
         raise NotImplementedError
 
     def tell(self, text: str | None, *, is_warning: bool = False) -> None:
-        """Say what came of an action, until the cursor next moves."""
+        """Say what came of an action, for a while or until the cursor next moves."""
         if text:
             self._outcome.update(plain(text, AMBER if is_warning else ""))
-            self._outcome.display = True
+            self._outcome.display, self._told_at = True, time.monotonic()
             self._outdated.set()
 
     def on_panel_moved(self) -> None:
@@ -131,6 +134,8 @@ class Board(Screen[None]):
             self.set_focus(self.agents)
         self.pane.show(pages.of(self.selected, view, self._prompt(view)))
         _update(self._hints, self.hints())
+        if time.monotonic() - self._told_at > _OUTCOME_LIFE:
+            self._outcome.display = False
 
     def _prompt(self, view: View) -> Prompt | None:
         """The selected agent's, once it has been fetched from the hook that holds it."""

@@ -106,6 +106,16 @@ async def test_the_form_publishes_and_keeps_what_was_typed_after_a_mistake(box, 
 
 
 @on_a_loop
+async def test_an_outcome_goes_once_it_is_old(state, monkeypatch):
+    async with watching() as viewer:
+        await viewer.sees("No agent is running.")
+        await viewer.press("space")
+        await viewer.sees("No agent needs you.")
+        monkeypatch.setattr("agentstate.watch.board._OUTCOME_LIFE", 0)
+        await viewer.sees(without="No agent needs you.")
+
+
+@on_a_loop
 async def test_opening_an_agent_addresses_the_form_to_it(box, state):
     first, _ = box.session(inline=True), box.session(inline=True)
     async with watching() as viewer:
