@@ -45,8 +45,9 @@ def pass_gate(state: State, broadcast_id: str, limit: str | float, ignore_silent
     shown = [""]
 
     def show(progress: Progress) -> None:
-        done = f"{progress.done} of {progress.done + len(progress.awaited)} done"
-        line = f"{done}; waiting for {_obstacles(progress)}"
+        line = f"waiting for {_obstacles(progress)}"
+        if readers := progress.done + len(progress.awaited):
+            line = f"{progress.done} of {readers} done; {line}"
         if not (progress.passed or progress.ended) and line != shown[-1]:
             click.echo(line, err=True)
         shown[-1] = line

@@ -42,6 +42,15 @@ def test_it_exits_3_at_the_timeout_and_bad_options_publish_nothing(box, state, w
     assert done.returncode == 3 and "gave up waiting for @project" in done.stderr
 
 
+def test_a_wait_for_a_held_call_alone_counts_no_readers(box, worker):
+    worker.event("PreToolUse", tool_use_id="t1", **PUSH)
+    result = {"tool_use_id": "t1", "tool_response": "Command running in background with ID: b7. "}
+    worker.event("PostToolBatch", tool_calls=[{**PUSH, **result}])
+    worker.stop(background_tasks=[{"id": "b7"}])
+    gate = ("--hold", "git push", "--wait", "--timeout", "0.01", "Freeze")
+    assert "\nwaiting for `" in box.cli("broadcast", *gate, check=False).stderr
+
+
 @pytest.mark.parametrize("hears_each_call", [True, False])
 def test_a_held_call_at_a_prompt_is_named_waited_for_and_logged(
     box, state, worker, hears_each_call
