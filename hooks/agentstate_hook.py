@@ -17,9 +17,8 @@ BUNDLES = {
         store.connection git.checkout config agents.caller agents.registry calls.life calls.table
         clients clients.fields sandbox.drop_box hook.budgets hook.context hook.handle hook.pipeline
         hook.recording hook.reply hook.script hook.table
-        base.masking base.times broadcasts.columns""",
-    "claude": "clients.claude clients.claude.sessions",
-    "inbox": "broadcasts.inbox brain.schedule hook.handlers.delivery hook.handlers.feed",
+        base.masking base.times broadcasts.columns broadcasts.inbox brain.schedule
+        clients.claude clients.claude.sessions hook.handlers.delivery hook.handlers.feed""",
     "prompt": "agents.turns agents.words hook.handlers.health hook.handlers.turns",
     "journal": "hook.handlers.journal journal.queue",
     "files": "journal.tables",

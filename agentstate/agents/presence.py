@@ -42,6 +42,8 @@ def record(
         agent = _locate(
             store, agent, event, roster, with_process=event.name != events.PROMPT or starts
         )
+    if known is None:  # It has seen no other branch, so it has no switch to be told of.
+        registry.update(store, agent.key, known_worktree=agent.worktree, known_branch=agent.branch)
     if event.name == events.SESSION_END:
         _end_session(store, event.session_id, event.source == "clear", now)
     elif event.name == events.STOP and event.background is not None:

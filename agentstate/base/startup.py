@@ -174,7 +174,7 @@ class _SourceFile:
         return cached or _machinery.SourceFileLoader(self.name, self.path).get_code(self.name)
 
     def lean_code(self) -> object:
-        """The same without functions' annotations and docstrings, which no hook reads."""
+        """The same without docstrings, annotations, and the imports that only those need."""
         import ast
 
         with open(self.path, "rb") as file:
@@ -182,16 +182,24 @@ class _SourceFile:
         for node in ast.walk(tree):
             if isinstance(node, ast.arg):
                 node.annotation = None
-            elif isinstance(node, ast.FunctionDef):
+            elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
                 node.returns = None
+            elif isinstance(node, ast.AnnAssign):  # A record still needs the field's name.
+                node.annotation = ast.copy_location(ast.Constant(None), node)
             elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
                 node.value.value = ""
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        for node in tree.body:
+            if isinstance(node, ast.ImportFrom):
+                node.names = [each for each in node.names if each.asname or each.name in used]
+        tree.body = [node for node in tree.body if getattr(node, "names", True)]
         return compile(tree, self.path, "exec")
 
 
 def _source_of(name: str) -> "_SourceFile | None":
     stem = _ROOT + name.replace(".", _SEPARATOR)
-    for path in (f"{stem}.py", stem + _PACKAGE_FILE):
+    paths = (f"{stem}.py", stem + _PACKAGE_FILE)
+    for path in paths if name.count(".") > 1 else reversed(paths):  # The likelier comes first.
         try:
             return _SourceFile(name, path)
         except OSError:

@@ -79,7 +79,10 @@ def reserve(store: Store, request: Request, now: float) -> Reservation | None:
         waiting = _waiting(store, request, now)
         unseen = _grouped((each.id, each.content) for each in waiting if each.is_carried)
         reminders = _grouped(_reminders(store, request, now))
-        items = _items(store, request.key, list(unseen), list(reminders), now)
+        stored = {each.id for each in waiting if each.is_stored}
+        items = _items(
+            store, request.key, {each: each in stored for each in unseen}, list(reminders), now
+        )
         token = new_id()
         text, carried = pack(
             items, len(unseen), request.budget, token, now, is_reminded=request.is_reminded
@@ -219,14 +222,18 @@ def _grouped(rows: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def _items(
-    store: Store, key: str, unseen: list[str], reminders: list[str], now: float
+    store: Store, key: str, unseen: dict[str, bool], reminders: list[str], now: float
 ) -> Iterator[Item]:
-    """Bodies are read one at a time, so that a long backlog costs no more than a short one."""
+    """Bodies are read one at a time, so that a long backlog costs no more than a short one.
+
+    `unseen` says of each id whether its delivery is stored, and so may have been sent in part.
+    """
     query = f"SELECT {', '.join(_ITEM.get(name, name) for name in Item._fields[2:])}"
     query += " FROM broadcasts b WHERE id = ?2"
-    for broadcast_id in unseen:
+    for broadcast_id, is_stored in unseen.items():
         row = store.row(query, now, broadcast_id)
-        gap = injections.first_gap(injections.pieces_of(store, key, broadcast_id), len(row[1]))
+        pieces = injections.pieces_of(store, key, broadcast_id) if is_stored else ()
+        gap = injections.first_gap(pieces, len(row[1]))
         yield Item(*(gap or (0, len(row[1]))), *row)
     for broadcast_id in reminders:
         yield Item(0, 0, *store.row(query, now, broadcast_id))

@@ -24,9 +24,10 @@ def git_directory(start: str) -> tuple[str, str] | None:
     top = os.path.realpath(start)
     while True:
         marker = os.path.join(top, ".git")
-        if os.path.isdir(marker):
+        is_there = os.access(marker, os.F_OK)  # Mostly it is not, and this raises no exception.
+        if is_there and os.path.isdir(marker):
             return top, marker
-        if os.path.isfile(marker) and (link := read(marker)).startswith("gitdir:"):
+        if is_there and (link := read(marker)).startswith("gitdir:"):
             return top, os.path.realpath(os.path.join(top, link.removeprefix("gitdir:").strip()))
         top, name = os.path.split(top)
         if not name:

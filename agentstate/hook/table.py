@@ -135,7 +135,8 @@ def _has_moved(hook: Hook) -> object:
 
 
 def _has_warnings(hook: Hook) -> object:
-    query = "SELECT 1 FROM warnings WHERE session_id IN (?, '')"
+    for_session = "SELECT 1 FROM warnings WHERE session_id ="
+    query = f"{for_session} ? UNION ALL {for_session} ''"  # `IN` would build a table.
     return hook.standing.is_recipient and hook.store.value(query, hook.caller.session_id)
 
 
@@ -154,7 +155,8 @@ def branch_news(hook: Hook) -> list[tuple[str, str, float]]:
     The merges follow the reply, so this query of what `branches.notices` has recorded is all that
     they cost a step.
     """
-    if not (hook.standing.is_recipient and hook.settings.overlaps_enabled):
+    is_on = hook.standing.is_recipient and hook.settings.overlaps_enabled
+    if not (is_on and hook.store.value("SELECT 1 FROM branch_states WHERE news_at")):
         return []
     told_at = "SELECT ifnull(max(told_at), 0) FROM mentions WHERE agent = ?1 AND subject ="
     return hook.store.rows(

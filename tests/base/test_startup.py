@@ -121,24 +121,25 @@ def test_a_bundle_is_not_needed_where_bytecode_may_not_be_written(package):
     assert not list(package.rglob("*.bundle"))
 
 
-def test_a_bundle_keeps_fields_assertions_and_line_numbers(package):
+def test_a_bundle_keeps_all_but_what_annotations_need(package):
     (package / "sample.py").write_text('''"""A module."""
-from agentstate.base.record import Record
+from agentstate.base.record import Record, freeze as freeze
+from agentstate.missing import Number
 class Pair(Record):
-    left: int
+    left: Number
     right: int = 2
     def check(self, limit: int = 1) -> None:
         """A method."""
         assert self.right < limit
 ''')
     code = """
-from agentstate.sample import Pair
+from agentstate.sample import Pair, freeze
 try:
     Pair(1).check()
 except AssertionError as error:
     print(*Pair._fields, error.__traceback__.tb_next.tb_lineno)
 """
-    assert in_a_hurry(package, code, {"sample": "sample"}) == ["left", "right", "8"]
+    assert in_a_hurry(package, code, {"sample": "sample"}) == ["left", "right", "9"]
 
 
 def test_a_module_runs_at_its_first_use_and_a_broken_one_fails_at_every_use(package):

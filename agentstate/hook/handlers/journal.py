@@ -20,6 +20,7 @@ from agentstate.journal.queue import Sighting
 from agentstate.settings import Settings
 
 _LOOKING = "agentstate.hook.handlers.looking"
+_IS_KNOWN = "SELECT 1 FROM checkouts WHERE top = ?"
 _MOST_CHECKED = 100
 """How many of a checkout's latest uncommitted files are checked round each shell call."""
 _STALE = 10.0
@@ -165,7 +166,7 @@ def _due(hook: Hook) -> dict[str, list[Call]]:
     cwd = hook.event.cwd
     if hook.event.name in (*events.STARTS, events.PROMPT) and encodable(cwd) == cwd:
         here = top_of(cwd.replace("\0", ""))
-        if here and (_is_fresh(hook) or not tables.checkout(hook.store, here)):
+        if here and (_is_fresh(hook) or not hook.store.value(_IS_KNOWN, here)):
             found.setdefault(here, [])
     return found
 
