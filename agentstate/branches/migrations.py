@@ -8,8 +8,10 @@ from agentstate.branches import code
 from agentstate.branches.scratch import Scratch
 
 _PLACE = re.compile(
-    r"migrat|alembic|db/changelog|evolutions|(?:^|/)versions/|\.sql$", re.IGNORECASE
+    r"migrat|alembic|db/changelog|evolutions|(?:^|/)versions/|(?:^|/)(?!20\d\d)[^/]*\.sql$",
+    re.IGNORECASE,
 )
+"""SQL counts in any directory, unless its name starts with a year, as a report's may."""
 _NUMBER = re.compile(r"(?:[VvMm]|Version)?(0\d{3}(?=_)|\d+(?:[._-]\d+)*)(?:$|[._-])")
 """A padded number, as Django writes it, takes no part of a name such as `0002_404_page`."""
 _PARENT = re.compile(

@@ -124,6 +124,8 @@ def test_two_migrations_with_one_number_or_one_parent(scene):
             *("shop/migrations/0003_b.py", django(("auth", "0001_x")), None),
         ),
         ("versions/3fa_a.py", alembic("9c"), "versions/3fb_b.py", alembic("3fa"), None),
+        ("reports/2024_sales.sql", "", "reports/2024_costs.sql", "", None),
+        ("schema/012_a.sql", "", "schema/012_b.sql", "", "number 12"),
         ("a/migrations/0005_a.py", "", "b/migrations/0005_b.py", "", None),
         ("migrations/2026_01_05_1_a.php", "", "migrations/2026_01_05_2_b.php", "", None),
         ("migrations/0005_a.sql", "", "migrations/0005_a.sql", "", None),
