@@ -98,6 +98,7 @@ def run() -> object:
 
 
 def main(command: Callable[[], object] = run) -> None:
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it was closed with `>&-`.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

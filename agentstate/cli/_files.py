@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from agentstate.api import Settings
 from agentstate.base.text import inert
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,7 +28,7 @@ def session_options(command: F) -> F:
 
 def shown(path: str) -> str:
     """From the current directory if it is below that, and safe to print."""
-    name = path.removeprefix(os.path.join(os.path.realpath(os.getcwd()), ""))
+    name = path.removeprefix(os.path.realpath(Settings.of_process().cwd) + os.sep)
     return inert(os.fsencode(name).decode(errors="backslashreplace").replace("\n", "\\n"))
 
 

@@ -46,7 +46,7 @@ def claim_command(
         claims = state.release(patterns) if release else state.claims()
     if claiming and not Settings.of_process().guard_claims:
         warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
-    here, now = os.path.realpath(os.getcwd()), time.time()
+    here, now = os.path.realpath(Settings.of_process().cwd), time.time()
     if as_json:
         print_json([claim_json(claim) for claim in claims])
     elif not claims:

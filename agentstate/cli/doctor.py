@@ -1,4 +1,3 @@
-import os
 import time
 from operator import attrgetter
 from textwrap import TextWrapper
@@ -30,7 +29,8 @@ def doctor_command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> in
     $ agentstate doctor --live
     $ agentstate doctor --fix --debug-hook
     """
-    context = DoctorContext(Settings.of_process(), os.getcwd())
+    settings = Settings.of_process()
+    context = DoctorContext(settings, settings.cwd)
     with working("Checking"):
         report = examine(context, fix=fix, debug_hook=debug_hook, with_live=live)
     if as_json:

@@ -22,7 +22,7 @@ from agentstate.extensions.result import Broken
 from agentstate.git.checkout import project_of, top_of
 from agentstate.install import launcher, user_files
 from agentstate.install.settings_file import Hook, SettingsFile, is_ours
-from agentstate.settings import Settings
+from agentstate.settings import Settings, working_directory
 
 SCOPES = ("user", "project", "local")
 _USUAL_DIRECTORIES = ("~/.local/bin", "~/.claude/local")
@@ -37,7 +37,7 @@ class Place:
 
     client: str = "claude"
     scope: str = "user"
-    project: str = field(default_factory=lambda: checkout_of(os.getcwd()))
+    project: str = field(default_factory=lambda: checkout_of(working_directory()))
     worker: str = field(default="", kw_only=True)
     """How its script hooks stand to the worker's mod, or "" if it has no mod."""
     declines_worker: bool = field(default=False, kw_only=True)

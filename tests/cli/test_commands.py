@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from agentstate.cli import cli
+from tests.agents.conftest import git
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,20 @@ def test_an_error_is_one_line_that_names_the_cause(box, state, arguments, cause)
     assert cause in done.stderr
     assert "\x1b" not in done.stderr
     assert state.entries() == []
+
+
+def test_commands_work_in_a_removed_worktree_and_with_no_output(box):
+    git(box.project, "init")
+    box.session(inline=True)
+    changed = box.write("new.txt", "x")
+    script = """mkdir ../gone && cd ../gone && rmdir ../gone
+        agentstate changes; agentstate claim --list; agentstate install; agentstate doctor
+        agentstate agents >&-"""
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=box.project, env=box.env, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert f"\n{changed} " in done.stdout
 
 
 def test_publishing_says_who_matches_and_until_when(box):
