@@ -13,6 +13,7 @@ from agentstate.calls import observing, table
 from agentstate.calls.table import Call
 from agentstate.git.checkout import project_of
 from agentstate.git.stash import stack
+from agentstate.journal.survey import outermost
 from agentstate.journal.tables import (
     COMMAND,
     EDIT,
@@ -74,6 +75,11 @@ class Suspects:
         ran = (call for call in calls.values() if call.may_write and _may_have_run(call))
         return sorted(ran, key=lambda call: call.started_at)
 
+    @cached_property
+    def _tops(self) -> set[str]:
+        """A command works in its checkout's submodules too."""
+        return {self._checkout.top, outermost(self._checkout.top)}
+
     def cause(self, path: str, window: Window, is_destructive: bool) -> Cause:
         top = self._checkout.top
         around = [call for call in self._calls if _overlaps(call, window)]
@@ -82,7 +88,7 @@ class Suspects:
         whole = os.path.join(top, path)
         latest = window.changed_at or _folder_changed_at(whole)
         then = [call for call in around if _ran_at(call, window.changed_at, latest)]
-        here = [call for call in then if call.is_shell and top in call.places]
+        here = [call for call in then if call.is_shell and self._tops.intersection(call.places)]
         named = [call for call in then if _names(call, whole)]
         if named := named or [call for call in here if _mentions(call, path)]:
             return _one_of(named, named=True)

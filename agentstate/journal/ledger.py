@@ -16,6 +16,7 @@ from agentstate.journal.weave import Weave, Woven
 
 _MOST_STEPS = 200
 """How many changes are remembered of a file that is followed as a whole."""
+_NOT_WRITTEN = (tables.RESTORED, tables.STAGED, tables.STASHED)
 
 
 class Ledger:
@@ -96,6 +97,24 @@ class Ledger:
         used = {change for line in woven for change in (line.born, line.by, line.died)}
         steps = " ".join(step for step in file.steps.split() if step in used)
         return self.with_weave(moved.replace(steps=steps or weave.UNSEEN), woven)
+
+    def uncommitted_again(self, clean: File, after: File) -> File | None:
+        """A file whose commits have been taken back gets the history that it had before them."""
+        where = ("checkout = ? AND path = ? AND committed", self._reader.git.top)
+        steps, wanted = list[Version](), after.content
+        for each in reversed(tables.versions(self._store, *where, tables.stored(after.path))):
+            if each.content == wanted != clean.base and each.effect not in _NOT_WRITTEN:
+                steps.insert(0, each)
+                wanted = each.before
+        if not steps or wanted != clean.base:
+            return None
+        after = after.replace(steps=" ".join(each.id for each in steps))
+        woven = self._reader.weave(clean)
+        for each in steps:
+            if woven is None or (lines := self._reader.lines(after, each.content)) is None:
+                return after
+            woven = weave.apply(woven, lines, each.id, {}).weave
+        return self.with_weave(after, woven or [])
 
     def _lost_earlier(self, file: File) -> list[LostFile]:
         """Newest first. A stash, a rescue or a hook that parks files may be bringing one back."""

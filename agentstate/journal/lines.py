@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -34,7 +35,7 @@ def split(data: bytes) -> list[bytes] | None:
 
 def essence(line: bytes) -> bytes:
     """What is left of a line whatever a formatter does to it."""
-    return line.translate(None, _LAYOUT)
+    return line.removeprefix(BOM_UTF8).translate(None, _LAYOUT)
 
 
 def resembles(line: bytes, other: bytes) -> bool:

@@ -112,10 +112,10 @@ class FileReader:
 
     def authors(self, file: File, woven: Weave | None) -> list[Version]:
         """The changes whose work a file holds."""
-        steps = file.steps.split()
-        if woven is not None and (writers := weave.authors(woven)):
+        found = self.changes(file.steps.split())
+        edits = {each.id for each in found if each.evidence == tables.EDIT}
+        if woven is not None and (writers := weave.authors(woven, edits)):
             return self.changes(sorted(writers))
-        found = self.changes(steps)
         wipes = [
             place
             for place, each in enumerate(found)

@@ -187,6 +187,12 @@ def _listing(directory: str) -> list[os.DirEntry[str]]:
         return []
 
 
+def outermost(top: str) -> str:
+    """The checkout that has this one as a submodule at any depth, or else this one."""
+    outer = top_of(os.path.dirname(top))
+    return outermost(outer) if outer and top in submodules(outer) else top
+
+
 def in_commit(git: Git, commit: str, paths: Collection[str]) -> dict[str, tuple[str, int]]:
     """The blob and mode of each of these files that a commit has."""
     if not (commit and paths):

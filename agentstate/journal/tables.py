@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from agentstate.base.hints import Any, Collection, Iterable
 from agentstate.base.record import Record
@@ -92,7 +93,7 @@ class Version(Record):
 
 def is_same_kind(mode: int, other: int) -> bool:
     """git knows links, programs and other files, and nothing else about permissions."""
-    return not (mode ^ other) & 0o170100
+    return not (mode ^ other) & (0o170000 if stat.S_ISLNK(mode) else 0o170100)
 
 
 def stored(path: str) -> str | bytes:

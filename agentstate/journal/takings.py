@@ -58,7 +58,7 @@ def victims(
     takes_others = any(_others(each, cause, owners) for each in changed)
     if not (taking.is_wipe or (cause.agents and (takes_others or is_most))):
         return None
-    news = (each for each in destroyed if _is_worth_telling(each, taking))
+    news = (each for each in destroyed if _is_worth_telling(each, taking, is_most))
     return tuple(sorted({key for each in news for key in _others(each, cause, owners)}))
 
 
@@ -81,7 +81,7 @@ def _others(version: Version, cause: Cause, owners: Owners) -> set[str]:
     return set(map(owner, version.agents or (NOBODY,))) - {owner(k) for k in cause.agents if k}
 
 
-def _is_worth_telling(lost: Version, taking: Taking) -> bool:
+def _is_worth_telling(lost: Version, taking: Taking, is_most: bool) -> bool:
     is_ignored = taking.before.status == tables.IGNORED
     is_scripts = lost.evidence in (tables.SCRIPT, tables.UNCERTAIN)
     if is_scripts and not taking.before.base and (is_ignored or NOBODY in lost.agents):
@@ -89,4 +89,5 @@ def _is_worth_telling(lost: Version, taking: Taking) -> bool:
     if taking.is_wipe or taking.cause.evidence in (tables.EDIT, tables.COMMAND):
         return True
     # What one script generated and another generates again is nobody's loss.
-    return taking.woven is not None and not (is_scripts or (is_ignored and not lost.agents))
+    may_be_generated = is_scripts or (is_ignored and not lost.agents and not is_most)
+    return taking.woven is not None and not may_be_generated

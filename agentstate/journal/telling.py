@@ -73,13 +73,13 @@ def _tell(store: Store, copy: RescueCopy, files: Sequence[LostFile], now: float)
     spared = (copy.agent, tool and caller and (caller.parent or caller.session_id))
     way_back = f"`agentstate rescue {copy.id}` brings it back."
     did = "may have removed" if " or " in copy.caller else "removed"
-    told = []
+    whose, told = copy.caller.removesuffix(" or the user"), []
     for key in dict.fromkeys(key for each in files for key in each.victims):
         paths = first_few(
             [one_line(each.path, 100) for each in files if key in each.victims], _SHOWN
         )
         victim = owners.of(key)
-        text = f"{copy.caller}'s {command} {did} your uncommitted work in {paths}. {way_back}"
+        text = f"{whose}'s {command} {did} your uncommitted work in {paths}. {way_back}"
         if key == NOBODY:
             warnings.add(store, caller.session_id if caller else warnings.ANY_SESSION, text, now)
             told.append(f"the user ({paths})")

@@ -79,7 +79,7 @@ class Tracker:
             self._ledger.version(file, stray.replace(seen_at=time.time()), Cause(), tables.EDITED)
 
     def _was_clean(self, file: File, seen: Seen, entry: Entry) -> bool:
-        """A file that was filtered, or not read, cannot be compared with its blob.
+        """A file that was filtered or not read, or whose mode git ignores, only seems changed.
 
         git was not asked at the time, but the last look would have listed an older change.
         Nothing else goes by that, since a file server's clock may not be ours.
@@ -90,7 +90,9 @@ class Tracker:
         is_listed = file.steps or entry.status == SKIPPED
         if is_listed or not (is_old and file.base and seen.content):
             return False
-        return seen.sighting.data is None or bool(filtered(self._reader.git, [file.path]))
+        if seen.sighting.data is None or seen.content == file.base:
+            return True
+        return bool(filtered(self._reader.git, [file.path]))
 
     def take_present(self, seen: Seen, entry: Entry, listed_at: float, is_doubtful: bool) -> None:
         """With `is_doubtful`, git may list the file only because a filter is switched off."""
@@ -170,6 +172,8 @@ class Tracker:
         if is_doubtful and cause.evidence != tables.EDIT:
             cause = Cause()
         elif not (cause.agents or file.steps):
+            if not is_clean and (again := self._ledger.uncommitted_again(file, after)):
+                return again
             cause = _inherited(self.earlier_authors.get(file.path, []), sighting.changed_at)
         return self._ledger.step(file, after, cause, is_clean)
 

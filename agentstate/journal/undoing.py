@@ -18,6 +18,7 @@ from agentstate.journal.owners import Owners
 from agentstate.journal.patches import Difference, Side, patch
 from agentstate.journal.reading import FileReader
 from agentstate.journal.restoring import Occasion
+from agentstate.journal.survey import outermost
 from agentstate.journal.work import Obstacle, Reversal, Selection, Share, shares
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -112,9 +113,14 @@ class Work:
                 paths = tuple(os.path.join(top, one.path) for one in differences)
                 doubts = tuple(os.path.join(top, s.file.path) for s in each if s.is_in_doubt)
                 if paths or doubts:
-                    text = patch(differences, self._settings.environ, as_stat)
-                    found.append(Diff(top, text, paths, doubts))
+                    found.append(Diff(top, self._patch(top, differences, as_stat), paths, doubts))
         return found
+
+    def _patch(self, top: str, differences: list[Difference], as_stat: bool) -> bytes:
+        """A submodule's files are named from the top of the checkout that has it."""
+        inside = f"{top}/".removeprefix(f"{outermost(top)}/")
+        named = [each._replace(path=inside + each.path) for each in differences]
+        return patch(named, self._settings.environ, as_stat)
 
     def plan(self, agent: Agent) -> Undo:
         with self._current() as current:
@@ -167,7 +173,7 @@ class Work:
                 obstacles |= {path: why} if why else {}
             reversals += ((top, one) for one in here)
             differences = [Difference(one.file.path, one.present, one.result) for one in here]
-            text += patch(differences, self._settings.environ, as_stat=False)
+            text += self._patch(top, differences, as_stat=False)
         files = {os.path.join(top, each.file.path): _action(each) for top, each in reversals}
         staged = (os.path.join(top, each.file.path) for top, each in reversals if each.file.staged)
         held = {os.path.join(top, each.file.path): each.file.content for top, each in reversals}

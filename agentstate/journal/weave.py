@@ -233,20 +233,34 @@ def _last(remover: str, successors: Mapping[str, str], writers: Collection[str])
     return remover
 
 
-def authors(weave: Weave) -> set[str]:
-    """The changes whose work differs from the commit. Layout counts only if it is all there is."""
+def authors(weave: Weave, edits: Collection[str]) -> set[str]:
+    """The changes whose work differs from the commit.
+
+    Layout counts only if it is all there is, or in one of `edits`, where a bracket is meant.
+    """
     lines = net(weave)
     writers = {line.by or (line.died if not line.lives_on else "") for line in lines} - {""}
+    writers.update(line.born for line in lines if line.born in edits)
     return writers or {line.born or line.died for line in lines} - {""}
 
 
 def only(weave: Weave, changes: Collection[str]) -> list[bytes]:
     """The committed lines, with just what these changes have made of them."""
-    return [
+    texts = [
         line.text
         for line in net(weave)
-        if (line.born in changes or line.by in changes) or not (line.born or line.died in changes)
+        if line.by in changes
+        or (line.born in changes and not _is_laid_out(line))
+        or not (line.born or line.died in changes)
     ]
+    # The line that ended the file may now have others after it.
+    end = b"\r\n" if texts and texts[0].endswith(b"\r\n") else b"\n"
+    return [text if text.endswith(b"\n") else text + end for text in texts[:-1]] + texts[-1:]
+
+
+def _is_laid_out(line: WovenLine) -> bool:
+    """Whether it is an uncommitted line that a later change has given another form."""
+    return line.by not in ("", line.born, *line.needs)
 
 
 def encode(weave: Weave) -> bytes:

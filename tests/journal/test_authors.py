@@ -1,0 +1,100 @@
+"""Whose lines a file holds after git, a formatter or an odd kind of file has had its say."""
+
+import pytest
+
+from tests.journal.scene import numbered, replace
+
+
+def patch_of(box, handle):
+    return b"".join(each.patch for each in box.state.diff(handle))
+
+
+@pytest.mark.parametrize("how", ["--soft", "--mixed"])
+def test_commits_that_are_taken_back_leave_their_lines_to_their_authors(box, repo, ann, bob, how):
+    repo.sh("echo person >> b.py")
+    bob.fake.prompt()
+    ann.edit("a.py", "ann's line")
+    ann.script("git commit -qam one")
+    bob.edit("a.py", "bob's line")
+    bob.script(r"printf '\0' > blob")
+    bob.script("git stash -qu")
+    ann.script("git stash pop")
+    repo.sh("git add -A; git commit -qm two")
+    assert repo.owners() == {}
+
+    ann.script(f"git reset -q {how} HEAD~2")
+
+    assert repo.owners() == {"a.py": ["ann", "bob"], "b.py": [], "blob": ["bob?"]}
+    box.state.undo(box.state.plan_undo("ann"))
+    assert (repo.top / "a.py").read_text() == "a.py\nbob's line\n"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "rm a.py; ln -s b.py a.py; git commit -qam link",
+        "git config core.fileMode false; chmod +x a.py; sleep 0.05",
+    ],
+)
+def test_removing_a_clean_file_is_no_loss_whatever_its_mode(box, repo, setup):
+    repo.sh(setup)
+    repo.agent("ann").run("rm a.py")
+    assert box.state.rescue_copies() == []
+    assert [each.effect for each in box.state.history(repo.top / "a.py")] == ["deleted"]
+
+
+def test_dropping_a_byte_order_mark_changes_no_author(box, repo, ann, bob):
+    ann.edit("new.py", "\ufefffirst line")
+    bob.script("echo 'first line' > new.py")
+    assert repo.owners() == {"new.py": ["ann"]}
+    assert box.state.rescue_copies() == []
+
+
+def test_brackets_that_an_edit_tool_adds_are_work(repo, ann, bob):
+    ann.edit("a.py", "return total")
+    replace(bob, "a.py", "total", "total()")
+    assert repo.owners() == {"a.py": ["ann", "bob"]}
+
+
+def test_a_formatters_diff_has_none_of_anothers_lines(box, repo, ann, bob):
+    box.write("a.py", numbered(3))
+    repo.sh("git commit -qam lines")
+    replace(ann, "a.py", "line 2", "ann 2")
+    bob.script(r"sed 's/ /  /' a.py > ../laid; cat ../laid > a.py")
+    assert b"+line  1\n line 2\n-line 3\n+line  3\n" in patch_of(box, "bob")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_diff_does_not_join_lines_in_a_file_with_no_final_newline(box, repo, ann, bob, end):
+    box.write("a.py", f"first{end}last")
+    repo.sh("git commit -qam lines")
+    ann.script(f"printf '{end}ann' >> a.py")
+    bob.script(f"printf '{end}bob' >> a.py")
+    assert f"+last{end}+bob\n".encode() in patch_of(box, "bob")
+
+
+def test_a_script_works_in_submodules_too_and_its_patch_applies_at_the_top(box, repo):
+    repo.sh("git clone -q . ../lib; git -c protocol.file.allow=always submodule add -q ../lib lib")
+    repo.sh("git commit -qm lib")
+    repo.agent("ann").script("echo ann >> lib/a.py")
+    box.write(box.home / "patch", patch_of(box, "ann"))
+
+    box.state.undo(box.state.plan_undo("ann"))
+
+    assert repo.sh("git status -s; git apply ../patch; cat a.py lib/a.py") == "a.py\na.py\nann\n"
+
+
+@pytest.mark.parametrize(("text", "is_told"), [("fresh", True), ("KEY=1\nURL=2\nAT=later", False)])
+def test_the_person_is_told_when_a_script_replaces_most_of_an_ignored_file(repo, text, is_told):
+    repo.sh(r"printf 'KEY=1\nURL=2\nbuilt on monday\n' > .env")
+    ann = repo.agent("ann")
+    ann.script(f"echo '{text}' > .env")
+    ann.fake.batch()
+    assert ("removed uncommitted work of the user (.env)" in ann.fake.everything) == is_told
+
+
+def test_a_command_that_may_have_destroyed_work_is_told_as_its_callers(repo, ann, bob):
+    bob.edit("a.py")
+    ann.run("pytest", does="git checkout -q a.py")
+    bob.fake.batch()
+    assert "@ann's `pytest` may have removed your uncommitted work in a.py" in bob.fake.everything
