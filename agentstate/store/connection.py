@@ -23,6 +23,8 @@ SCHEMA_VERSION = sum(
 )
 """The number of the last migration, which a current file has as its `user_version`."""
 WAL_LIMIT = 256 << 10
+_EARLY_WAL_LIMIT = 160 << 10
+"""Other processes empty the WAL sooner, so that a client seldom waits while a hook does it."""
 PRUNE_STEP = 200
 """The most rows that one round of pruning takes from a table."""
 
@@ -344,8 +346,9 @@ class Store:
 
     def bound_wal(self) -> None:
         """Empty the WAL if it has passed its limit. If that fails, a later write tries again."""
+        limit = WAL_LIMIT if self._for_hook else _EARLY_WAL_LIMIT
         try:
-            if self._ready_to_write and os.stat(self.path + "-wal").st_size > WAL_LIMIT:
+            if self._ready_to_write and os.stat(self.path + "-wal").st_size > limit:
                 self._checkpoint()
         except (OSError, StoreError, sqlite.Error):
             pass
