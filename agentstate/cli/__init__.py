@@ -78,6 +78,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Only the module of the command that is run is imported."""
         if cmd_name not in _NAMES:
+            from difflib import get_close_matches
+
+            for name in get_close_matches(cmd_name[:40], _NAMES, n=1, cutoff=0.75):
+                ctx.fail(f"No such command {cmd_name[:40]!r}. Did you mean `{name}`?")
             return None
         module = _MODULES.get(cmd_name, cmd_name)
         command: click.Command = load(f"agentstate.cli.{module}:{cmd_name}_command")

@@ -89,4 +89,5 @@ def _line(row: LogRow, width: int) -> str:
         f"{row.agent_id[:8]}: " if row.agent_id and row.agent_id[:8] not in row.summary else ""
     )
     about = f"{row.broadcast_id} " if row.broadcast_id else ""
-    return inert(f"{iso(row.at)}  {row.kind:9}  {who:{width + 1}}  {subagent}{about}{row.summary}")
+    at = time.strftime("%F %T", time.localtime(row.at)) if sys.stdout.isatty() else iso(row.at)
+    return inert(f"{at}  {row.kind:9}  {who:{width + 1}}  {subagent}{about}{row.summary}")

@@ -1,8 +1,11 @@
 """What a turn leaves for the person, from real hooks and real git."""
 
 import json
+import os
+import pty
 import subprocess
 import uuid
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -245,6 +248,17 @@ def test_the_notify_command_hears_of_a_new_need_once_and_without_its_words(box, 
     messages = sorted(json.loads(line)["message"] for line in heard.read_text().splitlines())
     assert messages == ["@last: needs a reply", "@search: needs a reply"]
     assert "trigram" not in heard.read_text()
+
+
+def test_on_a_terminal_the_log_has_local_times(box):
+    box.state.publish("Schema v7")
+    terminal, its_end = pty.openpty()
+    subprocess.run(
+        ["agentstate", "log"], env={**box.env, "TZ": "JST-9"}, stdout=its_end, check=True
+    )
+    there = datetime.fromtimestamp(box.state.log()[0].at, timezone(timedelta(hours=9)))
+    assert os.read(terminal, 19).decode() == f"{there:%Y-%m-%d %H:%M:%S}"
+    os.close(terminal), os.close(its_end)
 
 
 def test_on_a_terminal_the_log_folds_a_broadcasts_readers(box, monkeypatch, capsys):

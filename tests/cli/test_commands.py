@@ -30,6 +30,7 @@ from tests.agents.conftest import git
         (["list", "-c", "\udcff"], "not valid Unicode"),
         (["team", "resolve", "\udcff"], "not valid Unicode"),
         (["nonesuch"], "No such command"),
+        (["brnaches"], "Did you mean `branches`?"),
     ],
     ids=str,
 )
