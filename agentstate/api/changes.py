@@ -38,7 +38,7 @@ class ChangeMethods(FileService):
         """
         self._catch_up()
         if path is not None:
-            place = os.path.realpath(self._place(path))
+            place = os.path.realpath(self._place(path or "."))
             in_checkout = self._changes_in(self._checkout_of(place))
             return [each for each in in_checkout if relative(each.path, place) is not None]
         worktrees = (agent.worktree for agent in registry.running(self._store) if not agent.host)
@@ -180,9 +180,12 @@ class ChangeMethods(FileService):
 
     def _work(self, selection: Selection, paths: Iterable[Path]) -> Work:
         tops = undoing.checkouts_of(self._store, selection)
-        places = [place for path in listed(paths) for place in self._places(path, tops)]
-        for place in places:
-            self._checkout_of(place)
+        places: list[str] = []
+        for path in listed(paths):
+            places += (found := self._places(path, tops))
+            self._checkout_of(found[0])
+            if not any(os.path.lexists(at) or tables.versioned(self._store, at) for at in found):
+                raise InputError(f"{found[0]} does not exist")
         if tops and not (tops := [top for top in tops if self._may_read(top)]):
             raise InputError("that session works in another project, whose files you may not read")
         return Work(self._store, self._settings, selection, tops, places)

@@ -33,6 +33,8 @@ class FileService(Service):
     def _place(self, path: Path) -> str:
         """An absolute path as the journal has it. A symlink stands for itself."""
         spelled = self._settings.expand(text(os.fspath(path), "a path")).replace("\0", "")
+        if not spelled:  # An unset shell variable must not stand for the whole directory.
+            raise InputError("a path is empty: for this directory, give a dot")
         folder, name = os.path.split(os.path.normpath(os.path.join(self._directory, spelled)))
         return spelled_on_disk(os.path.join(os.path.realpath(folder), name), {})
 

@@ -1,4 +1,4 @@
-"""Whose lines a call would drop, for a guard to judge before it runs."""
+"""Whose lines a call would drop or commit, for a guard to judge before it runs."""
 
 from agentstate.git.run import Git
 from agentstate.journal import lines, looks, queue, tables, weave
@@ -27,6 +27,21 @@ def dropped_by(store: Store, settings: Settings, top: str, path: str, new: bytes
     else:
         dropped = weave.apply(woven, after, weave.UNSEEN, {}).dropped
         versions = reader.changes({line.by for line in dropped})
+    return _holders(store, versions)
+
+
+def staged_by(store: Store, settings: Settings, top: str) -> dict[str, Holders]:
+    """Whose work the index has of each file that has changed again since it was staged."""
+    reader, found = FileReader(store, Git(top, settings.environ)), {}
+    for path, file in tables.files(store, top).items():
+        if file.indexed not in ("", file.content):
+            woven, staged = reader.weave(file), reader.lines(file, file.indexed)
+            if woven and staged and (changes := weave.makers_of(woven, staged)):
+                found[path] = _holders(store, reader.changes(changes))
+    return found
+
+
+def _holders(store: Store, versions: list[tables.Version]) -> Holders:
     marks = (
         (tables.NOBODY if each.released else key, each.evidence)
         for each in versions

@@ -5,6 +5,7 @@ A change is named by the id of the version that it made. Everything here is a pu
 """
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from heapq import merge
 from itertools import groupby
@@ -242,6 +243,19 @@ def authors(weave: Weave, edits: Collection[str]) -> set[str]:
     writers = {line.by or (line.died if not line.lives_on else "") for line in lines} - {""}
     writers.update(line.born for line in lines if line.born in edits)
     return writers or {line.born or line.died for line in lines} - {""}
+
+
+def makers_of(weave: Weave, lines: Sequence[bytes]) -> set[str]:
+    """The changes that may have turned the committed lines into these."""
+    committed = Counter(essence(line.text) for line in weave if not line.born)
+    there = Counter(map(essence, lines))
+    added, removed = there - committed, committed - there
+    found = {
+        line.by if line.born else line.died
+        for line in weave
+        if (text := essence(line.text)) and text in (added if line.born else removed)
+    }
+    return found - {""}
 
 
 def only(weave: Weave, changes: Collection[str]) -> list[bytes]:

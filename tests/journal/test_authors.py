@@ -98,3 +98,30 @@ def test_a_command_that_may_have_destroyed_work_is_told_as_its_callers(repo, ann
     ann.run("pytest", does="git checkout -q a.py")
     bob.fake.batch()
     assert "@ann's `pytest` may have removed your uncommitted work in a.py" in bob.fake.everything
+
+
+@pytest.mark.parametrize("theirs", ["bob 7\n", ""])
+def test_a_commit_is_judged_by_whose_lines_are_staged(box, repo, ann, bob, theirs):
+    box.write("a.py", numbered(9))
+    repo.sh("git commit -qam lines")
+    replace(ann, "a.py", "line 2", "ann 2")
+    ann.run("git add a.py")
+    replace(bob, "a.py", "line 7\n", theirs)
+    assert ann.ask("git commit -m mine").verdict is None
+    assert ann.ask("git commit -am mine").verdict == "deny"
+    assert "@ann" in bob.ask("git commit -m mine").reason
+
+    repo.sh("git add a.py")
+    replace(ann, "a.py", "line 4", "ann 4")
+    assert "@bob" in ann.ask("git commit -m mine").reason
+
+
+def test_a_look_in_the_middle_of_a_call_takes_no_move_for_a_loss(box, repo, ann, bob):
+    repo.sh("echo 'the plan' > notes.txt")
+    ann.fake.prompt()
+    call, _ = ann.begin("Bash", command="mv notes.txt docs/ && make")
+    repo.sh("mv notes.txt docs/")
+    bob.edit("a.py")
+    ann.end(call)
+    assert box.state.rescue_copies() == []
+    assert repo.owners()["docs/notes.txt"] == []

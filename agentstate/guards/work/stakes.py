@@ -12,7 +12,7 @@ from agentstate.git.checkout import project_of
 from agentstate.git.pathspecs import with_parents
 from agentstate.git.run import GitError
 from agentstate.git.stash import Stash
-from agentstate.git.status import IGNORED, FileStatus
+from agentstate.git.status import IGNORED, STAGED, FileStatus
 from agentstate.guards.context import CallContext
 from agentstate.guards.effects import git_commands as do
 from agentstate.guards.effects.git_commands import Operation
@@ -22,6 +22,7 @@ from agentstate.guards.work.company import Company, stop
 from agentstate.guards.work.narrowing import advice, git_line
 from agentstate.journal import changes, stashes
 from agentstate.journal.changes import Author, Holders
+from agentstate.journal.previewing import staged_by
 from agentstate.shell.script import GAP
 
 _DESTROYING = (do.DISCARD, do.DELETE)
@@ -90,6 +91,8 @@ class Stakes:
             return
         self._company.catch_up(top)
         holders = changes.holders(self._company.journal, top, self._company.owners)
+        if all((each.action, each.states) == (do.COMMIT, STAGED) for each in here):
+            holders |= staged_by(self._company.journal, self._context.settings, top)
         for outcome in outcomes:
             if finding := self._judge(outcome, dict(_held(outcome, holders))):
                 yield finding

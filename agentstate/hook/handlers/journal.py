@@ -93,7 +93,9 @@ def before_call(hook: Hook) -> None:
         mentioned = _catch_up(hook, top, has_waited) if call.is_shell else []
         seen = (*_changed(hook, top, calls), *mentioned)
         if changed := [each for each in seen if f"{top}/{each.path}" not in protected]:
-            _request(hook, top, queue.NAMED, changed, call.id)
+            # A look during the call must see both ends of a move, or it would find a loss.
+            sources = _by_checkout(protected).get(top, [])
+            _request(hook, top, queue.NAMED, changed, call.id, sources)
 
 
 def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
@@ -196,6 +198,7 @@ def _request(
     extent: int,
     changed: list[Sighting],
     before_call: str = "",
+    paths: Iterable[str] = (),
     *,
     is_only_copy: bool = False,
 ) -> None:
@@ -204,9 +207,8 @@ def _request(
         exclusions = load("agentstate.journal.exclusions:Exclusions")(hook.settings, top)
         private += (each.path for each in changed if exclusions.covers(each.path))
     carried = (each for each in changed if each.path not in private)
-    queue.add(
-        hook.store.home, top, extent, carried, private, before_call, is_only_copy=is_only_copy
-    )
+    names = (*private, *paths)
+    queue.add(hook.store.home, top, extent, carried, names, before_call, is_only_copy=is_only_copy)
 
 
 def _may_be_a_loss(hook: Hook, top: str, changed: list[Sighting]) -> bool:
