@@ -8,6 +8,7 @@ from itertools import dropwhile
 
 from agentstate.base.startup import dump_json
 from agentstate.git.run import Git, GitError
+from agentstate.git.status import indexed_sizes
 from agentstate.journal import contents, lines, tables, weave
 from agentstate.journal.contents import MissingError
 from agentstate.journal.tables import UNKNOWN, File, Version
@@ -15,6 +16,7 @@ from agentstate.journal.weave import Weave
 from agentstate.store.connection import Store
 
 _BATCH_BYTES, _BATCH_FILES = 2 << 20, 500
+_CRLF = b"\r\n"
 
 
 class FileReader:
@@ -96,7 +98,16 @@ class FileReader:
             return weave.start(present)
         if (committed := self.lines(file, file.base)) is None:
             return None
+        if committed and present and (committed[0][-2:] == _CRLF) != (present[0][-2:] == _CRLF):
+            committed = self._as_saved(file, committed)
         return weave.apply(weave.start(committed), present, steps[0], {}).weave
+
+    def _as_saved(self, file: File, committed: list[bytes]) -> list[bytes]:
+        """A clean file need not have the line ends that git would give it. Its size tells."""
+        old, new = (_CRLF, b"\n") if committed[0].endswith(_CRLF) else (b"\n", _CRLF)
+        other = [line.replace(old, new) for line in committed]
+        size = indexed_sizes(self.git, [file.path]).get(file.path)
+        return other if size == sum(map(len, other)) else committed
 
     def changes(self, ids: Iterable[str]) -> list[Version]:
         """In the order given. A change that has been forgotten has no author."""

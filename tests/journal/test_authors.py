@@ -117,7 +117,7 @@ def test_a_commit_is_judged_by_whose_lines_are_staged(box, repo, ann, bob, their
 
 
 def test_a_look_in_the_middle_of_a_call_takes_no_move_for_a_loss(box, repo, ann, bob):
-    repo.sh("echo 'the plan' > notes.txt")
+    repo.sh("echo 'the plan' > notes.txt; sleep 0.05")
     ann.fake.prompt()
     call, _ = ann.begin("Bash", command="mv notes.txt docs/ && make")
     repo.sh("mv notes.txt docs/")
@@ -125,3 +125,17 @@ def test_a_look_in_the_middle_of_a_call_takes_no_move_for_a_loss(box, repo, ann,
     ann.end(call)
     assert box.state.rescue_copies() == []
     assert repo.owners()["docs/notes.txt"] == []
+
+
+@pytest.mark.parametrize(("setting", "end"), [("true", "\n"), ("input", "\r\n"), ("false", "\n")])
+def test_undo_keeps_line_ends_that_git_would_not_have_written(box, repo, setting, end):
+    path = box.write("a.py", text := f"one{end}two{end}")
+    repo.sh(f"git config core.autocrlf {setting}; git commit -qam lines")
+    other = end if setting != "false" else "\r\n"
+    repo.agent("ann").script(f"printf 'one{other}two{other}ann{other}' > a.py")
+
+    assert (b"-one" in patch_of(box, "ann")) == (other != end)
+    box.state.undo(box.state.plan_undo("ann"))
+
+    assert path.read_bytes() == text.encode()
+    assert repo.sh("git status -s") == ""

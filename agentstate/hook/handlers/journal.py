@@ -94,8 +94,8 @@ def before_call(hook: Hook) -> None:
         seen = (*_changed(hook, top, calls), *mentioned)
         if changed := [each for each in seen if f"{top}/{each.path}" not in protected]:
             # A look during the call must see both ends of a move, or it would find a loss.
-            sources = _by_checkout(protected).get(top, [])
-            _request(hook, top, queue.NAMED, changed, call.id, sources)
+            named = _by_checkout(call.named if call.is_shell else ()).get(top, [])
+            _request(hook, top, queue.NAMED, changed, call.id, named)
 
 
 def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
