@@ -86,7 +86,7 @@ class Suspects:
         if not is_destructive:
             around = [call for call in around if call.state != table.WAITING]
         whole = os.path.join(top, path)
-        latest = window.changed_at or _folder_changed_at(whole)
+        latest = window.changed_at or folder_changed_at(whole)
         then = [call for call in around if _ran_at(call, window.changed_at, latest)]
         here = [call for call in then if call.is_shell and self._tops.intersection(call.places)]
         named = [call for call in then if _names(call, whole)]
@@ -183,7 +183,7 @@ def _ran_at(call: Call, changed_at: float | None, latest: float) -> bool:
     return start - coarseness <= latest and (changed_at is None or changed_at <= end)
 
 
-def _folder_changed_at(path: str) -> float:
+def folder_changed_at(path: str) -> float:
     """A file was deleted no later than the nearest directory above it last changed."""
     while not os.path.isdir(path := os.path.dirname(path)):
         continue

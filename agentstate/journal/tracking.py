@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentstate.git.status import filtered
 from agentstate.journal import contents, tables
-from agentstate.journal.causes import Cause, Suspects, Window
+from agentstate.journal.causes import Cause, Suspects, Window, folder_changed_at
 from agentstate.journal.ledger import Ledger, is_same
 from agentstate.journal.queue import Sighting
 from agentstate.journal.reading import FileReader
@@ -172,7 +172,9 @@ class Tracker:
         if is_doubtful and cause.evidence != tables.EDIT:
             cause = Cause()
         elif not (cause.agents or file.steps):
-            if not is_clean and (again := self._ledger.uncommitted_again(file, after)):
+            whole = os.path.join(self._checkout.top, file.path)
+            is_untouched = (sighting.changed_at or folder_changed_at(whole)) < since
+            if is_untouched and (again := self._ledger.uncommitted_again(file, after)):
                 return again
             cause = _inherited(self.earlier_authors.get(file.path, []), sighting.changed_at)
         return self._ledger.step(file, after, cause, is_clean)

@@ -139,3 +139,12 @@ def test_undo_keeps_line_ends_that_git_would_not_have_written(box, repo, setting
 
     assert path.read_bytes() == text.encode()
     assert repo.sh("git status -s") == ""
+
+
+@pytest.mark.parametrize("change", ["rm a.py", "echo more >> a.py"])
+def test_a_committed_change_that_the_person_makes_again_is_theirs(repo, ann, change):
+    ann.script(change)
+    ann.script("git commit -qam change")
+    ann.script("git revert --no-edit HEAD")
+    repo.sh(f"sleep 0.05; {change}")
+    assert repo.owners() == {"a.py": []}
