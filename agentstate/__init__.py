@@ -3,7 +3,7 @@
 Only the names in `__all__` are public. They load on first use, since every hook imports this.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
