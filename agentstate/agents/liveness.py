@@ -158,15 +158,16 @@ class Observer:
         return agent.kind == "subagent" and any(at <= agent.running_since for _, at in awaited)
 
     def _was_answered(self, agent: Agent, hint: Hint) -> bool:
-        """The answer can come before the prompt's hook has run, but not before the call's has.
+        """A session that was already busy may have yet to show its prompt, so it is given time.
 
-        A prompt that another hook approves at once leaves the session busy throughout.
+        If it stays so, a hook has approved the call, or the answer came before our hook ran. So can
+        Esc, but not before the call's own hook.
         """
-        starts = [started_at for _, started_at in registry.prompts_of(self._store, agent.key)]
         raised_at = agent.needs_since or 0.0
-        if hint.status == "busy" and self._now - raised_at > _HOOK_DELAY:
-            return True
-        return hint.status in ("busy", "idle") and hint.since > min([raised_at, *starts])
+        if hint.status == "busy":
+            return hint.since > raised_at or self._now - raised_at > _HOOK_DELAY
+        starts = [started_at for _, started_at in registry.prompts_of(self._store, agent.key)]
+        return hint.status == "idle" and hint.since > min([raised_at, *starts])
 
     def _is_compacting(self, agent: Agent, hint: Hint) -> bool:
         """Whether an idle session has become busy with no prompt, and with no subagent at work."""

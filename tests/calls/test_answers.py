@@ -2,8 +2,10 @@
 
 import json
 import signal
+from datetime import UTC, datetime
 
 import pytest
+from freezegun import freeze_time
 
 from agentstate import InputError
 from tests.support import wait_for
@@ -110,6 +112,17 @@ def test_a_prompt_is_for_its_own_call_among_several_of_one_tool(box, billing, to
         billing.session.tool(tool, **each)
     billing.session.event("PermissionRequest", tool_name=tool, tool_input=first)
     assert box.sql("SELECT state FROM tool_calls ORDER BY number") == [("waiting",), ("judged",)]
+
+
+def test_a_prompt_is_not_taken_for_answered_because_an_earlier_one_was(box, billing):
+    billing.session.tool("WebFetch", url="later")
+    billing.shows("busy")  # The client has yet to write that it waits again.
+    billing.session.event("PermissionRequest", tool_name="WebFetch", tool_input={"url": "later"})
+    ((raised_at,),) = box.sql("SELECT needs_since FROM conversations")
+    with freeze_time(datetime.fromtimestamp(raised_at + 0.1, UTC)):
+        assert len(box.state.prompts()) == 1
+    with freeze_time(datetime.fromtimestamp(raised_at + 2, UTC)):
+        assert box.state.prompts() == []
 
 
 def test_no_gives_the_model_the_reason(box, ask):
