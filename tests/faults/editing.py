@@ -9,7 +9,7 @@ import uuid
 from agentstate.journal import contents
 from tests.changes.scene import GIT_CONFIG
 
-DISCARDS = ("git checkout -q -- .", "git reset -q --hard", "rm work.txt", "git clean -fq")
+DISCARDS = ("git checkout -q -- .", "git reset -q --hard", "rm -f work.txt", "git clean -fq")
 
 
 class Editor:
