@@ -16,11 +16,11 @@ from agentstate.store.connection import Store
 _HIGH, _LOW = 0.9, 0.8
 """Past the first share of its bound, the journal is brought down to the second."""
 _PATIENCE = 30.0
-_UNUSED, _LOST, _PRESENT = 0, 3, 4
+_UNUSED, _UNCOMMITTED, _LOST, _PRESENT = 0, 2, 3, 4
 _BY_WORTH = f"""
 WITH uses (id, worth) AS (
-  SELECT content, 2 - committed FROM file_versions WHERE seen_at >= ?1
-  UNION ALL SELECT before, 2 - committed FROM file_versions WHERE seen_at >= ?1
+  SELECT content, {_UNCOMMITTED} - committed FROM file_versions WHERE seen_at >= ?1
+  UNION ALL SELECT before, {_UNCOMMITTED} - committed FROM file_versions WHERE seen_at >= ?1
   UNION ALL SELECT content, {_LOST} FROM lost_files
   UNION ALL SELECT weave, {_LOST} FROM lost_files
   UNION ALL SELECT value, {_PRESENT} FROM files,
@@ -47,7 +47,7 @@ def tidy_if_due(store: Store, settings: Settings, now: float, needed: int = 0) -
             _expire(store, now)
             _evict(store, now, _over_bound(store, settings, needed, _LOW))
             if (short := _short_on_disk(store, needed)) > 0:
-                _evict(store, now, short, spared=_LOST)
+                _evict(store, now, short, spared=_UNCOMMITTED)
             if is_due:
                 _sweep(store)
                 write_atomically(marker, b"", durable=False)
@@ -84,7 +84,7 @@ def _expire(store: Store, now: float) -> None:
 def _evict(store: Store, now: float, excess: float = 0, spared: int = _PRESENT) -> None:
     """What a file holds now is never dropped, since that is what the next call could destroy.
 
-    A loss gives way only to the journal's own bound. A full disk may pass in a moment.
+    Work that git lacks gives way only to the journal's own bound. A full disk may pass in a moment.
     """
     doomed = []
     for content, size, worth in store.rows(_BY_WORTH, now - losses.LIFE):

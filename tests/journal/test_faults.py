@@ -52,6 +52,14 @@ def test_a_disk_that_fills_while_a_file_is_removed_loses_nothing(box, repo, ann)
     assert WORK in kept(box)
 
 
+def test_a_full_disk_drops_no_version_that_was_never_committed(box, repo, ann):
+    ann.edit("a.py", "an hour's work")
+    ann.edit("a.py", "more")
+    with full_disk():
+        ann.edit("b.py")
+    assert WORK in kept(box)
+
+
 def test_a_removal_asks_if_its_file_can_be_neither_queued_nor_stored(box, repo, ann, monkeypatch):
     def no_space(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
