@@ -61,7 +61,6 @@ def cases(box, agent, waiting, number):
     token = agent.batch().split()[-1]
     as_agent = {**box.env, "CLAUDE_CODE_SESSION_ID": agent.session_id}
     yield from (
-        ("bare", BARE, box.env),
         ("`--help`", [AGENTSTATE, "--help"], box.env),
         ("`agents`", [AGENTSTATE, "agents"], box.env),
         ("`log`", [AGENTSTATE, "log"], box.env),
@@ -79,7 +78,14 @@ def cases(box, agent, waiting, number):
 
 
 def main(rounds=20):
-    samples = defaultdict(list)
+    samples, bare = defaultdict(list), []
+
+    def measure(name, *what):
+        """Against a bare start just before it, so that a busy moment slows both."""
+        bare.append(cost(BARE, box, box.env)[0])
+        seconds, megabytes = cost(*what)
+        samples[name].append((seconds / bare[-1], megabytes))
+
     with (
         tempfile.TemporaryDirectory(prefix="as-bench-") as root,
         subprocess.Popen(["cat"], stdin=subprocess.PIPE) as client,
@@ -89,19 +95,20 @@ def main(rounds=20):
         waiting = Terminal(box, client, session_title="billing", env=ATTENDED)
         for number in range(rounds):
             for name, command, env in cases(box, agent, waiting, number):
-                samples[name].append(cost(command, box, env))
+                measure(name, command, box, env)
             if number % 4 == 0:
-                server = cost([AGENTSTATE, "mcp"], box, box.env, HANDSHAKE)
-                samples["The MCP server, until it has listed its tools"].append(server)
+                name = "The MCP server, until it has listed its tools"
+                measure(name, [AGENTSTATE, "mcp"], box, box.env, HANDSHAKE)
     medians = {
         name: list(map(statistics.median, zip(*each, strict=True)))
         for name, each in samples.items()
     }
-    bare, within = medians.pop("bare")[0], True
-    print(f"A bare start takes {bare * 1000:.1f} ms.\n\n| | Time | Memory |\n|---|---|---|")
-    for name, (seconds, megabytes) in medians.items():
-        within &= (passed := seconds / bare <= LIMIT or not name.startswith("`"))
-        print(f"| {name} | {seconds / bare:.1f}x | {megabytes:.0f} MB |{'' if passed else ' OVER'}")
+    print(f"A bare start takes {statistics.median(bare) * 1000:.1f} ms.\n")
+    print("| | Time | Memory |\n|---|---|---|")
+    within = True
+    for name, (ratio, megabytes) in medians.items():
+        within &= (passed := ratio <= LIMIT or not name.startswith("`"))
+        print(f"| {name} | {ratio:.1f}x | {megabytes:.0f} MB |{'' if passed else ' OVER'}")
     sys.exit(0 if within else 1)
 
 
