@@ -1,6 +1,7 @@
 """Real clients' servers, kills and scripts."""
 
 import re
+import shlex
 import shutil
 
 import pytest
@@ -140,11 +141,10 @@ def test_every_other_client_has_owners_notices_the_gate_and_stand_ins(box, machi
     with kind(box) as client:
         box.cli("install", "--client", name)
         client.env["PATH"] = box.env["PATH"] if name in ("codex", "opencode") else path
-        commands = (
-            f"setsid -f {machine.program} web >/dev/null 2>&1",
-            f"setsid -f {later(box).removesuffix('&')}",
-            f"{machine.program} again {taken}",
-        )
+        # Codex ends what is left in a call's process group, so the call waits for each to leave it.
+        jobs = (f"{machine.program} web >/dev/null 2>&1 &", later(box))
+        detached = (f"setsid --wait sh -c {shlex.quote(job)}" for job in jobs)
+        commands = (*detached, f"{machine.program} again {taken}")
         client.run(main=[*map(shell, commands), look, "done"])
     assert found == {"is_listed": True, "held": [name]}
     assert f"Port {taken} is taken by the user's" in client.model.seen()
