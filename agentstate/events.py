@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from agentstate.base import startup
+from agentstate.base.hints import Any, Iterator, Literal, Mapping, Protocol, Sequence
 from agentstate.base.record import FrozenDict, Record
-from agentstate.base.text import encodable
+from agentstate.base.text import Budget, encodable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING or not startup.is_hurried:
-    from collections.abc import Iterator, Mapping, Sequence
-    from typing import Any, Literal, Protocol
-
-    from agentstate.base.text import Budget
-
-    Severity = Literal["nuclear", "critical", "alert", "warning", "info", "resolved"]
-    AgentKind = Literal["main", "subagent", "teammate"]
-    AgentStatus = Literal["working", "idle", "stopped", "ended"]
-    Need = Literal["permission", "question", "error", "reply", "review"]
-    Ending = Literal["done", "failed", "refused", "interrupted"]
-    ReceiptState = Literal["pending", "claimed", "sent", "seen", "acked", "gone", "expired", "lost"]
+Severity = Literal["nuclear", "critical", "alert", "warning", "info", "resolved"]
+AgentKind = Literal["main", "subagent", "teammate"]
+AgentStatus = Literal["working", "idle", "stopped", "ended"]
+Need = Literal["permission", "question", "error", "reply", "review"]
+Ending = Literal["done", "failed", "refused", "interrupted"]
+ReceiptState = Literal["pending", "claimed", "sent", "seen", "acked", "gone", "expired", "lost"]
 
 # Events go by Claude Code's names. Other clients translate theirs.
 SESSION_START = "SessionStart"
@@ -324,6 +317,14 @@ class Team(Record):
     lead_name: str | None = None
     members: tuple[Member, ...] = ()
 
+    def is_led_by(self, session_id: str, pid: int | None) -> bool:
+        """Whether the team's own file confirms that this session is its lead's.
+
+        In-process teammates share the lead's session, so a name given to that session would be
+        given to the lead. The process counts too, since the file's session id goes stale on /clear.
+        """
+        return session_id == self.lead_session_id or (pid is not None and pid == self.lead_pid)
+
 
 class Origin(Record):
     """What a client's files and process say about an agent, beyond its payloads."""
@@ -351,6 +352,17 @@ class Line(Record):
 class Roster:
     """A client's records of who its agents are. This one is for a client that keeps none."""
 
+    can_be_woken = False
+    """The session waits for prompts, and can watch a file while it does."""
+    is_headless = False
+    """A program, and no person, is known to read the session's last message."""
+    reports_every_end = False
+    """Every call, and every wait for a person, ends with an event of its own."""
+    shows_prompts = False
+    """The session's hint is `waiting` for as long as a prompt is on screen."""
+    environment_file: str | None = None
+    """At a session's start: a script that the client runs before each of its commands."""
+
     def __init__(
         self,
         environ: Mapping[str, str],
@@ -359,7 +371,10 @@ class Roster:
         directory: str | None = None,
     ) -> None:
         self.environ = environ
-        self._session_id, self._pid, self._directory = session_id, pid, directory
+        self.session_id, self.pid = session_id, pid
+        """The session that this hook or command runs in, and its client's process."""
+        self.start_directory = directory
+        """Where that session started, wherever it has moved since."""
 
     def tmux_pane(self) -> tuple[str | None, str | None]:
         """The tmux server's socket and the pane. $TMUX is the socket, a pid and a session."""
@@ -367,26 +382,6 @@ class Roster:
         if not (pane[:1] == "%" and pane[1:].isdigit()):
             return None, None
         return encodable(self.environ.get("TMUX", "")).rsplit(",", 2)[0] or None, pane
-
-    def pid(self) -> int | None:
-        """The client process that this hook or command runs under."""
-        return self._pid
-
-    def session_id(self) -> str | None:
-        """The session that this command runs in."""
-        return self._session_id
-
-    def start_directory(self) -> str | None:
-        """Where that session started, wherever it has moved since."""
-        return self._directory
-
-    def can_be_woken(self) -> bool:
-        """Whether that session waits for prompts, and can watch a file while it does."""
-        return False
-
-    def is_headless(self) -> bool:
-        """Whether a program, and no person, is known to read that session's last message."""
-        return False
 
     def wake_command(self, session_id: str) -> tuple[str, ...]:
         """For a session that cannot watch a file: what prompts it with one more word."""
@@ -410,34 +405,22 @@ class Roster:
 
     def has_own_process(self) -> bool:
         """Whether `pid` is known, and serves this session's terminal alone."""
-        return self._pid is not None
-
-    def reports_every_end(self) -> bool:
-        """Whether every call, and every wait for a person, ends with an event of its own."""
-        return False
+        return self.pid is not None
 
     def follows_escape(self, event: Event, now: float) -> bool | None:
         """On a prompt: whether the caller's calls in progress are over, or None if that is unclear.
 
         Esc ends a call with no event, but some clients also take a prompt while a call runs.
         """
-        return not self.reports_every_end()
+        return not self.reports_every_end
 
     def lets_hook_wait(self, event: Event) -> bool:
         """Whether the caller's prompt stays on screen, and works, while this event's hook waits."""
         return False
 
-    def shows_prompts(self) -> bool:
-        """Whether the session's hint is `waiting` for as long as a prompt is on screen."""
-        return False
-
     def was_refused(self, event: Event, call_id: str) -> bool:
         """Whether a call that was reported like any other never ran. This may wait for a log."""
         return False
-
-    def environment_file(self) -> str | None:
-        """At a session's start: a script that the client runs before each of its commands."""
-        return None
 
     def session_file(self, event: Event) -> str | None:
         """Where the client keeps the session's status, for its `status.read` to give a `Hint`."""
@@ -456,49 +439,48 @@ class Roster:
         return Origin(event.session_id) if event.agent_id else None
 
 
-if TYPE_CHECKING or not startup.is_hurried:
+class Transcripts(Protocol):
+    """A client's `transcripts` module, which reads its logs of what reached each agent."""
 
-    class Transcripts(Protocol):
-        """A client's `transcripts` module, which reads its logs of what reached each agent."""
+    def path(self, event: Event) -> str | None:
+        """The caller's own transcript, which need not exist yet."""
 
-        def path(self, event: Event) -> str | None:
-            """The caller's own transcript, which need not exist yet."""
+    def lines(self, path: str, offset: int) -> Iterator[Line]:
+        """The whole lines from a byte offset on, for a bounded distance."""
 
-        def lines(self, path: str, offset: int) -> Iterator[Line]:
-            """The whole lines from a byte offset on, for a bounded distance."""
 
-    class Client(Protocol):
-        """One subpackage of `clients`."""
+class Client(Protocol):
+    """One subpackage of `clients`."""
 
-        NAME: str
-        CAP: Budget
-        """The most context that the client passes on whole."""
-        BEFORE_TOOL: str
-        """Its own name for the event at which a call is judged."""
-        MID_TURN: str
-        """The event that carries messages to a working agent."""
-        HEARS_BEFORE_TOOL: bool
-        """Whether context from before a tool call reaches the model."""
-        CAN_ASK: bool
-        """Whether a hook can put a call to the person. If not, an `ask` is sent as a `deny`."""
-        SESSION_VARIABLES: tuple[str, ...]
-        """The variables that it sets for an agent's commands, the most exact first."""
-        NAMES_SESSION: bool
-        """Whether their value is the session's id."""
-        PROCESS_VARIABLES: tuple[str, ...]
-        """The other variables that tie a hook to a running session."""
+    NAME: str
+    CAP: Budget
+    """The most context that the client passes on whole."""
+    BEFORE_TOOL: str
+    """Its own name for the event at which a call is judged."""
+    MID_TURN: str
+    """The event that carries messages to a working agent."""
+    HEARS_BEFORE_TOOL: bool
+    """Whether context from before a tool call reaches the model."""
+    CAN_ASK: bool
+    """Whether a hook can put a call to the person. If not, an `ask` is sent as a `deny`."""
+    SESSION_VARIABLES: tuple[str, ...]
+    """The variables that it sets for an agent's commands, the most exact first."""
+    NAMES_SESSION: bool
+    """Whether their value is the session's id."""
+    PROCESS_VARIABLES: tuple[str, ...]
+    """The other variables that tie a hook to a running session."""
 
-        def parse(
-            self, payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str
-        ) -> Event | None:
-            """None for a payload that is not this client's. `cwd` is for one that names none."""
+    def parse(
+        self, payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str
+    ) -> Event | None:
+        """None for a payload that is not this client's. `cwd` is for one that names none."""
 
-        def tool_call(
-            self, name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
-        ) -> ToolCall:
-            """Describe a call, such as one whose input a handler has rewritten."""
+    def tool_call(
+        self, name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
+    ) -> ToolCall:
+        """Describe a call, such as one whose input a handler has rewritten."""
 
-        def render(self, event: Event, reply: Reply) -> dict[str, Any] | list[dict[str, Any]]:
-            """The object to print, or several for a line each; empty to print nothing."""
+    def render(self, event: Event, reply: Reply) -> dict[str, Any] | list[dict[str, Any]]:
+        """The object to print, or several for a line each; empty to print nothing."""
 
-        def roster(self, environ: Mapping[str, str], parent_pid: int | None = None) -> Roster: ...
+    def roster(self, environ: Mapping[str, str], parent_pid: int | None = None) -> Roster: ...

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import os
 
-from agentstate import events
-from agentstate.agents import hints, newcomers, registry, teams, words
-from agentstate.base.hints import TYPE_CHECKING
+from agentstate import clients, events
+from agentstate.agents import newcomers, registry, teams, words
 from agentstate.base.masking import mask
 from agentstate.base.text import encodable, one_line
-from agentstate.events import PASSIVE, STOPS, Agent, Event, Roster
+from agentstate.events import PASSIVE, STOPS, Agent, AgentStatus, Event, Need, Roster
 from agentstate.git import checkout
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.events import AgentStatus, Need
-
 
 SUMMARY_BYTES = 120
 _WORK = (
@@ -72,7 +67,7 @@ def in_its_session(store: Store, event: Event, roster: Roster) -> Event:
     query = "SELECT session_id, pid FROM conversations WHERE key = ?"
     # A subagent's subagent may know only its parent, and give that as its session.
     session_id, pid = store.row(query, event.session_id) or (event.session_id, None)
-    if (own := roster.pid()) and pid not in (None, own):
+    if (own := roster.pid) and pid not in (None, own):
         session_id = newcomers.session_in_process(store, session_id, own, event)
     return event if session_id == event.session_id else event.replace(session_id=session_id)
 
@@ -167,10 +162,10 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
     if event.name not in (*_WORK, *STOPS):
         return agent.needs
     if event.tool and agent.is_at_prompt:  # Its other calls may run beside the prompt.
-        if roster.reports_every_end():
+        if roster.reports_every_end:
             return agent.needs
         if event.name == events.PRE_TOOL:
-            hint = hints.read(event.client, roster.session_file(event), event.session_id)
+            hint = clients.hint_of(event.client, roster.session_file(event), event.session_id)
             return agent.needs if hint.needs else None
         waiting = [id for id, _ in registry.prompts_of(store, agent.key)] if store else []
         if any(id != event.tool.key for id in waiting):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from agentstate.agents import hints, registry
+from agentstate import clients
+from agentstate.agents import registry
 from agentstate.base.errors import InputError
 from agentstate.events import Agent
 from agentstate.store.connection import Store
@@ -68,7 +69,7 @@ def follow_renames(store: Store) -> None:
         f"SELECT key, client, session_file, title FROM conversations WHERE {registry.RUNNING}"
         " AND host IS NULL AND agent_id IS NULL AND session_file NOT NULL"
     ):
-        if (latest := hints.read(client, path, key).title) not in (None, title):
+        if (latest := clients.hint_of(client, path, key).title) not in (None, title):
             with store.write():
                 if agent := registry.get(store, key):
                     follow_title(store, agent, latest)

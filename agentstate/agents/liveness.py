@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import time
 
-from agentstate.agents import handles, hints, presence, processes, registry, turns
+from agentstate import clients
+from agentstate.agents import handles, presence, registry, turns
+from agentstate.base import processes
 from agentstate.events import Agent, Hint, Roster
 from agentstate.git.checkout import current_branch
 from agentstate.store.connection import Store
@@ -145,7 +147,7 @@ class Observer:
     def _hint(self, agent: Agent) -> Hint:
         if (session_id := agent.session_id) not in self._hints:
             path = self._trace(session_id)[3]
-            self._hints[session_id] = hints.read(agent.client, path, session_id)
+            self._hints[session_id] = clients.hint_of(agent.client, path, session_id)
         return self._hints[session_id]
 
     def _was_interrupted(self, agent: Agent, hint: Hint) -> bool:

@@ -5,16 +5,13 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.agents import handles, processes, registry
+from agentstate.agents import handles, registry
 from agentstate.agents.registry import CLEARED
+from agentstate.base import processes
 from agentstate.base.text import encodable
-from agentstate.events import PASSIVE, STOPS, Agent, Event, Roster
+from agentstate.events import PASSIVE, STOPS, Agent, AgentKind, Event, Roster
 from agentstate.git import checkout
 from agentstate.store.connection import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import AgentKind
 
 _KEPT = ("kind", "name", "team", "declared", "parent", "project", "repository", "handle",
     "terminal", "model")  # fmt: skip
@@ -68,7 +65,7 @@ def first_record(store: Store | None, event: Event, roster: Roster) -> Agent:
         )
 
     just_started = event.name == events.SESSION_START and event.source != "compact"
-    start = event.cwd if just_started else roster.start_directory() or event.agent_cwd or event.cwd
+    start = event.cwd if just_started else roster.start_directory or event.agent_cwd or event.cwd
     project = checkout.project_of(start)
     directory = os.path.basename(encodable(checkout.top_of(start) or project))
     handle = handles.from_name(event.title or "") or handles.from_name(directory) or None
@@ -101,7 +98,7 @@ def _was_cleared(store: Store, agent: Agent) -> bool:
 
 def _last_session(store: Store, agent: Agent, roster: Roster) -> Agent | None:
     """The one that a new session's process had before. No payload names it."""
-    found = processes.describe(roster.pid())
+    found = processes.describe(roster.pid)
     condition = "pid IS ? AND process IS ? AND agent_id IS NULL AND host IS NULL AND client = ?"
     values = [found["pid"], found["process"], agent.client]
     if not roster.has_own_process():

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.agents import handles, processes, registry, teams, turns
+from agentstate.agents import handles, registry, teams, turns
 from agentstate.agents.registry import CLEARED
-from agentstate.base.hints import TYPE_CHECKING
-from agentstate.events import Agent, Event, Roster
+from agentstate.base import processes
+from agentstate.events import Agent, AgentStatus, Event, Roster
 from agentstate.store import history
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.events import AgentStatus
-
 
 KILLED = "its client is gone"
 WANTS = {
@@ -49,7 +45,7 @@ def record(
     elif event.name == events.STOP and event.background is not None:
         _stop_unlisted(store, event, roster, now)
     elif starts and event.source == "clear":
-        registry.move_survivors(store, agent, roster.pid())
+        registry.move_survivors(store, agent, roster.pid)
     return agent
 
 
@@ -142,7 +138,7 @@ def _locate(
     socket, pane = roster.tmux_pane()
     columns: dict[str, object] = {"pane": pane, "tmux_socket": socket}
     if with_process:
-        columns |= processes.describe(roster.pid())
+        columns |= processes.describe(roster.pid)
     if event.source == "clear" and (earlier := registry.predecessor(store, agent)):
         columns["title"] = store.value("SELECT title FROM conversations WHERE key = ?", earlier.key)
     registry.update(store, agent.key, session_file=roster.session_file(event), **columns)

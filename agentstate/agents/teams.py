@@ -21,14 +21,7 @@ class Teammate(Record):
 
 
 def is_lead(team: Team | None, session_id: str, pid: int | None) -> bool:
-    """Whether the team's own file confirms that this session is its lead's.
-
-    In-process teammates share the lead's session, so a name given to that session would be given
-    to the lead. The process counts too, because the file's session id goes stale on /clear.
-    """
-    if team is None:
-        return False
-    return session_id == team.lead_session_id or (pid is not None and pid == team.lead_pid)
+    return team is not None and team.is_led_by(session_id, pid)
 
 
 def register(
@@ -40,10 +33,10 @@ def register(
         raise InputError(
             f"{address[:60]!r} is not NAME@TEAM: give both, in {MAX_ADDRESS} characters or fewer"
         )
-    if is_lead(roster.team(team), session_id, roster.pid()):
+    if is_lead(roster.team(team), session_id, roster.pid):
         return None
     with store.write():
-        _declare(store, session_id, safe_name(name), encodable(team), roster.pid(), now)
+        _declare(store, session_id, safe_name(name), encodable(team), roster.pid, now)
         before = registry.get(store, session_id)
         if before is None or (agent := apply_declaration(store, before, roster)) == before:
             return None
@@ -78,7 +71,7 @@ def recognise(agent: Agent, event: Event, roster: Roster) -> Agent:
     origin = roster.origin(event)
     if not (origin and origin.name and origin.team):
         return agent
-    if is_lead(roster.team(origin.team), agent.session_id, roster.pid()):
+    if is_lead(roster.team(origin.team), agent.session_id, roster.pid):
         return agent
     return agent.replace(
         kind="teammate",
@@ -96,7 +89,7 @@ def apply_declaration(store: Store, agent: Agent, roster: Roster) -> Agent:
         return agent
     mate = _declared(store, agent.session_id, roster)
     if mate is None and agent.declared and not registry.is_registered(store, agent.session_id):
-        mate = _checked(agent.name or "", agent.team or "", agent.session_id, roster.pid(), roster)
+        mate = _checked(agent.name or "", agent.team or "", agent.session_id, roster.pid, roster)
     if mate:
         return agent.replace(kind="teammate", name=mate.name, team=mate.team, declared=True)
     if agent.declared:
@@ -108,14 +101,14 @@ def welcome(store: Store, agent: Agent, roster: Roster, now: float) -> list[str]
     """Enter a new teammate, and its lead, in their team. Returns the names of its live peers."""
     assert agent.name and agent.team
     if agent.declared:
-        _declare(store, agent.session_id, agent.name, agent.team, roster.pid(), now)
+        _declare(store, agent.session_id, agent.name, agent.team, roster.pid, now)
     team = roster.team(agent.team)
     if team is None:
         return []
     for key, pid in store.rows(
         f"SELECT key, pid FROM conversations WHERE {registry.RUNNING} AND kind = 'main'"
     ):
-        if is_lead(team, key, pid):
+        if team.is_led_by(key, pid):
             registry.update(store, key, name=team.lead_name, team=team.name)
     # A member is listed before its first hook runs, so one we have not met counts as live.
     ended = store.column(
@@ -137,10 +130,8 @@ def prune(store: Store, before: float) -> None:
 def _declare(
     store: Store, session_id: str, name: str, team: str, pid: int | None, now: float
 ) -> None:
-    store.execute(
-        "INSERT OR REPLACE INTO registrations VALUES (?, ?, ?, ?, ?)",
-        *(session_id, name, team, pid, now),
-    )
+    statement = "INSERT OR REPLACE INTO registrations VALUES (?, ?, ?, ?, ?)"
+    store.execute(statement, session_id, name, team, pid, now)
 
 
 def _declared(store: Store, session_id: str, roster: Roster) -> Teammate | None:
@@ -157,7 +148,7 @@ def _checked(
 ) -> Teammate | None:
     """A registration is accepted without its team's file, so it is checked at every use."""
     team = roster.team(team_name)
-    if team is None or is_lead(team, session_id, pid):
+    if team is None or team.is_led_by(session_id, pid):
         return None
     if all(member.name != name for member in team.members):
         return None

@@ -7,14 +7,9 @@ that a wake-up or a background task begins hides it for a while, and cannot make
 from __future__ import annotations
 
 from agentstate.agents import registry, words
-from agentstate.base.hints import TYPE_CHECKING
-from agentstate.events import Agent
+from agentstate.events import Agent, Need
 from agentstate.store import history
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.events import Need
-
 
 _LOGGED_CHARACTERS = 200
 

@@ -128,7 +128,7 @@ class AgentMethods(Service):
     def register_teammate(self, address: str) -> None:
         """Name the calling session `NAME@TEAM`, unless it is the lead's."""
         store, roster = self._store, clients.load("claude").roster(self._settings.environ)
-        session_id, now = roster.session_id(), time.time()
+        session_id, now = roster.session_id, time.time()
         if session_id is None:
             raise InputError("CLAUDE_CODE_SESSION_ID is not set: run this in a teammate's session")
         with store.write():

@@ -7,12 +7,11 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from agentstate.agents import registry
+from agentstate.agents import registry, surroundings
 from agentstate.base.errors import InputError, StoreBusyError
 from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import OPERATOR, Sender
 from agentstate.calls import makers
-from agentstate.clients import surroundings
 from agentstate.events import Agent
 from agentstate.hook import upkeep
 from agentstate.settings import Settings
@@ -48,7 +47,7 @@ class Service:
         """The session that is running this process. None for the operator."""
         if sender := ACTING.get():
             return sender.session_id
-        return surroundings.roster(self._settings.environ, self._store).session_id()
+        return surroundings.roster(self._settings.environ, self._store).session_id
 
     def _refuse_agents(self, refusal: str) -> None:
         if self._own_session() is not None:

@@ -9,19 +9,22 @@ from agentstate.base import startup
 TYPE_CHECKING = False
 if TYPE_CHECKING or not startup.is_hurried:
     from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-    from typing import Any, Self
+    from typing import Any, Final, Literal, Protocol, Self
 else:
-    Callable = Collection = Iterable = Iterator = Mapping = Sequence = tuple
-    Any = Self = object
+    Callable = Collection = Iterable = Iterator = Literal = Mapping = Sequence = tuple
+    Any = Final = Protocol = Self = object
 
 __all__ = [
     "TYPE_CHECKING",
     "Any",
     "Callable",
     "Collection",
+    "Final",
     "Iterable",
     "Iterator",
+    "Literal",
     "Mapping",
+    "Protocol",
     "Self",
     "Sequence",
 ]

@@ -12,8 +12,8 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.agents import liveness, processes
-from agentstate.base import detached
+from agentstate.agents import liveness
+from agentstate.base import detached, processes
 from agentstate.base.errors import StoreError
 from agentstate.base.files import remove, write_atomically
 from agentstate.base.hints import Sequence

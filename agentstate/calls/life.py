@@ -14,8 +14,8 @@ import os
 
 from agentstate import events
 from agentstate.agents import registry
+from agentstate.base import processes
 from agentstate.base.hints import Sequence
-from agentstate.base.lazy import load
 from agentstate.calls import table
 from agentstate.calls.table import BACKGROUND, DONE, INTERRUPTED, RUNNING, WAITING, Call
 from agentstate.events import Agent, Event, Outcome, Roster, ToolCall
@@ -65,7 +65,7 @@ def has_new_process(store: Store, event: Event, roster: Roster) -> bool:
     """
     if event.name != events.SESSION_START or event.source != "resume":
         return event.name == events.SESSION_START and event.source == "startup"
-    found = load("agentstate.agents.processes:describe")(roster.pid())
+    found = processes.describe(roster.pid)
     return not store.value(_WAS_IN_PROCESS, event.session_id, found["pid"], found["process"])
 
 
@@ -75,7 +75,7 @@ def follow(
     """Move the calls of the caller's terminal on by one event. Returns those that have changed."""
     caller = event.caller
     assert caller
-    calls = table.select(store, _CONCERNED, caller.terminal, roster.pid())
+    calls = table.select(store, _CONCERNED, caller.terminal, roster.pid)
     own = [call for call in calls if call.agent == caller.key and not call.task]
     outcomes = {find(own, outcome.call): outcome for outcome in event.outcomes}
     subject = find(own, event.tool) if event.tool else next(reversed(own), None)

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from agentstate.base.hints import TYPE_CHECKING, Any
+from agentstate.base.hints import Any, Final
 from agentstate.base.record import Record
 from agentstate.store.connection import PRUNE_STEP, Store
-
-if TYPE_CHECKING:
-    from typing import Final
-
 
 JUDGED: Final = "judged"
 """The guards have let it pass. Few clients say when a call starts, so it may be running."""

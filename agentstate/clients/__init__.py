@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from agentstate.base import lazy
 from agentstate.base.errors import InputError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Client, Transcripts
+from agentstate.events import Client, Hint, Transcripts
 
 NAMES = ("claude", "codex", "gemini", "copilot", "opencode")
 
@@ -24,6 +21,17 @@ def transcripts_of(name: str) -> Transcripts:
     """The reader of a client's transcripts, which most hooks never need."""
     reader: Transcripts = lazy.load(f"agentstate.clients.{name}:transcripts")
     return reader
+
+
+def hint_of(name: str, path: str | None, session_id: str) -> Hint:
+    """What a client's own files show, where no hook fires: Esc, an approval, a compaction, /rename.
+
+    No hook's contract covers those files. Without them, a change shows at the agent's next event.
+    """
+    if path is None:
+        return Hint()
+    hint: Hint = lazy.load(f"agentstate.clients.{name}.status:read")(path, session_id)
+    return hint
 
 
 def session_variables() -> frozenset[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
 from agentstate.events import (
@@ -11,6 +11,7 @@ from agentstate.events import (
     PROMPT,
     SESSION_END,
     TOOL_FAILURE,
+    Ending,
     Event,
     Outcome,
     Question,
@@ -18,10 +19,6 @@ from agentstate.events import (
     Resolution,
     ToolCall,
 )
-
-if TYPE_CHECKING:
-    from agentstate.events import Ending
-
 
 _MAX_WORD = 4096
 _ASKING = ("AskUserQuestion", "question")

@@ -7,15 +7,10 @@ import time
 
 from agentstate import events
 from agentstate.base.files import size_of
-from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.record import Record
 from agentstate.delivery import injections
-from agentstate.events import Line
+from agentstate.events import Line, Transcripts
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING:
-    from agentstate.events import Transcripts
-
 
 RESERVATION_TIMEOUT = 5.0
 _AT_ONCE = 16

@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections import Counter
 
 from agentstate.agents import presence, registry
-from agentstate.base import startup
-from agentstate.base.hints import TYPE_CHECKING, Any, Iterator
+from agentstate.base.hints import Any, Iterator
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json
 from agentstate.broadcasts import addressing, audience, messages
 from agentstate.broadcasts.columns import MEANING, STARTED, lines
 from agentstate.broadcasts.messages import Broadcast
 from agentstate.delivery import injections
-from agentstate.events import Agent
+from agentstate.events import Agent, ReceiptState
 from agentstate.store.connection import Store
-
-if TYPE_CHECKING or not startup.is_hurried:
-    from agentstate.events import ReceiptState
 
 READ = ("seen", "acked")
 _IN_FORCE = f"live_until > ? AND {STARTED}"

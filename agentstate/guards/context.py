@@ -6,7 +6,7 @@ import os
 
 from agentstate import config
 from agentstate.base.errors import LimitError
-from agentstate.base.hints import TYPE_CHECKING, Callable, Iterator, Mapping, Sequence
+from agentstate.base.hints import TYPE_CHECKING, Iterator, Mapping, Sequence
 from agentstate.base.lazy import cached_property, load
 from agentstate.base.text import encodable
 from agentstate.events import Agent, ToolCall
@@ -44,8 +44,6 @@ class CallContext:
         self.caller = caller
         self.settings: Settings = settings
         self.cwd, self.now, self.store = _usable(cwd), now, store
-        self.session_variables: Callable[[], frozenset[str]] = frozenset
-        """Gives the variables by which the clients tell a command which session it runs in."""
         self.project = caller.project or self.cwd
         self.is_dry_run = False
         """This is `check`: nothing may be written, and notes that change no verdict are wanted."""

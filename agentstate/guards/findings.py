@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from agentstate.base import startup
 from agentstate.base.errors import InputError
+from agentstate.base.hints import TYPE_CHECKING, Final, Iterable, Literal
 from agentstate.base.record import Record
 from agentstate.base.text import count, one_line
+from agentstate.events import Agent
 
-TYPE_CHECKING = False
-if TYPE_CHECKING or not startup.is_hurried:
-    from collections.abc import Iterable
-    from typing import Final, Literal
-
-    from agentstate.events import Agent
-
-    FindingSeverity = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
-
+FindingSeverity = Literal["LOW", "MEDIUM", "HIGH", "CRITICAL"]
 LOW: Final = "LOW"
 MEDIUM: Final = "MEDIUM"
 HIGH: Final = "HIGH"

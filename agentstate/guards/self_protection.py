@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate import clients
 from agentstate.base.hints import TYPE_CHECKING, Iterator
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, HIGH, Finding
@@ -169,6 +170,6 @@ def _by_command(command: Command, context: CallContext) -> Iterator[tuple[str, s
             yield "SELF-COMMAND", f"`agentstate {form}` {_FOR_THE_USER[form]}"
     if subcommand == "broadcast" and options.has("--hold"):
         yield "SELF-HOLD", "A hold stops other agents' calls"
-    if subcommand in _AS_SENDER and command.environment & {"*", *context.session_variables()}:
+    if subcommand in _AS_SENDER and command.environment & {"*", *clients.session_variables()}:
         what = f"Without the variables that name its session, `agentstate {subcommand}`"
         yield "SELF-IDENTITY", f"{what} would act as the operator or as another agent"

@@ -5,14 +5,10 @@ from __future__ import annotations
 import re
 from math import log2
 
-from agentstate.base.hints import TYPE_CHECKING, Iterable, Iterator
+from agentstate.base.hints import Iterable, Iterator
 from agentstate.guards.context import CallContext
-from agentstate.guards.findings import CRITICAL, HIGH, LOW, MEDIUM, Finding
+from agentstate.guards.findings import CRITICAL, HIGH, LOW, MEDIUM, Finding, FindingSeverity
 from agentstate.guards.rules import ESCALATION, INJECTION, Rule, strings
-
-if TYPE_CHECKING:
-    from agentstate.guards.findings import FindingSeverity
-
 
 DESTRUCTIVE, EXFILTRATION = "destructive", "exfiltration"
 _MIN_CHARS, _SAMPLE_CHARS, _MAX_BITS = 50, 4096, 5

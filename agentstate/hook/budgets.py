@@ -5,12 +5,11 @@ from __future__ import annotations
 from agentstate import events
 from agentstate.base.hints import TYPE_CHECKING
 from agentstate.base.text import Budget
-from agentstate.events import Agent
+from agentstate.events import Agent, Client
 from agentstate.settings import Settings
 
 if TYPE_CHECKING:
     from agentstate.delivery.reserve import Request
-    from agentstate.events import Client
 
 
 START_BUDGET = 8192

@@ -6,14 +6,13 @@ import time
 
 from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
 from agentstate.base.record import Record, freeze
-from agentstate.events import Agent, Event, Resolution, Roster, ToolCall
+from agentstate.events import Agent, Client, Event, Resolution, Roster, ToolCall
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 if TYPE_CHECKING:
     from agentstate.calls.table import Call
     from agentstate.delivery.reserve import Reservation
-    from agentstate.events import Client
     from agentstate.guards.context import CallContext
     from agentstate.guards.findings import Finding
 

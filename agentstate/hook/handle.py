@@ -11,6 +11,7 @@ from agentstate.base.errors import InputError, StoreError
 from agentstate.base.hints import TYPE_CHECKING, Any, Mapping, Sequence
 from agentstate.base.record import Record, freeze
 from agentstate.base.startup import dump_json, load_json
+from agentstate.events import Client
 from agentstate.hook import pipeline
 from agentstate.hook.context import Hook
 from agentstate.hook.reply import compose
@@ -18,7 +19,6 @@ from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
 if TYPE_CHECKING:
-    from agentstate.events import Client
     from agentstate.extensions.declared import Declared
 
 

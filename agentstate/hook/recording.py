@@ -52,7 +52,7 @@ def replay(store: Store, patience: float) -> bool:
 
 def defer(hook: Hook, fact: events.Event | Call) -> None:
     try:
-        deferred.keep(hook.settings, fact, hook.roster.pid(), hook.now)
+        deferred.keep(hook.settings, fact, hook.roster.pid, hook.now)
     except (OSError, StoreError) as error:
         hook.report("deferring", error)
 

@@ -12,7 +12,8 @@ import re
 from functools import cached_property
 from typing import Final
 
-from agentstate.agents import liveness, processes, registry
+from agentstate.agents import liveness, registry
+from agentstate.base import processes
 from agentstate.base.errors import StoreError
 from agentstate.base.masking import MASK
 from agentstate.base.record import Record

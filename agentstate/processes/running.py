@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from agentstate.agents import processes
+from agentstate.base import processes
 from agentstate.base.masking import mask
 from agentstate.base.record import Record
 from agentstate.base.text import encodable, one_line

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from agentstate.agents.processes import exists
+from agentstate.base.processes import exists
 from agentstate.base.record import Record
 
 _Fact = TypeVar("_Fact")

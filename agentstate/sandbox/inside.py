@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 import click
 
 from agentstate import clients
+from agentstate.agents import surroundings
 from agentstate.api.service import ON_COPY
 from agentstate.base.errors import AgentStateError, InputError, StoreError
 from agentstate.base.files import remove
@@ -24,7 +25,6 @@ from agentstate.cli import cli
 from agentstate.cli._messages import read_message
 from agentstate.cli._output import say
 from agentstate.cli.lock import run_held
-from agentstate.clients import surroundings
 from agentstate.locks import locks
 from agentstate.locks.locking import HELD_VARIABLE, HeldLock
 from agentstate.sandbox import drop_box
@@ -53,7 +53,7 @@ _POLL = 0.02
 def session_of(settings: Settings) -> str | None:
     """The session that this command runs in, even if the database cannot be read."""
     with suppress(StoreError), Store(settings.home) as store:
-        if session_id := surroundings.roster(settings.environ, store).session_id():
+        if session_id := surroundings.roster(settings.environ, store).session_id:
             return session_id
     named = (each for each in map(clients.load, clients.NAMES) if each.NAMES_SESSION)
     variables = (name for client in named for name in client.SESSION_VARIABLES)

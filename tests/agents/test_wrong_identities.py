@@ -9,8 +9,8 @@ import pytest
 from freezegun import freeze_time
 
 from agentstate import InputError
-from agentstate.agents import processes
-from agentstate.clients import surroundings
+from agentstate.agents import surroundings
+from agentstate.base import processes
 
 DAY = 86400
 HOST, CONTAINER = "pid:[4026531836]", "pid:[4026532999]"
@@ -44,7 +44,7 @@ class TestAnInheritedSessionId:
     def session_of(self, box, session_id, **more):
         with box.store() as store:
             environ = {**box.env, "CLAUDE_CODE_SESSION_ID": session_id, **more}
-            return surroundings.roster(environ, store).session_id()
+            return surroundings.roster(environ, store).session_id
 
     def test_a_broadcast_is_the_operators_once_that_session_has_ended(self, box, state):
         box.session("old", inline=True).end()

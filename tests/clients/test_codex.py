@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentstate.agents.processes import command_line
+from agentstate.agents import surroundings
+from agentstate.base.processes import command_line
 from agentstate.clients import codex as adapter
-from agentstate.clients import surroundings
 from agentstate.clients.codex import transcripts
 from agentstate.events import Reply
 from agentstate.hook.handle import Invocation, handle
@@ -153,7 +153,7 @@ def test_there_is_no_local_scope(box):
 def test_a_command_belongs_to_the_innermost_client_that_runs_it(box):
     def session(**environ):
         with box.store() as store:
-            return surroundings.roster(environ, store).session_id()
+            return surroundings.roster(environ, store).session_id
 
     assert session() is None
     assert session(CODEX_THREAD_ID="child", CODEX_SESSION_ID="root") == "root"

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from agentstate import clients, events
+from agentstate.agents import surroundings
 from agentstate.base.errors import InputError
-from agentstate.clients import surroundings
 from agentstate.events import Line, Reply
 from tests.clients.recorded import Recorded
 
@@ -113,9 +113,9 @@ def test_a_payload_needs_an_event_and_a_session(recorded, shell_call):
 
 def test_each_session_variable_marks_a_command_as_an_agents(box, client):
     with box.store() as store:
-        assert surroundings.roster({}, store).session_id() is None
+        assert surroundings.roster({}, store).session_id is None
         for variable in client.SESSION_VARIABLES:
-            found = surroundings.roster({variable: "s1"}, store).session_id()
+            found = surroundings.roster({variable: "s1"}, store).session_id
             assert found == ("s1" if client.NAMES_SESSION else client.NAME)
             assert variable in clients.session_variables()
 
@@ -124,7 +124,7 @@ def test_its_roster_reads_the_given_environment_and_not_the_process(client, monk
     for variable in (*client.SESSION_VARIABLES, *client.PROCESS_VARIABLES):
         monkeypatch.setenv(variable, str(os.getpid()))
     roster = client.roster({})
-    assert (roster.pid(), roster.session_id(), roster.start_directory()) == (None, None, None)
+    assert (roster.pid, roster.session_id, roster.start_directory) == (None, None, None)
 
 
 def test_a_missing_or_damaged_transcript_holds_no_context(box, client):

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from agentstate import State
-from agentstate.agents.processes import exists
+from agentstate.base.processes import exists
 from tests.e2e import others
 from tests.e2e.acts import then
 from tests.e2e.model import bash, tool

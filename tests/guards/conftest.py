@@ -60,7 +60,6 @@ class Guards:
         cwd = os.path.normpath(self.box.project / cwd)
         with Store(settings.home) as store:
             context = CallContext(call, caller, cwd, settings, time.time(), store)
-            context.session_variables = clients.session_variables
             context.is_dry_run = self.is_dry_run
             return Judgement(context)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentstate.agents.processes import exists
+from agentstate.base.processes import exists
 
 
 @pytest.mark.slow

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from agentstate import events
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import Budget, encodable, shell_line
 from agentstate.clients import fields
 from agentstate.clients.claude.sessions import FAILURE, ClaudeRoster
-from agentstate.events import Event, Outcome, Reply, Resolution, Roster, ToolCall
-
-if TYPE_CHECKING:
-    from agentstate.events import Ending, Need
-
+from agentstate.events import Ending, Event, Need, Outcome, Reply, Resolution, Roster, ToolCall
 from agentstate.git import checkout
 
 NAME = "claude"

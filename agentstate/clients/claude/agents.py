@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from agentstate.agents import processes, teams
+from agentstate.base import processes
 from agentstate.base.files import read_text
 from agentstate.base.hints import Any, Iterator, Mapping
 from agentstate.base.startup import load_json
@@ -120,7 +120,7 @@ class AgentRecords:
         return Origin(lead if team_name else None, name, team_name, next(iter(types), None))
 
     def _team_led_by(self, event: Event) -> str | None:
-        led = [team for team in self._teams() if teams.is_lead(team, event.session_id, self._pid)]
+        led = [team for team in self._teams() if team.is_led_by(event.session_id, self._pid)]
         led.sort(key=lambda team: team.lead_session_id != event.session_id)
         return led[0].name if led else None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from agentstate.base import processes
 from agentstate.base.files import expand_user, read_text
 from agentstate.base.hints import TYPE_CHECKING, Mapping
 from agentstate.base.startup import load_json
@@ -69,23 +70,23 @@ def _as_pid(text: str) -> int | None:
 
 
 class ClaudeRoster(Roster):
+    shows_prompts = True
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         pid = _as_pid(environ.get("CLAUDE_PID", "").strip())
         session_id = fields.word(environ, "CLAUDE_CODE_SESSION_ID")
         directory = fields.word(environ, "CLAUDE_PROJECT_DIR")
         super().__init__(environ, session_id, pid, directory)
-
-    def can_be_woken(self) -> bool:
-        return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "sdk").strip()[:3] != "sdk"
-
-    def is_headless(self) -> bool:
-        return self.environ.get("CLAUDE_CODE_ENTRYPOINT", "").strip().startswith("sdk")
+        entry_point = environ.get("CLAUDE_CODE_ENTRYPOINT")
+        self.is_headless = (entry_point or "").strip().startswith("sdk")
+        self.can_be_woken = entry_point is not None and not self.is_headless
+        self.environment_file = environ.get("CLAUDE_ENV_FILE")
 
     def shim_serves(self, event: str) -> bool:
         return event in self._events_of_mod()
 
     def lacks_shim(self) -> bool:
-        if self.environ.get(WORKER_VARIABLE) != ALONE or not self.pid() or self._events_of_mod():
+        if self.environ.get(WORKER_VARIABLE) != ALONE or not self.pid or self._events_of_mod():
             return False
         path = f"{config_directory(self.environ)}/settings.json"
         try:  # A running client keeps a variable that its settings have since lost.
@@ -101,18 +102,12 @@ class ClaudeRoster(Roster):
     def _events_of_mod(self) -> list[str]:
         """The mod's mark is inherited by other clients, and stays when the mod is unloaded."""
         match self.environ.get("AGENTSTATE_MOD", "").split(" "):
-            case [client, worker, *names] if client == str(self.pid()):
-                from agentstate.agents import processes
-
+            case [client, worker, *names] if client == str(self.pid):
                 return names if (pid := _as_pid(worker)) and processes.exists(pid) else []
         return []
 
-    def environment_file(self) -> str | None:
-        return self.environ.get("CLAUDE_ENV_FILE")
-
     def session_file(self, event: Event) -> str | None:
-        pid = self.pid()
-        return f"{config_directory(self.environ)}/sessions/{pid}.json" if pid else None
+        return f"{config_directory(self.environ)}/sessions/{self.pid}.json" if self.pid else None
 
     def follows_escape(self, event: Event, now: float) -> bool | None:
         hint = status.read(self.session_file(event), event.session_id)
@@ -122,10 +117,7 @@ class ClaudeRoster(Roster):
 
     def lets_hook_wait(self, event: Event) -> bool:
         """The client withholds the prompt of a subagent or a teammate until its hooks end."""
-        return self.can_be_woken() and bool(event.caller and event.caller.acts_as_main)
-
-    def shows_prompts(self) -> bool:
-        return True
+        return self.can_be_woken and bool(event.caller and event.caller.acts_as_main)
 
     def was_refused(self, event: Event, call_id: str) -> bool:
         return self._records().was_refused(event, call_id)
@@ -150,4 +142,4 @@ class ClaudeRoster(Roster):
     def _records(self) -> AgentRecords:
         from agentstate.clients.claude.agents import AgentRecords
 
-        return AgentRecords(self.environ, self.pid())
+        return AgentRecords(self.environ, self.pid)

@@ -5,14 +5,10 @@ from __future__ import annotations
 import os
 
 from agentstate.base.files import read_text
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.startup import load_json
 from agentstate.base.text import encodable
-from agentstate.events import Hint, client_session_id
-
-if TYPE_CHECKING:
-    from agentstate.events import Need
-
+from agentstate.events import Hint, Need, client_session_id
 
 _NEEDS: dict[str, Need] = {"permission prompt": "permission", "input needed": "question"}
 _NOT_CHOSEN = ("derived", "auto")

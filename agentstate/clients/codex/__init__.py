@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 
 from agentstate import events
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base import processes
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields, patches
 from agentstate.clients.codex import transcripts
-from agentstate.events import Event, Reply, Roster, ToolCall
-
-if TYPE_CHECKING:
-    from agentstate.events import Need
-
+from agentstate.events import Event, Need, Reply, Roster, ToolCall
 
 NAME = "codex"
 CAP = Budget(bytes=10_000, units=10_000)
@@ -125,9 +122,7 @@ class CodexRoster(Roster):
         return terminals.open_in(directory)
 
     def _command_line(self) -> list[str]:
-        from agentstate.agents.processes import command_line
-
-        return command_line(pid) if (pid := self.pid()) else []
+        return processes.command_line(self.pid) if self.pid else []
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:

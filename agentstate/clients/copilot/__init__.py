@@ -6,15 +6,11 @@ import os
 
 from agentstate import events
 from agentstate.base.files import expand_user
-from agentstate.base.hints import TYPE_CHECKING, Any, Mapping
+from agentstate.base.hints import Any, Mapping
 from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.copilot import tools, transcripts
-from agentstate.events import Event, Reply, Roster
-
-if TYPE_CHECKING:
-    from agentstate.events import Need
-
+from agentstate.events import Event, Need, Reply, Roster
 
 NAME = "copilot"
 CAP = Budget(bytes=10_000, units=10_000)
@@ -114,9 +110,6 @@ def progress(text: str) -> dict[str, str]:
 
 
 class CopilotRoster(Roster):
-    def can_be_woken(self) -> bool:
-        return "COPILOT_EXTENSION_PARENT_PID" in self.environ
-
     def session_file(self, event: Event) -> str | None:
         return transcripts.session_log(event)
 
@@ -126,7 +119,9 @@ class CopilotRoster(Roster):
 
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
-    return CopilotRoster(environ, None, parent_pid, fields.word(environ, "COPILOT_PROJECT_DIR"))
+    found = CopilotRoster(environ, None, parent_pid, fields.word(environ, "COPILOT_PROJECT_DIR"))
+    found.can_be_woken = "COPILOT_EXTENSION_PARENT_PID" in environ
+    return found
 
 
 def directory(environ: Mapping[str, str]) -> str:

@@ -7,11 +7,7 @@ import os
 from agentstate.base.files import read_text
 from agentstate.base.text import encodable
 from agentstate.clients import logs
-from agentstate.events import Hint
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentstate.events import Need
+from agentstate.events import Hint, Need
 
 _ENTRIES: dict[bytes, tuple[str, Need | None]] = {
     b"abort": ("idle", None),

@@ -139,17 +139,13 @@ def _resolution(resolution: Resolution) -> dict[str, Any]:
 
 
 class OpenCodeRoster(Roster):
-    def can_be_woken(self) -> bool:
-        return True
+    can_be_woken = reports_every_end = True
 
     def has_own_process(self) -> bool:
         return False
 
     def lets_hook_wait(self, event: Event) -> bool:
         return event.name == events.AWAIT_ANSWER
-
-    def reports_every_end(self) -> bool:
-        return True
 
     def origin(self, event: Event) -> Origin | None:
         if not event.agent_id:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from agentstate.clients import session_variables
 from agentstate.events import ToolCall
 from agentstate.guards import engine
 from agentstate.guards.context import CallContext
@@ -18,6 +17,5 @@ def judge(hook: Hook) -> Contribution:
 
 def _context(hook: Hook, call: ToolCall) -> CallContext:
     context = CallContext(call, hook.caller, hook.event.cwd, hook.settings, hook.now, hook.store)
-    context.session_variables = session_variables
     context.is_dry_run = hook.is_dry_run
     return context

@@ -3,8 +3,8 @@
 import os
 import time
 
-from agentstate import config
-from agentstate.agents import hints, liveness, registry, turns
+from agentstate import clients, config
+from agentstate.agents import liveness, registry, turns
 from agentstate.base import detached
 from agentstate.events import Agent
 from agentstate.extensions import notify
@@ -27,8 +27,8 @@ def tell_person(hook: Hook) -> None:
     stored = registry.get(hook.store, hook.caller.key)
     agent = stored if stored and stored.is_blocked else hook.caller.replace(needs_since=hook.now)
     path = hook.roster.session_file(event)
-    status = hints.read(event.client, path, event.session_id).status
-    if agent.needs != "error" and status and hook.roster.shows_prompts():
+    status = clients.hint_of(event.client, path, event.session_id).status
+    if agent.needs != "error" and status and hook.roster.shows_prompts:
         target = f"{__name__}:tell_if_still_waiting"
         detached.call(target, settings.home, settings.environ, agent.as_dict(), path)
     else:
@@ -39,7 +39,7 @@ def tell_if_still_waiting(fields: dict[str, object], path: str) -> None:
     """This runs detached, because a hook that waited would hold up the other's approval."""
     agent, settings = Agent(**fields), Settings.of_process()  # type: ignore[arg-type]
     time.sleep(_GRACE)
-    if hints.read(agent.client, path, agent.session_id).status == "waiting":
+    if clients.hint_of(agent.client, path, agent.session_id).status == "waiting":
         notify.of_waiting(settings, agent)
 
 

@@ -40,4 +40,4 @@ def mark(hook: Hook, *, is_unguarded: bool = False) -> None:
 
 def drop_scripts(hook: Hook) -> None:
     target = "agentstate.install.worker:finish_joining"
-    detached.call(target, hook.settings.home, hook.settings.environ, hook.roster.pid())
+    detached.call(target, hook.settings.home, hook.settings.environ, hook.roster.pid)

@@ -15,7 +15,7 @@ from agentstate.hook.context import Contribution, Hook
 
 def put_on_path(hook: Hook) -> None:
     """The client runs the file that it names here before each of the session's commands."""
-    path, directory = hook.roster.environment_file(), files.stand_ins(hook.settings.home)
+    path, directory = hook.roster.environment_file, files.stand_ins(hook.settings.home)
     if path and os.name == "posix" and os.pathsep not in directory:
         files.make_directory(directory)
         line = os.fsencode(f'export PATH={shell_line(directory)}:"$PATH"\n')

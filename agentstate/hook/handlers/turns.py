@@ -52,7 +52,7 @@ def review(hook: Hook) -> None:
 
 def _has_audience(hook: Hook) -> bool:
     """A teammate answers to its lead, and a headless run to the program that started it."""
-    return hook.caller.acts_as_main and not hook.roster.is_headless()
+    return hook.caller.acts_as_main and not hook.roster.is_headless
 
 
 def _is_small_talk(hook: Hook) -> bool:

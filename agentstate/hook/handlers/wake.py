@@ -19,7 +19,7 @@ def tend_wake_file(hook: Hook) -> Contribution | None:
             is_idle = liveness.current(hook.store, hook.caller).status == "idle"
             text = wake.answer(hook.store, event.session_id, hook.now, is_idle=is_idle)
             return Contribution(wake=text)
-    elif hook.roster.can_be_woken():
+    elif hook.roster.can_be_woken:
         if event.source == "clear" and (cleared := registry.predecessor(hook.store, hook.caller)):
             wake.remove_file(home, cleared.session_id)
         # Any `cd` clears the watch, so it is set again each time.

@@ -3,7 +3,8 @@
 from collections.abc import Container, Mapping
 
 from agentstate import clients
-from agentstate.agents import liveness, processes, registry
+from agentstate.agents import liveness, registry
+from agentstate.base import processes
 from agentstate.clients import fields
 from agentstate.events import Agent, Roster, second_session_id
 from agentstate.store.connection import Store
@@ -22,11 +23,11 @@ def roster(environ: Mapping[str, str], store: Store) -> Roster:
             sessions[name] = nearest.session_id
     session_id = sessions.get(name)
     own = clients.load(name).roster(environ) if name == "claude" else Roster(environ, session_id)
-    if session_id and (pid := own.pid()):
+    if session_id and (pid := own.pid):
         second = registry.get(store, second_session_id(session_id, pid))
         if second and second.is_running:
             return Roster(environ, second.key, pid)
-    if session_id and _has_ended(store, session_id, own.pid()):
+    if session_id and _has_ended(store, session_id, own.pid):
         # A tmux server, say, keeps the variable. But a job that outlived /clear is its terminal's.
         successor = _nearest(store, sessions)
         return Roster(environ, successor.session_id if successor else None)
