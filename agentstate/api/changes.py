@@ -113,7 +113,8 @@ class ChangeMethods(FileService):
     ) -> Undo:
         """What it takes to reverse a session's changes. No file changes until `undo` is called.
 
-        With `uncertain`, a change counts as the session's even if you may have made it.
+        With `uncertain`, a change counts as the session's even if you may have made it, or if
+        it may be a script's by-product.
         """
         self._catch_up()
         agent = self._session(handle)
@@ -128,6 +129,8 @@ class ChangeMethods(FileService):
         if not (plan.files or plan.obstacles):
             when = " in its latest turn" if turn else " in that time" if since else ""
             what = f"uncommitted change{' there' if paths else ''}{when}"
+            if plan.by_products:
+                what += f", but for ignored files such as {plan.by_products[0]}: add --uncertain"
             raise InputError(f"nothing to undo: @{agent.handle} has no {what}")
         return plan
 

@@ -90,13 +90,15 @@ def diff_command(
         print_patch(diff.patch)
         if diff.uncertain:
             warn(f"left out, since their author is uncertain: changes to {some(diff.uncertain)}")
+        if diff.by_products:
+            warn(f"left out, as a script's ignored output: changes to {some(diff.by_products)}")
     if not diffs:
         warn(f"@{handle.removeprefix('@')} has no such uncommitted change")
 
 
 @click.command(cls=WithState)
 @session_options
-@click.option("--uncertain", is_flag=True, help="Also undo changes that you may have made.")
+@click.option("--uncertain", is_flag=True, help="Also undo what may be yours, or a by-product.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def undo_command(
     state: State,
@@ -124,6 +126,10 @@ def undo_command(
         print_patch(plan.patch)
     for path, action in plan.files.items():
         say(f"{action:8}{shown(path)}")
+    if plan.by_products:
+        warn(
+            f"a script's ignored output stays, unless you add --uncertain: {some(plan.by_products)}"
+        )
     if not (yes or _agrees(f"Undo the changes to {count(len(plan.files), 'file')}?")):
         raise InputError("nothing was undone: answer y, or add --yes")
     with working("Undoing"):

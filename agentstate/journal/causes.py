@@ -102,6 +102,12 @@ class Suspects:
         nearby = [call for call in then if latest <= _span(call)[1] and self._is_nearby(call)]
         return _doubtful(nearby) if nearby and is_destructive else Cause()
 
+    def of_first_sight(self, cause: Cause) -> Cause:
+        """Nothing tells what a file held before a call that ran when this was no checkout yet."""
+        if cause.call is None or self._checkout.top in cause.call.places:
+            return cause
+        return Cause(tuple(dict.fromkeys((*cause.agents, NOBODY))), UNCERTAIN, cause.call)
+
     def _unless_stashed(self, path: str, cause: Cause) -> Cause:
         """What a call takes out of a stash is still the work of whoever wrote it."""
         verbs = set(_STASH_VERB.findall(cause.call.command if cause.call else ""))

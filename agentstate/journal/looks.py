@@ -14,7 +14,7 @@ from agentstate.git import run
 from agentstate.git.checkout import git_directory, project_of, top_of
 from agentstate.git.layout import worktrees
 from agentstate.git.run import Git, GitError
-from agentstate.journal import locking, queue, tables, warnings
+from agentstate.journal import locking, moves, queue, tables, warnings
 from agentstate.journal.look import Look, OwnChange
 from agentstate.journal.queue import NAMED, NESTED, WHOLE
 from agentstate.journal.survey import MAX_FILES, Survey
@@ -144,7 +144,9 @@ def look_under_lock(
     reach = max((reach, *(request.reach for request in requests)))
     paths = {*at_risk, *(path for request in requests for path in request.paths)}
     found = None
-    if paths or reach > NAMED:
+    if (known := tables.checkout(store, top)) is None:
+        moves.arrive(store, top)
+    if (paths or reach > NAMED) and not (known and moves.has_left(store, known)):
         found = _look(store, settings, top, reach > NAMED, paths, bool(at_risk), own)
         if found.is_whole:
             _look_inside(store, settings, found.nested, reach == NESTED)

@@ -8,7 +8,7 @@ import time
 
 from agentstate.base.errors import InputError, StoreError
 from agentstate.base.files import read_text, remove
-from agentstate.base.hints import Iterable, Iterator, Sequence
+from agentstate.base.hints import Iterable, Iterator, Mapping, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
@@ -146,6 +146,19 @@ def settle(store: Store, loss: str, still_lost: Sequence[LostFile]) -> None:
         sum(each.size for each in still_lost),
         loss,
     )
+
+
+def move(store: Store, top: str, new_top: str, names: Mapping[str, str]) -> None:
+    """What these files have lost is to be put back where they are now."""
+    for loss in store.column("SELECT DISTINCT loss FROM lost_files WHERE checkout = ?", top):
+        moved = [
+            each.replace(checkout=new_top, path=names[each.path])
+            if each.checkout == top and each.path in names
+            else each
+            for each in files(store, "loss = ?", loss)
+        ]
+        if any(each.checkout == new_top for each in moved):
+            settle(store, loss, moved)
 
 
 def delete(store: Store, ids: Iterable[str]) -> None:

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from agentstate.agents import registry
-from agentstate.base.errors import InputError
+from agentstate.base.errors import InputError, StoreError
 from agentstate.base.record import Record
 from agentstate.events import Agent
 from agentstate.journal import contents, locking, looks, losses, queue, tables, writing
@@ -138,7 +138,8 @@ def overwrite(
     for top in {each.checkout for each in wanted}:
         paths = {each.path for each in (*wanted, *replaced) if each.checkout == top}
         own = OwnChange(cause, [each for each in wanted if each.checkout == top], paths)
-        looks.look_under_lock(store, settings, top, at_risk=paths, own=own)
+        with suppress(OSError, StoreError):  # The files are written, and a later look finds them.
+            looks.look_under_lock(store, settings, top, at_risk=paths, own=own)
     return loss, failed
 
 

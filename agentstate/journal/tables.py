@@ -6,7 +6,7 @@ from __future__ import annotations
 import os
 import stat
 
-from agentstate.base.hints import Any, Collection, Iterable
+from agentstate.base.hints import Any, Collection, Iterable, Mapping
 from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
 from agentstate.base.text import encodable
@@ -239,6 +239,14 @@ def release(store: Store, keys: Collection[str]) -> None:
         f" WHERE EXISTS (SELECT 1 FROM json_each(agents) a WHERE a.value {theirs})",
         listed,
     )
+
+
+def move(store: Store, top: str, new_top: str, names: Mapping[str, str]) -> None:
+    """Give these files to another checkout, each under its new name."""
+    rows = [(new_top, stored(new), top, stored(old)) for old, new in names.items()]
+    for table in ("files", "file_versions", "authorship"):
+        change = f"UPDATE OR REPLACE {table} SET checkout = ?, path = ?"
+        store.execute_many(f"{change} WHERE checkout = ? AND path = ?", rows)
 
 
 def forget(store: Store, top: str) -> None:

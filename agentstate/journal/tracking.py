@@ -1,6 +1,7 @@
 """Following each file from how the last look left it, through its sightings, to how it is now."""
 
 import os
+import stat
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -149,6 +150,10 @@ class Tracker:
 
     def _moved_to(self, file: File, seen: Seen, is_clean: bool, is_doubtful: bool = False) -> File:
         sighting = seen.sighting
+        is_flipped = (sighting.mode ^ file.mode) & (0o170000 | stat.S_IXUSR) == stat.S_IXUSR
+        if is_flipped and not (file.stamp or file.steps) and self._git_ignores_modes:
+            # The commit says nothing of the mode that the file had, so it is taken to have kept it.
+            file = file.replace(mode=sighting.mode, base_mode=sighting.mode)
         after = file.replace(
             content=seen.content, mode=sighting.mode, size=sighting.size, stamp=sighting.stamp
         )
@@ -177,7 +182,14 @@ class Tracker:
             if is_untouched and (again := self._ledger.uncommitted_again(file, after)):
                 return again
             cause = _inherited(self.earlier_authors.get(file.path, []), sighting.changed_at)
+        elif not (self._checkout.looked_at or file.base or file.steps):
+            cause = self._suspects.of_first_sight(cause)
         return self._ledger.step(file, after, cause, is_clean)
+
+    @cached_property
+    def _git_ignores_modes(self) -> bool:
+        setting = self._reader.git.run("config", "--type=bool", "--default=true", "core.fileMode")
+        return setting.strip() == b"false"
 
     @cached_property
     def earlier_authors(self) -> dict[str, list[tuple[str, str, int]]]:

@@ -12,7 +12,17 @@ from agentstate.base.record import Record
 from agentstate.base.startup import dump_json
 from agentstate.events import Agent
 from agentstate.git.run import Git
-from agentstate.journal import contents, locking, looks, queue, restoring, tables, weave, writing
+from agentstate.journal import (
+    contents,
+    locking,
+    looks,
+    losses,
+    queue,
+    restoring,
+    tables,
+    weave,
+    writing,
+)
 from agentstate.journal.losses import LostFile
 from agentstate.journal.owners import Owners
 from agentstate.journal.patches import Difference, Side, patch
@@ -37,6 +47,8 @@ class Diff(Record):
     """Absolute, like the next."""
     uncertain: tuple[str, ...]
     """Files with a change that may be the session's, which the patch leaves out."""
+    by_products: tuple[str, ...]
+    """Ignored files that its scripts have or may have written, which the patch leaves out too."""
 
 
 class Undo(Record):
@@ -55,6 +67,8 @@ class Undo(Record):
     """Each file that stands in the way, with the reason. If there is one, nothing is changed."""
     staged: tuple[str, ...]
     """The files that have a staged version, which stays as it is."""
+    by_products: tuple[str, ...]
+    """Ignored files that its scripts have or may have written, which stay unless `uncertain`."""
     held: dict[str, str]
     """What each file held when the plan was made."""
 
@@ -87,17 +101,19 @@ class Work:
     def _current(self) -> Iterator[dict[str, list[Share]]]:
         """Each checkout's shares after a look. No other look runs until the block ends."""
         store, found = self._store, {}
+        taken: set[str] = set()
         for top in () if store.is_copy else self._tops:
             looks.catch_up(store, self._settings, top)
         with ExitStack() as held:
             for top in self._tops:
                 held.enter_context(locking.checkout(store, top, looks.PATIENCE))
                 reader = FileReader(store, Git(top, self._settings.environ, _TIME_LIMIT))
+                here = {f"{top}/{each.file.path}": each for each in shares(reader, self._selection)}
+                # Of two repositories that list one file, the outer has known it longer.
                 found[top] = [
-                    share
-                    for share in shares(reader, self._selection)
-                    if self._is_wanted(os.path.join(top, share.file.path))
+                    s for at, s in here.items() if self._is_wanted(at) and at not in taken
                 ]
+                taken.update(here)
             yield found
 
     def _is_wanted(self, path: str) -> bool:
@@ -112,8 +128,10 @@ class Work:
                 differences = [one for share in each if (one := _difference(top, share))]
                 paths = tuple(os.path.join(top, one.path) for one in differences)
                 doubts = tuple(os.path.join(top, s.file.path) for s in each if s.is_in_doubt)
-                if paths or doubts:
-                    found.append(Diff(top, self._patch(top, differences, as_stat), paths, doubts))
+                left = _by_products({top: each})
+                if paths or doubts or left:
+                    text = self._patch(top, differences, as_stat)
+                    found.append(Diff(top, text, paths, doubts, left))
         return found
 
     def _patch(self, top: str, differences: list[Difference], as_stat: bool) -> bytes:
@@ -149,12 +167,18 @@ class Work:
             loss, failed = restoring.overwrite(
                 self._store, self._settings, wanted, replaced, occasion
             )
-        for path, why in failed.items():
-            raise InputError(
-                f"{path} could not be written ({why}). To put back the files that were:"
-                f" agentstate rescue {loss}"
-            )
+            for path, why in failed.items():
+                written = [each for each in replaced if each.location not in failed]
+                outcome = self._roll_back(loss or "", written, occasion)
+                raise InputError(f"{path} could not be written ({why}), {outcome}")
         return loss or ""
+
+    def _roll_back(self, loss: str, written: Sequence[LostFile], occasion: Occasion) -> str:
+        if restoring.overwrite(self._store, self._settings, written, (), occasion)[1]:
+            return f"nor could the others be put back. To try again: agentstate rescue {loss}"
+        with self._store.write():
+            losses.delete(self._store, [loss])
+        return "so nothing was undone"
 
     def _planned(
         self, agent: Agent, current: dict[str, list[Share]]
@@ -177,7 +201,9 @@ class Work:
         files = {os.path.join(top, each.file.path): _action(each) for top, each in reversals}
         staged = (os.path.join(top, each.file.path) for top, each in reversals if each.file.staged)
         held = {os.path.join(top, each.file.path): each.file.content for top, each in reversals}
-        return Undo(agent, *self._selection, files, text, obstacles, tuple(staged), held), reversals
+        left = _by_products(current)
+        plan = Undo(agent, *self._selection, files, text, obstacles, tuple(staged), left, held)
+        return plan, reversals
 
     def _explained(self, obstacle: Obstacle) -> str:
         owners = Owners(self._store)
@@ -186,6 +212,11 @@ class Work:
         names = dict.fromkeys(registry.label(each) if each else "the user" for each in agents)
         where, others = _lines(obstacle.lines), " or ".join(sorted(names))
         return f"{where}: {obstacle.why} {others}" if others else obstacle.why
+
+
+def _by_products(current: dict[str, list[Share]]) -> tuple[str, ...]:
+    found = ((top, share) for top, each in current.items() for share in each)
+    return tuple(os.path.join(top, share.file.path) for top, share in found if share.is_passed_over)
 
 
 def _difference(top: str, share: Share) -> Difference | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from agentstate.git import status as git_status
 from agentstate.journal import tables, weave
 from agentstate.journal.contents import MissingError
+from agentstate.journal.generated import is_generated
 from agentstate.journal.patches import Difference, Side
 from agentstate.journal.reading import FileReader
 from agentstate.journal.tables import DELETED, REVERTED, UNCERTAIN, File, Version
@@ -60,16 +61,38 @@ class Share:
         self._steps = _standing(self._all, selection)
         referred = {line.by for line in self._woven or () if line.by} - set(file.steps.split())
         versions = [*reader.changes(referred), *self._steps]
-        self._ever = {each.id for each in versions if _counts(each, file, selection)}
+        self._ever = {each.id for each in versions if self._counts(each, selection)}
         recent = [each for each in versions if each.seen_at >= selection.since]
         self._chosen = self._ever.intersection(each.id for each in recent)
-        self._doubtful = [
+        uncounted = [
             each
             for each in recent
-            if selection.may_be_theirs(each)
-            and each.id not in self._ever
-            and file.status != tables.IGNORED
+            if each.id not in self._ever and not selection.keys.isdisjoint(each.agents)
         ]
+        is_ignored = file.status == tables.IGNORED
+        self._doubtful = [] if is_ignored else list(filter(selection.may_be_theirs, uncounted))
+        self.is_passed_over = bool(
+            is_ignored and uncounted and file.content and not self._is_output
+        )
+        """Whether it is an ignored file with a change that is left out, which must be said."""
+
+    @property
+    def _is_output(self) -> bool:
+        return is_generated(self.file.path, is_ignored=True)
+
+    def _counts(self, version: Version, selection: Selection) -> bool:
+        """Among ignored files, a script's edit is work only in a text that no script has made.
+
+        The rest, such as reports and databases, change at every run, and would stop every undo.
+        """
+        if not selection.is_theirs(version):
+            return False
+        is_meant = version.evidence in (tables.EDIT, tables.COMMAND) or version.effect == DELETED
+        if is_meant or self.file.status != tables.IGNORED:
+            return True
+        is_scripts = any(each.evidence in (tables.SCRIPT, UNCERTAIN) for each in self._all[:1])
+        is_written = self._woven is not None and not is_scripts
+        return (is_written or selection.is_trusting) and not self._is_output
 
     @property
     def is_in_doubt(self) -> bool:
@@ -182,12 +205,6 @@ class Share:
 
 def _plain(mode: int) -> int:
     return 0o100755 if mode & stat.S_IXUSR else _PLAIN
-
-
-def _counts(version: Version, file: File, selection: Selection) -> bool:
-    """What a script leaves among ignored files is a by-product, unless it destroyed something."""
-    is_meant = version.evidence in (tables.EDIT, tables.COMMAND) or version.effect == DELETED
-    return selection.is_theirs(version) and (is_meant or file.status != tables.IGNORED)
 
 
 def _standing(steps: list[Version], selection: Selection) -> list[Version]:

@@ -271,3 +271,90 @@ def test_an_undo_that_is_killed_loses_nothing(box, repo, ann, written):
     (copy,) = (each for each in box.state.rescue_copies() if "undo" in each.command)
     assert len(box.state.rescue(copy.id).restored) == written
     assert tree(repo.top).items() >= before.items()
+
+
+def test_undo_keeps_a_mode_that_git_is_told_to_ignore(box, repo):
+    repo.sh("chmod +x b.py; git commit -qam mode; git config core.fileMode false")
+    repo.sh("chmod +x a.py; chmod -x b.py; sleep 0.05")
+    before, ann = tree(repo.top), repo.agent("ann")
+    ann.script("echo ann | tee -a a.py b.py")
+    ann.run("chmod +x c.py; echo ann >> c.py")
+    assert box.state.diff("ann")[0].patch.count(b"new mode") == 1
+    undo(box, "ann")
+    assert tree(repo.top) == before
+
+
+def test_an_undo_that_cannot_write_one_file_puts_the_others_back(box, repo, ann, monkeypatch):
+    ann.edit("a.py"), ann.edit("b.py"), ann.edit("new.py"), ann.script("rm c.py")
+    before, owners, real = tree(repo.top), repo.owners(), os.replace
+
+    def refuse(source, target):
+        if str(target).endswith("b.py"):
+            raise PermissionError(1, "Operation not permitted")
+        real(source, target)
+
+    with monkeypatch.context() as patched, pytest.raises(InputError, match="nothing was undone"):
+        patched.setattr(os, "replace", refuse)
+        undo(box, "ann")
+    assert (tree(repo.top), repo.owners(), box.state.rescue_copies()) == (before, owners, [])
+    undo(box, "ann")
+    assert repo.owners() == {}
+
+
+@pytest.mark.parametrize("folder", ["new", "src"])
+def test_files_keep_their_authors_when_their_directory_becomes_a_repository(box, repo, folder):
+    repo.sh(f"mkdir -p {folder}; echo mine >> {folder}/x.py")
+    before, ann = tree(repo.top), repo.agent("ann")
+    ann.edit(f"{folder}/x.py"), ann.edit(f"{folder}/made.py")
+    ann.run(f"git init -q {folder}")
+    ann.run(f"cd {folder} && ./generate", does="true")
+    undo(box, "ann")
+    assert tree(repo.top) == before
+
+
+def test_what_a_new_repository_has_committed_stays(box, repo, ann):
+    ann.edit("new/made.py")
+    ann.script("cd new; git init -q; git add -A; git commit -qm first")
+    assert box.state.diff("ann") == []
+
+
+def test_a_file_that_was_edited_before_git_init_may_hold_the_persons_lines(box, repo, ann):
+    path = box.write(box.home / "plain/notes.txt", "mine\n")
+    ann.edit(path)
+    ann.run("git init -q ../plain")
+    ann.edit(path.with_name("later.txt"))
+    box.state.changes(path.parent)
+    assert list(box.state.plan_undo("ann").obstacles) == [str(path)]
+
+
+@pytest.mark.parametrize("is_new_seen_first", [False, True])
+@pytest.mark.parametrize("move", ["git worktree move ../side ../far/away", "mv ../side ../away"])
+def test_a_worktree_that_moves_loses_nothing(box, repo, ann, move, is_new_seen_first):
+    repo.sh("git worktree add -q ../side; mkdir ../far")
+    ann.edit("../side/c.py", "lost"), ann.run("cd ../side && git checkout -q c.py")
+    ann.edit("../side/a.py"), ann.edit("../side/new.py")
+    (loss,), top = box.state.rescue_copies(), (repo.top / move.split()[-1]).resolve()
+    if is_new_seen_first:
+        repo.sh(move), box.state.changes(top)
+    else:
+        assert ann.run(move).verdict is None
+    assert [each.checkout for each in box.state.diff("ann")] == [str(top)]
+    assert [each.id for each in box.state.rescue_copies()] == [loss.id]
+    undo(box, "ann")
+    assert repo.sh("git status -s", top) == ""
+    assert box.state.rescue(loss.id).restored == (str(top / "c.py"),)
+
+
+def test_a_scripts_edit_of_an_ignored_file_is_undone_and_its_output_is_named(box, repo):
+    repo.sh(r"printf 'report.xml\ndev.db\n' >> .git/info/exclude; printf 'db\0' > dev.db")
+    repo.sh(r"printf 'KEY=1\nURL=2\n' > .env")
+    before, ann = tree(repo.top), repo.agent("ann")
+    ann.script("sed -i s/KEY=1/KEY=ann/ .env; echo x | tee -a report.xml dev.db")
+    shown = box.cli("diff", "@ann")
+    assert "+KEY=ann" in shown.stdout and "dev.db, report.xml" in shown.stderr.replace(" and", ",")
+    assert "report.xml" in box.cli("undo", "@ann", "--yes").stderr
+    assert tree(repo.top)[".env"] == before[".env"] and (repo.top / "report.xml").exists()
+    with pytest.raises(InputError, match=r"dev\.db: add --uncertain"):
+        undo(box, "ann")
+    undo(box, "ann", uncertain=True)
+    assert tree(repo.top) == before

@@ -1,0 +1,56 @@
+"""Following files into another checkout, so that they keep their history and are no loss."""
+
+import os
+from contextlib import suppress
+
+from agentstate.git.checkout import project_of, top_of
+from agentstate.git.layout import worktrees
+from agentstate.journal import losses, queue, tables
+from agentstate.journal.tables import Checkout
+from agentstate.store.connection import Store
+
+_MOST_COMPARED = 20
+
+
+def arrive(store: Store, top: str) -> None:
+    """A new checkout may be a known one that has moved, or a directory after `git init`."""
+    if top_of(top) != top or any(
+        _followed(store, each, top) for each in tables.checkouts(store, "top != ?", top)
+    ):
+        return
+    if outer := top_of(os.path.dirname(top)):
+        inside = f"{os.path.relpath(top, outer)}/"
+        names = {
+            path: path.removeprefix(inside)
+            for path, file in tables.files(store, outer).items()
+            if path.startswith(inside) and file.content and not file.base
+        }
+        if names:
+            with store.write():
+                tables.move(store, outer, top, names)
+                losses.move(store, outer, top, names)
+
+
+def has_left(store: Store, checkout: Checkout) -> bool:
+    """Whether a checkout is now another of its repository's worktrees, or has been renamed."""
+    if os.path.lexists(checkout.top):
+        return False
+    places = {*worktrees(checkout.project)}
+    with suppress(OSError):
+        parent = os.path.dirname(checkout.top)
+        places.update(os.path.join(parent, name) for name in os.listdir(parent))
+    return any(_followed(store, checkout, each) for each in places if top_of(each) == each)
+
+
+def _followed(store: Store, old: Checkout, top: str) -> bool:
+    """Files keep their stamps when a directory above them moves, and no copy has the same."""
+    stamps = {} if os.path.lexists(old.top) else tables.stamps(store, old.top, _MOST_COMPARED)
+    if not any(queue.sight(top, at).stamp == was.rstrip("?") != "" for at, was in stamps.items()):
+        return False
+    names = {path: path for at, path in tables.versioned(store, old.top) if at == old.top}
+    with store.write():
+        tables.move(store, old.top, top, names)
+        losses.move(store, old.top, top, names)
+        tables.forget(store, old.top)
+        tables.save_checkout(store, old.replace(top=top, project=project_of(top)))
+    return True
