@@ -89,13 +89,19 @@ def place_of(path: str, tops: dict[str, str | None]) -> tuple[str, str] | None:
     return (top, name) if top and name.partition("/")[0] != ".git" else None
 
 
-def submodules(top: str, *, recursive: bool = False) -> list[str]:
-    """The tops of those that are checked out."""
+def submodule_places(top: str) -> list[str]:
+    """Where `.gitmodules` puts them, whether or not they are checked out."""
     pairs = (line.partition("=") for line in read(top, ".gitmodules").splitlines())
     names = (name.strip().strip('"') for key, _, name in pairs if key.strip() == "path")
+    places = dict.fromkeys(os.path.normpath(os.path.join(top, name)) for name in names)
+    return [path for path in places if "\0" not in path and path.startswith(top + os.sep)]
+
+
+def submodules(top: str, *, recursive: bool = False) -> list[str]:
+    """The tops of those that are checked out."""
     found: list[str] = []
-    for path in dict.fromkeys(os.path.normpath(os.path.join(top, name)) for name in names):
-        if "\0" not in path and path.startswith(top + os.sep) and top_of(path) == path:
+    for path in submodule_places(top):
+        if top_of(path) == path:
             found += (path, *(submodules(path, recursive=True) if recursive else ()))
     return found
 

@@ -39,5 +39,14 @@ def is_generated(path: str, *, is_ignored: bool = False) -> bool:
     )
 
 
+def is_ignored_as_output(path: str) -> bool:
+    """Whether git lists this ignored path for a rule such as `dist/` or `dist/*`.
+
+    A name further up is that of a directory which git follows, as in `src/build/tools/.env`.
+    """
+    names = path.split("/")[-2:]
+    return not names[-1].startswith(".env") and is_generated("/".join(names), is_ignored=True)
+
+
 def is_marked_as_cache(directory: str) -> bool:
     return any(os.path.exists(os.path.join(directory, name)) for name in _CACHE_MARKERS)

@@ -1,10 +1,12 @@
 """Who made each stash, and what it holds. This is the only module that writes `stashes`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from agentstate.base.startup import dump_json, load_json
 from agentstate.git import stash as git_stash
-from agentstate.git.checkout import project_of, top_of
+from agentstate.git.checkout import project_of, read, shared_file, top_of
 from agentstate.git.run import Git
 from agentstate.git.stash import Stash
 from agentstate.journal import snapshots, tables
@@ -35,6 +37,18 @@ def _maker(cause: Cause) -> tuple[str, bool]:
     return (*cause.agents, NOBODY)[0], cause.evidence != COMMAND
 
 
+def _autostashes(top: str) -> Iterator[Stash]:
+    """A rebase that has stopped, in any worktree, holds its stash outside the stack."""
+    shared = Path(shared_file(top) or "")
+    for file in (
+        *shared.glob("rebase-*/autostash"),
+        *shared.glob("worktrees/*/rebase-*/autostash"),
+    ):
+        with suppress(FileNotFoundError):  # The rebase has just ended.
+            if (commit := read(str(file))).isalnum():
+                yield Stash("autostash", commit, int(file.stat().st_mtime), "")
+
+
 class Stack:
     """How a repository's stashes have changed since a look last read them."""
 
@@ -42,7 +56,8 @@ class Stack:
         self._store, self._git, self._checkout = store, git, checkout
         query = "SELECT id, agent, files FROM stashes WHERE project = ?"
         self._known = {row[0]: row[1:] for row in store.rows(query, checkout.project)}
-        self._present = git_stash.stack(checkout.top) if top_of(git.top) == git.top else []
+        is_there = top_of(git.top) == git.top
+        self._present = [*git_stash.stack(git.top), *_autostashes(git.top)] if is_there else []
         self._rows: list[tuple[object, ...]] = []
         self.gained: set[str] = set()
         """The paths in the stashes that are new."""

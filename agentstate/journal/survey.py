@@ -5,13 +5,15 @@ import re
 import tempfile
 import time
 from collections.abc import Collection, Iterable, Iterator
+from glob import glob
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from agentstate.base.files import cached
 from agentstate.git import status as git_status
-from agentstate.git.checkout import git_directory, submodules, top_of
+from agentstate.git.checkout import git_directory, submodule_places, submodules, top_of
 from agentstate.git.run import Git, fields
-from agentstate.journal.generated import is_generated, is_marked_as_cache
+from agentstate.journal.generated import is_generated, is_ignored_as_output, is_marked_as_cache
 from agentstate.journal.tables import CLEAN, IGNORED, SKIPPED, File
 
 MAX_FILES = 20_000
@@ -69,6 +71,8 @@ class Survey:
         if self._pathspecs or self._has_flagged(home=but_for):
             self._add_flagged()
         self.nested += submodules(self._git.top)
+        for place in set(submodule_places(self._git.top)).difference(self.nested):
+            self._enter(os.path.relpath(place, self._git.top))  # git lists nothing that is in it.
         inside = os.path.join(os.path.relpath(but_for, self._git.top), "")
         self.entries = {
             path: entry
@@ -105,7 +109,7 @@ class Survey:
             self._enter(rest[:-1])
         elif known := self.entries.get(rest):  # After `git rm --cached` it is listed twice.
             self.entries[rest] = known._replace(status="modified")
-        elif not is_generated(rest, is_ignored=kind == "!"):
+        elif not (is_generated(rest) or (kind == "!" and is_ignored_as_output(rest))):
             self.entries[rest] = Entry(IGNORED if kind == "!" else "untracked")
 
     def _take_tracked(self, code: str, *columns: str) -> None:
@@ -119,24 +123,36 @@ class Survey:
 
     def _enter(self, directory: str) -> None:
         """git lists an ignored directory, or another repository, as one name."""
+        if is_generated(directory):
+            return
+        if is_ignored_as_output(directory):
+            place = os.path.join(self._git.top, directory)
+            clones = (*glob(".git", root_dir=place), *glob("*/.git", root_dir=place))
+            self.nested += (os.path.dirname(os.path.join(place, each)) for each in clones)
+            return
         below = [path for path in self.paths if path.startswith(f"{directory}/")]
         is_wanted = self._is_thorough and (self._is_named(directory) or bool(below))
-        limit = MAX_FILES + 1 if is_wanted else MAX_IN_IGNORED
         if len(self.entries) > MAX_FILES / 2 and not is_wanted:
             return
         is_entered = self._is_named(directory) or (self.is_whole and not is_wanted)
-        for start in [directory] if is_entered else below:
-            found = [path for path, _ in zip(self._walk(start), range(limit + 1), strict=False)]
-            if len(found) <= limit or is_wanted:
+        for start in [directory] if is_entered else filterfalse(is_generated, below):
+            # `notes/log` may be work, so such names are left out only if there is too much.
+            found = list(islice(self._walk(start, skips_output=False), MAX_IN_IGNORED + 1))
+            if len(found) > MAX_IN_IGNORED:
+                most = MAX_FILES + 1 if is_wanted else MAX_IN_IGNORED
+                found = list(islice(self._walk(start, skips_output=True), most + 1))
+            if len(found) <= MAX_IN_IGNORED or is_wanted:
                 self.entries.update(dict.fromkeys(found, Entry(IGNORED)))
 
-    def _walk(self, start: str) -> Iterator[str]:
+    def _walk(self, start: str, *, skips_output: bool) -> Iterator[str]:
         directories = [start]
         for directory in directories:
             place = os.path.join(self._git.top, directory)
+            if is_generated(os.path.basename(directory), is_ignored=skips_output):
+                continue
             if os.path.lexists(os.path.join(place, ".git")):
-                self.nested += [] if is_generated(directory, is_ignored=True) else [place]
-            elif not (is_generated(directory, is_ignored=True) or is_marked_as_cache(place)):
+                self.nested.append(place)
+            elif not is_marked_as_cache(place):
                 for entry in _listing(place):
                     if entry.is_dir(follow_symlinks=False):
                         directories.append(f"{directory}/{entry.name}")
@@ -182,7 +198,7 @@ def _blob(name: str) -> str:
 def _listing(directory: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(directory) as entries:
-            return [entry for entry, _ in zip(entries, range(MAX_FILES + 2), strict=False)]
+            return list(islice(entries, MAX_FILES + 2))
     except OSError:
         return []
 

@@ -57,6 +57,24 @@ def test_caches_and_build_output_are_not_kept_but_other_ignored_files_are(box, r
     assert b"PLAN" in stored(box) and b"KEY" in stored(box) and b"GENERATED" not in stored(box)
 
 
+@pytest.mark.parametrize("path", ["notes/log/monday.md", "src/out/tools/local.py", "src/out/.env"])
+def test_a_name_is_output_only_where_git_ignores_that_name(box, repo, path):
+    box.write(".gitignore", "notes/\n.env\nlocal.py\n/dist/*\n")
+    box.write("dist/app.js", "GENERATED"), box.write("dist/assets/app.css", "GENERATED")
+    box.write(path, "MINE")
+    repo.agent("ann").script("git clean -qfdx")
+    assert b"MINE" in stored(box) and b"GENERATED" not in stored(box)
+
+
+def test_much_output_in_an_ignored_directory_hides_no_work_there(box, repo, monkeypatch):
+    monkeypatch.setattr(survey, "MAX_IN_IGNORED", 3)
+    box.write(".git/info/exclude", "scratch/\n"), box.write("scratch/plan.md", "MINE")
+    for number in range(5):
+        box.write(f"scratch/dist/{number}", "GENERATED")
+    repo.agent("ann")
+    assert b"MINE" in stored(box) and b"GENERATED" not in stored(box)
+
+
 def test_a_large_ignored_directory_is_kept_only_when_it_is_about_to_go(box, repo, monkeypatch):
     monkeypatch.setattr(survey, "MAX_IN_IGNORED", 3)
     box.write(".git/info/exclude", "data/\n")

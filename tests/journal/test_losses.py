@@ -176,6 +176,45 @@ def test_a_stash_is_news_to_nobody_until_it_is_dropped(box, repo, ann):
     assert "removed your uncommitted work in a.py" in told(ann)
 
 
+_STOPPED_REBASE = """git checkout -qb topic && echo 1 > b.py && git commit -qam one
+    git checkout -q main && echo 2 > b.py && git commit -qam two
+    echo MINE >> a.py && ! git rebase -q --autostash topic"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "wreck", "path"),
+    [
+        (_STOPPED_REBASE, "rm -r .git/rebase-merge", "a.py"),
+        (
+            "git clone -q . build/lib && echo MINE >> build/lib/a.py",
+            "rm -rf build",
+            "build/lib/a.py",
+        ),
+        (
+            "git -c protocol.file.allow=always submodule -q add ./ lib && git commit -qm lib"
+            " && git submodule -q deinit lib && echo MINE > lib/plan.md",
+            "rm -r lib",
+            "lib/plan.md",
+        ),
+    ],
+    ids=["autostash", "clone among output", "submodule that is not checked out"],
+)
+def test_work_that_git_status_does_not_list_comes_back(box, repo, setup, wreck, path):
+    repo.sh(setup)
+    repo.agent("ann").script(wreck)
+    (loss,) = box.state.rescue_copies()
+    box.cli("rescue", loss.id)
+    assert "MINE" in (box.project / path).read_text()
+
+
+def test_an_autostash_that_comes_back_is_no_loss(box, repo):
+    repo.sh(f"{_STOPPED_REBASE}\ngit worktree add -q --detach ../other")
+    repo.agent("bob", box.project.parent / "other")
+    repo.agent("ann").script("git rebase --abort")
+    lost = [path for each in box.state.rescue_copies() for path in each.paths]
+    assert lost == [str(box.project / "b.py")]  # It held the conflict, and may have held more.
+
+
 @pytest.mark.parametrize("command", ["python3 fix.py a.py", "./generate"])
 def test_a_save_with_no_prompt_after_it_is_seen_before_a_script_runs(box, repo, ann, command):
     if "a.py" not in command:
