@@ -18,7 +18,7 @@ from agentstate.base.text import shell_line
 from agentstate.broadcasts import holds
 from agentstate.git.run import Git, GitError
 from agentstate.shell import prefixes
-from agentstate.shell.program_names import GIT_COMMANDS
+from agentstate.shell.program_names import GIT_COMMANDS, GIT_PUSHES
 
 HELD = 77
 """The status with which the judge stops a command. Any other failure is the judge's own."""
@@ -58,6 +58,7 @@ def _suspect_words(rules: Iterable[str]) -> dict[str, set[str]]:
         if kind != "command" or not prefixes.split(prefix):
             continue
         if prefixes.is_push(prefix):
+            found.setdefault("git", set()).update(GIT_PUSHES)
             for name in filter(shutil.which, _MERGERS):
                 found.setdefault(name, set()).update(_MERGERS[name])
         operands = prefixes.program_and_operands(prefix)[1:]

@@ -15,6 +15,7 @@ from agentstate.guards.rules import DEFAULT_BRANCHES, DEFAULT_REMOTES
 from agentstate.paths.patterns import Wildcard
 from agentstate.shell import prefixes
 from agentstate.shell.options import Options
+from agentstate.shell.program_names import GIT_PUSHES
 from agentstate.shell.programs import git_overrides, without_global_options
 from agentstate.shell.script import GAP, Command, filled
 
@@ -101,11 +102,13 @@ def of_call(
     found: dict[Command, list[Push]] = {}
     for spelled in commands or _commands_of_tool(call, cwd):
         command = without_global_options(spelled)
-        if command.words[:2] in (("git", "push"), ("git", "send-pack")):
+        if command.program == "git" and GIT_PUSHES.intersection(command.words[1:2]):
             overrides = heads.upstreams | git_overrides(spelled)
             top = None if GAP in command.cwd else checkout.top_of(command.cwd)
             routes = Routes(git(top) if top else None, overrides)
             options = Options(command.words[2:], _VALUED, abbreviates=True)
+            if command.words[1] != "push" and len(options.operands) == 1:
+                options.operands.append(":")  # Given no ref, the plumbing sends all that match.
             for push in _landings(options, heads.of(command.cwd), routes, spelled):
                 found.setdefault(spelled, []).append(push)
         elif command.words[:3] == ("gh", "pr", "checkout"):

@@ -24,6 +24,8 @@ GIT_COMMANDS = frozenset(("add", "am", "apply", "archive", "bisect", "blame", "b
     "show", "show-ref", "sparse-checkout", "stash", "status", "submodule", "switch", "symbolic-ref",
     "tag", "update-ref", "version", "worktree"))
 """No alias can take one of these names, so git is not asked about them."""
+GIT_PUSHES = frozenset(("push", "send-pack", "http-push"))
+"""The subcommands that change a remote's branches."""
 ABBREVIATING = frozenset(("git", "rm", "rmdir", "cp", "mv", "ln", "install", "mkdir", "touch",
     "truncate", "shred", "tee", "chmod", "chown", "chgrp", "sed", "gsed", "awk", "gawk", "sort",
     "shuf", "split", "patch", "tar", "gtar", "gzip", "gunzip", "xz", "wget", "env", "sudo",

@@ -1,4 +1,5 @@
 import random
+import subprocess
 import time
 
 import pytest
@@ -26,6 +27,16 @@ def test_a_hold_denies_with_its_message_until_it_is_retracted(state, agent):
     assert verdicts(agent, "git pushd", "echo git push", "git stash push") == [None] * 3
     state.retract(entry.id)
     assert verdicts(agent, "git push") == [None]
+
+
+def test_a_hold_on_a_push_covers_the_plumbing_that_pushes(box, state, agent):
+    url = "https://example.invalid/app.git"
+    for words in (["init", "-q", "-b", "topic"], ["remote", "add", "origin", url]):
+        subprocess.run(["git", *words], cwd=box.project, env=box.env, check=True)
+    state.publish("Freeze", hold=["git push origin main"])
+    held = (f"git send-pack {url} HEAD:main", f"git send-pack {url}", f"git http-push {url} main")
+    assert verdicts(agent, *held) == ["deny"] * 3
+    assert verdicts(agent, f"git send-pack {url} topic") == [None]
 
 
 def test_a_hold_ends_when_its_entry_expires(state, agent):

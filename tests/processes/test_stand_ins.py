@@ -35,9 +35,10 @@ def test_a_script_fails_at_its_push_with_the_holds_message_and_is_logged(box, bi
     box.write(billing.cwd / "Makefile", "release:\n\tgit -C . ship\n\ttouch released\n")
     program = "import subprocess; subprocess.run('git push origin HEAD'.split(), check=True)"
     box.write(billing.cwd / "ship.py", program)
+    box.write(billing.cwd / "plumb.sh", "git send-pack ~/remote HEAD:refs/heads/main\n")
     assert stand_ins(box) == []
     entry = state.publish("Deploy freeze", hold=["git push"])
-    for command in ("bash ship.sh", "make release", f"{sys.executable} ship.py"):
+    for command in ("bash ship.sh", "make release", f"{sys.executable} ship.py", "sh plumb.sh"):
         output = billing.run(command)
         assert (bool(billing.status), "HOLD: Deploy freeze" in output) == (True, True), output
     assert pushed(billing.machine) == 0
