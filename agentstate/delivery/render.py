@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from agentstate.base.hints import Iterable
 from agentstate.base.record import Record
-from agentstate.base.text import MARK, Budget, count, one_line
+from agentstate.base.text import MARK, Budget, count, first_few, one_line
 from agentstate.base.times import until
 
 URGENT = ("nuclear", "critical", "alert")
 _SMALLEST_PART = 200
 _REMINDER_BYTES = 120
 _QUOTE_BYTES = 80
+_HOLDS_BYTES = 70
 
 
 class Item(Record):
@@ -32,6 +33,8 @@ class Item(Record):
     """For a reply, the start of what it answers."""
     is_told: bool = False
     """The person told it to this agent alone."""
+    holds: str | None = None
+    """What it stops, a rule to a line."""
 
     @property
     def is_reminder(self) -> bool:
@@ -111,6 +114,9 @@ def _header(item: Item, now: float) -> str:
         # Each sync extends a feed's broadcast, and its readers would not hear of the new time.
         is_fed = item.sender_kind == "feed"
         life = "until it changes" if is_fed else until(item.expires_at, now)
+        if item.holds and not item.is_reminder:  # Otherwise the agent learns by being denied.
+            rules = first_few([f"`{rule}`" for rule in item.holds.split("\n")], 3)
+            life = f"holds {one_line(rules, _HOLDS_BYTES)} {life}"
         words = f"{severity} from {_speaker(item)}, {life}"
     if item.is_reminder:
         words = f"reminder, {words}"

@@ -39,6 +39,11 @@ def test_a_hold_on_a_push_covers_the_plumbing_that_pushes(box, state, agent):
     assert verdicts(agent, f"git send-pack {url} topic") == [None]
 
 
+def test_a_freeze_tells_the_agent_what_it_holds(state, agent):
+    state.publish("Main is red", ttl="never", hold=["git push", "path:infra/**"])
+    assert "operator, holds `git push`, `path:infra/**` until retracted:\nMain" in agent.batch()
+
+
 def test_a_hold_ends_when_its_entry_expires(state, agent):
     with freeze_time() as clock:
         state.publish("Freeze", ttl=60, hold=["make deploy"])
