@@ -314,7 +314,7 @@ def test_a_call_of_any_tool_is_judged_again_by_every_guard_once_approved(box, cl
     else:
         state.publish("Hands off", hold=f"tool:{name}")
     terminal.dismiss("Do you want to", "Enter")
-    terminal.wait("all done")
+    wait_for(lambda: not claude.model.scripts["ONE"])  # The parent does not wait for it.
     assert box.sql("SELECT tool, agent_type, verdict FROM decisions") == [
         (name, "general-purpose", "deny")
     ]

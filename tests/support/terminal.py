@@ -12,6 +12,8 @@ from tests.support import poll, wait_for
 
 RESEND_AFTER = 5
 """Seconds. Long enough that a busy program does not get a key twice."""
+READING = 0.6
+"""Seconds. A call that is approved sooner is rightly taken not to have waited for a person."""
 
 
 class Terminal:
@@ -42,6 +44,7 @@ class Terminal:
     def dismiss(self, dialog, key="Escape"):
         """Close the dialog that shows this text."""
         self.wait(dialog)
+        time.sleep(READING)
         self.press(key, until=lambda: dialog not in self.screen())
 
     def choose(self, option):
