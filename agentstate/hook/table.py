@@ -111,6 +111,10 @@ def _may_write(hook: Hook) -> object:
     return hook.standing.is_recipient and (hook.calls[-1].command or hook.calls[-1].writes)
 
 
+def _starts_script(hook: Hook) -> object:
+    return hook.admitted and hook.admitted.is_shell and hook.admitted.places and not hook.is_refused
+
+
 def _may_destroy(hook: Hook) -> object:
     call = hook.calls[-1] if hook.judged else None
     if not (call and hook.settings.rescue_enabled and (call.command or call.writes)):
@@ -272,6 +276,7 @@ AFTER = (
         "shim", (SESSION_START,), "shim:drop_scripts", lambda hook: hook.roster.shim_is_joining()
     ),
     Handler("stand-ins", (SESSION_START, PROMPT, STOP), "stand_ins:clear", _has_idle_stand_ins),
+    Handler("journal", (PRE_TOOL,), "journal:race_call", _starts_script),
     Handler("journal", ANY, "journal:start_looks", _calls_for_look),
     Handler("upkeep", (SESSION_START, SESSION_END), "upkeep:do_chores"),
 )

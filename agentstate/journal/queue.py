@@ -99,9 +99,12 @@ def add(
         if seen.size <= room:
             room -= seen.size
             try:
-                carried.append((with_data(top, seen) if seen.stamp else seen).as_dict())
+                whole = with_data(top, seen) if seen.stamp else seen
             except (OSError, ValueError):
                 continue
+            # A file that changed while it was read may be half written.
+            if is_only_copy or sight(top, seen.path).stamp == seen.stamp.rstrip("?"):
+                carried.append(whole.as_dict())
     make_directory(directory := folder(home, top))
     file = os.path.join(directory, f"{time.time_ns():020}-{os.urandom(4).hex()}")
     file += _NO_HURRY * bool(before_call) + _ONLY_COPY * is_only_copy

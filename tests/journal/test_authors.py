@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.journal.scene import numbered, replace
+from agentstate.journal import queue
+from tests.changes.scene import Worker
+from tests.journal.scene import numbered, replace, tree
+from tests.support import wait_for
 
 
 def patch_of(box, handle):
@@ -148,3 +151,32 @@ def test_a_committed_change_that_the_person_makes_again_is_theirs(repo, ann, cha
     ann.script("git revert --no-edit HEAD")
     repo.sh(f"sleep 0.05; {change}")
     assert repo.owners() == {"a.py": []}
+
+
+@pytest.mark.parametrize("files", [0, 500])
+def test_a_save_just_before_a_script_that_changes_the_same_file_stays_the_persons(box, repo, files):
+    repo.sh(f"mkdir bin; echo run > bin/run; seq -f bin/%050g {files} | xargs -r touch")
+    repo.sh("git add -A; git commit -qm more; sleep 0.05")
+    ann, names = repo.agent("ann"), "a.py src/x.py bin/run src/new.py"
+    repo.sh(f"echo saved | tee -a {names}")
+    before = tree(repo.top)
+    ann.script(f"echo ann | tee -a {names} b.py")
+    assert b"+saved" not in patch_of(box, "ann")
+    box.state.undo(box.state.plan_undo("ann"))
+    assert tree(repo.top) == before
+
+
+def test_with_script_hooks_a_large_checkout_is_checked_while_the_command_starts(box, repo):
+    repo.sh("seq -f src/%050g 500 | xargs touch; git add -A; git commit -qm more; sleep 0.05")
+    ann = Worker(repo, box.session(session_title="ann"), repo.top)
+    box.state.changes()
+    wait_for(lambda: not queue.pending(str(box.state_home), str(repo.top)))
+    repo.sh("echo saved >> a.py")
+    call, _ = ann.begin("Bash", command="./generate")
+    wait_for(
+        lambda: box.sql("SELECT 1 FROM versions") or queue.waiting_checkouts(str(box.state_home))
+    )
+    repo.sh("echo ann >> a.py")
+    ann.end(call)
+    box.state.undo(box.state.plan_undo("ann", uncertain=True))
+    assert (repo.top / "a.py").read_text() == "a.py\nsaved\n"

@@ -15,7 +15,7 @@ from agentstate.calls.table import Call
 from agentstate.git.checkout import place_of, top_of
 from agentstate.hook import reach
 from agentstate.hook.context import Contribution, Hook
-from agentstate.journal import queue, tables
+from agentstate.journal import queue, saves, tables
 from agentstate.journal.queue import Sighting
 from agentstate.settings import Settings
 
@@ -58,7 +58,9 @@ def _were_queued(hook: Hook) -> bool:
             kept = {(file.path, file.stamp) for file in known if not file.content.startswith("~")}
             seen = (queue.sight(top, name) for name in names)
             if unkept := [each for each in seen if (each.path, each.stamp) not in kept]:
-                _request(hook, top, queue.NAMED, unkept, hook.calls[-1].key, is_only_copy=True)
+                _request(
+                    hook.settings, top, queue.NAMED, unkept, hook.calls[-1].key, is_only_copy=True
+                )
     except (OSError, StoreError):
         return False
     return True
@@ -90,16 +92,16 @@ def before_call(hook: Hook) -> None:
         calls += table.unfinished(hook.store, call.agent)
     protected = _doomed(hook)
     for top in call.places:
-        mentioned = _catch_up(hook, top, has_waited) if call.is_shell else []
-        seen = (*_changed(hook, top, calls), *mentioned)
+        saved = _catch_up(hook, top, has_waited) if call.is_shell else []
+        seen = {each.path: each for each in (*_changed(hook, top, calls), *saved)}.values()
         if changed := [each for each in seen if f"{top}/{each.path}" not in protected]:
             # A look during the call must see both ends of a move, or it would find a loss.
             named = _by_checkout(call.named if call.is_shell else ()).get(top, [])
-            _request(hook, top, queue.NAMED, changed, call.id, named)
+            _request(hook.settings, top, queue.NAMED, changed, call.id, named)
 
 
 def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
-    """Wait for a look that is pending or overdue, or else sight what the command mentions."""
+    """Wait for a look that is pending or overdue, or else sight what has been saved since."""
     known = tables.checkout(hook.store, top)
     looked_at = known.looked_at if known else 0
     is_overdue = has_waited or not known or (looked_at and hook.now - looked_at > _STALE)
@@ -108,8 +110,36 @@ def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
     if is_overdue or not hook.judged:
         return []
     names = reach.mentioned(hook.judged[-1], top)
+    if looked_at and saves.file_count(top) <= saves.FEW:
+        names.update(saves.since(top, looked_at - _CLOCK_TICK, hook.settings.home))
+    stamps = {path: file.stamp for path, file in tables.files(hook.store, top, names).items()}
     seen = (queue.sight(top, name) for name in names)
-    return [each for each in seen if each.stamp and each.changed_at > looked_at - _CLOCK_TICK]
+    recent = (each for each in seen if each.changed_at > max(looked_at - _CLOCK_TICK, 0))
+    return [each for each in recent if each.stamp != stamps.get(each.path)]
+
+
+def race_call(hook: Hook) -> None:
+    """Where there are too many files to check before a command, they are checked as it starts."""
+    call = hook.admitted
+    assert call
+    for top in (top for top in call.places if saves.FEW < saves.file_count(top) <= saves.MANY):
+        if (known := tables.checkout(hook.store, top)) and 0 < known.looked_at < call.started_at:
+            named = _by_checkout(call.named).get(top, [])
+            arguments = (top, known.looked_at, call.started_at, call.id, named)
+            if startup.is_hurried:
+                _detach(hook, f"{__name__}:sight_saves", *arguments)
+            else:
+                sight_saves(*arguments, hook.settings)
+
+
+def sight_saves(
+    top: str, after: float, before: float, call: str, named: list[str], own: Settings | None = None
+) -> None:
+    """Each file is queued as soon as it is found, since the call may be about to reach it."""
+    settings = own or Settings.of_process()
+    for path in saves.since(top, after - _CLOCK_TICK, settings.home):
+        if 0 < (seen := queue.sight(top, path)).changed_at < before - _CLOCK_TICK / 2:
+            _request(settings, top, queue.NAMED, [seen], call, named)
 
 
 def after_event(hook: Hook) -> None:
@@ -118,7 +148,7 @@ def after_event(hook: Hook) -> None:
         is_shell = any(call.is_shell for call in calls)
         extent = queue.NESTED if _is_fresh(hook) else queue.WHOLE if is_shell else queue.NAMED
         changed = _changed(hook, top, calls) if calls else []
-        _request(hook, top, extent, changed)
+        _request(hook.settings, top, extent, changed)
         if is_shell and _may_be_a_loss(hook, top, changed):
             load(f"{_LOOKING}:wait_for")(hook, top, extent)
 
@@ -132,7 +162,7 @@ def start_looks(hook: Hook) -> None:
     """A client waits for a script to exit, so there the looks get a process of their own."""
     if tops := list(_due(hook)):
         if startup.is_hurried:
-            _detach(hook, "look_detached", tops)
+            _detach(hook, f"{_LOOKING}:look_detached", tops)
         else:
             load(f"{_LOOKING}:look_after_reply")(hook.store, hook.settings, tops)
 
@@ -143,7 +173,7 @@ def watch_prompt(hook: Hook) -> None:
     call = life.find(table.unfinished(hook.store, hook.caller.key), made) if made else None
     may_discard = call and call.is_shell and (call.named or "git" in call.command)
     if call and may_discard and call.places and not hook.roster.shim_serves(events.PRE_TOOL):
-        _detach(hook, "watch_detached", call.number)
+        _detach(hook, f"{_LOOKING}:watch_detached", call.number)
 
 
 def show_warnings(hook: Hook) -> Contribution:
@@ -151,8 +181,8 @@ def show_warnings(hook: Hook) -> Contribution:
     return Contribution(warning="\n".join(f"agentstate: {text}" for text in texts))
 
 
-def _detach(hook: Hook, function: str, *arguments: object) -> None:
-    detached.call(f"{_LOOKING}:{function}", hook.settings.home, hook.settings.environ, *arguments)
+def _detach(hook: Hook, target: str, *arguments: object) -> None:
+    detached.call(target, hook.settings.home, hook.settings.environ, *arguments)
 
 
 def _is_fresh(hook: Hook) -> bool:
@@ -193,7 +223,7 @@ def _by_checkout(paths: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _request(
-    hook: Hook,
+    settings: Settings,
     top: str,
     extent: int,
     changed: list[Sighting],
@@ -204,11 +234,11 @@ def _request(
 ) -> None:
     private: list[str] = []
     if changed:
-        exclusions = load("agentstate.journal.exclusions:Exclusions")(hook.settings, top)
+        exclusions = load("agentstate.journal.exclusions:Exclusions")(settings, top)
         private += (each.path for each in changed if exclusions.covers(each.path))
     carried = (each for each in changed if each.path not in private)
     names = (*private, *paths)
-    queue.add(hook.store.home, top, extent, carried, names, before_call, is_only_copy=is_only_copy)
+    queue.add(settings.home, top, extent, carried, names, before_call, is_only_copy=is_only_copy)
 
 
 def _may_be_a_loss(hook: Hook, top: str, changed: list[Sighting]) -> bool:
