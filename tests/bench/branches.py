@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from unittest import mock
 
 from agentstate.branches import comparing
@@ -134,26 +134,36 @@ def large_repository(files, worktrees):
         return is_slow or merge.call_count != sharing
 
 
-def many_sessions(count):
-    """The times of `overlaps --json` and of one session's step."""
-    with scratch() as box:
-        scene = Scene(box)
-        for number in range(count):
-            agent = scene.agent("main", f"s{number}")
-            edit = {"file_path": str(box.project / "a.txt"), "old_string": "a", "new_string": "b"}
-            agent.call("Edit", edit, lambda n=number: scene.sh("main", f"echo {n} >> a.txt"))
-        assert len(box.state.overlaps()) == count * (count - 1) // 2
-        command = min(seconds(box.cli, "overlaps", "--json") for _ in range(3))
-        return command, min(seconds(agent.fake.batch) for _ in range(ROUNDS))
+def many_sessions(box, count):
+    """Returns the last of that many sessions, which have all changed one file."""
+    scene = Scene(box)
+    for number in range(count):
+        agent = scene.agent("main", f"s{number}")
+        edit = {"file_path": str(box.project / "a.txt"), "old_string": "a", "new_string": "b"}
+        agent.call("Edit", edit, lambda n=number: scene.sh("main", f"echo {n} >> a.txt"))
+    assert len(box.state.overlaps()) == count * (count - 1) // 2
+    return agent.fake
+
+
+def growth():
+    """Returns whether ten times the sessions on a file cost too much more."""
+    cases = {
+        "`overlaps --json`": lambda agent: seconds(agent.box.cli, "overlaps", "--json"),
+        "A step": lambda agent: seconds(agent.batch),
+    }
+    with ExitStack() as stack:
+        few, many = (many_sessions(stack.enter_context(scratch()), count) for count in (20, 200))
+        ratios = {
+            name: statistics.median(cost(many) / cost(few) for _ in range(ROUNDS))
+            for name, cost in cases.items()
+        }
+    for name, ratio in ratios.items():
+        print(f"{name} with 200 sessions on a file: {ratio:.1f}x 20's.")
+    return max(ratios.values()) > GROWTH_LIMIT
 
 
 def main(files=50_000, worktrees=30):
-    is_over = small_repository() | (large_repository(files, worktrees) if files else False)
-    names = ("`overlaps --json`", "A step")
-    for name, few, many in zip(names, many_sessions(20), many_sessions(200), strict=True):
-        print(f"{name} with 200 sessions on a file: {many * 1000:.0f} ms, {many / few:.1f}x 20's.")
-        is_over |= many / few > GROWTH_LIMIT
-    return is_over
+    return small_repository() | (large_repository(files, worktrees) if files else False) | growth()
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ from tests.e2e.model import bash, tool
 from tests.support import wait_for
 from tests.support.sandbox import Sandbox
 
-LIMIT = 1.2
-"""For the worker, as a multiple of what two hooks that do nothing add."""
+LIMIT = 0.75
+"""For the worker's median, over what two hooks that do nothing add. hcom adds twice this."""
 EACH_TURN = 6
 """Calls of each kind."""
 THINKING = 0.1
@@ -145,7 +145,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=20)
     samples = measure(parser.parse_args().rounds)
-    sys.exit(min(report(samples, 50), report(samples, 10)) > LIMIT)
+    worst = report(samples, 50)
+    report(samples, 10)
+    sys.exit(worst > LIMIT)
 
 
 main()

@@ -64,7 +64,10 @@ def main():
         times = prompt_times(Sandbox(Path(root, "server")))
         for state, seconds in times.items():
             print(f"A prompt's hook while the server {state}: {seconds / times['answers']:.2f}x")
-        costs = {n: first_sync_time(Sandbox(Path(root, str(n))), n) / n for n in SIZES}
+        samples = defaultdict(list)
+        for turn, files in enumerate(SIZES * 3):
+            samples[files].append(first_sync_time(Sandbox(Path(root, str(turn))), files) / files)
+        costs = {files: statistics.median(each) for files, each in samples.items()}
         for files, cost in costs.items():
             ratio = cost / costs[SIZES[0]]
             print(f"A first sync of {files} files: {cost * 1000:.2f} ms a file, {ratio:.2f}x")

@@ -49,10 +49,14 @@ def command(fleet, name, *more, agent=None):
     return f"`{name}`", cpu(fleet.box.cli, *name.split(), *more, **options)
 
 
-def yardsticks(_):
+def yardsticks(fleet):
+    """`changes` is held against `git status`, so it takes turns with that here too."""
     yield "A bare Python start", cpu(subprocess.run, BARE)
     status = ["git", "--no-optional-locks", "status", "--porcelain", "-uall"]
     yield "`git status`", cpu(subprocess.run, status, capture_output=True, check=True)
+    yield command(fleet, "changes")
+    with State() as state:
+        yield "`State.changes`", cpu(state.changes)
 
 
 def commands(fleet):
