@@ -18,6 +18,7 @@ from agentstate.base.files import (
     read_text,
     write_atomically,
 )
+from agentstate.base.lazy import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -233,7 +234,6 @@ class Settings:
     def __init__(self, home: str | None, environ: Mapping[str, str], cwd: str) -> None:
         self.environ, self.cwd = environ, cwd
         self.home = self.locate(home or environ.get("AGENTSTATE_HOME", "").strip() or DEFAULT_HOME)
-        self._file: tuple[dict[str, str], list[str]] | None = None
         self.config_files: dict[str, Any] = {}
         """What `config` has read for these settings, by path."""
 
@@ -274,11 +274,9 @@ class Settings:
         text = self.environ.get(name, "").strip()
         return text or self.environ.get(INHERITED.get(name, name), "").strip()
 
-    @property
+    @cached_property
     def _dotenv(self) -> tuple[dict[str, str], list[str]]:
-        if self._file is None:
-            self._file = cached(self.home, self.path(".env"), _without_secrets) or ({}, [])
-        return self._file
+        return cached(self.home, self.path(".env"), _without_secrets) or ({}, [])
 
     @property
     def faults(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import marshal
 import os
 import stat
@@ -24,13 +25,6 @@ DEFERRED = "deferred"
 """The directory in the home where events wait for the write lock."""
 MAX_FILE_BYTES = 1 << 20
 _SETTLE_NS = 20_000_000
-_MARKS = (
-    (b"\xef\xbb\xbf", "utf-8-sig"),
-    (b"\xff\xfe\0\0", "utf-32"),
-    (b"\0\0\xfe\xff", "utf-32"),
-    (b"\xff\xfe", "utf-16"),
-    (b"\xfe\xff", "utf-16"),
-)
 
 
 def shipped(name: str) -> str:
@@ -74,12 +68,8 @@ def _stored_name(directory: str, name: str, listings: dict[str, dict[str, str]])
 
 def encoding_of(data: bytes) -> str:
     """The Unicode encoding that a byte-order mark, or the place of a zero byte, gives away."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) % 2 == 0 and data[:2].count(0) == 1:
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8"
+    is_plain = data[:2].isascii() and 0 not in data[:2]  # Most files are, and spare a hook `json`.
+    return "utf-8" if is_plain else json.detect_encoding(data)
 
 
 def decode(data: bytes, name: str) -> str:
@@ -113,6 +103,22 @@ def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
     return decode(read_bytes(path, limit), path)
 
 
+def text_if_any(path: str) -> str:
+    """A file that is missing or cannot be read has none."""
+    try:
+        return read_text(path)
+    except (OSError, ValueError):
+        return ""
+
+
+def status_of(path: str) -> os.stat_result | None:
+    """None for a file that is missing or out of reach."""
+    try:
+        return os.stat(path)
+    except (OSError, ValueError):
+        return None
+
+
 def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
     """Replace a file whole or not at all. A symlink is written through, and the mode is kept."""
     path = os.path.realpath(path)
@@ -129,8 +135,7 @@ def write_atomically(path: str, data: bytes, *, durable: bool = True) -> None:
         give_to_owner(temporary)
         os.replace(temporary, path)
     finally:
-        if os.path.exists(temporary):
-            os.unlink(temporary)
+        remove(temporary)
 
 
 def remove(path: str) -> None:
@@ -181,10 +186,7 @@ def names_in(directory: str) -> list[str]:
 
 def size_of(path: str) -> int:
     """In bytes. A file that is missing has none."""
-    try:
-        return os.stat(path).st_size
-    except (OSError, ValueError):
-        return 0
+    return status.st_size if (status := status_of(path)) else 0
 
 
 def is_settled(changed_ns: int) -> bool:
@@ -201,9 +203,7 @@ def cached(
     file and not the database, so that rules still load when the database does not.
     The code is the parser's module, this package, and the modules or packages named in `uses`.
     """
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
+    if (status := status_of(path)) is None:
         return None
     name = f"{parse.__module__}.{parse.__name__} {key} {path}"
     stamp = (PACKAGE, name, status.st_ino, status.st_size, status.st_ctime_ns)
@@ -242,8 +242,5 @@ _code_stamps: dict[str, int | None] = {}
 def _code_stamp(source: str) -> int | None:
     """When one of our modules last changed. It is asked once, as the module is loaded once."""
     if source not in _code_stamps:
-        try:
-            _code_stamps[source] = os.stat(source).st_ctime_ns
-        except OSError:
-            _code_stamps[source] = None
+        _code_stamps[source] = status.st_ctime_ns if (status := status_of(source)) else None
     return _code_stamps[source]

@@ -20,10 +20,7 @@ _ONLY_READS = "agentstate.shell.reading:only_reads"
 
 def describe(made: ToolCall, agent: Agent, cwd: str, now: float, *, with_text: bool) -> Call:
     """Without `with_text` its input is left out, unless it runs a command of ours."""
-    whole = made.command or ""
-    command = encodable(mask(whole[:_COMMAND_CHARACTERS]))
-    if not with_text and "agentstate" not in command:
-        command = ""
+    whole, command = made.command or "", _kept(made, with_text)
     paths = made.writes[:_MOST_PATHS] if with_text else ()
     return Call(
         agent.terminal or agent.session_id,
@@ -41,6 +38,16 @@ def describe(made: ToolCall, agent: Agent, cwd: str, now: float, *, with_text: b
         may_write=bool(made.writes or (whole and not load(_ONLY_READS)(whole, made.shell))),
         partial=len(paths) < len(made.writes) or _hides_commands(command, whole),
     )
+
+
+def is_off_record(made: ToolCall, *, with_text: bool) -> bool:
+    """Whether a shell call's record will leave out one of its commands."""
+    return _hides_commands(_kept(made, with_text), made.command or "")
+
+
+def _kept(made: ToolCall, with_text: bool) -> str:
+    command = encodable(mask((made.command or "")[:_COMMAND_CHARACTERS]))
+    return command if with_text or "agentstate" in command else ""
 
 
 def _hides_commands(kept: str, whole: str) -> bool:

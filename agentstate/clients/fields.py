@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from agentstate.base.errors import InputError
+from agentstate.base.files import read_text
 from agentstate.base.hints import Any, Mapping
 from agentstate.base.record import FrozenDict
+from agentstate.base.startup import load_json
 from agentstate.base.text import encodable
 from agentstate.events import (
     NUDGE,
+    PRE_TOOL,
     PROMPT,
     SESSION_END,
     TOOL_FAILURE,
@@ -22,8 +25,11 @@ from agentstate.events import (
 
 _MAX_WORD = 4096
 _ASKING = ("AskUserQuestion", "question")
+_READING = ("Read", "Grep")
 _OUTPUT_KEPT = 4096
 _OUTPUT_KEYS = ("stdout", "stderr", "llmContent", "text_result_for_llm", "output")
+_TEXTS = ("tool_", "prompt", "last_", "error", "message", "details", "compact_")
+"""How the keys start under which a payload holds prompts, commands and their output."""
 _NEEDS_APPROVAL = (
     "agentstate cannot ask the user in this client, so the call was refused. Do not retry it or"
     " work round it. Get the user's approval."
@@ -66,6 +72,28 @@ def event(name: str, client: str, payload: Mapping[str, Any], cwd: str) -> Event
         is_nudge=is_nudge,
         changed_file=text(payload, "file_path"),
     )
+
+
+def unread_call(payload: bytes | Mapping[str, Any], before_tool: str, cwd: str) -> Event | None:
+    """An event to reply to, if a payload that could not be handled asks for a verdict."""
+    if isinstance(payload, bytes):
+        is_call = f'"{before_tool}"'.encode() in payload
+    else:
+        is_call = payload.get("hook_event_name") == before_tool
+    return Event(PRE_TOOL, "", cwd, payload={"hook_event_name": before_tool}) if is_call else None
+
+
+def without_texts(payload: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in payload.items() if not key.startswith(_TEXTS)}
+
+
+def object_in(path: str | None) -> dict[str, Any] | None:
+    """What one of a client's JSON files holds. None if it is missing or damaged."""
+    try:
+        value = load_json(read_text(path)) if path else None
+    except (OSError, ValueError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def printed(report: Mapping[str, Any]) -> str:
@@ -136,10 +164,15 @@ def context(reply: Reply) -> str:
     return "\n".join(filter(None, (reply.feedback, reply.context)))
 
 
-def mcp_writes(name: str, tool_input: Mapping[str, Any], cwd: str) -> tuple[str, ...]:
-    """The local files that an MCP tool would write. Any other tool gets an empty tuple."""
+def file_call(
+    name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str, path: str | None = None
+) -> ToolCall:
+    """A call that runs no shell. `path` is the file that one of the client's own tools names."""
+    call = ToolCall(name, tool_input, id)
+    if path:
+        return call.replace(reads=(path,)) if name in _READING else call.replace(writes=(path,))
     if not name.startswith("mcp__"):
-        return ()
+        return call
     from agentstate.clients import file_tools
 
-    return file_tools.written(name, tool_input, cwd)
+    return call.replace(writes=file_tools.written(name, tool_input, cwd))

@@ -1,12 +1,13 @@
 """A Python program's own agent loop, as a client. `State.agent` makes its events."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from agentstate import events
 from agentstate.base.text import Budget
 from agentstate.clients import claude
-from agentstate.events import Event, Line, Reply, Roster, Transcripts
+from agentstate.clients.claude import transcripts as claude_transcripts
+from agentstate.events import Event, Reply, Roster
 
 NAME = "python"
 CAP = Budget(bytes=30_000, units=30_000)
@@ -19,6 +20,8 @@ NAMES_SESSION = False
 PROCESS_VARIABLES: tuple[str, ...] = ()
 
 tool_call = claude.tool_call
+transcripts = claude_transcripts
+"""Its events name no transcript, since text that a method has returned has arrived."""
 
 
 def parse(payload: Mapping[str, Any], environ: Mapping[str, str], cwd: str) -> Event | None:
@@ -31,16 +34,3 @@ def render(event: Event, reply: Reply) -> dict[str, Any]:
 
 def roster(environ: Mapping[str, str], parent_pid: int | None = None) -> Roster:
     return Roster({}, None, parent_pid, None)
-
-
-class _NoTranscripts:
-    """A program needs no transcript, since text that a method has returned has arrived."""
-
-    def path(self, event: Event) -> None:
-        return None
-
-    def lines(self, path: str, offset: int) -> Iterator[Line]:
-        return iter(())
-
-
-transcripts: Transcripts = _NoTranscripts()

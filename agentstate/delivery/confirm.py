@@ -6,7 +6,7 @@ import os
 import time
 
 from agentstate import events
-from agentstate.base.files import size_of
+from agentstate.base.files import remove, size_of
 from agentstate.base.record import Record
 from agentstate.delivery import injections
 from agentstate.events import Line, Transcripts
@@ -136,7 +136,4 @@ def _save(store: Store, searches: list[_Search]) -> None:
                 )
     for search in searches:
         if search.row.state == "claimed":
-            try:
-                os.unlink(injections.sent_marker(store, search.row.token))
-            except FileNotFoundError:
-                pass
+            remove(injections.sent_marker(store, search.row.token))

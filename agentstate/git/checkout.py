@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import expand_user, read_text, spelled_on_disk
+from agentstate.base.files import expand_user, spelled_on_disk, text_if_any
 from agentstate.base.hints import Mapping
 from agentstate.base.text import encodable
 
@@ -13,10 +13,7 @@ _ORIGIN_TIMEOUT = 1.0
 
 def read(*parts: str) -> str:
     """One of git's small files, or nothing if it cannot be read."""
-    try:
-        return read_text(os.path.join(*parts)).strip()
-    except (OSError, ValueError):
-        return ""
+    return text_if_any(os.path.join(*parts)).strip()
 
 
 def git_directory(start: str) -> tuple[str, str] | None:

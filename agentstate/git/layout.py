@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base.files import status_of
 from agentstate.git.checkout import git_directory, read, root_ref, shared_file
 
 _IN_PROGRESS = {
@@ -63,7 +64,4 @@ def _changed_at(directory: str, name: str) -> float:
 
 
 def _modified_ns(path: str | None) -> int:
-    try:
-        return os.stat(path or "").st_mtime_ns
-    except OSError:
-        return 0
+    return status.st_mtime_ns if (status := status_of(path or "")) else 0

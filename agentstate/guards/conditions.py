@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.hints import TYPE_CHECKING, Iterable, Sequence
+from agentstate.base.hints import Iterable, Sequence
 from agentstate.base.lazy import cached_property
 from agentstate.base.text import matches_name, one_line
 from agentstate.git.checkout import project_of, top_of
-from agentstate.guards import sql
+from agentstate.guards import losses, sql
 from agentstate.guards.context import CallContext
 from agentstate.guards.rules import Match, Rule, strings
 from agentstate.paths.disk import check_length, relative
@@ -16,10 +16,6 @@ from agentstate.paths.patterns import PathPattern
 from agentstate.shell.options import Options
 from agentstate.shell.programs import without_global_options
 from agentstate.shell.script import GAP, filled, locate
-
-if TYPE_CHECKING:
-    from agentstate.guards.losses import Losses
-
 
 PROJECT, TEMPORARY = "{project}", "{temp}"
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/var/folders")
@@ -33,10 +29,8 @@ class Conditions:
         self._places = _Places(context)
 
     @cached_property
-    def _losses(self) -> Losses:
-        from agentstate.guards.losses import Losses
-
-        return Losses(self._context)
+    def _losses(self) -> losses.Losses:
+        return losses.Losses(self._context)
 
     def narrowed(self, rule: Rule, match: Match) -> Match | None:
         """The match with a more exact `what`, or None if one of the rule's conditions fails."""

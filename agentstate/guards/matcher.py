@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from agentstate.agents.roles import has_role
-from agentstate.base.hints import TYPE_CHECKING, Iterator
+from agentstate.base.hints import Iterator
 from agentstate.base.lazy import cached_property, load
-from agentstate.guards import packs
+from agentstate.guards import conditions, packs
 from agentstate.guards.context import CallContext
 from agentstate.guards.findings import CRITICAL, DENY, HIGH, Finding
 from agentstate.guards.policy import Policy
 from agentstate.guards.rules import FORCES, Match, Rule, any_name
 from agentstate.shell import prefixes
 from agentstate.shell.script import Command
-
-if TYPE_CHECKING:
-    from agentstate.guards.conditions import Conditions
-
 
 _ACTIONS = {"delete": "actions:deletes", "read": "actions:reads", "write": "actions:writes"}
 _SEARCHES = {
@@ -60,10 +56,8 @@ class Matcher:
         self._reported: set[tuple[str, Command | None]] = set()
 
     @cached_property
-    def _conditions(self) -> Conditions:
-        from agentstate.guards.conditions import Conditions
-
-        return Conditions(self._context)
+    def _conditions(self) -> conditions.Conditions:
+        return conditions.Conditions(self._context)
 
     def findings(self, rule: Rule) -> Iterator[Finding]:
         for match in self.matches(rule):

@@ -9,11 +9,12 @@ import time
 from agentstate import events
 from agentstate.base import log
 from agentstate.base.errors import StoreError
-from agentstate.base.files import DEFERRED, read_bytes, remove, write_atomically
+from agentstate.base.files import DEFERRED, names_in, read_bytes, remove, write_atomically
 from agentstate.base.hints import Any, Callable, Mapping
 from agentstate.base.masking import mask
 from agentstate.base.record import FrozenDict, Record
 from agentstate.calls.table import Call
+from agentstate.clients import fields
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -34,8 +35,6 @@ _VARIABLES = (
     "TMUX",
 )
 _SECRETS = ("TOKEN", "KEY", "SECRET", "PASSWORD", "_URL")
-_TEXTS = ("tool_", "prompt", "last_", "error", "message", "details", "compact_")
-"""How the keys start under which a payload holds prompts, commands and their output."""
 _STARTS = (events.SESSION_START, events.CLEARED)
 
 
@@ -49,10 +48,7 @@ class Waiting(Record):
 
 def backlog(home: str) -> list[str]:
     """The names of the files that are waiting, oldest first."""
-    try:
-        return sorted(name for name in os.listdir(os.path.join(home, DEFERRED)) if "." not in name)
-    except OSError:
-        return []
+    return sorted(name for name in names_in(os.path.join(home, DEFERRED)) if "." not in name)
 
 
 def keep(settings: Settings, fact: events.Event | Call, pid: int | None, at: float) -> None:
@@ -84,10 +80,9 @@ def _needed_later(event: events.Event, *, with_text: bool) -> events.Event:
         )
         for each in event.outcomes
     )
-    payload = {key: value for key, value in event.payload.items() if not key.startswith(_TEXTS)}
     return event.replace(
         caller=None,
-        payload=payload,
+        payload=fields.without_texts(event.payload),
         tool=event.tool and slim(event.tool),
         outcomes=tuple(outcomes),
         prompt=event.prompt if with_text else event.prompt and " ",
@@ -160,8 +155,8 @@ def _restored(value: Any) -> Any:
     if isinstance(value, list):
         # Another release may have written the file, with fields that this one lacks.
         kind: Any = Call if value[0] == Call.__name__ else getattr(events, value[0])
-        fields = _restored(value[1])
-        return kind(**{name: fields[name] for name in kind._fields if name in fields})
+        stored = _restored(value[1])
+        return kind(**{name: stored[name] for name in kind._fields if name in stored})
     if isinstance(value, dict):
         return FrozenDict({key: _restored(item) for key, item in value.items()})
     return tuple(map(_restored, value)) if isinstance(value, tuple) else value

@@ -11,6 +11,7 @@ from agentstate.base.errors import InputError, StoreError
 from agentstate.base.hints import TYPE_CHECKING, Any, Mapping, Sequence
 from agentstate.base.record import Record, freeze
 from agentstate.base.startup import dump_json, load_json
+from agentstate.clients import fields
 from agentstate.events import Client
 from agentstate.hook import pipeline
 from agentstate.hook.context import Hook
@@ -117,30 +118,24 @@ def handle(
 
 
 def _decode(payload: bytes | Mapping[str, Any]) -> Mapping[str, Any] | None:
-    fields: object = payload
+    data: object = payload
     if isinstance(payload, bytes):
         if b"\0" in payload:  # No JSON holds one, so `script` marks its cut with it.
             raise InputError("the client's payload is too large, or is not text")
         if not payload or payload.isspace():
             return None
-        fields = load_json(payload.decode("utf-8", "replace").removeprefix("\ufeff"))
+        data = load_json(payload.decode("utf-8", "replace").removeprefix("\ufeff"))
     try:
-        return freeze({**fields}) if hasattr(fields, "keys") else None  # type: ignore[dict-item]
+        return freeze({**data}) if hasattr(data, "keys") else None  # type: ignore[dict-item]
     except RecursionError:
         raise InputError("the client's payload is nested too deeply") from None
 
 
 def _unjudged(invocation: Invocation, client: Client, failure: str) -> Response:
-    payload, name = invocation.payload, client.BEFORE_TOOL
-    if isinstance(payload, bytes):
-        is_call = f'"{name}"'.encode() in payload
-    else:
-        is_call = payload.get("hook_event_name") == name
-    if not is_call:
+    if not (event := fields.unread_call(invocation.payload, client.BEFORE_TOOL, invocation.cwd)):
         return Response({})
     from agentstate.guards.findings import crashed
 
     finding = crashed("the hook", failure)
-    event = events.Event(events.PRE_TOOL, "", invocation.cwd, payload={"hook_event_name": name})
     reply = events.Reply(verdict="ask", reason=f"{finding.rule_id}: {finding.message}")
     return Response(client.render(event, reply))

@@ -28,7 +28,7 @@ from typing import Any, BinaryIO, NoReturn
 from agentstate import clients
 from agentstate.base import log
 from agentstate.base.errors import StoreError
-from agentstate.base.files import PACKAGE
+from agentstate.base.files import PACKAGE, status_of
 from agentstate.base.startup import dump_json, load_json
 from agentstate.delivery import injections
 from agentstate.hook.handle import Invocation, handle
@@ -164,18 +164,10 @@ def _is_request(value: object) -> bool:
     return False
 
 
-def _version(settings: Settings) -> list[tuple[int, int] | None]:
+def _version(settings: Settings) -> list[object]:
     """An upgrade replaces every file of the package. `install` points the script at another."""
     paths = (os.path.join(PACKAGE, "__init__.py"), settings.path("agentstate_hook.sh"))
-    return [_stamp(path) for path in paths]
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns
+    return [each and (each.st_ino, each.st_ctime_ns) for each in map(status_of, paths)]
 
 
 def serve(client: str) -> NoReturn:

@@ -10,14 +10,17 @@ import os
 import time
 
 from agentstate.agents import liveness, registry
+from agentstate.base.files import remove
 from agentstate.base.hints import Collection, Iterable, Sequence
 from agentstate.base.ids import new_id
 from agentstate.base.masking import mask
 from agentstate.base.record import Record
 from agentstate.base.text import one_line
 from agentstate.base.times import span
+from agentstate.broadcasts import publishing
 from agentstate.calls import observing
 from agentstate.events import Agent, ToolCall
+from agentstate.shell import outline
 from agentstate.store.connection import Store
 
 HELD, WAITING, DENIED = "held", "waiting", "denied"
@@ -58,9 +61,7 @@ _COLUMNS = ", ".join(Lock._fields)
 
 
 def _purpose(request: Lock) -> str:
-    from agentstate.shell.outline import outline
-
-    return f" for `{outline(request.command)}`" if request.command else ""
+    return f" for `{outline.outline(request.command)}`" if request.command else ""
 
 
 def shown_command(command: str) -> str:
@@ -186,19 +187,10 @@ def sweep(store: Store, now: float, ending: Iterable[Lock] = ()) -> None:
                 _tell_free(store, each, now)
         gone = [each for each in everything if each.id not in kept]
         store.execute_many("DELETE FROM lock_requests WHERE id = ?", [(each.id,) for each in gone])
-        store.after_commit(lambda: _remove_files(store, gone))
+        for each in gone:
+            store.after_commit(remove, file_of(store, each.id))
 
 
 def _tell_free(store: Store, denied: Lock, now: float) -> None:
-    from agentstate.broadcasts.publishing import notify
-
     text = f"Lock {denied.name} is free now. You were denied it{_purpose(denied)}."
-    notify(store, [denied.agent or ""], text, now + _NOTICE_LIFE, now, wake=True)
-
-
-def _remove_files(store: Store, ended: list[Lock]) -> None:
-    for request in ended:
-        try:
-            os.unlink(file_of(store, request.id))
-        except OSError:
-            pass
+    publishing.notify(store, [denied.agent or ""], text, now + _NOTICE_LIFE, now, wake=True)

@@ -27,7 +27,7 @@ WRITTEN = {
     "Write": "file_path",
     "NotebookEdit": "notebook_path",
 }
-_READ = {"Read": "file_path", "Grep": "path"}
+_PATHS = {**WRITTEN, "Read": "file_path", "Grep": "path"}
 SHELLS = ("Bash", "Monitor", "PowerShell")
 _BACKGROUNDED = (
     "moved to the background (ID: ",
@@ -146,15 +146,9 @@ def _is_from_another_client(payload: Mapping[str, Any], environ: Mapping[str, st
 
 
 def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
-    written = fields.text(tool_input, WRITTEN[name]) if name in WRITTEN else None
-    read = fields.text(tool_input, _READ[name]) if name in _READ else None
-    return ToolCall(
-        name,
-        tool_input,
-        id,
+    path = fields.text(tool_input, _PATHS[name]) if name in _PATHS else None
+    return fields.file_call(name, tool_input, id, cwd, path).replace(
         command=_command(name, tool_input, cwd),
-        writes=(written,) if written else fields.mcp_writes(name, tool_input, cwd),
-        reads=(read,) if read else (),
         shell="powershell" if name == "PowerShell" else "sh",
         background=name == "Monitor" or tool_input.get("run_in_background") is True,
         is_followed=name in ("Bash", "PowerShell"),

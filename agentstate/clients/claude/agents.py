@@ -6,13 +6,12 @@ import os
 import time
 
 from agentstate.base import processes
-from agentstate.base.files import read_text
-from agentstate.base.hints import Any, Iterator, Mapping
-from agentstate.base.startup import load_json
+from agentstate.base.hints import Iterator, Mapping
 from agentstate.base.text import safe_name
 from agentstate.clients import fields, logs
 from agentstate.clients.claude.sessions import FAILURE, config_directory, is_safe, subagent_file
 from agentstate.events import Event, Member, Origin, Team
+from agentstate.paths import disk
 
 _MAX_TEAMS = 500
 _TAIL_BYTES = 256 << 10
@@ -28,7 +27,9 @@ class AgentRecords:
     def team(self, name: str) -> Team | None:
         if not is_safe(name):
             return None
-        config = _object(os.path.join(config_directory(self.environ), "teams", name, "config.json"))
+        config = fields.object_in(
+            os.path.join(config_directory(self.environ), "teams", name, "config.json")
+        )
         if config is None:
             return None
         pid = fields.mapping(config, "leadProcess").get("pid")
@@ -71,7 +72,7 @@ class AgentRecords:
         return False
 
     def _inside_session(self, event: Event, agent_id: str) -> Origin | None:
-        meta = _object(subagent_file(event, agent_id, ".meta.json"))
+        meta = fields.object_in(subagent_file(event, agent_id, ".meta.json"))
         # A teammate's id is a<name>-<16 hex digits>, and its `agent_type` is that name.
         name, _, digits = agent_id[1:].rpartition("-")
         has_teammate_id = name and len(digits) == 16 and not digits.strip("0123456789abcdef")
@@ -125,19 +126,8 @@ class AgentRecords:
         return led[0].name if led else None
 
     def _teams(self) -> Iterator[Team]:
-        try:
-            names = os.listdir(os.path.join(config_directory(self.environ), "teams"))
-        except OSError:
-            names = []
-        return filter(None, map(self.team, names[:_MAX_TEAMS]))
-
-
-def _object(path: str | None) -> dict[str, Any] | None:
-    try:
-        value = load_json(read_text(path)) if path else None
-    except (OSError, ValueError):
-        return None
-    return value if isinstance(value, dict) else None
+        found = list(disk.entries_of(os.path.join(config_directory(self.environ), "teams")))
+        return filter(None, (self.team(each.name) for each in found[:_MAX_TEAMS]))
 
 
 def _option(argv: list[str], flag: str) -> str | None:

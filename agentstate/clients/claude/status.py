@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import read_text
+from agentstate.base.files import text_if_any
 from agentstate.base.hints import Any, Mapping
-from agentstate.base.startup import load_json
 from agentstate.base.text import encodable
+from agentstate.clients import fields
 from agentstate.events import Hint, Need, client_session_id
 
 _NEEDS: dict[str, Need] = {"permission prompt": "permission", "input needed": "question"}
@@ -16,11 +16,8 @@ _NOT_CHOSEN = ("derived", "auto")
 
 def read(path: str | None, session_id: str) -> Hint:
     """An empty hint if the file is missing, damaged, or about another session."""
-    try:
-        found = load_json(read_text(path)) if path else None
-    except (OSError, ValueError):
-        found = None
-    if not isinstance(found, dict) or found.get("sessionId") != client_session_id(session_id):
+    found = fields.object_in(path)
+    if not found or found.get("sessionId") != client_session_id(session_id):
         return Hint()
     name, status, since = (found.get(key) for key in ("name", "status", "statusUpdatedAt"))
     is_chosen = name and isinstance(name, str) and found.get("nameSource") not in _NOT_CHOSEN
@@ -34,7 +31,4 @@ def read(path: str | None, session_id: str) -> Hint:
 def is_process_of(payload: Mapping[str, Any], pid: int) -> bool:
     """Whether a process is the client that sent a payload, by the file beside its transcripts."""
     config = os.path.normpath(os.path.join(str(payload.get("transcript_path")), *[os.pardir] * 3))
-    try:
-        return str(payload.get("session_id")) in read_text(f"{config}/sessions/{pid}.json")
-    except (OSError, ValueError):
-        return False
+    return str(payload.get("session_id")) in text_if_any(f"{config}/sessions/{pid}.json")

@@ -78,8 +78,7 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
         return patches.tool_call(text or "", tool_input, id)
     name = _TOOLS.get(name, name)
     read = fields.text(tool_input, "path") if name == "Read" else None
-    writes = fields.mcp_writes(name, tool_input, cwd)
-    return ToolCall(name, tool_input, id, writes=writes, reads=(read,) if read else ())
+    return fields.file_call(name, tool_input, id, cwd, read)
 
 
 def render(event: Event, reply: Reply) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentstate.base.files import read_text
+from agentstate.base.files import text_if_any
 from agentstate.base.text import encodable
 from agentstate.clients import logs
 from agentstate.events import Hint, Need
@@ -36,10 +36,7 @@ def _status(path: str) -> Hint:
 
 
 def _title(directory: str) -> str | None:
-    try:
-        lines = read_text(os.path.join(directory, "workspace.yaml")).splitlines()
-    except (OSError, ValueError):
-        return None
+    lines = text_if_any(os.path.join(directory, "workspace.yaml")).splitlines()
     names = (line.removeprefix("name: ") for line in lines if line.startswith("name: "))
     name = next(names, "").strip("'\"")
     return encodable(name) if name and "user_named: true" in lines else None

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 
+from agentstate.base import jsonc
+from agentstate.base.files import read_text
 from agentstate.base.hints import Any, Iterator, Mapping
 from agentstate.base.record import FrozenDict
 from agentstate.base.text import encodable
 from agentstate.clients import fields, patches
 from agentstate.events import AFTER_CALL, POST_TOOL, Event, ToolCall
+from agentstate.git.checkout import top_of
 
 _PATCH = "input"
 """The key under which a patch is kept when it comes as bare text."""
@@ -50,14 +53,12 @@ def describe(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str)
         return patches.tool_call(patch, tool_input, id)
     if name == "Edit":
         name = _EDITOR_COMMANDS.get(command, name)
-    if path and name in ("Edit", "Write"):
-        return ToolCall(name, tool_input, id, writes=(path,))
     if name in ("Read", "Grep"):
         paths = tool_input.get("paths") or path
         listed = paths if isinstance(paths, (list, tuple)) else (paths,)
         reads = tuple(each for each in listed if each and isinstance(each, str))
         return ToolCall(name, tool_input, id, reads=reads)
-    return ToolCall(name, tool_input, id, writes=fields.mcp_writes(name, tool_input, cwd))
+    return fields.file_call(name, tool_input, id, cwd, path if name in ("Edit", "Write") else None)
 
 
 def as_given(event: Event, rewritten: Mapping[str, Any]) -> object:
@@ -86,11 +87,7 @@ def _mcp_name(tool: str, config_directory: str, cwd: str) -> str:
 
 
 def _servers(config_directory: str, cwd: str) -> Iterator[str]:
-    from agentstate.base import jsonc
-    from agentstate.base.files import read_text
-    from agentstate.git.checkout import git_directory
-
-    top = found[0] if (found := git_directory(cwd)) else cwd
+    top = top_of(cwd) or cwd
     for path in (
         os.path.join(config_directory, "mcp-config.json"),
         os.path.join(top, ".mcp.json"),

@@ -10,6 +10,7 @@ from agentstate.base.text import Budget
 from agentstate.clients import fields
 from agentstate.clients.gemini import transcripts
 from agentstate.events import Event, Reply, Roster, ToolCall
+from agentstate.paths import disk
 
 NAME = "gemini"
 CAP = Budget(bytes=30_000, units=10_000)
@@ -79,16 +80,12 @@ def _event_name(payload: Mapping[str, Any]) -> str | None:
 def _with_call(event: Event, tool: str) -> Event:
     tool_input = fields.mapping(event.payload, "tool_input")
     name = _mcp_name(fields.mapping(event.payload, "mcp_context")) or tool
-    call = _describe(name, tool_input, event.cwd)
+    call = tool_call(name, tool_input, None, event.cwd)
     if call.command and (directory := fields.word(tool_input, "dir_path")):
         event = event.replace(cwd=os.path.join(event.cwd, directory), agent_cwd=event.cwd)
     agent_id, agent_type = transcripts.subagent_behind(event, tool, tool_input)
     event = event.replace(tool=call, agent_id=agent_id, agent_type=agent_type)
     return fields.returned(event) if event.name in events.AFTER_CALL else event
-
-
-def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
-    return _describe(name, tool_input, cwd).replace(id=id)
 
 
 def render(event: Event, reply: Reply) -> dict[str, Any]:
@@ -121,19 +118,16 @@ def _mcp_name(context: Mapping[str, Any]) -> str | None:
     return f"mcp__{server}__{tool}" if server and tool else None
 
 
-def _describe(name: str, tool_input: Mapping[str, Any], cwd: str) -> ToolCall:
+def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str) -> ToolCall:
     name = _TOOLS.get(name, name)
     if name == "Bash":
         command, background = fields.text(tool_input, "command"), tool_input.get("is_background")
-        return ToolCall(name, tool_input, command=command, background=background is True)
+        return ToolCall(name, tool_input, id, command, background=background is True)
     spelled = fields.text(tool_input, _PATHS[name]) if name in _PATHS else None
-    if not spelled:
-        return ToolCall(name, tool_input, writes=fields.mcp_writes(name, tool_input, cwd))
-    path = _without_mention(spelled.replace("\0", ""), cwd)
-    if name in ("Read", "Grep"):
-        return ToolCall(name, tool_input, reads=(path,))
-    guessed = _guesses(path, cwd) if name == "Edit" and tool_input.get("old_string") else ()
-    return ToolCall(name, tool_input, writes=guessed or (path,))
+    path = spelled and _without_mention(spelled.replace("\0", ""), cwd)
+    if path and name == "Edit" and tool_input.get("old_string"):
+        return ToolCall(name, tool_input, id, writes=_guesses(path, cwd) or (path,))
+    return fields.file_call(name, tool_input, id, cwd, path)
 
 
 def _without_mention(path: str, cwd: str) -> str:
@@ -151,20 +145,9 @@ def _guesses(path: str, cwd: str) -> tuple[str, ...]:
     for directory in directories:
         if len(directories) >= _MAX_SEARCHED:
             break
-        directories += _subdirectories(directory)
+        wanted = (each for each in disk.entries_of(directory) if each.name not in _NOT_SEARCHED)
+        directories += (each.path for each in wanted if each.is_dir(follow_symlinks=False))
     files = (os.path.join(directory, os.path.basename(path)) for directory in directories)
     return tuple(
         file for file in files if file.replace(os.sep, "/").endswith(path) and os.path.isfile(file)
     )
-
-
-def _subdirectories(directory: str) -> list[str]:
-    try:
-        with os.scandir(directory) as entries:
-            return [
-                entry.path
-                for entry in entries
-                if entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED
-            ]
-    except OSError:
-        return []

@@ -55,7 +55,7 @@ _TOOLS = {
     "task": "Agent",
 }
 """Claude Code's names for them, so that one rule serves every client."""
-_READ = {"Read": "filePath", "Grep": "path"}
+_PATHS = {"Write": "filePath", "Edit": "filePath", "Read": "filePath", "Grep": "path"}
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 """How the error of a call that never ran starts."""
 _ESCAPE = "MessageAbortedError"
@@ -107,10 +107,8 @@ def tool_call(name: str, tool_input: Mapping[str, Any], id: str | None, cwd: str
     name = _TOOLS.get(name, name)
     if name == "Bash":
         return ToolCall(name, tool_input, id, fields.text(tool_input, "command"))
-    written = fields.text(tool_input, "filePath") if name in ("Write", "Edit") else None
-    read = fields.text(tool_input, _READ[name]) if name in _READ else None
-    writes = (written,) if written else fields.mcp_writes(name, tool_input, cwd)
-    return ToolCall(name, tool_input, id, writes=writes, reads=(read,) if read else ())
+    path = fields.text(tool_input, _PATHS[name]) if name in _PATHS else None
+    return fields.file_call(name, tool_input, id, cwd, path)
 
 
 def render(event: Event, reply: Reply) -> dict[str, Any]:

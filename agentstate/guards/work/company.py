@@ -40,9 +40,8 @@ class Company:
         """With the disk full or the database busy, the last look at a checkout has to do."""
         if top not in self._looked_at:
             self._looked_at.add(top)
-            catch_up = looks.catch_up
             with suppress(OSError, StoreError):
-                catch_up(self.journal, self._context.settings, top, patience=_PATIENCE)
+                looks.catch_up(self.journal, self._context.settings, top, patience=_PATIENCE)
 
     def at_work_in(self, top: str) -> list[Agent]:
         """The others who have uncommitted work in a checkout, or may have by now."""

@@ -10,7 +10,7 @@ import os
 
 from agentstate.base.hints import Iterator, Sequence
 from agentstate.calls import observing
-from agentstate.calls.describing import describe
+from agentstate.calls.describing import is_off_record
 from agentstate.calls.table import WAITING
 from agentstate.events import Agent
 from agentstate.git.checkout import project_of, read, shared_file, top_of
@@ -44,7 +44,8 @@ def judge(context: CallContext, company: Company) -> Iterator[Finding]:
             yield Finding("OTHERS-STASH-RACE", HIGH, message)
         elif (
             any(_late(commands, uses).values())
-            and _is_off_record(context)
+            # Nobody can be kept from stashing by a call whose record lacks its command.
+            and is_off_record(context.call, with_text=context.settings.records_activity)
             and (rivals := _with_changes(context, company, project))
         ):
             message = (
@@ -112,13 +113,6 @@ def _in_the_middle(
                 uses = _late(commands, uses)
             if uses and (any(uses.values()) or any(own.values())):
                 yield agent
-
-
-def _is_off_record(context: CallContext) -> bool:
-    """Whether the call's record will lack its command, so that nobody can be kept from stashing."""
-    with_text = context.settings.records_activity
-    call = describe(context.call, context.caller, context.cwd, context.now, with_text=with_text)
-    return call.partial
 
 
 def _with_changes(context: CallContext, company: Company, project: str) -> list[Agent]:

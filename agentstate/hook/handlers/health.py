@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate import clients
-from agentstate.base.files import read_bytes
+from agentstate.base.files import text_if_any
 from agentstate.hook.context import Contribution, Hook
 
 _SHOWN = 3
@@ -28,12 +28,5 @@ def _was_installed(hook: Hook) -> bool:
     from agentstate.clients import setup
 
     project, client = hook.caller.project or hook.event.cwd, setup.load(hook.client.NAME)
-    for scope in client.scopes:
-        try:
-            if _HOOK.encode() in read_bytes(
-                client.settings_path(scope, project, hook.settings.environ)
-            ):
-                return True
-        except (OSError, ValueError):
-            continue
-    return False
+    paths = (client.settings_path(each, project, hook.settings.environ) for each in client.scopes)
+    return any(_HOOK in text_if_any(path) for path in paths)
