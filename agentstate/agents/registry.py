@@ -121,10 +121,6 @@ def attend(store: Store, key: str, now: float) -> None:
     update(store, key, turn_need=None, turn_need_since=None, attended_at=now)
 
 
-def set_unguarded(store: Store, key: str, is_unguarded: bool) -> None:
-    store.execute("UPDATE conversations SET unguarded = ? WHERE key = ?", is_unguarded, key)
-
-
 def end_remote(store: Store) -> None:
     store.execute(
         f"UPDATE conversations SET status = 'ended', {_NO_NEEDS} WHERE {RUNNING} AND host NOT NULL"

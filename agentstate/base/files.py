@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import marshal
 import os
 import stat
@@ -68,8 +67,11 @@ def _stored_name(directory: str, name: str, listings: dict[str, dict[str, str]])
 
 def encoding_of(data: bytes) -> str:
     """The Unicode encoding that a byte-order mark, or the place of a zero byte, gives away."""
-    is_plain = data[:2].isascii() and 0 not in data[:2]  # Most files are, and spare a hook `json`.
-    return "utf-8" if is_plain else json.detect_encoding(data)
+    if data[:2].isascii() and 0 not in data[:2]:
+        return "utf-8"
+    from json import detect_encoding  # Few files get this far, and a hook would pay for `re`.
+
+    return detect_encoding(data)
 
 
 def decode(data: bytes, name: str) -> str:

@@ -13,7 +13,6 @@ from agentstate.events import Agent, ToolCall
 from agentstate.git import checkout
 from agentstate.paths.disk import FILE, TREE, Disk, Write
 from agentstate.settings import Settings
-from agentstate.shell import program_names
 from agentstate.store.connection import Store
 
 if TYPE_CHECKING:
@@ -148,8 +147,8 @@ class CallContext:
 
     @property
     def _may_push(self) -> bool:
-        if self.commands:
-            return any(program_names.GIT_PUSHES.intersection(each.words) for each in self.commands)
+        if self.script and self.commands:
+            return self.script.may_push
         tool = self.call.name.lower()
         return tool.startswith("mcp__") and any(sign in tool for sign in _SIGNS_OF_A_PUSH)
 

@@ -6,11 +6,8 @@ from agentstate import config, events
 from agentstate.base.errors import StoreError
 from agentstate.base.hints import TYPE_CHECKING, Sequence
 from agentstate.guards import decisions
-from agentstate.guards import locks as lock_rules
 from agentstate.guards.findings import ALLOW, DENY, Finding, decide, reason
 from agentstate.hook.context import Contribution, Hook, Ruling
-from agentstate.locks import locks as named_locks
-from agentstate.shell import outline
 from agentstate.store import history
 
 if TYPE_CHECKING:
@@ -24,10 +21,12 @@ _TOO_LATE_TO_ASK = "This arose while the call waited. Make it again, and the use
 
 def locks_needed(hook: Hook) -> tuple[Hook, Locks]:
     """The locks that rules want for the call. A rule that cannot be read becomes a warning."""
+    from agentstate.guards import locks
+
     files = config.files(hook.settings, hook.caller.project)
     if faults := [fault for file in files for fault in file.faults.get("locks", ())]:
         hook = hook.adding(Contribution(warning=f"agentstate: {faults[0]}"))
-    return hook, lock_rules.needed(hook.judged[-1])
+    return hook, locks.needed(hook.judged[-1])
 
 
 def will_be_denied(hook: Hook) -> bool:
@@ -53,7 +52,9 @@ def rule_unaided(hook: Hook, locks: Locks, error: StoreError) -> Ruling:
         return _ruling(hook, new_since_approval(hook))
     if not locks:
         return _ruling(hook, hook.findings)
-    return _ruling(hook, (*hook.findings, lock_rules.unknown(error, locks)))
+    from agentstate.guards.locks import unknown
+
+    return _ruling(hook, (*hook.findings, unknown(error, locks)))
 
 
 def _ruling(hook: Hook, findings: Sequence[Finding], allow_id: str | None = None) -> Ruling:
@@ -113,18 +114,23 @@ def less_allowances(hook: Hook) -> tuple[list[int], tuple[Finding, ...]]:
 
 
 def _use(hook: Hook, allowances: list[int]) -> None:
+    from agentstate.shell.outline import outline
+
     agent = hook.caller
     decisions.count_use(hook.store, allowances)
     call = hook.calls[-1]
-    command = call.command if hook.settings.records_activity else None
-    summary = f"used an allowance: {outline.outline(command) if command else call.name}"
+    what = outline(call.command) if call.command and hook.settings.records_activity else call.name
+    summary = f"used an allowance: {what}"
     handle = agent.handle or agent.session_handle
     history.note(hook.store, "allowed", _judged_at(hook), agent.key, handle, summary)
 
 
 def _take(hook: Hook, wanted: Locks) -> tuple[Finding, ...]:
+    from agentstate.guards.locks import taken
+    from agentstate.locks.locks import take_for_call
+
     context, call = hook.judged[-1], hook.calls[-1]
     if not hook.settings.records_activity:
         call = events.ToolCall(call.name, id=call.key)
-    obstacle = named_locks.take_for_call(hook.store, list(wanted), hook.caller, call, hook.now)
-    return (lock_rules.taken(obstacle, context, wanted),) if obstacle else ()
+    obstacle = take_for_call(hook.store, list(wanted), hook.caller, call, hook.now)
+    return (taken(obstacle, context, wanted),) if obstacle else ()

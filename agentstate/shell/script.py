@@ -77,6 +77,10 @@ class Script:
     def may_move_branch(self) -> bool:
         return any(names.may_move_branch(command.words) for command in self.commands)
 
+    @property
+    def may_push(self) -> bool:
+        return any(names.GIT_PUSHES.intersection(command.words) for command in self.commands)
+
     def part(self, commands: list[Command], writes: list[Write]) -> Script:
         """A script of only some of this one's commands and writes."""
         part, kept = Script(), {command.words for command in commands}

@@ -35,7 +35,7 @@ def fall_back(hook: Hook) -> Contribution | None:
 
 def mark(hook: Hook, *, is_unguarded: bool = False) -> None:
     with suppress(StoreError):  # A database that cannot be written must not hold the scripts back.
-        registry.set_unguarded(hook.store, hook.caller.session_id, is_unguarded)
+        registry.update(hook.store, hook.caller.session_id, unguarded=is_unguarded)
 
 
 def drop_scripts(hook: Hook) -> None:
