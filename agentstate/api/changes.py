@@ -4,11 +4,12 @@ import math
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from agentstate.agents import handles, registry, turns
 from agentstate.api.files import FileService, Path, listed
 from agentstate.api.service import reader, text
-from agentstate.base.errors import InputError
+from agentstate.base.errors import InputError, StoreError
 from agentstate.base.progress import counted
 from agentstate.base.text import first_few, one_line
 from agentstate.base.times import DAY, parse_ttl
@@ -145,10 +146,12 @@ class ChangeMethods(FileService):
                 raise InputError("an agent may undo only what is surely its own work: ask the user")
             self._pass_write_guards(caller, tuple(plan.files), command, "undo")
         selection = Selection(plan.keys, plan.since, plan.uncertain)
-        loss = self._work(selection, plan.files).undo(plan, Occasion(caller, command))
+        tops = self._readable(undoing.checkouts_of(store, selection))
+        work = Work(store, self._settings, selection, tops, plan.files)
+        loss = work.undo(plan, Occasion(caller, command))
         paths = (path.removeprefix(f"{agent.worktree}/") for path in plan.files)
         names = first_few([one_line(path, 100) for path in paths], _SHOWN)
-        with store.write():
+        with suppress(StoreError), store.write():  # An error would say that nothing has changed.
             history.note(store, "undone", now, agent.key, None, f"{names}. Rescue id: {loss}")
             if not caller and (running := registry.get(store, agent.key)) and running.is_running:
                 notice = f"The user undid your changes to {names}. Read them again before you edit."
@@ -185,10 +188,13 @@ class ChangeMethods(FileService):
         tops = undoing.checkouts_of(self._store, selection)
         places: list[str] = []
         for path in listed(paths):
-            places += (found := self._places(path, tops))
+            places += (found := [self._followed(at) for at in self._places(path, tops)])
             self._checkout_of(found[0])
             if not any(os.path.lexists(at) or tables.versioned(self._store, at) for at in found):
                 raise InputError(f"{found[0]} does not exist")
+        return Work(self._store, self._settings, selection, self._readable(tops), places)
+
+    def _readable(self, tops: list[str]) -> list[str]:
         if tops and not (tops := [top for top in tops if self._may_read(top)]):
             raise InputError("that session works in another project, whose files you may not read")
-        return Work(self._store, self._settings, selection, tops, places)
+        return tops

@@ -12,7 +12,7 @@ from agentstate.events import Agent, ToolCall
 from agentstate.git.checkout import project_of, top_of
 from agentstate.guards import engine, findings
 from agentstate.guards.context import CallContext
-from agentstate.journal import looks, queue
+from agentstate.journal import looks, queue, tables
 from agentstate.paths.disk import are_nested, relative
 
 Path = str | os.PathLike[str]
@@ -49,6 +49,11 @@ class FileService(Service):
         if name is None or is_absolute or any(are_nested(place, top) for top in tops):
             return [place]
         return [self._place(os.path.join(top, name)) for top in tops] or [place]
+
+    def _followed(self, place: str) -> str:
+        """A symlink that has not itself changed stands for what it leads to."""
+        is_passed = os.path.islink(place) and not tables.versioned(self._store, place)
+        return os.path.realpath(place) if is_passed else place
 
     def _checkout_of(self, place: str) -> str:
         is_link = os.path.islink(place)

@@ -133,7 +133,7 @@ class RescueMethods(FileService):
     def _journalled(self, path: Path, is_one_file: bool) -> list[tuple[str, str]]:
         """Each checkout and name that has had versions at a path or, for a directory, below it."""
         self._catch_up()
-        place = self._place(path)
+        place = self._followed(self._place(path)) if is_one_file else self._place(path)
         if top := top_of(os.path.dirname(place)):
             looks.catch_up(self._store, self._settings, top)
         known = {*tables.versioned(self._store, place)}

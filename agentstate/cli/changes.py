@@ -92,6 +92,8 @@ def diff_command(
             warn(f"left out, since their author is uncertain: changes to {some(diff.uncertain)}")
         if diff.by_products:
             warn(f"left out, as a script's ignored output: changes to {some(diff.by_products)}")
+        if diff.removed_from:
+            warn(f"not shown: others' uncommitted lines, taken from {some(diff.removed_from)}")
     if not diffs:
         warn(f"@{handle.removeprefix('@')} has no such uncommitted change")
 

@@ -191,7 +191,7 @@ def _ran_at(call: Call, changed_at: float | None, latest: float) -> bool:
 
 def folder_changed_at(path: str) -> float:
     """A file was deleted no later than the nearest directory above it last changed."""
-    while not os.path.isdir(path := os.path.dirname(path)):
+    while not os.path.isdir(path := os.path.dirname(path)) or os.path.realpath(path) != path:
         continue
     try:
         return os.stat(path).st_ctime

@@ -30,6 +30,8 @@ class Ledger:
         self._donors: dict[bytes, str] = {}
         """The lines that files have lost in this look, which another may have gained."""
         self._borrowed: set[bytes] = set()
+        self.deleters: dict[str, Cause] = {}
+        """By content, who has deleted a file in this look."""
 
     def version(self, before: File, after: File, cause: Cause, effect: str) -> Version:
         made = Version(
@@ -58,6 +60,8 @@ class Ledger:
             candidates = [self._expected[after.path], *candidates]
         restored = next((each for each in candidates if _is_back(each, after)), None)
         version = self.version(before, after, cause, _effect(before, after, is_clean, restored))
+        if not after.content:
+            self.deleters[before.content] = cause
         steps = [*before.steps.split(), version.id]
         donors = self._donors
         if earlier and cause.evidence != EDIT and not restored:

@@ -129,9 +129,11 @@ class Look:
     def _present(self, entries: dict[str, Entry]) -> dict[str, Seen]:
         """The smallest files are stored first, in case there is not room for all."""
         at, present = time.time(), {}
+        is_real = cache(lambda folder: os.path.realpath(folder) == folder)
         for seen in sorted((queue.sight(self._top, path) for path in entries), key=_size):
             entry = entries[seen.path]
-            if entry.status == IGNORED and self._was_respelled(seen.path):
+            is_elsewhere = not is_real(os.path.dirname(os.path.join(self._top, seen.path)))
+            if is_elsewhere or (entry.status == IGNORED and self._was_respelled(seen.path)):
                 seen = queue.Sighting(seen.path)
             file = self._tracker.last_seen(seen.path, entry).replace(status=entry.status)
             content = file.content

@@ -44,7 +44,8 @@ class Occasion(NamedTuple):
 def restore(
     store: Store, settings: Settings, files: Sequence[LostFile], occasion: Occasion, force: bool
 ) -> Restored:
-    failed = {each.location: why for each in files if (why := writing.obstacle(each.location))}
+    going = {each.location for each in files if not each.content}
+    failed = {at.location: why for at in files if (why := writing.obstacle(at.location, going))}
     files = [each for each in files if each.location not in failed]
     unchanged, newer, wanted = [], [], []
     replaced: dict[tuple[str, str], LostFile | None] = {}
@@ -53,9 +54,11 @@ def restore(
             held.enter_context(locking.checkout(store, top, looks.PATIENCE))
             here = [each for each in files if each.checkout == top]
             for file, there in _occupants(store, settings, top, here).items():
+                # What this is to delete anyway is judged as that deletion, not as being in the way.
+                others = [each for each in there if not _goes(each, file, here)]
                 if _is_there(file, there):
                     unchanged.append(file.location)
-                elif not force and any(_is_newer(file, each) for each in there):
+                elif not force and any(_is_newer(file, each) for each in others):
                     newer.append(file.location)
                 else:
                     wanted.append(file)
@@ -107,6 +110,11 @@ def _is_newer(file: LostFile, there: File) -> bool:
     if there.path != file.path:
         return not there.is_as_committed
     return there.content.lstrip("~!") != file.left_behind.lstrip("~!")
+
+
+def _goes(there: File, file: LostFile, files: Sequence[LostFile]) -> bool:
+    deletions = (each for each in files if each.path == there.path and not each.content)
+    return there.path != file.path and any(not _is_newer(each, there) for each in deletions)
 
 
 def _replaced(file: LostFile, there: File) -> LostFile | None:

@@ -182,6 +182,10 @@ class Tracker:
             if is_untouched and (again := self._ledger.uncommitted_again(file, after)):
                 return again
             cause = _inherited(self.earlier_authors.get(file.path, []), sighting.changed_at)
+            # The files of a directory that has moved keep their times, and show only by content.
+            mover = self._ledger.deleters.get(seen.content, cause)
+            if not file.content and mover.call and sighting.changed_at < mover.call.started_at:
+                cause = mover
         elif not (self._checkout.looked_at or file.base or file.steps):
             cause = self._suspects.of_first_sight(cause)
         return self._ledger.step(file, after, cause, is_clean)

@@ -49,6 +49,8 @@ class Diff(Record):
     """Files with a change that may be the session's, which the patch leaves out."""
     by_products: tuple[str, ...]
     """Ignored files that its scripts have or may have written, which the patch leaves out too."""
+    removed_from: tuple[str, ...]
+    """Files from which it removed others' uncommitted lines. The commit lacks those already."""
 
 
 class Undo(Record):
@@ -129,9 +131,10 @@ class Work:
                 paths = tuple(os.path.join(top, one.path) for one in differences)
                 doubts = tuple(os.path.join(top, s.file.path) for s in each if s.is_in_doubt)
                 left = _by_products({top: each})
-                if paths or doubts or left:
+                removed = tuple(os.path.join(top, s.file.path) for s in each if s.has_removed)
+                if paths or doubts or left or removed:
                     text = self._patch(top, differences, as_stat)
-                    found.append(Diff(top, text, paths, doubts, left))
+                    found.append(Diff(top, text, paths, doubts, left, removed))
         return found
 
     def _patch(self, top: str, differences: list[Difference], as_stat: bool) -> bytes:
@@ -153,7 +156,8 @@ class Work:
             changed += (
                 os.path.join(top, each.file.path)
                 for top, each in reversals
-                if queue.sight(top, each.file.path).stamp != each.file.stamp.rstrip("?")
+                if each.present
+                and queue.sight(top, each.file.path).stamp != each.file.stamp.rstrip("?")
             )
             if changed:
                 raise InputError(f"nothing was undone, because {changed[0]} has changed meanwhile")
@@ -189,10 +193,11 @@ class Work:
         for top, each in current.items():
             found = [one for share in each if (one := share.reversal())]
             here = [one for one in found if isinstance(one, Reversal)]
+            going = {os.path.join(top, one.file.path) for one in here if not one.result}
             for one in found:
                 path = os.path.join(top, one.path if isinstance(one, Obstacle) else one.file.path)
                 why = (
-                    self._explained(one) if isinstance(one, Obstacle) else _blocked(top, one, here)
+                    self._explained(one) if isinstance(one, Obstacle) else _blocked(top, one, going)
                 )
                 obstacles |= {path: why} if why else {}
             reversals += ((top, one) for one in here)
@@ -227,13 +232,11 @@ def _difference(top: str, share: Share) -> Difference | None:
         raise InputError(f"{path} cannot be shown: {error}. Name the other paths") from None
 
 
-def _blocked(top: str, reversal: Reversal, all_of_them: Sequence[Reversal]) -> str | None:
+def _blocked(top: str, reversal: Reversal, going: set[str]) -> str | None:
     path = os.path.join(top, reversal.file.path)
-    if why := writing.obstacle(path):
+    if why := writing.obstacle(path, going):
         return why
-    if strangers := writing.in_the_way(path) - {path}:
-        strangers -= {os.path.join(top, each.file.path) for each in all_of_them if not each.result}
-    if strangers or (reversal.file.content == "" and os.path.isfile(path)):
+    if writing.in_the_way(path) - going - ({path} if reversal.file.content else set()):
         return "another file is in its way"
     folder = next(each for each in pathlib.Path(path).parents if each.exists())
     return None if os.access(folder, os.W_OK) else "its directory cannot be written"

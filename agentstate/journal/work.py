@@ -105,6 +105,12 @@ class Share:
             return False
         return weave.present(weave.without(self._woven, ids)) != weave.present(self._woven)
 
+    @property
+    def has_removed(self) -> bool:
+        """Whether it took out lines that others had not committed, which no patch can show."""
+        gone = (line for line in self._woven or () if line.died in self._chosen)
+        return any(line.by and line.by not in self._ever and not line.lives_on for line in gone)
+
     def difference(self) -> Difference | None:
         """From the commit with the session's earlier changes, to the commit with all of them."""
         if not self._chosen or self.file.is_as_committed:
@@ -126,7 +132,7 @@ class Share:
         """The file as these changes alone would have left it."""
         exists, mode = bool(self.file.base), self.file.base_mode or _PLAIN
         for each in (each for each in self._steps if each.id in changes):
-            exists = bool(each.content)
+            exists = bool(each.content) and (exists or not each.before)
             if each.content and (not each.before or (each.mode ^ each.before_mode) & stat.S_IXUSR):
                 mode = each.mode
         is_there = lines or (exists and (self.file.content or self.file.base))

@@ -1,9 +1,10 @@
 """Putting contents back on disk. Each file is replaced whole or not at all."""
 
 import os
+import pathlib
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from agentstate.base.ids import new_id
@@ -11,14 +12,18 @@ from agentstate.journal import contents
 from agentstate.journal.losses import LostFile
 
 
-def obstacle(path: str) -> str | None:
-    """Why nothing may be written there, even by force."""
-    parent = os.path.dirname(path)
-    if os.path.realpath(parent) != parent:
-        return "its directory is now behind a symlink, which leads elsewhere"
+def obstacle(path: str, going: Collection[str] = ()) -> str | None:
+    """Why nothing may be written there, even by force, once the files in `going` are deleted."""
+    if link := _link_above(path):
+        why = "its directory is now behind a symlink, which leads elsewhere"
+        return None if link in going else why
     if _is_directory(path) and any(".git" in (*dirs, *files) for _, dirs, files in os.walk(path)):
         return "a repository is there now"
     return None
+
+
+def _link_above(path: str) -> str | None:
+    return next(filter(os.path.islink, map(str, reversed(pathlib.Path(path).parents))), None)
 
 
 def _is_directory(path: str) -> bool:
@@ -27,6 +32,8 @@ def _is_directory(path: str) -> bool:
 
 def in_the_way(path: str) -> set[str]:
     """The files that must go: the one there, those in a directory there, or one at a parent."""
+    if link := _link_above(path):
+        return {link}
     if _is_directory(path):
         entries = (
             os.path.join(top, name)
@@ -45,7 +52,9 @@ def put_back(home: str, files: Iterable[LostFile]) -> dict[str, str]:
     for file in sorted(files, key=lambda file: bool(file.content)):
         temporary = os.path.join(os.path.dirname(file.location), f".agentstate-{new_id()}")
         try:
-            if file.content:
+            if why := obstacle(file.location):
+                failed[file.location] = why
+            elif file.content:
                 _make_folders(file)
                 _write(home, file, temporary)
                 if _is_directory(file.location):

@@ -273,6 +273,22 @@ def test_an_undo_that_is_killed_loses_nothing(box, repo, ann, written):
     assert tree(repo.top).items() >= before.items()
 
 
+def test_a_diff_names_the_files_that_lost_lines_which_were_never_committed(box, repo):
+    repo.sh(r"printf 'one\ntwo\n' > notes; echo mine > gone; echo mine >> b.py")
+    repo.agent("ann").script("sed -i /two/d notes; rm gone; git checkout -q b.py")
+    (diff,) = box.state.diff("ann")
+    names = [os.path.basename(path) for path in diff.removed_from]
+    assert (diff.patch, names) == (b"", ["b.py", "gone", "notes"])
+
+
+def test_a_symlink_stands_for_the_file_that_it_leads_to(box, repo):
+    repo.sh("ln -s a.py link; git add link; git commit -qm link")
+    repo.agent("ann").edit("link")
+    assert len(box.state.history(repo.top / "link")) == 1
+    undo(box, "ann", paths=[repo.top / "link"])
+    assert repo.owners() == {}
+
+
 def test_undo_keeps_a_mode_that_git_is_told_to_ignore(box, repo):
     repo.sh("chmod +x b.py; git commit -qam mode; git config core.fileMode false")
     repo.sh("chmod +x a.py; chmod -x b.py; sleep 0.05")
@@ -358,3 +374,22 @@ def test_a_scripts_edit_of_an_ignored_file_is_undone_and_its_output_is_named(box
         undo(box, "ann")
     undo(box, "ann", uncertain=True)
     assert tree(repo.top) == before
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "mv src lib",
+        "rm -r docs; ln -s src docs",
+        "mv src lib; ln -s lib src",
+        "rm link; mkdir link; echo other > link/x.py",
+    ],
+)
+def test_a_directory_that_a_script_moves_or_swaps_with_a_link_comes_back(box, repo, change):
+    repo.sh("ln -s src link; git add link; git commit -qm link; echo mine > src/notes; sleep 0.05")
+    before, ann = tree(repo.top), repo.agent("ann")
+    ann.script(change)
+    after, loss = tree(repo.top), undo(box, "ann")
+    assert tree(repo.top) == before
+    box.state.rescue(loss)
+    assert tree(repo.top) == after
