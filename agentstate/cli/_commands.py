@@ -19,6 +19,15 @@ class Documented(click.Command):
             with formatter.section("Examples"):
                 formatter.write("".join(f"  {each}\n" for each in self._examples))
 
+    def call(self, ctx: click.Context, *first: object) -> Any:
+        """`--json` is left out, since only the functions that print need it."""
+        assert self.callback
+        given = {name: value for name, value in ctx.params.items() if name != "as_json"}
+        return ctx.invoke(self.callback, *first, **given)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        return self.call(ctx)
+
 
 class WithState(Documented):
     """Its function takes an open `State` first. With `lazy`, it can run with no database."""
@@ -28,10 +37,9 @@ class WithState(Documented):
         self._is_lazy = lazy
 
     def invoke(self, ctx: click.Context) -> Any:
-        assert self.callback
         with State(lazy=self._is_lazy) as state:
-            return ctx.invoke(self.callback, state, **ctx.params)
+            return self.call(ctx, state)
 
 
-class Group(Documented, click.Group):
+class Group(click.Group, Documented):
     command_class = WithState

@@ -1,7 +1,12 @@
-"""What the commands share: `--json`, tables, and the shapes that they print."""
+"""What the commands share: `--json`, tables, and the shapes that they print.
+
+A command gives its result both ways, and `--json` picks one: `say_json` prints only with it, and
+`say` and `print_table` only without it. So no stray line can spoil the JSON.
+"""
 
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import click
@@ -9,7 +14,7 @@ import click
 from agentstate.base.errors import InputError
 from agentstate.base.files import decode
 from agentstate.base.text import printable
-from agentstate.base.times import stamped
+from agentstate.base.times import span, stamped
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -28,9 +33,19 @@ _STYLES = {
 }
 
 
+def wants_json() -> bool:
+    context = click.get_current_context(silent=True)
+    return bool(context and context.params.get("as_json"))
+
+
 def say(text: str = "") -> None:
     """Print text that may hold anyone's words."""
-    click.echo(printable(text))
+    if not wants_json():
+        click.echo(printable(text))
+
+
+def ago(instant: float | None, never: str = "-") -> str:
+    return f"{span(time.time() - instant)} ago" if instant else never
 
 
 def indented(text: str, margin: str = "  ") -> str:
@@ -42,11 +57,13 @@ def warn(text: str) -> None:
     click.echo(f"warning: {printable(text)}", err=True)
 
 
-def print_json(value: object, indent: int | None = 2) -> None:
-    """Any record in it is written as its fields."""
-    import json
+def say_json(value: object, indent: int | None = 2) -> None:
+    """Any record in it is written as its fields. An iterator is run only if it is printed."""
+    if wants_json():
+        import json
 
-    click.echo(json.dumps(value, indent=indent, default=stamped))
+        value = list(value) if isinstance(value, Iterator) else value
+        click.echo(json.dumps(value, indent=indent, default=stamped))
 
 
 def print_table(
@@ -59,6 +76,8 @@ def print_table(
 
     They are also cut to fit: the widest, or else each column of `cuts` down to its least width.
     """
+    if wants_json():
+        return
     cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in rows]
     if empty and not cells:
         say(empty)

@@ -11,7 +11,7 @@ from agentstate.api import Agent, State, label, short_label, tree
 from agentstate.base.text import count
 from agentstate.base.times import span
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import json_option, print_table, say, say_json
 
 _CUTS = ((-1, 24), (1, 12), (0, 20), (-1, 8))
 """DOING is cut first, then BRANCH, then AGENT. The state and its time always show whole."""
@@ -21,19 +21,18 @@ _CUTS = ((-1, 24), (1, 12), (0, 20), (-1, 8))
 @click.option("--all", "ended", is_flag=True, help="Include those that have stopped or ended.")
 @click.option("--waiting", is_flag=True, help="Show only those that need you.")
 @json_option
-def agents_command(state: State, ended: bool, waiting: bool, as_json: bool) -> None:
+def agents_command(state: State, ended: bool, waiting: bool) -> None:
     """Show who is running, doing what, and who needs you.
 
     $ agentstate agents
     $ agentstate agents --waiting
     """
     agents, unread = state.agents(ended=ended, waiting=waiting), state.unread()
+    say_json(listed_json(agent, unread) for agent in agents)
     # Questions are mentioned only on a terminal, so that a script gets the table alone.
     is_asked = sys.stdout.isatty() and any(each.question for each in state.inbox())
-    questions = state.status()["questions"] if is_asked and not as_json else 0
-    if as_json:
-        print_json([{**tree.as_json(each), "unread": unread.get(each.key, 0)} for each in agents])
-    elif agents:
+    questions = state.status()["questions"] if is_asked else 0
+    if agents:
         _print_tree(agents, unread)
     elif not waiting:
         say("No agent is running. A session appears at its first event after `agentstate install`.")
@@ -41,6 +40,10 @@ def agents_command(state: State, ended: bool, waiting: bool, as_json: bool) -> N
         say("No agent needs you.")
     if questions:
         say(f"{count(questions, 'question waits', 'questions wait')} for you: agentstate inbox")
+
+
+def listed_json(agent: Agent, unread: dict[str, int]) -> dict[str, object]:
+    return {**tree.as_json(agent), "unread": unread.get(agent.key, 0)}
 
 
 def _print_tree(agents: list[Agent], unread: dict[str, int]) -> None:

@@ -5,9 +5,8 @@ import click
 
 from agentstate.api import Settings, State
 from agentstate.base.errors import AgentStateError
-from agentstate.base.times import span
 from agentstate.cli._commands import Group
-from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._output import ago, json_option, print_table, say, say_json, wants_json, warn
 from agentstate.cli._progress import working
 
 _POLL_SECONDS = 1.0
@@ -26,39 +25,33 @@ def brain_command() -> None:
 @brain_command.command(lazy=True)
 @click.option("--watch", is_flag=True, help="Keep syncing, and print a line for each change.")
 @json_option
-def sync(state: State, watch: bool, as_json: bool) -> int:
+def sync(state: State, watch: bool) -> int:
     """Read the feed and the signal, and publish what changed. Exits 1 if any of it has a fault.
 
     $ agentstate brain sync --json
     $ agentstate brain sync --watch
     """
-    settings = Settings.of_process()
-    _warn_of_settings(settings)
+    _warn_of_settings()
     if watch:
-        _watch(state, as_json)
+        _watch(state)
     with working("Syncing"):
         outcome = state.sync_feeds() or {}
-    if as_json:
-        print_json(outcome)
-    else:
-        _report(outcome)
+    _report(outcome, indent=2)
     return 1 if outcome["errors"] else 0
 
 
 @brain_command.command()
 @json_option
-def status(state: State, as_json: bool) -> None:
+def status(state: State) -> None:
     """Show each source with its last success, its last error and its live entries.
 
     $ agentstate brain status --json
     """
-    _warn_of_settings(Settings.of_process())
+    _warn_of_settings()
     found = state.feeds()
-    if as_json:
-        print_json(found)
-        return
+    say_json(found)
     rows = [
-        (s.name, s.entries, _ago(s.last_success_at), _ago(s.last_error_at), s.place or "-")
+        (s.name, s.entries, ago(s.last_success_at), ago(s.last_error_at), s.place or "-")
         for s in found
     ]
     headings = ("SOURCE", "ENTRIES", "LAST SUCCESS", "LAST ERROR", "FROM")
@@ -68,7 +61,7 @@ def status(state: State, as_json: bool) -> None:
             say(f"{source.name}: {line}")
 
 
-def _watch(state: State, as_json: bool) -> None:
+def _watch(state: State) -> None:
     """Runs until it is interrupted. A fault is reported when it begins and when it ends."""
     errors = None
     while True:
@@ -78,15 +71,15 @@ def _watch(state: State, as_json: bool) -> None:
             outcome = {**_NO_CHANGE, "errors": [str(error)]}
         if outcome:
             if outcome["added"] or outcome["removed"] or outcome["errors"] != errors:
-                if as_json:
-                    print_json(outcome, indent=None)
-                else:
-                    _report(outcome)
+                _report(outcome, indent=None)
             errors = outcome["errors"]
         time.sleep(_POLL_SECONDS)
 
 
-def _report(outcome: dict[str, Any]) -> None:
+def _report(outcome: dict[str, Any], indent: int | None) -> None:
+    if wants_json():
+        say_json(outcome, indent)
+        return
     names = ["added", "kept", "removed", *(["retracted"] if outcome["retracted"] else [])]
     if any(map(outcome.get, names)) or not outcome["errors"]:
         say(", ".join(f"{outcome[name]} {name}" for name in names) + ".")
@@ -96,7 +89,8 @@ def _report(outcome: dict[str, Any]) -> None:
         click.echo(f"agentstate: {error}", err=True)
 
 
-def _warn_of_settings(settings: Settings) -> None:
+def _warn_of_settings() -> None:
+    settings = Settings.of_process()
     for problem in settings.problems():
         warn(problem)
     if settings.amygdala_enabled and not (settings.amygdala_path or settings.brain_url):
@@ -111,7 +105,3 @@ def _warn_of_settings(settings: Settings) -> None:
             f"your environment sets {', '.join(differing)}, but hooks sync by"
             f" {settings.path('.env')} alone: put the same there"
         )
-
-
-def _ago(instant: float | None) -> str:
-    return "-" if instant is None else f"{span(time.time() - instant)} ago"

@@ -1,6 +1,5 @@
 """The board of branches, and where agents' work meets."""
 
-import time
 from functools import partial
 from itertools import groupby
 
@@ -9,9 +8,9 @@ import click
 from agentstate.api import Branch, Clash, Landing, Overlap, State, label
 from agentstate.base.errors import InputError
 from agentstate.base.text import first_few, inert
-from agentstate.base.times import iso, span, stamped
+from agentstate.base.times import iso, stamped
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import ago, json_option, print_table, say, say_json
 from agentstate.cli._progress import working
 
 _HEADINGS = ("BRANCH", "AGENT", "STATE", "AHEAD", "BEHIND", "UNCOMMITTED")
@@ -26,12 +25,7 @@ _MOST_INDENTED = 1000
 @click.option("--reread", is_flag=True, help="Read every worktree, however large the repository.")
 @json_option
 def branches_command(
-    state: State,
-    show: tuple[str, str] | None,
-    order: bool,
-    everywhere: bool,
-    reread: bool,
-    as_json: bool,
+    state: State, show: tuple[str, str] | None, order: bool, everywhere: bool, reread: bool
 ) -> None:
     """Show each branch, and whether it would merge.
 
@@ -54,13 +48,11 @@ def branches_command(
             report = partial(_print_order, state.landing_order())
         else:
             report = partial(_print_board, state.branches(everywhere=everywhere, reread=reread))
-    report(as_json)
+    report()
 
 
-def _print_board(branches: list[Branch], as_json: bool) -> None:
-    if as_json:
-        print_json(branches)
-        return
+def _print_board(branches: list[Branch]) -> None:
+    say_json(branches)
     if not branches:
         say("No branch to show: run this in a git checkout that has a commit.")
     has_several = len({branch.repository for branch in branches}) > 1
@@ -70,12 +62,10 @@ def _print_board(branches: list[Branch], as_json: bool) -> None:
         print_table((*_HEADINGS, "MERGES"), ([*_cells(each), each.merges] for each in group))
 
 
-def _print_order(landings: list[Landing], as_json: bool) -> None:
-    if as_json:
-        print_json([{**stamped(each.branch), "resolves": each.resolves} for each in landings])
-    else:
-        rows = ([*_cells(each.branch), _lands(each)] for each in landings)
-        print_table((*_HEADINGS, "LANDS"), rows, "No branch has anything to land.")
+def _print_order(landings: list[Landing]) -> None:
+    say_json({**stamped(each.branch), "resolves": each.resolves} for each in landings)
+    rows = ([*_cells(each.branch), _lands(each)] for each in landings)
+    print_table((*_HEADINGS, "LANDS"), rows, "No branch has anything to land.")
 
 
 def _lands(landing: Landing) -> str:
@@ -84,13 +74,9 @@ def _lands(landing: Landing) -> str:
     return landing.branch.merges if landing.branch.error or landing.branch.operation else "cleanly"
 
 
-def _print_clashes(clashes: list[Clash], names: tuple[str, str], as_json: bool) -> None:
-    if as_json:
-        print_json(clashes)
-    elif clashes:
-        say(inert("\n\n".join(map(str, clashes))))
-    else:
-        say(f"{names[0]} and {names[1]} merge cleanly.")
+def _print_clashes(clashes: list[Clash], names: tuple[str, str]) -> None:
+    say_json(clashes)
+    say(inert("\n\n".join(map(str, clashes))) or f"{names[0]} and {names[1]} merge cleanly.")
 
 
 def _cells(branch: Branch) -> list[object]:
@@ -101,7 +87,7 @@ def _cells(branch: Branch) -> list[object]:
 
 @click.command(cls=WithState)
 @json_option
-def overlaps_command(state: State, as_json: bool) -> None:
+def overlaps_command(state: State) -> None:
     """List the agents that have edited the same files.
 
     That is in one checkout, or in two worktrees of a repository. CONFLICT says whether git fails
@@ -112,16 +98,11 @@ def overlaps_command(state: State, as_json: bool) -> None:
     """
     with working("Comparing"):
         overlaps = state.overlaps()
-    if as_json:
-        # Pairs grow with the square of the agents, and indenting takes json's slow path.
-        print_json(
-            [_overlap_json(each) for each in overlaps],
-            None if len(overlaps) > _MOST_INDENTED else 2,
-        )
-    else:
-        headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "CONFLICT", "FILES")
-        rows = (_overlap_row(overlap, time.time()) for overlap in overlaps)
-        print_table(headings, rows, "No two running agents have edited the same file.")
+    # Pairs grow with the square of the agents, and indenting takes json's slow path.
+    say_json(map(_overlap_json, overlaps), None if len(overlaps) > _MOST_INDENTED else 2)
+    headings = ("AGENT", "BRANCH", "WITH", "BRANCH", "LAST EDIT", "CONFLICT", "FILES")
+    rows = map(_overlap_row, overlaps)
+    print_table(headings, rows, "No two running agents have edited the same file.")
 
 
 def _overlap_json(overlap: Overlap) -> dict[str, object]:
@@ -134,10 +115,10 @@ def _overlap_json(overlap: Overlap) -> dict[str, object]:
     }
 
 
-def _overlap_row(overlap: Overlap, now: float) -> list[str]:
+def _overlap_row(overlap: Overlap) -> list[str]:
     cells: list[str] = []
     for agent, branch in zip(overlap.agents, overlap.branches, strict=True):
         cells += (label(agent), branch or "-")
-    age = f"{span(now - max(overlap.edited_at))} ago"
+    age = ago(max(overlap.edited_at))
     cells += (age, "yes" if overlap.conflict else "no", first_few(overlap.paths, _FILES_SHOWN))
     return list(map(inert, cells))

@@ -19,7 +19,7 @@ from agentstate.cli._messages import (
     to_option,
     warn_of_sleepers,
 )
-from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._output import json_option, print_table, say, say_json, wants_json, warn
 
 
 @click.command(cls=WithState)
@@ -60,7 +60,6 @@ def broadcast_command(
     wait: bool,
     timeout: str | None,
     ignore_silent: bool,
-    as_json: bool,
     **options: Any,
 ) -> int:
     """Tell running agents something. Each reads it once, at its next event.
@@ -75,20 +74,18 @@ def broadcast_command(
     limit = gate_limit(wait, timeout, ignore_silent)
     broadcast = state.publish(read_message(words), **{**options, "to": options["to"] or None})
     held = state.held_calls(broadcast.id) if broadcast.holds else []
-    if as_json:
-        calls = [
-            {**agent_json(c.agent), "call": c.summary, "at_prompt": c.at_prompt, "pid": c.pid}
-            for c in held
-        ]
-        print_json({**broadcast_json(broadcast), "held_calls": calls})
-    else:
-        say(_summary(broadcast, options["again"]))
+    calls = [
+        {**agent_json(c.agent), "call": c.summary, "at_prompt": c.at_prompt, "pid": c.pid}
+        for c in held
+    ]
+    say_json({**broadcast_json(broadcast), "held_calls": calls})
+    say(_summary(broadcast, options["again"]))
     _warn_of_limits(broadcast)
     for call in held:
         warn(f"the hold cannot stop a call that has already begun: {describe_call(call)}")
     if options["wake"]:
         warn_of_sleepers(state, broadcast)
-    elif not (as_json or wait):
+    elif not (wants_json() or wait):
         _note_who_is_idle(state, broadcast)
     return report_gate(pass_gate(state, broadcast.id, limit, ignore_silent)) if wait else 0
 
@@ -140,9 +137,7 @@ def _note_who_is_idle(state: State, broadcast: Published) -> None:
 @click.option("--key", metavar="KEY", help="In place of an id: your broadcast with this key.")
 @click.option("--wake", is_flag=True, help="Wake idle sessions that read it, so that they go on.")
 @json_option
-def retract_command(
-    state: State, entry_id: str | None, key: str | None, wake: bool, as_json: bool
-) -> None:
+def retract_command(state: State, entry_id: str | None, key: str | None, wake: bool) -> None:
     """End a broadcast and lift its holds. Whoever read a persistent one is told.
 
     With no ID it ends the only freeze, which is a live broadcast that holds something.
@@ -162,9 +157,8 @@ def retract_command(
     known = {each: _find(state, each) for each in ids}
     ids = [found.id if found else typed for typed, found in known.items()]
     had_holds = any(found and found.holds for found in known.values())
-    if as_json:
-        print_json({"id": ids[0], "retracted": retracted, **({"ids": ids} if key else {})})
-    elif retracted:
+    say_json({"id": ids[0], "retracted": retracted, **({"ids": ids} if key else {})})
+    if retracted:
         lifted = " Its holds are lifted." if had_holds else ""
         say(f"Retracted {', '.join(ids)}.{lifted}")
     else:
@@ -183,18 +177,16 @@ def _find(state: State, broadcast_id: str) -> Broadcast | None:
 @click.option("-c", "--channel", metavar="NAME", help="Only this channel's broadcasts.")
 @click.option("--all", "ended", is_flag=True, help="Include replies, and what has ended.")
 @json_option
-def list_command(state: State, channel: str | None, ended: bool, as_json: bool) -> None:
+def list_command(state: State, channel: str | None, ended: bool) -> None:
     """List the live and scheduled broadcasts. They are in the order of delivery.
 
     $ agentstate list --channel brain
     """
     live = [each for each in state.entries(channel, ended=ended) if ended or not each.reply_to]
-    if as_json:
-        print_json([broadcast_json(broadcast) for broadcast in live])
-    elif not live:
-        say("Nothing has been published." if ended else "Nothing is live.")
-    else:
-        print_table(("ID", "SEVERITY", "LEFT", "FROM", "CHANNEL", "MESSAGE"), map(_row, live))
+    say_json(map(broadcast_json, live))
+    headings = ("ID", "SEVERITY", "LEFT", "FROM", "CHANNEL", "MESSAGE")
+    empty = "Nothing has been published." if ended else "Nothing is live."
+    print_table(headings, map(_row, live), empty)
 
 
 def _row(each: Broadcast) -> tuple[str, ...]:
@@ -216,15 +208,13 @@ def _time_left(broadcast: Broadcast, now: float) -> str:
 @click.command(cls=WithState)
 @click.argument("entry_id", metavar="ID")
 @json_option
-def show_command(state: State, entry_id: str, as_json: bool) -> None:
+def show_command(state: State, entry_id: str) -> None:
     """Print one broadcast whole, live or not.
 
     $ agentstate show 4f7k2m9x0a
     """
     broadcast = state.entry(entry_id)
-    if as_json:
-        print_json(broadcast_json(broadcast))
-        return
+    say_json(broadcast_json(broadcast))
     facts = {
         "Id": broadcast.id,
         "Severity": broadcast.severity + (", persistent" if broadcast.persistent else ""),

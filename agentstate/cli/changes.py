@@ -6,7 +6,7 @@ from agentstate.api import Author, Change, InputError, State, Undo, label
 from agentstate.base.text import count
 from agentstate.cli._commands import WithState
 from agentstate.cli._files import print_patch, session_options, shown, some
-from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._output import json_option, print_table, say, say_json, warn
 from agentstate.cli._progress import working
 
 
@@ -14,7 +14,7 @@ from agentstate.cli._progress import working
 @click.argument("path", required=False, type=click.Path(readable=False))
 @click.option("--release", metavar="@HANDLE", help="End a session's ownership. No file changes.")
 @json_option
-def changes_command(state: State, path: str | None, release: str | None, as_json: bool) -> None:
+def changes_command(state: State, path: str | None, release: str | None) -> None:
     """List each uncommitted file, with the agents that changed it.
 
     With no PATH, it covers this checkout and all that running agents work in.
@@ -27,9 +27,8 @@ def changes_command(state: State, path: str | None, release: str | None, as_json
         raise click.UsageError("--release takes no PATH.")
     with working("Looking for changes"):
         changes = state.changes(path) if release is None else state.release_changes(release)
-    if as_json:
-        print_json([_change_json(change) for change in changes])
-    elif release is not None:
+    say_json(map(_change_json, changes))
+    if release is not None:
         files = count(len(changes), "uncommitted file")
         say(f"Released @{release.removeprefix('@')}'s stashes and {files}. No file changed.")
     else:

@@ -3,7 +3,7 @@ import click
 from agentstate.api import State
 from agentstate.base.text import count
 from agentstate.cli._commands import Group
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import json_option, print_table, say, say_json
 
 _to_option = click.option(
     "--to", metavar="TARGET", multiple=True, help="Whose subscription, as in `broadcast --to`."
@@ -21,14 +21,12 @@ def channel_command() -> None:
 
 @channel_command.command("list")
 @json_option
-def list_channels(state: State, as_json: bool) -> None:
+def list_channels(state: State) -> None:
     """List channels, with their live broadcasts and running subscribers."""
     rows = [(c.name, c.live, c.subscribers, c.subscriptions) for c in state.channels()]
     headings = ("CHANNEL", "LIVE", "SUBSCRIBERS", "SUBSCRIPTIONS")
-    if as_json:
-        print_json([dict(zip(map(str.lower, headings), row, strict=True)) for row in rows])
-    else:
-        print_table(headings, ((*row[:3], ", ".join(row[3]) or "-") for row in rows))
+    say_json(dict(zip(map(str.lower, headings), row, strict=True)) for row in rows)
+    print_table(headings, ((*row[:3], ", ".join(row[3]) or "-") for row in rows))
 
 
 @channel_command.command()

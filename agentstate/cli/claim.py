@@ -8,7 +8,7 @@ from agentstate.api import DEFAULT_TTL, Claim, Settings, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso, span, until
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._output import json_option, print_table, say, say_json, warn
 
 
 @click.command(cls=WithState)
@@ -19,12 +19,7 @@ from agentstate.cli._output import json_option, print_json, print_table, say, wa
 @click.option("--list", "listing", is_flag=True, help="List the live claims. This is the default.")
 @json_option
 def claim_command(
-    state: State,
-    patterns: tuple[str, ...],
-    release: bool,
-    listing: bool,
-    as_json: bool,
-    **terms: Any,
+    state: State, patterns: tuple[str, ...], release: bool, listing: bool, **terms: Any
 ) -> None:
     """Claim files for a while. Another agent's write to them asks first.
 
@@ -47,9 +42,8 @@ def claim_command(
     if claiming and not Settings.of_process().guard_claims:
         warn("AGENTSTATE_GUARD_CLAIMS is off, so no write will be stopped")
     here, now = os.path.realpath(Settings.of_process().cwd), time.time()
-    if as_json:
-        print_json([claim_json(claim) for claim in claims])
-    elif not claims:
+    say_json(map(claim_json, claims))
+    if not claims:
         say("You hold no claim." if release else "Nothing is claimed.")
     elif claiming or release:
         for claim in claims:

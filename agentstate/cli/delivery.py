@@ -1,6 +1,5 @@
 """What has reached whom, and what is next."""
 
-import time
 from collections import Counter
 
 import click
@@ -8,11 +7,11 @@ import click
 from agentstate.api import READ, Receipt, State, events
 from agentstate.base.errors import InputError
 from agentstate.base.text import one_line, size
-from agentstate.base.times import moment, span
+from agentstate.base.times import moment
 from agentstate.cli._commands import WithState
 from agentstate.cli._gate import full_name, gate_limit, gate_options, pass_gate, report_gate
 from agentstate.cli._messages import agent_json
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import ago, json_option, print_table, say, say_json, wants_json
 
 _STARTS = (events.SESSION_START, events.SUBAGENT_START)
 _STOPS = (events.STOP, events.SUBAGENT_STOP)
@@ -24,12 +23,7 @@ _EVENTS = (*_STARTS, events.PROMPT, events.TOOL_BATCH, events.PRE_TOOL, *_STOPS)
 @gate_options
 @json_option
 def receipts_command(
-    state: State,
-    entry_id: str | None,
-    wait: bool,
-    timeout: str | None,
-    ignore_silent: bool,
-    as_json: bool,
+    state: State, entry_id: str | None, wait: bool, timeout: str | None, ignore_silent: bool
 ) -> int:
     """Show who has read a broadcast, or else the latest one.
 
@@ -45,11 +39,9 @@ def receipts_command(
         raise InputError("nothing has been published yet: see `agentstate broadcast --help`")
     progress = pass_gate(state, broadcast.id, limit, ignore_silent) if wait else None
     receipts = state.receipts(broadcast.id)
-    if as_json:
-        print_json([_as_json(receipt) for receipt in receipts])
-    else:
-        say(f"{broadcast.id} ({broadcast.severity}): {one_line(broadcast.message, 80)}")
-        _print_receipts(receipts)
+    say_json(map(_as_json, receipts))
+    say(f"{broadcast.id} ({broadcast.severity}): {one_line(broadcast.message, 80)}")
+    _print_receipts(receipts)
     return report_gate(progress) if progress else 0
 
 
@@ -59,9 +51,8 @@ def _as_json(receipt: Receipt) -> dict[str, object]:
 
 
 def _row(receipt: Receipt) -> tuple[str, ...]:
-    agent, sent_at = receipt.agent, receipt.sent_at
-    sent = f"{span(time.time() - sent_at)} ago" if sent_at else "-"
-    return receipt.state, full_name(agent), agent.status, sent, agent.project or "-"
+    agent = receipt.agent
+    return receipt.state, full_name(agent), agent.status, ago(receipt.sent_at), agent.project or "-"
 
 
 def _print_receipts(receipts: list[Receipt]) -> None:
@@ -77,16 +68,14 @@ def _print_receipts(receipts: list[Receipt]) -> None:
 @click.command(cls=WithState)
 @click.argument("token")
 @json_option
-def ack_command(state: State, token: str, as_json: bool) -> None:
+def ack_command(state: State, token: str) -> None:
     """End the reminders of the messages that came with TOKEN.
 
     $ agentstate ack 9c1qv7d2hx
     """
     ids = state.ack(token)
-    if as_json:
-        print_json({"acknowledged": ids})
-    else:
-        say(f"Acknowledged {', '.join(ids)}." if ids else "Those messages have been sent anew.")
+    say_json({"acknowledged": ids})
+    say(f"Acknowledged {', '.join(ids)}." if ids else "Those messages have been sent anew.")
 
 
 @click.command(cls=WithState)
@@ -98,7 +87,7 @@ def ack_command(state: State, token: str, as_json: bool) -> None:
     help="SessionStart, UserPromptSubmit, PostToolBatch and so on. Default: its likely next.",
 )
 @json_option
-def preview_command(state: State, agent: str | None, event: str | None, as_json: bool) -> None:
+def preview_command(state: State, agent: str | None, event: str | None) -> None:
     """Print the next injection as the model would read it. Nothing is consumed.
 
     The token in it is made up, and cannot be acknowledged.
@@ -106,9 +95,8 @@ def preview_command(state: State, agent: str | None, event: str | None, as_json:
     $ agentstate preview --agent 37d97916 --event PostToolBatch
     """
     text = state.preview(agent, event)
-    if as_json:
-        print_json({"text": text, "bytes": size(text)})
-    elif text:
+    say_json({"text": text, "bytes": size(text)})
+    if text:
         say(text)
-    else:
+    elif not wants_json():
         click.echo("Nothing is due.", err=True)

@@ -1,4 +1,3 @@
-import time
 from operator import attrgetter
 from textwrap import TextWrapper
 from typing import Any
@@ -7,9 +6,8 @@ import click
 
 from agentstate.api import Settings
 from agentstate.base.text import count, one_line
-from agentstate.base.times import span
 from agentstate.cli._commands import Documented
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import ago, json_option, print_table, say, say_json
 from agentstate.cli._progress import working
 from agentstate.doctor.checks import Diagnosis, Report, examine
 from agentstate.doctor.context import DoctorContext, Problem
@@ -22,7 +20,7 @@ _LINE_BYTES = 1500
 @click.option("--live", is_flag=True, help="Also try each real client. It spends no tokens.")
 @click.option("--fix", is_flag=True, help="Repair what is safe to repair.")
 @json_option
-def doctor_command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> int:
+def doctor_command(debug_hook: bool, live: bool, fix: bool) -> int:
     """Find what is wrong, and say how to fix it. Exits 1 if anything is.
 
     $ agentstate doctor
@@ -33,11 +31,8 @@ def doctor_command(debug_hook: bool, live: bool, fix: bool, as_json: bool) -> in
     context = DoctorContext(settings, settings.cwd)
     with working("Checking"):
         report = examine(context, fix=fix, debug_hook=debug_hook, with_live=live)
-    if as_json:
-        checks = [_outcome_json(each) for each in report.checks]
-        print_json({"ok": report.ok, **vars(report), "checks": checks})
-    else:
-        _print(report, fix)
+    say_json({"ok": report.ok, **vars(report), "checks": list(map(_outcome_json, report.checks))})
+    _print(report, fix)
     return 0 if report.ok else 1
 
 
@@ -66,12 +61,10 @@ def _print(report: Report, has_fixed: bool) -> None:
             say(f"skip   {outcome.name}: {outcome.skipped}")
         for finding in outcome.cured:
             say(f"fixed  {outcome.name}: {one_line(finding.problem, _LINE_BYTES)}")
-        for finding in outcome.findings:
-            say(f"FAIL   {outcome.name}: {one_line(finding.problem, _LINE_BYTES)}")
+        for finding in (*outcome.findings, *outcome.notes):
+            mark = "note" if finding.is_note else "FAIL"
+            say(f"{mark}   {outcome.name}: {one_line(finding.problem, _LINE_BYTES)}")
             say(f"       {finding.remedy}")
-        for note in outcome.notes:
-            say(f"note   {outcome.name}: {one_line(note.problem, _LINE_BYTES)}")
-            say(f"       {note.remedy}")
     _print_clients(report)
     if report.probes:
         say()
@@ -94,7 +87,7 @@ def _print_clients(report: Report) -> None:
             (
                 each.name,
                 each.version or ("unknown" if each.path else "not on PATH"),
-                f"{span(time.time() - each.last_hook_at)} ago" if each.last_hook_at else "never",
+                ago(each.last_hook_at, "never"),
                 ", ".join(each.installed_in) or "-",
             )
             for each in report.clients

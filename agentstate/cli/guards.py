@@ -14,10 +14,11 @@ from agentstate.cli._commands import WithState
 from agentstate.cli._output import (
     cwd_option,
     json_option,
-    print_json,
     print_table,
     read_stdin,
     say,
+    say_json,
+    wants_json,
     warn,
 )
 
@@ -37,7 +38,6 @@ def check_command(
     tool: str | None,
     tool_input: str | None,
     exit_code: bool,
-    as_json: bool,
     **who: Any,
 ) -> int:
     """Show what the guards would say to a call. The call is not run, and nothing is recorded.
@@ -53,14 +53,12 @@ def check_command(
         raise click.UsageError("Give either a COMMAND in quotes, or --tool with its --input.")
     arguments = _object(_text(tool_input) or "{}") if tool else None
     result = state.check(_text(shell_command), tool=tool, input=arguments, **who)
-    if as_json:
-        print_json(result)
-    else:
-        for warning in result.warnings:
-            warn(warning)
-        say(result.verdict)
-        for finding in result.findings:
-            say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
+    say_json(result)
+    for warning in () if wants_json() else result.warnings:
+        warn(warning)
+    say(result.verdict)
+    for finding in result.findings:
+        say(f"  {finding.severity} {finding.rule_id}: {' '.join(finding.message.split())}")
     return ("allow", "ask", "deny").index(result.verdict) if exit_code else 0
 
 
@@ -86,9 +84,7 @@ def _object(text: str) -> dict[str, Any]:
 @click.option("--last", is_flag=True, help="Allow the call that was denied last.")
 @click.option("--for", "duration", metavar="DURATION", help="Allow repeats for this long: 30m, 2h.")
 @json_option
-def allow_command(
-    state: State, allow_id: str | None, last: bool, duration: str | None, as_json: bool
-) -> None:
+def allow_command(state: State, allow_id: str | None, last: bool, duration: str | None) -> None:
     """Let a denied call through, once.
 
     For 10 minutes it passes that agent's same call, in that directory, and only the rules that
@@ -100,9 +96,7 @@ def allow_command(
     if last == (allow_id is not None):
         raise click.UsageError("Give either the ID from a denial, or --last.")
     decision = state.allow(allow_id, duration=duration)
-    if as_json:
-        print_json({**stamped(decision), "repeats": duration is not None})
-        return
+    say_json({**stamped(decision), "repeats": duration is not None})
     left = span((decision.allowed_until or 0) - time.time())
     how_often = f"once within {left}" if duration is None else f"any number of times for {left}"
     say(f"{decision.caller} may make this call {how_often}, and is being told so.")
@@ -115,7 +109,7 @@ def allow_command(
 @click.option("--all", "everything", is_flag=True, help="Also list the rules that are off.")
 @cwd_option(help="The project to list them for. Default: here.")
 @json_option
-def rules_command(state: State, everything: bool, cwd: str, as_json: bool) -> None:
+def rules_command(state: State, everything: bool, cwd: str) -> None:
     """List every rule in force, with where it comes from.
 
     To switch a pack or a rule, put its name in `on` or `off` under [rules] in config.toml.
@@ -127,9 +121,7 @@ def rules_command(state: State, everything: bool, cwd: str, as_json: bool) -> No
     rules = [rule for rule in found.rules if rule.enabled or everything]
     for fault in found.warnings:
         warn(fault)
-    if as_json:
-        print_json(rules)
-        return
+    say_json(rules)
     rows = [
         (rule.id or "-", rule.verdict if rule.enabled else "off", rule.source, rule.matches)
         for rule in rules

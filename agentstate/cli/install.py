@@ -1,5 +1,6 @@
 """Putting the hooks into a client's settings, and taking them out."""
 
+import json
 import os
 import sys
 from functools import partial
@@ -12,7 +13,7 @@ from agentstate.api import Settings
 from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.record import Record
 from agentstate.cli._commands import Documented
-from agentstate.cli._output import json_option, print_json, say, warn
+from agentstate.cli._output import json_option, say, say_json, warn
 from agentstate.doctor import live
 from agentstate.install import installing, manifesto, mcp, removal, worker
 from agentstate.install.discovery import SCOPES, Place
@@ -84,7 +85,6 @@ def install_command(
     printing: bool,
     launcher_only: bool,
     dry_run: bool,
-    as_json: bool,
     **options: Any,
 ) -> int:
     """Add the hooks to a client's settings, and create the database. It is safe to run again.
@@ -116,11 +116,11 @@ def install_command(
         installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
 
     active = _guards_on(Settings.of_process(), guards)
-    if as_json and not printing:
+    if not printing:
         each = {one.client: one.facts() for one in done}
         facts = {"clients": each, "failures": failures} if everywhere else each[place.client]
-        print_json({**facts, "dry_run": dry_run, "home": settings.home, "guards": active})
-    elif done:
+        say_json({**facts, "dry_run": dry_run, "home": settings.home, "guards": active})
+    if done:
         _report(settings, done, active, dry_run)
     for name, cause in failures.items():
         warn(f"{Place(name).setup.title} was not set up: {cause}")
@@ -133,7 +133,8 @@ def _print(settings: Settings, place: Place, wishes: _Wishes, dry_run: bool) -> 
     if wishes.with_worker:
         raise click.UsageError("--print is for script hooks: leave out --worker.")
     notes = installing.check_version(settings, place)
-    print_json(installing.to_paste(settings, place, permissions=bool(wishes.permissions_in(place))))
+    pasted = installing.to_paste(settings, place, permissions=bool(wishes.permissions_in(place)))
+    click.echo(json.dumps(pasted, indent=2))
     if not dry_run:
         installing.prepare_home(settings)
     for note in notes:
@@ -221,9 +222,7 @@ def _guards_on(settings: Settings, defaults: bool) -> list[str]:
 @click.option("--all", "everywhere", is_flag=True, help="From every client, scope and project.")
 @_dry_run_option
 @json_option
-def uninstall_command(
-    scope: str, client: str | None, everywhere: bool, dry_run: bool, as_json: bool
-) -> int:
+def uninstall_command(scope: str, client: str | None, everywhere: bool, dry_run: bool) -> int:
     """Take out what `install` added to a client's settings. The database stays.
 
     $ agentstate uninstall --scope project
@@ -235,18 +234,15 @@ def uninstall_command(
         )
     settings, place = Settings.of_process(), Place(client or Place.client, scope)
     done = removal.remove(settings, place, everywhere=everywhere, dry_run=dry_run)
-    if as_json:
-        facts = {"removed": done.changed, "remaining": done.remaining, "notes": done.notes}
-        path = place.path(settings)
-        print_json({"settings": path, "changed": bool(done.changed), "dry_run": dry_run, **facts})
-    else:
-        for path in done.changed:
-            say(f"{'Would remove' if dry_run else 'Removed'} the hooks from {path}")
-        if not done.changed and not done.has_failed:
-            where = "any settings file" if everywhere else place.path(settings)
-            say(f"There is no agentstate hook in {where}")
-        for note in done.notes:
-            say(note)
-        if done.changed:
-            say(f"Your state is still in {settings.home}")
+    facts = {"removed": done.changed, "remaining": done.remaining, "notes": done.notes}
+    path = place.path(settings)
+    say_json({"settings": path, "changed": bool(done.changed), "dry_run": dry_run, **facts})
+    for each in done.changed:
+        say(f"{'Would remove' if dry_run else 'Removed'} the hooks from {each}")
+    if not done.changed and not done.has_failed:
+        say(f"There is no agentstate hook in {'any settings file' if everywhere else path}")
+    for note in done.notes:
+        say(note)
+    if done.changed:
+        say(f"Your state is still in {settings.home}")
     return int(done.has_failed)

@@ -9,7 +9,7 @@ from agentstate.api import HeldLock, Lock, State
 from agentstate.base.text import inert, printable, shell_line
 from agentstate.base.times import span
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import json_option, print_table, say, say_json, wants_json
 
 _HEADINGS = ("LOCK", "STATE", "BY", "FOR", "PID", "COMMAND")
 
@@ -30,7 +30,6 @@ def lock_command(
     timeout: str | None,
     listing: bool,
     release: str | None,
-    as_json: bool,
 ) -> int:
     """Run a command while holding a machine-wide named lock.
 
@@ -45,15 +44,14 @@ def lock_command(
     if name is not None:
         if not words or not words[0]:
             raise click.UsageError("Give the command to run: lock NAME -- COMMAND.")
-        if as_json:
+        if wants_json():
             raise click.UsageError("--json goes with --list or --release.")
         return _run(state, name, words, wait, timeout)
     if wait or timeout is not None:
         raise click.UsageError("--wait and --timeout go with a NAME and a command.")
     locks = state.locks() if release is None else state.release_lock(release)
-    if as_json:
-        print_json(locks)
-    elif release is not None:
+    say_json(locks)
+    if release is not None:
         say(f"Released {locks[0].name} from {locks[0].holder}, whose command was not stopped.")
     else:
         print_table(_HEADINGS, map(_row, locks), "No lock is held.")

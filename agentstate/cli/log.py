@@ -8,7 +8,7 @@ from agentstate.api import LogRow, State
 from agentstate.base.text import inert
 from agentstate.base.times import iso
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._output import json_option, say, say_json, wants_json
 
 _POLL_SECONDS = 0.5
 _LOOK_BACK = "10m"
@@ -22,12 +22,7 @@ _LOOK_BACK = "10m"
 @click.option("--all", "is_unfolded", is_flag=True, help="On a terminal too, list each reader.")
 @json_option
 def log_command(
-    state: State,
-    since: str | None,
-    agent: str | None,
-    follow: bool,
-    is_unfolded: bool,
-    as_json: bool,
+    state: State, since: str | None, agent: str | None, follow: bool, is_unfolded: bool
 ) -> None:
     """Show one timeline of agents, messages and stopped calls.
 
@@ -36,14 +31,14 @@ def log_command(
     """
     rows = state.log(since=since, agent=agent)
     if follow:
-        _follow(state, rows, agent, as_json)
-    if as_json:
-        print_json(rows)
-    else:
-        if sys.stdout.isatty() and not is_unfolded:
-            rows = _folded(rows)
-        width = max((len(row.handle or "") for row in rows), default=0)
-        say("\n".join(_line(row, width) for row in rows) or "Nothing has happened.")
+        _follow(state, rows, agent)
+    if wants_json():
+        say_json(rows)
+        return
+    if sys.stdout.isatty() and not is_unfolded:
+        rows = _folded(rows)
+    width = max((len(row.handle or "") for row in rows), default=0)
+    say("\n".join(_line(row, width) for row in rows) or "Nothing has happened.")
 
 
 def _folded(rows: list[LogRow]) -> list[LogRow]:
@@ -63,16 +58,14 @@ def _folded(rows: list[LogRow]) -> list[LogRow]:
     return folded
 
 
-def _follow(state: State, rows: list[LogRow], agent: str | None, as_json: bool) -> None:
+def _follow(state: State, rows: list[LogRow], agent: str | None) -> None:
     """Runs until it is interrupted."""
     floor, printed = rows[0].at if rows else time.time(), set()
     while True:
         for row in rows:
             if row.at >= floor and _identity(row) not in printed:
-                if as_json:
-                    print_json(row, indent=None)
-                else:
-                    say(_line(row, 12))
+                say_json(row, indent=None)
+                say(_line(row, 12))
         printed = set(map(_identity, rows))
         time.sleep(_POLL_SECONDS)
         rows = state.log(since=_LOOK_BACK, agent=agent)

@@ -9,7 +9,7 @@ from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.text import count
 from agentstate.base.times import span
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, print_table
+from agentstate.cli._output import json_option, print_table, say_json
 
 _HEADINGS = ("PID", "AGENT", "PORTS", "AGE", "MEMORY", "WORKTREE", "COMMAND")
 
@@ -19,9 +19,7 @@ _HEADINGS = ("PID", "AGENT", "PORTS", "AGE", "MEMORY", "WORKTREE", "COMMAND")
 @click.option("--stop-orphans", "orphans", is_flag=True, help="End those of ended sessions.")
 @click.option("--yes", is_flag=True, help="Do not ask before ending them.")
 @json_option
-def processes_command(
-    state: State, handle: str | None, orphans: bool, yes: bool, as_json: bool
-) -> None:
+def processes_command(state: State, handle: str | None, orphans: bool, yes: bool) -> None:
     """List what agents have left running, and its ports.
 
     An orphan is a process whose session has ended. Only the operator can stop any.
@@ -37,11 +35,9 @@ def processes_command(
     if is_stopping:
         state.stop_processes([])  # An agent is refused before it is asked anything.
         listed = _chosen(state, listed, handle, orphans)
-    if as_json:
-        print_json(listed)
-    else:
-        empty = "There is nothing to stop." if is_stopping else "No agent has anything running."
-        print_table(_HEADINGS, (_row(each, time.time()) for each in listed), empty)
+    say_json(listed)
+    empty = "There is nothing to stop." if is_stopping else "No agent has anything running."
+    print_table(_HEADINGS, (_row(each, time.time()) for each in listed), empty)
     if is_stopping and listed:
         _stop(state, listed, yes)
 

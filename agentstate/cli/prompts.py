@@ -8,7 +8,7 @@ from agentstate.api import Agent, Prompt, State, label, tree
 from agentstate.base.errors import InputError
 from agentstate.base.times import span, stamped
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import indented, json_option, print_json, print_table, say
+from agentstate.cli._output import indented, json_option, print_table, say, say_json, wants_json
 
 _AFTER_A_TURN = ("reply", "review")
 
@@ -20,7 +20,7 @@ _AFTER_A_TURN = ("reply", "review")
 @click.option("--no", is_flag=True, help="Refuse. The agent reads any words that follow.")
 @json_option
 def answer_command(
-    state: State, agent: str | None, words: tuple[str, ...], yes: bool, no: bool, as_json: bool
+    state: State, agent: str | None, words: tuple[str, ...], yes: bool, no: bool
 ) -> None:
     """Show an agent's permission prompt or question, or answer it.
 
@@ -40,30 +40,28 @@ def answer_command(
         waiting = state.prompts(agent)
     idle = state.details(agent).agent if agent and not (is_verdict or waiting) else None
     if idle and idle.needs in _AFTER_A_TURN:
-        _answer_turn(state, idle, words, as_json)
+        _answer_turn(state, idle, words)
         return
     if not (is_verdict or words):
         seen = [state.prompt(each.id) for each in waiting]
-        _show(seen or ([state.prompt(agent)] if agent else []), agent, as_json)
+        _show(seen or ([state.prompt(agent)] if agent else []), agent)
         return
     if agent is None:
         raise InputError("say whom to answer: `agentstate answer` lists who is waiting")
     choices, reason = ((), " ".join(words)) if no else (words, None)
     prompt = state.answer(agent, *choices, yes=yes, no=reason)
-    if as_json:
-        print_json({**_as_json(prompt), "approved": not no})
-    elif prompt.questions and not no:
+    say_json({**_as_json(prompt), "approved": not no})
+    if prompt.questions and not no:
         say(f"Answered {label(prompt.agent)}: {prompt.summary}")
     else:
         say(f"{'Refused' if no else 'Approved, once,'} for {label(prompt.agent)}:")
         say(_request(prompt))
 
 
-def _answer_turn(state: State, agent: Agent, words: tuple[str, ...], as_json: bool) -> None:
+def _answer_turn(state: State, agent: Agent, words: tuple[str, ...]) -> None:
     sent = state.tell(agent.key, " ".join(words)) if words else None
-    if as_json:
-        print_json({**tree.as_json(agent), "told": sent and sent.id})
-    elif sent:
+    say_json({**tree.as_json(agent), "told": sent and sent.id})
+    if sent:
         say(f"Told {label(agent)}, {tree.when_read(agent, state.can_wake(agent))}.")
     else:
         say(f"{label(agent)} {tree.state(agent)} ({span(time.time() - tree.since(agent))} so far):")
@@ -71,12 +69,11 @@ def _answer_turn(state: State, agent: Agent, words: tuple[str, ...], as_json: bo
         say(f"To answer: agentstate answer @{agent.handle} 'YOUR WORDS'")
 
 
-def _show(prompts: list[Prompt], agent: str | None, as_json: bool) -> None:
-    if as_json:
-        print_json([_as_json(prompt) for prompt in prompts])
-    elif not prompts:
+def _show(prompts: list[Prompt], agent: str | None) -> None:
+    say_json(map(_as_json, prompts))
+    if not (prompts or wants_json()):
         raise InputError("no agent is at a prompt: see `agentstate agents --waiting`")
-    elif agent and len(prompts) == 1:
+    if agent and len(prompts) == 1:
         _show_whole(prompts[0])
     else:
         now = time.time()
@@ -122,7 +119,7 @@ def _as_json(prompt: Prompt) -> dict[str, object]:
 @click.argument("agent", metavar="@HANDLE")
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @json_option
-def tell_command(state: State, agent: str, words: tuple[str, ...], as_json: bool) -> None:
+def tell_command(state: State, agent: str, words: tuple[str, ...]) -> None:
     """Tell one agent something, and wake it if it is idle.
 
     $ agentstate tell @search "Use trigram, then commit"
@@ -130,7 +127,5 @@ def tell_command(state: State, agent: str, words: tuple[str, ...], as_json: bool
     sent = state.tell(agent, " ".join(words))
     (reader, *_) = (receipt.agent for receipt in state.receipts(sent.id))
     when = tree.when_read(reader, state.can_wake(reader))
-    if as_json:
-        print_json({"id": sent.id, "agent": reader.key, "handle": reader.handle, "when": when})
-    else:
-        say(f"Told {label(reader)}, {when}. For the receipt: agentstate receipts {sent.id}")
+    say_json({"id": sent.id, "agent": reader.key, "handle": reader.handle, "when": when})
+    say(f"Told {label(reader)}, {when}. For the receipt: agentstate receipts {sent.id}")

@@ -1,6 +1,5 @@
 """Questions, replies, and the person's inbox."""
 
-import time
 from collections.abc import Sequence
 
 import click
@@ -8,7 +7,7 @@ import click
 from agentstate.api import OPERATOR, Agent, Answer, Answers, Broadcast, Published, State, label
 from agentstate.base.errors import InputError
 from agentstate.base.text import count, inert
-from agentstate.base.times import parse_ttl, span
+from agentstate.base.times import parse_ttl
 from agentstate.cli._commands import WithState
 from agentstate.cli._gate import TIMED_OUT
 from agentstate.cli._messages import (
@@ -18,7 +17,7 @@ from agentstate.cli._messages import (
     to_option,
     warn_of_sleepers,
 )
-from agentstate.cli._output import indented, json_option, print_json, say, warn
+from agentstate.cli._output import ago, indented, json_option, say, say_json, wants_json, warn
 
 
 @click.command(cls=WithState)
@@ -35,7 +34,6 @@ def ask_command(
     exclude: tuple[str, ...],
     wait: str | None,
     shown_id: str | None,
-    as_json: bool,
 ) -> int:
     """Ask the running agents something, and wake the idle ones. Each answer comes only to you.
 
@@ -55,13 +53,12 @@ def ask_command(
         for caution in question.cautions:
             warn(caution)
         warn_of_sleepers(state, question)
-        if wait is None and not as_json:
+        if wait is None and not wants_json():
             say(f"Asked {_whom(question)}. {_what_next(question)}")
             return 0
-    report = state.answers(shown_id, wait, on_answer=None if as_json else _print_answer)
-    if as_json:
-        print_json(_as_json(report))
-    elif report.missing:
+    report = state.answers(shown_id, wait, on_answer=_print_answer)
+    say_json(_as_json(report))
+    if report.missing:
         say(f"No answer to {report.id} from {_names(report.missing)}.")
     elif not report.answers:
         say(f"Nobody has answered {report.id}.")
@@ -114,16 +111,15 @@ def _who(agent: Agent | None) -> dict[str, object]:
 @click.argument("broadcast_id", metavar="ID")
 @click.argument("words", metavar="TEXT|-", nargs=-1, required=True)
 @json_option
-def reply_command(state: State, broadcast_id: str, words: tuple[str, ...], as_json: bool) -> None:
+def reply_command(state: State, broadcast_id: str, words: tuple[str, ...]) -> None:
     """Answer a question, or any other message. Only its sender gets the reply.
 
     $ agentstate reply 4f7k2m9x0a "Yes, the schema is final"
     """
     reply = state.reply(broadcast_id, read_message(words))
     original = state.entry(broadcast_id)
-    if as_json:
-        print_json(broadcast_json(reply))
-    elif reply.recipients or reply.handed_over or "operator" in reply.to:
+    say_json(broadcast_json(reply))
+    if reply.recipients or reply.handed_over or "operator" in reply.to:
         say(f"Replied to {original.speaker}.")
     else:
         say(f"Replied to {original.speaker}, which is not running: it reads this if it resumes.")
@@ -131,7 +127,7 @@ def reply_command(state: State, broadcast_id: str, words: tuple[str, ...], as_js
 
 @click.command(cls=WithState)
 @json_option
-def inbox_command(state: State, as_json: bool) -> None:
+def inbox_command(state: State) -> None:
     """Print what agents have sent you.
 
     These are replies, and messages to `operator`, with the newest last.
@@ -140,12 +136,10 @@ def inbox_command(state: State, as_json: bool) -> None:
     $ agentstate inbox
     """
     found = state.inbox()
-    if as_json:
-        print_json([broadcast_json(broadcast) for broadcast in found])
-        return
+    say_json(map(broadcast_json, found))
     for broadcast in found:
-        age = span(time.time() - broadcast.created_at)
-        say(f"{broadcast.id}  {_kind(broadcast)} from {broadcast.speaker}, {age} ago:")
+        age = ago(broadcast.created_at)
+        say(f"{broadcast.id}  {_kind(broadcast)} from {broadcast.speaker}, {age}:")
         say(indented(inert(broadcast.message), "    "))
     if not found:
         say("Nothing has been sent to you.")

@@ -10,7 +10,7 @@ from agentstate.base.text import count, inert
 from agentstate.base.times import span
 from agentstate.cli._commands import WithState
 from agentstate.cli._files import print_patch, shown, some
-from agentstate.cli._output import json_option, print_json, print_table, say, warn
+from agentstate.cli._output import json_option, print_table, say, say_json, wants_json, warn
 from agentstate.cli._progress import working
 
 
@@ -22,13 +22,7 @@ from agentstate.cli._progress import working
 @click.option("--all", "everything", is_flag=True, help="With --delete: every copy.")
 @json_option
 def rescue_command(
-    state: State,
-    ids: tuple[str, ...],
-    force: bool,
-    diff: bool,
-    delete: bool,
-    everything: bool,
-    as_json: bool,
+    state: State, ids: tuple[str, ...], force: bool, diff: bool, delete: bool, everything: bool
 ) -> int:
     """Get back uncommitted work that a call removed.
 
@@ -47,7 +41,7 @@ def rescue_command(
         raise click.UsageError("--delete takes either an ID or --all.")
     if force and (delete or diff or not ids):
         raise click.UsageError("--force goes with an ID to put back.")
-    if diff and (delete or as_json or not ids):
+    if diff and (delete or wants_json() or not ids):
         raise click.UsageError("--diff goes with an ID to show, and prints a patch.")
     if diff:
         print_patch(state.rescue_diff(ids[0], ids[1:]))
@@ -55,12 +49,11 @@ def rescue_command(
     if ids and not delete:
         with working("Restoring"):
             restored = state.rescue(ids[0], force=force, paths=ids[1:])
-        return _report_restored(restored, as_json)
+        return _report_restored(restored)
     with working("Looking for losses"):
         copies = state.delete_rescue_copies(ids or None) if delete else state.rescue_copies()
-    if as_json:
-        print_json(copies)
-    elif delete:
+    say_json(copies)
+    if delete:
         say(f"Deleted {count(len(copies), 'copy', 'copies')}.")
     else:
         headings = ("ID", "AGE", "BY", "BEFORE", "SIZE", "FILES")
@@ -68,16 +61,14 @@ def rescue_command(
     return 0
 
 
-def _report_restored(result: Restored, as_json: bool) -> int:
-    if as_json:
-        print_json(result)
-    else:
-        if result.restored:
-            say(f"Put back {count(len(result.restored), 'file')}: {some(result.restored)}")
-        if result.unchanged:
-            say(f"Already as in the copy: {some(result.unchanged)}")
-        if result.replaced_in:
-            say(f"The files that this overwrote are in copy {result.replaced_in}.")
+def _report_restored(result: Restored) -> int:
+    say_json(result)
+    if result.restored:
+        say(f"Put back {count(len(result.restored), 'file')}: {some(result.restored)}")
+    if result.unchanged:
+        say(f"Already as in the copy: {some(result.unchanged)}")
+    if result.replaced_in:
+        say(f"The files that this overwrote are in copy {result.replaced_in}.")
     if result.newer:
         warn(f"newer than the copy, so left alone without --force: {some(result.newer)}")
     for why in dict.fromkeys(result.failed.values()):
@@ -95,7 +86,7 @@ def _copy_row(copy: RescueCopy) -> tuple[str, ...]:
 @click.command(cls=WithState)
 @click.argument("path", type=click.Path(readable=False))
 @json_option
-def history_command(state: State, path: str, as_json: bool) -> None:
+def history_command(state: State, path: str) -> None:
     """List a file's uncommitted versions, with their authors.
 
     `agentstate rescue` takes each id.
@@ -103,32 +94,17 @@ def history_command(state: State, path: str, as_json: bool) -> None:
     $ agentstate history src/tax.py
     """
     with working("Looking for changes"):
-        versions, now = state.history(path), time.time()
-    if as_json:
-        print_json(versions)
-    else:
-        rows = (
-            (
-                each.id,
-                span(now - each.seen_at),
-                _version_author(each),
-                each.effect,
-                _version_size(each),
-            )
-            for each in versions
-        )
-        print_table(("ID", "AGE", "BY", "CHANGE", "BYTES"), rows)
+        versions = state.history(path)
+    say_json(versions)
+    print_table(("ID", "AGE", "BY", "CHANGE", "BYTES"), map(_version_row, versions))
 
 
-def _version_author(version: FileVersion) -> str:
+def _version_row(version: FileVersion) -> tuple[str, ...]:
     notes = {"edit": "", "unknown": "", "uncertain": " (uncertain)"}
-    return (" or ".join(version.authors) or "unknown") + notes.get(version.evidence, " (inferred)")
-
-
-def _version_size(version: FileVersion) -> str:
-    if version.effect == "deleted":
-        return "-"
-    return f"{version.size:,}" + " (not kept)" * (not version.kept)
+    by = (" or ".join(version.authors) or "unknown") + notes.get(version.evidence, " (inferred)")
+    size = f"{version.size:,}" + " (not kept)" * (not version.kept)
+    age = span(time.time() - version.seen_at)
+    return version.id, age, by, version.effect, "-" if version.effect == "deleted" else size
 
 
 @click.command(cls=WithState)

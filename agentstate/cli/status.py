@@ -7,7 +7,7 @@ from agentstate.api import State
 from agentstate.base.text import count
 from agentstate.base.times import span
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._output import json_option, say, say_json, wants_json
 
 _WAITS = {
     "permission": ("approval", "approvals"),
@@ -21,21 +21,19 @@ _WAITS = {
 @click.command(cls=WithState)
 @click.option("--line", is_flag=True, help="Print one short line, for a status bar.")
 @json_option
-def status_command(state: State, line: bool, as_json: bool) -> None:
+def status_command(state: State, line: bool) -> None:
     """Sum up agents, broadcasts, deliveries and faults.
 
     $ agentstate status --line
     $ agentstate status --json
     """
-    if line and as_json:
+    if line and wants_json():
         raise click.UsageError("Give --line or --json, not both.")
     if line:
         say(state.status_line())
         return
     facts = state.status()
-    if as_json:
-        print_json(facts)
-        return
+    say_json(facts)
     for heading, text in _lines(facts):
         say(f"{heading:<12}{text}")
 

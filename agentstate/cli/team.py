@@ -3,7 +3,7 @@ import click
 from agentstate.api import State
 from agentstate.base.errors import InputError
 from agentstate.cli._commands import Group
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import json_option, print_table, say, say_json
 
 
 @click.group(cls=Group)
@@ -25,29 +25,25 @@ def register(state: State, address: str) -> None:
 @team_command.command()
 @click.argument("session_id")
 @json_option
-def resolve(state: State, session_id: str, as_json: bool) -> None:
+def resolve(state: State, session_id: str) -> None:
     """Print the NAME@TEAM that has this session to itself, or exit 1."""
     mate = next(iter(state.teammates(session_id)), None)
     if mate is None:
         raise InputError(
             f"session {session_id[:60]!r} is no teammate's: see `agentstate team list`"
         )
-    if as_json:
-        print_json(mate)
-    else:
-        say(f"{mate.name}@{mate.team}")
+    say_json(mate)
+    say(f"{mate.name}@{mate.team}")
 
 
 @team_command.command("list")
 @json_option
-def list_teammates(state: State, as_json: bool) -> None:
+def list_teammates(state: State) -> None:
     """List the teammates that their teams still list."""
     mates = state.teammates()
-    if as_json:
-        print_json(mates)
-    else:
-        rows = (
-            (f"{mate.name}@{mate.team}", mate.session_id, "itself" if mate.declared else "client")
-            for mate in mates
-        )
-        print_table(("TEAMMATE", "SESSION", "KNOWN FROM"), rows, "No teammate is running.")
+    say_json(mates)
+    rows = (
+        (f"{mate.name}@{mate.team}", mate.session_id, "itself" if mate.declared else "client")
+        for mate in mates
+    )
+    print_table(("TEAMMATE", "SESSION", "KNOWN FROM"), rows, "No teammate is running.")

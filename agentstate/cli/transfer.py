@@ -11,7 +11,7 @@ from agentstate.base.errors import InputError
 from agentstate.base.files import write_atomically
 from agentstate.base.text import printable
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, say
+from agentstate.cli._output import json_option, say, say_json, wants_json
 from agentstate.cli._progress import working
 
 
@@ -41,7 +41,7 @@ def export_command(state: State, file: str) -> None:
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and change nothing.")
 @json_option
-def import_command(state: State, paths: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
+def import_command(state: State, paths: tuple[str, ...], dry_run: bool) -> int:
     """Bring in state from agentihooks, PACT, block or an export. It is safe to run again.
 
     A PATH is a file or a directory. With none, the three tools' usual places are searched.
@@ -53,9 +53,8 @@ def import_command(state: State, paths: tuple[str, ...], dry_run: bool, as_json:
     """
     with working("Importing"):
         report = state.import_files(paths, dry_run=dry_run)
-    if as_json:
-        print_json({"dry_run": dry_run, **vars(report)})
-    else:
+    say_json({"dry_run": dry_run, **vars(report)})
+    if not wants_json():
         _tell(report, dry_run)
     return 1 if report.errors or any(skip.protects for skip in report.skipped) else 0
 

@@ -6,7 +6,7 @@ import click
 from agentstate.api import ProjectFile, Settings, State
 from agentstate.base.errors import InputError
 from agentstate.cli._commands import WithState
-from agentstate.cli._output import json_option, print_json, print_table, say
+from agentstate.cli._output import json_option, print_table, say, say_json, wants_json
 from agentstate.doctor import installation
 from agentstate.doctor.context import DoctorContext
 
@@ -17,9 +17,7 @@ from agentstate.doctor.context import DoctorContext
 @click.option("--revoke", is_flag=True, help="Stop trusting the project's file.")
 @click.option("--list", "listing", is_flag=True, help="Show every file that you have trusted.")
 @json_option
-def trust_command(
-    state: State, directory: str, yes: bool, revoke: bool, listing: bool, as_json: bool
-) -> None:
+def trust_command(state: State, directory: str, yes: bool, revoke: bool, listing: bool) -> None:
     """Approve a project's .agentstate.toml. It may then run commands, add context or rewrite calls.
 
     Trust is for the file's exact content, and any change to it ends that.
@@ -30,41 +28,32 @@ def trust_command(
     if listing and revoke:
         raise click.UsageError("Give --list or --revoke, not both.")
     if listing:
-        _list(state.trusted_files(), as_json)
+        states = state.trusted_files().items()
+        say_json({"path": path, "state": standing} for path, standing in states)
+        print_table(("FILE", "STATE"), states, "No project's file is trusted.")
     elif revoke:
         path, changed = state.revoke_trust(directory)
-        if as_json:
-            print_json({"path": path, "trusted": False, "changed": changed})
-        else:
-            say(f"{path} {'is no longer' if changed else 'was not'} trusted.")
+        say_json({"path": path, "trusted": False, "changed": changed})
+        say(f"{path} {'is no longer' if changed else 'was not'} trusted.")
     else:
-        _grant(state, state.project_file(directory), yes, as_json)
+        _grant(state, state.project_file(directory), yes)
 
 
-def _grant(state: State, file: ProjectFile, yes: bool, as_json: bool) -> None:
+def _grant(state: State, file: ProjectFile, yes: bool) -> None:
     changed = bool(file.declares) and not file.is_trusted
-    if not as_json:
-        say(f"{file.path} declares{':' if file.declares else ' nothing that needs trust.'}")
-        for power in file.declares:
-            say(f"  {power}")
+    say(f"{file.path} declares{':' if file.declares else ' nothing that needs trust.'}")
+    for power in file.declares:
+        say(f"  {power}")
     if changed:
-        if not yes and (as_json or not sys.stdin.isatty()):
+        if not yes and (wants_json() or not sys.stdin.isatty()):
             raise InputError("nothing was trusted: review the file, then add --yes")
         if not yes:
             click.confirm("Commands run with your privileges. Trust this content?", abort=True)
         state.trust(file)
-    if as_json:
-        facts = {"path": file.path, "trusted": True, "changed": changed}
-        print_json({**facts, "sha256": file.sha256, "declares": file.declares})
-    elif file.declares:
+    facts = {"path": file.path, "trusted": True, "changed": changed}
+    say_json({**facts, "sha256": file.sha256, "declares": file.declares})
+    if file.declares:
         say("Trusted, until the file changes." if changed else "It is already trusted.")
         context = DoctorContext(Settings.of_process(), os.path.dirname(file.path))
         for finding in installation.coverage(context):
             say(f"{finding.problem}. {finding.remedy}")
-
-
-def _list(states: dict[str, str], as_json: bool) -> None:
-    if as_json:
-        print_json([{"path": path, "state": state} for path, state in states.items()])
-    else:
-        print_table(("FILE", "STATE"), states.items(), "No project's file is trusted.")
