@@ -1,10 +1,17 @@
 """The kinds of command: how their examples are shown, and how they get their `State`."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import click
 
 from agentstate.api import State
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options and arguments as one decorator, for commands that share them."""
+    return lambda function: reduce(lambda inner, add: add(inner), reversed(options), function)
 
 
 class Documented(click.Command):

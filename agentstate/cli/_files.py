@@ -2,28 +2,22 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from collections.abc import Collection
 
 import click
 
 from agentstate.api import Settings
 from agentstate.base.text import inert
+from agentstate.cli._commands import together
 
-F = TypeVar("F", bound=Callable[..., Any])
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
-
-def session_options(command: F) -> F:
-    """A session, with the paths and the time to which its changes are limited."""
-    for option in (
-        click.option("--since", metavar="TIME", help="Only the changes of the last 10m, 2h, ..."),
-        click.option("--turn", is_flag=True, help="Only the changes since its last prompt."),
-        click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False)),
-        click.argument("handle", metavar="@HANDLE"),
-    ):
-        command = option(command)
-    return command
+session_options = together(
+    click.argument("handle", metavar="@HANDLE"),
+    click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False)),
+    click.option("--turn", is_flag=True, help="Only the changes since its last prompt."),
+    click.option("--since", metavar="TIME", help="Only the changes of the last 10m, 2h, ..."),
+)
 
 
 def shown(path: str) -> str:

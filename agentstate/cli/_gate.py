@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +11,7 @@ from agentstate.api import label
 from agentstate.base.errors import InputError
 from agentstate.base.text import first_few, one_line
 from agentstate.base.times import parse_ttl
+from agentstate.cli._commands import together
 
 if TYPE_CHECKING:
     from agentstate.api import Agent, HeldCall, Progress, State
@@ -18,19 +19,15 @@ if TYPE_CHECKING:
 TIMED_OUT = 3
 _MOST_NAMED = 5
 
-
-def gate_options(function: Callable[..., int]) -> Callable[..., int]:
-    for option in (
-        click.option("--ignore-silent", is_flag=True, help="Do not wait for silent machines."),
-        click.option("--timeout", metavar="TTL", help="How long to wait. Default: 5m."),
-        click.option(
-            "--wait",
-            is_flag=True,
-            help="Wait until every working agent has read it, and no held call is running.",
-        ),
-    ):
-        function = option(function)
-    return function
+gate_options = together(
+    click.option(
+        "--wait",
+        is_flag=True,
+        help="Wait until every working agent has read it, and no held call is running.",
+    ),
+    click.option("--timeout", metavar="TTL", help="How long to wait. Default: 5m."),
+    click.option("--ignore-silent", is_flag=True, help="Do not wait for silent machines."),
+)
 
 
 def gate_limit(wait: bool, timeout: str | None, ignore_silent: bool) -> str | float:

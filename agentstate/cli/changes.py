@@ -1,5 +1,7 @@
 """Who changed what, and taking one session's changes out."""
 
+from typing import Any
+
 import click
 
 from agentstate.api import Author, Change, InputError, State, Undo, label
@@ -70,9 +72,7 @@ def _name(author: Author) -> str:
 @click.command(cls=WithState)
 @session_options
 @click.option("--stat", is_flag=True, help="Count the lines for each file.")
-def diff_command(
-    state: State, handle: str, paths: tuple[str, ...], turn: bool, since: str | None, stat: bool
-) -> None:
+def diff_command(state: State, handle: str, **options: Any) -> None:
     """Print one session's uncommitted changes alone, as a patch.
 
     `git apply` takes it at the top of a checkout of the same commit.
@@ -82,7 +82,7 @@ def diff_command(
     $ agentstate diff @billing src --since 10m
     """
     with working("Looking for changes"):
-        diffs = state.diff(handle, paths, turn=turn, since=since, stat=stat)
+        diffs = state.diff(handle, **options)
     for diff in diffs:
         if len(diffs) > 1:
             click.echo(f"# In {shown(diff.checkout)}")
@@ -101,15 +101,7 @@ def diff_command(
 @session_options
 @click.option("--uncertain", is_flag=True, help="Also undo what may be yours, or a by-product.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-def undo_command(
-    state: State,
-    handle: str,
-    paths: tuple[str, ...],
-    turn: bool,
-    since: str | None,
-    uncertain: bool,
-    yes: bool,
-) -> int:
+def undo_command(state: State, handle: str, yes: bool, **options: Any) -> int:
     """Take one session's uncommitted changes out.
 
     It shows what it will do, and asks. If the session's lines are tangled with another's, or their
@@ -120,7 +112,7 @@ def undo_command(
     $ agentstate undo @billing src/tax.py
     """
     with working("Planning"):
-        plan = state.plan_undo(handle, paths, turn=turn, since=since, uncertain=uncertain)
+        plan = state.plan_undo(handle, **options)
     if plan.obstacles:
         return _refuse(plan)
     if not yes:

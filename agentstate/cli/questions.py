@@ -97,14 +97,9 @@ def _as_json(report: Answers) -> dict[str, object]:
 
 
 def _who(agent: Agent | None) -> dict[str, object]:
-    if agent is None:
-        return {"handle": "operator", "session_id": None, "agent_id": None, "host": None}
-    return {
-        "handle": agent.handle or agent.session_handle,
-        "session_id": agent.session_id,
-        "agent_id": agent.agent_id,
-        "host": agent.host,
-    }
+    handle = (agent.handle or agent.session_handle) if agent else "operator"
+    ids = {name: getattr(agent, name, None) for name in ("session_id", "agent_id", "host")}
+    return {"handle": handle, **ids}
 
 
 @click.command(cls=WithState, context_settings={"ignore_unknown_options": True})
