@@ -113,7 +113,7 @@ def install_command(
         done = [_install(settings, place, wishes, dry_run)]
         done[0].notes.extend(() if client else installing.other_clients(settings, place))
     if guards and not dry_run and (printing or done):
-        installing.set_variable(settings, "AGENTSTATE_GUARD_DEFAULTS", "true")
+        installing.turn_on_rule_packs(settings)
 
     active = _guards_on(Settings.of_process(), guards)
     if not printing:

@@ -7,14 +7,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-
-import dotenv
 
 from agentstate import clients
 from agentstate.base.errors import InputError
-from agentstate.base.files import write_atomically
 from agentstate.broadcasts import hold_copy
 from agentstate.clients.claude.sessions import ALONE, RELOAD_SECONDS
 from agentstate.install import discovery, launcher, user_files, worker
@@ -23,6 +19,7 @@ from agentstate.install.settings_file import SettingsFile
 from agentstate.install.user_files import Additions
 from agentstate.settings import Settings
 from agentstate.store.connection import FILE_NAME, Store
+from agentstate.transfer import variables
 
 
 def prepare_home(settings: Settings) -> None:
@@ -205,16 +202,5 @@ def other_clients(settings: Settings, place: Place) -> Iterator[str]:
             yield f"{other.setup.title} is on this machine too: run {other.command('install')}."
 
 
-def set_variable(settings: Settings, name: str, value: str) -> None:
-    """Set one variable in `.env`, and keep the file's other lines."""
-    path = settings.path(".env")
-    text, _ = user_files.read_exactly(path)
-    # dotenv rejects a byte order mark and replaces a symlink, so it is given a copy to edit.
-    data = (text or "").removeprefix("\ufeff").encode(errors="surrogateescape")
-    with TemporaryDirectory() as scratch:
-        copy = Path(scratch, ".env")
-        copy.write_bytes(data)
-        present = dotenv.dotenv_values(copy, encoding="latin-1", interpolate=False)
-        for key in [key for key in present if key.upper() == name] or [name]:
-            dotenv.set_key(copy, key, value, quote_mode="never", encoding="latin-1")
-        write_atomically(path, copy.read_bytes())
+def turn_on_rule_packs(settings: Settings) -> None:
+    variables.save(settings.home, {"AGENTSTATE_GUARD_DEFAULTS": "true"})

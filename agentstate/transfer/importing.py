@@ -52,7 +52,7 @@ def run(settings: Settings, found: Found, *, dry_run: bool) -> ImportReport:
             _settle(store, settings, now)
     if not dry_run:
         with _noting_failure(report):
-            variables.append(settings.home, chosen)
+            variables.save(settings.home, chosen)
     return report
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from io import StringIO
 
-from dotenv import set_key
+from dotenv import dotenv_values, set_key
 from dotenv.parser import parse_stream
 
 from agentstate.base.errors import InputError
@@ -82,15 +82,20 @@ def choose(
     return chosen
 
 
-def append(home: str, chosen: dict[str, str]) -> None:
+def save(home: str, chosen: dict[str, str]) -> None:
+    """Set these in our `.env`, in any letter case that it has for them. Its other lines stay."""
     path = os.path.join(home, ".env")
     for name, value in chosen.items():
         exists = os.path.exists(path)
         if exists and name == "AGENTSTATE_BRAIN_HTTP_TOKEN":
             os.chmod(path, 0o600)
         encoding = encoding_of(read_bytes(path)) if exists else "utf-8"
+        if encoding == "utf-8":  # Latin-1 keeps every byte, even those of a line that is not UTF-8.
+            encoding, value = "latin-1", value.encode().decode("latin-1")
         try:
-            set_key(path, name, value, encoding=encoding, follow_symlinks=True)
+            present = dotenv_values(path, encoding=encoding, interpolate=False)
+            for key in [key for key in present if key.upper() == name] or [name]:
+                set_key(path, key, value, "auto", encoding=encoding, follow_symlinks=True)
         except UnicodeError:
             raise InputError(f"{path} is not valid Unicode: save it as UTF-8") from None
 

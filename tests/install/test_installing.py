@@ -129,6 +129,15 @@ def test_guards_are_switched_on_in_the_env_file_beside_its_other_lines(box):
     assert "rule packs" in box.json("install")["guards"]
 
 
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8-sig", "utf-16"])
+def test_install_and_import_write_the_env_file_in_its_own_encoding(box, encoding):
+    env_file = box.write(box.state_home / ".env", "# caf\xe9\nA=1\n".encode(encoding))
+    box.cli("install", "--guards")
+    box.cli("import", box.write("theirs.env", "BRAIN_CHANNEL=ops\n"))
+    added = "AGENTSTATE_GUARD_DEFAULTS=true\nAGENTSTATE_BRAIN_CHANNEL=ops\n"
+    assert env_file.read_bytes() == f"# caf\xe9\nA=1\n{added}".encode(encoding)
+
+
 def test_project_scope_holds_no_personal_path_and_works_for_a_colleague(box):
     box.cli("install", "--scope", "project")
     shared = box.project / ".claude" / "settings.json"
