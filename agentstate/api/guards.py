@@ -106,16 +106,11 @@ class GuardMethods(AgentMethods):
         The call is not run, and nothing is recorded. It is made by `agent`, or by a new subagent
         of `agent_type`, or else by a new session.
         """
-        if (command is None) == (tool is None) or (tool is None and input is not None):
-            raise InputError("give either a command, or a tool with its input")
+        name, arguments = call_to_check(command, tool, input)
         if agent and agent_type:
             raise InputError("give an agent or an agent type, not both")
         directory, client = self._settings.locate(os.fspath(cwd)), clients.load("claude")
-        arguments = {"command": text(command, "the command")} if tool is None else input or {}
-        try:
-            call = client.tool_call(tool or "Bash", freeze(dict(arguments)), None, directory)
-        except RecursionError:
-            raise InputError("the input is nested too deeply, so the hook would ask") from None
+        call = client.tool_call(name, arguments, None, directory)
         caller = self._find_agent(agent) if agent else _newcomer(agent_type, directory)
         event = Event(events.PRE_TOOL, caller.session_id, directory, caller.client, caller.agent_id)
         event = event.replace(agent_type=caller.agent_type, tool=call, caller=caller)
@@ -204,6 +199,19 @@ class GuardMethods(AgentMethods):
                 rules.append(Rule("deny", guard.source, written=[what], agents=guard.agents))
         faults = (*policy.faults, *(fault for plan in plans for fault in plan.faults))
         return RuleSet(tuple(map(_describe, rules)), tuple(dict.fromkeys(faults)))
+
+
+def call_to_check(
+    command: str | None, tool: str | None, input: Mapping[str, Any] | None
+) -> tuple[str, Any]:
+    """The tool and its frozen input, from the arguments of either kind of `check`."""
+    if (command is None) == (tool is None) or (tool is None and input is not None):
+        raise InputError("give either a command, or a tool with its input")
+    arguments = {"command": text(command, "the command")} if tool is None else input or {}
+    try:
+        return tool or "Bash", freeze(dict(arguments))
+    except RecursionError:
+        raise InputError("the input is nested too deeply, so the hook would ask") from None
 
 
 def _describe(rule: Rule) -> RuleInfo:

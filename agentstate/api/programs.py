@@ -9,12 +9,11 @@ from typing import Any
 from agentstate import events
 from agentstate.agents import handles, registry
 from agentstate.api.claims import ClaimMethods
-from agentstate.api.guards import CheckResult
+from agentstate.api.guards import CheckResult, call_to_check
 from agentstate.api.locks import LockMethods
 from agentstate.api.questions import QuestionMethods
 from agentstate.api.service import Service, text
 from agentstate.base.errors import InputError
-from agentstate.base.record import freeze
 from agentstate.broadcasts import senders
 from agentstate.broadcasts.drafts import Sender
 from agentstate.broadcasts.publishing import Published
@@ -96,11 +95,8 @@ class ProgramAgent:
         Unlike `State.check` this counts: a stop is logged, and an allowed call is taken to be
         running until the next `check` or `receive`.
         """
-        if (command is None) == (tool is None):
-            raise InputError("give either a command, or a tool with its input")
-        arguments = {"command": text(command, "the command")} if tool is None else input or {}
-        cwd, call_id = self._acting._settings.cwd, uuid.uuid4().hex
-        call = python.tool_call(tool or "Bash", freeze(dict(arguments)), call_id, cwd)
+        name, arguments = call_to_check(command, tool, input)
+        call = python.tool_call(name, arguments, uuid.uuid4().hex, self._acting._settings.cwd)
         if self._call:
             ended = {"tool": self._call, "outcomes": (Outcome(self._call),)}
             self._unread += self._acting.play(events.POST_TOOL, **ended)[1]

@@ -8,6 +8,18 @@ import pytest
 from agentstate import InputError
 
 
+def test_its_check_refuses_the_input_that_the_states_does(state):
+    deep = {}
+    for _ in range(5000):
+        deep = {"a": deep}
+    with state.agent("bot") as me:
+        for checker in (state, me):
+            with pytest.raises(InputError, match="nested too deeply"):
+                checker.check(tool="Write", input=deep)
+            with pytest.raises(InputError, match="either a command"):
+                checker.check("ls", input={"command": "git push"})
+
+
 def test_it_is_listed_reads_each_message_once_with_proof_and_ends_with_its_block(box, state):
     earlier = state.publish("Before it started", severity="alert")
     with state.agent("nightly-bot") as me:
