@@ -143,7 +143,8 @@ def _outcome(sent: Published) -> str:
     if sent.duplicate:
         return f"{sent.id} is already live, so nobody is told again."
     matches = count(sent.recipients, "running agent matches", "running agents match")
-    return f"Published {sent.id}. {matches}."
+    reach = "The fleet's server has stored it" if sent.handed_over else matches
+    return " ".join((f"Published {sent.id}. {reach}.", *(f"Note: {c}." for c in sent.cautions)))
 
 
 class Pager(ModalScreen[bool]):

@@ -91,6 +91,13 @@ async def test_the_selection_stays_on_its_line_and_in_view_when_others_come_befo
 
 
 @on_a_loop
+async def test_the_form_says_when_a_target_may_not_be_what_was_meant(box):
+    async with watching((200, 24)) as viewer:
+        await viewer.press("p", "x", "tab", "tab", *"worktree:typo", "enter")
+        await viewer.sees("there is no directory", without="esc cancel")
+
+
+@on_a_loop
 async def test_the_form_publishes_and_keeps_what_was_typed_after_a_mistake(box, state):
     agent = box.session(inline=True)
     async with watching((80, 24)) as viewer:
