@@ -187,4 +187,6 @@ def _relay_facts(status: relay.RelayStatus | None) -> dict[str, Any] | None:
     if status is None:
         return None
     peers = [{**peer.as_dict(), "last_heard": iso(peer.last_heard)} for peer in status.peers]
-    return {**status.as_dict(), "last_contact": moment(status.last_contact), "peers": peers}
+    names = "running connected host server outbox lag skipped last_skipped skew warning"
+    renamed = {"last_contact": moment(status.contact_at), "last_error": status.error}
+    return {**_facts(status, names), **renamed, "peers": peers}

@@ -81,6 +81,11 @@ _RENAMED = {
     "awaits_reader": "grace NOT NULL AND expires_at IS NULL",
 }
 _FLAGS = ("persistent", "question", "implicit", "awaits_reader")
+_FIXED = "message severity channel content_hash origin question reply_to implicit"
+_OPTIONS = (
+    "audience starts_at grace fixed_at expires_at persistent priority source key wake metered local"
+)
+"""With `_FIXED`, the columns that a `Draft` has under the same name."""
 _LISTED = "(sender_kind != 'notice' OR audience = 'operator')"
 _COLUMNS = ", ".join(_RENAMED.get(name, name) for name in Broadcast._fields)
 
@@ -191,21 +196,14 @@ def _row(store: Store, draft: Draft, broadcast_id: str, now: float) -> dict[str,
     text = draft.text(broadcast_id)
     return {
         **options(draft),
+        **{name: getattr(draft, name) for name in _FIXED.split()},
         "id": broadcast_id,
-        "severity": draft.severity,
-        "channel": draft.channel,
         "sender": draft.sender.id,
         "sender_kind": draft.sender.kind,
-        "content_hash": draft.content_hash,
-        "origin": draft.origin,
         "speaker": _speaker_of(store, draft.sender.id),
-        "question": draft.question,
-        "reply_to": draft.reply_to,
-        "implicit": draft.implicit,
         "created_at": now,
         "length": len(text),
         "text": text,
-        "message": draft.message,
     }
 
 
@@ -221,22 +219,8 @@ def _speaker_of(store: Store, sender_id: str) -> str | None:
 
 def options(draft: Draft) -> dict[str, object]:
     """The columns that may change while a broadcast keeps its id."""
-    return {
-        "audience": draft.audience,
-        "starts_at": draft.starts_at,
-        "grace": draft.grace,
-        "fixed_at": draft.fixed_at,
-        "expires_at": draft.expires_at,
-        "persistent": draft.persistent,
-        "priority": draft.priority,
-        "sender_name": draft.sender.name,
-        "source": draft.source,
-        "key": draft.key,
-        "holds": "\n".join(draft.holds) or None,
-        "wake": draft.wake,
-        "metered": draft.metered,
-        "local": draft.local,
-    }
+    same = {name: getattr(draft, name) for name in _OPTIONS.split()}
+    return {**same, "sender_name": draft.sender.name, "holds": "\n".join(draft.holds) or None}
 
 
 def update(store: Store, broadcast_id: str, **columns: object) -> None:

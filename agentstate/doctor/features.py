@@ -172,7 +172,7 @@ def relay(context: DoctorContext) -> Iterator[Problem]:
         remedy = "Start `agentstate relay`, or leave the fleet with `agentstate relay --leave`."
         yield Problem(f"The relay is not running ({backlog})", remedy)
     elif not status.connected:
-        why = status.last_error or "it has not been heard from"
+        why = status.error or "it has not been heard from"
         problem = f"The relay is not connected to {status.server}: {why} ({backlog})"
         yield Problem(problem, "Check the server, the URL and the credentials.")
     elif status.lag > LONG_LAG:

@@ -32,49 +32,39 @@ class Peer(Record):
     """Its id, which tells two machines of one name apart."""
 
 
-class RelayStatus(Record):
-    """Times are seconds since the epoch."""
+class ThisMachine(Record):
+    """The row of the `relay` table. Times are seconds since the epoch."""
 
-    running: bool
-    connected: bool
+    machine: str
     host: str
     server: str | None
     """Its URL, less any secret."""
-    outbox: int
-    """How many changes wait to be sent."""
-    lag: float
-    """Seconds by which this machine is behind, in sending or in reading."""
-    last_contact: float | None
-    last_error: str | None
+    version: int
+    skew: float
+    """Seconds by which the server's clock is ahead of ours. The relay corrects for it."""
+    stream: str | None
+    read_to: float | None
+    contact_at: float | None
+    error: str | None
     """Why it is not connected. A connection clears it."""
     skipped: int
     """How many bad records were left out."""
     last_skipped: str | None
     """What was wrong with the latest of them."""
-    skew: float
-    """Seconds by which the server's clock is ahead of ours. The relay corrects for it."""
-    peers: tuple[Peer, ...]
+    receipts: str | None
+    receipts_read_to: float | None
     warning: str | None
     """Why the stream would not survive the loss of one of a cluster's servers."""
 
 
-class ThisMachine(Record):
-    """The row of the `relay` table."""
-
-    machine: str
-    host: str
-    server: str | None
-    version: int
-    skew: float
-    stream: str | None
-    read_to: float | None
-    contact_at: float | None
-    error: str | None
-    skipped: int
-    last_skipped: str | None
-    receipts: str | None
-    receipts_read_to: float | None
-    warning: str | None
+class RelayStatus(ThisMachine):
+    running: bool
+    connected: bool
+    outbox: int
+    """How many changes wait to be sent."""
+    lag: float
+    """Seconds by which this machine is behind, in sending or in reading."""
+    peers: tuple[Peer, ...]
 
 
 def this_machine(store: Store) -> ThisMachine:
@@ -105,20 +95,9 @@ def read(store: Store, now: float) -> RelayStatus | None:
     unread = 0.0 if this.read_to is None else now + this.skew - this.read_to
     if connected and unread < _LATE:  # In a quiet fleet there is nothing to read between beats.
         unread = 0.0
+    lag, others = max(unread, now - (oldest or now), 0.0), peers(store, this.machine, now)
     return RelayStatus(
-        running=running,
-        connected=connected,
-        host=this.host,
-        server=this.server,
-        outbox=outbox,
-        lag=max(unread, now - (oldest or now), 0.0),
-        last_contact=this.contact_at,
-        last_error=this.error,
-        skipped=this.skipped,
-        last_skipped=this.last_skipped,
-        skew=this.skew,
-        peers=peers(store, this.machine, now),
-        warning=this.warning,
+        **this.as_dict(), running=running, connected=connected, outbox=outbox, lag=lag, peers=others
     )
 
 

@@ -1,12 +1,12 @@
 """Reading other programs' JSON, in which any field may be missing or of the wrong type."""
 
-import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from agentstate.base.errors import InputError
 from agentstate.base.files import read_text
+from agentstate.base.startup import load_json
 
 MAX_FOREIGN_BYTES = 64 << 20
 MAX_EXPORT_BYTES = 1 << 30
@@ -22,9 +22,7 @@ def load(path: str, kind: type = object, limit: int = MAX_FOREIGN_BYTES) -> Any:
 
 def parse(text: str, where: str) -> Any:
     try:
-        return json.loads(text)
-    except RecursionError:
-        raise InputError(f"{where} is nested too deeply") from None
+        return load_json(text)
     except ValueError as error:
         raise InputError(f"{where} is not valid JSON ({error})") from None
 

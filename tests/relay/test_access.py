@@ -62,7 +62,7 @@ def test_a_password_in_the_url_is_used_and_written_nowhere(box):
         url = fleet.server.url.replace("//", f"//me:{SECRET}%40%2F%2C@")
         assert_sends(fleet, machine := fleet.machine("a", url=url))
         fleet.server.kill()
-        fleet.eventually(lambda: machine.status().last_error)
+        fleet.eventually(lambda: machine.status().error)
     assert_keeps_secret(machine)
 
 

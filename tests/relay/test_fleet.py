@@ -229,14 +229,14 @@ def test_status_shows_an_outage_and_the_recovery(fleet):
     fleet.server.kill()
     a.relay.start(wait=False)
     fleet.eventually(lambda: "is nats-server running" in a.relay.log)
-    assert "refused" in a.status().last_error
+    assert "refused" in a.status().error
     a.state.publish("waiting")
     down = fleet.eventually(lambda: (now := a.status()).lag > 0 and now)
-    assert (down.running, down.connected, down.outbox, down.last_contact) == (True, False, 1, None)
+    assert (down.running, down.connected, down.outbox, down.contact_at) == (True, False, 1, None)
 
     fleet.server.start()
     up = fleet.eventually(lambda: not (now := a.status()).lag and now.connected and now)
-    assert (up.outbox, up.last_error, up.server) == (0, None, fleet.server.url)
+    assert (up.outbox, up.error, up.server) == (0, None, fleet.server.url)
     a.relay.kill()
     assert (a.status().running, a.status().connected) == (False, False)
 
