@@ -88,7 +88,9 @@ def follow(
         elif call in outcomes:
             moved = _returned(call, outcomes[call], now)
         elif call in own:
-            moved = with_agent(_own_after(call, call is subject, event, roster, now), caller, now)
+            moved = _own_after(call, call is subject, event, roster, now)
+            # A parallel call's hook may have recorded its prompt since the caller was read.
+            moved = with_agent(moved, registry.get(store, call.agent), now)
         elif event.name in events.STOPS or event.source == "clear":
             moved = with_agent(call, registry.get(store, call.agent), now)
         else:

@@ -82,7 +82,10 @@ def _meet_caller(hook: Hook) -> Hook:
     """Work out who is calling, and store what has changed about it."""
     store, roster, with_task = hook.store, hook.roster, hook.settings.records_activity
     event = caller.in_its_session(store, hook.event, roster)
-    known = registry.get(store, event.agent_id or event.session_id)
+    known = registry.get(store, key := event.agent_id or event.session_id)
+    if event.tool and (event.needs or (known and known.is_at_prompt)):
+        with store.write():  # Parallel calls share the agent's one need, so their hooks take turns.
+            known = registry.get(store, key)
     agent = caller.identify(store, event, known, roster, with_task=with_task)
     if known is None and not newcomers.is_recipient(store, event, roster):
         return hook.replace(event=event.replace(caller=agent))

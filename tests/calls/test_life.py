@@ -3,9 +3,11 @@
 import json
 import random
 import time
+from functools import partial
 
 import pytest
 
+from agentstate.agents import caller
 from tests.support import wait_for
 
 PUSH = "sh ci.sh && git push"
@@ -318,3 +320,30 @@ def test_no_lock_or_gate_is_freed_early_or_held_for_ever(box, state, terminal, s
         found = bool(state.held_calls(freeze.id)), is_locked(box)
         assert found == (client.state is not None,) * 2, [step.__name__ for step in steps]
         state.retract(freeze.id)
+
+
+@pytest.mark.parametrize("overtaken", ["its own prompt", "the other's end", "the other's start"])
+def test_a_prompt_survives_the_hook_of_a_parallel_call(state, terminal, monkeypatch, overtaken):
+    """One hook does all of its work just after another has read the agent's record."""
+    agent, other = terminal().session, call("other", "ls")
+    agent.event("PreToolUse", **call())
+    if overtaken != "the other's start":
+        agent.event("PreToolUse", **other)
+        agent.event("PermissionRequest", **other)
+    prompt = partial(agent.event, "PermissionRequest", **call())
+    end = partial(agent.event, "PostToolUse", **other)
+    first, second = {
+        "its own prompt": (prompt, end),
+        "the other's end": (end, prompt),
+        "the other's start": (partial(agent.event, "PreToolUse", **other), prompt),
+    }[overtaken]
+
+    def is_news(*facts):
+        monkeypatch.setattr(caller, "is_news", real)
+        second()
+        return real(*facts)
+
+    real = caller.is_news
+    monkeypatch.setattr(caller, "is_news", is_news)
+    first()
+    assert [each.summary for each in state.prompts()] == [f"Bash: {PUSH}"]

@@ -17,7 +17,7 @@ from agentstate.calls import life, observing, prompts, table
 from agentstate.calls.table import Call
 from agentstate.events import Outcome, Resolution
 from agentstate.guards import findings
-from agentstate.hook import pipeline, recording, stops
+from agentstate.hook import pipeline, recording, stops, upkeep
 from agentstate.hook.context import Contribution, Hook
 from agentstate.store import history
 
@@ -32,7 +32,7 @@ class _Cancelled(Exception):
 def wait(hook: Hook) -> Contribution | None:
     assert hook.event.tool
     if hook.standing.is_deferred:
-        recording.require_order(hook.store, recording.PATIENCE)
+        upkeep.catch_up(hook.store, recording.PATIENCE)
     call = life.find(table.unfinished(hook.store, hook.caller.key), hook.event.tool)
     if call is None or call.prompt is None:
         return None
