@@ -54,13 +54,16 @@ def test_a_broken_git_warns_a_lone_agent_and_asks_in_company(
     box, repo, monkeypatch, script, message
 ):
     env = with_git(box, script) if script else {"PATH": str(box.root / "tmp")}
+    usual = run.TIMEOUT
     if "too long" in message:
         monkeypatch.setattr(run, "TIMEOUT", 0.3)
     bob = repo.agent("bob", env=env)
     answer = bob.ask("git reset --hard")
     assert answer.verdict is None and message in answer.output["systemMessage"]
 
-    repo.agent("ann").edit("a.py")
+    with monkeypatch.context() as patch:  # Ann has the real git, which may be slow too.
+        patch.setattr(run, "TIMEOUT", usual)
+        repo.agent("ann").edit("a.py")
     for command in ("git reset --hard", "git checkout a.py"):
         answer = bob.ask(command)
         assert answer.verdict == "ask" and message in answer.reason

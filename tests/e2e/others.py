@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from tests.e2e.claude import MODULES
 from tests.e2e.dialects import ChatCompletions, GenerateContent, OtherModel, Responses
-from tests.support import OUTER_ENVIRONMENT, missing
+from tests.support import OUTER_ENVIRONMENT, missing, wait_for
 from tests.support.terminal import Terminal
 
 ASK_FIRST = '[[tiers]]\ntool = "Bash"\npattern = "touch asked"\ntier = "T2"\n'
@@ -124,6 +124,14 @@ class Codex(Client):
         """Run `codex exec` to its end. The flag stands in for the user's review of the hooks."""
         trust = ["--dangerously-bypass-hook-trust"] if trusted else []
         return self._run(["exec", "--skip-git-repo-check", *trust, *arguments, "go"], scripts)
+
+    def open_and_trust(self, *arguments, **scripts):
+        """Start the interactive client, and review the hooks as the user would."""
+        terminal = self.open(*arguments, **scripts)
+        terminal.choose("Trust all and continue")
+        wait_for(lambda: "trusted_hash" in self.config.read_text(), terminal.screen)
+        terminal.wait("Ask Codex")
+        return terminal
 
 
 @cache

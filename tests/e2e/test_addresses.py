@@ -25,7 +25,8 @@ def test_a_handle_reaches_its_terminal_alone_across_clear_and_rename(box, claude
     billing.wait("second done")
     assert claude.model.to("SECOND")[0].text.count("Hold the invoices") == 1
     assert not (box.project / "deployed").exists()
-    assert [(r.agent.handle, r.state) for r in state.receipts(sent.id)] == [("billing", "seen")]
+    proof = [("billing", "seen")]
+    wait_for(lambda: [(r.agent.handle, r.state) for r in state.receipts(sent.id)] == proof)
 
     state.publish("Sent before the rename", to="@billing")
     billing.type("/rename payments")
@@ -44,7 +45,7 @@ def test_a_handle_reaches_its_terminal_alone_across_clear_and_rename(box, claude
 def test_a_call_at_its_prompt_keeps_the_gate_shut_and_is_logged_if_it_runs(box, claude, state):
     session = claude.open(main=[bash("/usr/bin/touch deployed"), "all done"])  # No stand-in.
     session.type("go")
-    wait_for(lambda: [agent.needs for agent in state.agents()] == ["permission"])
+    wait_for(lambda: [prompt.agent.needs for prompt in state.prompts()] == ["permission"])
     arguments = ("broadcast", "--hold", "touch deployed", "--wait", "--timeout", "0.1", "Freeze")
     shut = box.cli(*arguments, check=False)
     assert shut.returncode == 3

@@ -75,7 +75,8 @@ def test_yes_no_a_question_and_tell(box, claude, state):
         (carrier,) = [each for each in messages if "Use trigram" in text_of(each)]
         assert carrier["role"] == "user"
         assert not any(mark in text_of(carrier) for mark in ("NOT USER INPUT", "plugin sent"))
-    assert is_clean(box) and box.errors() == []
+    wait_for(lambda: is_clean(box))  # The hook at the turn's end may still be running.
+    assert box.errors() == []
 
 
 @pytest.mark.slow
@@ -152,9 +153,9 @@ def test_in_a_race_with_the_terminal_no_call_runs_that_nobody_approved(box, clau
 
     for number in range(rounds):
         approver = choices.choice(["outside", "terminal", None])
+        time.sleep(0.3)  # A letter that follows Esc sooner is read as one key with it.
         # Nobody approves the call that follows, which a late answer must not reach.
         claude.model.scripts["main"] = [bash(f"touch raced{number}"), bash(f"touch next{number}")]
-        time.sleep(0.3)  # A letter that follows Esc sooner is read as one key with it.
         terminal.type(f"round {number}")
         prompt = open_prompt(state, terminal, f"touch raced{number}")
         time.sleep(1.2)  # The dialog ignores Enter at first.

@@ -3,6 +3,7 @@
 import json
 import threading
 
+import psutil
 import pytest
 
 from tests.e2e.model import bash, tool
@@ -61,14 +62,27 @@ def test_a_call_that_the_users_own_hook_approves_and_rewrites_is_judged_again(bo
     assert list(box.project.iterdir()) == [] and "HOLD" in claude.model.seen()
 
 
+def script_hooks(box):
+    """Those that are running, and what they have detached. Only they and a worker are told this."""
+    return [
+        each
+        for each in psutil.process_iter(["environ", "cmdline"])
+        if (each.info["environ"] or {}).get("CLAUDE_PROJECT_DIR") == str(box.project)
+        and "worker:claude" not in (each.info["cmdline"] or ())
+    ]
+
+
 @pytest.mark.both_modes
 def test_only_a_prompt_that_the_person_sees_notifies_and_a_compaction_is_work(box, claude, state):
     told = box.write(box.root / "told", "")
     box.write(box.state_home / "config.toml", f'[notify]\ncommand = "cat >> {told}"')
     approval = json.dumps({"hookSpecificOutput": APPROVE})
     claude.configure(hooks={"PermissionRequest": f"grep -q sleep && echo '{approval}'; true"})
-    terminal = claude.open(main=[bash("touch a; sleep 2"), bash("git init -q b"), "all done"])
+    approved = bash("touch a; until [ -e gate ]; do sleep 0.1; done")
+    terminal = claude.open(main=[approved, bash("git init -q b"), "all done"])
     terminal.type("go")
+    wait_for(lambda: (box.project / "a").exists() and not script_hooks(box))
+    box.write("gate", "")
     terminal.wait("git init -q b")
     wait_for(lambda: told.read_text().endswith("\n"))
     assert [json.loads(line)["doing"] for line in told.read_text().splitlines()] == [

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -89,7 +90,8 @@ def test_work_that_is_written_while_a_discard_waits_at_its_prompt_is_not_lost(
 
     def is_queued():
         files = (box.state_home / "journal/queue").glob("*/*")
-        return any(b"by the person" in file.read_bytes() for file in files)
+        with suppress(FileNotFoundError):  # A request is renamed into place, and removed once met.
+            return any(b"by the person" in file.read_bytes() for file in files)
 
     repo, is_up = Repository(box), threading.Event()
     discard = bash("git checkout -- . && git clean -fd")

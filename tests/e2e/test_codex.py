@@ -1,6 +1,7 @@
 """What the model receives from the real Codex CLI."""
 
 import json
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -148,9 +149,7 @@ def test_hooks_run_only_once_the_user_has_trusted_them(box, codex, state):
     codex.run(trusted=False)
     assert "Deploy freeze" not in codex.model.seen()
 
-    terminal = codex.open(*CODE_MODE, main=["first answer", "second answer"])
-    terminal.choose("Trust all and continue")
-    terminal.wait("Ask Codex")
+    terminal = codex.open_and_trust(*CODE_MODE, main=["first answer", "second answer"])
     terminal.type("prompt one")
     terminal.wait("first answer")
     wait_for(lambda: [agent.status for agent in state.agents()] == ["idle"])
@@ -177,15 +176,14 @@ def test_an_idle_session_is_woken_through_codexs_queue(box, codex, state, monkey
     for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"):  # The publisher runs `codex queue`.
         monkeypatch.setenv(name, codex.env[name])
     monkeypatch.setenv("CODEX_HOME", str(box.root / "the publisher's"))
-    terminal = codex.open(main=["now resting", "now awake"])
-    terminal.choose("Trust all and continue")
-    terminal.wait("Ask Codex")
+    terminal = codex.open_and_trust(main=["now resting", "now awake"])
     terminal.type("prompt one")
-    wait_for(lambda: [agent.status for agent in state.agents()] == ["idle"] and codex.model.to())
+    wait_for(lambda: codex.model.to() and [agent.status for agent in state.agents()] == ["idle"])
     for message in ("Rise", "And shine"):
         state.publish(message, wake=True)
     terminal.wait("now awake")
     wait_for(lambda: receipts(state, "Rise") == receipts(state, "And shine") == ["seen"])
+    wait_for(lambda: "And shine" in codex.model.seen())  # Codex logs it before it sends it.
     assert codex.model.seen().count("Rise") == codex.model.seen().count("And shine") == 1
     assert [agent.task for agent in state.agents()] == ["prompt one"]
 
@@ -194,12 +192,10 @@ def test_a_rewrite_does_not_skip_the_users_approval(box, codex, state):
     box.write(box.state_home / "config.toml", EXTENSIONS)
     call = {"cmd": "touch draft", "sandbox_permissions": "require_escalated", "justification": "j"}
     asking = ("-s", "read-only", "-a", "on-request")
-    terminal = codex.open(*CODE_MODE, *asking, main=[script("exec_command", call)])
-    terminal.choose("Trust all and continue")
-    terminal.wait("Ask Codex")
+    terminal = codex.open_and_trust(*CODE_MODE, *asking, main=[script("exec_command", call)])
     terminal.type("prompt one")
     terminal.wait("Would you like to run")
-    assert "$ touch final" in terminal.screen()
+    terminal.wait("$ touch final")
     (agent,) = wait_for(lambda: state.agents(waiting=True))
     assert (agent.needs, agent.task, agent.model) == ("permission", "prompt one", CODE_MODE[1])
     assert agent.doing.startswith("Bash: touch")
@@ -216,10 +212,8 @@ def test_a_session_in_the_daemon_is_woken_only_while_its_terminal_is_open(
     codex.config.write_text(
         codex.config.read_text().replace("auto_start = false", "auto_start = true")
     )
-    terminal = codex.open(main=["now resting", "now awake"])
     try:
-        terminal.choose("Trust all and continue")
-        terminal.wait("Ask Codex")
+        terminal = codex.open_and_trust(main=["now resting", "now awake"])
         terminal.type("prompt one")
         terminal.wait("now resting")
         (agent,) = wait_for(lambda: list(filter(state.can_wake, state.agents())))
@@ -234,4 +228,5 @@ def test_a_session_in_the_daemon_is_woken_only_while_its_terminal_is_open(
     finally:
         for process in psutil.process_iter(["exe"]):  # The daemon runs from this test's own home.
             if (process.info["exe"] or "").startswith(f"{box.home}/"):
-                process.kill()
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()

@@ -23,6 +23,7 @@ def test_an_idle_session_reads_it_with_the_next_prompt(claude, state):
     terminal = claude.open(main=["first answer", "second answer", "third answer"])
     terminal.type("one")
     terminal.wait("first answer")
+    wait_for(lambda: state.agents()[0].status == "idle")
     assert state.publish("Schema v7 is live").recipients == 1
     for prompt, answer in (("two", "second answer"), ("three", "third answer")):
         terminal.type(prompt)
@@ -68,20 +69,24 @@ def test_a_30_kb_backlog_drains_whole(claude, state):
     assert "persisted-output" not in claude.model.seen()
 
 
-def test_context_dropped_with_a_blocked_prompt_arrives_later(claude, state):
-    claude.configure(hooks={"UserPromptSubmit": "grep -q forbidden && sleep 1 && exit 2; exit 0"})
+def test_context_dropped_with_a_blocked_prompt_arrives_later(box, claude, state):
+    blocker = "grep -q forbidden || exit 0; until [ -e gate ]; do sleep 0.1; done; exit 2"
+    claude.configure(hooks={"UserPromptSubmit": blocker})
     terminal = claude.open(main=["first answer", "second answer"])
     terminal.type("one")
     terminal.wait("first answer")
+    wait_for(lambda: state.agents()[0].status == "idle")
     state.publish("Nearly lost")
     terminal.type("forbidden")
+    wait_for(lambda: receipts(state, "Nearly lost") == ["sent"])  # A block waits for no other hook.
+    box.write("gate", "")
     terminal.wait("blocked by hook")
     wait_for(lambda: receipts(state, "Nearly lost") == ["pending"])
     terminal.dismiss("❯\N{NO-BREAK SPACE}forbidden", "C-u")  # The client put it back in the box.
     terminal.type("two")
     terminal.wait("second answer")
     assert claude.model.seen().count("Nearly lost") == 1
-    assert claude.box.sql("SELECT count(*) FROM injections WHERE state = 'dropped'") == [(1,)]
+    assert box.sql("SELECT count(*) FROM injections WHERE state = 'dropped'") == [(1,)]
 
 
 def test_a_prompt_typed_mid_turn_causes_no_repeat(claude, state):
@@ -96,7 +101,7 @@ def test_a_prompt_typed_mid_turn_causes_no_repeat(claude, state):
     typed.set()
     terminal.wait("all finished")
     assert claude.model.seen().count("While it was busy") == 1
-    assert receipts(state, "While it was busy") == ["seen"]
+    wait_for(lambda: receipts(state, "While it was busy") == ["seen"])
 
 
 def test_after_compaction_only_what_still_applies_is_told_again(box, claude, state):

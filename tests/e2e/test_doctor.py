@@ -155,9 +155,7 @@ def test_doctor_agrees_with_codex_on_which_hooks_are_trusted(box, state):
         box.cli("install", "--client", "codex", "--scope", "project")
         works, problems = live(box)
         assert not works and "are not trusted" in problems
-        terminal = codex.open()
-        terminal.choose("Trust all and continue")
-        terminal.wait("Ask Codex")
+        codex.open_and_trust()
         assert live(box) == (True, "")
 
         state.publish("Freeze", hold="touch")

@@ -49,7 +49,7 @@ def test_an_ask_shows_the_native_prompt_and_approval_lets_the_call_run(box, clau
     terminal = claude.open("--allowedTools", "Bash", main=[bash("git push origin main"), "pushed"])
     terminal.type("go")
     terminal.wait("Do you want to proceed?")
-    assert "The branch is protected" in terminal.screen()
+    terminal.wait("The branch is protected")
     assert pushed() == []
     assert terminal.press("Enter", until=pushed) == ["refs/heads/main"]
 

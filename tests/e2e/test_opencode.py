@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -51,9 +52,12 @@ def patch(*lines):
 
 
 def workers(opencode):
-    children = psutil.Process(opencode.process.pid).children()
-    running = (each for each in children if each.status() != psutil.STATUS_ZOMBIE)
-    return [each for each in running if "worker:opencode" in " ".join(each.cmdline())]
+    found = []
+    for each in psutil.Process(opencode.process.pid).children():
+        with suppress(psutil.NoSuchProcess):  # Its other children come and go.
+            if "worker:opencode" in " ".join(each.cmdline()):
+                found.append(each)
+    return found
 
 
 def hearing():
@@ -226,10 +230,11 @@ def test_its_prompts_are_answered_from_outside(box, opencode, state):
     terminal.wait("all done")
     assert [(box.project / name).exists() for name in ("yes", "no")] == [True, False]
     assert '="Adyen"' in opencode.model.seen() and "Use staging" in opencode.model.seen()
+    wait_for(lambda: state.agents()[0].status == "idle")
     told = state.tell("@project", "Use trigram")
     terminal.wait("heard")
     assert "Use trigram" in terminal.screen() and opencode.model.seen().count("Use trigram") == 1
-    assert [receipt.state for receipt in state.receipts(told.id)] == ["seen"]
+    wait_for(lambda: [receipt.state for receipt in state.receipts(told.id)] == ["seen"])
 
 
 def test_a_session_is_never_woken_off_screen(box, opencode, state):

@@ -125,7 +125,7 @@ def test_a_whole_round_is_done_from_watch_alone(box, claude, state):
         screen.wait(f"{len(playing)} need you")
         screen.photograph((160, 50), (80, 24))
         while playing:
-            if (name := screen.selected()) not in playing:
+            if (name := wait_for(screen.selected, screen.screen)) not in playing:
                 screen.press("Space", until=lambda name=name: screen.selected() != name)
                 continue
             _, steps, heard = playing.pop(name)

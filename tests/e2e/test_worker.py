@@ -32,12 +32,13 @@ def inline(box):
 
 def workers(box):
     """Those of the clients that this test started, which are known by their scratch home."""
-    found = []
+    parents = {}
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if "worker:claude" in process.cmdline() and process.environ()["HOME"] == str(box.home):
-                found.append(process)
-    return found
+                parents[process] = process.parent()
+    # A worker's child looks just like it, until it has started its own program.
+    return [process for process, parent in parents.items() if parent not in parents]
 
 
 def findings(box, *options):
@@ -196,17 +197,17 @@ def per_call_scripts(box):
     return "PreToolUse" in json.loads((box.config / "settings.json").read_text())["hooks"]
 
 
-def keep_trying(claude, route="main"):
+def keep_trying(claude, last_words):
     """Have an agent make a held call again and again. Returns a function that ends its turn."""
     is_over = threading.Event()
 
     def turn(_):
         if is_over.wait(0.05):
-            return "gave up"
-        claude.model.scripts[route].append(turn)
-        return bash(f"touch held-{len(claude.model.to(route))}")
+            return last_words
+        claude.model.scripts["main"].append(turn)
+        return bash(f"touch held-{len(claude.model.to())}")
 
-    claude.model.scripts[route] = [turn]
+    claude.model.scripts["main"] = [turn]
     return is_over.set
 
 
@@ -224,14 +225,14 @@ def test_a_running_session_is_guarded_at_every_moment_of_every_switch(box, bare_
     terminal = claude.open("--allowedTools", "Bash")
 
     def while_it_works(*options):
-        stop = keep_trying(claude)
-        terminal.type(f"go {len(claude.model.requests)}.")
+        mark = len(claude.model.requests)  # The earlier turns are still on the screen.
+        stop = keep_trying(claude, f"gave up {mark}.")
+        terminal.type(f"go {mark}.")
         more_tries(claude, 0)
         said = box.cli("install", *options).stdout
         more_tries(claude, 2.5)
         stop()
-        wait_for(lambda: not claude.model.scripts["main"])
-        terminal.wait("gave up")
+        terminal.wait(f"gave up {mark}.")
         assert list(box.project.glob("held-*")) == []
         return said
 

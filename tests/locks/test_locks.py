@@ -408,8 +408,9 @@ def test_a_stopped_waiter_does_not_block_a_free_lock_and_keeps_its_request(box, 
     with state.lock("db"):
         waiter = start("touch ran", "--wait")
         wait_for(lambda: len(state.locks()) == 2, "the waiter")
-        waiter.send_signal(signal.SIGSTOP)
-        wait_for(lambda: psutil.Process(waiter.pid).status() == psutil.STATUS_STOPPED)
+        with box.store() as store, store.write():  # Or it could stop with the write lock in hand.
+            waiter.send_signal(signal.SIGSTOP)
+            wait_for(lambda: psutil.Process(waiter.pid).status() == psutil.STATUS_STOPPED)
         os.utime(box.state_home / "locks" / state.locks()[1].id, (1, 1))
     with state.lock("db"):
         waiter.send_signal(signal.SIGCONT)

@@ -49,8 +49,8 @@ class Terminal:
 
     def choose(self, option):
         """Pick from one of Codex's numbered menus."""
-        self.wait(f". {option}")
-        number = self.screen().partition(f". {option}")[0][-1]
+        listed = re.compile(rf"(\d)\. {re.escape(option)}")
+        number = wait_for(lambda: listed.search(self.screen()), self.screen)[1]
         self.press(number, until=lambda: f"› {number}. {option}" in self.screen())
         self.dismiss(option, "Enter")
 
