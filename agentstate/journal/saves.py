@@ -11,12 +11,15 @@ from itertools import islice
 from agentstate.base.files import read_bytes, size_of
 from agentstate.base.hints import Iterator
 from agentstate.git.checkout import git_directory
+from agentstate.git.layout import head_moved_at
 from agentstate.journal.generated import is_generated
 
 FEW, MANY = 200, 20_000
 """How many files can be checked before a command starts, and how many while it runs."""
 _INDEX_BYTES_A_FILE = 100
 _MOST_FOUND = 100
+CLOCK_TICK = 0.02
+"""A file's time may lag the clock by this much."""
 
 
 def file_count(top: str) -> int:
@@ -24,10 +27,12 @@ def file_count(top: str) -> int:
     return size_of(_index(top)) // _INDEX_BYTES_A_FILE
 
 
-def since(top: str, moment: float, but_for: str) -> Iterator[str]:
-    """The files that have changed since then, outside the directory `but_for`."""
+def since(top: str, looked_at: float, but_for: str) -> Iterator[str]:
+    """The files that have changed since a look, outside the directory `but_for`."""
+    if head_moved_at(top) > looked_at:
+        return iter(())  # Another commit's files would pass for uncommitted work.
     entries = islice(_walk(top, but_for), 2 * max(file_count(top), FEW))
-    found = (each.path for each in entries if _changed_at(each) > moment)
+    found = (each.path for each in entries if _changed_at(each) > looked_at - CLOCK_TICK)
     return islice((path.removeprefix(f"{top}/") for path in found), _MOST_FOUND)
 
 

@@ -166,6 +166,14 @@ def test_a_save_just_before_a_script_that_changes_the_same_file_stays_the_person
     assert tree(repo.top) == before
 
 
+def test_a_branch_that_the_person_visits_just_before_a_script_is_nobodys_work(box, repo):
+    repo.sh("git checkout -qb side; echo side >> a.py; git commit -qam side; git checkout -q main")
+    ann = repo.agent("ann")
+    repo.sh("sleep 0.02; git checkout -q side")
+    ann.script("git checkout -q main")
+    assert box.state.diff("ann") == []
+
+
 def test_with_script_hooks_a_large_checkout_is_checked_while_the_command_starts(box, repo):
     repo.sh("seq -f src/%050g 500 | xargs touch; git add -A; git commit -qm more; sleep 0.05")
     ann = Worker(repo, box.session(session_title="ann"), repo.top)

@@ -25,7 +25,6 @@ _MOST_CHECKED = 100
 """How many of a checkout's latest uncommitted files are checked round each shell call."""
 _STALE = 10.0
 """After this many seconds with no look, the person may well have saved what a script will reach."""
-_CLOCK_TICK = 0.02
 _PAUSE = 0.5
 """A call that took more seconds than this to be let through has waited for a person."""
 
@@ -111,10 +110,10 @@ def _catch_up(hook: Hook, top: str, has_waited: bool) -> list[Sighting]:
         return []
     names = reach.mentioned(hook.judged[-1], top)
     if looked_at and saves.file_count(top) <= saves.FEW:
-        names.update(saves.since(top, looked_at - _CLOCK_TICK, hook.settings.home))
+        names.update(saves.since(top, looked_at, hook.settings.home))
     stamps = {path: file.stamp for path, file in tables.files(hook.store, top, names).items()}
     seen = (queue.sight(top, name) for name in names)
-    recent = (each for each in seen if each.changed_at > max(looked_at - _CLOCK_TICK, 0))
+    recent = (each for each in seen if each.changed_at > max(looked_at - saves.CLOCK_TICK, 0))
     return [each for each in recent if each.stamp != stamps.get(each.path)]
 
 
@@ -137,8 +136,8 @@ def sight_saves(
 ) -> None:
     """Each file is queued as soon as it is found, since the call may be about to reach it."""
     settings = own or Settings.of_process()
-    for path in saves.since(top, after - _CLOCK_TICK, settings.home):
-        if 0 < (seen := queue.sight(top, path)).changed_at < before - _CLOCK_TICK / 2:
+    for path in saves.since(top, after, settings.home):
+        if 0 < (seen := queue.sight(top, path)).changed_at < before - saves.CLOCK_TICK / 2:
             _request(settings, top, queue.NAMED, [seen], call, named)
 
 
