@@ -12,7 +12,7 @@ from tests.support import REPOSITORY
 
 FOREIGN = {
     "_blake2", "_functools", "_json", "_sqlite3", "_stat", "agentstate_hook", "errno", "gc",
-    "genericpath", "os", "os.path", "posixpath", "stat", "abc", "_abc",
+    "genericpath", "os", "os.path", "posixpath", "stat", "abc", "_abc", "itertools",
 }  # fmt: skip
 
 
