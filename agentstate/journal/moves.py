@@ -14,9 +14,11 @@ _MOST_COMPARED = 20
 
 def arrive(store: Store, top: str) -> None:
     """A new checkout may be a known one that has moved, or a directory after `git init`."""
-    if top_of(top) != top or any(
-        _followed(store, each, top) for each in tables.checkouts(store, "top != ?", top)
-    ):
+    if top_of(top) != top:
+        return
+    kin = tables.checkouts(store, "project = ?", project_of(top))
+    kin += tables.checkouts(store, "top > ?1 || '/' AND top < ?1 || '0'", os.path.dirname(top))
+    if any(_followed(store, each, top) for each in kin):
         return
     if outer := top_of(os.path.dirname(top)):
         inside = f"{os.path.relpath(top, outer)}/"
