@@ -58,7 +58,8 @@ def test_a_token_comes_from_the_env_file_and_is_written_nowhere(box):
 
 
 def test_a_password_in_the_url_is_used_and_written_nowhere(box):
-    with Fleet(box.root, f'authorization {{ user: me, password: "{SECRET}@/," }}') as fleet:
+    login = f'user: me, password: "{SECRET}@/,"'
+    with Fleet(box.root, f"authorization {{ {login}, timeout: 60 }}") as fleet:
         url = fleet.server.url.replace("//", f"//me:{SECRET}%40%2F%2C@")
         assert_sends(fleet, machine := fleet.machine("a", url=url))
         fleet.server.kill()
@@ -68,7 +69,7 @@ def test_a_password_in_the_url_is_used_and_written_nowhere(box):
 
 def test_a_creds_file_logs_in_even_with_windows_line_ends(box):
     config, creds = keys.operator_mode()
-    with Fleet(box.root, config) as fleet:
+    with Fleet(box.root, f"{config}\nauthorization {{ timeout: 60 }}") as fleet:
         path = box.write("fleet.creds", creds.replace("\n", "\r\n"))
         assert_sends(fleet, fleet.machine("a", "--creds", path))
 
@@ -77,7 +78,7 @@ def test_an_nkey_seed_with_only_the_documented_permissions_is_enough(box):
     user = keys.key_pair()
     rights = 'publish: ["agentstate.v1.>", "$JS.API.>", "$JS.ACK.>"], subscribe: "_INBOX.>"'
     entry = f"nkey: {user.public_key.decode()}, permissions: {{ {rights} }}"
-    with Fleet(box.root, f"authorization {{ users: [{{ {entry} }}] }}") as fleet:
+    with Fleet(box.root, f"authorization {{ users: [{{ {entry} }}], timeout: 60 }}") as fleet:
         machine = fleet.machine("a", "--creds", box.write("seed", user.seed + b"\n"))
         assert_sends(fleet, machine)
         fleet.eventually(lambda: machine.sql("SELECT 1 FROM relay WHERE read_to"))

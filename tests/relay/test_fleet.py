@@ -215,7 +215,7 @@ def test_a_bad_record_is_skipped_and_counted_once(fleet):
     a, b = fleet.machine("a"), fleet.machine("b")
     fleet.server.call(lambda jetstream: jetstream.publish("agentstate.v1.broadcast.x", b"{oops"))
     a.state.publish("after it")
-    fleet.eventually(b.live)
+    fleet.eventually(lambda: b.live() and "Skipped" in b.relay.log)
     b.relay.restart()
     fleet.settle()
     assert b.status().skipped == 1

@@ -57,7 +57,8 @@ class Terminal:
     def type(self, line):
         """Submit a line at a client's prompt."""
         typed = re.compile(rf"[❯›>]\s+{re.escape(line)}")
-        self.press(line, until=lambda: typed.search(self.screen()))
+        before = self.screen()  # It may show the same line from an earlier turn.
+        self.press(line, until=lambda: (now := self.screen()) != before and typed.search(now))
         time.sleep(0.3)  # An Enter that comes sooner is taken for part of a paste.
         self.send("Enter")
 
