@@ -166,7 +166,8 @@ def _needs(store: Store | None, agent: Agent, event: Event, roster: Roster) -> N
             return agent.needs
         if event.name == events.PRE_TOOL:
             hint = clients.hint_of(event.client, roster.session_file(event), event.session_id)
-            return agent.needs if hint.needs else None
+            may_yet_show = hint.status == "busy" and hint.since <= (agent.needs_since or 0)
+            return agent.needs if hint.needs or may_yet_show else None
         waiting = [id for id, _ in registry.prompts_of(store, agent.key)] if store else []
         if any(id != event.tool.key for id in waiting):
             return agent.needs

@@ -196,6 +196,20 @@ def test_the_person_is_told_of_real_prompts_and_of_an_mcp_servers_question(box, 
     assert (approved.agent.needs, approved.agent.status) == (None, "working")
 
 
+def test_a_prompt_that_was_over_at_once_is_not_told_when_the_next_is_up(box, terminal):
+    log = box.write(box.root / "told", "")
+    box.write(box.state_home / "config.toml", f'[notify]\ncommand = "cat >> {log}"')
+    client = terminal()
+    client.shows("busy")
+    for made in (call("first", "make"), call("second", "git push")):
+        client.session.batch()
+        client.session.event("PreToolUse", **made)
+        client.session.event("PermissionRequest", **made)
+    client.shows("waiting", waitingFor="permission prompt")
+    wait_for(lambda: "git push" in log.read_text())
+    assert "make" not in log.read_text()
+
+
 class Client:
     """A model of Claude Code with one command at a time. It knows whether that really runs.
 
@@ -346,4 +360,15 @@ def test_a_prompt_survives_the_hook_of_a_parallel_call(state, terminal, monkeypa
     real = caller.is_news
     monkeypatch.setattr(caller, "is_news", is_news)
     first()
+    assert [each.summary for each in state.prompts()] == [f"Bash: {PUSH}"]
+
+
+def test_a_prompt_survives_a_parallel_call_that_starts_before_the_client_shows_it(state, terminal):
+    client = terminal()
+    client.session.prompt()
+    client.shows("busy")
+    client.session.event("PreToolUse", **call())
+    client.session.event("PermissionRequest", **call())
+    client.session.event("PreToolUse", **call("other", "ls"))
+    client.shows("waiting", waitingFor="permission prompt")
     assert [each.summary for each in state.prompts()] == [f"Bash: {PUSH}"]

@@ -2,10 +2,12 @@
 
 import os
 import time
+from contextlib import suppress
 
 from agentstate import clients, config
 from agentstate.agents import liveness, registry, turns
 from agentstate.base import detached
+from agentstate.base.errors import StoreError
 from agentstate.events import Agent
 from agentstate.extensions import notify
 from agentstate.extensions.declared import PROBING
@@ -39,8 +41,17 @@ def tell_if_still_waiting(fields: dict[str, object], path: str) -> None:
     """This runs detached, because a hook that waited would hold up the other's approval."""
     agent, settings = Agent(**fields), Settings.of_process()  # type: ignore[arg-type]
     time.sleep(_GRACE)
-    if clients.hint_of(agent.client, path, agent.session_id).status == "waiting":
+    is_waiting = clients.hint_of(agent.client, path, agent.session_id).status == "waiting"
+    if is_waiting and not _has_later_need(settings, agent):
         notify.of_waiting(settings, agent)
+
+
+def _has_later_need(settings: Settings, agent: Agent) -> bool:
+    """The hook of a later prompt tells of that one."""
+    with Store(settings.home) as store, suppress(StoreError):
+        stored = registry.get(store, agent.key) if os.path.exists(store.path) else None
+        return bool(stored and (stored.needs_since or 0) > (agent.needs_since or 0))
+    return False
 
 
 def after_turn(hook: Hook) -> None:
