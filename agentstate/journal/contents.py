@@ -15,10 +15,9 @@ from agentstate.base.errors import AgentStateError, InputError
 from agentstate.base.files import give_to_owner, make_directory, size_of
 from agentstate.base.startup import sha1
 from agentstate.journal.queue import DISK_RESERVE
+from agentstate.journal.tables import NOT_KEPT, SHREDDED
 from agentstate.store.connection import Store
 
-NOT_KEPT, SHREDDED = "~", "!"
-"""These start the id of a content that was never stored, and of one that must not be again."""
 _CHUNK = 1 << 20
 _BLOCK = 4096
 

@@ -6,10 +6,9 @@ import time
 
 from agentstate.base.times import HOUR
 from agentstate.journal import contents, queue, tables
-from agentstate.journal.contents import NOT_KEPT
 from agentstate.journal.exclusions import Exclusions
 from agentstate.journal.queue import Sighting
-from agentstate.journal.tables import IGNORED, File
+from agentstate.journal.tables import IGNORED, NOT_KEPT, File
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -70,7 +69,7 @@ class Keeper:
                 seen = queue.with_data(self._top, seen)
             if seen.data is not None:
                 content = contents.id_of(seen.data)
-                wanted = wanted and file.content != contents.SHREDDED + content
+                wanted = wanted and file.content != tables.SHREDDED + content
                 return (wanted and self.adder.add(seen.data, must_keep)) or NOT_KEPT + content
             if not wanted:
                 return unread

@@ -14,7 +14,7 @@ from agentstate.base.record import Record
 from agentstate.base.startup import dump_json, load_json
 from agentstate.base.text import one_line
 from agentstate.base.times import DAY
-from agentstate.journal.tables import File, stored
+from agentstate.journal.tables import NOT_KEPT, SHREDDED, File, stored
 from agentstate.shell.script import Command
 from agentstate.store.connection import Store
 
@@ -83,7 +83,7 @@ def add(
     untold: str | None = None,
 ) -> str:
     """Returns the loss's id. With `untold`, it is announced in that checkout once `call` ends."""
-    kept = [each for each in files if each.content[:1] not in ("~", "!")]
+    kept = [each for each in files if each.content[:1] not in (NOT_KEPT, SHREDDED)]
     store.execute(
         f"INSERT INTO rescue_copies ({', '.join(RescueCopy._fields)}, checkouts, call, untold)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, '{}', ?, ?)",

@@ -69,7 +69,7 @@ def _try(store: Store, settings: Settings, stake: Stake, patience: float) -> lis
         for path, file in tables.files(store, stake.top).items()
         if file.content
         and scope.covers(path)
-        and not (file.is_as_committed or file.content.startswith(contents.SHREDDED))
+        and not (file.is_as_committed or file.content.startswith(tables.SHREDDED))
         and not (contents.exists(store.home, file.content) or exclusions.covers(path))
         and not is_generated(path, is_ignored=file.status == tables.IGNORED)
     ]

@@ -10,6 +10,7 @@ from agentstate.base.files import write_atomically
 from agentstate.base.startup import dump_json
 from agentstate.base.times import HOUR
 from agentstate.journal import commits, contents, locking, losses, queue, stashes, tables
+from agentstate.journal.tables import NOT_KEPT, SHREDDED
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
 
@@ -136,7 +137,7 @@ def shred(store: Store, places: list[tuple[str, str]]) -> list[tables.Version]:
             for file in tables.files(store, top, [path]).values():
                 doomed.update((file.content, file.origin, file.indexed, file.weave))
                 if file.content and not file.is_as_committed:
-                    marked = contents.SHREDDED + file.content.lstrip("~!")
+                    marked = SHREDDED + file.content.lstrip(NOT_KEPT + SHREDDED)
                     tables.save_files(store, top, [file.replace(content=marked, weave="")])
         doomed.update(content for each in found for content in (each.content, each.before))
         held = [each for each in found if contents.exists(store.home, each.content)]

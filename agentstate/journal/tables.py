@@ -20,6 +20,8 @@ one to run a command then, as one of several who may have done it, or not at all
 CLEAN, IGNORED, SKIPPED = "clean", "ignored", "skipped"
 CREATED, EDITED, DELETED, REVERTED = "created", "edited", "deleted", "reverted"
 RESTORED, STAGED, STASHED = "restored", "staged", "stashed"
+NOT_KEPT, SHREDDED = "~", "!"
+"""These start the id of a content that was never stored, and of one that must not be again."""
 
 
 class Checkout(Record):
@@ -62,7 +64,7 @@ class File(Record):
     @property
     def is_as_committed(self) -> bool:
         """Whether its content on disk is HEAD's, whatever is staged."""
-        is_base = self.content.lstrip("~") == self.base or self.content == self.origin != ""
+        is_base = self.content.lstrip(NOT_KEPT) == self.base or self.content == self.origin != ""
         return is_base and is_same_kind(self.mode, self.base_mode)
 
 

@@ -105,7 +105,7 @@ class Tracker:
             known = known if has_moved else file.replace(steps="")
             entry = entry if self._is_base(known, seen) else entry._replace(status="modified")
         is_clean = entry.status == CLEAN or (
-            seen.content.lstrip(contents.NOT_KEPT) == entry.base
+            seen.content.lstrip(tables.NOT_KEPT) == entry.base
             and tables.is_same_kind(seen.sighting.mode, entry.base_mode)
         )
         is_clean = is_clean or (is_doubtful and has_moved and seen.content == file.content)
@@ -129,7 +129,7 @@ class Tracker:
 
     def _is_base(self, file: File, seen: Seen) -> bool:
         """git may change line ends on the way to the disk, so the ids alone cannot tell."""
-        content = seen.content.lstrip(contents.NOT_KEPT)
+        content = seen.content.lstrip(tables.NOT_KEPT)
         if not tables.is_same_kind(seen.sighting.mode, file.base_mode):
             return False
         if content == file.base or (content and seen.content == file.origin):
@@ -164,9 +164,9 @@ class Tracker:
         after = after.replace(seen_at=seen.at, folders=self._folder_modes(file.path, file.folders))
         is_reread = file.stamp == sighting.stamp != "" and not sighting.stamp.endswith("?")
         if is_same(file, after) or is_reread or (is_clean and file.is_as_committed):
-            if file.content.startswith(contents.NOT_KEPT) and contents.is_kept(after.content):
+            if file.content.startswith(tables.NOT_KEPT) and contents.is_kept(after.content):
                 self.kept_late.append((file.path, file.content, after.content))
-            is_shredded = file.content.startswith(contents.SHREDDED)
+            is_shredded = file.content.startswith(tables.SHREDDED)
             return after.replace(content=file.content) if is_shredded else after
         since = max(self._checkout.looked_at, file.seen_at)
         window = Window(since, seen.at, sighting.changed_at or None, seen.but_for)
