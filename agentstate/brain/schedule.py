@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from agentstate.base import detached
-from agentstate.base.files import is_settled
+from agentstate.base.files import is_settled, status_of
 from agentstate.base.record import Record
 from agentstate.settings import Settings
 from agentstate.store.connection import Store
@@ -75,11 +75,7 @@ def stamp(settings: Settings, source: Source) -> str | None:
         # A file that is edited in place leaves its directory's times alone.
         paths += [f"{source.place}{os.sep}{name}" for name in names[:MAX_ENTRIES]]
     total = newest = 0
-    for path in paths:
-        try:
-            status = os.stat(path)
-        except (OSError, ValueError):
-            continue
+    for status in filter(None, map(status_of, paths)):
         total += hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         newest = max(newest, status.st_ctime_ns)
     return f"{total:x}" if is_settled(newest) else None

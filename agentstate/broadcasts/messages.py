@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from agentstate.agents import registry
-from agentstate.base import startup
 from agentstate.base.errors import InputError
 from agentstate.base.hints import TYPE_CHECKING, Iterable, Mapping, Sequence
 from agentstate.base.ids import new_id
@@ -13,10 +12,9 @@ from agentstate.base.times import until
 from agentstate.broadcasts import hold_copy
 from agentstate.broadcasts.columns import CONTENT, EXCEPT, ORDER, SPEAKER, lines
 from agentstate.broadcasts.inbox import last_serial
+from agentstate.events import Severity
 from agentstate.store.connection import Store
 
-if TYPE_CHECKING or not startup.is_hurried:
-    from agentstate.events import Severity
 if TYPE_CHECKING:
     from agentstate.broadcasts.drafts import Draft
 

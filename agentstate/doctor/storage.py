@@ -19,7 +19,7 @@ import psutil
 from agentstate import clients
 from agentstate.agents import registry
 from agentstate.base.errors import StoreError
-from agentstate.base.files import DEFERRED, give_to_owner, read_text, size_of
+from agentstate.base.files import DEFERRED, give_to_owner, read_text, size_of, status_of
 from agentstate.base.text import count, one_line, shell_line
 from agentstate.base.times import DAY, span
 from agentstate.broadcasts import wake
@@ -60,9 +60,7 @@ def permissions(context: DoctorContext) -> Iterator[Problem]:
         )
         return
     for each, needed in ((home, 0o700), *((path + end, 0o600) for end in ("", "-wal", "-shm"))):
-        try:
-            status = os.stat(each)
-        except OSError:
+        if (status := status_of(each)) is None:
             continue
         mode, quoted = stat.S_IMODE(status.st_mode), shell_line(each)
         if mode & needed != needed or (each == home and mode & 0o077):

@@ -7,8 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
-from agentstate.base.errors import InputError
-from agentstate.base.files import read_text
+from agentstate.base.files import text_if_any
 from agentstate.base.record import Record
 from agentstate.processes.table import Process, ProcessTable, Socket
 from agentstate.shell.options import Options
@@ -73,10 +72,7 @@ class Lookups:
         """The numbers in pid files. Whatever else such a file holds comes after the first line."""
         rows: list[Listed] = []
         for path in (locate(cwd, name) for name in names):
-            try:
-                lines = read_text(path).split() if GAP not in path else []
-            except (OSError, InputError):
-                continue
+            lines = text_if_any(path).split() if GAP not in path else []
             rows += self.rows(" ".join(lines if all(map(str.isdecimal, lines)) else lines[:1]))
         return rows
 

@@ -6,7 +6,7 @@ import os
 import time
 
 from agentstate.base.errors import InputError, StoreBusyError, StoreError
-from agentstate.base.files import shipped, size_of
+from agentstate.base.files import shipped, size_of, status_of
 from agentstate.base.startup import import_sqlite
 
 TYPE_CHECKING = False
@@ -87,11 +87,7 @@ def _not_unicode(error: UnicodeEncodeError) -> InputError:
 
 
 def _identity(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+    return (status.st_dev, status.st_ino) if (status := status_of(path)) else None
 
 
 class Store:
