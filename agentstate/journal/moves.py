@@ -41,7 +41,9 @@ def has_left(store: Store, checkout: Checkout) -> bool:
     with suppress(OSError):
         parent = os.path.dirname(checkout.top)
         places.update(os.path.join(parent, name) for name in os.listdir(parent))
-    return any(_followed(store, checkout, each) for each in places if top_of(each) == each)
+    # A checkout that is known has a history of its own, whatever has been moved into it.
+    new = (each for each in places if top_of(each) == each and not tables.checkout(store, each))
+    return any(_followed(store, checkout, each) for each in new)
 
 
 def _followed(store: Store, old: Checkout, top: str) -> bool:

@@ -72,7 +72,10 @@ class Survey:
             self._add_flagged()
         self.nested += submodules(self._git.top)
         for place in set(submodule_places(self._git.top)).difference(self.nested):
-            self._enter(os.path.relpath(place, self._git.top))  # git lists nothing that is in it.
+            # git lists nothing in a submodule, but `.gitmodules` may name one that is no more.
+            name = os.path.relpath(place, self._git.top)
+            if _listing(place) and name in fields(self._git.run("ls-files", "-z", "--", name)):
+                self._enter(name)
         inside = os.path.join(os.path.relpath(but_for, self._git.top), "")
         self.entries = {
             path: entry

@@ -361,6 +361,15 @@ def test_a_worktree_that_moves_loses_nothing(box, repo, ann, move, is_new_seen_f
     assert box.state.rescue(loss.id).restored == (str(top / "c.py"),)
 
 
+def test_a_worktree_that_goes_is_not_taken_for_the_one_that_got_its_directory(box, repo, ann, bob):
+    repo.sh("git worktree add -q ../side")
+    bob.edit("../side/pkg/new.py"), bob.edit("../side/a.py"), ann.edit("a.py")
+    ann.script("mv ../side/pkg . && git worktree remove --force ../side")
+    assert repo.owners()["a.py"] == ["ann"]
+    lost = [path for each in box.state.rescue_copies() for path in each.paths]
+    assert str(repo.top.with_name("side") / "a.py") in lost
+
+
 def test_a_scripts_edit_of_an_ignored_file_is_undone_and_its_output_is_named(box, repo):
     repo.sh(r"printf 'report.xml\ndev.db\n' >> .git/info/exclude; printf 'db\0' > dev.db")
     repo.sh(r"printf 'KEY=1\nURL=2\n' > .env")
