@@ -22,7 +22,7 @@ _OUTPUT_ENDINGS = (
     ".o", ".a", ".so", ".dylib", ".dll", ".exe", ".class", ".jar", ".whl", ".map", ".log", ".pid",
 )
 # fmt: on
-_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
+CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 def is_generated(path: str, *, is_ignored: bool = False) -> bool:
@@ -49,4 +49,4 @@ def is_ignored_as_output(path: str) -> bool:
 
 
 def is_marked_as_cache(directory: str) -> bool:
-    return any(os.path.exists(os.path.join(directory, name)) for name in _CACHE_MARKERS)
+    return any(os.path.exists(os.path.join(directory, name)) for name in CACHE_MARKERS)

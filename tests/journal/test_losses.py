@@ -207,6 +207,23 @@ def test_work_that_git_status_does_not_list_comes_back(box, repo, setup, wreck, 
     assert "MINE" in (box.project / path).read_text()
 
 
+def test_a_directory_that_is_no_longer_a_submodule_is_like_any_other(box, repo):
+    repo.sh("git config -f .gitmodules submodule.src.path src; git add -A; git commit -qm vendor")
+    repo.agent("ann").script("echo more >> src/x.py")
+    assert repo.owners() == {"src/x.py": ["ann?"]}
+    assert box.sql("SELECT path FROM file_versions") == [("src/x.py",)]
+
+
+def test_output_that_is_written_just_before_a_script_is_neither_kept_nor_lost(box, repo):
+    repo.sh("mkdir about dist env out; touch about/page dist/.gitkeep env/pyvenv.cfg")
+    repo.sh(r"printf 'out/\nenv/\ndist/*\n' >> .gitignore; git add -f .gitignore about dist")
+    repo.sh("git commit -qm more")
+    ann = repo.agent("ann")
+    repo.sh("echo built | tee dist/app.js env/six.py out/app.js")
+    ann.script("rm -r dist/app.js env out")
+    assert box.sql("SELECT path FROM file_versions") == []
+
+
 def test_an_autostash_that_comes_back_is_no_loss(box, repo):
     repo.sh(f"{_STOPPED_REBASE}\ngit worktree add -q --detach ../other")
     repo.agent("bob", box.project.parent / "other")
