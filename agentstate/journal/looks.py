@@ -146,7 +146,7 @@ def look_under_lock(
     found = None
     if (known := tables.checkout(store, top)) is None:
         moves.arrive(store, top)
-    if (paths or reach > NAMED) and not (known and moves.has_left(store, known)):
+    if (paths or reach > NAMED) and not (known and moves.follow(store, known)):
         found = _look(store, settings, top, reach > NAMED, paths, bool(at_risk), own)
         if found.is_whole:
             _look_inside(store, settings, found.nested, reach == NESTED)

@@ -33,9 +33,9 @@ def arrive(store: Store, top: str) -> None:
                 losses.move(store, outer, top, names)
 
 
-def has_left(store: Store, checkout: Checkout) -> bool:
-    """Whether a checkout is now another of its repository's worktrees, or has been renamed."""
-    if os.path.lexists(checkout.top):
+def follow(store: Store, checkout: Checkout) -> bool:
+    """Returns whether a checkout was found under another name, and its record moved there."""
+    if _is_there(checkout.top):
         return False
     places = {*worktrees(checkout.project)}
     with suppress(OSError):
@@ -46,9 +46,14 @@ def has_left(store: Store, checkout: Checkout) -> bool:
     return any(_followed(store, checkout, each) for each in new)
 
 
+def _is_there(top: str) -> bool:
+    """People leave a link where a directory used to be."""
+    return os.path.lexists(top) and os.path.realpath(top) == top
+
+
 def _followed(store: Store, old: Checkout, top: str) -> bool:
     """Files keep their stamps when a directory above them moves, and no copy has the same."""
-    stamps = {} if os.path.lexists(old.top) else tables.stamps(store, old.top, _MOST_COMPARED)
+    stamps = {} if _is_there(old.top) else tables.stamps(store, old.top, _MOST_COMPARED)
     if not any(queue.sight(top, at).stamp == was.rstrip("?") != "" for at, was in stamps.items()):
         return False
     names = {path: path for at, path in tables.versioned(store, old.top) if at == old.top}

@@ -17,6 +17,7 @@ from agentstate.journal import (
     locking,
     looks,
     losses,
+    moves,
     queue,
     restoring,
     tables,
@@ -76,6 +77,14 @@ class Undo(Record):
 
 
 def checkouts_of(store: Store, selection: Selection) -> list[str]:
+    """Where they are now, since the person may have moved one."""
+    for top in () if store.is_copy else _last_seen_in(store, selection):
+        if known := tables.checkout(store, top):
+            moves.follow(store, known)
+    return _last_seen_in(store, selection)
+
+
+def _last_seen_in(store: Store, selection: Selection) -> list[str]:
     return store.column(
         "SELECT DISTINCT checkout FROM file_versions, json_each(agents) a WHERE seen_at >= ?"
         " AND a.value IN (SELECT value FROM json_each(?))"

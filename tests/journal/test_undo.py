@@ -361,6 +361,17 @@ def test_a_worktree_that_moves_loses_nothing(box, repo, ann, move, is_new_seen_f
     assert box.state.rescue(loss.id).restored == (str(top / "c.py"),)
 
 
+@pytest.mark.parametrize(
+    "move", ["mv project renamed", "mv project renamed; ln -s renamed project"]
+)
+def test_a_repository_that_the_person_renames_is_followed_at_once(box, repo, ann, move):
+    ann.edit("a.py")
+    repo.sh(move, repo.top.parent)
+    (found,) = box.state.diff("ann")
+    assert found.paths == (str(repo.top.with_name("renamed") / "a.py"),)
+    assert box.state.rescue_copies() == []
+
+
 def test_a_worktree_that_goes_is_not_taken_for_the_one_that_got_its_directory(box, repo, ann, bob):
     repo.sh("git worktree add -q ../side")
     bob.edit("../side/pkg/new.py"), bob.edit("../side/a.py"), ann.edit("a.py")
