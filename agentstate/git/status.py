@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate.base.hints import Collection, Iterable, Sequence
 from agentstate.base.record import Record
@@ -14,6 +15,8 @@ UNTRACKED, IGNORED = frozenset({"untracked"}), frozenset({"ignored"})
 TRACKED, UNKNOWN_TO_GIT = STAGED | MODIFIED, UNTRACKED | IGNORED
 _MAX_NAMED = 200
 """Past this many paths, it is quicker to have git list everything."""
+_COLUMNS = {"1": 8, "u": 10, "?": 1, "!": 1}
+"""How many columns come before the path, in each kind of line."""
 
 
 class FileStatus(Record):
@@ -31,21 +34,32 @@ def _limited_to(paths: Collection[str]) -> Sequence[str]:
     return ("--", *paths) if len(paths) <= _MAX_NAMED else ()
 
 
+class Listing(Record):
+    """The lines of one `git status`, in its second format."""
+
+    began_at: float
+    ended_at: float
+    lines: list[str]
+
+
+def listing(git: Git, paths: Collection[str] = ()) -> Listing:
+    """Of the files at or below `paths`, and perhaps others; by default all, but for submodules."""
+    began_at = time.time()
+    options = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+    head = ("--branch", "--no-ahead-behind", "--no-renames")
+    output = git.run("status", "--porcelain=v2", "-z", *options, *head, *_limited_to(paths))
+    return Listing(began_at, time.time(), fields(output))
+
+
 def status(git: Git, paths: Collection[str] = ()) -> list[FileStatus]:
-    """The files at or below `paths`, and perhaps others; by default all, but for submodules."""
-    output = git.run(
-        "status",
-        "--porcelain",
-        "-z",
-        "--untracked-files=all",
-        "--ignored=matching",
-        "--no-renames",
-        "--ignore-submodules=all",
-        *_limited_to(paths),
-    )
+    return files_in(listing(git, paths))
+
+
+def files_in(found: Listing) -> list[FileStatus]:
     files: dict[str, FileStatus] = {}
-    for line in fields(output):
-        code, path = line[:2], line[3:]
+    for line in (line for line in found.lines if line[0] != "#"):
+        *columns, path = line.split(" ", _COLUMNS[line[0]])
+        code = columns[1] if columns[1:] else line[0] * 2
         if earlier := files.get(path):  # After `git rm --cached`, it is staged and untracked.
             files[path] = earlier.replace(states=earlier.states | _states(code))
         else:
@@ -56,9 +70,9 @@ def status(git: Git, paths: Collection[str] = ()) -> list[FileStatus]:
 def _states(code: str) -> frozenset[str]:
     if code in ("??", "!!"):
         return UNTRACKED if code == "??" else IGNORED
-    if " " not in code:  # It has both kinds of change, or a conflict.
+    if "." not in code:  # It has both kinds of change, or a conflict.
         return TRACKED
-    return MODIFIED if code[0] == " " else STAGED
+    return MODIFIED if code[0] == "." else STAGED
 
 
 def indexed_sizes(git: Git, paths: Collection[str]) -> dict[str, int]:

@@ -17,6 +17,7 @@ from agentstate.store.connection import Store
 
 if TYPE_CHECKING:
     from agentstate.git.run import Gits
+    from agentstate.git.status import Listing
     from agentstate.guards.effects.impact import Impact
     from agentstate.guards.effects.moves import Move
     from agentstate.guards.pushes import Push
@@ -121,6 +122,10 @@ class CallContext:
         from agentstate.git.run import Gits
 
         return Gits(self.settings.environ)
+
+    def listing(self, top: str) -> Listing | None:
+        """The status of a whole checkout, if judging this call has already taken one."""
+        return impact.listings.get(top) if (impact := self.impact_so_far) else None
 
     @cached_property
     def moves(self) -> Sequence[Move]:

@@ -14,6 +14,7 @@ from agentstate.git import run
 from agentstate.git.checkout import git_directory, project_of, top_of
 from agentstate.git.layout import worktrees
 from agentstate.git.run import Git, GitError
+from agentstate.git.status import Listing
 from agentstate.journal import locking, moves, queue, tables, warnings
 from agentstate.journal.look import Look, OwnChange
 from agentstate.journal.queue import NAMED, NESTED, WHOLE
@@ -28,6 +29,8 @@ SLOW = 5.0
 """A checkout that git needs more seconds for is too slow to look at."""
 _NESTED_SECONDS = 1.0
 """What a prompt's look spends on the checkouts inside, those that were seen longest ago first."""
+_FRESH = 0.25
+"""Seconds. An older status has waited for a lock, and may lack what was saved meanwhile."""
 _MOST_STAMPS = 1000
 _MOST_UNATTENDED = 3
 
@@ -40,6 +43,7 @@ def catch_up(
     *,
     must_succeed: bool = False,
     patience: float = PATIENCE,
+    listed: Listing | None = None,
 ) -> None:
     """Bring a checkout's record up to date, for whatever is about to report on it.
 
@@ -50,7 +54,7 @@ def catch_up(
     is_recent = known and time.time() - known.looked_at < max_age
     if not is_recent or queue.pending(store.home, top) or has_changed(store, top):
         with locking.checkout(store, top, patience):
-            found = look_under_lock(store, settings, top, WHOLE)
+            found = look_under_lock(store, settings, top, WHOLE, listed=listed)
         if must_succeed and found and found.trouble:
             raise GitError(found.trouble)
 
@@ -138,8 +142,12 @@ def look_under_lock(
     reach: int = NAMED,
     at_risk: Collection[str] = (),
     own: OwnChange | None = None,
+    listed: Listing | None = None,
 ) -> Survey | None:
-    """Whatever is at or below `at_risk` is kept if it fits, even if it is ignored or large."""
+    """Whatever is at or below `at_risk` is kept if it fits, even if it is ignored or large.
+
+    `listed` is a status of the whole checkout, which saves another if it is still fresh.
+    """
     requests = [queue.read(file)[1] for file in queue.pending(store.home, top)]
     reach = max((reach, *(request.reach for request in requests)))
     paths = {*at_risk, *(path for request in requests for path in request.paths)}
@@ -147,13 +155,20 @@ def look_under_lock(
     if (known := tables.checkout(store, top)) is None:
         moves.arrive(store, top)
     if (paths or reach > NAMED) and not (known and moves.follow(store, known)):
-        found = _look(store, settings, top, reach > NAMED, paths, bool(at_risk), own)
+        fresh = listed if listed and _is_latest(listed, store, top, requests) else None
+        found = _look(store, settings, top, reach > NAMED, paths, bool(at_risk), own, fresh)
         if found.is_whole:
             _look_inside(store, settings, found.nested, reach == NESTED)
     for request in () if store.is_copy else requests:
         with suppress(FileNotFoundError):
             os.unlink(request.file)
     return found
+
+
+def _is_latest(listed: Listing, store: Store, top: str, requests: list[queue.LookRequest]) -> bool:
+    known = tables.checkout(store, top) or Checkout(top, "")
+    news = max(known.looked_at, known.changed_at, *(each.at for each in requests))
+    return news < listed.began_at and 0 <= time.time() - listed.ended_at < _FRESH
 
 
 def _look(
@@ -164,6 +179,7 @@ def _look(
     paths: set[str],
     is_thorough: bool,
     own: OwnChange | None,
+    listed: Listing | None,
 ) -> Survey:
     checkout = tables.checkout(store, top) or Checkout(top, project_of(top))
     found, trouble, failure = None, "", ""
@@ -171,14 +187,14 @@ def _look(
     if is_whole and top == home:
         trouble = "it is your home directory"
     elif is_whole and not _is_resting(checkout):
-        found, trouble = _survey(settings, top, paths, True, is_thorough)
+        found, trouble = _survey(settings, top, paths, True, is_thorough, listed)
     if trouble and top_of(top) == top:
         checkout = _narrowed(store, checkout, trouble)
     look = Look(store, settings, checkout, is_thorough, own)
     if found is None:
         paths = paths | look.known.keys() if is_whole else paths
         if paths:
-            found, failure = _survey(settings, top, paths, False, is_thorough)
+            found, failure = _survey(settings, top, paths, False, is_thorough, listed)
     try:
         if found:
             look.take(found, has_git=True)
@@ -195,12 +211,17 @@ def _look(
 
 
 def _survey(
-    settings: Settings, top: str, paths: set[str], is_whole: bool, is_thorough: bool
+    settings: Settings,
+    top: str,
+    paths: set[str],
+    is_whole: bool,
+    is_thorough: bool,
+    listed: Listing | None,
 ) -> tuple[Survey | None, str]:
     """A survey, or else why there is none."""
     found = Survey(Git(top, settings.environ, min(SLOW, run.TIMEOUT)), paths, is_whole, is_thorough)
     try:
-        found.read(but_for=os.path.realpath(settings.home))
+        found.read(but_for=os.path.realpath(settings.home), listed=listed)
     except GitError as error:
         return None, str(error)
     if len(found.entries) > MAX_FILES:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from agentstate.base.errors import AgentStateError, StoreBusyError
 from agentstate.events import Agent
 from agentstate.git.run import Git
+from agentstate.git.status import Listing
 from agentstate.journal import contents, locking, looks, queue, retention, tables
 from agentstate.journal.exclusions import Exclusions
 from agentstate.journal.generated import is_generated
@@ -33,6 +34,8 @@ class Stake(NamedTuple):
     """It may reach other files too."""
     caller: Agent
     judged_at: float
+    listed: Listing | None
+    """The status that the guards took."""
 
 
 def keep(store: Store, settings: Settings, stake: Stake, patience: float) -> dict[str, str]:
@@ -59,7 +62,9 @@ def _try(store: Store, settings: Settings, stake: Stake, patience: float) -> lis
     is_stale = stake.is_whole and not (known and known.looked_at >= stake.judged_at)
     with locking.checkout(store, stake.top, patience):
         reach = queue.WHOLE if is_stale else queue.NAMED
-        found = looks.look_under_lock(store, settings, stake.top, reach, stake.paths)
+        found = looks.look_under_lock(
+            store, settings, stake.top, reach, stake.paths, listed=stake.listed
+        )
     if found and found.trouble:
         raise AgentStateError(found.trouble)
     exclusions = Exclusions(settings, stake.top)

@@ -13,6 +13,7 @@ from agentstate.base.files import cached
 from agentstate.git import status as git_status
 from agentstate.git.checkout import git_directory, submodule_places, submodules, top_of
 from agentstate.git.run import Git, fields
+from agentstate.git.status import Listing
 from agentstate.journal.generated import is_generated, is_ignored_as_output, is_marked_as_cache
 from agentstate.journal.tables import CLEAN, IGNORED, SKIPPED, File
 
@@ -61,12 +62,11 @@ class Survey:
             path = os.path.dirname(path)
         return path in self.paths
 
-    def read(self, but_for: str) -> None:
+    def read(self, but_for: str, listed: Listing | None = None) -> None:
         """Leave out the directory `but_for`. Raises GitError."""
-        options = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
-        head = ("--branch", "--no-ahead-behind", "--no-renames")
-        output = self._git.run("status", "--porcelain=v2", "-z", *options, *head, *self._pathspecs)
-        for line in fields(output):
+        listed = listed or git_status.listing(self._git, self._pathspecs[1:])
+        self.began_at = listed.began_at
+        for line in listed.lines:
             self._take(line)
         if self._pathspecs or self._has_flagged(home=but_for):
             self._add_flagged()

@@ -9,6 +9,7 @@ import time
 import uuid
 from unittest import mock
 
+from tests.bench.scenarios import settle
 from tests.changes.scene import Repository
 from tests.support.sandbox import Sandbox
 
@@ -46,6 +47,7 @@ def measure(box, fake, calls):
             assert answer.verdict == verdict and "systemMessage" not in answer.output, answer
             times[name].append(seconds)
             fake.batch()
+            settle(box)
         for name, command in (("bare", BARE), ("status", STATUS)):
             options = {"cwd": box.project, "capture_output": True, "check": True}
             times[name].append(timed(subprocess.run, command, **options)[1])

@@ -4,9 +4,12 @@ import json
 import random
 import subprocess
 import time
+from unittest import mock
 
 import pytest
 
+from agentstate.git import status
+from agentstate.journal import looks
 from tests.changes.scene import suggestion
 from tests.git.test_letter_case import caseless  # noqa: F401
 from tests.journal.scene import numbered, replace
@@ -222,6 +225,20 @@ def test_output_that_is_written_just_before_a_script_is_neither_kept_nor_lost(bo
     repo.sh("echo built | tee dist/app.js env/six.py out/app.js")
     ann.script("rm -r dist/app.js env out")
     assert box.sql("SELECT path FROM file_versions") == []
+
+
+@pytest.mark.parametrize(("waited", "statuses"), [(False, 1), (True, 2)])
+def test_a_discard_is_judged_and_kept_by_one_status_while_that_is_fresh(
+    box, repo, ann, monkeypatch, waited, statuses
+):
+    monkeypatch.setattr(looks, "_FRESH", 0 if waited else 60)
+    repo.sh("echo MINE >> a.py")
+    with mock.patch.object(status, "listing", wraps=status.listing) as listing:
+        call, _ = ann.begin("Bash", command="git reset --hard")
+    assert listing.call_count == statuses
+    repo.sh("git reset -q --hard"), ann.end(call)
+    box.cli("rescue", box.state.rescue_copies()[0].id)
+    assert "MINE" in (box.project / "a.py").read_text()
 
 
 def test_an_autostash_that_comes_back_is_no_loss(box, repo):

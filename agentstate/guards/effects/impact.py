@@ -62,6 +62,8 @@ class Impact:
         self._script, self._removed, self.git = script or Script(), removed, git
         self._disk, self._warnings = disk, warnings
         self._statuses: dict[str, list[FileStatus]] = {}
+        self.listings: dict[str, git_status.Listing] = {}
+        """What git has said of whole checkouts, which a look then need not ask again."""
         self._followed: set[str] = set()
         self._outcomes: list[Effect] = []
 
@@ -132,7 +134,9 @@ class Impact:
 
     def status(self, top: str) -> list[FileStatus]:
         if top not in self._statuses:
-            self._statuses[top] = git_status.status(self.git(top), self.scope(top))
+            listed = git_status.listing(self.git(top), scope := self.scope(top))
+            self._statuses[top] = git_status.files_in(listed)
+            self.listings |= {} if scope else {top: listed}
         return self._statuses[top]
 
     def scope(self, top: str) -> list[str]:

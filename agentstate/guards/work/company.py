@@ -41,7 +41,8 @@ class Company:
         if top not in self._looked_at:
             self._looked_at.add(top)
             with suppress(OSError, StoreError):
-                looks.catch_up(self.journal, self._context.settings, top, patience=_PATIENCE)
+                settings, listed = self._context.settings, self._context.listing(top)
+                looks.catch_up(self.journal, settings, top, patience=_PATIENCE, listed=listed)
 
     def at_work_in(self, top: str) -> list[Agent]:
         """The others who have uncommitted work in a checkout, or may have by now."""

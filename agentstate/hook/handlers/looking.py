@@ -80,7 +80,9 @@ def protect(hook: Hook) -> Contribution | None:
     context = hook.judged[-1]
     lost: dict[str, str] = {}
     for top, (paths, is_whole) in _at_risk(context).items():
-        stake = protecting.Stake(top, paths, is_whole, hook.caller, context.now)
+        stake = protecting.Stake(
+            top, paths, is_whole, hook.caller, context.now, context.listing(top)
+        )
         if hook.is_dry_run:
             lost |= protecting.predict(hook.store, hook.settings, stake)
         else:
