@@ -1,7 +1,7 @@
-"""Replay a repository's merges as two agents: `python -m tests.bench.real_merges PATH [COUNT]`.
+"""Replay repositories' merges as two agents: `python -m tests.bench.real_merges COUNT PATH...`.
 
 One side starts with the Write tool, shared files first. The other uses the shell. Every other time
-they commit. What the agents read is compared with `git merge`. The repository is only read.
+they commit. What the agents read is compared with `git merge`. Each repository is only read.
 """
 
 import os
@@ -98,12 +98,10 @@ def replay(scene, count):
             print(f"WRONG {merge}: git leaves {unmerged}; the board says {row.merges}; read {read}")
         for found in re.findall(r"(?:would break:|Also,) (.*?)\. To see", read[0]):
             print(f"{merge[:10]}: {found}")
-    print(dict(counts))
-    return bool(counts["wrong"]) or counts["name"] > NAME_LIMIT * counts["merges"]
+    return counts
 
 
-def main(path, count="100"):
-    path = os.path.abspath(path)
+def replay_in_scratch(path, count):
     with tempfile.TemporaryDirectory(prefix="as-") as root:
         box = Sandbox(root)
         with mock.patch.dict(os.environ, box.env, clear=True), chdir(box.project):
@@ -112,7 +110,17 @@ def main(path, count="100"):
             objects = git(path, "rev-parse", "--path-format=absolute", "--git-path", "objects")
             box.write(".git/objects/info/alternates", objects)
             git(box.project, "branch", "source", git(path, "rev-parse", "HEAD").strip())
-            return replay(scene, int(count)) or bool(box.errors())
+            counts = replay(scene, count)
+            assert box.errors() == []
+            return counts
+
+
+def main(count, *paths):
+    counts = sum(
+        (replay_in_scratch(os.path.abspath(each), int(count)) for each in paths), Counter()
+    )
+    print(dict(counts))
+    return bool(counts["wrong"]) or counts["name"] > NAME_LIMIT * counts["merges"]
 
 
 if __name__ == "__main__":

@@ -91,13 +91,18 @@ def _with_news(agent):
 
 
 def _newcomer_with_ten(agent):
+    """It gets the freeze too, but not the news of every round so far."""
+    for (news,) in agent.box.sql(
+        "SELECT id FROM broadcasts WHERE live_until > 0 AND text LIKE 'News %'"
+    ):
+        agent.box.state.retract(news)
     for number in range(10):  # After the first round, each only extends its duplicate.
         agent.box.state.publish(f"Rule number {number}", to="type:Newcomer")
     return agent.subagent("Newcomer", start=False).payload("SubagentStart")
 
 
 def _has_ten(answer):
-    return answer.context.count("Rule number") == 10
+    return answer.context.count("Rule number") == 10 and "News" not in answer.context
 
 
 def _new_session(agent):

@@ -107,6 +107,7 @@ def _work(fleet):
         yield f"`rescue` of what @{handle} lost by that", run("rescue", loss)[1]
     editor.only_write("secret.txt", uuid.uuid4().hex)
     yield run("shred", editor.top / "secret.txt")
+    editor.call("Bash", {"command": "make clean"}, (editor.top / "secret.txt").unlink)
     yield run("claim", "docs/**", agent=editor)
     yield run("lock", "database", "--", "true")
     assert editor.fake.tool("Bash", command=f"terraform apply {uuid.uuid4()}").verdict == "deny"
