@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from agentstate import events
 from agentstate.base import detached, startup
@@ -26,6 +27,8 @@ _MOST_CHECKED = 100
 """How many of a checkout's latest uncommitted files are checked round each shell call."""
 _STALE = 10.0
 """After this many seconds with no look, the person may well have saved what a script will reach."""
+_HEAD_START = 0.025
+"""Seconds for the client to send its next request, before git competes for the processor."""
 _PAUSE = 0.5
 """A call that took more seconds than this to be let through has waited for a person."""
 
@@ -164,6 +167,8 @@ def start_looks(hook: Hook) -> None:
         if startup.is_hurried:
             _detach(hook, f"{_LOOKING}:look_detached", tops)
         else:
+            if hook.is_in_worker:
+                time.sleep(_HEAD_START)
             load(f"{_LOOKING}:look_after_reply")(hook.store, hook.settings, tops)
 
 
