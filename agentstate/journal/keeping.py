@@ -50,7 +50,7 @@ class Keeper:
     def owes(self, seen: Sighting, file: File) -> bool:
         """Whether an unchanged file is missing from the store, and could be put there now."""
         is_evicted = self._is_thorough and contents.is_kept(file.content)
-        is_missing = file.content.startswith(NOT_KEPT) or (
+        is_missing = file.is_unstored or (
             is_evicted and not contents.exists(self._home, file.content)
         )
         return is_missing and seen.size <= self.adder.room and self._wants(seen, file)

@@ -62,6 +62,10 @@ class File(Record):
         return self.status not in (CLEAN, IGNORED, SKIPPED)
 
     @property
+    def is_unstored(self) -> bool:
+        return self.content.startswith(NOT_KEPT)
+
+    @property
     def is_as_committed(self) -> bool:
         """Whether its content on disk is HEAD's, whatever is staged."""
         is_base = self.content.lstrip(NOT_KEPT) == self.base or self.content == self.origin != ""

@@ -164,7 +164,7 @@ class Tracker:
         after = after.replace(seen_at=seen.at, folders=self._folder_modes(file.path, file.folders))
         is_reread = file.stamp == sighting.stamp != "" and not sighting.stamp.endswith("?")
         if is_same(file, after) or is_reread or (is_clean and file.is_as_committed):
-            if file.content.startswith(tables.NOT_KEPT) and contents.is_kept(after.content):
+            if file.is_unstored and contents.is_kept(after.content):
                 self.kept_late.append((file.path, file.content, after.content))
             is_shredded = file.content.startswith(tables.SHREDDED)
             return after.replace(content=file.content) if is_shredded else after

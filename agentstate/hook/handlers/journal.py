@@ -18,7 +18,6 @@ from agentstate.hook import reach
 from agentstate.hook.context import Contribution, Hook
 from agentstate.journal import queue, saves, tables
 from agentstate.journal.queue import Sighting
-from agentstate.journal.tables import NOT_KEPT
 from agentstate.settings import Settings
 
 _LOOKING = "agentstate.hook.handlers.looking"
@@ -58,7 +57,7 @@ def _were_queued(hook: Hook) -> bool:
     try:
         for top, names in _by_checkout([] if hook.is_dry_run else doomed).items():
             known = tables.files(hook.store, top, names).values()
-            kept = {(each.path, each.stamp) for each in known if each.content[:1] != NOT_KEPT}
+            kept = {(file.path, file.stamp) for file in known if not file.is_unstored}
             seen = (queue.sight(top, name) for name in names)
             if unkept := [each for each in seen if (each.path, each.stamp) not in kept]:
                 _request(

@@ -59,6 +59,7 @@ def look_detached(tops: list[str]) -> None:
                 look_after_reply(store, settings, tops)
         except (OSError, AgentStateError) as error:
             log.record(settings.home, "journal", error)
+        os._exit(0)  # Closing would delete the WAL, which the next hook must then make and sync.
 
 
 def watch_detached(number: int) -> None:
